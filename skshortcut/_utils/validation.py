@@ -1,0 +1,125 @@
+"""Checks of parameters, labels and groups, with errors that say what is allowed."""
+
+import importlib
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.utils.multiclass import type_of_target
+
+
+def check_number(
+    name: str, value: Any, low: float, high: float = np.inf, *, integer: bool = False
+) -> None:
+    """Require a number from ``low`` to ``high``, both included."""
+    is_number = isinstance(value, Integral if integer else Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
+        span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
+        kind = "an integer" if integer else "a number"
+        raise ValueError(f"{name} must be {kind} {span}; got {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Require one of a few values."""
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        allowed = ", ".join(map(repr, choices))
+        raise ValueError(f"{name} must be one of {allowed}; got {value!r}.")
+
+
+def listing(items: Iterable[Any], most: int = 8) -> str:
+    """Join the first few items for a message."""
+    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def as_column(values: Any, n_samples: int, name: str) -> np.ndarray:
+    """Copy one value per sample into a 1-D array, by position, refusing missing values."""
+    if isinstance(values, torch.Tensor):
+        values = values.numpy(force=True)
+    column = np.array(np.asarray(values))
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.ndim != 1:
+        raise ValueError(
+            f"{name} should be a 1d array with one value per sample; got shape {column.shape}. "
+            "With several findings per image, pass the column of one finding."
+        )
+    if len(column) != n_samples:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {name} has {len(column)}, X has {n_samples}."
+        )
+    # numpy writes a NaN in a list of strings as the string "nan".
+    given = np.array(values, dtype=object).ravel() if isinstance(values, list) else column
+    missing = np.flatnonzero(pd.isna(given))
+    if missing.size:
+        raise ValueError(
+            f"{name} contains NaN or None, at rows {listing(missing)}. Fill or drop those rows."
+        )
+    return np.array(column.tolist()) if column.dtype == object else column
+
+
+def as_labels(y: Any, n_samples: int) -> np.ndarray:
+    """Return class labels as a 1-D array."""
+    labels = as_column(y, n_samples, "y")
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError("y contains infinity. Pass one class label per sample.")
+    if labels.dtype.kind in "fc" and type_of_target(labels) == "continuous":
+        raise ValueError("Unknown label type: y is continuous. Pass one class label per sample.")
+    return labels
+
+
+def require_labels(y: Any, held: np.ndarray | None, n_samples: int, owner: object) -> np.ndarray:
+    """Return ``y``, or else the labels that came with the data."""
+    if y is None and held is None:
+        raise ValueError(
+            f"{type(owner).__name__} requires y to be passed, but the target y is None and X "
+            "carries no labels. Pass one class label per sample."
+        )
+    return as_labels(held if y is None else y, n_samples)
+
+
+def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes and each label's index among them; one class is refused."""
+    classes, codes = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y holds one class only ({listing(classes)}). Pass samples of at least two classes; "
+            "if the rows are sorted by class, draw them at random."
+        )
+    return classes, codes
+
+
+def class_codes(labels: Any, classes: np.ndarray, name: str = "y") -> np.ndarray:
+    """Return each label's index among known classes."""
+    index = {label: code for code, label in enumerate(classes.tolist())}
+    given = np.asarray(labels).tolist()
+    unknown = sorted(set(given) - set(index), key=str)
+    if unknown:
+        raise ValueError(
+            f"{name} holds {listing(unknown)}, but the classes are {listing(classes)}."
+        )
+    return np.array([index[label] for label in given], dtype=np.intp)
+
+
+def as_groups(groups: Any, n_samples: int) -> np.ndarray | None:
+    """Return group identifiers as text, so that 7, 7.0 and "7" agree and "007" differs."""
+    if groups is None:
+        return None
+    column = as_column(groups, n_samples, "groups")
+    if column.dtype.kind == "f" and (column == column.round()).all():
+        column = column.astype(np.int64)
+    return column.astype(str)
+
+
+def import_extra(module: str, purpose: str, package: str | None = None) -> ModuleType:
+    """Import an optional dependency, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        name = package or module.partition(".")[0]
+        raise ImportError(f"{purpose} needs {name}: pip install {name}") from error

@@ -1,0 +1,266 @@
+"""``LayerFeatureExtractor``: from images to the pooled activations of a torch model."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from torch import nn
+
+from skshortcut._utils.devices import DeviceLike, resolve_device
+from skshortcut._utils.estimators import NativeOutputMixin, SharingEstimator
+from skshortcut._utils.modules import borrowed, fingerprint, on_device, placement, unwrap
+from skshortcut._utils.progress import Verbose, progress
+from skshortcut._utils.seeds import RandomStateLike, as_seed, private_randomness
+from skshortcut._utils.validation import as_groups, check_number, encode_classes
+from skshortcut.features._container import LayerFeatures
+from skshortcut.features._layer import Layer
+from skshortcut.features._reference import sample_reference
+from skshortcut.features._selection import LayerSpec, LayoutSpec, select_layers
+from skshortcut.features._storage import MaxMemory, allocate, memory_budget
+from skshortcut.features._taps import run_tapped
+from skshortcut.features._trace import trace
+from skshortcut.images import Images, ModelInput, check_feature_count, open_images
+
+
+class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
+    """Turn images into a model's activations at many layers.
+
+    The model runs in evaluation mode and is left exactly as it was found. Clones share it.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        Or a wrapper around one: ``torch.compile``, ``DataParallel``, a Lightning module, a fitted
+        skorch net or :class:`~skshortcut.TorchClassifier`.
+    layers : "auto", str, type or sequence of these, default="auto"
+        Names as in ``model.named_modules()``, glob patterns or module types. A module that runs
+        twice gives ``name:0`` and ``name:1``; ``name:input`` is what a module is given.
+        ``"auto"`` takes the main-path convolutions of a CNN, the blocks of a transformer and the
+        linear layers of an MLP.
+    pool : int or None, default=8
+        Maps larger than this are average-pooled to it along each axis.
+    preprocess : callable, default=None
+        Takes a float batch with channels first (uint8 scaled to 0..1) and returns the model's
+        input. By default a ``TorchClassifier``'s own, and otherwise nothing is done.
+    max_reference : int or None, default=2000
+        The most images in the class-balanced reference.
+    max_memory : int or "auto", default="auto"
+        A set of features of more bytes than this goes to a temporary file. ``"auto"`` is half of
+        the free memory.
+    layout : str or dict, default=None
+        Overrides the layout shown in ``layer_table_``, for all layers or by glob pattern:
+        ``"channels_first"``, ``"channels_last"``, ``"tokens"`` or ``"flat"``.
+    channel_axis : {None, 1, -1}, default=None
+        The axis of ``X`` that holds the channels, where its shape leaves doubt.
+    batch_size : int, default=64
+        Images per forward pass. It changes results by rounding only.
+    device : str or torch.device, default=None
+        By default the model's own; on another, a copy of the model runs.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of the reference.
+    verbose : bool or "auto", default="auto"
+        Show progress; ``"auto"`` does once the work has taken three seconds.
+
+    Attributes
+    ----------
+    layer_names_ : list of str
+        In execution order.
+    layer_table_ : DataFrame
+        For each layer: its order, shape, layout, grid, width and bytes per image.
+    reference_ : LayerFeatures or None
+        Features of a class-balanced sample of the images given to ``fit``; ``None`` without labels.
+    model_ : torch.nn.Module
+        The module inside any wrappers.
+
+    Examples
+    --------
+    >>> model = nn.Sequential(nn.Conv2d(1, 4, 3), nn.ReLU(), nn.Conv2d(4, 2, 3))
+    >>> X = np.random.default_rng(0).random((10, 16, 16))
+    >>> feats = LayerFeatureExtractor(model).fit_transform(X, [0, 1] * 5)
+    >>> feats.widths
+    {'0': 256, '2': 128}
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        layers: LayerSpec = "auto",
+        *,
+        pool: int | None = 8,
+        preprocess: Callable[[torch.Tensor], torch.Tensor] | None = None,
+        max_reference: int | None = 2000,
+        max_memory: MaxMemory = "auto",
+        layout: LayoutSpec = None,
+        channel_axis: int | None = None,
+        batch_size: int = 64,
+        device: DeviceLike = None,
+        random_state: RandomStateLike = 0,
+        verbose: Verbose = "auto",
+    ) -> None:
+        self.model = model
+        self.layers = layers
+        self.pool = pool
+        self.preprocess = preprocess
+        self.max_reference = max_reference
+        self.max_memory = max_memory
+        self.layout = layout
+        self.channel_axis = channel_axis
+        self.batch_size = batch_size
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Find the layers and, given labels, extract a class-balanced reference.
+
+        Parameters
+        ----------
+        X : images
+            The model's training images.
+        y : array-like, default=None
+            Their classes. By default those inside a ``Dataset``, if any.
+        groups : array-like, default=None
+            Their patients, or other groups whose members must not be each other's neighbours.
+        """
+        images, labels, groups = self._plan(X, y, groups)
+        reference = None
+        if labels is not None:
+            rows = self._reference_rows(images.survey(self.verbose)[0], labels, groups)
+            reference = self._extract(images.take(rows)).replace(
+                labels=labels[rows], groups=None if groups is None else groups[rows]
+            )
+        self.reference_ = reference
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> LayerFeatures:
+        """Fit, and return the features of all of ``X``, forwarding each image once."""
+        images, labels, groups = self._plan(X, y, groups)
+        feats = self._extract(images).replace(labels=labels, groups=groups)
+        self.reference_ = None
+        if labels is not None:
+            self.reference_ = feats[self._reference_rows(feats.sample_ids, labels, groups)]
+        return feats.replace(reference=self.reference_)
+
+    def transform(self, X: Any, *, groups: Any = None) -> LayerFeatures:
+        """Return the features of ``X``, with the fitted reference attached."""
+        check_is_fitted(self)
+        images = self.open(X)
+        check_feature_count(self, images, reset=False)
+        groups = as_groups(groups, len(images))
+        return self._extract(images).replace(groups=groups, reference=self.reference_)
+
+    @property
+    def layer_table_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        rows = [
+            (order, plan.shape, plan.layout, plan.grid, plan.width, 4 * plan.width)
+            for order, plan in enumerate(self.layer_plans_)
+        ]
+        columns = ["order", "shape", "layout", "grid", "width", "bytes_per_image"]
+        return pd.DataFrame(rows, pd.Index(self.layer_names_, name="layer"), columns)
+
+    def open(self, X: Any) -> Images:
+        """Wrap ``X`` as this extractor reads it."""
+        return open_images(X, self._own_or_inherited("channel_axis"), unwrap(self.model))
+
+    @contextmanager
+    def running(self) -> Iterator[tuple[nn.Module, ModelInput]]:
+        """Lend out the model in evaluation mode, with the function that prepares its input."""
+        if self._weights is not None and fingerprint(self.model_) != self._weights:
+            raise ValueError(
+                "The model's weights have changed since fit, so new features would not match the "
+                "reference. Call fit again."
+            )
+        home, dtype = placement(self.model_)
+        device = resolve_device(self.device, home)
+        model = on_device(self.model_, device)
+        with borrowed(model):
+            yield model, ModelInput(self._own_or_inherited("preprocess"), device, dtype)
+
+    def _own_or_inherited(self, parameter: str) -> Any:
+        own = getattr(self, parameter)
+        is_classifier = not isinstance(self.model, nn.Module) and hasattr(self.model, "model_")
+        return getattr(self.model, parameter, None) if own is None and is_classifier else own
+
+    def _plan(
+        self, X: Any, y: Any, groups: Any
+    ) -> tuple[Images, np.ndarray | None, np.ndarray | None]:
+        """Check all that is cheap to check, and plan the layers from a dry run."""
+        vars(self).pop("reference_", None)  # a failed fit must not look fitted
+        check_number("batch_size", self.batch_size, 1, integer=True)
+        for name in ("pool", "max_reference"):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), 1, integer=True)
+        memory_budget(self.max_memory)
+        images = self.open(X)
+        check_feature_count(self, images, reset=True)
+        labels, groups = images.labels(y), as_groups(groups, len(images))
+        if labels is not None:
+            encode_classes(labels)
+
+        self.model_ = unwrap(self.model)
+        if any(nn.parameter.is_lazy(value) for value in self.model_.state_dict().values()):
+            self.model_ = copy.deepcopy(self.model_)  # its first pass will create its weights
+        self._weights: str | None = None
+        with self.running() as (model, prepare), private_randomness(as_seed(self.random_state)):
+            first = images.first()
+            prepare.warn_if_random(first)
+            calls = trace(model, prepare(first))
+            self.layer_plans_ = select_layers(model, calls, self.layers, self.layout, self.pool)
+        self.layer_names_ = [plan.name for plan in self.layer_plans_]
+        self._weights = fingerprint(self.model_)
+        return images, labels, groups
+
+    def _reference_rows(
+        self, ids: np.ndarray, labels: np.ndarray, groups: np.ndarray | None
+    ) -> np.ndarray:
+        seed = as_seed(self.random_state)
+        return sample_reference(
+            ids, labels, groups, max_reference=self.max_reference, balance=True, seed=seed
+        )
+
+    def _extract(self, images: Images) -> LayerFeatures:
+        widths = {plan.name: plan.width for plan in self.layer_plans_}
+        layers = allocate(len(images), widths, np.float32, self.max_memory)
+        ids = np.empty(len(images), dtype=np.uint64)
+        labels: list[Any] = []
+
+        def keep(layer: Layer, tensor: torch.Tensor) -> None:
+            values = layer.features(tensor)
+            if not values.sum().isfinite() and not values.isfinite().all():
+                raise ValueError(
+                    f"Layer {layer.name!r} gave NaN or infinity. Check the weights and the range "
+                    "of the input; a float16 model may need float32."
+                )
+            torch.from_numpy(layers[layer.name][batch.rows]).copy_(values)
+
+        bar = progress(label="Features", verbose=self.verbose, total=len(images), unit="image")
+        with bar, self.running() as (model, prepare):
+            for batch in images.batches(self.batch_size):
+                ids[batch.rows] = batch.ids
+                labels.extend(batch.labels or [])
+                run_tapped(model, prepare(batch), self.layer_plans_, keep)
+                bar.update(len(batch.ids))
+        # A dataset's targets need not be classes: they may be masks, or several findings.
+        are_classes = labels and all(isinstance(label, int | str | np.integer) for label in labels)
+        return LayerFeatures(
+            layers,
+            sample_ids=ids,
+            labels=labels if are_classes else None,
+            max_memory=self.max_memory,
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "reference_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

@@ -1,0 +1,65 @@
+"""Run a model while reading chosen layers."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+
+from skshortcut._utils.modules import tensors_in
+from skshortcut._utils.validation import listing
+from skshortcut.features._layer import Layer
+
+Visitor = Callable[[Layer, torch.Tensor], torch.Tensor | None]
+
+
+def run_tapped(
+    model: nn.Module, batch: torch.Tensor, layers: Sequence[Layer], visit: Visitor
+) -> Any:
+    """Return ``model(batch)``, having shown each layer's tensor to ``visit`` as it was made.
+
+    ``visit`` must be done with the tensor when it returns, since the model may then overwrite it.
+    If it returns a tensor, the model goes on with that one.
+    """
+    n_calls: Counter[str] = Counter()
+
+    def tap(layer: Layer, module: nn.Module, *passing: Any) -> Any:
+        n_calls[layer.name] += 1
+        if n_calls[layer.name] != layer.occurrence + 1:
+            return None
+        value = passing[-1]  # the arguments before a call, the output after it
+        tensor = next(tensors_in(value))
+        shape = list(tensor.shape)
+        if shape.pop(layer.batch_axis) != len(batch) or tuple(shape) != layer.shape:
+            raise ValueError(
+                f"Layer {layer.name!r} gave shape {tuple(tensor.shape)} for {len(batch)} images, "
+                f"but {layer.shape} per image at fit. Give all images one size, with preprocess."
+            )
+        replacement = visit(layer, tensor)
+        return None if replacement is None else _swap(value, tensor, replacement)
+
+    with ExitStack() as hooks:
+        for layer in layers:
+            module = model.get_submodule(layer.path)
+            if layer.at_input:
+                hooks.callback(module.register_forward_pre_hook(partial(tap, layer)).remove)
+            else:
+                hooks.callback(module.register_forward_hook(partial(tap, layer)).remove)
+        result = model(batch)
+    if silent := [layer.name for layer in layers if n_calls[layer.name] <= layer.occurrence]:
+        raise ValueError(
+            f"Layers {listing(silent)} ran at fit but not for these images. Choose layers that "
+            "run for every input."
+        )
+    return result
+
+
+def _swap(value: Any, old: torch.Tensor, new: torch.Tensor) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(_swap(item, old, new) for item in value)
+    if isinstance(value, dict):
+        return type(value)(**{key: _swap(item, old, new) for key, item in value.items()})
+    return new if value is old else value

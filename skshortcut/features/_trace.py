@@ -1,0 +1,107 @@
+"""One dry run that lists every module call in the order of execution."""
+
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+
+from skshortcut._utils.modules import CONVOLUTIONS, tensors_in
+from skshortcut.features._dataflow import Dataflow, Origin, Step
+
+TRACE_BATCH = 2
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A tensor as the dry run saw it."""
+
+    shape: tuple[int, ...]
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of one module."""
+
+    path: str
+    module: nn.Module
+    occurrence: int
+    input: Seen | None
+    output: Seen | None
+    steps: range
+    n_residuals: int
+    calls_before: int  # those that had ended when this one began
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Every call, in the order in which they ended, and the steps inside them."""
+
+    calls: list[Call]
+    steps: list[Step]
+    main_steps: int
+    input_shape: tuple[int, ...]
+    counts: Counter[str]
+
+    def name(self, call: Call) -> str:
+        """Name a call by its module, and by its number too if the module ran again."""
+        name = module_name(call.path)
+        return name if self.counts[call.path] == 1 else f"{name}:{call.occurrence}"
+
+
+def module_name(path: str) -> str:
+    """Give a module's path without the traces of ``torch.compile``."""
+    return ".".join(part for part in path.split(".") if part != "_orig_mod") or "model"
+
+
+def trace(model: nn.Module, image: torch.Tensor) -> Trace:
+    """Run a borrowed model on copies of one prepared image."""
+    batch = torch.cat([image] * TRACE_BATCH)
+    flow = Dataflow(batch)
+    calls: list[Call] = []
+    counts: Counter[str] = Counter()
+    open_calls: list[tuple[Seen | None, int, int, int]] = []
+
+    def see(value: Any) -> Seen | None:
+        tensor = next(tensors_in(value), None)
+        if tensor is None or tensor not in flow.origins:
+            return None
+        return Seen(tuple(tensor.shape), flow.origins[tensor])
+
+    def begin(module: nn.Module, args: Any) -> None:
+        open_calls.append((see(args), len(flow.steps), flow.n_residuals, len(calls)))
+
+    def end(path: str, module: nn.Module, args: Any, output: Any) -> None:
+        given, first_step, residuals_before, before = open_calls.pop()
+        steps, residuals = range(first_step, len(flow.steps)), flow.n_residuals - residuals_before
+        calls.append(Call(path, module, counts[path], given, see(output), steps, residuals, before))
+        counts[path] += 1
+
+    with ExitStack() as hooks:
+        for path, module in model.named_modules():
+            if not hasattr(module, "_orig_mod"):
+                hooks.callback(module.register_forward_pre_hook(begin).remove)
+                hooks.callback(module.register_forward_hook(partial(end, path)).remove)
+        try:
+            with flow:
+                result = model(batch)
+        except (RuntimeError, AssertionError) as error:
+            raise ValueError(_misfit(model, tuple(batch.shape[1:]), error)) from error
+    # The output that took the most steps is the main one; the others are auxiliary heads.
+    reached = [seen.origin.steps for seen in map(see, tensors_in(result)) if seen]
+    main_steps = max(reached, key=int.bit_count, default=-1) & ~flow.side_steps
+    return Trace(calls, flow.steps, main_steps, tuple(batch.shape[1:]), counts)
+
+
+def _misfit(model: nn.Module, shape: tuple[int, ...], error: Exception) -> str:
+    first = next((part for part in model.modules() if isinstance(part, CONVOLUTIONS)), None)
+    wanted = f" Its first convolution takes {first.in_channels} channel(s)." if first else ""
+    return (
+        f"The model failed on input of shape {shape} per sample: {error}.{wanted} Nothing is "
+        "resized or repeated unless you pass preprocess, such as "
+        "skshortcut.images.Preprocess(size=224, channels=3); see also channel_axis."
+    )

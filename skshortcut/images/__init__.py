@@ -1,0 +1,25 @@
+"""Whatever a user holds (arrays, tensors, datasets, loaders, paths) becomes ordered batches."""
+
+from skshortcut.images._decoding import read_image
+from skshortcut.images._files import ImageFiles
+from skshortcut.images._opening import check_feature_count, open_images
+from skshortcut.images._pixels import as_array, from_unit_range, hash_rows, with_channels
+from skshortcut.images._preprocess import ModelInput, Preprocess, resize
+from skshortcut.images._source import ArrayImages, Batch, Images
+
+__all__ = [
+    "ArrayImages",
+    "Batch",
+    "ImageFiles",
+    "Images",
+    "ModelInput",
+    "Preprocess",
+    "as_array",
+    "check_feature_count",
+    "from_unit_range",
+    "hash_rows",
+    "open_images",
+    "read_image",
+    "resize",
+    "with_channels",
+]

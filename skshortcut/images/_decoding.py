@@ -1,0 +1,126 @@
+"""One file becomes one float image."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+import torch
+
+from skshortcut._utils.validation import check_choice, check_number
+from skshortcut.images._medical import Window, is_dicom, read_dicom, read_nifti
+from skshortcut.images._pixels import with_channels
+from skshortcut.images._preprocess import resize
+
+_GREY_MODES = ("1", "L", "LA", "La")
+
+
+def read_image(
+    source: Any,
+    *,
+    channels: int | None = None,
+    size: int | Sequence[int] | None = None,
+    bit_depth: int | None = None,
+    window: Window = "file",
+) -> np.ndarray:
+    """Decode an image to float32, channels first.
+
+    No image is ever stretched between its own darkest and brightest pixel, since that would turn
+    a bright marker into a change of the whole picture.
+
+    Parameters
+    ----------
+    source : path or PIL image
+        PNG, JPEG, TIFF or another format of Pillow's; DICOM; or NIfTI (``.nii``, ``.nii.gz``).
+    channels : {None, 1, 3}, default=None
+        By default 1 for a grey file and 3 for a colour file. Transparency is dropped.
+    size : int or tuple of int, default=None
+        Resize to this.
+    bit_depth : int, default=None
+        The bits in use in 16-bit PNG and TIFF files: with 12, the value 4095 is white.
+    window : "file", None or (center, width), default="file"
+        The DICOM values shown from black to white: the file's own window or lookup table, the
+        whole range that the file can store (``None``, and where it has no window), or one window
+        for all files, in rescaled units. Only the last applies to NIfTI, whose values otherwise
+        pass unchanged.
+
+    Returns
+    -------
+    ndarray of shape (C, H, W) or (C, D, H, W)
+
+    Examples
+    --------
+    >>> read_image(PIL.Image.new("L", (4, 2), 255), channels=3).shape
+    (3, 2, 4)
+    """
+    check_reading_options(channels, bit_depth, window)
+    if isinstance(source, PIL.Image.Image):
+        pixels = _from_pillow(source, bit_depth)
+    elif os.fspath(source).lower().endswith((".nii", ".nii.gz")):
+        pixels = read_nifti(Path(source), window)
+    elif is_dicom(Path(source)):
+        pixels = read_dicom(Path(source), window)
+    else:
+        with PIL.Image.open(source) as image:
+            pixels = _from_pillow(image, bit_depth)
+    pixels = np.ascontiguousarray(with_channels(pixels, channels or len(pixels)), dtype=np.float32)
+    if size is not None:
+        pixels = resize(torch.from_numpy(pixels)[None], size)[0].numpy()
+    return pixels
+
+
+def check_reading_options(channels: int | None, bit_depth: int | None, window: Window) -> None:
+    """Refuse options that :func:`read_image` does not know."""
+    check_choice("channels", channels, (None, 1, 3))
+    if bit_depth is not None:
+        check_number("bit_depth", bit_depth, 1, 16, integer=True)
+    if isinstance(window, tuple | list) and len(window) == 2:
+        check_number("The width of window", window[1], 1e-9)
+    elif window not in ("file", None):
+        raise ValueError(f"window must be 'file', None or (center, width); got {window!r}.")
+
+
+def _from_pillow(image: PIL.Image.Image, bit_depth: int | None) -> np.ndarray:
+    if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
+        raise ValueError("it has several pages; save one image a file, or a volume as NIfTI")
+    tags = getattr(image, "tag_v2", {})
+    stored_bits = max(tags.get(258, (16,)))  # TIFF's BitsPerSample
+    is_deep = any(";16" in str(tile[3]) for tile in getattr(image, "tile", []))
+    if is_deep and image.mode in ("RGB", "RGBA"):
+        return _scale_deep(_read_deep_colour(image), bit_depth or 16)
+    image = PIL.ImageOps.exif_transpose(image) or image
+    if image.mode == "F":
+        return np.asarray(image)[None]
+    if image.mode.startswith("I"):
+        values = _scale_deep(np.asarray(image)[None], bit_depth or min(stored_bits, 16))
+        # Pillow undoes TIFF's WhiteIsZero for 8 bits only.
+        return 1 - values if tags.get(262) == 0 else values
+    if image.mode in _GREY_MODES:
+        return np.asarray(image.convert("L"))[None] / np.float32(255)
+    colour = image.convert("RGBA") if image.mode in ("P", "PA") else image
+    return np.asarray(colour.convert("RGB")).transpose(2, 0, 1) / np.float32(255)
+
+
+def _read_deep_colour(image: Any) -> np.ndarray:
+    """Pillow keeps only the high byte of 16-bit colour; OpenCV keeps both."""
+    import cv2
+
+    image.fp.seek(0)
+    encoded = np.frombuffer(image.fp.read(), np.uint8)
+    pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if pixels is None:
+        raise OSError("image file is truncated or damaged")
+    return pixels[..., ::-1].transpose(2, 0, 1)
+
+
+def _scale_deep(values: np.ndarray, bits: int) -> np.ndarray:
+    white = 2**bits - 1
+    if values.min() < 0 or values.max() > white:
+        raise ValueError(
+            f"its values run from {values.min()} to {values.max()}, outside the 0 to {white} of "
+            f"{bits} bits; correct bit_depth, or save it as floats"
+        )
+    return values / white

@@ -1,0 +1,118 @@
+"""From a batch of pixels to the tensor that a model takes."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from skshortcut._utils.seeds import private_randomness
+from skshortcut._utils.validation import listing
+from skshortcut.images._source import Batch
+
+
+def resize(batch: torch.Tensor, size: int | Sequence[int]) -> torch.Tensor:
+    """Resample a channels-first batch linearly; 2-D images are antialiased."""
+    axes = batch.ndim - 2
+    target = (size,) * axes if isinstance(size, int) else tuple(size)
+    if batch.shape[2:] == target:
+        return batch
+    mode = {1: "linear", 2: "bilinear", 3: "trilinear"}[axes]
+    return F.interpolate(batch, size=target, mode=mode, antialias=axes == 2)
+
+
+@dataclass(frozen=True)
+class Preprocess:
+    """Resize, repeat grey to several channels, and normalise; each only if asked.
+
+    Any function from one batch tensor to another can serve as ``preprocess``. This one covers the
+    usual case and can be pickled.
+
+    Parameters
+    ----------
+    size : int or tuple of int, default=None
+        The height and width to resize to. Nothing is cropped.
+    channels : int, default=None
+        Repeat a grey image to this many channels.
+    mean, std : float or sequence of float, default=0 and 1
+        Subtracted from, then divided into, each channel.
+
+    Examples
+    --------
+    >>> Preprocess(size=32, channels=3, mean=0.5, std=0.25)(torch.ones(2, 1, 8, 8)).shape
+    torch.Size([2, 3, 32, 32])
+    """
+
+    size: int | tuple[int, ...] | None = None
+    channels: int | None = None
+    mean: float | Sequence[float] = 0.0
+    std: float | Sequence[float] = 1.0
+
+    def __call__(self, batch: torch.Tensor) -> torch.Tensor:
+        if self.size is not None:
+            batch = resize(batch, self.size)
+        if self.channels is not None:
+            batch = batch.expand(-1, self.channels, *batch.shape[2:])
+        per_channel = (-1,) + (1,) * (batch.ndim - 2)
+        mean, std = (batch.new_tensor(value).view(per_channel) for value in (self.mean, self.std))
+        return (batch - mean) / std
+
+
+@dataclass(frozen=True)
+class ModelInput:
+    """Apply a user's ``preprocess`` to batches and put them where the model is."""
+
+    preprocess: Callable[[torch.Tensor], torch.Tensor] | None
+    device: torch.device
+    dtype: torch.dtype
+
+    def __call__(self, batch: Batch) -> torch.Tensor:
+        if isinstance(batch.pixels, np.ndarray):
+            tensor = self._apply(batch.pixels)
+        else:
+            parts = [self._apply(image[None]) for image in batch.pixels]
+            shapes = sorted({tuple(part.shape[1:]) for part in parts})
+            if len(shapes) > 1:
+                raise ValueError(
+                    f"The images differ in shape: {listing(shapes)}. Pass a preprocess that makes "
+                    "them alike, such as skshortcut.images.Preprocess(size=224, channels=3)."
+                )
+            tensor = torch.cat(parts)
+        return tensor.to(self.device, self.dtype)
+
+    def _apply(self, pixels: np.ndarray) -> torch.Tensor:
+        # A copy, since transforms and models may work in place and the pixels are used again.
+        tensor = torch.tensor(pixels, dtype=torch.promote_types(self.dtype, torch.float32))
+        if self.preprocess is None:
+            return tensor
+        contract = (
+            f"preprocess is given a float tensor of shape {tuple(tensor.shape)}, with uint8 scaled "
+            "to 0..1, and must return a tensor with the same number of images"
+        )
+        try:
+            result = self.preprocess(tensor)
+        except (TypeError, RuntimeError, AttributeError) as error:
+            raise ValueError(
+                f"{contract}; it failed with: {error}. Leave out steps that need a PIL image, "
+                "such as ToTensor."
+            ) from error
+        if not isinstance(result, torch.Tensor) or len(result) != len(tensor):
+            raise ValueError(f"{contract}; it returned {getattr(result, 'shape', type(result))}.")
+        return result
+
+    def warn_if_random(self, batch: Batch) -> None:
+        """Warn where ``preprocess`` draws random numbers that change its result."""
+        if self.preprocess is None:
+            return
+        results = []
+        for seed in range(8):  # one coin toss may serve a whole batch
+            with private_randomness(seed):
+                results.append(self(batch))
+        if not all(torch.allclose(results[0], other, 0, 0, equal_nan=True) for other in results):
+            warnings.warn(
+                "preprocess gives a different result each time: random augmentation seems to be "
+                "on, so results will not repeat. Use the evaluation transform.",
+                stacklevel=4,
+            )

@@ -1,0 +1,133 @@
+"""Images in a fixed order, read in batches."""
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from skshortcut._utils.progress import Verbose, progress
+from skshortcut._utils.validation import as_labels, listing
+from skshortcut.images._pixels import channels_first, hash_rows, layout_of, to_unit_range
+
+Pixels = np.ndarray | list[np.ndarray]
+
+
+@dataclass
+class Batch:
+    """Consecutive images: their positions, their own floats with channels first, their labels.
+
+    ``pixels`` is one array, or a list where the images differ in size.
+    """
+
+    rows: slice
+    pixels: Pixels
+    labels: list[Any] | None
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        """A hash of each image, the same however it was stored."""
+        return hash_rows(self.pixels)
+
+
+class Images(Dataset):
+    """A sequence of images that are read when asked for.
+
+    An integer index gives a float tensor with channels first, paired with its label if the
+    source holds labels. Any other index gives a lazy subset, so ``train_test_split`` and
+    ``GridSearchCV`` decode nothing. A subclass implements ``_load``.
+    """
+
+    def __init__(self, n_images: int) -> None:
+        self._index = np.arange(n_images)
+
+    def _load(self, index: np.ndarray) -> tuple[Pixels, list[Any] | None]:
+        """Return new float arrays, channels first, and their labels, for rows of the whole."""
+        raise NotImplementedError
+
+    def _load_many(self, indices: Sequence[np.ndarray]) -> Iterable[tuple[Pixels, Any]]:
+        return map(self._load, indices)
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    @property
+    def shape(self) -> tuple[int]:
+        """``(N,)``: the images' own sizes are not known until they are read."""
+        return (len(self),)
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, Integral):
+            return self.take(key)
+        pixels, labels = self._load(self._index[[int(key)]])
+        image = torch.from_numpy(pixels[0])
+        return image if labels is None else (image, labels[0])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self)} images>"
+
+    def take(self, rows: Any) -> Self:
+        """Select images without reading them."""
+        subset = copy.copy(self)
+        subset._index = self._index[rows]
+        return subset
+
+    def batches(self, batch_size: int = 64) -> Iterator[Batch]:
+        """Yield all images in order."""
+        starts = range(0, len(self), batch_size)
+        loaded = self._load_many([self._index[start : start + batch_size] for start in starts])
+        for start, (pixels, labels) in zip(starts, loaded, strict=True):
+            if isinstance(pixels, list) and len({image.shape for image in pixels}) == 1:
+                pixels = np.stack(pixels)
+            parts = pixels if isinstance(pixels, list) else [pixels]
+            if not all(np.isfinite(part).all() for part in parts):
+                bad = [start + i for i, image in enumerate(pixels) if not np.isfinite(image).all()]
+                raise ValueError(
+                    f"X contains NaN or infinity, in samples {listing(self._index[bad])}. "
+                    "Fill those values or drop those samples."
+                )
+            yield Batch(slice(start, start + len(pixels)), pixels, labels)
+
+    def first(self, count: int = 1) -> Batch:
+        """Read the first few images."""
+        return next(self.take(slice(count)).batches(count))
+
+    def survey(self, verbose: Verbose = False) -> tuple[np.ndarray, np.ndarray | None]:
+        """Read every image once; return their ids and any labels held with them."""
+        ids: list[np.ndarray] = []
+        labels: list[Any] = []
+        with progress(label="Reading", verbose=verbose, total=len(self), unit="image") as bar:
+            for batch in self.batches():
+                ids.append(batch.ids)
+                labels.extend(batch.labels or [])
+                bar.update(len(batch.ids))
+        return np.concatenate(ids), np.array(labels) if labels else None
+
+    def labels(self, y: Any = None) -> np.ndarray | None:
+        """Return ``y`` checked against these images, or else any labels held with them."""
+        if y is None and self.first().labels is not None:
+            y = self.survey()[1]
+        return None if y is None else as_labels(y, len(self))
+
+
+class ArrayImages(Images):
+    """Images that lie in one array, which is never written to."""
+
+    def __init__(self, array: np.ndarray, channel_axis: int | None) -> None:
+        self.layout = layout_of(array.shape[1:], channel_axis)
+        self.array = array
+        super().__init__(len(array))
+
+    def _load(self, index: np.ndarray) -> tuple[Pixels, None]:
+        return to_unit_range(channels_first(self.array[index], self.layout)), None
+
+    def like_input(self, pixels: np.ndarray) -> np.ndarray:
+        """Give a channels-first batch the layout of the array."""
+        if self.layout == "none":
+            return pixels[:, 0]
+        return np.moveaxis(pixels, 1, -1) if self.layout == "last" else pixels

@@ -1,0 +1,116 @@
+"""Compiled loops of the exact search.
+
+They release the GIL and run on a thread pool: numba's own parallel runtime can kill forked
+``DataLoader`` workers.
+"""
+
+import numpy as np
+from numba import njit
+
+OUT, POSSIBLE, CERTAIN = 0, 1, 2
+_REORDER = {"reassoc", "nsz"}  # lets sums run on vector lanes, and keeps infinities meaningful
+
+
+@njit(nogil=True, cache=True, fastmath=_REORDER)
+def encode(
+    rows: np.ndarray, offset: np.ndarray, scale: np.float32, codes: np.ndarray, errors: np.ndarray
+) -> None:
+    """Round ``t = (row - offset) * scale`` to bytes; ``errors = sum(|t - code|)`` for each row."""
+    for i in range(len(rows)):
+        row, code = rows[i], codes[i]
+        error = np.float32(0)
+        for j in range(len(row)):
+            exact = (row[j] - offset[j]) * scale
+            low = exact if exact > np.float32(0) else np.float32(0)
+            nearest = np.rint(low if low < np.float32(255) else np.float32(255))
+            code[j] = np.int32(nearest)
+            error += abs(exact - nearest)
+        errors[i] = error
+
+
+@njit(nogil=True, cache=True)
+def _insert(smallest: np.ndarray, value: float) -> int:
+    """Put a value into a sorted buffer, after its equals, dropping the last; return its place."""
+    place = len(smallest) - 1
+    while place > 0 and smallest[place - 1] > value:
+        smallest[place] = smallest[place - 1]
+        place -= 1
+    smallest[place] = value
+    return place
+
+
+@njit(nogil=True, cache=True)
+def classify(
+    rough: np.ndarray,
+    query_errors: np.ndarray,
+    row_errors: np.ndarray,
+    allowed: np.ndarray,
+    k: int,
+    state: np.ndarray,
+) -> None:
+    """Mark what bounds allow, given ``|true - rough[i, j]| <= query_errors[i] + row_errors[j]``.
+
+    A row is possible if its lower bound is at most the k-th smallest upper bound, and certain if
+    its upper bound is below the (k+1)-th smallest lower bound.
+    """
+    uppers, lowers = np.empty(k), np.empty(k + 1)
+    for i in range(len(state)):
+        uppers[:] = np.inf
+        lowers[:] = np.inf
+        distance, may = rough[i], allowed[i]
+        for j in range(len(may)):
+            if may[j]:
+                if distance[j] + row_errors[j] < uppers[k - 1]:
+                    _insert(uppers, distance[j] + row_errors[j])
+                if distance[j] - row_errors[j] < lowers[k]:
+                    _insert(lowers, distance[j] - row_errors[j])
+        reach = uppers[k - 1] + 2 * query_errors[i]
+        safe = lowers[k] - 2 * query_errors[i]
+        for j in range(len(may)):
+            if may[j] and not distance[j] - row_errors[j] > reach:
+                state[i, j] = CERTAIN if distance[j] + row_errors[j] < safe else POSSIBLE
+
+
+@njit(nogil=True, cache=True, fastmath=_REORDER)
+def _distance(a: np.ndarray, b: np.ndarray, squared: bool) -> float:
+    total = 0.0
+    if squared:
+        for j in range(len(a)):
+            gap = np.float64(a[j]) - np.float64(b[j])
+            total += gap * gap
+    else:
+        for j in range(len(a)):
+            total += abs(np.float64(a[j]) - np.float64(b[j]))
+    return total
+
+
+@njit(nogil=True, cache=True)
+def refine(
+    queries: np.ndarray,
+    rows: np.ndarray,
+    first_row: int,
+    state: np.ndarray,
+    unsettled: np.ndarray,
+    squared: bool,
+    distances: np.ndarray,
+) -> None:
+    """Write float64 distances from the unsettled queries to their candidates among ``rows``."""
+    for j in range(len(rows)):  # outermost, so that each reference row leaves memory once
+        for i in unsettled:
+            if state[i, first_row + j] != OUT:
+                distances[i, first_row + j] = _distance(queries[i], rows[j], squared)
+
+
+@njit(nogil=True, cache=True)
+def select(distances: np.ndarray, state: np.ndarray, order: np.ndarray, out: np.ndarray) -> None:
+    """Write each query's nearest candidates, nearest first; ties go to the earlier in ``order``."""
+    k = out.shape[1]
+    smallest = np.empty(k)
+    for i in range(len(out)):
+        smallest[:] = np.inf
+        for j in order:
+            if state[i, j] != OUT and distances[i, j] < smallest[k - 1]:
+                place = _insert(smallest, distances[i, j])
+                for later in range(k - 1, place, -1):
+                    out[i, later] = out[i, later - 1]
+                out[i, place] = j

@@ -1,0 +1,37 @@
+"""Comparing two distributions of depth."""
+
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from sklearn.utils import Bunch
+
+SMOOTHING = 0.5
+
+
+def depth_counts(depths: np.ndarray, n_layers: int) -> np.ndarray:
+    """Count the defined depths at each layer."""
+    return np.bincount(depths[np.isfinite(depths)].astype(int), minlength=n_layers)
+
+
+def smoothed_shares(counts: np.ndarray) -> np.ndarray:
+    """Add one half to each count, so that an empty bin does not make the divergence infinite."""
+    return (counts + SMOOTHING) / (counts + SMOOTHING).sum(axis=-1, keepdims=True)
+
+
+def divergence_terms(clean_counts: np.ndarray, shortcut_counts: np.ndarray) -> np.ndarray:
+    """Return ``P * log2(P / Q)`` by layer, with P the shortcut model's share and Q the clean's."""
+    p, q = smoothed_shares(shortcut_counts), smoothed_shares(clean_counts)
+    return p * np.log2(p / q)
+
+
+def welch_test(clean: np.ndarray, shortcut: np.ndarray) -> Any:
+    """Compare mean defined depths; the statistic is positive where the shortcut model is deeper."""
+    summaries = []
+    for depths in (shortcut, clean):
+        defined = depths[np.isfinite(depths)]
+        spread = defined.std(ddof=1) if len(defined) > 1 else np.nan
+        summaries += [defined.mean(), spread, len(defined)]
+    with np.errstate(divide="ignore", invalid="ignore"):  # every image may have the same depth
+        statistic, pvalue = stats.ttest_ind_from_stats(*summaries, equal_var=False)
+    return Bunch(statistic=float(statistic), pvalue=float(pvalue))

@@ -1,0 +1,206 @@
+"""``ShortcutLocalizer``: the layers at which two models' depths part ways."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skshortcut._utils.validation import check_number
+from skshortcut.features import LayerFeatures, check_same_layers
+from skshortcut.probes._depth import PredictionDepth
+from skshortcut.probes._divergence import depth_counts, divergence_terms, welch_test
+
+
+class ShortcutLocalizer(TransformerMixin, BaseEstimator):
+    """Find the layers where a model trained with a cue decides unlike its clean twin.
+
+    This is the method of Boland et al. (2024). Each model's probes are fitted on that model's own
+    training images (the ``reference`` of its features), both are asked about the same test images,
+    and the two distributions of depth are compared layer by layer.
+
+    Parameters
+    ----------
+    prediction_depth : PredictionDepth, default=None
+        Cloned for each model; by default ``PredictionDepth()``.
+    percentile : float, default=95
+        Layers whose divergence is positive and at or above this percentile are divergent.
+    alpha : float, default=0.05
+        The level of tests.
+
+    Attributes
+    ----------
+    divergence_ : Series
+        ``P * log2(P / Q)`` by layer, where P is the shortcut model's share of images at that depth
+        and Q the clean model's. One half is added to each count; undefined depths are left out.
+    total_divergence_ : float
+        Its sum: the Kullback-Leibler divergence in bits.
+    divergent_layers_ : list of str
+        The paper's rule, most divergent first. It names a layer even for two clean models.
+    welch_ : Bunch
+        ``statistic`` and ``pvalue`` of Welch's test of mean depth, shortcut less clean. It counts
+        images and not training runs, so retraining alone often makes it significant.
+    clean_depths_, shortcut_depths_ : list of ndarray
+        The depths, one array per training seed.
+    depth_counts_ : DataFrame
+        Images by layer for ``clean`` and ``shortcut``, summed over seeds.
+    undefined_share_ : Series
+        The share of depths left out, for ``clean`` and ``shortcut``.
+    paired_ : bool
+        Whether all models were asked about the same images.
+    layer_names_ : list of str
+        In execution order.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.arange(400) % 2
+    >>> def features(first_informed):
+    ...     layers = {
+    ...         name: rng.normal(size=(400, 4)) + 9 * y[:, None] * (depth >= first_informed)
+    ...         for depth, name in enumerate("abcd")
+    ...     }
+    ...     feats = LayerFeatures(layers, labels=y, sample_ids=np.arange(400))
+    ...     return feats[200:].replace(reference=feats[:200])
+    >>> ShortcutLocalizer().fit(features(3), features(0)).divergent_layers_
+    ['a']
+    """
+
+    def __init__(
+        self,
+        prediction_depth: PredictionDepth | None = None,
+        *,
+        percentile: float = 95,
+        alpha: float = 0.05,
+    ) -> None:
+        self.prediction_depth = prediction_depth
+        self.percentile = percentile
+        self.alpha = alpha
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Compare two models on test images where the cue ignores the label.
+
+        Parameters
+        ----------
+        X, y : LayerFeatures or list of LayerFeatures
+            The clean and the shortcut model's features, each from an extractor that was fitted
+            with labels. A list has one entry per training seed.
+        """
+        check_number("percentile", self.percentile, 0, 100)
+        check_number("alpha", self.alpha, 0, 1)
+        clean, shortcut = _models(X, "X"), _models(y, "y")
+        names = clean[0].layer_names
+        paired = _check_comparable(clean + shortcut, names)
+        self.clean_depths_, self.shortcut_depths_ = self._depths(clean), self._depths(shortcut)
+        self.layer_names_, self.paired_ = names, paired
+        self._shortcut_references = [feats.reference for feats in shortcut]
+
+        pooled = {
+            "clean": np.concatenate(self.clean_depths_),
+            "shortcut": np.concatenate(self.shortcut_depths_),
+        }
+        layers = pd.Index(names, name="layer")
+        counts = {side: depth_counts(depths, len(names)) for side, depths in pooled.items()}
+        self.depth_counts_ = pd.DataFrame(counts, index=layers)
+        self.undefined_share_ = pd.Series({s: np.isnan(d).mean() for s, d in pooled.items()})
+        self.welch_ = welch_test(pooled["clean"], pooled["shortcut"])
+        terms = divergence_terms(counts["clean"], counts["shortcut"])
+        self.divergence_ = pd.Series(terms, index=layers, name="divergence")
+        self.total_divergence_ = float(terms.sum())
+        chosen = (terms > 0) & (terms >= np.percentile(terms, self.percentile))
+        self.divergent_layers_ = [names[i] for i in np.argsort(-terms, kind="stable") if chosen[i]]
+        return self
+
+    def score_samples(self, X: LayerFeatures) -> np.ndarray:
+        """Return the depths of a shortcut model's features, by probes on their own reference."""
+        check_is_fitted(self)
+        is_bare = isinstance(X, LayerFeatures) and X.reference is None
+        if is_bare and len(self._shortcut_references) == 1:
+            X = X.replace(reference=self._shortcut_references[0])
+        (feats,) = _models([X], "X")
+        _check_comparable([feats], self.layer_names_)
+        return self._probe(feats).score_samples(feats)
+
+    def transform(self, X: LayerFeatures) -> np.ndarray:
+        """Mark, in one boolean column, the samples decided at a divergent layer."""
+        depths = self.score_samples(X)
+        divergent = [self.layer_names_.index(name) for name in self.divergent_layers_]
+        return np.isin(depths, divergent)[:, None]
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit, and mark what the (first) shortcut model decides at a divergent layer."""
+        return self.fit(X, y).transform(_models(y, "y")[0])
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the total divergence of a new pair of clean and shortcut features.
+
+        Alone, ``X`` is a shortcut model's features, and is compared with the fitted clean depths.
+        """
+        check_is_fitted(self)
+        if y is not None:
+            return ShortcutLocalizer(self.prediction_depth).fit(X, y).total_divergence_
+        models = _models(X, "X")
+        _check_comparable(models, self.layer_names_)
+        counts = depth_counts(np.concatenate(self._depths(models)), len(self.layer_names_))
+        return float(divergence_terms(self.depth_counts_["clean"].to_numpy(), counts).sum())
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the column that ``transform`` returns."""
+        check_is_fitted(self)
+        return np.array(["at_divergent_layer"], dtype=object)
+
+    def _probe(self, feats: LayerFeatures) -> PredictionDepth:
+        template = PredictionDepth() if self.prediction_depth is None else self.prediction_depth
+        return clone(template).fit(feats.reference)
+
+    def _depths(self, models: list[LayerFeatures]) -> list[np.ndarray]:
+        depths = [self._probe(feats).score_samples(feats) for feats in models]
+        if any(np.isnan(values).all() for values in depths):
+            raise ValueError(
+                "Every depth of one model is undefined: its last probes are near chance. Check "
+                "that it is trained and given the right input, or lower delta."
+            )
+        return depths
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "divergent_layers_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def _models(given: Any, name: str) -> list[LayerFeatures]:
+    models = list(given) if isinstance(given, list | tuple) else [given]
+    if not models or not all(isinstance(feats, LayerFeatures) for feats in models):
+        raise ValueError(
+            "ShortcutLocalizer requires y to be passed as well as X: the shortcut and the clean "
+            "model's LayerFeatures, or a list of them each. Images, labels and plain arrays will "
+            f"not do; {name} is {type(given).__name__}."
+        )
+    if any(feats.reference is None or feats.reference.labels is None for feats in models):
+        raise ValueError(
+            f"{name} has no labelled reference, because its extractor was fitted without labels. "
+            "Use LayerFeatureExtractor(model).fit(X_train, y_train).transform(X_test)."
+        )
+    return models
+
+
+def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:
+    """Refuse differing layers, warn of differing images, and say if they are paired."""
+    for feats in models:
+        check_same_layers(dict.fromkeys(names), dict.fromkeys(feats.layer_names), "the models")
+    ids = [np.sort(feats.sample_ids) for feats in models]
+    paired = all(np.array_equal(ids[0], other) for other in ids)
+    if not paired:
+        warnings.warn(
+            "The models were asked about different images, so the comparison is unpaired and the "
+            "divergence also reflects the images. Transform the same test images with each model.",
+            stacklevel=3,
+        )
+    return paired

@@ -1,0 +1,51 @@
+"""From the ``model`` and ``optimizer`` parameters to objects that can be trained."""
+
+import copy
+import inspect
+from typing import Any
+
+import torch
+from torch import nn
+
+from skshortcut._utils.modules import unwrap
+from skshortcut._utils.validation import check_choice
+from skshortcut.models import make_model
+
+
+def build_model(model: Any, n_classes: int, shape: tuple[int, ...]) -> nn.Module:
+    """Return a new module for inputs of this shape: by name, from a factory, or as a copy."""
+    if isinstance(model, str):
+        if len(shape) != 3:
+            raise ValueError(
+                f"model={model!r} takes 2-D images, and the samples have shape {shape}. Pass a "
+                "module or a factory of your own."
+            )
+        return make_model(model, n_classes, in_channels=shape[0], image_size=min(shape[1:]))
+    if isinstance(model, nn.Module) or not callable(model):
+        return copy.deepcopy(unwrap(model))
+    offered = {"n_classes": n_classes, "num_classes": n_classes, "in_channels": shape[0]}
+    accepted = inspect.signature(model).parameters
+    fixed = getattr(model, "keywords", {})  # of a functools.partial
+    arguments = {
+        key: value for key, value in offered.items() if key in accepted and key not in fixed
+    }
+    # A copy, as a factory may hand out the same module each time.
+    return copy.deepcopy(unwrap(model(**arguments)))
+
+
+def build_optimizer(
+    optimizer: Any, model: nn.Module, *, lr: float, momentum: float, weight_decay: float | None
+) -> torch.optim.Optimizer:
+    """Return an optimizer over the weights that are not frozen."""
+    weights = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    if not weights:
+        raise ValueError("The model has no weights to train: all have requires_grad=False.")
+    options: dict[str, Any] = {} if weight_decay is None else {"weight_decay": weight_decay}
+    if callable(optimizer):
+        return optimizer(weights, lr=lr, **options)
+    name = optimizer.lower() if isinstance(optimizer, str) else optimizer
+    check_choice("optimizer, unless it is a class,", name, ("sgd", "adam", "adamw"))
+    if name == "sgd":
+        return torch.optim.SGD(weights, lr=lr, momentum=momentum, fused=True, **options)
+    kind = torch.optim.Adam if name == "adam" else torch.optim.AdamW
+    return kind(weights, lr=lr, fused=True, **options)
