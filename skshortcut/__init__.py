@@ -1,16 +1,28 @@
 """Find out whether, where and when a torch image classifier takes a shortcut."""
 
-__version__ = "0.1.0"
-
+from skshortcut.explain import ProbeGradCAM
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
-from skshortcut.probes import PredictionDepth, ShortcutLocalizer, probe_accuracy
+from skshortcut.probes import (
+    DepthMonitor,
+    PredictionDepth,
+    ShortcutLocalizer,
+    UsableInformation,
+    compare_difficulty,
+    probe_accuracy,
+)
 from skshortcut.training import TorchClassifier
 
+__version__ = "0.1.0"
+
 __all__ = [
+    "DepthMonitor",
     "LayerFeatureExtractor",
     "LayerFeatures",
     "PredictionDepth",
+    "ProbeGradCAM",
     "ShortcutLocalizer",
     "TorchClassifier",
+    "UsableInformation",
+    "compare_difficulty",
     "probe_accuracy",
 ]

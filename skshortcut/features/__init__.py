@@ -5,12 +5,14 @@ from skshortcut.features._extractor import LayerFeatureExtractor
 from skshortcut.features._input import as_features, check_same_layers
 from skshortcut.features._layer import Layer
 from skshortcut.features._reference import sample_reference, tie_order
+from skshortcut.features._selection import LayerSpec
 from skshortcut.features._taps import run_tapped
 
 __all__ = [
     "Layer",
     "LayerFeatureExtractor",
     "LayerFeatures",
+    "LayerSpec",
     "as_features",
     "check_same_layers",
     "find_layer",

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
@@ -165,6 +166,12 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         columns = ["order", "shape", "layout", "grid", "width", "bytes_per_image"]
         return pd.DataFrame(rows, pd.Index(self.layer_names_, name="layer"), columns)
 
+    def list_layers(self, X: Any) -> list[str]:
+        """Name the layers that ``fit`` would find, from a dry run that changes nothing."""
+        twin = clone(self)
+        twin._plan_layers(self.open(X))
+        return twin.layer_names_
+
     def open(self, X: Any) -> Images:
         """Wrap ``X`` as this extractor reads it."""
         return open_images(X, self._own_or_inherited("channel_axis"), unwrap(self.model))
@@ -203,7 +210,10 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         labels, groups = images.labels(y), as_groups(groups, len(images))
         if labels is not None:
             encode_classes(labels)
+        self._plan_layers(images)
+        return images, labels, groups
 
+    def _plan_layers(self, images: Images) -> None:
         self.model_ = unwrap(self.model)
         if any(nn.parameter.is_lazy(value) for value in self.model_.state_dict().values()):
             self.model_ = copy.deepcopy(self.model_)  # its first pass will create its weights
@@ -215,7 +225,6 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
             self.layer_plans_ = select_layers(model, calls, self.layers, self.layout, self.pool)
         self.layer_names_ = [plan.name for plan in self.layer_plans_]
         self._weights = fingerprint(self.model_)
-        return images, labels, groups
 
     def _reference_rows(
         self, ids: np.ndarray, labels: np.ndarray, groups: np.ndarray | None

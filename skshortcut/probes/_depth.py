@@ -214,18 +214,24 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         return self.classes_[np.column_stack(answers)]
 
     def kneighbors(
-        self, X: Any, layer: str | int = -1, *, label: Any = None, groups: Any = None
+        self,
+        X: Any,
+        layer: str | int = -1,
+        *,
+        n_neighbors: int | None = None,
+        among: np.ndarray | None = None,
+        groups: Any = None,
     ) -> np.ndarray:
         """Return the rows of ``reference_`` nearest to each sample at one layer, nearest first.
 
-        With ``label``, only references of that class count.
+        With ``among``, a boolean for each reference, only those marked count.
         """
         feats, exclude = self._queries(X, groups)
         name = feats.layer_name(layer)
-        if label is not None:
-            is_other = self._codes != class_codes([label], self.classes_, "label")[0]
-            exclude.append((np.ones(len(feats), dtype=bool), is_other))
-        return self._indexes[name].search(feats[name], self.n_neighbors, exclude=exclude)
+        if among is not None:
+            exclude.append((np.zeros(len(feats), dtype=bool), np.asarray(among, dtype=bool)))
+        k = n_neighbors or self.n_neighbors
+        return self._indexes[name].search(feats[name], k, exclude=exclude)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the column that ``transform`` returns."""

@@ -1,0 +1,63 @@
+"""What the displays share."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#F0E442", "#999999")
+ALERT = "#D55E00"
+_MOST_TICKS = 30
+_LONGEST_NAME = 22
+
+
+def plain(text: Any) -> str:
+    """Keep a user's text from being read as mathematics, or hidden from a legend."""
+    escaped = str(text).replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped
+
+
+def colors(count: int) -> list[Any]:
+    """Return distinct colours."""
+    import matplotlib
+
+    if count <= len(COLORS):
+        return list(COLORS[:count])
+    return list(matplotlib.colormaps["turbo"](np.linspace(0.05, 0.95, count)))
+
+
+def get_axes(ax: Any, size: tuple[float, float], grid: tuple[int, int] = (1, 1)) -> np.ndarray:
+    """Return a 2-D array of axes: new ones, those given, or one given axes divided up."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(*grid, figsize=size, layout="constrained", squeeze=False)[1]
+    if np.size(ax) == math.prod(grid):
+        return np.array(ax, dtype=object).reshape(grid)
+    if np.ndim(ax):
+        raise ValueError(f"ax must be one axes or {math.prod(grid)} of them; got {np.size(ax)}.")
+    ax.set_axis_off()
+    cells = ax.get_subplotspec().subgridspec(*grid)
+    return np.array([ax.figure.add_subplot(cell) for cell in cells]).reshape(grid)
+
+
+def short_name(name: str) -> str:
+    """Shorten a layer's name from the front, since its end tells it from its neighbours."""
+    return name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"
+
+
+def label_layers(ax: Any, names: Sequence[str], extra: dict[float, str] | None = None) -> None:
+    """Name the layers along the x axis or, where there are too many, number some."""
+    if len(names) <= _MOST_TICKS:
+        ticks: dict[float, str] = {
+            i: f"{plain(short_name(name))}  {i}" for i, name in enumerate(names)
+        }
+    else:
+        ticks = {i: str(i) for i in range(0, len(names), 5 * math.ceil(len(names) / 60))}
+    ticks |= extra or {}
+    ax.set_xticks(list(ticks), list(ticks.values()), fontsize="small")
+    ax.tick_params(axis="x", rotation=90 * (len(names) <= _MOST_TICKS))
+    ax.set_xlim(-0.7, max(len(names) - 1, *ticks) + 0.7 * max(1, len(names) / _MOST_TICKS))
+    ax.set_xlabel("Layer")

@@ -1,0 +1,94 @@
+"""A grid of images under their heat maps."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from skshortcut._utils.validation import check_number
+from skshortcut.displays._axes import get_axes, plain, short_name
+from skshortcut.explain import ProbeGradCAM
+from skshortcut.images import open_images
+
+
+class HeatMapDisplay:
+    """Images, each above its heat map. Of a volume, the slice where the map peaks is shown.
+
+    Parameters
+    ----------
+    images : images
+        As for any estimator.
+    maps : sequence of arrays
+        One for each image, from 0 to 1. One that is all zero is labelled empty.
+    titles : sequence of str, default=None
+        One for each image.
+    n_columns : int, default=6
+        Images in a row.
+
+    Attributes
+    ----------
+    axes_, figure_ : 2-D array of matplotlib Axes, and their Figure
+        Set by :meth:`plot`.
+
+    Examples
+    --------
+    >>> HeatMapDisplay(np.zeros((3, 8, 8)), np.ones((3, 8, 8))).plot().axes_.shape
+    (2, 3)
+    """
+
+    def __init__(
+        self, images: Any, maps: Any, titles: Sequence[str] | None = None, n_columns: int = 6
+    ) -> None:
+        self.images = images
+        self.maps = maps
+        self.titles = titles
+        self.n_columns = n_columns
+
+    @classmethod
+    def from_estimator(
+        cls, cam: ProbeGradCAM, X: Any, *, n_columns: int = 6, ax: Any = None
+    ) -> Self:
+        """Explain all of ``X`` with a fitted ``ProbeGradCAM``, and state each explained class."""
+        result = cam.explain(X)
+        layer = short_name(cam.layer_name_)
+        titles = [f"{layer}\nfor {label}" for label in result.explained_class]
+        return cls(cam.extractor_.open(X), result.maps, titles, n_columns).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the grid."""
+        check_number("n_columns", self.n_columns, 1, integer=True)
+        images = open_images(self.images)
+        if len(images) != len(self.maps):
+            raise ValueError(f"There are {len(images)} images and {len(self.maps)} maps.")
+        columns = min(self.n_columns, len(images))
+        rows = 2 * math.ceil(len(images) / columns)
+        self.axes_ = get_axes(ax, (1.6 * columns, 1.7 * rows), (rows, columns))
+        for cell in self.axes_.flat:
+            cell.set_axis_off()
+        for i, batch in enumerate(images.batches(1)):
+            picture, heat = _picture(batch.pixels[0], np.asarray(self.maps[i]))
+            above, below = self.axes_[2 * (i // columns) :, i % columns][:2]
+            above.imshow(picture)
+            below.imshow(picture.mean(axis=-1), cmap="gray", vmin=0, vmax=1)
+            if heat.any():
+                below.imshow(heat, cmap="inferno", vmin=0, vmax=1, alpha=0.7)
+            else:
+                below.set_title("empty map", fontsize="small")
+            if self.titles is not None:
+                above.set_title(plain(self.titles[i]), fontsize="small")
+        self.figure_ = self.axes_.flat[0].figure
+        return self
+
+
+def _picture(image: np.ndarray, heat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return RGB in 0..1 and the map that goes with it."""
+    if image.ndim == 4:
+        peak = np.unravel_index(heat.argmax(), heat.shape)[0]
+        image, heat = image[:, peak], heat[peak]
+    if image.ndim != 3 or image.shape[1:] != heat.shape:
+        raise ValueError(f"Cannot lay a map of {heat.shape} over an image of {image.shape}.")
+    if len(image) != 3:
+        image = image.mean(axis=0, keepdims=True).repeat(3, axis=0)
+    low, high = min(image.min(), 0), max(image.max(), 1)  # normalised images lie outside 0..1
+    return ((image - low) / (high - low)).transpose(1, 2, 0), heat

@@ -1,0 +1,74 @@
+"""From activations and gradients to maps that lie on the user's images."""
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from skshortcut.images import Batch, ModelInput, resize
+
+METHODS = {"gradcam": "GradCAM", "hirescam": "HiResCAM", "layercam": "LayerCAM"}
+_ROUNDING = 1e-5
+
+
+def weigh(activation: torch.Tensor, gradient: torch.Tensor, method: str) -> np.ndarray:
+    """Combine ``(N, C, *grid)`` tensors by pytorch-grad-cam's rule; keep the positive part.
+
+    The library is given a stand-in and never sees the user's model: it would switch that to
+    evaluation mode, overwrite its gradients, and stretch every map to full range.
+    """
+    import pytorch_grad_cam
+
+    stand_in = nn.PReLU()
+    explainer = getattr(pytorch_grad_cam, METHODS[method])(stand_in, [stand_in])
+    # Every rule treats positions alike, so any grid can go through as one row.
+    values, slopes = (
+        t.float().flatten(2)[:, :, None].numpy(force=True) for t in (activation, gradient)
+    )
+    maps = explainer.get_cam_image(None, stand_in, None, values, slopes).clip(0)[:, 0]
+    noise = _ROUNDING * np.abs(values * slopes).sum(axis=1).max(axis=(1, 2))
+    maps[np.ptp(maps, axis=1) <= noise] = 0  # nothing stands out
+    return maps.reshape(len(maps), *activation.shape[2:])
+
+
+class Placement:
+    """Lay maps of the model's input onto the images, allowing for crops, pads and flips."""
+
+    def __init__(self, prepare: ModelInput) -> None:
+        self.prepare = ModelInput(prepare.preprocess, torch.device("cpu"), torch.float32)
+        self.grids: dict[tuple[int, ...], torch.Tensor | None] = {}
+
+    def __call__(self, coarse: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """Return one map at the size of an image of this shape, with a peak of 1 or all 0."""
+        if shape not in self.grids:
+            is_flat_image = len(shape) == 3 and self.prepare.preprocess is not None
+            self.grids[shape] = self._sampling_grid(shape) if is_flat_image else None
+        tensor, grid = torch.from_numpy(coarse)[None, None], self.grids[shape]
+        if grid is None:
+            full = resize(tensor, shape[1:])[0, 0]
+        else:
+            full = F.grid_sample(tensor, grid, padding_mode="border", align_corners=False)[0, 0]
+            full = full * (grid[0].abs() <= 1).all(dim=-1)  # the model never saw the rest
+        return (full / full.max() if full.max() > 0 else full).numpy()
+
+    def _sampling_grid(self, shape: tuple[int, ...]) -> torch.Tensor | None:
+        """Send ramps through ``preprocess`` to learn where it takes each pixel from."""
+        down, right = ((np.arange(side) + 0.5) / side for side in shape[1:])
+        probes = [np.broadcast_to(ramp, shape) for ramp in (0.0, 1.0, right, down[:, None])]
+        batch = Batch(slice(4), np.array(probes, dtype=np.float32), None)
+        black, white, *ramps = self.prepare(batch).mean(dim=1)
+        across, along = (((ramp - black) / (white - black)).numpy() for ramp in ramps)
+        places = []
+        for source, line in (
+            (right, across[len(across) // 2]),
+            (down, along[:, along.shape[1] // 2]),
+        ):
+            target = (np.arange(len(line)) + 0.5) / len(line)
+            middle = np.isfinite(line) & (np.abs(target - 0.5) < 0.3)
+            if middle.sum() < 3 or not np.ptp(line[middle]):
+                return None
+            slope, offset = np.polyfit(target[middle], line[middle], 1)
+            if np.abs(slope * target + offset - line)[middle].max() > 0.6 / len(source):
+                return None  # not a plain change of geometry; take it to cover the whole image
+            places.append(torch.tensor(2 * (source - offset) / slope - 1, dtype=torch.float32))
+        return torch.stack(torch.meshgrid(*places, indexing="xy"), dim=-1)[None]
