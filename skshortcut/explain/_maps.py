@@ -25,7 +25,7 @@ def weigh(activation: torch.Tensor, gradient: torch.Tensor, method: str) -> np.n
     values, slopes = (
         t.float().flatten(2)[:, :, None].numpy(force=True) for t in (activation, gradient)
     )
-    maps = explainer.get_cam_image(None, stand_in, None, values, slopes).clip(0)[:, 0]
+    maps = explainer.get_cam_image(None, stand_in, None, values, slopes, False).clip(0)[:, 0]
     noise = _ROUNDING * np.abs(values * slopes).sum(axis=1).max(axis=(1, 2))
     maps[np.ptp(maps, axis=1) <= noise] = 0  # nothing stands out
     return maps.reshape(len(maps), *activation.shape[2:])

@@ -1,7 +1,8 @@
 """Whatever a user holds (arrays, tensors, datasets, loaders, paths) becomes ordered batches."""
 
-from skshortcut.images._decoding import read_image
-from skshortcut.images._files import ImageFiles
+from skshortcut.images._decoding import is_image_file, read_image
+from skshortcut.images._files import ImageFiles, UnreadableFilesError
+from skshortcut.images._medical import Window
 from skshortcut.images._opening import check_feature_count, open_images
 from skshortcut.images._pixels import as_array, from_unit_range, hash_rows, with_channels
 from skshortcut.images._preprocess import ModelInput, Preprocess, resize
@@ -14,10 +15,13 @@ __all__ = [
     "Images",
     "ModelInput",
     "Preprocess",
+    "UnreadableFilesError",
+    "Window",
     "as_array",
     "check_feature_count",
     "from_unit_range",
     "hash_rows",
+    "is_image_file",
     "open_images",
     "read_image",
     "resize",

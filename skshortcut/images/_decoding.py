@@ -15,6 +15,7 @@ from skshortcut.images._medical import Window, is_dicom, read_dicom, read_nifti
 from skshortcut.images._pixels import with_channels
 from skshortcut.images._preprocess import resize
 
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".nii", ".nii.gz")
 _GREY_MODES = ("1", "L", "LA", "La")
 
 
@@ -70,6 +71,11 @@ def read_image(
     if size is not None:
         pixels = resize(torch.from_numpy(pixels)[None], size)[0].numpy()
     return pixels
+
+
+def is_image_file(path: Path) -> bool:
+    """Say whether a file is, by its name or its preamble, of a kind that is read as an image."""
+    return path.name.lower().endswith(_SUFFIXES) or is_dicom(path)
 
 
 def check_reading_options(channels: int | None, bit_depth: int | None, window: Window) -> None:

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from skshortcut._utils.progress import Verbose, progress
@@ -75,27 +75,54 @@ class ImageFiles(Images):
             results = list(pool.map(self._read, index))
         pixels = [result for result in results if isinstance(result, np.ndarray)]
         if len(pixels) < len(index):
-            raise ValueError(self.describe(self.inspect("auto")[1]))
+            raise UnreadableFilesError(self.inspect(verbose="auto"))
         return pixels, None
 
-    def inspect(self, verbose: Verbose = False) -> tuple[list[Any], dict[int, str]]:
-        """Decode every file; return the shapes (``None`` if unreadable) and the faults by row."""
+    def inspect(self, *, decode: bool = True, verbose: Verbose = False) -> pd.DataFrame:
+        """Look at every file.
 
-        def shape_or_fault(row: int) -> tuple[int, ...] | str:
+        Parameters
+        ----------
+        decode : bool, default=True
+            Otherwise only see that each file is there.
+        verbose : bool or "auto", default=False
+            Show progress.
+
+        Returns
+        -------
+        DataFrame
+            Each file's ``path``, its ``fault`` (empty if it has none), its ``channels`` and its
+            ``peak`` value.
+        """
+
+        def look(row: int) -> tuple[str, float, float]:
+            if not decode:
+                return "" if self._paths[row].is_file() else "missing", np.nan, np.nan
             result = self._read(row)
-            return result if isinstance(result, str) else result.shape
+            if isinstance(result, str):
+                return result, np.nan, np.nan
+            return "", len(result), float(result.max())
 
         pool = ThreadPoolExecutor(torch.get_num_threads())
         try:
-            work = pool.map(shape_or_fault, self._index)
-            results = list(progress(work, label="Checking files", verbose=verbose, total=len(self)))
+            work = pool.map(look, self._index)
+            rows = list(progress(work, label="Checking files", verbose=verbose, total=len(self)))
         finally:
             pool.shutdown(cancel_futures=True)
-        faults = {row: result for row, result in enumerate(results) if isinstance(result, str)}
-        return [None if row in faults else shape for row, shape in enumerate(results)], faults
+        return pd.DataFrame(rows, columns=["fault", "channels", "peak"]).assign(path=self.paths)
 
-    def describe(self, faults: dict[int, str]) -> str:
-        """List unreadable files for a message."""
-        paths = self.paths
-        lines = [f"  {paths[row]}: {fault}" for row, fault in faults.items()]
-        return "\n".join([f"{len(faults)} of {len(self)} image files cannot be read:", *lines])
+
+class UnreadableFilesError(ValueError):
+    """Some image files cannot be read. ``faults`` has them all; the message, the first hundred."""
+
+    def __init__(self, report: pd.DataFrame, advice: str = "Repair or remove them.") -> None:
+        super().__init__(report, advice)
+        self.faults = report.loc[report["fault"] != "", ["path", "fault"]]
+
+    def __str__(self) -> str:
+        report, advice = self.args
+        lines = [f"  {path}: {fault}" for path, fault in self.faults.head(100).to_numpy()]
+        if len(self.faults) > len(lines):
+            lines.append("  ... and more, all in this error's faults attribute")
+        heading = f"{len(self.faults)} of {len(report)} image files cannot be read. {advice}"
+        return "\n".join([heading, *lines])

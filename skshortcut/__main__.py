@@ -1,0 +1,6 @@
+"""``python -m skshortcut``."""
+
+from skshortcut.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,215 @@
+"""A folder and a table, or a folder for each class."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Bunch
+
+from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.progress import Verbose
+from skshortcut._utils.validation import check_choice, listing
+from skshortcut.datasets._bunch import select
+from skshortcut.datasets._labels import BLANKS, LabelMap, parse_labels
+from skshortcut.datasets._table import read_table, with_numbers
+from skshortcut.images import ImageFiles, UnreadableFilesError, Window, is_image_file
+
+
+def load_image_table(
+    path: PathLike,
+    *,
+    image: str,
+    label: str,
+    group: str | None = None,
+    root: PathLike | None = None,
+    site: str | None = None,
+    suffix: str = "",
+    encoding: str = "utf-8",
+    blank: Any = None,
+    uncertain: Any = None,
+    label_map: LabelMap = None,
+    **options: Any,
+) -> Bunch:
+    """Load images that a CSV table lists.
+
+    The separator, title rows, empty rows, a byte-order mark and the case of the column names make
+    no difference. Whatever is ambiguous is refused, with the lines that it concerns.
+
+    Parameters
+    ----------
+    path : path
+        The table; it may be gzipped.
+    image, label : str
+        The columns with each image's file and its class.
+    group : str, default=None
+        The column with the patient. It is read as text, so ``007`` is not ``7``.
+    root : path, default=None
+        The folder that file names start from; by default the table's.
+    site : str, default=None
+        A column by which skipped files are counted, beside the label.
+    suffix : str, default=""
+        Added to each file name, such as ``".jpg"``.
+    encoding : str, default="utf-8"
+        The table's encoding.
+    blank, uncertain : "drop" or a class, default=None
+        What an empty label (or ``NA``) and a label of -1 mean. Where they occur, you must say.
+    label_map : dict or callable, default=None
+        From a label to its class, or to ``None`` to leave the row out.
+    **options
+        ``channels``, ``size``, ``bit_depth`` and ``window``, as for
+        :func:`~skshortcut.images.read_image`; if grey and colour files are mixed, ``channels`` is 3
+        by default. ``check``: ``"decode"`` (the default) reads every file now, and ``"exists"``
+        only looks for it. ``on_error``: ``"raise"`` (the default) lists all unreadable files, and
+        ``"skip"`` leaves them out with a warning. ``verbose``.
+
+    Returns
+    -------
+    Bunch
+        ``X``, lazy images that every estimator accepts; ``y``; ``groups``, or ``None``; ``frame``,
+        the table's rows; and ``skipped``, the rows of any files that were left out.
+    """
+    columns = [name for name in (image, label, group, site) if name is not None]
+    frame = read_table(path, columns, encoding=encoding)
+    folder = Path(root).expanduser() if root else Path(path).expanduser().parent
+    labels = parse_labels(frame[label], blank=blank, uncertain=uncertain, label_map=label_map)
+    return from_frame(
+        frame, labels, folder, image, suffix=suffix, group=group, site=site, **options
+    )
+
+
+def load_image_folder(
+    root: PathLike, *, classes: Sequence[str] | None = None, **options: Any
+) -> Bunch:
+    """Load a tree with one folder for each class, such as ``root/melanoma/a.jpg``.
+
+    Parameters
+    ----------
+    root : path
+        Hidden files, and files that are not images, are passed over.
+    classes : sequence of str, default=None
+        The folders to read; by default all.
+    **options
+        As for :func:`load_image_table`.
+
+    Returns
+    -------
+    Bunch
+        As from :func:`load_image_table`; ``y`` holds the folders' names.
+    """
+    root = Path(root).expanduser()
+    frame = list_tree(root, ["label"])
+    if classes is not None:
+        frame = keep_values(frame, "label", classes)
+    return from_frame(frame, frame["label"], root, "file", **options)
+
+
+def list_tree(root: Path, levels: Sequence[str]) -> pd.DataFrame:
+    """List the images below a folder, with the names of the first levels of folders."""
+    if not root.is_dir():
+        raise FileNotFoundError(f"There is no folder {root}.")
+    rows = []
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__")))
+        parts = Path(folder).relative_to(root).parts
+        for name in sorted(names) if len(parts) >= len(levels) else ():
+            if not name.startswith(".") and is_image_file(Path(folder, name)):
+                rows.append(["/".join((*parts, name)), *parts[: len(levels)]])
+    if not rows:
+        raise ValueError(f"There are no images at {root}/<{'>/<'.join(levels)}>/.")
+    return pd.DataFrame(rows, columns=["file", *levels], dtype=str)
+
+
+def keep_values(frame: pd.DataFrame, column: str, values: Sequence[str] | str) -> pd.DataFrame:
+    """Keep the rows that have one of some values, each of which must occur."""
+    wanted = [values] if isinstance(values, str) else list(values)
+    if unknown := [value for value in wanted if not (frame[column] == value).any()]:
+        raise ValueError(
+            f"No image has {column} {listing(unknown)}; there are {listing(frame[column].unique(), 20)}."
+        )
+    return frame[frame[column].isin(wanted)]
+
+
+def from_frame(
+    frame: pd.DataFrame,
+    labels: pd.Series,
+    folder: Path,
+    image: str,
+    *,
+    suffix: str = "",
+    group: str | None = None,
+    site: str | None = None,
+    channels: int | None = None,
+    size: int | Sequence[int] | None = None,
+    bit_depth: int | None = None,
+    window: Window = "file",
+    check: str = "decode",
+    on_error: str = "raise",
+    verbose: Verbose = "auto",
+) -> Bunch:
+    """Turn the labelled rows of a table of text into a Bunch, and check their files."""
+    check_choice("check", check, ("decode", "exists"))
+    check_choice("on_error", on_error, ("raise", "skip"))
+    frame = frame.loc[labels.index]
+    if frame.empty:
+        raise ValueError("No row of the table is left after filtering.")
+    for column in filter(None, (image, group)):
+        if len(lines := frame.index[frame[column].str.casefold().isin(BLANKS)]):
+            raise ValueError(f"Column {column!r} is blank in lines {listing(lines)}. Fill them in.")
+    names = frame[image].str.replace("\\", "/") + suffix  # tables made on Windows
+    _check_repeats(names, labels)
+    files = ImageFiles(
+        [folder / name for name in names], channels=channels, bit_depth=bit_depth, window=window
+    )
+    report = files.inspect(decode=check == "decode", verbose=verbose)
+    files.size = size
+    if report["channels"].nunique() > 1:
+        files.channels = 3
+    data = Bunch(
+        X=files,
+        y=np.array(labels.tolist()),
+        groups=None if group is None else frame[group].to_numpy(dtype=str),
+        frame=with_numbers(frame, [image, group, site, "label"]).reset_index(drop=True),
+    )
+    unreadable = (report["fault"] != "").to_numpy()
+    if unreadable.all() or (unreadable.any() and on_error == "raise"):
+        advice = (
+            "Check root and suffix." if unreadable.all() else "on_error='skip' leaves them out."
+        )
+        raise UnreadableFilesError(report, advice)
+    data.skipped = data.frame[unreadable].assign(fault=report["fault"][unreadable])
+    if unreadable.any():
+        _warn_of_skipped(data, unreadable, site)
+    if bit_depth is None and (dark := report["peak"].between(1e-9, 4095 / 65535)).any():
+        warnings.warn(
+            f"{dark.sum()} of {len(report)} images, such as {report['path'][dark].iloc[0]}, use only "
+            "the darkest sixteenth of their range. If they hold 12 bits in a 16-bit file, pass "
+            "bit_depth=12; for DICOM, pass window=.",
+            stacklevel=3,
+        )
+    return select(data, ~unreadable)
+
+
+def _check_repeats(names: pd.Series, labels: pd.Series) -> None:
+    repeated = names.duplicated(keep=False)
+    n_labels = labels[repeated].groupby(names[repeated]).nunique()
+    if (n_labels > 1).any():
+        raise ValueError(
+            f"{listing(n_labels.index[n_labels > 1])} are listed more than once, with different "
+            "labels. Keep one row for each image."
+        )
+    if repeated.any():
+        warnings.warn(f"{listing(n_labels.index)} are listed more than once.", stacklevel=4)
+
+
+def _warn_of_skipped(data: Bunch, unreadable: np.ndarray, site: str | None) -> None:
+    cells = pd.DataFrame({"label": data.y} | ({"site": data.frame[site]} if site else {}))
+    counts = cells.assign(skipped=unreadable).groupby(list(cells), dropna=False)["skipped"]
+    warnings.warn(
+        f"Skipped {unreadable.sum()} unreadable files, which are listed in .skipped. An uneven loss "
+        f"can itself tie a site to a label:\n{counts.agg(skipped='sum', of='size').to_string()}",
+        stacklevel=4,
+    )

@@ -1,0 +1,109 @@
+"""Arrays in one ``.npz`` file, as Keras and MedMNIST save them."""
+
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Bunch
+
+from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.validation import as_groups, as_labels, check_number, listing
+from skshortcut.datasets._bunch import select
+
+
+def load_npz(
+    path: PathLike,
+    split: str = "train",
+    *,
+    classes: Sequence[Any] | None = None,
+    group: str | None = None,
+    finding: int | None = None,
+) -> Bunch:
+    """Load one split of a file with ``x_train`` and ``y_train``, or ``train_images`` and so on.
+
+    Parameters
+    ----------
+    path : path
+        Nothing in it is unpickled.
+    split : str, default="train"
+        Such as ``"val"`` or ``"test"``.
+    classes : sequence, default=None
+        The classes to keep, by label or by their name in the file's ``class_names``.
+    group : str, default=None
+        The column of ``frame`` that holds the patients.
+    finding : int, default=None
+        The column to use, where there are several labels for each image.
+
+    Returns
+    -------
+    Bunch
+        ``X``, ``y``, ``groups``, ``class_names`` (or ``None``), and a ``frame`` that has the label
+        and a column ``name`` for each further array ``name_<split>``.
+    """
+    path = Path(path).expanduser()
+    keys, arrays = _read(path, split)
+    styles = [(f"x_{split}", f"y_{split}"), (f"{split}_images", f"{split}_labels")]
+    style = next((pair for pair in styles if set(pair) <= set(arrays)), None)
+    if style is None:
+        raise ValueError(
+            f"{path} needs the arrays {' and '.join(styles[0])}, or {' and '.join(styles[1])}; it "
+            f"has {listing(keys, 20)}."
+        )
+    X, y = arrays.pop(style[0]), arrays.pop(style[1])
+    if style == styles[1] and X.ndim == 4 and X.shape[-1] > 4:
+        X = X[:, None]  # MedMNIST's volumes have no channel axis
+    if y.ndim == 2 and y.shape[1] > 1:
+        if finding is None:
+            raise ValueError(f"{path} has {y.shape[1]} labels for each image. Pick one: finding=0.")
+        check_number("finding", finding, 0, y.shape[1] - 1, integer=True)
+        y = y[:, finding]
+    y = as_labels(y.astype(np.int64) if y.dtype.kind == "u" else y, len(X))
+    names = arrays.pop("class_names", None)
+    extras = {key.removesuffix(f"_{split}"): a for key, a in arrays.items() if a.shape == y.shape}
+    if group is not None and group not in extras:
+        raise ValueError(
+            f"{path} has no {group}_{split}; group may be {listing(extras) or 'None'}."
+        )
+    data = Bunch(
+        X=X,
+        y=y,
+        groups=None if group is None else as_groups(extras[group], len(y)),
+        frame=pd.DataFrame({"label": y} | extras),
+        class_names=None if names is None else names.astype(str).tolist(),
+    )
+    return data if classes is None else select(data, np.isin(y, _labels_of(classes, data)))
+
+
+def _read(path: Path, split: str) -> tuple[list[str], dict[str, np.ndarray]]:
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    if not zipfile.is_zipfile(path):
+        raise ValueError(f"{path} is truncated, or is not an .npz archive.")
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            wanted = [
+                key for key in file if split in key.lower().split("_") or key == "class_names"
+            ]
+            return list(file), {key.lower(): np.asarray(file[key]) for key in wanted}
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(
+            f"{path} is damaged, or holds Python objects and not numbers or text: {error}"
+        ) from error
+
+
+def _labels_of(classes: Sequence[Any], data: Bunch) -> list[Any]:
+    present = np.unique(data.y).tolist()
+    by_label = {str(label): label for label in present}
+    by_name = {name.casefold(): i for i, name in enumerate(data.class_names or []) if i in present}
+    found = [by_label.get(str(item), by_name.get(str(item).casefold())) for item in classes]
+    if None in found:
+        named = f", named {listing(data.class_names, 20)}" if data.class_names else ""
+        raise ValueError(
+            f"There is no class {classes[found.index(None)]!r}; there are "
+            f"{listing(present, 20)}{named}."
+        )
+    return found

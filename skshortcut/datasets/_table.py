@@ -1,0 +1,120 @@
+"""A label table, as people really save it, becomes a DataFrame of text."""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.validation import listing
+
+_SEPARATORS = (",", ";", "\t", "|")
+_MOST_TITLE_LINES = 50
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+
+
+def read_table(
+    path: PathLike,
+    required: Sequence[str],
+    *,
+    optional: Sequence[str] = (),
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    """Read stripped text cells, indexed by line, from below the line that names the columns.
+
+    Columns are matched whatever their case, spaces and underscores, and get the names asked for.
+    """
+    path = Path(path).expanduser()
+    lines = io.StringIO(_read_text(path, encoding), newline="").readlines()
+    start, separator, header = _find_header(path, lines, required)
+    for name in dict.fromkeys((*required, *optional)):
+        places = [i for i, cell in enumerate(header) if cell == name]
+        places = places or [i for i, cell in enumerate(header) if _key(cell) == _key(name)]
+        if len(places) > 1:
+            raise ValueError(
+                f"{path} has {len(places)} columns named {name!r}. Rename all but one."
+            )
+        for place in places:
+            header[place] = name
+    needed = 1 + max(header.index(name) for name in required)
+    heading = [_key(cell) for cell in header]
+
+    rows: dict[int, list[str]] = {}
+    reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=separator != "\t")
+    try:
+        for raw in reader:
+            line, cells = start + 1 + reader.line_num, [cell.strip() for cell in raw]
+            if not any(cells) or (
+                _key(cells[0]) == heading[0] and list(map(_key, cells)) == heading
+            ):
+                continue  # an empty row, or the header again where two tables were joined
+            if len(cells) < needed or any(cells[len(header) :]):
+                raise ValueError(
+                    f"Line {line} of {path} has {len(cells)} cells, and the header {len(header)}. "
+                    f"Remove notes and totals, and quote any cell that holds {separator!r}."
+                )
+            if any(cell.count(separator) >= len(header) > 1 and "\n" in cell for cell in cells):
+                raise ValueError(f"A quote before line {line} of {path} is never closed.")
+            rows[line] = (cells + [""] * len(header))[: len(header)]
+    except csv.Error as error:
+        raise ValueError(f"Line {start + 1 + reader.line_num} of {path}: {error}.") from error
+    if not rows:
+        raise ValueError(f"{path} has a header but no rows.")
+    frame = pd.DataFrame(list(rows.values()), pd.Index(rows, name="line"), header, dtype=str)
+    return frame.loc[:, (frame.columns != "") & ~frame.columns.duplicated()]
+
+
+def _read_text(path: Path, encoding: str) -> str:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise ValueError(f"{path} is a workbook. Save its sheet as 'CSV UTF-8'.")
+    advice = (
+        f"{path} is not {encoding} text. Save it as 'CSV UTF-8', or pass its encoding: Excel writes "
+        "encoding='cp1252' for plain CSV and encoding='utf-16' for Unicode text."
+    )
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=encoding, newline="") as file:
+            text = file.read()
+    except UnicodeError as error:
+        raise ValueError(advice) from error
+    except (EOFError, gzip.BadGzipFile) as error:
+        raise ValueError(f"{path} is truncated or damaged: {error}.") from error
+    if "\0" in text:
+        raise ValueError(advice)
+    return text.replace("\ufeff", "")
+
+
+def _find_header(
+    path: Path, lines: list[str], required: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    wanted = {_key(name) for name in required}
+    best: tuple[tuple[int, int], list[str]] = ((0, 0), [])
+    for number, line in enumerate(lines[:_MOST_TITLE_LINES]):
+        for separator in _SEPARATORS:
+            reader = csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
+            cells = [cell.strip() for cell in next(reader, [])]
+            found = wanted & set(map(_key, cells))
+            if found == wanted:
+                return number, separator, cells
+            if (rank := (len(found), sum(map(bool, cells)))) > best[0]:
+                best = rank, cells
+    missing = [name for name in required if _key(name) not in map(_key, best[1])]
+    seen = f"its columns seem to be {listing(best[1], 30)}" if best[1] else "it is empty"
+    raise ValueError(f"{path} has no column {listing(missing)}; {seen}.")
+
+
+def with_numbers(frame: pd.DataFrame, identifiers: Sequence[str | None]) -> pd.DataFrame:
+    """Turn columns into numbers where no identifier can be harmed; blanks become missing."""
+    result = frame.mask(frame == "")
+    for name in frame.columns.difference(identifiers):
+        cells = result[name].dropna().astype(str)
+        if cells.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?").all():
+            result[name] = pd.to_numeric(result[name])
+    return result
