@@ -21,7 +21,7 @@ class SharingEstimator(BaseEstimator):
         return twin
 
 
-class NativeOutputMixin(TransformerMixin, auto_wrap_output_keys=None):
+class NativeOutputMixin(TransformerMixin):
     """A transformer whose output is no table, whatever scikit-learn's global setting."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:

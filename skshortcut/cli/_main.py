@@ -4,9 +4,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from skshortcut.cli import _demo
+from skshortcut.cli import _demo, _reproduce
 
-_COMMANDS = {"demo": _demo}
+_COMMANDS = {"demo": _demo, "reproduce": _reproduce}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -127,9 +127,8 @@ def keep_values(frame: pd.DataFrame, column: str, values: Sequence[str] | str) -
     """Keep the rows that have one of some values, each of which must occur."""
     wanted = [values] if isinstance(values, str) else list(values)
     if unknown := [value for value in wanted if not (frame[column] == value).any()]:
-        raise ValueError(
-            f"No image has {column} {listing(unknown)}; there are {listing(frame[column].unique(), 20)}."
-        )
+        known = listing(frame[column].unique(), 20)
+        raise ValueError(f"No image has {column} {listing(unknown)}; there are {known}.")
     return frame[frame[column].isin(wanted)]
 
 
@@ -185,9 +184,9 @@ def from_frame(
         _warn_of_skipped(data, unreadable, site)
     if bit_depth is None and (dark := report["peak"].between(1e-9, 4095 / 65535)).any():
         warnings.warn(
-            f"{dark.sum()} of {len(report)} images, such as {report['path'][dark].iloc[0]}, use only "
-            "the darkest sixteenth of their range. If they hold 12 bits in a 16-bit file, pass "
-            "bit_depth=12; for DICOM, pass window=.",
+            f"{dark.sum()} of {len(report)} images, such as {report['path'][dark].iloc[0]}, use "
+            "only the darkest sixteenth of their range. If they hold 12 bits in a 16-bit file, "
+            "pass bit_depth=12; for DICOM, pass window=.",
             stacklevel=3,
         )
     return select(data, ~unreadable)
@@ -209,7 +208,7 @@ def _warn_of_skipped(data: Bunch, unreadable: np.ndarray, site: str | None) -> N
     cells = pd.DataFrame({"label": data.y} | ({"site": data.frame[site]} if site else {}))
     counts = cells.assign(skipped=unreadable).groupby(list(cells), dropna=False)["skipped"]
     warnings.warn(
-        f"Skipped {unreadable.sum()} unreadable files, which are listed in .skipped. An uneven loss "
-        f"can itself tie a site to a label:\n{counts.agg(skipped='sum', of='size').to_string()}",
+        f"Skipped {unreadable.sum()} unreadable files, which are listed in .skipped. Uneven loss "
+        f"can tie a site to a label:\n{counts.agg(skipped='sum', of='size').to_string()}",
         stacklevel=4,
     )

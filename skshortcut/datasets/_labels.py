@@ -35,8 +35,8 @@ def parse_labels(
     found = set(values.values())
     if None in found and blank is None:
         raise ValueError(
-            f"Column {cells.name!r} is blank in {where(None)}. Pass blank='drop' to leave them out, "
-            "or blank= with their class, such as 0."
+            f"Column {cells.name!r} is blank in {where(None)}. Pass blank='drop' to leave them "
+            "out, or blank= with their class, such as 0."
         )
     if -1 in found and found & {0, None} and uncertain is None and label_map is None:
         raise ValueError(

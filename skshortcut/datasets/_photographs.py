@@ -13,6 +13,7 @@ from skshortcut.datasets._labels import parse_labels
 from skshortcut.datasets._table import read_table
 
 _WATERBIRDS_SPLITS = {"train": "0", "validation": "1", "test": "2"}
+_RGB: dict[str, Any] = {"channels": 3}
 _ISIC_SPLITS = {"train": "Training", "validation": "Validation", "test": "Test_v2"}
 
 
@@ -37,7 +38,7 @@ def load_waterbirds(root: PathLike | None = None, *, split: str = "train", **opt
         raise ValueError(f"{path} lacks Waterbirds' columns img_filename and place.")
     frame = keep_values(frame, "split", _WATERBIRDS_SPLITS[split])
     labels = parse_labels(frame["y"])
-    return from_frame(frame, labels, path.parent, "img_filename", **{"channels": 3} | options)
+    return from_frame(frame, labels, path.parent, "img_filename", **_RGB | options)
 
 
 def load_isic2017(root: PathLike | None = None, *, split: str = "train", **options: Any) -> Bunch:
@@ -46,7 +47,7 @@ def load_isic2017(root: PathLike | None = None, *, split: str = "train", **optio
     Parameters
     ----------
     root : path, default=None
-        Holds ``ISIC-2017_Training_Part3_GroundTruth.csv``, ``ISIC-2017_Training_Data`` and the like.
+        Holds ``ISIC-2017_Training_Part3_GroundTruth.csv``, ``ISIC-2017_Training_Data`` and so on.
         By default ``isic2017`` in the data folder. The images differ in size, so pass ``size``.
     split : {"train", "validation", "test"}, default="train"
         The authors' split.
@@ -58,7 +59,7 @@ def load_isic2017(root: PathLike | None = None, *, split: str = "train", **optio
     source = "https://challenge.isic-archive.com/data/"
     path = locate(root, "isic2017", source, f"{stem}_Part3_GroundTruth.csv")
     frame = read_table(path, ["image_id", "melanoma"])
-    options = {"channels": 3, "suffix": ".jpg"} | options
+    options = {"suffix": ".jpg", **_RGB, **options}
     folder = path.parent / f"{stem}_Data"
     return from_frame(frame, parse_labels(frame["melanoma"]), folder, "image_id", **options)
 
@@ -87,5 +88,5 @@ def load_nico(
     frame = list_tree(tree, ["context", "label"])
     for column, values in (("label", classes), ("context", contexts)):
         frame = frame if values is None else keep_values(frame, column, values)
-    options = {"channels": 3, "site": "context"} | options
+    options = {"site": "context", **_RGB, **options}
     return from_frame(frame, frame["label"], tree, "file", **options)

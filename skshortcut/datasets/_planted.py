@@ -1,7 +1,5 @@
 """Murali et al.'s synthetic datasets: Dominoes and patched KMNIST."""
 
-import numpy as np
-import torch
 from sklearn.utils import Bunch
 
 from skshortcut._utils.atomic import PathLike
@@ -9,7 +7,7 @@ from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import check_choice
 from skshortcut.datasets._bunch import sample_classes
 from skshortcut.datasets._fetching import FETCHERS
-from skshortcut.images import Preprocess, from_unit_range, open_images
+from skshortcut.images import to_bytes
 from skshortcut.injectors import ClassPatchInjector, DominoInjector
 
 _HALVES = {
@@ -22,19 +20,13 @@ _HALVES = {
 }
 
 
-def _as_rgb_32(X: np.ndarray) -> np.ndarray:
-    prepare = Preprocess(size=32, channels=3)
-    parts = [prepare(torch.as_tensor(b.pixels)).numpy() for b in open_images(X).batches(512)]
-    return from_unit_range(np.concatenate(parts).transpose(0, 2, 3, 1), np.dtype(np.uint8))
-
-
 def _half(name: str, split: str, most: int | None, home: PathLike | None, seed: int) -> Bunch:
     data = FETCHERS[name.removesuffix("_patch")](split, data_home=home)
     data = sample_classes(data, most, classes=_HALVES[name], random_state=seed)
     y = (data.y == _HALVES[name][1]).astype(int)
     if name == "kmnist_patch":
         data.X[y == 1, :5, :5] = 255
-    return Bunch(X=_as_rgb_32(data.X), y=y)
+    return Bunch(X=to_bytes(data.X, size=32, channels=3), y=y)
 
 
 def make_dominoes(

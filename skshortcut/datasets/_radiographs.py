@@ -13,7 +13,7 @@ from skshortcut.datasets._home import locate
 from skshortcut.datasets._labels import parse_labels
 from skshortcut.datasets._table import read_table
 
-_GREY = {"channels": 1}  # a few files are RGBA, and must not be read differently for it
+_GREY: dict[str, Any] = {"channels": 1}  # also for the few files that are RGBA
 _NIH_LISTS = {"train": "train_val_list.txt", "test": "test_list.txt"}
 
 

@@ -75,8 +75,8 @@ def _read_text(path: Path, encoding: str) -> str:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise ValueError(f"{path} is a workbook. Save its sheet as 'CSV UTF-8'.")
     advice = (
-        f"{path} is not {encoding} text. Save it as 'CSV UTF-8', or pass its encoding: Excel writes "
-        "encoding='cp1252' for plain CSV and encoding='utf-16' for Unicode text."
+        f"{path} is not {encoding} text. Save it as 'CSV UTF-8', or pass its encoding: Excel "
+        "writes encoding='cp1252' for plain CSV and encoding='utf-16' for Unicode text."
     )
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:

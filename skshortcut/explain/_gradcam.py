@@ -1,23 +1,25 @@
-"""``ProbeGradCAM``, and the maps of the images that a localizer points to."""
+"""``ProbeGradCAM``: heat maps at any layer."""
 
 import warnings
 from fnmatch import fnmatchcase
 from typing import Any, Self
 
 import numpy as np
+import torch
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted
+from torch import nn
 
 from skshortcut._utils.estimators import NativeOutputMixin
 from skshortcut._utils.modules import Output
 from skshortcut._utils.progress import progress
-from skshortcut._utils.validation import as_groups, check_choice, check_number, listing
+from skshortcut._utils.validation import as_groups, check_choice, listing
 from skshortcut.explain._heads import through_neighbors, through_output
-from skshortcut.explain._maps import METHODS, Placement, weigh
-from skshortcut.features import LayerFeatureExtractor, LayerFeatures, find_layer
+from skshortcut.explain._maps import METHODS, Placement, trace_to_input, weigh
+from skshortcut.features import LayerFeatureExtractor, find_layer
 from skshortcut.images import check_feature_count
-from skshortcut.probes import PredictionDepth, ShortcutLocalizer
+from skshortcut.probes import PredictionDepth
 
 _HEADS = ("contrast", "soft_knn", "output")
 _MOST_IMAGES_AT_ONCE = 16  # gradients take far more memory than a forward pass
@@ -38,8 +40,11 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         causes. ``"contrast"`` is the mean distance to the k nearest of other classes less that to
         the k nearest of the explained class. ``"output"`` is ordinary Grad-CAM from the model's
         own output, as Boland et al. use it.
-    method : {"gradcam", "hirescam", "layercam"}, default="gradcam"
-        pytorch-grad-cam's rule for combining activations and gradients.
+    method : {"auto", "gradcam", "hirescam", "traced"}, default="auto"
+        ``"gradcam"`` and ``"hirescam"`` are pytorch-grad-cam's maps, enlarged from the layer's
+        grid. ``"traced"`` follows the HiResCAM map back through the network to the pixels that
+        drive it, since a deep unit often fires beside its object. ``"auto"`` is ``"traced"`` for
+        the default head, and ``"gradcam"`` for the two heads of the papers.
     target_class : label, default=None
         The class to explain. By default each image's own prediction, by the probe or by the model;
         for a model with one output, the last class. Where the model's outputs are not the classes
@@ -73,7 +78,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         layer: str | int = -1,
         *,
         head: str = "contrast",
-        method: str = "gradcam",
+        method: str = "auto",
         target_class: Any = None,
         prediction_depth: PredictionDepth | None = None,
         output: Output = None,
@@ -105,7 +110,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
 
     def _use(self, extractor: LayerFeatureExtractor, name: str) -> Self:
         check_choice("head", self.head, _HEADS)
-        check_choice("method", self.method, METHODS)
+        check_choice("method", self.method, ("auto", *METHODS))
         self._plan = extractor.layer_plans_[extractor.layer_names_.index(name)]
         if not self._plan.grid:
             raise ValueError(f"Layer {name!r} gives a vector, not a map. Choose an earlier layer.")
@@ -138,40 +143,21 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         images = self.extractor_.open(X)
         check_feature_count(self, images, reset=False)
         groups = as_groups(groups, len(images))
-        layer, maps, explained = self._plan, [], []
+        layer, explained = self._plan, []
+        maps: list[np.ndarray] = []
         batch_size = min(self.extractor_.batch_size, _MOST_IMAGES_AT_ONCE)
         bar = progress(label="Heat maps", verbose=self.extractor_.verbose, total=len(images))
         with bar, self.extractor_.running() as (model, prepare):
             place = Placement(prepare)
             for batch in images.batches(batch_size):
-                if self.head == "output":
-                    found = through_output(
-                        model,
-                        prepare(batch),
-                        layer,
-                        classes=self.classes_,
-                        target_class=self.target_class,
-                        output=self.output,
-                    )
-                else:
-                    batch_groups = None if groups is None else groups[batch.rows]
-                    found = through_neighbors(
-                        model,
-                        prepare(batch),
-                        layer,
-                        self._probe,
-                        {"sample_ids": batch.ids, "groups": batch_groups},
-                        contrast=self.head == "contrast",
-                        target_class=self.target_class,
-                    )
-                coarse = weigh(
-                    layer.maps(found.activation), layer.maps(found.gradient), self.method
-                )
-                maps += [
-                    place(m, image.shape) for m, image in zip(coarse, batch.pixels, strict=True)
-                ]
-                explained.append(found.explained)
-                bar.update(len(coarse))
+                identity = {
+                    "sample_ids": batch.ids,
+                    "groups": None if groups is None else groups[batch.rows],
+                }
+                heats, classes = self._explain_batch(model, prepare(batch), identity)
+                maps += map(place, heats, [image.shape for image in batch.pixels])
+                explained.append(classes)
+                bar.update(len(heats))
         empty = np.array([not heat.any() for heat in maps])
         if empty.any():
             warnings.warn(
@@ -180,7 +166,38 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
                 "explain(X).empty marks them.",
                 stacklevel=2,
             )
-        return Bunch(maps=_stacked(maps), explained_class=np.concatenate(explained), empty=empty)
+        return Bunch(maps=stacked(maps), explained_class=np.concatenate(explained), empty=empty)
+
+    def _explain_batch(
+        self, model: nn.Module, inputs: torch.Tensor, identity: dict[str, Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        layer, target, contrast = self._plan, self.target_class, self.head == "contrast"
+        if self.head == "output":
+            found = through_output(
+                model,
+                inputs.clone(),
+                layer,
+                classes=self.classes_,
+                target_class=target,
+                output=self.output,
+            )
+        else:
+            found = through_neighbors(
+                model,
+                inputs.clone(),
+                layer,
+                self._probe,
+                identity,
+                contrast=contrast,
+                target_class=target,
+            )
+        method = self.method
+        if method == "auto":
+            method = "traced" if contrast else "gradcam"
+        heats = weigh(layer.maps(found.activation), layer.maps(found.gradient), method)
+        if method == "traced":
+            heats = trace_to_input(model, inputs, layer, found.gradient, heats)
+        return heats, found.explained
 
     def transform(self, X: Any, *, groups: Any = None) -> Any:
         """Return one map per image, from 0 to 1, at the image's size."""
@@ -197,65 +214,6 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         return tags
 
 
-def _stacked(maps: list[np.ndarray]) -> Any:
+def stacked(maps: list[np.ndarray]) -> Any:
+    """Join maps of one size into an array."""
     return np.array(maps) if len({heat.shape for heat in maps}) <= 1 else maps
-
-
-def divergent_maps(
-    localizer: ShortcutLocalizer,
-    extractor: LayerFeatureExtractor,
-    X: Any,
-    *,
-    groups: Any = None,
-    max_images: int | None = None,
-    **options: Any,
-) -> Bunch:
-    """Explain the images that the shortcut model decides at the divergent layers.
-
-    Parameters
-    ----------
-    localizer : ShortcutLocalizer
-        Fitted.
-    extractor : LayerFeatureExtractor
-        The shortcut model's, fitted with labels.
-    X : images
-        Test images.
-    groups : array-like, default=None
-        Their groups.
-    max_images : int, default=None
-        Explain at most this many for each layer.
-    **options
-        For :class:`ProbeGradCAM`: ``head``, ``method``, ``target_class`` or ``output``.
-
-    Returns
-    -------
-    Bunch
-        ``indices`` into ``X`` and the ``layers`` that decide them, most divergent first; and
-        ``maps``, ``explained_class`` and ``empty`` as from :meth:`ProbeGradCAM.explain`.
-    """
-    check_is_fitted(extractor)
-    if max_images is not None:
-        check_number("max_images", max_images, 1, integer=True)
-    images = extractor.open(X)
-    feats: LayerFeatures = extractor.transform(images, groups=groups)
-    depths = localizer.score_samples(feats)
-    columns: dict[str, list[Any]] = {
-        key: [] for key in ("indices", "layers", "maps", "explained_class", "empty")
-    }
-    for name in localizer.divergent_layers_:
-        rows = np.flatnonzero(depths == localizer.layer_names_.index(name))[:max_images]
-        if rows.size:
-            cam = ProbeGradCAM(
-                extractor, name, prediction_depth=localizer.prediction_depth, **options
-            )
-            row_groups = None if feats.groups is None else feats.groups[rows]
-            found = cam._use(extractor, name).explain(images[rows], groups=row_groups)
-            for key, values in {"indices": rows, "layers": [name] * len(rows), **found}.items():
-                columns[key].extend(values)
-    return Bunch(
-        indices=np.array(columns["indices"], dtype=np.intp),
-        layers=np.array(columns["layers"], dtype=str),
-        maps=_stacked(columns["maps"]),
-        explained_class=np.array(columns["explained_class"]),
-        empty=np.array(columns["empty"], dtype=bool),
-    )

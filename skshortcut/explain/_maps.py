@@ -2,12 +2,15 @@
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import nn
 from torch.nn import functional as F
 
+from skshortcut.features import Layer, run_tapped
 from skshortcut.images import Batch, ModelInput, resize
 
-METHODS = {"gradcam": "GradCAM", "hirescam": "HiResCAM", "layercam": "LayerCAM"}
+METHODS = {"gradcam": "GradCAM", "hirescam": "HiResCAM", "traced": "HiResCAM"}
+_BLUR = 1.5 / 32  # of each side
 _ROUNDING = 1e-5
 
 
@@ -27,8 +30,36 @@ def weigh(activation: torch.Tensor, gradient: torch.Tensor, method: str) -> np.n
     )
     maps = explainer.get_cam_image(None, stand_in, None, values, slopes, False).clip(0)[:, 0]
     noise = _ROUNDING * np.abs(values * slopes).sum(axis=1).max(axis=(1, 2))
-    maps[np.ptp(maps, axis=1) <= noise] = 0  # nothing stands out
+    if method == "traced" and maps.shape[1] == 1:
+        maps[:, 0] = slopes.any(axis=(1, 2, 3))  # a lone place can still be traced
+    else:
+        maps[np.ptp(maps, axis=1) <= noise] = 0  # nothing stands out
     return maps.reshape(len(maps), *activation.shape[2:])
+
+
+def trace_to_input(
+    model: nn.Module, batch: torch.Tensor, layer: Layer, gradient: torch.Tensor, coarse: np.ndarray
+) -> np.ndarray:
+    """Find the pixels that the strongest places of a coarse map respond to.
+
+    A deep unit often fires beside its object, so enlarging the coarse map misplaces the evidence.
+    Instead its places are weighed by their squared excess over the median, and the input gradient
+    of that sum is taken, in magnitude, and smoothed.
+    """
+    places = tuple(range(1, coarse.ndim))
+    median = np.median(coarse, places, keepdims=True) if coarse[0].size > 1 else 0
+    excess = (coarse - median).clip(0)
+    weights = (excess / excess.max(places, keepdims=True).clip(1e-30)) ** 2
+    kept: list[torch.Tensor] = []
+    with torch.enable_grad():
+        source = batch.detach().requires_grad_()
+        run_tapped(model, source.clone(), [layer], lambda _, tensor: kept.append(tensor.clone()))
+        if not kept[0].requires_grad:
+            raise ValueError("The model passes no gradient to its input. Use method='hirescam'.")
+        pull = layer.maps(gradient) * gradient.new_tensor(weights)[:, None]
+        slopes = torch.autograd.grad((layer.maps(kept[0]) * pull).sum(), source)[0]
+    strength = slopes.float().abs().sum(dim=1).numpy(force=True)
+    return ndimage.gaussian_filter(strength, [0, *(_BLUR * side for side in strength.shape[1:])])
 
 
 class Placement:

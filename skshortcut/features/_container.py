@@ -133,7 +133,7 @@ class LayerFeatures:
 
     def replace(self, **changes: Any) -> LayerFeatures:
         """Return features that share these arrays, with some constructor arguments changed."""
-        current = {
+        current: dict[str, Any] = {
             "layers": self._layers,
             "sample_ids": self.sample_ids,
             "groups": self.groups,
@@ -184,7 +184,8 @@ class LayerFeatures:
 
     def save(self, path: PathLike) -> None:
         """Write these features and their reference to one versioned file, without pickle."""
-        meta, arrays = {}, {}
+        meta = {}
+        arrays: dict[str, np.ndarray] = {}
         for part, feats in (("samples", self), ("reference", self.reference)):
             if feats is not None:
                 meta[part] = feats.layer_names

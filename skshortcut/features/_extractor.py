@@ -199,7 +199,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         self, X: Any, y: Any, groups: Any
     ) -> tuple[Images, np.ndarray | None, np.ndarray | None]:
         """Check all that is cheap to check, and plan the layers from a dry run."""
-        vars(self).pop("reference_", None)  # a failed fit must not look fitted
+        self.__dict__.pop("reference_", None)  # a failed fit must not look fitted
         check_number("batch_size", self.batch_size, 1, integer=True)
         for name in ("pool", "max_reference"):
             if getattr(self, name) is not None:

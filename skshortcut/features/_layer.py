@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch.nn import functional as F
@@ -11,7 +12,11 @@ from skshortcut.features._trace import TRACE_BATCH, Call, Seen, Trace
 
 LAYOUTS = ("channels_first", "channels_last", "tokens", "flat")
 _MOST_EXTRA_TOKENS = 16
-_POOLS = {1: F.adaptive_avg_pool1d, 2: F.adaptive_avg_pool2d, 3: F.adaptive_avg_pool3d}
+_POOLS: dict[int, Any] = {
+    1: F.adaptive_avg_pool1d,
+    2: F.adaptive_avg_pool2d,
+    3: F.adaptive_avg_pool3d,
+}
 
 
 @dataclass(frozen=True)

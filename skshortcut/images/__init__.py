@@ -1,5 +1,6 @@
 """Whatever a user holds (arrays, tensors, datasets, loaders, paths) becomes ordered batches."""
 
+from skshortcut.images._bytes import to_bytes
 from skshortcut.images._decoding import is_image_file, read_image
 from skshortcut.images._files import ImageFiles, UnreadableFilesError
 from skshortcut.images._medical import Window
@@ -25,5 +26,6 @@ __all__ = [
     "open_images",
     "read_image",
     "resize",
+    "to_bytes",
     "with_channels",
 ]

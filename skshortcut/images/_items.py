@@ -10,7 +10,7 @@ import torch
 from torch.utils import data
 
 from skshortcut._utils.seeds import private_randomness
-from skshortcut._utils.validation import listing
+from skshortcut._utils.validation import as_labels, listing
 from skshortcut.images._decoding import read_image
 from skshortcut.images._pixels import as_array, channels_first, layout_of, to_unit_range
 from skshortcut.images._source import Images, Pixels
@@ -134,7 +134,7 @@ class StreamImages(ItemImages):
 
     def labels(self, y: Any = None) -> np.ndarray | None:
         held = super().labels()
-        if y is not None and (held is None or not np.array_equal(held, super().labels(y))):
+        if y is not None and (held is None or not np.array_equal(held, as_labels(y, len(self)))):
             raise ValueError(
                 "X is a stream, which may shuffle, so y cannot be matched to its rows. Have it "
                 "yield (image, label) and leave y out, or pass a dataset that can be indexed."

@@ -61,8 +61,11 @@ def make_model(
         if is_small:
             model.set_submodule("features.pool0" if "dense" in name else "maxpool", nn.Identity())
     path, first = next((p, m) for p, m in model.named_modules() if isinstance(m, nn.Conv2d))
-    geometry: Any = (3, 1, 1) if is_small else (first.kernel_size, first.stride, first.padding)
-    stem = nn.Conv2d(in_channels, first.out_channels, *geometry, bias=first.bias is not None)
+    own: Any = (first.kernel_size, first.stride, first.padding)
+    size, stride, padding = (3, 1, 1) if is_small else own
+    stem = nn.Conv2d(
+        in_channels, first.out_channels, size, stride, padding, bias=first.bias is not None
+    )
     nn.init.kaiming_normal_(stem.weight, mode="fan_out", nonlinearity="relu")
     model.set_submodule(path, stem)
     return model

@@ -29,7 +29,7 @@ def _sample(reference: np.ndarray) -> np.ndarray:
 
 
 def _power_of_two(value: float) -> float:
-    return 2.0 ** np.clip(np.round(np.log2(value)), -100, 100) if 0 < value < np.inf else 1.0
+    return 2.0 ** int(np.clip(np.log2(value), -100, 100)) if 0 < value < np.inf else 1.0
 
 
 class ByteCodes:

@@ -40,8 +40,7 @@ def _difference(builder: Any, instruction: str, sums: Any, a: Any, b: Any) -> An
     return builder.zext(gap, sums)
 
 
-@intrinsic
-def _add_tile(
+def _tile_code(
     typing_context: Any, queries: Any, rows: Any, stride: Any, length: Any, out: Any, pitch: Any
 ) -> Any:
     """``out[i, j] += sum(|queries[i, :length] - rows[j, :length]|)`` for a tile, by address."""
@@ -83,6 +82,9 @@ def _add_tile(
         return context.get_dummy_value()
 
     return types.void(*[types.int64] * 6), emit
+
+
+_add_tile: Any = intrinsic(_tile_code)
 
 
 @njit(nogil=True, cache=True)

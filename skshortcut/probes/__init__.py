@@ -2,7 +2,12 @@
 
 from skshortcut.probes._depth import PredictionDepth, probe_accuracy
 from skshortcut.probes._difficulty import compare_difficulty
-from skshortcut.probes._divergence import depth_counts
+from skshortcut.probes._divergence import (
+    depth_counts,
+    divergence_terms,
+    divergent_positions,
+    welch_test,
+)
 from skshortcut.probes._information import UsableInformation
 from skshortcut.probes._localizer import ShortcutLocalizer
 from skshortcut.probes._monitor import DepthMonitor
@@ -16,6 +21,9 @@ __all__ = [
     "compare_difficulty",
     "count_votes",
     "depth_counts",
+    "divergence_terms",
+    "divergent_positions",
     "probe_accuracy",
+    "welch_test",
     "winners",
 ]

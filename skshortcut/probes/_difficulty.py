@@ -84,7 +84,7 @@ def compare_difficulty(
         left = information.pointwise_entropy(images[test], target[test])
         at_first = left + information.pvi(images[test], target[test])
         extractor = LayerFeatureExtractor(information.estimator_).fit(images[train], target[train])
-        depth = PredictionDepth(min(29, len(extractor.reference_) // 2)).fit(extractor.reference_)
+        depth = PredictionDepth().fit(extractor.reference_)
         rows[task] = {
             "conditional_entropy": left.mean(),
             "entropy_share": left.sum() / at_first.sum(),

@@ -25,6 +25,12 @@ def divergence_terms(clean_counts: np.ndarray, shortcut_counts: np.ndarray) -> n
     return p * np.log2(p / q)
 
 
+def divergent_positions(terms: np.ndarray, percentile: float = 95) -> list[int]:
+    """List the layers whose term is positive and at or above the percentile, largest first."""
+    chosen = (terms > 0) & (terms >= np.percentile(terms, percentile))
+    return [int(i) for i in np.argsort(-terms, kind="stable") if chosen[i]]
+
+
 def welch_test(clean: np.ndarray, shortcut: np.ndarray) -> Any:
     """Compare mean defined depths; the statistic is positive where the shortcut model is deeper."""
     summaries = []

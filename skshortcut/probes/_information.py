@@ -115,7 +115,7 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         are_distinct = 2 * len(np.unique(ids)) > len(ids)
         units = join_copies(ids, groups) if are_distinct else groups
         self._cross_fitted: dict[int, np.ndarray] = {}
-        vars(self).pop("layer_information_", None)
+        self.__dict__.pop("layer_information_", None)
         if self.cv is not None:
             by_layer = self._cross_fit(layers, codes, units, ids)
             information = {

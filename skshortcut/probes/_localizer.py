@@ -12,7 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from skshortcut._utils.validation import check_number
 from skshortcut.features import LayerFeatures, check_same_layers
 from skshortcut.probes._depth import PredictionDepth
-from skshortcut.probes._divergence import depth_counts, divergence_terms, welch_test
+from skshortcut.probes._divergence import (
+    depth_counts,
+    divergence_terms,
+    divergent_positions,
+    welch_test,
+)
 
 
 class ShortcutLocalizer(TransformerMixin, BaseEstimator):
@@ -110,8 +115,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         terms = divergence_terms(counts["clean"], counts["shortcut"])
         self.divergence_ = pd.Series(terms, index=layers, name="divergence")
         self.total_divergence_ = float(terms.sum())
-        chosen = (terms > 0) & (terms >= np.percentile(terms, self.percentile))
-        self.divergent_layers_ = [names[i] for i in np.argsort(-terms, kind="stable") if chosen[i]]
+        self.divergent_layers_ = [names[i] for i in divergent_positions(terms, self.percentile)]
         return self
 
     def score_samples(self, X: LayerFeatures) -> np.ndarray:

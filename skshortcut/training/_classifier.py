@@ -171,7 +171,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             A validation set of your own.
         """
         self._check_parameters()
-        vars(self).pop("history_", None)  # a failed fit must not look fitted
+        self.__dict__.pop("history_", None)  # a failed fit must not look fitted
         seed = as_seed(self.random_state)
         images = open_images(X, self.channel_axis, self._given_module(), may_vary=True)
         check_feature_count(self, images, reset=True)

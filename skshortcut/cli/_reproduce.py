@@ -1,0 +1,41 @@
+"""Run one of the papers' experiments. A run that was stopped resumes."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from skshortcut.experiments import EXPERIMENTS, PRESETS, JobsFailedError, reproduce
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("name", choices=EXPERIMENTS, metavar="NAME", help=", ".join(EXPERIMENTS))
+    add("--preset", choices=PRESETS, default="small", help="default: %(default)s")
+    add("--out", type=Path, default="results", metavar="DIR", help="default: %(default)s")
+    add("--data-home", metavar="DIR", help="default: $SKSHORTCUT_DATA, or ~/skshortcut_data")
+    add("--jobs", type=int, default=1, help="models at a time; -1 is one for each core")
+    add("--threads", type=int, default=1, help="for each model; default: %(default)s")
+    add("--scheduler", metavar="ADDRESS", help="run the models on this Dask cluster")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        result = reproduce(
+            arguments.name,
+            arguments.preset,
+            arguments.out,
+            data_home=arguments.data_home,
+            n_jobs=arguments.jobs,
+            threads=arguments.threads,
+            scheduler=arguments.scheduler,
+        )
+    except JobsFailedError as error:
+        print(f"skshortcut: {error}", file=sys.stderr)
+        return 1
+    print(result.table.to_string(index=False, float_format="{:.3g}".format, na_rep=""), end="\n\n")
+    for claim, measured, held in result.claims.to_numpy():
+        print(f"{'held  ' if held else 'FAILED'}  {claim}: {measured}")
+    if arguments.preset == "smoke":
+        print("This was a smoke run on made-up data: its numbers and verdicts mean nothing.")
+    print(f"Tables and figures: {arguments.out / arguments.name}")
+    return 0

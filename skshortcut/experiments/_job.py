@@ -1,0 +1,183 @@
+"""A job trains one model and measures it."""
+
+import json
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xxhash
+from sklearn.metrics import roc_auc_score
+
+from skshortcut._utils.validation import class_codes
+from skshortcut.explain import layer_maps
+from skshortcut.features import LayerFeatureExtractor
+from skshortcut.images import Preprocess, open_images, to_bytes
+from skshortcut.models import probe_layers
+from skshortcut.probes import DepthMonitor, PredictionDepth, depth_counts
+from skshortcut.training import TorchClassifier
+
+Result = dict[str, np.ndarray]
+_DELTA = {"boland": 0.0, "murali": 0.1}
+_HEAD = {"boland": "output", "murali": "contrast"}
+_MAPPED_LAYERS, _MAPS_PER_LAYER, _MAP_SIZE = 6, 3, 128
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Images with their classes, and their cues and groups where known."""
+
+    X: Any
+    y: np.ndarray | None
+    cue: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the pixels and of all that is known about them."""
+        digest = xxhash.xxh3_128(open_images(self.X).survey("auto")[0].tobytes())
+        for values in (self.y, self.cue, self.groups):
+            digest.update(repr(None if values is None else values.tolist()).encode())
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One model to train, and what to measure on it.
+
+    Attributes
+    ----------
+    tags : dict
+        Names the job in tables. Jobs that differ only in their tags are run once.
+    train, validation : Split
+        What it learns from, and what stops it early.
+    tests : dict of Split
+        What it is scored on.
+    training : dict
+        Plain parameters of :class:`~skshortcut.TorchClassifier`.
+    size : int or None
+        Images are resized to this on their way into the model.
+    paper : {"boland", "murali"} or None
+        Whose probes measure depth on each test set; ``None`` measures none.
+    watch : bool
+        Also measure depth after each epoch, on the first test set.
+    maps : bool
+        Keep heat maps of a few images of the first test set, at its commonest depths.
+    """
+
+    tags: Mapping[str, Any]
+    train: Split
+    tests: Mapping[str, Split]
+    training: Mapping[str, Any]
+    size: int | None = None
+    paper: str | None = None
+    watch: bool = False
+    maps: bool = False
+    validation: Split | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of the settings and the data."""
+        splits = [self.train, self.validation, *self.tests.values()]
+        described = [
+            [split and split.digest for split in splits],
+            list(self.tests),
+            dict(self.training),
+            [self.size, self.paper, self.watch, self.maps],
+        ]
+        return xxhash.xxh3_128_hexdigest(json.dumps(described, sort_keys=True).encode())
+
+    def run(self) -> Result:
+        """Train and measure; return plain arrays, named ``test set/measure``."""
+        train, first = self.train, next(iter(self.tests.values()))
+        model = TorchClassifier(
+            **self.training, preprocess=Preprocess(self.size) if self.size else None, verbose=False
+        )
+        watcher = _Watcher(self, first)
+        model.set_params(callbacks=[watcher] if self.watch else None)
+        held = self.validation or Split(None, None)
+        model.fit(train.X, train.y, train.groups, X_val=held.X, y_val=held.y)
+        result = {"train_loss": model.history_["train_loss"].to_numpy()}
+        for name, split in self.tests.items():
+            result |= {f"{name}/{key}": value for key, value in _scores(model, split).items()}
+        if self.paper is not None:
+            result |= self._probe(model, self.paper)
+        if self.watch:
+            result["depths_by_epoch"] = np.stack(list(watcher.monitor.depths_.values()))
+            result["alarm_epoch"] = np.array(watcher.monitor.alarm_epoch_, dtype=float)
+        return result
+
+    def prediction_depth(self) -> PredictionDepth:
+        """Return the paper's probe, with fewer voters only where there are too few images."""
+        k = min(29, len(self.train.X) // 4) | 1
+        return PredictionDepth(k, delta=_DELTA[self.paper or "boland"], n_jobs=1, verbose=False)
+
+    def _probe(self, model: TorchClassifier, paper: str) -> Result:
+        extractor = LayerFeatureExtractor(model, probe_layers(model, paper), verbose=False)
+        extractor.fit(self.train.X, self.train.y, self.train.groups)
+        depth = self.prediction_depth().fit(extractor.reference_)
+        result = {"layers": np.array(extractor.layer_names_)}
+        for name, split in self.tests.items():
+            feats = extractor.transform(split.X, groups=split.groups)
+            result[f"{name}/depths"] = depth.score_samples(feats)
+        if self.maps:
+            name, split = next(iter(self.tests.items()))
+            result |= self._maps(extractor, split, result[f"{name}/depths"], _HEAD[paper])
+        return result
+
+    def _maps(
+        self, extractor: LayerFeatureExtractor, split: Split, depths: np.ndarray, head: str
+    ) -> Result:
+        names = extractor.layer_names_
+        order = (
+            np.arange(len(depths)) if split.cue is None else np.argsort(split.cue < 0, stable=True)
+        )
+        commonest = np.argsort(-depth_counts(depths, len(names)), stable=True)[:_MAPPED_LAYERS]
+        rows = {names[i]: order[depths[order] == i][:_MAPS_PER_LAYER] for i in sorted(commonest)}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* heat maps at")  # the figures label empty maps
+            found = layer_maps(
+                extractor, split.X, rows, head=head, prediction_depth=self.prediction_depth()
+            )
+        if not len(found.indices):
+            return {}
+        size = min(_MAP_SIZE, found.maps.shape[-1])
+        return {
+            "maps/layers": found.layers,
+            "maps/classes": found.explained_class,
+            "maps/images": to_bytes(open_images(split.X)[found.indices], size=size),
+            "maps/maps": to_bytes(found.maps, size=size)[..., 0],
+        }
+
+
+class _Watcher:
+    """A monitor that picks its layers once there is a model to pick them from."""
+
+    def __init__(self, job: Job, split: Split) -> None:
+        self.paper = job.paper or "murali"
+        self.monitor = DepthMonitor(
+            job.train.X,
+            job.train.y,
+            split.X,
+            prediction_depth=job.prediction_depth().set_params(max_reference=1000),
+            groups_reference=job.train.groups,
+            groups=split.groups,
+            verbose=False,
+        )
+
+    def update(self, model: TorchClassifier, epoch: int) -> None:
+        self.monitor.set_params(layers=probe_layers(model, self.paper)).update(model, epoch)
+
+
+def _scores(model: TorchClassifier, split: Split) -> Result:
+    proba = model.predict_proba(split.X)
+    result = {"score": proba[:, -1]}
+    if split.y is not None:
+        codes = class_codes(split.y, model.classes_)
+        result["accuracy"] = np.array(np.mean(proba.argmax(axis=1) == codes))
+        result["entropy"] = -np.log2(proba[np.arange(len(codes)), codes].clip(1e-12))
+        if proba.shape[1] == 2 == len(set(codes)):
+            result["auc"] = np.array(roc_auc_score(codes, proba[:, 1]))
+    return result

@@ -1,0 +1,99 @@
+"""Run one of the papers' experiments, and write what it found."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.utils import Bunch
+
+from skshortcut._utils.atomic import PathLike, atomic_path
+from skshortcut._utils.progress import Verbose
+from skshortcut._utils.validation import check_choice
+from skshortcut.datasets import get_data_home
+from skshortcut.experiments import _boland, _murali_peaks, _murali_tables
+from skshortcut.experiments._experiment import PRESETS, Run, Scale
+from skshortcut.experiments._runner import run_jobs
+from skshortcut.experiments._standins import write_made_up_data
+
+_EXPERIMENTS = _boland.EXPERIMENTS | _murali_tables.EXPERIMENTS | _murali_peaks.EXPERIMENTS
+EXPERIMENTS = tuple(_EXPERIMENTS)
+
+
+def reproduce(
+    name: str,
+    preset: str = "small",
+    out: PathLike | None = None,
+    *,
+    data_home: PathLike | None = None,
+    n_jobs: int = 1,
+    threads: int = 1,
+    scheduler: str | None = None,
+    verbose: Verbose = True,
+) -> Bunch:
+    """Run an experiment of Boland et al. (2024) or Murali et al. (2023).
+
+    Parameters
+    ----------
+    name : str
+        One of ``EXPERIMENTS``.
+    preset : {"smoke", "small", "paper"}, default="small"
+        ``"smoke"`` takes seconds, on made-up data, and its numbers mean nothing. ``"small"`` trains
+        the real architectures briefly, at low resolution and on stand-in data. ``"paper"`` needs
+        the papers' datasets and a GPU.
+    out : path, default=None
+        Finished models' results are kept in ``out/jobs``, so a run that was stopped resumes, and
+        experiments share models. Tables and figures go to ``out/name``. By default nothing is kept.
+    data_home : path, default=None
+        See :func:`~skshortcut.datasets.get_data_home`.
+    n_jobs, threads, scheduler, verbose
+        See :func:`run_jobs`.
+
+    Returns
+    -------
+    Bunch
+        The DataFrames ``table`` (ours beside the paper's), ``claims`` (each with what was measured
+        and whether it held) and ``models`` (what was trained), and a dict of ``figures``.
+    """
+    check_choice("name", name, EXPERIMENTS)
+    check_choice("preset", preset, PRESETS)
+    experiment = _EXPERIMENTS[name]
+    with tempfile.TemporaryDirectory(prefix="skshortcut-") as scratch:
+        if preset == "smoke":
+            data_home = scratch
+            write_made_up_data(Path(scratch))
+        jobs = experiment.jobs(Scale(preset, get_data_home(data_home)))
+        results = run_jobs(
+            jobs,
+            Path(out or scratch) / "jobs",
+            n_jobs=n_jobs,
+            threads=threads,
+            scheduler=scheduler,
+            verbose=verbose,
+        )
+    runs = list(map(Run, jobs, results))
+    report = experiment.report(runs)
+    models = pd.DataFrame(
+        {
+            **job.tags,
+            "preset": preset,
+            "n_train": len(job.train.X),
+            "epochs": len(result["train_loss"]),
+            "last_train_loss": result["train_loss"][-1],
+            "seconds": round(float(result["seconds"])),
+        }
+        for job, result in runs
+    )
+    tables = {"table": report.table, "claims": pd.DataFrame(report.claims), "models": models}
+    if out is not None:
+        _write(Path(out) / name, tables, report.figures)
+    return Bunch(**tables, figures=report.figures)
+
+
+def _write(folder: Path, tables: dict[str, pd.DataFrame], figures: dict[str, Any]) -> None:
+    for stem, table in tables.items():
+        with atomic_path(folder / f"{stem}.csv") as scratch:
+            table.to_csv(scratch, index=False, float_format="%.4g")
+    for stem, figure in figures.items():
+        with atomic_path(folder / f"figure-{stem}.png") as scratch:
+            figure.savefig(scratch, dpi=80)

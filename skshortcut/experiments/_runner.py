@@ -1,0 +1,120 @@
+"""Run jobs through joblib, keeping each result as soon as it is there."""
+
+import threading
+import time
+import traceback
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import joblib
+import numpy as np
+import torch
+
+from skshortcut._utils.atomic import PathLike, atomic_path
+from skshortcut._utils.progress import Verbose, progress
+from skshortcut._utils.validation import check_number, import_extra
+from skshortcut.experiments._job import Job, Result
+
+RESULT_VERSION = 1
+# Seeds and thread counts belong to the process, and a Dask worker may run jobs in several threads.
+_ONE_JOB_AT_A_TIME = threading.Lock()
+
+
+class JobsFailedError(RuntimeError):
+    """Some jobs failed. The others' results are kept, and running again repeats only these."""
+
+
+def run_jobs(
+    jobs: Sequence[Job],
+    folder: PathLike,
+    *,
+    n_jobs: int = 1,
+    threads: int = 1,
+    scheduler: str | None = None,
+    verbose: Verbose = True,
+) -> list[Result]:
+    """Return each job's result, running only those that the folder does not hold.
+
+    Parameters
+    ----------
+    jobs : sequence of Job
+        The models to train.
+    folder : path
+        Each result is written here atomically, under the hash of its settings and data.
+    n_jobs : int, default=1
+        Jobs at a time on this machine; -1 is one for each core.
+    threads : int, default=1
+        Threads for each job. With the same number, a job gives the same result wherever it runs on
+        the same kind of processor.
+    scheduler : str, default=None
+        The address of a Dask scheduler. Its workers need skshortcut, and the image files of lazy
+        datasets at the same paths; results come back to this machine.
+    verbose : bool or "auto", default=True
+        Show progress.
+    """
+    check_number("threads", threads, 1, integer=True)
+    folder = Path(folder).expanduser()
+    folder.mkdir(parents=True, exist_ok=True)
+    results = {job.key: _stored(folder / f"{job.key}.npz") for job in jobs}
+    waiting = {job.key: job for job in jobs if not results[job.key]}
+    failures = []
+    with _backend(scheduler if waiting else None):
+        parallel = joblib.Parallel(
+            -1 if scheduler else n_jobs, batch_size=1, return_as="generator_unordered"
+        )
+        finished = parallel(joblib.delayed(_attempt)(job, threads) for job in waiting.values())
+        label = f"Models ({len(results) - len(waiting)} already done)"
+        for key, outcome in progress(finished, label=label, verbose=verbose, total=len(waiting)):
+            if isinstance(outcome, str):
+                failures.append(f"{dict(waiting[key].tags)}:\n{outcome}")
+                continue
+            results[key] = outcome
+            with atomic_path(folder / f"{key}.npz") as scratch:
+                np.savez_compressed(scratch, allow_pickle=False, version=RESULT_VERSION, **outcome)
+    if failures:
+        raise JobsFailedError(
+            f"{len(failures)} of {len(results)} jobs failed. The others are kept in {folder}, and "
+            "running again repeats only these.\n" + "\n".join(failures)
+        )
+    return [results[job.key] for job in jobs]
+
+
+@contextmanager
+def _backend(scheduler: str | None) -> Iterator[None]:
+    if scheduler is None:
+        yield
+        return
+    distributed = import_extra("distributed", "Running on a cluster")
+    with distributed.Client(scheduler), joblib.parallel_config(backend="dask"):
+        yield
+
+
+def _attempt(job: Job, threads: int) -> tuple[str, Result | str]:
+    with _ONE_JOB_AT_A_TIME:
+        threads_before, start = torch.get_num_threads(), time.monotonic()
+        torch.set_num_threads(threads)
+        try:
+            return job.key, job.run() | {"seconds": np.array(time.monotonic() - start)}
+        except Exception:  # reported by the caller, once the other jobs are safe
+            return job.key, traceback.format_exc()
+        finally:
+            torch.set_num_threads(threads_before)
+
+
+def _stored(path: Path) -> Result:
+    if not path.exists():
+        return {}
+    try:
+        with path.open("rb") as handle, np.load(handle, allow_pickle=False) as file:
+            result = dict(file)
+        version = int(result.pop("version"))
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+        warnings.warn(f"{path} is damaged, so its job will run again.", stacklevel=3)
+        return {}
+    if version != RESULT_VERSION:
+        raise ValueError(f"{path} has format version {version}. Upgrade skshortcut to read it.")
+    return result
