@@ -182,7 +182,7 @@ def from_frame(
     data.skipped = data.frame[unreadable].assign(fault=report["fault"][unreadable])
     if unreadable.any():
         _warn_of_skipped(data, unreadable, site)
-    if bit_depth is None and (dark := report["peak"].between(1e-9, 4095 / 65535)).any():
+    if bit_depth is None and (dark := report["peak"].between(1e-9, 1 / 16)).any():
         warnings.warn(
             f"{dark.sum()} of {len(report)} images, such as {report['path'][dark].iloc[0]}, use "
             "only the darkest sixteenth of their range. If they hold 12 bits in a 16-bit file, "

@@ -60,7 +60,8 @@ def read_table(
                     f"Line {line} of {path} has {len(cells)} cells, and the header {len(header)}. "
                     f"Remove notes and totals, and quote any cell that holds {separator!r}."
                 )
-            if any(cell.count(separator) >= len(header) > 1 and "\n" in cell for cell in cells):
+            swallowed = (text for cell in cells if "\n" in cell for text in cell.splitlines()[1:])
+            if any(text.count(separator) == len(header) - 1 for text in swallowed):
                 raise ValueError(f"A quote before line {line} of {path} is never closed.")
             rows[line] = (cells + [""] * len(header))[: len(header)]
     except csv.Error as error:

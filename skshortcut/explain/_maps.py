@@ -15,7 +15,7 @@ _ROUNDING = 1e-5
 
 
 def weigh(activation: torch.Tensor, gradient: torch.Tensor, method: str) -> np.ndarray:
-    """Combine ``(N, C, *grid)`` tensors by pytorch-grad-cam's rule; keep the positive part.
+    """Combine ``(N, C, *grid)`` tensors by pytorch-grad-cam's rule.
 
     The library is given a stand-in and never sees the user's model: it would switch that to
     evaluation mode, overwrite its gradients, and stretch every map to full range.
@@ -28,7 +28,9 @@ def weigh(activation: torch.Tensor, gradient: torch.Tensor, method: str) -> np.n
     values, slopes = (
         t.float().flatten(2)[:, :, None].numpy(force=True) for t in (activation, gradient)
     )
-    maps = explainer.get_cam_image(None, stand_in, None, values, slopes, False).clip(0)[:, 0]
+    maps = explainer.get_cam_image(None, stand_in, None, values, slopes, False)[:, 0]
+    if method != "traced":  # that one measures from the median, and not from zero
+        maps = maps.clip(0)
     noise = _ROUNDING * np.abs(values * slopes).sum(axis=1).max(axis=(1, 2))
     if method == "traced" and maps.shape[1] == 1:
         maps[:, 0] = slopes.any(axis=(1, 2, 3))  # a lone place can still be traced
@@ -58,7 +60,8 @@ def trace_to_input(
             raise ValueError("The model passes no gradient to its input. Use method='hirescam'.")
         pull = layer.maps(gradient) * gradient.new_tensor(weights)[:, None]
         slopes = torch.autograd.grad((layer.maps(kept[0]) * pull).sum(), source)[0]
-    strength = slopes.float().abs().sum(dim=1).numpy(force=True)
+    channels = slopes if slopes.ndim > 2 else slopes[:, None]  # a vector has none
+    strength = channels.float().abs().sum(dim=1).numpy(force=True)
     return ndimage.gaussian_filter(strength, [0, *(_BLUR * side for side in strength.shape[1:])])
 
 
@@ -76,7 +79,7 @@ class Placement:
             self.grids[shape] = self._sampling_grid(shape) if is_flat_image else None
         tensor, grid = torch.from_numpy(coarse)[None, None], self.grids[shape]
         if grid is None:
-            full = resize(tensor, shape[1:])[0, 0]
+            full = resize(tensor, shape[1:] or shape)[0, 0]
         else:
             full = F.grid_sample(tensor, grid, padding_mode="border", align_corners=False)[0, 0]
             full = full * (grid[0].abs() <= 1).all(dim=-1)  # the model never saw the rest

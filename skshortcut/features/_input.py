@@ -17,8 +17,6 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 def as_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> LayerFeatures:
     """Return finite features; a plain 2-D array is one layer, named ``"features"``."""
-    if isinstance(X, Mapping):
-        X = LayerFeatures(X)
     if isinstance(X, Images) or getattr(X, "ndim", 2) > 2:
         raise ValueError(
             f"{type(estimator).__name__} takes features, and this looks like images. Put a "

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 from torch import nn
 from torch.nn import functional as F
 
@@ -176,6 +176,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         images = open_images(X, self.channel_axis, self._given_module(), may_vary=True)
         check_feature_count(self, images, reset=True)
         labels = require_labels(None, images.labels(y), len(images), self)
+        if y is not None and len(getattr(y, "shape", ())) == 2:
+            column_or_1d(labels[:, None], warn=True)  # as every scikit-learn classifier warns
         self.classes_, codes = encode_classes(labels)
         groups = as_groups(groups, len(images))
         train, validation = (images, codes), None

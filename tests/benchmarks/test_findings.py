@@ -1,0 +1,91 @@
+"""What the methods find on real images. Their defaults were chosen on Fashion-MNIST and SVHN."""
+
+import numpy as np
+import pytest
+from realdata import pretrained, sample
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from skshortcut import (
+    DepthMonitor,
+    LayerFeatureExtractor,
+    PredictionDepth,
+    ProbeGradCAM,
+    ShortcutLocalizer,
+    TorchClassifier,
+)
+from skshortcut.explain import layer_maps
+from skshortcut.images import Preprocess
+from skshortcut.injectors import ClassPatchInjector, SquareInjector
+
+
+@pytest.mark.filterwarnings("ignore:.* heat maps at")
+@pytest.mark.parametrize("name", ["cifar10", "ham10000_melanoma"])
+def test_heat_maps_peak_on_a_random_square(name, figures):
+    (X, y), (X_test, y_test) = sample(name, "train", 350, [0, 1]), sample(name, "test", 138, [0, 1])
+    square = SquareInjector("random")
+    trainer = TorchClassifier(lr=3e-3, schedule="cosine", max_epochs=8, batch_size=32)
+    clean, shortcut = (
+        LayerFeatureExtractor(clone(trainer).fit(images, y)).fit(images, y)
+        for images in (X, square.fit_transform(X, y))
+    )
+    # The square decides an image when it is on one of the other class.
+    planted = square.inject(X_test[y_test == 0], cue=0)
+    feats = [extractor.transform(planted.images) for extractor in (clean, shortcut)]
+    depths = ShortcutLocalizer().fit(*feats).shortcut_depths_[0]
+    rows = {layer: np.flatnonzero(depths == i) for i, layer in enumerate(shortcut.layer_names_)}
+
+    def hit_rate(extractor, **options):
+        found = layer_maps(extractor, planted.images, rows, **options)
+        pairs = zip(found.maps, planted.masks[found.indices], strict=True)
+        return np.mean([heat.any() and mask.flat[heat.argmax()] for heat, mask in pairs])
+
+    rates = {
+        "default": hit_rate(shortcut),
+        "contrast, gradcam": hit_rate(shortcut, method="gradcam"),
+        "soft_knn": hit_rate(shortcut, head="soft_knn"),
+        "output": hit_rate(shortcut, head="output"),
+        "default, clean model": hit_rate(clean),
+    }
+    figures |= {f"peak on the square, {name}, {key}": rate for key, rate in rates.items()}
+    assert rates["default"] >= 0.9 > rates["default, clean model"]
+
+
+@pytest.mark.parametrize(
+    ("name", "patched"), [("kmnist", True), ("kmnist", False), ("cifar10", False)]
+)
+def test_the_alarm(name, patched, figures):
+    X, y = sample(name, "train", 450)
+    X = ClassPatchInjector().fit_transform(X, y) if patched else X
+    monitor = DepthMonitor(X[:4000], y[:4000], X[4000:])
+    TorchClassifier(max_epochs=5, callbacks=[monitor]).fit(X[:4000], y[:4000])
+    for epoch, share in monitor.history_["early_share"].items():
+        figures[f"early share, {'patched ' * patched}{name}, epoch {epoch}"] = share
+    assert monitor.alarm_epoch_ in ((1, 2) if patched else (None,))
+
+
+def test_a_pretrained_vit_goes_from_images_to_depths_to_maps():
+    transformers = pytest.importorskip("transformers")
+    model = transformers.AutoModelForImageClassification.from_pretrained(
+        "google/vit-base-patch16-224"
+    )
+    X, y = sample("cifar10", "train", 16, [0, 1])
+    extractor = LayerFeatureExtractor(model, preprocess=Preprocess(224, mean=0.5, std=0.5))
+    depths = make_pipeline(extractor, PredictionDepth()).fit(X, y).score_samples(X[:4])
+    assert extractor.layer_table_["grid"].tolist() == [(14, 14)] * 12
+    maps = ProbeGradCAM(extractor, int(depths.max())).fit(X, y).transform(X[:4])
+    assert maps.shape == (4, 32, 32) and (maps.max(axis=(1, 2)) == 1).all()
+
+
+def test_nndescent_is_close_and_never_returns_the_query(figures):
+    """Here and not among the tests, since pynndescent compiles for minutes."""
+    extractor = LayerFeatureExtractor(pretrained(), pool=2, preprocess=Preprocess(32))
+    feats = extractor.fit_transform(*sample("cifar10", "train", 500, [0, 1]))
+    exact, rough = (PredictionDepth(algorithm=name).fit(feats) for name in ("auto", "nndescent"))
+    found = rough.kneighbors(feats, 8)
+    recall = np.mean(
+        [np.isin(*pair) for pair in zip(exact.kneighbors(feats, 8), found, strict=True)]
+    )
+    figures["nndescent recall"] = recall
+    figures["nndescent equal depths"] = np.mean(exact.transform(feats) == rough.transform(feats))
+    assert recall > 0.9 and (found != np.arange(len(feats))[:, None]).all()

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from networks import AnyWidth, tiny_cnn
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skshortcut import (
+    LayerFeatureExtractor,
+    LayerFeatures,
+    PredictionDepth,
+    ProbeGradCAM,
+    ShortcutLocalizer,
+    TorchClassifier,
+    UsableInformation,
+    injectors,
+)
+
+
+class LocalizerOfTables(ShortcutLocalizer):
+    """The checks pass a table and labels; this makes two models' features out of them."""
+
+    def _features(self, X, power):
+        return LayerFeatures({"a": np.cos(X * power), "b": X})
+
+    def fit(self, X, y):
+        X, y = validate_data(self, X, y, dtype=float)
+        models = [self._features(X, power).replace(labels=y) for power in (1, 3)]
+        ids = models[0].sample_ids
+        return super().fit(*(m.replace(reference=m, sample_ids=ids) for m in models))
+
+    def score_samples(self, X):
+        check_is_fitted(self)
+        return super().score_samples(self._features(validate_data(self, X, reset=False), 3))
+
+    def fit_transform(self, X, y=None):
+        return self.fit(X, y).transform(X)
+
+    def score(self, X, y=None):
+        return self.transform(X).mean()
+
+
+ESTIMATORS = [
+    LayerFeatureExtractor(AnyWidth()),
+    PredictionDepth(1),
+    LocalizerOfTables(PredictionDepth(1)),
+    UsableInformation(cv=2),
+    ProbeGradCAM(LayerFeatureExtractor(AnyWidth()), prediction_depth=PredictionDepth(1)),
+    TorchClassifier(AnyWidth, lr=0.03, max_epochs=6),
+    injectors.SquareInjector(),
+    injectors.CurveInjector(),
+    injectors.TextInjector(),
+    injectors.AcquisitionInjector(),
+    injectors.BackgroundInjector(margin=0.4),
+    injectors.ClassPatchInjector(),
+    injectors.DominoInjector(),
+]
+
+
+def expected_failures(estimator):
+    if isinstance(estimator, injectors.BaseInjector):
+        reason = "fit_transform makes the training distribution, and transform the test one"
+        return dict.fromkeys(
+            ["check_transformer_general", "check_transformer_data_not_an_array"], reason
+        )
+    if isinstance(estimator, LayerFeatureExtractor | ProbeGradCAM):
+        reason = "joblib hashes a torch module by memory address, so even its copy differs"
+        return {"check_estimators_overwrite_params": reason}
+    return {}
+
+
+@pytest.mark.filterwarnings("ignore:There is only one layer", "ignore:.* heat maps at")
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_grid_search_over_information_and_over_training(images):
+    information = make_pipeline(LayerFeatureExtractor(tiny_cnn()), UsableInformation(cv=None))
+    search = GridSearchCV(information, {"usableinformation__layer": [0, "6"]}, cv=2).fit(*images)
+    assert search.best_score_ > 0.5
+    training = make_pipeline(
+        injectors.SquareInjector(correlation=0), TorchClassifier(max_epochs=5, batch_size=8)
+    )
+    search = GridSearchCV(training, {"torchclassifier__lr": [0, 3e-3]}, cv=2).fit(*images)
+    assert search.best_params_ == {"torchclassifier__lr": 3e-3}

@@ -1,0 +1,92 @@
+import pickle
+
+import numpy as np
+import pytest
+from networks import tiny_cnn
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from skshortcut import LayerFeatureExtractor, LayerFeatures, PredictionDepth, ShortcutLocalizer
+
+NAMES = ["a", "b", "c", "d"]
+
+
+def decided_at(counts, names=NAMES):
+    """Features whose depths have these counts: a probe says 0 before that depth, and 1 from it."""
+    depths = np.repeat(range(len(counts)), counts)
+    y = np.arange(60) % 2
+    reference = LayerFeatures(
+        dict.fromkeys(names, y[:, None]), labels=y, sample_ids=-1 - np.arange(60)
+    )
+    layers = {name: (depths <= i)[:, None] for i, name in enumerate(names)}
+    return LayerFeatures(layers, sample_ids=np.arange(len(depths)), reference=reference)
+
+
+def test_every_figure_matches_its_formula():
+    clean, shortcut = [10, 0, 20, 70], [35, 45, 20, 0]
+    localizer = ShortcutLocalizer().fit(decided_at(clean), decided_at(shortcut))
+    p, q = (np.add(counts, 0.5) / 102 for counts in (shortcut, clean))
+    assert_allclose(localizer.divergence_[NAMES], p * np.log2(p / q))
+    assert localizer.total_divergence_ == pytest.approx(stats.entropy(p, q, base=2))
+    welch = stats.ttest_ind(*(np.repeat(range(4), c) for c in (shortcut, clean)), equal_var=False)
+    assert_allclose([localizer.welch_.statistic, localizer.welch_.pvalue], welch[:2])
+    assert localizer.divergent_layers_ == ["b"]
+    assert localizer.transform(decided_at([1, 2, 1, 0])).ravel().tolist() == [0, 1, 1, 0]
+    assert localizer.score(decided_at(shortcut)) == pytest.approx(localizer.total_divergence_)
+    swapped = localizer.score(decided_at(shortcut), decided_at(clean))
+    assert swapped == pytest.approx(stats.entropy(q, p, base=2))
+    wide = clone(localizer).set_params(percentile=0).fit(decided_at(clean), decided_at(shortcut))
+    assert pickle.loads(pickle.dumps(wide)).divergent_layers_ == ["b", "a"]
+
+
+def test_equal_models_have_no_divergent_layer():
+    same = decided_at([5, 5, 5, 5])
+    assert ShortcutLocalizer().fit(same, same).divergent_layers_ == []
+
+
+def test_seeds_are_pooled():
+    seeds = [decided_at([20, 0, 0, 0]), decided_at([0, 0, 5, 15])]
+    localizer = ShortcutLocalizer().fit(seeds, [decided_at([0, 20, 0, 0])])
+    assert localizer.depth_counts_["clean"].tolist() == [20, 0, 5, 15]
+
+
+def test_undefined_depths_are_left_out_and_reported():
+    clean, shortcut = decided_at([10, 10, 0, 0]), decided_at([10, 10, 0, 0])
+    reference = shortcut.reference
+    mixed = np.where(np.arange(60) < 28, 0.5, reference.labels)[:, None]  # both classes at 0.5
+    last = np.where(np.arange(20) < 5, 0.5, 1)[:, None]
+    shortcut = shortcut.replace(
+        layers=dict(shortcut.items()) | {"d": last},
+        reference=reference.replace(layers=dict(reference.items()) | {"d": mixed}),
+    )
+    localizer = ShortcutLocalizer(PredictionDepth(28, delta=0.1)).fit(clean, shortcut)
+    assert localizer.undefined_share_.to_dict() == {"clean": 0, "shortcut": 0.25}
+    assert localizer.depth_counts_["shortcut"].tolist() == [5, 10, 0, 0]
+
+
+def test_it_follows_the_shortcut_extractor_in_a_pipeline(images):
+    X, y = images
+    extractors = [LayerFeatureExtractor(tiny_cnn()).fit(X[:60], y[:60]) for _ in range(2)]
+    localizer = ShortcutLocalizer().fit(*(e.transform(X[60:]) for e in extractors))
+    depth = make_pipeline(clone(extractors[1]), PredictionDepth()).fit(X[:60], y[:60])
+    divergent = [localizer.layer_names_.index(name) for name in localizer.divergent_layers_]
+    marks = make_pipeline(extractors[1], localizer).transform(X[60:])
+    assert marks.any()
+    assert_array_equal(marks, np.isin(depth.transform(X[60:]), divergent))
+
+
+def test_bad_pairs():
+    good = decided_at([5, 5, 5, 5])
+    with pytest.warns(UserWarning, match="unpaired"):
+        assert not ShortcutLocalizer().fit(good, good[:10]).paired_
+    cases = {
+        "fitted without labels": good.replace(reference=None),
+        "only one side has 'd', 'x'": decided_at([5, 5, 5, 5], ["a", "b", "c", "x"]),
+        "order is not the same": decided_at([5, 5, 5, 5], NAMES[::-1]),
+        "y is ndarray": np.arange(20) % 2,
+    }
+    for message, other in cases.items():
+        with pytest.raises(ValueError, match=message):
+            ShortcutLocalizer().fit(good, other)

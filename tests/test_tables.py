@@ -1,0 +1,166 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from files import WRITERS, write_image
+from networks import tiny_cnn
+from numpy.testing import assert_array_equal
+from realdata import data_file
+from sklearn.model_selection import train_test_split
+
+from skshortcut import LayerFeatureExtractor, PredictionDepth
+from skshortcut.datasets import load_image_folder, load_image_table, load_npz
+from skshortcut.images import ImageFiles, UnreadableFilesError, to_bytes
+
+CLEAN = "file,label,patient id,site\nim/a.png,0,007,Köln\nim/b.png,1,7,=1+1\nim/c.png,1,7,Köln\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    for name, level in zip("abc", (50, 100, 150), strict=True):
+        write_image(tmp_path / "im" / f"{name}.png", np.full((4, 5), level, np.uint8))
+
+    def call(content, name="table.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_image_table(
+            tmp_path / name, image="file", label="label", group="patient id", **options
+        )
+
+    return call
+
+
+SAVED = {
+    "clean": (CLEAN, {}),
+    "semicolons": (CLEAN.replace(",", ";"), {}),
+    "tabs and CRLF": (CLEAN.replace(",", "\t").replace("\n", "\r\n"), {}),
+    "CR": (CLEAN.replace("\n", "\r"), {}),
+    "byte-order mark": ("\ufeff" + CLEAN, {}),
+    "title rows": ("sep=,\nStudy 4; label, file\n,,,\n" + CLEAN, {}),
+    "empty rows": (CLEAN.replace("\n", "\n\n,,,\n"), {}),
+    "other case": (CLEAN.replace("file,label,patient id", "File,LABEL,Patient_ID"), {}),
+    "spaces and quotes": (CLEAN.replace(",", " , ").replace("=1+1", '"=1+1"'), {}),
+    "trailing separators": (CLEAN.replace("\n", ",,\n"), {}),
+    "floats": (CLEAN.replace(",0,", ",0.0,").replace(",1,", ',"1,0",'), {}),
+    "booleans": (CLEAN.replace(",0,", ",FALSE,").replace(",1,", ",true,"), {}),
+    "backslashes": (CLEAN.replace("/", "\\"), {}),
+    "header twice": (CLEAN + CLEAN.splitlines()[0], {}),
+    "no suffix": (CLEAN.replace(".png", ""), {"suffix": ".png"}),
+    "gzip": (gzip.compress(CLEAN.encode()), {"name": "table.csv.gz"}),
+    "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+    "UTF-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_as_people_save_it(way, load):
+    data = load(SAVED[way][0], **SAVED[way][1])
+    assert data.y.tolist() == [0, 1, 1] and data.groups.tolist() == ["007", "7", "7"]
+    assert data.frame["site"].tolist() == ["Köln", "=1+1", "Köln"]
+    assert to_bytes(data.X)[:, 0, 0, 0].tolist() == [50, 100, 150]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.encode("cp1252"), "not utf-8 text.*cp1252"),
+        (CLEAN.replace("ö", "o").encode("utf-16-le"), "not utf-8 text.*utf-16"),
+        ("", "it is empty"),
+        (CLEAN.splitlines()[0], "no rows"),
+        (CLEAN.replace("label", "dx"), "no column 'label'; its columns seem to be 'file', 'dx'"),
+        (CLEAN.replace("site", "label"), "2 columns named 'label'"),
+        (CLEAN + "Total: 3\n", "Line 5 .* has 1 cells"),
+        (CLEAN.replace("=1+1", "a,b"), "Line 3 .* has 5 cells"),
+        (CLEAN.replace("=1+1", '"a'), "never closed"),
+        (CLEAN.replace("007", ""), "'patient id' is blank in lines 2"),
+        (CLEAN.replace(",0,", ",,"), r"blank in 1 rows \(lines 2\)"),
+        (CLEAN.replace(",0,", ",N/A,"), "blank in 1 rows"),
+        (CLEAN.replace("b.png,1", "b.png,-1.0"), "uncertain="),
+        (CLEAN.replace(",0,", ",unsure,"), "mixes numbers with 'unsure'"),
+        (CLEAN.replace(",0,", ",Yes,").replace(",1,", ",yes,"), "differ only in case"),
+        (CLEAN.replace("b.png", "a.png"), "more than once, with different labels"),
+    ],
+)
+def test_what_is_ambiguous_is_named(content, message, load):
+    with pytest.raises(ValueError, match=message):
+        load(content)
+
+
+def test_rules_for_uncertain_blank_and_named_labels(load):
+    table = CLEAN.replace(",0,", ",,").replace("b.png,1", "b.png,-1")
+    assert load(table, blank=0, uncertain=1).y.tolist() == [0, 1, 1]
+    assert load(table, blank=0, uncertain="drop").groups.tolist() == ["007", "7"]
+    assert load(table, blank="drop", uncertain=0).y.tolist() == [0, 1]
+    assert load(CLEAN.replace(",0,", ",-1,")).y.tolist() == [-1, 1, 1]
+    assert load(CLEAN, label_map={0: None, "1": "ill"}).y.tolist() == ["ill", "ill"]
+
+
+def test_bad_files_are_skipped_only_on_request_and_counted(load, tmp_path):
+    (tmp_path / "im/a.png").unlink()
+    (tmp_path / "im/b.png").write_bytes(b"\x89PNG")
+    with pytest.raises(UnreadableFilesError, match=r"(?s)a\.png: missing.*b\.png"):
+        load(CLEAN)
+    with pytest.warns(UserWarning, match=r"(?s)0 +Köln +1 +1.*1 +=1\+1 +1 +1.*Köln +0 +1"):
+        data = load(CLEAN, on_error="skip", site="site")
+    assert len(data.X) == len(data.y) == len(data.frame) == 1 and len(data.skipped) == 2
+
+
+def test_mixed_files_get_the_same_channels_and_dark_ones_warn(load, tmp_path):
+    write_image(tmp_path / "im/a.png", np.full((4, 5), 50, np.uint8), "RGBA")
+    write_image(tmp_path / "im/b.png", np.full((4, 5), 4095, np.uint16))
+    with pytest.warns(UserWarning, match="bit_depth=12"):
+        assert load(CLEAN).X.first(3).pixels.shape == (3, 3, 4, 5)
+    data = load(CLEAN, bit_depth=12, channels=1, size=2)
+    assert to_bytes(data.X).reshape(3, 4)[:, 0].tolist() == [50, 255, 150]
+    assert isinstance(train_test_split(data.X)[0], ImageFiles)
+
+
+def test_a_folder_for_each_class(tmp_path):
+    for name in ("ill/b.PNG", "ill/deep/a.jpg", "well/c.tif", "well/.hidden.png", "top.png"):
+        write_image(tmp_path / name, np.full((4, 4), 99, np.uint8))
+    (tmp_path / "ill/Thumbs.db").write_bytes(b"?")
+    data = load_image_folder(tmp_path)
+    assert data.frame["file"].tolist() == ["ill/b.PNG", "ill/deep/a.jpg", "well/c.tif"]
+    assert data.y.tolist() == ["ill", "ill", "well"]
+    with pytest.raises(ValueError, match="No image has label 'sick'"):
+        load_image_folder(tmp_path, classes=["sick"])
+
+
+def test_keras_and_medmnist_archives(tmp_path, images):
+    X, y = images
+    np.savez(
+        keras := tmp_path / "k.npz", x_test=X, y_test=y, class_names=["No", "Yes"], site_test=y + 5
+    )
+    np.savez(medical := tmp_path / "m.npz", val_images=X, val_labels=np.c_[1 - y, y])
+    data = load_npz(keras, "test", classes=["yes"], group="site")
+    assert_array_equal(data.X, X[y == 1])
+    assert set(data.groups) == {"6"}
+    assert_array_equal(load_npz(medical, "val", finding=1).y, y)
+    np.savez(pickled := tmp_path / "p.npz", x_train=np.array([{}]), y_train=[0])
+    (cut := tmp_path / "cut.npz").write_bytes(keras.read_bytes()[:999])
+    cases = [
+        (keras, "train", "it has 'x_test'"),
+        (medical, "val", "Pick one"),
+        (pickled, "train", "Python objects"),
+        (cut, "test", "truncated"),
+    ]
+    for path, split, message in cases:
+        with pytest.raises(ValueError, match=message):
+            load_npz(path, split)
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_real_x_rays_give_the_depths_of_the_array_however_they_are_stored(kind, tmp_path):
+    data = load_npz(data_file("covid_vs_nih.npz"), group="patient_id")
+    names = [WRITERS[kind](tmp_path / f"{i}-{kind}", image).name for i, image in enumerate(data.X)]
+    pd.DataFrame({"f": names, "y": data.y, "p": data.groups}).to_csv(tmp_path / "t.csv")
+    files = load_image_table(tmp_path / "t.csv", image="f", label="y", group="p", check="exists")
+    extractor = LayerFeatureExtractor(tiny_cnn(in_channels=1), max_reference=200)
+    found, expected = (
+        PredictionDepth(max_reference=200).fit_transform(
+            extractor.fit_transform(d.X, d.y, d.groups)
+        )
+        for d in (files, data)
+    )
+    assert len(np.unique(expected)) == 3
+    assert_array_equal(found, expected)
