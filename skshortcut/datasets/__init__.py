@@ -13,6 +13,7 @@ from skshortcut.datasets._confounds import (
     make_nih_covid,
     make_source_confound,
 )
+from skshortcut.datasets._digits import load_digits
 from skshortcut.datasets._fetching import (
     FETCHERS,
     fetch_cifar10,
@@ -39,6 +40,7 @@ __all__ = [
     "get_data_home",
     "load_chexpert",
     "load_covid",
+    "load_digits",
     "load_image_folder",
     "load_image_table",
     "load_isic2017",

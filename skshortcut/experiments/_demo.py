@@ -3,31 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-import pandas as pd
-import torch
 from sklearn.base import clone
-from sklearn.datasets import load_digits
 from sklearn.utils import Bunch
 
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import encode_classes
-from skshortcut.datasets import load_npz, sample_classes, split_by_group
+from skshortcut.datasets import load_digits, load_npz, sample_classes
 from skshortcut.features import LayerFeatureExtractor
-from skshortcut.images import Preprocess, open_images, resize
+from skshortcut.images import Preprocess, open_images
 from skshortcut.injectors import SquareInjector
 from skshortcut.probes import ShortcutLocalizer
 from skshortcut.training import TorchClassifier
-
-
-def digits_task(size: int = 24) -> tuple[Bunch, Bunch]:
-    """Split scikit-learn's bundled digits, enlarged, with 0 to 4 against 5 to 9 as the classes."""
-    digits = load_digits()
-    X = resize(torch.tensor(digits.images[:, None] / 16, dtype=torch.float32), size).numpy()
-    frame = pd.DataFrame({"digit": digits.target})
-    return split_by_group(
-        Bunch(X=X, y=(digits.target > 4).astype(int), groups=None, frame=frame), 1 / 3
-    )
 
 
 def run_demo(
@@ -63,7 +50,7 @@ def run_demo(
     if data is None:
         if classes is not None:
             raise ValueError("classes picks from a data file; pass data as well.")
-        train, test = digits_task()
+        train, test = load_digits("train", size=24), load_digits("test", size=24)
     else:
         train, test = (
             sample_classes(load_npz(data, split, classes=classes), most, random_state=random_state)
