@@ -1,8 +1,10 @@
 """Find out whether, where and when a torch image classifier takes a shortcut."""
 
+from skshortcut.audit import ShortcutAudit
 from skshortcut.explain import ProbeGradCAM
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
 from skshortcut.probes import (
+    AttributeProbe,
     DepthMonitor,
     PredictionDepth,
     ShortcutLocalizer,
@@ -15,11 +17,13 @@ from skshortcut.training import TorchClassifier
 __version__ = "0.1.0"
 
 __all__ = [
+    "AttributeProbe",
     "DepthMonitor",
     "LayerFeatureExtractor",
     "LayerFeatures",
     "PredictionDepth",
     "ProbeGradCAM",
+    "ShortcutAudit",
     "ShortcutLocalizer",
     "TorchClassifier",
     "UsableInformation",

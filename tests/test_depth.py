@@ -121,3 +121,11 @@ def test_bad_input_says_what_to_do(rng):
     for message, call in cases.items():
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize(("n_positive", "per_patient"), [(15, 1), (30, 15)])
+def test_a_class_that_cannot_win_its_own_votes_warns(n_positive, per_patient, rng):
+    y = (np.arange(500) < n_positive).astype(int)
+    feats = staged(rng, y, groups=np.arange(500) // per_patient)
+    with pytest.warns(UserWarning, match="outvoted"):
+        PredictionDepth().fit(feats).score_samples(feats)

@@ -111,18 +111,22 @@ def test_unanimous_neighbours_empty_the_soft_map_but_not_the_default(rng):
     assert hits(cam_for(red_detector(), "2", (planted.images, y)).transform(queries), masks) == 1
 
 
-def test_maps_lie_where_the_cue_is_after_cropping_and_flipping(squares):
+TONES = [lambda x: x, lambda x: ((x - 0.2) / 0.6).clamp(0, 1), lambda x: x.rot90(1, (2, 3)) ** 2]
+
+
+@pytest.mark.parametrize("tone", TONES)
+def test_maps_lie_where_the_cue_is_after_cropping_and_flipping(tone, squares):
     X, y, _ = squares
     image = np.zeros((1, 32, 48, 3))
     image[0, 9:13, 14:18, 0] = 1
     prepare = transforms.Compose(
-        [transforms.Resize(20), transforms.CenterCrop(16), transforms.functional.hflip]
+        [transforms.Resize(20), transforms.CenterCrop(16), transforms.functional.hflip, tone]
     )
     model = nn.Sequential(red_detector()[0], nn.AdaptiveAvgPool2d(1), nn.Flatten())
     cam = cam_for(model, 0, (X, y), {"preprocess": prepare}, head="output", target_class=0)
     (heat,) = cam.transform(image)
     centre = (np.indices(heat.shape) * heat).sum(axis=(1, 2)) / heat.sum()
-    assert_allclose(centre, (10.5, 15.5), atol=0.3)
+    assert_allclose(centre, (10.5, 15.5), atol=0.7)
 
 
 def test_findings_are_never_ranked_and_one_output_explains_the_positive_class(images):

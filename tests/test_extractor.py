@@ -193,3 +193,26 @@ def test_things_that_are_not_models_are_refused(images):
         extract(torch.jit.script(tiny_cnn()), images[0])
     with pytest.raises(TypeError, match="Fit it first"):
         extract(TorchClassifier(), images[0])
+
+
+def test_training_images_outside_the_reference_keep_their_groups(images):
+    X, y = images
+    extractor = LayerFeatureExtractor(tiny_cnn(), max_reference=10).fit(
+        X[:60], y[:60], np.arange(60) // 3
+    )
+    assert extractor.transform(X[:60]).groups.tolist() == [str(i // 3) for i in range(60)]
+    assert extractor.transform(X[60:]).groups is None
+
+
+def test_a_refitted_classifier_is_refused(images):
+    classifier = TorchClassifier(tiny_cnn(), max_epochs=1).fit(*images)
+    extractor = LayerFeatureExtractor(classifier).fit(*images)
+    classifier.fit(images[0], 1 - images[1])
+    with pytest.raises(ValueError, match="changed since fit"):
+        extractor.transform(images[0])
+
+
+def test_a_child_may_be_called_model(images):
+    wrapper = nn.Sequential()
+    wrapper.model, wrapper.head = nn.Conv2d(3, 2, 12), nn.Flatten()
+    assert extract(wrapper, images[0], layers="model").widths == {"model": 2}

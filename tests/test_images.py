@@ -100,10 +100,30 @@ def test_rows_that_cannot_be_matched_to_labels_are_refused(images):
     X, y = images
     with pytest.raises(ValueError, match="DistributedSampler covers"):
         open_images(data.DataLoader(X, sampler=data.DistributedSampler(X, 2, 0)))
-    with pytest.raises(ValueError, match="may shuffle"):
-        open_images(Stream(X, y)).labels(1 - y)
+    for shuffling in (Stream(X, y), data.DataLoader(pairs(X, y), shuffle=True)):
+        assert_array_equal(open_images(shuffling).labels(1 - y), 1 - y)  # only renamed
+        with pytest.raises(ValueError, match="its order is in doubt"):
+            open_images(shuffling).labels(np.sort(y))
+    with pytest.raises(ValueError, match="may shuffle, so groups"):
+        LayerFeatureExtractor(tiny_cnn()).fit(Stream(X, y), groups=y)
     with pytest.raises(ValueError, match="keys 'scan', 'mask'"):
         open_images(Items(X, y, lambda image, label: {"scan": image, "mask": image}))
+
+
+def test_only_targets_that_are_classes_serve_as_labels(images):
+    X, y = images
+    assert_array_equal(open_images(pairs(X, y.astype("f4"))).labels(), y)
+    for other in (np.arange(80), y / 3, np.c_[y, y]):
+        assert open_images(pairs(X, other)).labels() is None
+
+
+def test_features_that_depend_on_the_batch_warn(images):
+    with pytest.warns(UserWarning, match="depend on batch_size"):
+        LayerFeatureExtractor(tiny_cnn(), preprocess=lambda x: x - x.mean()).fit(images[0])
+    model = tiny_cnn()
+    model[3] = torch.nn.BatchNorm2d(6, track_running_stats=False)
+    with pytest.warns(UserWarning, match="no running statistics"):
+        LayerFeatureExtractor(model).fit(images[0])
 
 
 def test_random_augmentation_warns(images):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 from sklearn.neighbors import KNeighborsClassifier
@@ -80,9 +81,9 @@ def test_random_labels_give_nothing_even_on_the_training_rows(family, width, rng
 
 def test_copies_and_groups_do_not_leak_across_folds(rng):
     X, y = rng.normal(size=(100, 300)), rng.integers(2, size=100)
-    rows = np.r_[:100, :80]
+    rows = np.r_[:100, :100, :50]
     assert UsableInformation().fit(X[rows], y[rows]).layer_information_.item() < 0.02
-    near = X[rows] + rng.normal(size=(180, 300)) / 100
+    near = X[rows] + rng.normal(size=(250, 300)) / 100
     assert UsableInformation().fit(near, y[rows]).layer_information_.item() > 0.3
     assert UsableInformation().fit(near, y[rows], groups=rows).layer_information_.item() < 0.02
 
@@ -108,3 +109,11 @@ def test_definition_three_tells_which_of_two_features_is_easier(rng):
     assert not compare_difficulty(classifier, planted.images, planted.cue, y).potential_shortcut
     with pytest.raises(ValueError, match="the two tasks are one"):
         compare_difficulty(classifier, X, y, square.inject(X, y).cue)
+
+
+def test_seen_ids_with_other_features_are_not_answered_from_memory(rng):
+    y = np.arange(200) % 2
+    feats = LayerFeatures({"a": rng.normal(size=(200, 2)) + 9 * y[:, None]}, labels=y)
+    with sklearn.config_context(transform_output="pandas"):
+        fitted = UsableInformation().fit(feats)
+    assert fitted.score(feats) > 0.9 > 0 > fitted.score(feats.replace(layers={"a": 0 * feats["a"]}))

@@ -184,3 +184,23 @@ def test_noise_and_blur_have_their_stated_strength():
     assert_allclose(blurred[49, 49] - 0.5, 0.5 / (2 * np.pi * 4), rtol=1e-3)
     with pytest.raises(ValueError, match="Inject before normalising"):
         AcquisitionInjector("gamma").fit_transform(X - 1, [0, 1])
+
+
+def test_chained_injectors_are_independent():
+    X, y = made(600, (8, 8))
+    first = SquareInjector().fit(X, y).inject(X)
+    second = CurveInjector().fit(X, y).inject(first.images)
+    assert np.mean(second.cue[first.cue < 0] == 0) == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_lazy_result_keeps_augmenting_in_a_training_loop():
+    class Noisy(Dataset):
+        def __len__(self):
+            return 6
+
+        def __getitem__(self, i):
+            return torch.rand(1, 8, 8), i % 2
+
+    with pytest.warns(UserWarning, match="random augmentation"):
+        lazy = SquareInjector().fit_transform(Noisy())
+    assert len({float(lazy[i][0][0, -1, -1]) for i in (0, 0, 1, 2)}) == 4

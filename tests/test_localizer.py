@@ -90,3 +90,13 @@ def test_bad_pairs():
     for message, other in cases.items():
         with pytest.raises(ValueError, match=message):
             ShortcutLocalizer().fit(good, other)
+
+
+def test_other_widths_warn():
+    good = decided_at([5, 5, 5, 5])
+
+    def widened(feats):
+        return feats.replace(layers={name: np.tile(values, 2) for name, values in feats.items()})
+
+    with pytest.warns(UserWarning, match="differ in width"):
+        ShortcutLocalizer().fit(good, widened(good).replace(reference=widened(good.reference)))

@@ -8,9 +8,10 @@ from networks import tiny_cnn
 from numpy.testing import assert_array_equal
 from realdata import data_file
 from sklearn.model_selection import train_test_split
+from sklearn.utils import Bunch
 
 from skshortcut import LayerFeatureExtractor, PredictionDepth
-from skshortcut.datasets import load_image_folder, load_image_table, load_npz
+from skshortcut.datasets import load_image_folder, load_image_table, load_npz, split_by_group
 from skshortcut.images import ImageFiles, UnreadableFilesError, to_bytes
 
 CLEAN = "file,label,patient id,site\nim/a.png,0,007,Köln\nim/b.png,1,7,=1+1\nim/c.png,1,7,Köln\n"
@@ -122,7 +123,11 @@ def test_a_folder_for_each_class(tmp_path):
     data = load_image_folder(tmp_path)
     assert data.frame["file"].tolist() == ["ill/b.PNG", "ill/deep/a.jpg", "well/c.tif"]
     assert data.y.tolist() == ["ill", "ill", "well"]
-    with pytest.raises(ValueError, match="No image has label 'sick'"):
+    (tmp_path / "well/d.heic").write_bytes(b"?")
+    with (
+        pytest.warns(UserWarning, match="well/d.heic"),
+        pytest.raises(ValueError, match="No image has label 'sick'"),
+    ):
         load_image_folder(tmp_path, classes=["sick"])
 
 
@@ -164,3 +169,9 @@ def test_real_x_rays_give_the_depths_of_the_array_however_they_are_stored(kind, 
     )
     assert len(np.unique(expected)) == 3
     assert_array_equal(found, expected)
+
+
+def test_a_rare_class_does_not_change_the_size_of_a_split():
+    y = np.r_[np.arange(998) % 2, 2, 2]
+    data = Bunch(X=np.arange(1000), y=y, groups=None, frame=pd.DataFrame({"y": y}))
+    assert [len(part.y) for part in split_by_group(data, 0.1)] == [900, 100]

@@ -117,3 +117,13 @@ def test_the_papers_protocol_shows_harm(rng):
 def test_bad_settings_are_named(options, message, images):
     with pytest.raises(ValueError, match=message):
         TorchClassifier(**options).fit(*images)
+
+
+@pytest.mark.parametrize(("n_outputs", "last"), [(1, nn.Sigmoid()), (2, nn.Softmax(dim=1))])
+def test_a_final_sigmoid_or_softmax_is_not_applied_twice(n_outputs, last, rng):
+    X, linear = rng.normal(size=(100, 2)), nn.Linear(2, n_outputs)
+    plain, squashed = (
+        TorchClassifier(model, lr=0.03, mixed_precision=False).fit(X, X[:, 0] > 0).predict_proba(X)
+        for model in (linear, nn.Sequential(linear, last))
+    )
+    assert_allclose(squashed, plain, atol=1e-4)

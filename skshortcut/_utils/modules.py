@@ -12,7 +12,7 @@ import xxhash
 from torch import nn
 
 from skshortcut._utils.seeds import private_randomness
-from skshortcut._utils.validation import listing
+from skshortcut._utils.validation import check_number, listing
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 Output = str | int | Callable[[Any], torch.Tensor] | None
@@ -124,6 +124,9 @@ def class_scores(result: Any, output: Output = None) -> torch.Tensor:
     keys = list(result) if isinstance(result, Mapping) else None
     if callable(output):
         scores = output(result)
+    elif isinstance(output, int) and isinstance(result, torch.Tensor):
+        check_number("output, as a column,", output, 0, result[0].numel() - 1)
+        scores = result.reshape(len(result), -1)[:, output]
     elif output is not None:
         try:
             by_item = keys is not None or isinstance(output, int)

@@ -1,9 +1,13 @@
 """Folds and resamples that keep groups together."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+Fold = tuple[np.ndarray, np.ndarray]
 
 
 def join_copies(ids: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None:
@@ -16,32 +20,51 @@ def join_copies(ids: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None
     return sparse.csgraph.connected_components(links, directed=False)[1][image]
 
 
+def _units_by_class(labels: np.ndarray, groups: np.ndarray | None) -> pd.Series:
+    return pd.Series(np.arange(len(labels)) if groups is None else groups).groupby(labels).nunique()
+
+
+def _split(labels: np.ndarray, groups: np.ndarray | None, n_folds: int, seed: int) -> list[Fold]:
+    if n_folds < 2:
+        raise ValueError(
+            "A class has only 1 sample, or 1 group, so none of it can be held out. Pass more."
+        )
+    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+    folds = kind(n_folds, shuffle=True, random_state=seed).split(labels, labels, groups)
+    return [fold for fold in folds if len(fold[1])]
+
+
 def stratified_folds(
     labels: np.ndarray, groups: np.ndarray | None, n_folds: int, seed: int, *, strict: bool = True
-) -> list[tuple[np.ndarray, np.ndarray]]:
+) -> list[Fold]:
     """Return shuffled pairs of training and held-out rows, with no group on both sides.
 
     There are fewer folds if the rarest class has fewer samples or groups. Where it has only one,
     that is an error or, unless ``strict``, an empty list.
     """
-    units = np.arange(len(labels)) if groups is None else groups
-    fewest = int(pd.Series(units).groupby(labels).nunique().min())
-    if fewest < 2:
-        if not strict:
-            return []
-        raise ValueError(
-            "One class has only 1 sample, or 1 group, so none of it can be held out. Pass more."
-        )
-    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
-    splitter = kind(min(n_folds, fewest), shuffle=True, random_state=seed)
-    return [fold for fold in splitter.split(labels, labels, groups) if len(fold[1])]
+    n_folds = min(n_folds, _units_by_class(labels, groups).min())
+    return _split(labels, groups, int(n_folds), seed) if strict or n_folds > 1 else []
+
+
+def hold_out(labels: np.ndarray, groups: np.ndarray | None, fraction: float, seed: int) -> Fold:
+    """Set about a fraction aside, with no group on both sides; a rare class may not be in it."""
+    n_folds = min(round(1 / fraction), _units_by_class(labels, groups).max())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        return _split(labels, groups, int(n_folds), seed)[0]
 
 
 def bootstrap_weights(
     n_samples: int, groups: np.ndarray | None, seed: int, n_resamples: int = 1000
 ) -> np.ndarray:
-    """Return how often each sample is drawn in each resample; a group is drawn whole."""
+    """Return a row of ones, and then how often each sample is drawn in each resample.
+
+    A group is drawn whole.
+    """
     unit = np.arange(n_samples) if groups is None else np.unique(groups, return_inverse=True)[1]
     n_units = int(unit.max()) + 1
     rng = np.random.default_rng(seed)
-    return rng.multinomial(n_units, np.full(n_units, 1 / n_units), n_resamples)[:, unit]
+    weights = np.ones((1 + n_resamples, n_samples), dtype=np.uint8)
+    for row in weights[1:]:
+        row[:] = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)[unit]
+    return weights

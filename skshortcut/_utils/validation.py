@@ -78,7 +78,8 @@ def require_labels(y: Any, held: np.ndarray | None, n_samples: int, owner: objec
     if y is None and held is None:
         raise ValueError(
             f"{type(owner).__name__} requires y to be passed, but the target y is None and X "
-            "carries no labels. Pass one class label per sample."
+            "carries no class labels (in a dataset, the second item of each tuple). Pass one class "
+            "label per sample."
         )
     return as_labels(held if y is None else y, n_samples)
 
@@ -123,3 +124,15 @@ def import_extra(module: str, purpose: str, package: str | None = None) -> Modul
     except ImportError as error:
         name = package or module.partition(".")[0]
         raise ImportError(f"{purpose} needs {name}: pip install {name}") from error
+
+
+def import_object(name: str) -> Any:
+    """Import what ``module:attribute`` names."""
+    module, _, attribute = name.partition(":")
+    try:
+        return getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise ValueError(
+            f"Cannot find {name!r}: {error}. Write it as module:name, with the module installed or "
+            "on PYTHONPATH."
+        ) from error

@@ -4,9 +4,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from skshortcut.cli import _demo, _reproduce
+from skshortcut.cli import _audit, _demo, _reproduce
 
-_COMMANDS = {"demo": _demo, "reproduce": _reproduce}
+_COMMANDS = {"demo": _demo, "reproduce": _reproduce, "audit": _audit}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from skshortcut._utils.seeds import RandomStateLike, as_seed
-from skshortcut._utils.splits import stratified_folds
+from skshortcut._utils.splits import hold_out
 from skshortcut._utils.validation import check_number, class_codes
 
 
@@ -20,6 +20,8 @@ def select(data: Bunch, rows: Any) -> Bunch:
         "groups": None if data.groups is None else data.groups[rows],
         "frame": data.frame.iloc[rows].reset_index(drop=True),
     }
+    if "masks" in data:
+        kept["masks"] = data.masks[rows]
     return Bunch(**{**data, **kept})
 
 
@@ -81,5 +83,5 @@ def split_by_group(
     """
     check_number("test_fraction", test_fraction, 0.01, 0.5)
     kinds = np.asarray(data.y if strata is None else strata)
-    folds = stratified_folds(kinds, data.groups, round(1 / test_fraction), as_seed(random_state))
-    return select(data, folds[0][0]), select(data, folds[0][1])
+    train, test = hold_out(kinds, data.groups, test_fraction, as_seed(random_state))
+    return select(data, train), select(data, test)

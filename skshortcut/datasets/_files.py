@@ -18,6 +18,8 @@ from skshortcut.datasets._labels import BLANKS, LabelMap, parse_labels
 from skshortcut.datasets._table import read_table, with_numbers
 from skshortcut.images import ImageFiles, UnreadableFilesError, Window, is_image_file
 
+_NEVER_IMAGES = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
+
 
 def load_image_table(
     path: PathLike,
@@ -27,6 +29,8 @@ def load_image_table(
     group: str | None = None,
     root: PathLike | None = None,
     site: str | None = None,
+    mask: str | None = None,
+    columns: Sequence[str] = (),
     suffix: str = "",
     encoding: str = "utf-8",
     blank: Any = None,
@@ -51,6 +55,10 @@ def load_image_table(
         The folder that file names start from; by default the table's.
     site : str, default=None
         A column by which skipped files are counted, beside the label.
+    mask : str, default=None
+        A column of mask files, returned as the lazy ``masks``.
+    columns : sequence of str, default=()
+        Further columns that must be there; ``frame`` has them under these names.
     suffix : str, default=""
         Added to each file name, such as ``".jpg"``.
     encoding : str, default="utf-8"
@@ -72,13 +80,20 @@ def load_image_table(
         ``X``, lazy images that every estimator accepts; ``y``; ``groups``, or ``None``; ``frame``,
         the table's rows; and ``skipped``, the rows of any files that were left out.
     """
-    columns = [name for name in (image, label, group, site) if name is not None]
-    frame = read_table(path, columns, encoding=encoding)
+    required = [name for name in (image, label, group, site, mask, *columns) if name is not None]
+    frame = read_table(path, required, encoding=encoding)
     folder = Path(root).expanduser() if root else Path(path).expanduser().parent
     labels = parse_labels(frame[label], blank=blank, uncertain=uncertain, label_map=label_map)
-    return from_frame(
+    data = from_frame(
         frame, labels, folder, image, suffix=suffix, group=group, site=site, **options
     )
+    if mask is not None:
+        data.masks = ImageFiles(_paths(folder, data.frame[mask].astype(str)), channels=1)
+    return data
+
+
+def _paths(folder: Path, names: pd.Series) -> list[Path]:
+    return [folder / name.replace("\\", "/") for name in names]  # tables made on Windows
 
 
 def load_image_folder(
@@ -89,7 +104,7 @@ def load_image_folder(
     Parameters
     ----------
     root : path
-        Hidden files, and files that are not images, are passed over.
+        Hidden files and notes are passed over, and files of unknown kinds with a warning.
     classes : sequence of str, default=None
         The folders to read; by default all.
     **options
@@ -111,13 +126,21 @@ def list_tree(root: Path, levels: Sequence[str]) -> pd.DataFrame:
     """List the images below a folder, with the names of the first levels of folders."""
     if not root.is_dir():
         raise FileNotFoundError(f"There is no folder {root}.")
-    rows = []
+    rows, unknown = [], []
     for folder, subfolders, names in os.walk(root, followlinks=True):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__")))
         parts = Path(folder).relative_to(root).parts
         for name in sorted(names) if len(parts) >= len(levels) else ():
-            if not name.startswith(".") and is_image_file(Path(folder, name)):
+            if name.startswith(".") or name.lower().endswith(_NEVER_IMAGES):
+                continue
+            if is_image_file(Path(folder, name)):
                 rows.append(["/".join((*parts, name)), *parts[: len(levels)]])
+            else:
+                unknown.append("/".join((*parts, name)))
+    if unknown:
+        warnings.warn(
+            f"Passed over {len(unknown)} files of unknown kind: {listing(unknown)}.", stacklevel=3
+        )
     if not rows:
         raise ValueError(f"There are no images at {root}/<{'>/<'.join(levels)}>/.")
     return pd.DataFrame(rows, columns=["file", *levels], dtype=str)
@@ -158,11 +181,9 @@ def from_frame(
     for column in filter(None, (image, group)):
         if len(lines := frame.index[frame[column].str.casefold().isin(BLANKS)]):
             raise ValueError(f"Column {column!r} is blank in lines {listing(lines)}. Fill them in.")
-    names = frame[image].str.replace("\\", "/") + suffix  # tables made on Windows
+    names = frame[image] + suffix
     _check_repeats(names, labels)
-    files = ImageFiles(
-        [folder / name for name in names], channels=channels, bit_depth=bit_depth, window=window
-    )
+    files = ImageFiles(_paths(folder, names), channels=channels, bit_depth=bit_depth, window=window)
     report = files.inspect(decode=check == "decode", verbose=verbose)
     files.size = size
     if report["channels"].nunique() > 1:

@@ -2,6 +2,7 @@
 
 from skshortcut.displays._depth import DepthDisplay, DepthEntropyDisplay, DepthHistoryDisplay
 from skshortcut.displays._divergence import DivergenceDisplay
+from skshortcut.displays._encoding import EncodingDisplay
 from skshortcut.displays._heatmaps import HeatMapDisplay
 from skshortcut.displays._performance import CorrelationDisplay, SubgroupRocDisplay
 
@@ -11,6 +12,7 @@ __all__ = [
     "DepthEntropyDisplay",
     "DepthHistoryDisplay",
     "DivergenceDisplay",
+    "EncodingDisplay",
     "HeatMapDisplay",
     "SubgroupRocDisplay",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._utils.validation import as_groups, check_number
+from skshortcut._utils.validation import check_number
 from skshortcut.explain._gradcam import ProbeGradCAM, stacked
 from skshortcut.features import LayerFeatureExtractor, find_layer
 from skshortcut.probes import ShortcutLocalizer
@@ -43,7 +43,7 @@ def layer_maps(
     """
     check_is_fitted(extractor)
     images = extractor.open(X)
-    groups = as_groups(groups, len(images))
+    groups = images.groups(groups)
     columns: dict[str, list[Any]] = {
         key: [] for key in ("indices", "layers", "maps", "explained_class", "empty")
     }

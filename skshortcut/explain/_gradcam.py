@@ -14,7 +14,7 @@ from torch import nn
 from skshortcut._utils.estimators import NativeOutputMixin
 from skshortcut._utils.modules import Output
 from skshortcut._utils.progress import progress
-from skshortcut._utils.validation import as_groups, check_choice, listing
+from skshortcut._utils.validation import check_choice, listing
 from skshortcut.explain._heads import through_neighbors, through_output
 from skshortcut.explain._maps import METHODS, Placement, trace_to_input, weigh
 from skshortcut.features import LayerFeatureExtractor, find_layer
@@ -142,7 +142,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         check_is_fitted(self)
         images = self.extractor_.open(X)
         check_feature_count(self, images, reset=False)
-        groups = as_groups(groups, len(images))
+        groups = images.groups(groups)
         layer, explained = self._plan, []
         maps: list[np.ndarray] = []
         batch_size = min(self.extractor_.batch_size, _MOST_IMAGES_AT_ONCE)
@@ -155,7 +155,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
                     "groups": None if groups is None else groups[batch.rows],
                 }
                 heats, classes = self._explain_batch(model, prepare(batch), identity)
-                maps += map(place, heats, [image.shape for image in batch.pixels])
+                maps += map(place, heats, batch.pixels)
                 explained.append(classes)
                 bar.update(len(heats))
         empty = np.array([not heat.any() for heat in maps])

@@ -1,5 +1,7 @@
 """From activations and gradients to maps that lie on the user's images."""
 
+import warnings
+
 import numpy as np
 import torch
 from scipy import ndimage
@@ -11,6 +13,7 @@ from skshortcut.images import Batch, ModelInput, resize
 
 METHODS = {"gradcam": "GradCAM", "hirescam": "HiResCAM", "traced": "HiResCAM"}
 _BLUR = 1.5 / 32  # of each side
+_SPOTS = [(-0.3, -0.3), (0.3, -0.3), (-0.3, 0.3), (0.3, 0.3)]  # inside any usual crop
 _ROUNDING = 1e-5
 
 
@@ -66,17 +69,20 @@ def trace_to_input(
 
 
 class Placement:
-    """Lay maps of the model's input onto the images, allowing for crops, pads and flips."""
+    """Lay maps of the model's input onto the images, allowing for crops, pads, flips and turns."""
 
     def __init__(self, prepare: ModelInput) -> None:
         self.prepare = ModelInput(prepare.preprocess, torch.device("cpu"), torch.float32)
         self.grids: dict[tuple[int, ...], torch.Tensor | None] = {}
 
-    def __call__(self, coarse: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        """Return one map at the size of an image of this shape, with a peak of 1 or all 0."""
+    def __call__(self, coarse: np.ndarray, image: np.ndarray) -> np.ndarray:
+        """Return one map at the image's size, with a peak of 1 or all 0."""
+        shape = image.shape
         if shape not in self.grids:
-            is_flat_image = len(shape) == 3 and self.prepare.preprocess is not None
-            self.grids[shape] = self._sampling_grid(shape) if is_flat_image else None
+            can_move = (
+                len(shape) == 3 and min(shape[1:]) >= 8 and self.prepare.preprocess is not None
+            )
+            self.grids[shape] = self._sampling_grid(image) if can_move else None
         tensor, grid = torch.from_numpy(coarse)[None, None], self.grids[shape]
         if grid is None:
             full = resize(tensor, shape[1:] or shape)[0, 0]
@@ -85,24 +91,41 @@ class Placement:
             full = full * (grid[0].abs() <= 1).all(dim=-1)  # the model never saw the rest
         return (full / full.max() if full.max() > 0 else full).numpy()
 
-    def _sampling_grid(self, shape: tuple[int, ...]) -> torch.Tensor | None:
-        """Send ramps through ``preprocess`` to learn where it takes each pixel from."""
-        down, right = ((np.arange(side) + 0.5) / side for side in shape[1:])
-        probes = [np.broadcast_to(ramp, shape) for ramp in (0.0, 1.0, right, down[:, None])]
-        batch = Batch(slice(4), np.array(probes, dtype=np.float32), None)
-        black, white, *ramps = self.prepare(batch).mean(dim=1)
-        across, along = (((ramp - black) / (white - black)).numpy() for ramp in ramps)
-        places = []
-        for source, line in (
-            (right, across[len(across) // 2]),
-            (down, along[:, along.shape[1] // 2]),
-        ):
-            target = (np.arange(len(line)) + 0.5) / len(line)
-            middle = np.isfinite(line) & (np.abs(target - 0.5) < 0.3)
-            if middle.sum() < 3 or not np.ptp(line[middle]):
+    def _sampling_grid(self, image: np.ndarray) -> torch.Tensor | None:
+        """Send four spots through ``preprocess``, and fit the affine map that moved them.
+
+        Only their places are read, so windows, gamma and standardisation do not mislead it.
+        """
+        here = _coordinates(image.shape[1:])
+        spots = np.stack([(np.abs(here - at) <= 0.15).all(axis=-1) for at in _SPOTS])
+        levels = np.where(spots, max(image.max(), 1), min(image.min(), 0)).astype(np.float32)
+        probes = Batch(slice(len(spots)), np.repeat(levels[:, None], len(image), axis=1), None)
+        seen = self.prepare(probes).numpy()
+        moved = np.abs(seen - np.median(seen, axis=0)).sum(axis=1)
+        peaks = moved.max(axis=tuple(range(1, moved.ndim)), keepdims=True)
+        if moved.ndim == 3 and (peaks > 0).all():
+            before = _centres(spots, here)
+            after = _centres(moved * (moved > peaks / 10), _coordinates(moved.shape[1:]))
+            pixel = 2 / min(*moved.shape[1:], *image.shape[1:])
+            if np.abs(after - before).max() < pixel / 4:
                 return None
-            slope, offset = np.polyfit(target[middle], line[middle], 1)
-            if np.abs(slope * target + offset - line)[middle].max() > 0.6 / len(source):
-                return None  # not a plain change of geometry; take it to cover the whole image
-            places.append(torch.tensor(2 * (source - offset) / slope - 1, dtype=torch.float32))
-        return torch.stack(torch.meshgrid(*places, indexing="xy"), dim=-1)[None]
+            design = np.c_[before, np.ones(len(before))]
+            affine = np.linalg.lstsq(design, after, rcond=None)[0]
+            if np.abs(design @ affine - after).max() < pixel / 2:
+                return torch.tensor(here @ affine[:2] + affine[2], dtype=torch.float32)[None]
+        warnings.warn(
+            "Could not work out how preprocess moves pixels, so the maps are stretched over the "
+            "whole image and may be misplaced. Crop the images beforehand.",
+            stacklevel=4,
+        )
+        return None
+
+
+def _coordinates(shape: tuple[int, ...]) -> np.ndarray:
+    """Give each pixel's x and y, from -1 to 1."""
+    sides = [(2 * np.arange(side) + 1) / side - 1 for side in shape[::-1]]
+    return np.stack(np.meshgrid(*sides), axis=-1)
+
+
+def _centres(masses: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
+    return np.tensordot(masses / masses.sum(axis=(1, 2), keepdims=True), coordinates, 2)

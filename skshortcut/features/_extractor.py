@@ -1,6 +1,7 @@
 """``LayerFeatureExtractor``: from images to the pooled activations of a torch model."""
 
 import copy
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -18,15 +19,15 @@ from skshortcut._utils.estimators import NativeOutputMixin, SharingEstimator
 from skshortcut._utils.modules import borrowed, fingerprint, on_device, placement, unwrap
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed, private_randomness
-from skshortcut._utils.validation import as_groups, check_number, encode_classes
+from skshortcut._utils.validation import check_number, encode_classes
 from skshortcut.features._container import LayerFeatures
 from skshortcut.features._layer import Layer
-from skshortcut.features._reference import sample_reference
+from skshortcut.features._reference import KnownGroups, sample_reference
 from skshortcut.features._selection import LayerSpec, LayoutSpec, select_layers
 from skshortcut.features._storage import MaxMemory, allocate, memory_budget
 from skshortcut.features._taps import run_tapped
 from skshortcut.features._trace import trace
-from skshortcut.images import Images, ModelInput, check_feature_count, open_images
+from skshortcut.images import Images, ModelInput, as_classes, check_feature_count, open_images
 
 
 class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
@@ -132,7 +133,9 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         images, labels, groups = self._plan(X, y, groups)
         reference = None
         if labels is not None:
-            rows = self._reference_rows(images.survey(self.verbose)[0], labels, groups)
+            ids = images.survey(self.verbose)[0]
+            self._known_groups = KnownGroups(ids, groups)
+            rows = self._reference_rows(ids, labels, groups)
             reference = self._extract(images.take(rows)).replace(
                 labels=labels[rows], groups=None if groups is None else groups[rows]
             )
@@ -143,7 +146,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         """Fit, and return the features of all of ``X``, forwarding each image once."""
         images, labels, groups = self._plan(X, y, groups)
         feats = self._extract(images).replace(labels=labels, groups=groups)
-        self.reference_ = None
+        self._known_groups, self.reference_ = KnownGroups(feats.sample_ids, groups), None
         if labels is not None:
             self.reference_ = feats[self._reference_rows(feats.sample_ids, labels, groups)]
         return feats.replace(reference=self.reference_)
@@ -153,8 +156,10 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         check_is_fitted(self)
         images = self.open(X)
         check_feature_count(self, images, reset=False)
-        groups = as_groups(groups, len(images))
-        return self._extract(images).replace(groups=groups, reference=self.reference_)
+        groups = images.groups(groups)
+        feats = self._extract(images)
+        groups = self._known_groups.of(feats.sample_ids) if groups is None else groups
+        return feats.replace(groups=groups, reference=self.reference_)
 
     @property
     def layer_table_(self) -> pd.DataFrame:
@@ -179,7 +184,10 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
     @contextmanager
     def running(self) -> Iterator[tuple[nn.Module, ModelInput]]:
         """Lend out the model in evaluation mode, with the function that prepares its input."""
-        if self._weights is not None and fingerprint(self.model_) != self._weights:
+        current = self.model_ if self._is_copy else unwrap(self.model)  # a wrapper may be refitted
+        if self._weights is not None and {fingerprint(m) for m in {current, self.model_}} != {
+            self._weights
+        }:
             raise ValueError(
                 "The model's weights have changed since fit, so new features would not match the "
                 "reference. Call fit again."
@@ -207,20 +215,23 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         memory_budget(self.max_memory)
         images = self.open(X)
         check_feature_count(self, images, reset=True)
-        labels, groups = images.labels(y), as_groups(groups, len(images))
+        labels, groups = images.labels(y), images.groups(groups)
         if labels is not None:
             encode_classes(labels)
         self._plan_layers(images)
+        self._known_groups = KnownGroups(np.empty(0), None)
         return images, labels, groups
 
     def _plan_layers(self, images: Images) -> None:
         self.model_ = unwrap(self.model)
-        if any(nn.parameter.is_lazy(value) for value in self.model_.state_dict().values()):
+        self._is_copy = any(map(nn.parameter.is_lazy, self.model_.state_dict().values()))
+        if self._is_copy:
             self.model_ = copy.deepcopy(self.model_)  # its first pass will create its weights
         self._weights: str | None = None
         with self.running() as (model, prepare), private_randomness(as_seed(self.random_state)):
             first = images.first()
-            prepare.warn_if_random(first)
+            prepare.warn_if_unsteady(first)
+            _warn_of_batch_statistics(model)
             calls = trace(model, prepare(first))
             self.layer_plans_ = select_layers(model, calls, self.layers, self.layout, self.pool)
         self.layer_names_ = [plan.name for plan in self.layer_plans_]
@@ -256,12 +267,10 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
                 labels.extend(batch.labels or [])
                 run_tapped(model, prepare(batch), self.layer_plans_, keep)
                 bar.update(len(batch.ids))
-        # A dataset's targets need not be classes: they may be masks, or several findings.
-        are_classes = labels and all(isinstance(label, int | str | np.integer) for label in labels)
         return LayerFeatures(
             layers,
             sample_ids=ids,
-            labels=labels if are_classes else None,
+            labels=as_classes(labels),
             max_memory=self.max_memory,
         )
 
@@ -273,3 +282,17 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _warn_of_batch_statistics(model: nn.Module) -> None:
+    for name, module in model.named_modules():
+        if (
+            isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d)
+            and module.running_mean is None
+        ):
+            warnings.warn(
+                f"{name!r} keeps no running statistics, so an image's features depend on the "
+                "others in its batch. For 2-D maps, batch_size=1 makes them repeatable.",
+                stacklevel=5,
+            )
+            return

@@ -33,3 +33,16 @@ def sample_reference(
     per_class = min(np.bincount(codes).min(), most // len(classes))
     chosen = [order[codes[order] == code][:per_class] for code in range(len(classes))]
     return np.sort(np.concatenate(chosen))
+
+
+class KnownGroups:
+    """The groups of the samples given to ``fit``, for when they come again without them."""
+
+    def __init__(self, ids: np.ndarray, groups: np.ndarray | None) -> None:
+        self.by_id = {} if groups is None else dict(sorted(zip(ids.tolist(), groups, strict=True)))
+
+    def of(self, ids: np.ndarray) -> np.ndarray | None:
+        """Return their groups, with each unknown image in its own; ``None`` if all are unknown."""
+        if self.by_id.keys().isdisjoint(ids.tolist()):
+            return None
+        return np.array([self.by_id.get(key, f"image {key:x}") for key in ids.tolist()])

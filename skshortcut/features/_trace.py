@@ -55,7 +55,7 @@ class Trace:
 
 def module_name(path: str) -> str:
     """Give a module's path without the traces of ``torch.compile``."""
-    return ".".join(part for part in path.split(".") if part != "_orig_mod") or "model"
+    return ".".join(part for part in path.split(".") if part != "_orig_mod") or "<model>"
 
 
 def trace(model: nn.Module, image: torch.Tensor) -> Trace:

@@ -7,7 +7,7 @@ from skshortcut.images._medical import Window
 from skshortcut.images._opening import check_feature_count, open_images
 from skshortcut.images._pixels import as_array, from_unit_range, hash_rows, with_channels
 from skshortcut.images._preprocess import ModelInput, Preprocess, resize
-from skshortcut.images._source import ArrayImages, Batch, Images
+from skshortcut.images._source import ArrayImages, Batch, Images, as_classes
 
 __all__ = [
     "ArrayImages",
@@ -19,6 +19,7 @@ __all__ = [
     "UnreadableFilesError",
     "Window",
     "as_array",
+    "as_classes",
     "check_feature_count",
     "from_unit_range",
     "hash_rows",

@@ -15,7 +15,10 @@ from skshortcut.images._medical import Window, is_dicom, read_dicom, read_nifti
 from skshortcut.images._pixels import with_channels
 from skshortcut.images._preprocess import resize
 
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".nii", ".nii.gz")
+_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jfif", ".jp2", ".tif", ".tiff", ".bmp", ".webp", ".gif"),
+    *(".pgm", ".ppm", ".nii", ".nii.gz"),
+)
 _GREY_MODES = ("1", "L", "LA", "La")
 
 
@@ -95,7 +98,7 @@ def _from_pillow(image: PIL.Image.Image, bit_depth: int | None) -> np.ndarray:
     tags = getattr(image, "tag_v2", {})
     stored_bits = max(tags.get(258, (16,)))  # TIFF's BitsPerSample
     is_deep = any(";16" in str(tile[3]) for tile in getattr(image, "tile", []))
-    if is_deep and image.mode in ("RGB", "RGBA"):
+    if is_deep and image.format in ("PNG", "TIFF") and image.mode in ("RGB", "RGBA"):
         return _scale_deep(_read_deep_colour(image), bit_depth or 16)
     image = PIL.ImageOps.exif_transpose(image) or image
     if image.mode == "F":

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import PIL.Image
 import torch
 from torch.utils import data
 
 from skshortcut._utils.seeds import private_randomness
-from skshortcut._utils.validation import as_labels, listing
+from skshortcut._utils.validation import listing
 from skshortcut.images._decoding import read_image
 from skshortcut.images._pixels import as_array, channels_first, layout_of, to_unit_range
 from skshortcut.images._source import Images, Pixels
@@ -104,7 +105,8 @@ def loader_images(loader: data.DataLoader, channel_axis: int | None) -> Images:
     dataset = loader.dataset
     if isinstance(dataset, data.IterableDataset) or loader.batch_sampler is None:
         return stream_images(loader, channel_axis)
-    images = ItemImages(dataset, channel_axis, loader)
+    in_order = isinstance(loader.sampler, data.SequentialSampler)
+    images = (ItemImages if in_order else ShuffledImages)(dataset, channel_axis, loader)
     standard = type(loader.batch_sampler) is data.BatchSampler
     sampler = getattr(loader.batch_sampler, "sampler", None) if standard else loader.batch_sampler
     if standard and isinstance(sampler, data.SubsetRandomSampler):
@@ -129,14 +131,29 @@ def stream_images(stream: Iterable[Any], channel_axis: int | None) -> Images:
     return StreamImages(pairs, channel_axis)
 
 
-class StreamImages(ItemImages):
+class ShuffledImages(ItemImages):
+    """The dataset of a loader that shuffles: labels passed apart may be in the loader's order."""
+
+    def labels(self, y: Any = None) -> np.ndarray | None:
+        given = super().labels(y)
+        held = None if y is None else super().labels()
+        if held is not None and pd.Series(given).groupby(held).nunique().max() > 1:
+            raise ValueError(
+                "y does not agree with the labels inside X, which shuffles, so its order is in "
+                "doubt. Leave y out; or pass the dataset itself, with y in the dataset's order."
+            )
+        return given
+
+
+class StreamImages(ShuffledImages):
     """Images from a stream, whose order may change from one pass to the next."""
 
     def labels(self, y: Any = None) -> np.ndarray | None:
-        held = super().labels()
-        if y is not None and (held is None or not np.array_equal(held, as_labels(y, len(self)))):
+        return super().labels(self.matched(y, "y") if self.first().labels is None else y)
+
+    def matched(self, values: Any, name: str) -> None:
+        if values is not None:
             raise ValueError(
-                "X is a stream, which may shuffle, so y cannot be matched to its rows. Have it "
-                "yield (image, label) and leave y out, or pass a dataset that can be indexed."
+                f"X is a stream, which may shuffle, so {name} cannot be matched to its rows. Pass "
+                "a dataset that can be indexed; labels may also come inside the stream."
             )
-        return held

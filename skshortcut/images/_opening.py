@@ -109,7 +109,8 @@ def _warn_if_random(images: Images) -> None:
     for seed in range(2):
         with private_randomness(seed):
             ids.append(images.first(8).ids)
-    if not np.array_equal(ids[0], ids[1]):
+    images.is_random = not np.array_equal(ids[0], ids[1])
+    if images.is_random:
         warnings.warn(
             "The dataset gives different pixels each time it is read: random augmentation seems "
             "to be on. Results will not repeat, and an image will not be recognised as its own "

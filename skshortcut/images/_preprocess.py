@@ -102,8 +102,8 @@ class ModelInput:
             raise ValueError(f"{contract}; it returned {getattr(result, 'shape', type(result))}.")
         return result
 
-    def warn_if_random(self, batch: Batch) -> None:
-        """Warn where ``preprocess`` draws random numbers that change its result."""
+    def warn_if_unsteady(self, batch: Batch) -> None:
+        """Warn where ``preprocess`` is random, or lets the images of a batch affect one another."""
         if self.preprocess is None:
             return
         results = []
@@ -114,5 +114,15 @@ class ModelInput:
             warnings.warn(
                 "preprocess gives a different result each time: random augmentation seems to be "
                 "on, so results will not repeat. Use the evaluation transform.",
+                stacklevel=4,
+            )
+            return
+        image = batch.pixels[0]
+        with private_randomness():
+            beside = self(Batch(slice(2), np.stack([image, image / 2 + 0.4]), None))
+        if not torch.allclose(beside[0], results[0][0], 0.02, 0.02, equal_nan=True):
+            warnings.warn(
+                "preprocess lets the images of a batch affect one another, so results depend on "
+                "batch_size. Take any mean or spread over each image, not over the whole batch.",
                 stacklevel=4,
             )

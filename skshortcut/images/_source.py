@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -12,10 +13,12 @@ import torch
 from torch.utils.data import Dataset
 
 from skshortcut._utils.progress import Verbose, progress
-from skshortcut._utils.validation import as_labels, listing
+from skshortcut._utils.seeds import private_randomness
+from skshortcut._utils.validation import as_groups, as_labels, listing
 from skshortcut.images._pixels import channels_first, hash_rows, layout_of, to_unit_range
 
 Pixels = np.ndarray | list[np.ndarray]
+_MANY = 20  # so many targets without a repeat are indices or names
 
 
 @dataclass
@@ -43,6 +46,8 @@ class Images(Dataset):
     ``GridSearchCV`` decode nothing. A subclass implements ``_load``.
     """
 
+    is_random = False  # whether the source is known to augment
+
     def __init__(self, n_images: int) -> None:
         self._index = np.arange(n_images)
 
@@ -64,7 +69,12 @@ class Images(Dataset):
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, Integral):
             return self.take(key)
-        pixels, labels = self._load(self._index[[int(key)]])
+        # In a user's own training loop, augmentation must draw anew for each item.
+        fresh = (
+            private_randomness(int(torch.randint(2**31, ()))) if self.is_random else nullcontext()
+        )
+        with fresh:
+            pixels, labels = self._load(self._index[[int(key)]])
         image = torch.from_numpy(pixels[0])
         return image if labels is None else (image, labels[0])
 
@@ -106,13 +116,33 @@ class Images(Dataset):
                 ids.append(batch.ids)
                 labels.extend(batch.labels or [])
                 bar.update(len(batch.ids))
-        return np.concatenate(ids), np.array(labels) if labels else None
+        return np.concatenate(ids), as_classes(labels)
 
     def labels(self, y: Any = None) -> np.ndarray | None:
-        """Return ``y`` checked against these images, or else any labels held with them."""
-        if y is None and self.first().labels is not None:
-            y = self.survey()[1]
-        return None if y is None else as_labels(y, len(self))
+        """Return ``y`` checked against these images, or else any classes held with them."""
+        if y is None:
+            return None if self.first().labels is None else self.survey()[1]
+        return as_labels(y, len(self))
+
+    def groups(self, groups: Any) -> np.ndarray | None:
+        """Return ``groups`` checked against these images."""
+        return as_groups(self.matched(groups, "groups"), len(self))
+
+    def matched(self, values: Any, name: str) -> Any:
+        """Return values that were passed apart, unless they cannot be matched to these rows."""
+        return values
+
+
+def as_classes(targets: list[Any]) -> np.ndarray | None:
+    """Return a dataset's targets if they are classes, and not masks, measurements or indices."""
+
+    def is_class(target: Any) -> bool:
+        is_whole = isinstance(target, float | np.floating) and float(target).is_integer()
+        return is_whole or isinstance(target, int | str | np.integer | np.bool_)
+
+    if not targets or not all(map(is_class, targets)):
+        return None
+    return None if len(set(targets)) == len(targets) >= _MANY else np.array(targets)
 
 
 class ArrayImages(Images):

@@ -62,6 +62,9 @@ class AcquisitionInjector(BaseInjector):
             random_state=random_state,
         )
 
+    def _kind(self) -> str:
+        return self.kind
+
     def _prepare(self) -> None:
         check_choice("kind", self.kind, _STRENGTHS)
         default, least, most = _STRENGTHS[self.kind]

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
@@ -56,7 +57,7 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
     channel_axis : {None, 1, -1}, default=None
         The axis of ``X`` that holds the channels, where its shape leaves doubt.
     random_state : int, RandomState or None, default=0
-        Seeds all draws.
+        Seeds all draws. Two injectors of one kind need different seeds to be independent.
 
     Attributes
     ----------
@@ -117,6 +118,9 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
 
     def _without_cue(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return image, np.zeros(image.shape[1:], dtype=bool)
+
+    def _kind(self) -> str:
+        return type(self).__name__
 
     def _prepare(self) -> None:
         """Check a subclass's own parameters, once ``classes_`` is known."""
@@ -213,7 +217,11 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         raise ValueError(f"cue must hold {allowed}; got {listing(np.unique(cues))}.")
 
     def _choose(self, image_id: np.uint64, codes: np.ndarray | None, row: int) -> int:
-        follows, free = np.random.default_rng([self._seed, _CHOOSING, int(image_id)]).random(2)
+        # Salted, or two kinds of cue with one seed would always mark the same images.
+        salt = zlib.crc32(self._kind().encode())
+        follows, free = np.random.default_rng([self._seed, _CHOOSING, salt, int(image_id)]).random(
+            2
+        )
         if codes is not None and follows < self.correlation:
             if self.one_cue_per_class:
                 return int(codes[row])
@@ -259,6 +267,7 @@ class _Planted(Images):
         super().__init__(len(source))
         self.injector = copy.copy(injector)  # a later fit or set_params must not change these
         self.source, self.codes, self.cues = source, codes, cues
+        self.is_random = source.is_random
 
     def plant(self, batch: Batch, index: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         results = []

@@ -1,6 +1,5 @@
 """A user's model and checkpoint, loaded strictly and without unpickling code."""
 
-import importlib
 import pickle
 import re
 from collections.abc import Mapping
@@ -13,7 +12,7 @@ from torch import nn
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.modules import unwrap
 from skshortcut._utils.seeds import private_randomness
-from skshortcut._utils.validation import import_extra, listing
+from skshortcut._utils.validation import import_extra, import_object, listing
 
 _CONTAINERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "module")
 _WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+|(?<=\.)_orig_mod\.")
@@ -63,15 +62,7 @@ def _build(name: str, pretrained: bool, arguments: dict[str, Any]) -> Any:
     if ":" in name:
         if pretrained:
             raise ValueError("pretrained=True is for torchvision and timm; pass a checkpoint.")
-        module, _, attribute = name.partition(":")
-        try:
-            factory = getattr(importlib.import_module(module), attribute)
-        except (ImportError, AttributeError) as error:
-            raise ValueError(
-                f"Cannot find the factory {name!r}: {error}. Its module must be installed or on "
-                "PYTHONPATH."
-            ) from error
-        return factory(**arguments)
+        return import_object(name)(**arguments)
     import torchvision
 
     library, _, short = name.rpartition("/")

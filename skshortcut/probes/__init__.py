@@ -1,5 +1,14 @@
 """Estimators that read a model's features."""
 
+from skshortcut.probes._attribute import AttributeProbe, decode, sample_by_label
+from skshortcut.probes._contrasts import (
+    MIN_UNITS,
+    Contrast,
+    as_values,
+    count_units,
+    find_contrasts,
+    resampled_auc,
+)
 from skshortcut.probes._depth import PredictionDepth, probe_accuracy
 from skshortcut.probes._difficulty import compare_difficulty
 from skshortcut.probes._divergence import (
@@ -14,16 +23,25 @@ from skshortcut.probes._monitor import DepthMonitor
 from skshortcut.probes._votes import count_votes, winners
 
 __all__ = [
+    "MIN_UNITS",
+    "AttributeProbe",
+    "Contrast",
     "DepthMonitor",
     "PredictionDepth",
     "ShortcutLocalizer",
     "UsableInformation",
+    "as_values",
     "compare_difficulty",
+    "count_units",
     "count_votes",
+    "decode",
     "depth_counts",
     "divergence_terms",
     "divergent_positions",
+    "find_contrasts",
     "probe_accuracy",
+    "resampled_auc",
+    "sample_by_label",
     "welch_test",
     "winners",
 ]

@@ -20,17 +20,19 @@ from skshortcut._utils.validation import (
     check_number,
     class_codes,
     encode_classes,
+    listing,
     require_labels,
 )
 from skshortcut.features import (
+    KnownGroups,
     LayerFeatures,
     as_features,
     check_same_layers,
     sample_reference,
     tie_order,
 )
-from skshortcut.neighbors import NeighborIndex
-from skshortcut.probes._votes import count_votes, is_settled, leads, winners
+from skshortcut.neighbors import NeighborIndex, row_blocks
+from skshortcut.probes._votes import count_votes, is_settled, leads, tally, winners
 
 _LAST_PROBES = 3  # Murali et al. ask for clear votes at this many
 Exclusions = list[tuple[np.ndarray, np.ndarray]]
@@ -167,9 +169,7 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
             for name, values in reference.items()
         }
         self._codes = codes
-        self._known_groups = {}
-        if groups is not None:
-            self._known_groups = dict(sorted(zip(feats.sample_ids.tolist(), groups, strict=True)))
+        self._known_groups = KnownGroups(feats.sample_ids, groups)
         self.reference_, self.classes_, self.layer_names_ = reference, classes, feats.layer_names
         return self
 
@@ -244,12 +244,32 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         check_same_layers(self.reference_.widths, feats.widths, "X and the features given to fit")
         exclude = [(feats.sample_ids, self.reference_.sample_ids)]
         groups = feats.groups if groups is None else as_groups(groups, len(feats))
-        if self.reference_.groups is not None:
-            if groups is None:  # a Pipeline's score_samples has no way to pass them
-                groups = [self._known_groups.get(key) for key in feats.sample_ids.tolist()]
+        if groups is None:  # a Pipeline's score_samples has no way to pass them
+            groups = self._known_groups.of(feats.sample_ids)
+        if groups is not None and self.reference_.groups is not None:
             reference_keys, names = pd.factorize(self.reference_.groups)
             exclude.append((pd.Index(names).get_indexer(groups), reference_keys))
+        self._warn_if_outvoted(exclude, len(feats))
         return feats, exclude
+
+    def _warn_if_outvoted(self, exclude: Exclusions, n_queries: int) -> None:
+        """A class that loses many voters to the exclusions loses each vote, faking depth 0."""
+        k, sizes = self.n_neighbors, np.bincount(self._codes)
+        fewest = sizes.copy()
+        for part in row_blocks(n_queries, len(self._codes)):
+            barred = np.any([own[part, None] == keys for own, keys in exclude], axis=0)
+            query, row = np.nonzero(barred)
+            lost = tally(query, self._codes[row], len(barred), len(sizes))
+            fewest = np.minimum(fewest, sizes - lost.max(axis=0))
+        weak = (fewest < k / len(sizes)) | ((fewest < 0.7 * sizes) & (fewest < 2 * k) & (k > 1))
+        if weak.any():
+            warnings.warn(
+                f"Once a sample's own copies and group are left out, class "
+                f"{listing(self.classes_[weak])} has as few as {fewest[weak].min()} references for "
+                f"{k} votes, so it is outvoted and depths will be too shallow. Use more samples "
+                "and groups, or lower n_neighbors.",
+                stacklevel=4,
+            )
 
     def _vote(
         self,

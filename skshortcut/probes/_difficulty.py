@@ -7,8 +7,8 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from skshortcut._utils.seeds import RandomStateLike, as_seed
-from skshortcut._utils.splits import bootstrap_weights, join_copies, stratified_folds
-from skshortcut._utils.validation import as_groups, as_labels, check_number, require_labels
+from skshortcut._utils.splits import bootstrap_weights, hold_out, join_copies
+from skshortcut._utils.validation import as_labels, check_number, require_labels
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import open_images
 from skshortcut.probes._depth import PredictionDepth
@@ -66,7 +66,7 @@ def compare_difficulty(
     images = open_images(X, getattr(classifier, "channel_axis", None))
     targets = {
         "label": require_labels(None, images.labels(y), len(images), classifier),
-        "cue": as_labels(cue, len(images)),
+        "cue": as_labels(images.matched(cue, "cue"), len(images)),
     }
     cells = pd.crosstab(*targets.values()).to_numpy() > 0
     if cells.sum() == max(cells.shape):
@@ -75,9 +75,9 @@ def compare_difficulty(
             "images in which the cue varies within a class, as from injector.inject(X)."
         )
     seed = as_seed(random_state)
-    units = join_copies(images.survey()[0], as_groups(groups, len(images)))
-    train, test = stratified_folds(targets["label"], units, 3, seed)[0]
-    weights = bootstrap_weights(len(test), None if units is None else units[test], seed)
+    units = join_copies(images.survey()[0], images.groups(groups))
+    train, test = hold_out(targets["label"], units, 1 / 3, seed)
+    weights = bootstrap_weights(len(test), None if units is None else units[test], seed)[1:]
     rows, resampled = {}, {}
     for task, target in targets.items():
         information = UsableInformation(classifier, cv=None).fit(images[train], target[train])

@@ -102,35 +102,33 @@ class UsableInformation(TransformerMixin, BaseEstimator):
             check_number("cv, unless it is None,", self.cv, 2, integer=True)
         if self.estimator is not None and not hasattr(self.estimator, "predict_proba"):
             raise TypeError(f"estimator needs predict_proba, which {self.estimator!r} lacks.")
-        layers, ids, held_labels = self._read(X, reset=True)
+        layers, ids, held_labels = self._read(X, y, groups, reset=True)
         labels = require_labels(y, held_labels, len(ids), self)
         self.classes_, codes = encode_classes(labels)
         self.class_prior_ = np.bincount(codes) / len(codes)
-        groups = as_groups(getattr(X, "groups", None) if groups is None else groups, len(ids))
+        if groups is None and isinstance(X, LayerFeatures):
+            groups = X.groups
+        groups = as_groups(groups, len(ids))
         is_images = isinstance(next(iter(layers.values())), Images)
         self._layer = find_layer(list(layers), -1 if is_images else self.layer)
         self._seed, self._n_fitted = as_seed(self.random_state), len(ids)
 
-        # Where most rows repeat, the input is discrete and equal rows are not copies of one image.
-        are_distinct = 2 * len(np.unique(ids)) > len(ids)
-        units = join_copies(ids, groups) if are_distinct else groups
-        self._cross_fitted: dict[int, np.ndarray] = {}
+        units = groups if _is_discrete(ids, codes) else join_copies(ids, groups)
+        self._fold_of: dict[int, int] = {}
+        self._fold_models: list[Any] = []
         self.__dict__.pop("layer_information_", None)
         if self.cv is not None:
-            by_layer = self._cross_fit(layers, codes, units, ids)
             information = {
                 name: self._pvi(proba)[np.arange(len(codes)), codes].mean()
-                for name, proba in by_layer.items()
+                for name, proba in self._cross_fit(layers, codes, units, ids).items()
             }
             self.layer_information_ = pd.Series(information, name="bits").rename_axis("layer")
-            if are_distinct:
-                self._cross_fitted = dict(zip(ids.tolist(), by_layer[self._layer], strict=True))
         self.estimator_ = self._fit_one(layers[self._layer], codes, units)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the PVI of every class, in bits, with one column for each of ``classes_``."""
-        return self._transform(X)[0]
+        return self._transform(X, None)[0]
 
     def pvi(self, X: Any, y: Any = None) -> np.ndarray:
         """Return each sample's pointwise V-information about its label, in bits."""
@@ -154,7 +152,9 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return np.array([f"pvi_{label}" for label in self.classes_], dtype=object)
 
-    def _read(self, X: Any, *, reset: bool) -> tuple[dict[str, Any], np.ndarray, Any]:
+    def _read(
+        self, X: Any, y: Any, groups: Any, *, reset: bool
+    ) -> tuple[dict[str, Any], np.ndarray, Any]:
         first = self.estimator
         while isinstance(first, Pipeline):
             first = first[0]
@@ -163,6 +163,8 @@ class UsableInformation(TransformerMixin, BaseEstimator):
             images = open_images(X, getattr(first, "channel_axis", None))
             check_feature_count(self, images, reset=reset)
             ids, labels = images.survey(self.verbose)
+            labels = labels if y is None else images.labels(y)
+            images.groups(groups)
             layers: dict[str, Any] = {"images": images}
             widths = {"images": 0}
         else:
@@ -201,22 +203,27 @@ class UsableInformation(TransformerMixin, BaseEstimator):
                 layers[name][fit], codes[fit], None if units is None else units[fit]
             )
             result[name][held] = self._probabilities(model, layers[name][held])
+            if name == self._layer and not _is_discrete(ids, codes):
+                self._fold_of |= dict.fromkeys(ids[held].tolist(), len(self._fold_models))
+                self._fold_models.append(model)
         return result
 
     def _pvi(self, proba: np.ndarray) -> np.ndarray:
         weight = 1 / (self._n_fitted + 1)
         return np.log2((1 - weight) * proba / self.class_prior_ + weight)
 
-    def _transform(self, X: Any) -> tuple[np.ndarray, Any]:
+    def _transform(self, X: Any, y: Any) -> tuple[np.ndarray, Any]:
         check_is_fitted(self)
-        layers, ids, labels = self._read(X, reset=False)
-        proba = self._probabilities(self.estimator_, layers[self._layer])
-        for row, key in enumerate(ids.tolist()):
-            proba[row] = self._cross_fitted.get(key, proba[row])
+        layers, ids, labels = self._read(X, y, None, reset=False)
+        fold = np.array([self._fold_of.get(key, -1) for key in ids.tolist()])
+        proba = np.empty((len(ids), len(self.classes_)))
+        for number in np.unique(fold):
+            model, rows = [*self._fold_models, self.estimator_][number], fold == number
+            proba[rows] = self._probabilities(model, layers[self._layer][rows])
         return self._pvi(proba), labels
 
     def _pointwise(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        pvi, held_labels = self._transform(X)
+        pvi, held_labels = self._transform(X, y)
         codes = class_codes(require_labels(y, held_labels, len(pvi), self), self.classes_)
         return pvi[np.arange(len(pvi)), codes], codes
 
@@ -227,3 +234,9 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def _is_discrete(ids: np.ndarray, codes: np.ndarray) -> bool:
+    """Tell an input with few possible values, whose equal rows are not copies of one image."""
+    classes_per_row = pd.Series(codes).groupby(ids).nunique()
+    return 10 * len(classes_per_row) <= len(ids) or (classes_per_row > 1).mean() > 0.1

@@ -28,7 +28,7 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         """Choose the penalty, and fit on all rows."""
-        self.scaler_ = StandardScaler()
+        self.scaler_ = StandardScaler().set_output(transform="default")
         values = self.scaler_.fit_transform(X)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # held-out loss is the judge

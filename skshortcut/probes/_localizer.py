@@ -30,7 +30,8 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     prediction_depth : PredictionDepth, default=None
-        Cloned for each model; by default ``PredictionDepth()``.
+        Cloned for each model; by default ``PredictionDepth()``. It is fitted on the extractor's
+        reference, which is already balanced and no larger than its ``max_reference``.
     percentile : float, default=95
         Layers whose divergence is positive and at or above this percentile are divergent.
     alpha : float, default=0.05
@@ -199,6 +200,17 @@ def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:
     """Refuse differing layers, warn of differing images, and say if they are paired."""
     for feats in models:
         check_same_layers(dict.fromkeys(names), dict.fromkeys(feats.layer_names), "the models")
+    if (
+        len({len(set(np.asarray(f.reference.labels))) for f in models if f.reference is not None})
+        > 1
+    ):
+        raise ValueError("The models' references differ in their number of classes.")
+    if any(feats.widths != models[0].widths for feats in models):
+        warnings.warn(
+            "The models' layers differ in width, which by itself moves depths. Use one "
+            "architecture, pool and image size.",
+            stacklevel=3,
+        )
     ids = [np.sort(feats.sample_ids) for feats in models]
     paired = all(np.array_equal(ids[0], other) for other in ids)
     if not paired:

@@ -5,7 +5,8 @@ import numpy as np
 from skshortcut.neighbors import Shortlist
 
 
-def _tally(query: np.ndarray, codes: np.ndarray, n_queries: int, n_classes: int) -> np.ndarray:
+def tally(query: np.ndarray, codes: np.ndarray, n_queries: int, n_classes: int) -> np.ndarray:
+    """Count pairs of query and class."""
     cells = np.bincount(query * n_classes + codes, minlength=n_queries * n_classes)
     return cells.reshape(n_queries, n_classes)
 
@@ -13,7 +14,7 @@ def _tally(query: np.ndarray, codes: np.ndarray, n_queries: int, n_classes: int)
 def count_votes(neighbor_codes: np.ndarray, n_classes: int) -> np.ndarray:
     """Count each query's neighbours by class."""
     n_queries, k = neighbor_codes.shape
-    return _tally(np.arange(n_queries).repeat(k), neighbor_codes.ravel(), n_queries, n_classes)
+    return tally(np.arange(n_queries).repeat(k), neighbor_codes.ravel(), n_queries, n_classes)
 
 
 def winners(neighbor_codes: np.ndarray, votes: np.ndarray) -> np.ndarray:
@@ -34,8 +35,8 @@ def is_settled(
     """Mark the queries where one class leads by ``lead`` whichever candidates are the nearest."""
     query, listed = shortlist.query, codes[shortlist.row]
     size = (shortlist.n_queries, n_classes)
-    possible = _tally(query, listed, *size)
-    certain = _tally(query[shortlist.certain], listed[shortlist.certain], *size)
+    possible = tally(query, listed, *size)
+    certain = tally(query[shortlist.certain], listed[shortlist.certain], *size)
     fewest = np.maximum(certain, k - (possible.sum(axis=1, keepdims=True) - possible))
     most = np.minimum(possible, k - (fewest.sum(axis=1, keepdims=True) - fewest))
     most[np.arange(len(most)), fewest.argmax(axis=1)] = 0

@@ -49,3 +49,15 @@ def build_optimizer(
         return torch.optim.SGD(weights, lr=lr, momentum=momentum, fused=True, **options)
     kind = torch.optim.Adam if name == "adam" else torch.optim.AdamW
     return kind(weights, lr=lr, fused=True, **options)
+
+
+def final_squash(scores: torch.Tensor) -> str | None:
+    """Say whether scores come from a ``"Sigmoid"`` or a ``"Softmax"``, looking past reshapes."""
+    node: Any = scores.grad_fn
+    while node is not None:
+        name = node.name().partition("Backward")[0]
+        if name in ("Sigmoid", "Softmax"):
+            return name
+        is_reshape = name in ("View", "Squeeze", "Unsqueeze", "Select", "Slice", "ReshapeAlias")
+        node = node.next_functions[0][0] if is_reshape else None
+    return None

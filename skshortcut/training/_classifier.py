@@ -19,9 +19,8 @@ from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.modules import Output, borrowed, class_scores, placement
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed, private_randomness
-from skshortcut._utils.splits import stratified_folds
+from skshortcut._utils.splits import hold_out
 from skshortcut._utils.validation import (
-    as_groups,
     check_choice,
     check_number,
     class_codes,
@@ -30,7 +29,7 @@ from skshortcut._utils.validation import (
 )
 from skshortcut.images import Images, ModelInput, check_feature_count, open_images
 from skshortcut.training._augment import RandomRotation
-from skshortcut.training._building import build_model, build_optimizer
+from skshortcut.training._building import build_model, build_optimizer, final_squash
 
 Labelled = tuple[Images, np.ndarray]
 
@@ -43,7 +42,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     model : torch.nn.Module, callable or str, default="small_resnet"
         A module, which is copied with its weights; a factory, which is passed those of
         ``n_classes``, ``num_classes`` and ``in_channels`` that it names; or a name for
-        :func:`~skshortcut.models.make_model`. It gives a logit per class, or one for two classes.
+        :func:`~skshortcut.models.make_model`. It has an output per class, or one for two
+        classes: logits, or the result of a final sigmoid or softmax.
     optimizer : {"adam", "adamw", "sgd"} or optimizer class, default="adam"
         How the weights are updated.
     lr : float, default=0.001
@@ -179,14 +179,14 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         if y is not None and len(getattr(y, "shape", ())) == 2:
             column_or_1d(labels[:, None], warn=True)  # as every scikit-learn classifier warns
         self.classes_, codes = encode_classes(labels)
-        groups = as_groups(groups, len(images))
+        groups = images.groups(groups)
         train, validation = (images, codes), None
         if X_val is not None:
             held = open_images(X_val, self.channel_axis, self._given_module())
             held_labels = require_labels(None, held.labels(y_val), len(held), self)
             validation = held, class_codes(held_labels, self.classes_, "y_val")
         elif self.early_stopping:
-            split = stratified_folds(codes, groups, round(1 / self.validation_fraction), seed)[0]
+            split = hold_out(codes, groups, self.validation_fraction, seed)
             train, validation = ((images.take(rows), codes[rows]) for rows in split)
         with private_randomness(seed), torch.enable_grad():
             self._build(images)
@@ -228,12 +228,17 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             raise TypeError("Each callback needs a method update(model, epoch).")
 
     def _build(self, images: Images) -> None:
-        example = ModelInput(self.preprocess, torch.device("cpu"), torch.float32)(images.first())
+        example = ModelInput(self.preprocess, torch.device("cpu"), torch.float32)(
+            images.take([0, 0]).first(2)
+        )
         model = build_model(self.model, len(self.classes_), tuple(example.shape[1:]))
         self.model_ = model.to(resolve_device(self.device, placement(model)[0]))
         if isinstance(self.model, str):
             self.model_.to(memory_format=torch.channels_last)  # much faster on a processor
         # This pass also creates the weights of lazy modules.
+        with borrowed(self.model_), torch.enable_grad():
+            scores = class_scores(self.model_(example.to(*placement(self.model_))), self.output)
+        self._squashed = final_squash(scores)
         n_outputs = self._logits(images.take(slice(2)), False).shape[1]
         if n_outputs != len(self.classes_):
             raise ValueError(
@@ -243,6 +248,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
 
     def _forward(self, batch: torch.Tensor) -> torch.Tensor:
         logits = class_scores(self.model_(batch), self.output)
+        if self._squashed:
+            chances = logits.to(torch.promote_types(logits.dtype, torch.float32))
+            logits = chances.logit(1e-7) if self._squashed == "Sigmoid" else (chances + 1e-30).log()
         return F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits  # softmax is then sigmoid
 
     def _logits(self, images: Images, verbose: Verbose) -> torch.Tensor:

@@ -1,0 +1,6 @@
+"""The audit of one model, and its report."""
+
+from skshortcut.audit._audit import ShortcutAudit
+from skshortcut.audit._findings import VERDICTS
+
+__all__ = ["VERDICTS", "ShortcutAudit"]

@@ -1,0 +1,152 @@
+"""Estimates on the audited images. Every interval resamples patients."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from skshortcut._utils.splits import bootstrap_weights
+from skshortcut.probes import MIN_UNITS, Contrast, count_units, find_contrasts, resampled_auc
+
+_POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Effect:
+    """An effect, its uncertainty, and the size that would have been detected."""
+
+    value: float
+    low: float
+    high: float
+    p_value: float
+    sensitivity: float
+    where: str = ""
+
+
+@dataclass
+class Evidence:
+    """The model's margins on labelled images, and the patients or copies that link them."""
+
+    margins: np.ndarray
+    codes: np.ndarray
+    classes: np.ndarray
+    units: np.ndarray | None
+    alpha: float
+    seed: int
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return bootstrap_weights(len(self.codes), self.units, self.seed, 500)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.classes[self.codes]
+
+    @cached_property
+    def score(self) -> np.ndarray:
+        return self.score_of(self.margins, np.arange(len(self.codes)))
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        last = self.margins[:, -1]
+        if len(self.classes) == 2 and 0 <= last.min() <= last.max() <= 1:
+            return (last > 0.5).astype(int)  # one output, and it is a probability
+        return self.margins.argmax(axis=1)
+
+    def score_of(self, margins: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The margin of the positive class or, with more than two, of each image's own class."""
+        column = 1 if len(self.classes) == 2 else self.codes[rows]
+        return margins[np.arange(len(rows)), column]
+
+    def _interval(self, resampled: np.ndarray) -> dict[str, float]:
+        low, high = pd.Series(resampled[1:]).quantile([self.alpha / 2, 1 - self.alpha / 2])
+        return {"value": float(resampled[0]), "low": low, "high": high}
+
+    def auc(self, rows: np.ndarray) -> dict[str, float]:
+        """The mean AUC of each class that is present against the rest."""
+        present, weights = np.unique(self.codes[rows]), self.weights[:, rows]
+        each = [
+            resampled_auc(self.margins[rows, c], self.codes[rows] == c, weights) for c in present
+        ]
+        return self._interval(np.mean(each, axis=0))
+
+    def by_group(self, values: np.ndarray) -> pd.DataFrame:
+        """For each value and label, the counts and the share classified correctly."""
+        table = []
+        for value in np.unique(values[values != ""]).tolist():
+            auc = self.auc(np.flatnonzero(values == value))
+            for code in np.unique(self.codes):
+                rows = np.flatnonzero((values == value) & (self.codes == code))
+                weights, correct = self.weights[:, rows].astype(float), self.predicted[rows] == code
+                with np.errstate(invalid="ignore"):
+                    share = self._interval(weights @ correct / weights.sum(axis=1))
+                n_units = count_units(self.units, rows)
+                if n_units and share["value"] in (0, 1):  # resampling then shows no doubt at all
+                    doubt = 1 - (self.alpha / 2) ** (1 / n_units)
+                    share |= {
+                        "low": share["value"] * (1 - doubt),
+                        "high": max(share["value"], doubt),
+                    }
+                table.append(
+                    {
+                        "value": value,
+                        "label": self.classes[code].item(),
+                        "images": len(rows),
+                        "groups": n_units,
+                    }
+                    | dict(
+                        zip(("correct", "correct_low", "correct_high"), share.values(), strict=True)
+                    )
+                    | dict(zip(("auc", "auc_low", "auc_high"), auc.values(), strict=True))
+                )
+        return pd.DataFrame(table)
+
+    def tie_to_label(self, values: np.ndarray) -> float:
+        """Cramér's V: 0 where the values say nothing of the label, 1 where they give it away."""
+        counts = pd.crosstab(values[values != ""], self.codes[values != ""]).to_numpy()
+        return float(stats.contingency.association(counts)) if min(counts.shape) > 1 else np.nan
+
+    def _test(
+        self, resampled: np.ndarray, floor: float, n_units: int, n_tests: int, where: str = ""
+    ) -> Effect:
+        """Test an effect against zero, with Bonferroni's correction for ``n_tests``."""
+        error = max(float(np.nanstd(resampled[1:])), floor, 1e-12)
+        law = stats.t(max(n_units - 1, 1))
+        p_value = min(1.0, 2 * law.sf(abs(resampled[0]) / error) * n_tests)
+        sensitivity = (law.isf(self.alpha / n_tests / 2) + law.ppf(_POWER)) * error
+        return Effect(
+            **self._interval(resampled), p_value=p_value, sensitivity=sensitivity, where=where
+        )
+
+    def associations(self, values: np.ndarray, n_cues: int) -> list[Effect]:
+        """How well the score separates each value from the rest within each label: AUC less 0.5."""
+        contrasts = find_contrasts(values, self.labels, self.units)
+        return [self._association(contrast, n_cues * len(contrasts)) for contrast in contrasts]
+
+    def _association(self, contrast: Contrast, n_tests: int) -> Effect:
+        rows, inside = contrast.rows, contrast.inside
+        resampled = resampled_auc(self.score[rows], inside, self.weights[:, rows]) - 0.5
+        # Near an AUC of 1 resampling shows no spread, so never go below the spread under chance.
+        floor = np.sqrt((len(rows) + 1) / (12 * inside.sum() * (~inside).sum()))
+        n_units = min(count_units(self.units, rows[side]) for side in (inside, ~inside))
+        where = f"{contrast.value!r} against the rest, among images of label {contrast.label!r}"
+        return self._test(resampled, floor, n_units, n_tests, where)
+
+    def shift(
+        self, margins: np.ndarray, rows: np.ndarray, n_cues: int, *, signed: bool
+    ) -> Effect | None:
+        """How much further a change moves the score than its control, in standard deviations."""
+        if (n_units := count_units(self.units, rows)) < 2 * MIN_UNITS:
+            return None
+        cue, control = (self.score_of(part, rows) - self.score[rows] for part in margins)
+        excess = (cue - control if signed else np.abs(cue) - np.abs(control)) / self._spread()
+        weights = self.weights[:, rows].astype(float)
+        return self._test(weights @ excess / weights.sum(axis=1), 0, n_units, n_cues)
+
+    def _spread(self) -> Any:
+        """The score's standard deviation were the classes equally common."""
+        shares = 1 / np.bincount(self.codes)[self.codes]
+        return np.sqrt(np.cov(self.score, aweights=shares))

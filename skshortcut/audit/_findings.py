@@ -1,0 +1,128 @@
+"""From estimates to verdicts."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from skshortcut._utils.validation import listing
+from skshortcut.audit._evidence import Effect
+from skshortcut.probes import MIN_UNITS
+
+VERDICTS = {
+    "evidence_of_use": (
+        "The score moves with this attribute among images of one label, or moves when this cue is "
+        "masked or planted."
+    ),
+    "associated": (
+        "The score moves with this image property among images of one label. That may be "
+        "legitimate, as with a lesion's colour."
+    ),
+    "encoded_only": (
+        "It can be decoded from the model's features, but the score was not seen to move with it."
+    ),
+    "not_detected": "No effect was found, at the stated sensitivity. A smaller one may exist.",
+    "cannot_tell": "These images cannot answer the question.",
+}
+COLUMNS = [
+    "verdict",
+    "evidence",
+    "kind",
+    "effect",
+    "effect_low",
+    "effect_high",
+    "p_value",
+    "sensitivity",
+    "tie_to_label",
+    "best_layer",
+    "best_auroc",
+    "note",
+]
+_DECODABLE = 0.7
+
+
+def _numbers(effect: Effect, least: float) -> dict[str, Any]:
+    return {
+        "effect": effect.value,
+        "effect_low": effect.low,
+        "effect_high": effect.high,
+        "p_value": effect.p_value,
+        "sensitivity": max(effect.sensitivity, least),
+    }
+
+
+def judge_association(
+    kind: str,
+    effects: list[Effect],
+    decoded: pd.DataFrame | None,
+    cells: pd.DataFrame | None,
+    *,
+    alpha: float,
+    least: float,
+    n_cues: int,
+) -> dict[str, Any]:
+    """Judge a user's attribute, or a measured property, by its strongest comparison."""
+    row: dict[str, Any] = {"evidence": "association", "kind": kind}
+    notes = [] if cells is None else _thin_cells(cells)
+    if not effects:
+        reason = f"No label has two values of it in {MIN_UNITS} or more patients or images each."
+        return row | {"verdict": "cannot_tell", "note": " ".join([reason, *notes])}
+    moving = [e for e in effects if e.p_value < alpha and abs(e.value) >= least]
+    effect = (
+        max(moving, key=lambda e: abs(e.value)) if moving else min(effects, key=lambda e: e.p_value)
+    )
+    is_encoded = False
+    if decoded is not None:
+        auroc, error = decoded.iloc[:, 0], decoded.iloc[:, 1:].std(axis=1)
+        margin = stats.norm.isf(alpha / (n_cues * len(decoded))) * error
+        is_encoded = bool(((auroc >= _DECODABLE) & (auroc - margin > 0.5)).any())
+        row |= {"best_layer": auroc.idxmax(), "best_auroc": auroc.max()}
+    if moving:
+        verdict = "evidence_of_use" if kind == "attribute" else "associated"
+    else:
+        verdict = "encoded_only" if is_encoded else "not_detected"
+    row |= _numbers(effect, least)
+    if not moving:  # it must hold for every comparison that was made, not only the best
+        row["sensitivity"] = max(least, *(e.sensitivity for e in effects))
+    return row | {"verdict": verdict, "note": " ".join([f"Strongest: {effect.where}.", *notes])}
+
+
+def _thin_cells(cells: pd.DataFrame) -> list[str]:
+    if cells.empty:
+        return ["Every value is missing."]
+    notes = []
+    for kind, rows in (
+        ("Empty cells", cells["images"] == 0),
+        (f"Cells under {MIN_UNITS}", (cells["images"] > 0) & (cells["groups"] < MIN_UNITS)),
+    ):
+        if rows.any():
+            pairs = cells.loc[rows, ["value", "label"]].to_numpy().tolist()
+            notes.append(f"{kind}: " + "; ".join(f"{v!r} with label {y!r}" for v, y in pairs) + ".")
+    large = cells[cells["groups"] >= MIN_UNITS].groupby("label").size()
+    if notes and 0 < len(tested := large.index[large > 1]) < cells["label"].nunique():
+        notes.append(f"So it could be compared within label {listing(tested)} only.")
+    return notes
+
+
+def judge_intervention(
+    kind: str, effect: Effect | None, *, alpha: float, least: float
+) -> dict[str, Any]:
+    """Judge a masked region, which must matter more than its control, or a planted cue."""
+    row = {"evidence": "intervention", "kind": kind}
+    if effect is None:
+        return row | {
+            "verdict": "cannot_tell",
+            "note": f"It needs {2 * MIN_UNITS} patients or images.",
+        }
+    size = abs(effect.value) if kind == "planted" else effect.value
+    verdict = "evidence_of_use" if effect.p_value < alpha and size >= least else "not_detected"
+    note = "" if kind == "planted" else "Detected only if it matters more than its control region."
+    return row | _numbers(effect, least) | {"verdict": verdict, "note": note}
+
+
+def as_table(rows: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    """Put the gravest verdicts first."""
+    table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="cue", dtype=object), COLUMNS)
+    gravity = ["evidence_of_use", "cannot_tell", "associated", "encoded_only", "not_detected"]
+    return table.iloc[np.argsort([gravity.index(v) for v in table["verdict"]], kind="stable")]

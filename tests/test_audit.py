@@ -1,0 +1,261 @@
+import csv
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from files import write_image
+from networks import state_of
+from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+from torch import nn
+
+from skshortcut import AttributeProbe, LayerFeatures, ShortcutAudit
+from skshortcut.cli import main
+from skshortcut.injectors import SquareInjector
+from skshortcut.probes import resampled_auc
+
+MARK = np.s_[..., :3, :3]
+LESION = np.s_[..., 5:11, 5:11]
+
+
+class Reader(nn.Module):
+    """Scores the brightness of the centre, plus so much of the top left corner."""
+
+    def __init__(self, mark=0.0, lesion=1.0):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(1, 1, 1), nn.Conv2d(1, 1, 1)
+        for layer in (self.first, self.second):
+            nn.init.ones_(layer.weight), nn.init.zeros_(layer.bias)
+        self.weights = nn.Parameter(torch.tensor([mark, lesion]).float())
+
+    def forward(self, x):
+        x = self.second(self.first(x))
+        parts = torch.stack([x[MARK].mean(dim=(1, 2, 3)), x[LESION].mean(dim=(1, 2, 3)) - 0.4], 1)
+        return parts @ self.weights
+
+
+def scans(rng, n=400, tie=0.8):
+    """A lesion brightens the centre; site B marks the corner, and has most of the lesions."""
+    y = np.arange(n) % 2
+    at_b = np.where(rng.random(n) < tie, y, 1 - y) == 1
+    X = rng.normal(0.3, 0.05, (n, 16, 16))
+    X[LESION] += (0.2 * y + rng.normal(0, 0.08, n))[:, None, None]
+    X[at_b, :3, :3] = 1
+    return X.clip(0, 1), y, {"site": np.where(at_b, "B", "A"), "age": rng.normal(60, 9, n)}
+
+
+def verdicts(audit):
+    return audit.findings_["verdict"].to_dict()
+
+
+def test_weighted_auc_equals_scikit_learns(rng):
+    score, positive, weights = (
+        rng.integers(9, size=70),
+        rng.random(70) < 0.4,
+        rng.integers(3, size=(4, 70)),
+    )
+    expected = [roc_auc_score(positive, score, sample_weight=row) for row in weights]
+    assert_allclose(resampled_auc(score, positive, weights), expected)
+
+
+def test_the_probe_reads_an_attribute_but_not_through_the_label_or_the_patient(rng):
+    patient = np.arange(900) // 3
+    y = patient % 2
+    site = np.where(rng.random(300)[patient] < 0.85, y, 1 - y)
+    noise = rng.normal(size=(900, 2))
+    layers = {
+        "site": noise + np.c_[1.5 * site, 0 * site],
+        "label": noise + 5 * y[:, None],
+        "patient": rng.normal(size=(300, 400))[patient] + rng.normal(size=(900, 400)) / 9,
+    }
+    probe = AttributeProbe().fit(LayerFeatures(layers), site, y, patient)
+    assert_allclose(probe.auroc_, [stats.norm.cdf(1.5 / np.sqrt(2)), 0.5, 0.5], atol=0.13)
+    assert (probe.auroc_interval_["low"] > 0.5).tolist() == [True, False, False]
+    assert AttributeProbe().fit(LayerFeatures(layers), site).auroc_[1:].min() > 0.8
+    with pytest.raises(ValueError, match="cannot be told from the label"):
+        AttributeProbe().fit(LayerFeatures(layers), y, y)
+
+
+@pytest.mark.parametrize("mark", [0.0, 0.5])
+def test_used_is_told_from_encoded(mark, rng):
+    X, y, attributes = scans(rng)
+    anatomy = np.zeros_like(X, dtype=bool)
+    anatomy[:, 3:, 3:] = True
+    before = state_of(model := Reader(mark))
+    audit = ShortcutAudit(model, injectors={"mark": SquareInjector(size=3)}).fit(
+        X, y, attributes, masks=anatomy
+    )
+    found = verdicts(audit)
+    used = {cue for cue in found if found[cue] == "evidence_of_use"}
+    regions = {"corners (masked)", "outside the anatomy (masked)", "mark (planted)"}
+    assert used - {"border (masked)"} == ({"site", *regions} if mark else set())
+    assert found["site"] == ("evidence_of_use" if mark else "encoded_only")
+    assert (found["age"], found["brightness"], found["size"]) == (
+        "not_detected",
+        "associated",
+        "cannot_tell",
+    )
+    assert set(audit.findings_.loc[list(regions), "evidence"]) == {"intervention"}
+    assert state_of(model) == before
+
+    score, site = audit.images_["score"], attributes["site"] == "B"
+    within = [roc_auc_score(site[y == label], score[y == label]) - 0.5 for label in (0, 1)]
+    assert min(abs(audit.findings_.loc["site", "effect"] - np.array(within))) < 1e-9
+    assert audit.performance_.auc == pytest.approx(roc_auc_score(y, score))
+    if mark:
+        worst = audit.group_performance_.query("attribute == 'site' and worst").iloc[0]
+        assert (worst["value"], worst["label"], worst["correct"]) == (
+            "B",
+            0,
+            np.mean(score[site & (y == 0)] <= 0),
+        )
+
+
+def test_empty_cells_are_named(rng):
+    X, y, _ = scans(rng)
+    site = np.where((y == 1) | (rng.random(400) < 0.5), "B", "A")
+    findings = (
+        ShortcutAudit(Reader())
+        .fit(X, y, {"same": y, "site": site, "blank": [None] * 400})
+        .findings_
+    )
+    assert findings.loc[["same", "blank"], "verdict"].tolist() == ["cannot_tell"] * 2
+    assert "'0' with label 1; '1' with label 0" in findings.loc["same", "note"]
+    assert re.search("'A' with label 1.*within label 0 only", findings.loc["site", "note"])
+
+
+def test_repeated_patients_do_not_make_evidence(rng):
+    linear, flagged = nn.Linear(2, 1), np.zeros(2)
+    linear.weight.data = torch.ones(1, 2)
+    patient = np.arange(900) // 15
+    for _ in range(20):
+        y, site = patient % 2, rng.permutation(np.arange(60) // 2 % 2)[patient]
+        X = np.c_[2 * y, rng.normal(size=60)[patient]] + rng.normal(size=(900, 2)) / 20
+        audit = ShortcutAudit(linear, max_images=20)
+        flagged += [
+            verdicts(audit.fit(X, y, {"site": site}, g))["site"] == "evidence_of_use"
+            for g in (patient, None)
+        ]
+    assert flagged[0] <= 2 and flagged[1] >= 8
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (Reader(0, 0), "same output"),
+        (Reader(1, 0), "no better than chance"),
+        (Reader(0, -1), "worse than chance"),
+    ],
+)
+def test_a_model_that_does_not_perform_gets_no_verdict(model, message, rng, tmp_path):
+    X, y, attributes = scans(rng, tie=0.5)
+    with pytest.warns(UserWarning, match=message):
+        audit = ShortcutAudit(model).fit(X, y, attributes)
+    audit.to_html(tmp_path / "report.html")
+    assert audit.findings_.empty and message in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_outputs_and_classes(rng):
+    X, y, attributes = scans(rng, 200)
+    findings = nn.Sequential(
+        Reader(0.5), nn.Unflatten(0, (-1, 1)), nn.ConstantPad1d((9, 4), 0), nn.Sigmoid()
+    )
+    with pytest.raises(ValueError, match="14 outputs.*output="):
+        ShortcutAudit(findings).fit(X, y)
+    named = ShortcutAudit(findings, output=9, classes=["well", "ill"]).fit(
+        X, np.where(y, "ill", "well"), attributes
+    )
+    plain = ShortcutAudit(Reader(0.5)).fit(X, y, attributes)
+    assert named.findings_.loc["site", "effect"] == pytest.approx(
+        plain.findings_.loc["site", "effect"]
+    )
+    assert (named.images_["predicted"] == "ill").tolist() == (
+        plain.images_["predicted"] == 1
+    ).tolist()
+
+
+def test_three_classes(rng):
+    y, site = np.arange(300) % 3, rng.integers(2, size=300)
+    X = np.c_[3 * np.eye(3)[y] + rng.normal(size=(300, 3)), site]
+    model = nn.Linear(4, 3)
+    for weight, verdict in ((0, "not_detected"), (3, "evidence_of_use")):
+        model.weight.data = torch.tensor(np.c_[np.eye(3), [weight, 0, 0]], dtype=torch.float32)
+        assert verdicts(ShortcutAudit(model).fit(X, y, pd.Series(site, name="site"))) == {
+            "site": verdict
+        }
+
+
+def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
+    X, y, attributes = scans(rng)
+    X[2] = X[1]
+    site = np.where(attributes["site"] == "A", "<script>alert(1)</script>", "=1+1")
+    patients = [f"PATIENT{i // 2}" for i in range(400)]
+    audit = ShortcutAudit(Reader(0.5)).fit(
+        X,
+        np.where(y, "@b", "$a$"),
+        {"<b>": site},
+        patients,
+        X_train=X[10:15],
+        groups_train=["PATIENT3", "x"],
+    )
+    counts = ["n_copies", "n_conflicting_copies", "n_images_in_training", "n_groups_in_training"]
+    assert [audit.checks_[name] for name in counts] == [1, 1, 5, 1]
+    (
+        audit.to_html(tmp_path / "a.html"),
+        audit.to_json(tmp_path / "a.json"),
+        audit.to_csv(tmp_path / "a.csv"),
+    )
+    page, data, table = (
+        (tmp_path / f"a.{kind}").read_text("utf-8-sig") for kind in ("html", "json", "csv")
+    )
+    assert "&lt;script&gt;" in page and not re.search(r"<script|https?:|shortcut-free", page)
+    assert "PATIENT" not in page + data + table and page.index("Verdicts") < page.index("Limits")
+    summary = json.loads(data, parse_constant=pytest.fail)
+    assert summary["format_version"] == 1 and summary["findings"][0]["cue"] == "<b>"
+    rows = list(csv.DictReader(table.splitlines()))
+    assert {row["<b>"] for row in rows} == {"'=1+1", "<script>alert(1)</script>"} and rows[1][
+        "label"
+    ] == "'@b"
+    (
+        audit.to_csv(tmp_path / "b.csv", identifiers=True),
+        audit.to_html(tmp_path / "b.html", thumbnails=True),
+    )
+    assert pd.read_csv(tmp_path / "b.csv")["group"].tolist() == patients
+    pictures = [
+        re.findall(r'base64,([^"]+)', text)
+        for text in (page, (tmp_path / "b.html").read_text("utf-8"))
+    ]
+    assert [a == b for a, b in zip(*pictures, strict=True)] == [True, True, False]
+
+
+@pytest.mark.filterwarnings("ignore:The audit gives no verdict")
+def test_the_command_gates_on_its_verdict(rng, tmp_path, capsys):
+    X, y, attributes = scans(rng, 160)
+    files = [
+        write_image(tmp_path / f"{i}.png", (255 * x).astype("u1")).name for i, x in enumerate(X)
+    ]
+    write_image(tmp_path / "mask.png", np.pad(np.full((13, 13), 255, "u1"), (3, 0)))
+    pd.DataFrame({"File": files, "y": y, "Site": attributes["site"], "m": "mask.png"}).to_csv(
+        tmp_path / "t.csv", sep=";"
+    )
+    command = ["audit", "--model", "test_audit:Reader", "--image", "file", "--label", "y"]
+    command += ["--checkpoint", str(tmp_path / "w.pt"), "--table", str(tmp_path / "t.csv")]
+    command += ["--masks", "m", "--out", str(tmp_path / "out"), "--attributes", "site"]
+    for model, extra, code in (
+        (Reader(0, 0), [], 4),
+        (Reader(0), [], 0),
+        (Reader(0), ["y", "--fail-on", "cannot_tell"], 3),
+        (Reader(0), ["scanner"], 2),
+        (Reader(0.5), [], 3),
+    ):
+        torch.save(model.state_dict(), tmp_path / "w.pt")
+        assert main(command + extra) == code
+    assert "no column 'scanner'" in capsys.readouterr().err
+    summary = json.loads((tmp_path / "out/report.json").read_text())
+    assert {"site", "outside the anatomy (masked)"} <= {
+        f["cue"] for f in summary["findings"] if f["verdict"] == "evidence_of_use"
+    }
