@@ -7,10 +7,12 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skshortcut import (
+    AttributeProbe,
     LayerFeatureExtractor,
     LayerFeatures,
     PredictionDepth,
     ProbeGradCAM,
+    ShortcutAudit,
     ShortcutLocalizer,
     TorchClassifier,
     UsableInformation,
@@ -41,6 +43,21 @@ class LocalizerOfTables(ShortcutLocalizer):
         return self.transform(X).mean()
 
 
+class AuditOfTwoClasses(ShortcutAudit):
+    """The checks vary the number of classes, which a given model cannot follow."""
+
+    def fit(self, X, y=None):
+        return super().fit(X, y if y is None else np.asarray(y) == np.asarray(y).flat[:1])
+
+
+class ProbeOfTables(AttributeProbe):
+    """The checks' tables are too small for any comparison; this repeats them, slightly changed."""
+
+    def fit(self, X, y):
+        X, y = validate_data(self, X, y, dtype=float)
+        return super().fit(np.vstack([X + i / 99 for i in range(10)]), np.tile(y, 10))
+
+
 ESTIMATORS = [
     LayerFeatureExtractor(AnyWidth()),
     PredictionDepth(1),
@@ -48,6 +65,8 @@ ESTIMATORS = [
     UsableInformation(cv=2),
     ProbeGradCAM(LayerFeatureExtractor(AnyWidth()), prediction_depth=PredictionDepth(1)),
     TorchClassifier(AnyWidth, lr=0.03, max_epochs=6),
+    AuditOfTwoClasses(AnyWidth(1)),
+    ProbeOfTables(),
     injectors.SquareInjector(),
     injectors.CurveInjector(),
     injectors.TextInjector(),
@@ -64,13 +83,15 @@ def expected_failures(estimator):
         return dict.fromkeys(
             ["check_transformer_general", "check_transformer_data_not_an_array"], reason
         )
-    if isinstance(estimator, LayerFeatureExtractor | ProbeGradCAM):
+    if isinstance(estimator, LayerFeatureExtractor | ProbeGradCAM | ShortcutAudit):
         reason = "joblib hashes a torch module by memory address, so even its copy differs"
         return {"check_estimators_overwrite_params": reason}
     return {}
 
 
-@pytest.mark.filterwarnings("ignore:There is only one layer", "ignore:.* heat maps at")
+@pytest.mark.filterwarnings(
+    "ignore:There is only one layer", "ignore:.* heat maps at", "ignore:The audit gives no"
+)
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

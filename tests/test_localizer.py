@@ -1,4 +1,5 @@
 import pickle
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -100,3 +101,48 @@ def test_other_widths_warn():
 
     with pytest.warns(UserWarning, match="differ in width"):
         ShortcutLocalizer().fit(good, widened(good).replace(reference=widened(good.reference)))
+
+
+def trained(rng, truth, cue=None, noise=0.6):
+    """A model's layers: noise and then, from layer c, the class; or the cue, from layer b."""
+    y = np.arange(200) % 2
+    start, shown = (2, truth) if cue is None else (1, cue)
+
+    def layers(signal):
+        return {
+            n: rng.normal(0, noise, (200, 1)) + (i >= start) * 2 * signal[:, None]
+            for i, n in enumerate(NAMES)
+        }
+
+    return LayerFeatures(
+        layers(shown), sample_ids=range(200), reference=LayerFeatures(layers(y), labels=y)
+    )
+
+
+@pytest.mark.parametrize(
+    ("n_seeds", "method"), [(1, "calibrated rule"), (2, "calibrated rule"), (3, "permutation test")]
+)
+def test_a_cue_is_significant_at_its_layer_in_any_row_order(n_seeds, method, rng):
+    truth, cue = np.arange(200) % 2, np.arange(200) // 100
+    clean = [trained(rng, truth) for _ in range(n_seeds)]
+    shortcut = [trained(rng, truth, cue, noise=0.3)[rng.permutation(200)] for _ in range(n_seeds)]
+    found = ShortcutLocalizer().fit(clean, shortcut)
+    # At layer a, which is noise, half of the images already have their final answer by chance.
+    assert (found.significance_.method, set(found.significant_layers_)) == (method, {"a", "b"})
+    assert found.significance_.statistics["disagreement"] == pytest.approx(0.5, abs=0.04)
+    assert found.divergence_["b"] > found.noise_level_.bits > 0
+    low, high = found.divergence_interval_.to_numpy().T
+    assert ((low < found.divergence_) & (found.divergence_ < high)).all()
+    twins = ShortcutLocalizer().fit(clean[0], trained(rng, truth)[::-1])
+    assert twins.divergent_layers_ and twins.significant_layers_ == []
+
+
+def test_the_test_over_seeds_flags_at_most_its_share_of_splits(rng):
+    models = [trained(rng, np.arange(200) % 2, noise=1) for _ in range(6)]
+    pvalues = [
+        ShortcutLocalizer()
+        .fit([models[i] for i in range(6) if i not in side], [models[i] for i in side])
+        .significance_.pvalue
+        for side in combinations(range(6), 3)
+    ]
+    assert min(pvalues) == 0.05 and (np.sort(pvalues) >= np.arange(1, 21) / 20).all()

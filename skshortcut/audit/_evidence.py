@@ -16,14 +16,19 @@ _POWER = 0.8
 
 @dataclass(frozen=True)
 class Effect:
-    """An effect, its uncertainty, and the size that would have been detected."""
+    """An effect and its uncertainty."""
 
     value: float
     low: float
     high: float
     p_value: float
-    sensitivity: float
+    critical: float  # the least estimate that is significant
+    slack: float  # how far above a threshold a true effect must be, to pass it four times in five
     where: str = ""
+
+    def sensitivity(self, least: float) -> float:
+        """The true effect that would be both significant and at least ``least``."""
+        return max(self.critical, least) + self.slack
 
 
 @dataclass
@@ -116,9 +121,10 @@ class Evidence:
         error = max(float(np.nanstd(resampled[1:])), floor, 1e-12)
         law = stats.t(max(n_units - 1, 1))
         p_value = min(1.0, 2 * law.sf(abs(resampled[0]) / error) * n_tests)
-        sensitivity = (law.isf(self.alpha / n_tests / 2) + law.ppf(_POWER)) * error
+        critical, slack = law.isf(self.alpha / n_tests / 2) * error, law.ppf(_POWER) * error
+        interval = self._interval(resampled)
         return Effect(
-            **self._interval(resampled), p_value=p_value, sensitivity=sensitivity, where=where
+            interval["value"], interval["low"], interval["high"], p_value, critical, slack, where
         )
 
     def associations(self, values: np.ndarray, n_cues: int) -> list[Effect]:

@@ -48,7 +48,7 @@ def _numbers(effect: Effect, least: float) -> dict[str, Any]:
         "effect_low": effect.low,
         "effect_high": effect.high,
         "p_value": effect.p_value,
-        "sensitivity": max(effect.sensitivity, least),
+        "sensitivity": effect.sensitivity(least),
     }
 
 
@@ -67,6 +67,7 @@ def judge_association(
     notes = [] if cells is None else _thin_cells(cells)
     if not effects:
         reason = f"No label has two values of it in {MIN_UNITS} or more patients or images each."
+        reason = reason if kind == "attribute" else "It hardly varies among these images."
         return row | {"verdict": "cannot_tell", "note": " ".join([reason, *notes])}
     moving = [e for e in effects if e.p_value < alpha and abs(e.value) >= least]
     effect = (
@@ -84,7 +85,7 @@ def judge_association(
         verdict = "encoded_only" if is_encoded else "not_detected"
     row |= _numbers(effect, least)
     if not moving:  # it must hold for every comparison that was made, not only the best
-        row["sensitivity"] = max(least, *(e.sensitivity for e in effects))
+        row["sensitivity"] = max(e.sensitivity(least) for e in effects)
     return row | {"verdict": verdict, "note": " ".join([f"Strongest: {effect.where}.", *notes])}
 
 
@@ -125,4 +126,6 @@ def as_table(rows: dict[str, dict[str, Any]]) -> pd.DataFrame:
     """Put the gravest verdicts first."""
     table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="cue", dtype=object), COLUMNS)
     gravity = ["evidence_of_use", "cannot_tell", "associated", "encoded_only", "not_detected"]
-    return table.iloc[np.argsort([gravity.index(v) for v in table["verdict"]], kind="stable")]
+    rank = np.array([gravity.index(verdict) for verdict in table["verdict"]])
+    is_moot = (table["kind"] == "property") & (table["verdict"] == "cannot_tell")
+    return table.iloc[np.lexsort((rank, is_moot))]

@@ -138,9 +138,12 @@ def _pictures(summary: dict[str, Any], inside: Bunch, thumbnails: bool) -> dict[
         depths = np.repeat(range(len(layers)), summary["depth_counts"])
         pictures["depth"] = _picture(DepthDisplay(depths, layers), (8.5, 4))
     if inside.maps:
-        shown = [picture if thumbnails else 0 * picture for picture in inside.pictures]
-        maps = HeatMapDisplay(open_images(shown, 1), inside.maps, inside.titles)
-        pictures["maps"] = _picture(maps, (8.5, 3.3), (2, len(shown)))
+        maps = HeatMapDisplay(
+            open_images(inside.pictures, 1), inside.maps, inside.titles, show_images=thumbnails
+        )
+        pictures["maps"] = _picture(
+            maps, (8.5, 1.7 * (1 + thumbnails)), (1 + thumbnails, len(inside.maps))
+        )
     return pictures
 
 

@@ -34,6 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"  {name + ' model':15} {accuracy:.1%}")
     print(f"Divergence: {result.localizer.total_divergence_:.2f} bits")
     print(f"Divergent layers: {', '.join(result.localizer.divergent_layers_) or 'none'}")
+    significant = ", ".join(result.localizer.significant_layers_) or "none"
+    print(f"Significant layers: {significant} ({result.localizer.significance_.method})")
     figure = Figure(figsize=(8, 6.5), layout="constrained")  # without pyplot, so it needs no screen
     DivergenceDisplay.from_estimator(result.localizer, ax=figure.subplots(2))
     with atomic_path(arguments.out) as scratch:

@@ -148,15 +148,16 @@ class DepthHistoryDisplay:
         means = [pd.Series(depths).mean() for depths in rows]
         ax.plot(means, places, "o--", color=ALERT, markersize=4, label="mean depth")
         step = math.ceil(len(rows) / 15)
+        anchor = list(self.depths).index(self.alarm_epoch) if self.alarm_epoch in self.depths else 0
         ticks = {
             place: f"alarm: {epoch}" if epoch == self.alarm_epoch else str(epoch)
             for place, epoch in enumerate(self.depths)
-            if place % step == 0 or epoch == self.alarm_epoch
+            if place % step == anchor % step
         }
         ax.set_yticks(list(ticks), list(ticks.values()))
         label_layers(ax, self.layer_names, {apart: "undefined"})
         ax.set(xlabel="Prediction depth", ylabel="Epoch", ylim=(len(rows) - 0.5, -0.5))
-        ax.legend(fontsize="small")
+        ax.legend(fontsize="small", loc="lower right", bbox_to_anchor=(0.88, 0))
         ax.figure.colorbar(mesh, ax=ax, label="Share of images")
         self.ax_, self.figure_ = ax, ax.figure
         return self
@@ -223,7 +224,7 @@ class DepthEntropyDisplay:
             f"{start}-{min(start + size, self.n_layers) - 1}\nn = {count:.0f}"
             for start, count in zip(starts, table["size"], strict=True)
         ]
-        ax.set_xticks(table.index, names, fontsize="small")
+        ax.set_xticks(table.index, names, fontsize="small", rotation=90 * (len(names) > 6))
         ax.set(xlabel="Prediction depth", ylabel="Conditional V-entropy (bits)")
         self.ax_, self.figure_ = ax, ax.figure
         return self

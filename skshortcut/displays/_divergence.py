@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.displays._axes import ALERT, get_axes, label_layers, plain
+from skshortcut.displays._axes import ALERT, colors, get_axes, label_layers, plain
 from skshortcut.displays._depth import DepthDisplay
 from skshortcut.probes import ShortcutLocalizer
 
@@ -25,6 +25,12 @@ class DivergenceDisplay:
         The divergence in bits, by layer.
     divergent_layers : sequence of str
         The layers to highlight.
+    interval : DataFrame, default=None
+        ``low`` and ``high`` by layer, drawn as whiskers.
+    noise_level : Bunch, default=None
+        Its ``bits`` are drawn as a band, named after its ``source``.
+    verdict : str, default=None
+        A second line for the title.
 
     Attributes
     ----------
@@ -43,18 +49,35 @@ class DivergenceDisplay:
         shortcut_depths: Any,
         divergence: pd.Series,
         divergent_layers: Sequence[str],
+        *,
+        interval: pd.DataFrame | None = None,
+        noise_level: Any = None,
+        verdict: str | None = None,
     ) -> None:
         self.clean_depths = clean_depths
         self.shortcut_depths = shortcut_depths
         self.divergence = divergence
         self.divergent_layers = divergent_layers
+        self.interval = interval
+        self.noise_level = noise_level
+        self.verdict = verdict
 
     @classmethod
     def from_estimator(cls, localizer: ShortcutLocalizer, *, ax: Any = None) -> Self:
         """Plot a fitted localizer, on two axes or inside one."""
         check_is_fitted(localizer)
         clean, shortcut = map(np.concatenate, (localizer.clean_depths_, localizer.shortcut_depths_))
-        return cls(clean, shortcut, localizer.divergence_, localizer.divergent_layers_).plot(ax)
+        found = localizer.significance_
+        side = "beyond" if found.significant else "not beyond"
+        return cls(
+            clean,
+            shortcut,
+            localizer.divergence_,
+            localizer.divergent_layers_,
+            interval=localizer.divergence_interval_,
+            noise_level=localizer.noise_level_,
+            verdict=f"{side} retraining noise ({found.method})",
+        ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw both panels."""
@@ -68,13 +91,20 @@ class DivergenceDisplay:
         bars = bottom.bar(
             range(len(names)), self.divergence, color=np.where(is_divergent, ALERT, "#999999")
         )
-        if named := [names.index(name) for name in self.divergent_layers[:_MOST_NAMED]]:
-            labels = [f"{i}: {plain(names[i])}" for i in named]
-            style = {"title": "Divergent layers", "fontsize": "small", "title_fontsize": "small"}
-            bottom.legend([bars[i] for i in named], labels, **style)
+        named = [names.index(name) for name in self.divergent_layers[:_MOST_NAMED]]
+        legend = {f"{i}: {plain(names[i])}": bars[i] for i in named}
+        if self.interval is not None:
+            bottom.vlines(
+                range(len(names)), *self.interval.to_numpy().T, color="black", linewidth=0.8
+            )
+        if self.noise_level is not None:
+            band = bottom.axhspan(0, self.noise_level.bits, color=colors(1)[0], alpha=0.2, zorder=0)
+            legend[f"noise of {self.noise_level.source}"] = band
+        if legend:
+            bottom.legend(legend.values(), legend, fontsize="small")
         bottom.axhline(0, color="black", linewidth=0.6)
         label_layers(bottom, names, undefined)
         title = f"Divergence from the clean model: {self.divergence.sum():.2f} bits in all"
-        bottom.set(ylabel="Bits", title=title)
+        bottom.set(ylabel="Bits", title="\n".join(filter(None, [title, self.verdict])))
         self.figure_ = top.figure
         return self

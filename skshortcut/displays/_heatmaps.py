@@ -25,6 +25,8 @@ class HeatMapDisplay:
         One for each image.
     n_columns : int, default=6
         Images in a row.
+    show_images : bool, default=True
+        Otherwise only the maps are drawn.
 
     Attributes
     ----------
@@ -38,12 +40,19 @@ class HeatMapDisplay:
     """
 
     def __init__(
-        self, images: Any, maps: Any, titles: Sequence[str] | None = None, n_columns: int = 6
+        self,
+        images: Any,
+        maps: Any,
+        titles: Sequence[str] | None = None,
+        n_columns: int = 6,
+        *,
+        show_images: bool = True,
     ) -> None:
         self.images = images
         self.maps = maps
         self.titles = titles
         self.n_columns = n_columns
+        self.show_images = show_images
 
     @classmethod
     def from_estimator(
@@ -62,21 +71,25 @@ class HeatMapDisplay:
         if len(images) != len(self.maps):
             raise ValueError(f"There are {len(images)} images and {len(self.maps)} maps.")
         columns = min(self.n_columns, len(images))
-        rows = 2 * math.ceil(len(images) / columns)
+        height = 2 if self.show_images else 1
+        rows = height * math.ceil(len(images) / columns)
         self.axes_ = get_axes(ax, (1.6 * columns, 1.7 * rows), (rows, columns))
         for cell in self.axes_.flat:
             cell.set_axis_off()
         for i, batch in enumerate(images.batches(1)):
             picture, heat = _picture(batch.pixels[0], np.asarray(self.maps[i]))
-            above, below = self.axes_[2 * (i // columns) :, i % columns][:2]
-            above.imshow(picture)
-            below.imshow(picture.mean(axis=-1), cmap="gray", vmin=0, vmax=1)
+            cells = self.axes_[height * (i // columns) :, i % columns][:height]
+            if self.show_images:
+                cells[0].imshow(picture)
+                cells[1].imshow(picture.mean(axis=-1), cmap="gray", vmin=0, vmax=1)
             if heat.any():
-                below.imshow(heat, cmap="inferno", vmin=0, vmax=1, alpha=0.7)
-            else:
-                below.set_title("empty map", fontsize="small")
+                cells[-1].imshow(
+                    heat, cmap="inferno", vmin=0, vmax=1, alpha=0.7 if self.show_images else 1
+                )
             if self.titles is not None:
-                above.set_title(plain(self.titles[i]), fontsize="small")
+                cells[0].set_title(plain(self.titles[i]), fontsize="small")
+            if not heat.any():
+                cells[-1].set_title("empty map", fontsize="small")
         self.figure_ = self.axes_.flat[0].figure
         return self
 

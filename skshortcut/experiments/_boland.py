@@ -150,13 +150,13 @@ def _table1_report(runs: list[Run]) -> Report:
 
 def _table2_jobs(scale: Scale) -> list[Job]:
     tasks = [("chexpert", "resnet34"), ("isic", "resnet34"), ("isic", "densenet121")]
+    everything = list(product(_OPTIMIZERS, _RATES))
     grid = product(
         scale.grid(tasks[:1], tasks),
-        scale.grid(_OPTIMIZERS),
-        scale.grid(_RATES),
+        scale.grid(everything[:4], everything),  # small has AdamW at 0.01 only
         scale.grid(range(2), range(5)),
     )
-    return [job for task, *training in grid for job in comparison(scale, *task, *training)]
+    return [job for task, rate, seed in grid for job in comparison(scale, *task, *rate, seed)]
 
 
 def _table2_report(runs: list[Run]) -> Report:

@@ -91,10 +91,11 @@ class Report:
 
 @dataclass(frozen=True)
 class Experiment:
-    """The jobs at a scale, and the report on their results."""
+    """The jobs at a scale, any further jobs that need their results, and the report on all."""
 
     jobs: Callable[[Scale], list[Job]]
     report: Callable[[list[Run]], Report]
+    follow_up: Callable[[Scale, list[Run]], list[Job]] = lambda scale, runs: []
 
 
 def where(runs: Sequence[Run], **tags: Any) -> list[Run]:

@@ -51,7 +51,8 @@ def _audit_images(scale: Scale, dataset: str, scenario: str, seed: int) -> Split
     pools = [rng.permutation(np.flatnonzero(spare.y == y))[:n] for y, n in enumerate(counts)]
     rows = np.concatenate(pools)
     X, y = spare.X[rows], np.asarray(spare.y)[rows]
-    site = np.where(rng.random(len(y)) < _TIE, y, 1 - y)
+    tie = 0.6 if scenario == "repeated patients" else _TIE  # or too few are at the other site
+    site = np.where(rng.random(len(y)) < tie, y, 1 - y)
     if scenario == "repeated patients":  # each image again, moved by a pixel each way
         moves = [(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)]
         X = np.concatenate([np.roll(X, move, axis=(1, 2)) for move in moves])

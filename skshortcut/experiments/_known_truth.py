@@ -28,6 +28,7 @@ CUES = {
     "noise": AcquisitionInjector("noise", strength=0.1),
 }
 CORRELATIONS = (1.0, 0.9, 0.7)
+OVERFIT_EPOCHS = 30  # on half of the images, which the model then knows by heart
 HARMFUL = 0.1  # a drop in AUC
 
 
@@ -70,17 +71,23 @@ def images_of(scale: Scale, dataset: str) -> dict[str, Split]:
 
 
 def known_truth_jobs(scale: Scale, dataset: str) -> list[Job]:
-    """Return ten clean models, and three for each cue at each correlation."""
+    """Return ten clean models, three for each cue and correlation, and three overfitted ones."""
     train, test = (images_of(scale, dataset)[name] for name in ("train", "test"))
     y = np.asarray(test.y)
     balanced = np.where(y, y.cumsum(), (1 - y).cumsum()) % 2 == 0
     cues = {name: clone(CUES[name]).fit(train.X, train.y) for name in scale.grid(list(CUES))}
     tests = {name: Split(cue.inject(test.X, cue=balanced).images, y) for name, cue in cues.items()}
 
-    def job(cue: str, correlation: float, seed: int, data: Split) -> Job:
-        settings = {"lr": 3e-3, "max_epochs": 6, "random_state": seed}
+    def job(cue: str, correlation: float, seed: int, data: Split, epochs: int = 6) -> Job:
+        settings = {"lr": 3e-3, "max_epochs": epochs, "random_state": seed}
         return KnownTruthJob(
-            {"dataset": dataset, "cue": cue, "correlation": correlation, "seed": seed},
+            {
+                "dataset": dataset,
+                "cue": cue,
+                "correlation": correlation,
+                "seed": seed,
+                "epochs": epochs,
+            },
             data,
             tests if cue == "none" else {cue: tests[cue]},
             scale.training(
@@ -94,4 +101,5 @@ def known_truth_jobs(scale: Scale, dataset: str) -> list[Job]:
         X = clone(cues[cue]).set_params(correlation=correlation).fit_transform(train.X, train.y)
         data = Split(X, train.y)
         jobs += [job(cue, correlation, seed, data) for seed in range(10, 13)]
-    return jobs
+    half = Split(train.X[::2], np.asarray(train.y)[::2])
+    return jobs + [job("none", 0.0, seed, half, OVERFIT_EPOCHS) for seed in range(20, 23)]

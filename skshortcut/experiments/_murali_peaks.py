@@ -87,13 +87,13 @@ def _medical_report(runs: list[Run]) -> Report:
             named.loc[["nih, no drain detected", "nih, drain detected"], "auc"],
         ),
     ]
-    drawings = {}
-    for run in models:
-        name = run.job.tags["dataset"]
-        drawings |= {name: depth_panel(run), f"{name}: heat maps": maps_panel(run)}
+    by_name = {run.job.tags["dataset"]: run for run in models}
     roc = partial(SubgroupRocDisplay.from_predictions, y, score, found, negatives="all")
     figures = {
-        "05-06-depth-and-maps": panels(drawings, 2, (6.5, 4.4)),
+        "05-06-depth": panels(
+            {name: depth_panel(run) for name, run in by_name.items()}, 2, (6.5, 4.4)
+        ),
+        "05-06-heat-maps": panels({name: maps_panel(run) for name, run in by_name.items()}, 3),
         "06-roc": panels({"nih, by detected drain": lambda ax: roc(ax=ax)}, 1, (5, 5)),
     }
     return Report(table, claims, figures)

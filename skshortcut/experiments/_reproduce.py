@@ -11,12 +11,18 @@ from skshortcut._utils.atomic import PathLike, atomic_path
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import check_choice
 from skshortcut.datasets import get_data_home
-from skshortcut.experiments import _boland, _murali_peaks, _murali_tables
+from skshortcut.experiments import _boland, _calibration, _murali_peaks, _murali_tables
 from skshortcut.experiments._experiment import PRESETS, Run, Scale
+from skshortcut.experiments._job import Job
 from skshortcut.experiments._runner import run_jobs
 from skshortcut.experiments._standins import write_made_up_data
 
-_EXPERIMENTS = _boland.EXPERIMENTS | _murali_tables.EXPERIMENTS | _murali_peaks.EXPERIMENTS
+_EXPERIMENTS = (
+    _boland.EXPERIMENTS
+    | _murali_tables.EXPERIMENTS
+    | _murali_peaks.EXPERIMENTS
+    | _calibration.EXPERIMENTS
+)
 EXPERIMENTS = tuple(_EXPERIMENTS)
 
 
@@ -36,7 +42,8 @@ def reproduce(
     Parameters
     ----------
     name : str
-        One of ``EXPERIMENTS``.
+        One of ``EXPERIMENTS``. ``"calibration"`` is not the papers': it measures the error rates of
+        this library's verdicts.
     preset : {"smoke", "small", "paper"}, default="small"
         ``"smoke"`` takes seconds, on made-up data, and its numbers mean nothing. ``"small"`` trains
         the real architectures briefly, at low resolution and on stand-in data. ``"paper"`` needs
@@ -62,17 +69,19 @@ def reproduce(
         if preset == "smoke":
             data_home = scratch
             write_made_up_data(Path(scratch))
-        jobs = experiment.jobs(Scale(preset, get_data_home(data_home)))
-        results = run_jobs(
-            jobs,
-            Path(out or scratch) / "jobs",
-            n_jobs=n_jobs,
-            threads=threads,
-            scheduler=scheduler,
-            verbose=verbose,
-        )
-    runs = list(map(Run, jobs, results))
-    report = experiment.report(runs)
+
+        def finish(jobs: list[Job]) -> list[Run]:
+            options: dict[str, Any] = {
+                "threads": threads,
+                "scheduler": scheduler,
+                "verbose": verbose,
+            }
+            results = run_jobs(jobs, Path(out or scratch) / "jobs", n_jobs=n_jobs, **options)
+            return list(map(Run, jobs, results))
+
+        scale = Scale(preset, get_data_home(data_home))
+        runs = finish(experiment.jobs(scale))
+        report = experiment.report(runs + finish(experiment.follow_up(scale, runs)))
     models = pd.DataFrame(
         {
             **job.tags,
@@ -80,6 +89,7 @@ def reproduce(
             "n_train": len(job.train.X),
             "epochs": len(result["train_loss"]),
             "last_train_loss": result["train_loss"][-1],
+            **{key: float(value) for key, value in result.items() if key.endswith("/auc")},
             "seconds": round(float(result["seconds"])),
         }
         for job, result in runs

@@ -62,6 +62,7 @@ def run_jobs(
     results = {job.key: _stored(folder / f"{job.key}.npz") for job in jobs}
     waiting = {job.key: job for job in jobs if not results[job.key]}
     failures = []
+    verbose = verbose if waiting else False
     with _backend(scheduler if waiting else None):
         parallel = joblib.Parallel(
             -1 if scheduler else n_jobs, batch_size=1, return_as="generator_unordered"

@@ -20,14 +20,17 @@ from skshortcut.probes._divergence import (
 from skshortcut.probes._information import UsableInformation
 from skshortcut.probes._localizer import ShortcutLocalizer
 from skshortcut.probes._monitor import DepthMonitor
+from skshortcut.probes._significance import THRESHOLDS, Probed, n_last_layers, significance
 from skshortcut.probes._votes import count_votes, winners
 
 __all__ = [
     "MIN_UNITS",
+    "THRESHOLDS",
     "AttributeProbe",
     "Contrast",
     "DepthMonitor",
     "PredictionDepth",
+    "Probed",
     "ShortcutLocalizer",
     "UsableInformation",
     "as_values",
@@ -39,9 +42,11 @@ __all__ = [
     "divergence_terms",
     "divergent_positions",
     "find_contrasts",
+    "n_last_layers",
     "probe_accuracy",
     "resampled_auc",
     "sample_by_label",
+    "significance",
     "welch_test",
     "winners",
 ]

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -206,10 +207,13 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         depth = self.score_samples(X)
         return float(np.nanmean(depth)) if np.isfinite(depth).any() else np.nan
 
-    def predict_layers(self, X: Any, *, groups: Any = None) -> np.ndarray:
-        """Return every probe's label, in an array of shape ``(n_samples, n_layers)``."""
+    def predict_layers(
+        self, X: Any, *, layers: Sequence[str | int] | None = None, groups: Any = None
+    ) -> np.ndarray:
+        """Return the label that each probe gives, with a column for each of ``layers``, or all."""
         feats, exclude = self._queries(X, groups)
-        names = progress(self.layer_names_, label="Probes", verbose=self.verbose)
+        chosen = self.layer_names_ if layers is None else list(map(feats.layer_name, layers))
+        names = progress(chosen, label="Probes", verbose=self.verbose)
         answers = [self._vote(feats, name, exclude, None, 0)[0] for name in names]
         return self.classes_[np.column_stack(answers)]
 

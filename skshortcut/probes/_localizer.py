@@ -18,6 +18,13 @@ from skshortcut.probes._divergence import (
     divergent_positions,
     welch_test,
 )
+from skshortcut.probes._significance import (
+    Probed,
+    n_last_layers,
+    noise_level,
+    resampled_terms,
+    significance,
+)
 
 
 class ShortcutLocalizer(TransformerMixin, BaseEstimator):
@@ -35,7 +42,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
     percentile : float, default=95
         Layers whose divergence is positive and at or above this percentile are divergent.
     alpha : float, default=0.05
-        The level of tests.
+        The level of the test over seeds, and of the intervals.
 
     Attributes
     ----------
@@ -46,6 +53,21 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         Its sum: the Kullback-Leibler divergence in bits.
     divergent_layers_ : list of str
         The paper's rule, most divergent first. It names a layer even for two clean models.
+    significant_layers_ : list of str
+        Empty unless the models differ by more than retraining explains. Then, the layers above
+        ``noise_level_``, most divergent first; always at least one.
+    significance_ : Bunch
+        How that was decided. With enough seeds to reach ``alpha`` (three a side for 0.05),
+        ``method`` is ``"permutation test"``, and there is a ``pvalue``. With fewer it is
+        ``"calibrated rule"``: fixed thresholds on its ``statistics``, whose error rates were
+        measured on small two-class models and which ``alpha`` does not change.
+    noise_level_ : Bunch
+        The ``bits`` that one layer reaches by chance. Its ``source`` is ``"retraining"`` if a side
+        has several seeds, and else ``"image sampling"``, which is the smaller kind of noise.
+    divergence_interval_ : DataFrame
+        ``low`` and ``high`` by layer, from resampling images by group, and seeds.
+    total_divergence_interval_ : tuple of float
+        The same for the sum.
     welch_ : Bunch
         ``statistic`` and ``pvalue`` of Welch's test of mean depth, shortcut less clean. It counts
         images and not training runs, so retraining alone often makes it significant.
@@ -96,11 +118,12 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
             with labels. A list has one entry per training seed.
         """
         check_number("percentile", self.percentile, 0, 100)
-        check_number("alpha", self.alpha, 0, 1)
+        check_number("alpha", self.alpha, 1e-4, 0.5)
         clean, shortcut = _models(X, "X"), _models(y, "y")
         names = clean[0].layer_names
         paired = _check_comparable(clean + shortcut, names)
-        self.clean_depths_, self.shortcut_depths_ = self._depths(clean), self._depths(shortcut)
+        sides = [[self._measure(feats) for feats in side] for side in (clean, shortcut)]
+        self.clean_depths_, self.shortcut_depths_ = ([m.depths for m in side] for side in sides)
         self.layer_names_, self.paired_ = names, paired
         self._shortcut_references = [feats.reference for feats in shortcut]
 
@@ -116,6 +139,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         terms = divergence_terms(counts["clean"], counts["shortcut"])
         self.divergence_ = pd.Series(terms, index=layers, name="divergence")
         self.total_divergence_ = float(terms.sum())
+        self._weigh(sides, [clean, shortcut])
         self.divergent_layers_ = [names[i] for i in divergent_positions(terms, self.percentile)]
         return self
 
@@ -148,8 +172,9 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         if y is not None:
             return ShortcutLocalizer(self.prediction_depth).fit(X, y).total_divergence_
         models = _models(X, "X")
-        _check_comparable(models, self.layer_names_)
-        counts = depth_counts(np.concatenate(self._depths(models)), len(self.layer_names_))
+        counts = depth_counts(
+            np.concatenate([self.score_samples(feats) for feats in models]), len(self.layer_names_)
+        )
         return float(divergence_terms(self.depth_counts_["clean"].to_numpy(), counts).sum())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -161,14 +186,47 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         template = PredictionDepth() if self.prediction_depth is None else self.prediction_depth
         return clone(template).fit(feats.reference)
 
-    def _depths(self, models: list[LayerFeatures]) -> list[np.ndarray]:
-        depths = [self._probe(feats).score_samples(feats) for feats in models]
-        if any(np.isnan(values).all() for values in depths):
+    def _measure(self, feats: LayerFeatures) -> Probed:
+        probe = self._probe(feats)
+        depths = probe.score_samples(feats)
+        if np.isnan(depths).all():
             raise ValueError(
                 "Every depth of one model is undefined: its last probes are near chance. Check "
                 "that it is trained and given the right input, or lower delta."
             )
-        return depths
+        last = feats.layer_names[-n_last_layers(len(feats.layer_names)) :]
+        wrong = (
+            probe.predict_layers(probe.reference_, layers=last) != np.c_[probe.reference_.labels]
+        )
+        return Probed(depths, probe.predict_layers(feats, layers=last), float(wrong.mean()))
+
+    def _weigh(self, sides: list[list[Probed]], features: list[list[LayerFeatures]]) -> None:
+        """Set the intervals, the noise level and the significant layers."""
+        aligned: list[list[Probed]] = [[], []]
+        units: list[list[np.ndarray]] = [[], []]
+        for side in range(2):
+            for model, feats in zip(sides[side], features[side], strict=True):
+                order = np.argsort(
+                    feats.sample_ids
+                )  # the same image in the same row of every model
+                aligned[side].append(Probed(model.depths[order], model.answers[order], model.error))
+                units[side].append(
+                    (feats.sample_ids if feats.groups is None else feats.groups)[order]
+                )
+        n_layers, ends = len(self.layer_names_), [self.alpha / 2, 1 - self.alpha / 2]
+        terms = resampled_terms(aligned, n_layers, units, self.paired_)
+        interval = np.quantile(terms, ends, axis=0).T
+        self.divergence_interval_ = pd.DataFrame(interval, self.divergence_.index, ["low", "high"])
+        self.total_divergence_interval_ = tuple(np.quantile(terms.sum(axis=1), ends).tolist())
+        self.noise_level_ = noise_level(aligned, n_layers, self.alpha)
+        self.significance_ = significance(
+            aligned[0], aligned[1], n_layers, paired=self.paired_, alpha=self.alpha
+        )
+        ranked = self.divergence_.sort_values(ascending=False, kind="stable")
+        count = (
+            max(1, (ranked > self.noise_level_.bits).sum()) if self.significance_.significant else 0
+        )
+        self.significant_layers_ = list(ranked.index[:count])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "divergent_layers_")
@@ -201,10 +259,10 @@ def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:
     for feats in models:
         check_same_layers(dict.fromkeys(names), dict.fromkeys(feats.layer_names), "the models")
     if (
-        len({len(set(np.asarray(f.reference.labels))) for f in models if f.reference is not None})
+        len({frozenset(np.asarray(f.reference.labels)) for f in models if f.reference is not None})
         > 1
     ):
-        raise ValueError("The models' references differ in their number of classes.")
+        raise ValueError("The models' references have different classes. Use the same labels.")
     if any(feats.widths != models[0].widths for feats in models):
         warnings.warn(
             "The models' layers differ in width, which by itself moves depths. Use one "
@@ -216,7 +274,8 @@ def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:
     if not paired:
         warnings.warn(
             "The models were asked about different images, so the comparison is unpaired and the "
-            "divergence also reflects the images. Transform the same test images with each model.",
+            "divergence also reflects the images; significant_layers_ will miss many shortcuts. "
+            "Transform the same test images with each model.",
             stacklevel=3,
         )
     return paired
