@@ -128,6 +128,12 @@ def test_empty_cells_are_named(rng):
     assert re.search("'A' with label 1.*within label 0 only", findings.loc["site", "note"])
 
 
+def test_a_word_among_numbers_is_named(rng):
+    X, y, _ = scans(rng)
+    with pytest.raises(ValueError, match="'age' mixes numbers with 'about 60'"):
+        ShortcutAudit(Reader()).fit(X, y, {"age": ["about 60", *map(str, range(399))]})
+
+
 def test_repeated_patients_do_not_make_evidence(rng):
     linear, flagged = nn.Linear(2, 1), np.zeros(2)
     linear.weight.data = torch.ones(1, 2)

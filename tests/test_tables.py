@@ -175,3 +175,20 @@ def test_a_rare_class_does_not_change_the_size_of_a_split():
     y = np.r_[np.arange(998) % 2, 2, 2]
     data = Bunch(X=np.arange(1000), y=y, groups=None, frame=pd.DataFrame({"y": y}))
     assert [len(part.y) for part in split_by_group(data, 0.1)] == [900, 100]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["61,5", "40", "#DIV/0!"], [61.5, 40, np.nan]),
+        (["1.5", "n/a", "2"], [1.5, np.nan, 2]),
+        (["1,234", "5", "6"], None),
+        (["01", "1", "2"], None),
+    ],
+)
+def test_other_columns_become_numbers_only_where_that_is_safe(cells, expected, load):
+    lines = CLEAN.replace(",", ";").splitlines()
+    data = load(
+        "\n".join(f"{line};{cell}" for line, cell in zip(lines, ["age", *cells], strict=True))
+    )
+    assert_array_equal(data.frame["age"].tolist(), expected or cells)

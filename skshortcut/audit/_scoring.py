@@ -44,7 +44,8 @@ class Scorer:
 
     def survey(self, images: Images) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
         """Return every image's margins, id and measured properties, from one pass."""
-        margins, ids, properties = [], [], []
+        margins, ids = [], []
+        properties: list[dict[str, float]] = []
         with self.extractor.running() as (model, prepare):
             for batch in self._batches(images, "Scoring"):
                 margins.append(self._margins(model(prepare(batch))))

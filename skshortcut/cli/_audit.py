@@ -90,7 +90,7 @@ def run(arguments: argparse.Namespace) -> int:
     model = load_model(arguments.model, arguments.checkpoint, **dict(arguments.model_args))
     passed = ["image", "label", "group", "root", "suffix", "encoding", "blank", "uncertain"]
     passed += ["channels", "bit_depth"]
-    reading = {name: getattr(arguments, name) for name in passed} | {
+    reading: dict[str, Any] = {name: getattr(arguments, name) for name in passed} | {
         "window": arguments.window or "file",
         "label_map": arguments.label_map and dict(arguments.label_map),
         "on_error": "skip" if arguments.skip_unreadable else "raise",

@@ -9,7 +9,7 @@ import pandas as pd
 from skshortcut._utils.validation import listing
 
 LabelMap = Mapping[Any, Any] | Callable[[Any], Any] | None
-BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "?")
+BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "?", "#div/0!", "#value!", "#ref!")
 _WHOLE_NUMBER = re.compile(r"([-+]?\d+)(?:[.,]0{1,2})?")
 
 

@@ -163,7 +163,9 @@ def load_nih(
     if finding not in (known := set().union(*findings)):
         raise ValueError(f"finding must be one of {listing(sorted(known), 20)}; got {finding!r}.")
     if split is not None:
-        listed = locate(path.parent, "nih", source, _NIH_LISTS[split]).read_text("utf-8").split()
+        listed = (
+            locate(path.parent, "nih", source, _NIH_LISTS[split]).read_text("utf-8-sig").split()
+        )
         frame = frame[frame["Image Index"].isin(listed)]
     names = frame["Image Index"]
     on_disk = {

@@ -11,6 +11,7 @@ import pandas as pd
 
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.validation import listing
+from skshortcut.datasets._labels import BLANKS
 
 _SEPARATORS = (",", ";", "\t", "|")
 _MOST_TITLE_LINES = 50
@@ -115,7 +116,14 @@ def with_numbers(frame: pd.DataFrame, identifiers: Sequence[str | None]) -> pd.D
     """Turn columns into numbers where no identifier can be harmed; blanks become missing."""
     result = frame.mask(frame == "")
     for name in frame.columns.difference(identifiers):
-        cells = result[name].dropna().astype(str)
+        cells = result[name].dropna().astype(str).str.normalize("NFKC")
+        cells = cells[~cells.str.casefold().isin(BLANKS)]
+        # 61,5 is a decimal, but 1,234 may be a thousand: that column stays text.
+        if (
+            not cells.str.contains(".", regex=False).any()
+            and cells.str.contains(r",(?!\d{3}$)").any()
+        ):
+            cells = cells.str.replace(",", ".")
         if cells.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?").all():
-            result[name] = pd.to_numeric(result[name])
+            result[name] = pd.to_numeric(cells).reindex(result.index)
     return result

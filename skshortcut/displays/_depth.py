@@ -148,7 +148,7 @@ class DepthHistoryDisplay:
         means = [pd.Series(depths).mean() for depths in rows]
         ax.plot(means, places, "o--", color=ALERT, markersize=4, label="mean depth")
         step = math.ceil(len(rows) / 15)
-        anchor = list(self.depths).index(self.alarm_epoch) if self.alarm_epoch in self.depths else 0
+        anchor = next((i for i, epoch in enumerate(self.depths) if epoch == self.alarm_epoch), 0)
         ticks = {
             place: f"alarm: {epoch}" if epoch == self.alarm_epoch else str(epoch)
             for place, epoch in enumerate(self.depths)

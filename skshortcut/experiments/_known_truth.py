@@ -38,8 +38,8 @@ class KnownTruthJob(Job):
 
     def _probe(self, model: TorchClassifier, paper: str) -> Result:
         extractor = LayerFeatureExtractor(model, verbose=False).fit(self.train.X, self.train.y)
-        reference = extractor.reference_
-        depth = self.prediction_depth().fit(reference)
+        depth = self.prediction_depth().fit(extractor.reference_)
+        reference = depth.reference_
         result = {
             "layers": np.array(extractor.layer_names_),
             "reference/correct": depth.predict_layers(reference) == np.c_[reference.labels],

@@ -151,7 +151,7 @@ class StreamImages(ShuffledImages):
     def labels(self, y: Any = None) -> np.ndarray | None:
         return super().labels(self.matched(y, "y") if self.first().labels is None else y)
 
-    def matched(self, values: Any, name: str) -> None:
+    def matched(self, values: Any, name: str) -> Any:
         if values is not None:
             raise ValueError(
                 f"X is a stream, which may shuffle, so {name} cannot be matched to its rows. Pass "

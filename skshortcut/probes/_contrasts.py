@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skshortcut._utils.validation import listing
+
 MIN_UNITS = 10  # patients, or images, on each side of a comparison
 _MOST_VALUES = 12
 
@@ -33,7 +35,7 @@ def as_values(attribute: Any, n_samples: int, name: str = "attribute") -> np.nda
             f"shape {np.shape(attribute)}."
         )
     column = pd.Series(np.asarray(attribute, dtype=object)).infer_objects()
-    text = column.astype(object).map(str).str.strip()
+    text = column.astype(object).map(str).str.strip().str.normalize("NFC")
     if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
         text = column.map("{:.12g}".format)
         if column.nunique() > _MOST_VALUES:
@@ -42,6 +44,12 @@ def as_values(attribute: Any, n_samples: int, name: str = "attribute") -> np.nda
     text = text.where(column.notna(), "")
     counts = text[text != ""].value_counts()
     if len(counts) > _MOST_VALUES:
+        is_number = counts.index.str.fullmatch(r"-?[\d.,]+")
+        if 0.8 < is_number.mean() < 1:
+            raise ValueError(
+                f"{name} mixes numbers with {listing(counts.index[~is_number])}. Make those "
+                "numbers, or leave them blank."
+            )
         text = text.mask(text.isin(counts.index[counts < MIN_UNITS]), "(rare values)")
     return text.to_numpy(dtype=str)
 

@@ -89,7 +89,7 @@ def _permutation_pvalue(
         apart[i, j] = found["disagreement" if paired else "total_divergence"] - models[j].error
 
     def statistic(side: Sequence[int]) -> float:
-        return apart[np.ix_(np.setdiff1d(range(n), side), side)].mean()
+        return apart[np.ix_(np.setdiff1d(range(n), side), np.array(side))].mean()
 
     true = tuple(range(n - n_shortcut, n))
     if math.comb(n, n_shortcut) <= _MOST_SPLITS:
