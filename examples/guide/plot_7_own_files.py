@@ -29,7 +29,7 @@ for i, image in enumerate(marked.images):
     Image.fromarray(image).save(folder / f"{i}.png")
     finding = -1 if i % 50 == 0 else digits.y[i]
     lines.append(f"{i}.png;{finding};{i // 3:04};{np.where(marked.cue[i] < 0, 'A', 'B')}")
-(folder / "labels.csv").write_text("\n".join(lines))
+_ = (folder / "labels.csv").write_text("\n".join(lines))
 
 # %%
 # Without ``uncertain=``, loading stops and asks what -1 means.
