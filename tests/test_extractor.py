@@ -10,8 +10,10 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from skshortcut import LayerFeatureExtractor, PredictionDepth, TorchClassifier, probe_accuracy
+from skshortcut.features._recording import record
 from skshortcut.images import Preprocess
 
 
@@ -216,3 +218,64 @@ def test_a_child_may_be_called_model(images):
     wrapper = nn.Sequential()
     wrapper.model, wrapper.head = nn.Conv2d(3, 2, 12), nn.Flatten()
     assert extract(wrapper, images[0], layers="model").widths == {"model": 2}
+
+
+def test_the_pass_stops_after_the_last_layer_asked_for(images):
+    model, later = tiny_cnn(), []
+    model[6].register_forward_hook(lambda *call: later.append(len(call[-1])))
+    feats = extract(model, images[0], layers=["0", "2"])
+    assert later == [2]  # the dry run
+    assert_array_equal(feats["2"], extract(model, images[0])["2"])
+
+
+class Large(nn.Module):
+    def __init__(self, flatten):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(3, 4, 3, padding=1), nn.Conv2d(4, 2, 1)
+        self.ballast, self.flatten, self.formats = nn.Linear(1000, 1000), flatten, []
+
+    def forward(self, x):
+        self.formats.append("first" if x.is_contiguous() else "last")
+        maps = self.first(x)
+        return self.second(self.flatten(maps).reshape(maps.shape)).mean(dim=(2, 3))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(
+    ("flatten", "channels"),
+    [
+        (lambda x: x.flatten(1), "last"),
+        (lambda x: x.view(len(x), -1), "first"),
+        (lambda x: x.as_strided((len(x), 576), (576, 1)), "first"),
+    ],
+)
+def test_channels_go_last_only_where_that_changes_nothing(flatten, channels, images):
+    feats = extract(model := Large(flatten), images[0], pool=None)
+    assert model.formats[-1] == channels and model.first.weight.is_contiguous()
+    expected = model.second(model.first(as_tensor(images[0])))
+    assert_allclose(feats["second"], expected.flatten(1), atol=1e-5)
+
+
+def test_lower_precision_is_used_only_on_request(images):
+    model = tiny_cnn()
+    exact, rough = (extract(model, images[0], mixed_precision=asked) for asked in (False, True))
+    assert 1e-5 < np.abs(np.subtract(exact, rough)).max() < 0.02
+    assert model[0].weight.dtype == torch.float32
+
+
+@torch.no_grad()
+def test_the_path_of_a_gpu_visits_the_host_once_after_the_last_layer(images):
+    class Visits(TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            if func.__name__ in ("cpu", "numpy", "item", "tolist", "__bool__", "conv2d"):
+                calls.append(func.__name__)
+            return func(*args, **(kwargs or {}))
+
+    extractor, calls = LayerFeatureExtractor(model := tiny_cnn().eval()), []
+    expected = extractor.fit_transform(images[0])
+    found = {name: np.zeros_like(values) for name, values in expected.items()}
+    inputs = as_tensor(images[0])
+    with Visits():
+        record(model, inputs, extractor.layer_plans_, found, staged=True, stop_early=False)
+    assert calls[:4] == ["conv2d"] * 3 + ["cpu"] and calls.count("cpu") == 1
+    assert_allclose(np.hstack(list(found.values())), expected, atol=1e-6)

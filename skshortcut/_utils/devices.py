@@ -1,5 +1,8 @@
 """Where a computation runs."""
 
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
 import torch
 
 DeviceLike = str | torch.device | None
@@ -18,6 +21,11 @@ def resolve_device(device: DeviceLike, default: torch.device | None = None) -> t
             f"device={device!r} cannot be used on this machine ({error}). "
             "Pass 'cpu', 'auto' or a device that torch can reach."
         ) from error
+
+
+def autocast(device: torch.device, enabled: bool) -> AbstractContextManager[Any]:
+    """Compute in bfloat16 if asked; otherwise do nothing, even on a device without autocast."""
+    return torch.autocast(device.type, torch.bfloat16) if enabled else nullcontext()
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:

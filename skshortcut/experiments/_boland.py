@@ -75,9 +75,9 @@ def _table1_jobs(scale: Scale) -> list[Job]:
     some = [("waterbirds", model, "sgd") for model in _MODELS]
     some += [("isic", "resnet34", "sgd"), ("chexpert", "resnet34", "sgd")]
     some += [("chexpert", "resnet34", "adamw")]
-    return [
-        job for choice in scale.grid(some, everything) for job in comparison(scale, *choice, 0.01)
-    ]
+    # The paper names no momentum. With it, a short run at this rate leaves Inception near chance.
+    choices = scale.grid(some, everything)
+    return [job for choice in choices for job in comparison(scale, *choice, 0.01, momentum=0.0)]
 
 
 def _table1_report(runs: list[Run]) -> Report:

@@ -49,7 +49,7 @@ def _stand_in(scale: Scale, dataset: str, tied: bool) -> Splits:
     for name, most in (("train", 250 if dataset == "waterbirds" else 200), ("test", 150)):
         if dataset == "waterbirds":
             tie = 1.0 if tied and name == "train" else 0.5
-            part = objects_in_scenes(scale, "pullover-coat", name, most, tie)
+            part = objects_in_scenes(scale, "sneaker-boot", name, most, tie)
         else:
             part = as_split(sample_classes(load(scale, _STAND_INS[dataset], name), most))
         splits[name] = Split(
@@ -74,14 +74,20 @@ def _splits(scale: Scale, dataset: str, cue: str) -> Splits:
 
 
 def comparison(
-    scale: Scale, dataset: str, model: str, optimizer: str, lr: float, seed: int = 0
+    scale: Scale,
+    dataset: str,
+    model: str,
+    optimizer: str,
+    lr: float,
+    seed: int = 0,
+    momentum: float = 0.9,
 ) -> list[Job]:
     """Return a clean model, which is tested on every cue, and one model for each cue."""
     cues = ["background"] * (dataset == "waterbirds") + list(PLANTED)
-    shared = {"optimizer": optimizer, "lr": lr, "random_state": seed}
+    shared = {"optimizer": optimizer, "lr": lr, "momentum": momentum, "random_state": seed}
     training = scale.training(
         model,
-        small=shared | {"max_epochs": 6 if dataset == "waterbirds" else 5},
+        small=shared | {"max_epochs": 10 if model == "inception_v3" else 5},
         paper=shared | {"max_epochs": 100, "early_stopping": True, "augment": "rotation"},
     )
     tags = {"dataset": dataset, "model": model, "optimizer": optimizer, "lr": lr, "seed": seed}

@@ -95,7 +95,7 @@ def _backend(scheduler: str | None) -> Iterator[None]:
 
 
 def _attempt(job: Job, threads: int) -> tuple[str, Result | str]:
-    with _ONE_JOB_AT_A_TIME:
+    with _ONE_JOB_AT_A_TIME, joblib.parallel_config("sequential"):  # a job stays on its worker
         threads_before, start = torch.get_num_threads(), time.monotonic()
         torch.set_num_threads(threads)
         try:

@@ -19,7 +19,11 @@ _SOURCES = {
 }
 _GROUPS = {"nih_pneumothorax": "patient_id", "covid_vs_nih": "patient_id"}
 # Fashion-MNIST's classes, and the CIFAR-10 classes that serve as their scenes.
-SCENES = {"pullover-coat": ((2, 4), (4, 8)), "tshirt-shirt": ((0, 6), (0, 6))}
+SCENES = {
+    "pullover-coat": ((2, 4), (4, 8)),
+    "tshirt-shirt": ((0, 6), (0, 6)),
+    "sneaker-boot": ((7, 9), (4, 8)),
+}
 
 
 def load(scale: Scale, name: str, split: str) -> Bunch:

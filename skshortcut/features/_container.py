@@ -10,9 +10,9 @@ import numpy.typing as npt
 
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.seeds import scramble
+from skshortcut._utils.storage import MaxMemory, allocate
 from skshortcut._utils.validation import as_column, as_groups, as_labels, listing
 from skshortcut.features import _file
-from skshortcut.features._storage import MaxMemory, allocate
 from skshortcut.images import as_array, hash_rows
 from skshortcut.neighbors import row_blocks
 
@@ -50,7 +50,8 @@ class LayerFeatures:
     reference : LayerFeatures, default=None
         Labelled features of the model's training images, shared by every selection.
     max_memory : int or "auto", default="auto"
-        A selection of more bytes than this is kept in a temporary file.
+        Bytes that all features of this process may take in memory; past that, a selection is kept
+        in a temporary file.
 
     Examples
     --------
@@ -167,6 +168,8 @@ class LayerFeatures:
 
     def _gather(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         if len(rows) and (np.diff(rows) == 1).all():
+            if len(rows) == len(self):
+                return self._layers  # the same objects, which pickle then stores once
             return {name: values[rows[0] : rows[-1] + 1] for name, values in self.items()}
         layers = allocate(len(rows), self.widths, self.dtype, self.max_memory)
         for name, values in self.items():

@@ -14,18 +14,17 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from skshortcut._utils.devices import DeviceLike, resolve_device
+from skshortcut._utils.devices import DeviceLike, autocast, resolve_device
 from skshortcut._utils.estimators import NativeOutputMixin, SharingEstimator
 from skshortcut._utils.modules import borrowed, fingerprint, on_device, placement, unwrap
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed, private_randomness
-from skshortcut._utils.validation import check_number, encode_classes
+from skshortcut._utils.storage import MaxMemory, allocate, memory_left
+from skshortcut._utils.validation import check_choice, check_number, encode_classes
 from skshortcut.features._container import LayerFeatures
-from skshortcut.features._layer import Layer
+from skshortcut.features._recording import quickest_format, record
 from skshortcut.features._reference import KnownGroups, sample_reference
 from skshortcut.features._selection import LayerSpec, LayoutSpec, select_layers
-from skshortcut.features._storage import MaxMemory, allocate, memory_budget
-from skshortcut.features._taps import run_tapped
 from skshortcut.features._trace import trace
 from skshortcut.images import Images, ModelInput, as_classes, check_feature_count, open_images
 
@@ -53,8 +52,8 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
     max_reference : int or None, default=2000
         The most images in the class-balanced reference.
     max_memory : int or "auto", default="auto"
-        A set of features of more bytes than this goes to a temporary file. ``"auto"`` is half of
-        the free memory.
+        Bytes that all features of this process, and the searches over them, may take in memory;
+        past that they go to a temporary file. ``"auto"`` is half of the free memory.
     layout : str or dict, default=None
         Overrides the layout shown in ``layer_table_``, for all layers or by glob pattern:
         ``"channels_first"``, ``"channels_last"``, ``"tokens"`` or ``"flat"``.
@@ -62,6 +61,9 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         The axis of ``X`` that holds the channels, where its shape leaves doubt.
     batch_size : int, default=64
         Images per forward pass. It changes results by rounding only.
+    mixed_precision : bool, default=False
+        Run the model in bfloat16 where torch can. It is faster on recent hardware, and changes
+        some depths.
     device : str or torch.device, default=None
         By default the model's own; on another, a copy of the model runs.
     random_state : int, RandomState or None, default=0
@@ -101,6 +103,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         layout: LayoutSpec = None,
         channel_axis: int | None = None,
         batch_size: int = 64,
+        mixed_precision: bool = False,
         device: DeviceLike = None,
         random_state: RandomStateLike = 0,
         verbose: Verbose = "auto",
@@ -114,6 +117,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         self.layout = layout
         self.channel_axis = channel_axis
         self.batch_size = batch_size
+        self.mixed_precision = mixed_precision
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
@@ -212,7 +216,8 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         for name in ("pool", "max_reference"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), 1, integer=True)
-        memory_budget(self.max_memory)
+        check_choice("mixed_precision", self.mixed_precision, (True, False))
+        memory_left(self.max_memory)
         images = self.open(X)
         check_feature_count(self, images, reset=True)
         labels, groups = images.labels(y), images.groups(groups)
@@ -234,6 +239,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
             _warn_of_batch_statistics(model)
             calls = trace(model, prepare(first))
             self.layer_plans_ = select_layers(model, calls, self.layers, self.layout, self.pool)
+            self._format = quickest_format(model, prepare(first), calls)
         self.layer_names_ = [plan.name for plan in self.layer_plans_]
         self._weights = fingerprint(self.model_)
 
@@ -250,22 +256,22 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         layers = allocate(len(images), widths, np.float32, self.max_memory)
         ids = np.empty(len(images), dtype=np.uint64)
         labels: list[Any] = []
-
-        def keep(layer: Layer, tensor: torch.Tensor) -> None:
-            values = layer.features(tensor)
-            if not values.sum().isfinite() and not values.isfinite().all():
-                raise ValueError(
-                    f"Layer {layer.name!r} gave NaN or infinity. Check the weights and the range "
-                    "of the input; a float16 model may need float32."
-                )
-            torch.from_numpy(layers[layer.name][batch.rows]).copy_(values)
-
+        is_auto = isinstance(self.layers, str) and self.layers == "auto"
         bar = progress(label="Features", verbose=self.verbose, total=len(images), unit="image")
         with bar, self.running() as (model, prepare):
             for batch in images.batches(self.batch_size):
                 ids[batch.rows] = batch.ids
                 labels.extend(batch.labels or [])
-                run_tapped(model, prepare(batch), self.layer_plans_, keep)
+                inputs = prepare(batch).to(memory_format=self._format)
+                with autocast(prepare.device, self.mixed_precision):
+                    record(
+                        model,
+                        inputs,
+                        self.layer_plans_,
+                        {name: values[batch.rows] for name, values in layers.items()},
+                        staged=not inputs.is_cpu,
+                        stop_early=not is_auto,  # after those layers only the head is left
+                    )
                 bar.update(len(batch.ids))
         return LayerFeatures(
             layers,

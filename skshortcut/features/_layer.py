@@ -49,13 +49,18 @@ class Layer:
 
     def features(self, tensor: torch.Tensor) -> torch.Tensor:
         """Pool the layer's tensor to float32 rows, with any extra tokens kept in front."""
-        maps = self.maps(tensor).float()
+        rows = tensor.new_empty((tensor.shape[self.batch_axis], self.width), dtype=torch.float32)
+        self.write(tensor, rows)
+        return rows
+
+    def write(self, tensor: torch.Tensor, rows: torch.Tensor) -> None:
+        """Put those features into ``rows``, copying each value once."""
+        maps, start = self.maps(tensor), self.channels * self.extra_tokens
         if self.pooled_grid != self.grid:
-            maps = _POOLS[len(self.grid)](maps, self.pooled_grid)
-        if not self.extra_tokens:
-            return maps.flatten(1)
-        extra = tensor.movedim(self.batch_axis, 0)[:, : self.extra_tokens]
-        return torch.cat([extra.flatten(1).float(), maps.flatten(1)], dim=1)
+            maps = _POOLS[len(self.grid)](maps.float(), self.pooled_grid)
+        rows[:, start:].view(maps.shape).copy_(maps)
+        if start:
+            rows[:, :start] = tensor.movedim(self.batch_axis, 0)[:, : self.extra_tokens].flatten(1)
 
 
 def batch_axis(seen: Seen | None) -> int | None:

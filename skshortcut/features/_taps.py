@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -16,15 +16,26 @@ from skshortcut.features._layer import Layer
 Visitor = Callable[[Layer, torch.Tensor], torch.Tensor | None]
 
 
+class _AllSeen(BaseException):
+    """Ends a forward pass. It is no ``Exception``, so that a model's own handlers let it by."""
+
+
 def run_tapped(
-    model: nn.Module, batch: torch.Tensor, layers: Sequence[Layer], visit: Visitor
+    model: nn.Module,
+    batch: torch.Tensor,
+    layers: Sequence[Layer],
+    visit: Visitor,
+    *,
+    stop_early: bool = False,
 ) -> Any:
     """Return ``model(batch)``, having shown each layer's tensor to ``visit`` as it was made.
 
     ``visit`` must be done with the tensor when it returns, since the model may then overwrite it.
-    If it returns a tensor, the model goes on with that one.
+    If it returns a tensor, the model goes on with that one. With ``stop_early``, the pass ends
+    once every layer was shown, and there is no result.
     """
     n_calls: Counter[str] = Counter()
+    unseen = dict.fromkeys(layer.name for layer in layers)
 
     def tap(layer: Layer, module: nn.Module, *passing: Any) -> Any:
         n_calls[layer.name] += 1
@@ -39,9 +50,13 @@ def run_tapped(
                 f"but {layer.shape} per image at fit. Give all images one size, with preprocess."
             )
         replacement = visit(layer, tensor)
+        del unseen[layer.name]
+        if stop_early and not unseen:
+            raise _AllSeen
         return None if replacement is None else _swap(value, tensor, replacement)
 
-    with ExitStack() as hooks:
+    result = None
+    with ExitStack() as hooks, suppress(_AllSeen):
         for layer in layers:
             module = model.get_submodule(layer.path)
             if layer.at_input:
@@ -49,9 +64,9 @@ def run_tapped(
             else:
                 hooks.callback(module.register_forward_hook(partial(tap, layer)).remove)
         result = model(batch)
-    if silent := [layer.name for layer in layers if n_calls[layer.name] <= layer.occurrence]:
+    if unseen:
         raise ValueError(
-            f"Layers {listing(silent)} ran at fit but not for these images. Choose layers that "
+            f"Layers {listing(unseen)} ran at fit but not for these images. Choose layers that "
             "run for every input."
         )
     return result

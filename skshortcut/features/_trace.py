@@ -46,6 +46,7 @@ class Trace:
     main_steps: int
     input_shape: tuple[int, ...]
     counts: Counter[str]
+    outputs: list[torch.Tensor]
 
     def name(self, call: Call) -> str:
         """Name a call by its module, and by its number too if the module ran again."""
@@ -92,9 +93,10 @@ def trace(model: nn.Module, image: torch.Tensor) -> Trace:
         except (RuntimeError, AssertionError) as error:
             raise ValueError(_misfit(model, tuple(batch.shape[1:]), error)) from error
     # The output that took the most steps is the main one; the others are auxiliary heads.
-    reached = [seen.origin.steps for seen in map(see, tensors_in(result)) if seen]
+    outputs = list(tensors_in(result))
+    reached = [seen.origin.steps for seen in map(see, outputs) if seen]
     main_steps = max(reached, key=int.bit_count, default=-1) & ~flow.side_steps
-    return Trace(calls, flow.steps, main_steps, tuple(batch.shape[1:]), counts)
+    return Trace(calls, flow.steps, main_steps, tuple(batch.shape[1:]), counts, outputs)
 
 
 def _misfit(model: nn.Module, shape: tuple[int, ...], error: Exception) -> str:

@@ -1,13 +1,14 @@
 """Cheap distances that come with a proven bound on their error.
 
-Each class gives ``rough[i, j]``, in a unit of its own, with
-``|true - rough[i, j]| <= query_errors[i] + errors[j]``.
+Each class gives ``rough[i, j]``, with
+``|true * unit - rough[i, j]| <= query_errors[i] + errors[j]``.
 """
 
 from concurrent.futures import Executor
 
 import numpy as np
 
+from skshortcut._utils.storage import MaxMemory, allocate_matrix
 from skshortcut.neighbors._kernels import encode
 from skshortcut.neighbors._request import row_blocks
 from skshortcut.neighbors._sad import byte_distances, empty_codes
@@ -40,9 +41,12 @@ class ByteCodes:
     outliers: the step only decides how tight it is.
     """
 
-    def __init__(self, reference: np.ndarray, pool: Executor) -> None:
+    squared = False
+
+    def __init__(self, reference: np.ndarray, pool: Executor, max_memory: MaxMemory) -> None:
         self._choose_grid(_sample(reference))
-        self.codes = empty_codes(*reference.shape)
+        self.unit = float(self.scale)
+        self.codes = empty_codes(*reference.shape, max_memory)
         self.errors = np.empty(len(reference))
 
         def work(part: slice) -> None:
@@ -83,12 +87,15 @@ class InnerProducts:
     ``2 |q| |r| <= |q|^2 + |r|^2``. Centring the rows first keeps those lengths small.
     """
 
-    def __init__(self, reference: np.ndarray, pool: Executor) -> None:
+    squared = True
+
+    def __init__(self, reference: np.ndarray, pool: Executor, max_memory: MaxMemory) -> None:
         sample = _sample(reference)
         self.centre = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
         spread = np.abs(sample[:8].astype(np.float64) - self.centre).max()
         self.scale = np.float32(1 / _power_of_two(spread))
-        self.rows = np.empty(reference.shape, dtype=np.float32)
+        self.unit = float(self.scale) ** 2
+        self.rows = allocate_matrix(reference.shape, np.float32, max_memory)
         self.lengths, self.errors = np.empty((2, len(reference)))
 
         def work(part: slice) -> None:

@@ -2,10 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import cache
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
+from skshortcut._utils.storage import MaxMemory, allocate_matrix
 from skshortcut.neighbors import _kernels
 from skshortcut.neighbors._bounds import ByteCodes, InnerProducts, read_only
 from skshortcut.neighbors._request import (
@@ -17,47 +19,82 @@ from skshortcut.neighbors._request import (
     spans,
 )
 
-_MOST_QUERIES = 256
+_MOST_QUERIES = 512
+_thread_pools = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
 
 
 def exact_search(
-    reference: np.ndarray, order: np.ndarray, metric: str, request: Request, n_threads: int
+    reference: np.ndarray,
+    order: np.ndarray,
+    metric: str,
+    request: Request,
+    n_threads: int,
+    max_memory: MaxMemory,
 ) -> np.ndarray:
     """Return the neighbours that a float64 brute force over the float32 rows would."""
     if metric == "cosine":
-        reference = on_unit_sphere(reference, is_reference=True)
+        room = allocate_matrix((len(reference), reference.shape[1] + 1), np.float32, max_memory)
+        reference = on_unit_sphere(reference, is_reference=True, out=room)
     squared = metric != "manhattan"
     n_queries = len(request.rows)
-    neighbors = np.empty((n_queries, request.k), dtype=np.intp)
 
-    def work(part: slice) -> None:
+    def work(part: slice) -> np.ndarray:
         queries = request.values(part)
         if metric == "cosine":
             queries = on_unit_sphere(queries, is_reference=False)
-        distances, errors = bounds.compare(queries)
         allowed = request.allowed(part, len(reference))
-        state = np.zeros(allowed.shape, dtype=np.uint8)
-        _kernels.classify(distances, errors, bounds.errors, allowed, request.k, state)
-        unsettled = np.arange(len(queries))
-        if request.settled is not None:
-            pairs = np.flatnonzero(state != _kernels.OUT)
-            query, row = np.divmod(pairs, len(reference))
-            certain = state.ravel()[pairs] == _kernels.CERTAIN
-            unsettled = unsettled[~request.settled(Shortlist(len(queries), query, row, certain))]
-        for block in row_blocks(len(reference), reference.shape[1]):
-            rows = read_only(reference[block])
-            _kernels.refine(queries, rows, block.start, state, unsettled, squared, distances)
-        _kernels.select(distances, state, order, neighbors[part])
+        return _nearest(read_only(queries), reference, order, bounds, allowed, request)
 
     # Equal parts, a whole number of them for each thread.
     largest = min(_MOST_QUERIES, rows_per_block(max(reference.shape)))
     n_parts = -(-n_queries // (largest * n_threads)) * n_threads
-    one_blas_thread = threadpool_limits(1, user_api="blas") if squared else nullcontext()
     pool = ThreadPoolExecutor(n_threads)
     try:
-        with one_blas_thread:
-            bounds = InnerProducts(reference, pool) if squared else ByteCodes(reference, pool)
-            list(pool.map(work, spans(n_queries, -(-n_queries // n_parts))))
+        with _thread_pools().limit(limits=1, user_api="blas") if squared else nullcontext():
+            bounds = (InnerProducts if squared else ByteCodes)(reference, pool, max_memory)
+            return np.concatenate(list(pool.map(work, spans(n_queries, -(-n_queries // n_parts)))))
     finally:
         pool.shutdown(cancel_futures=True)
-    return neighbors
+
+
+def _nearest(
+    queries: np.ndarray,
+    reference: np.ndarray,
+    order: np.ndarray,
+    bounds: ByteCodes | InnerProducts,
+    allowed: np.ndarray,
+    request: Request,
+) -> np.ndarray:
+    n_queries, k = len(queries), request.k
+    rough, errors = bounds.compare(queries)
+    state = np.zeros(allowed.shape, dtype=np.uint8)
+    _kernels.classify(rough, errors, bounds.errors, allowed, k, state)
+    query, rank = np.divmod(np.flatnonzero((state != _kernels.OUT).take(order, axis=1)), len(order))
+    row = order[rank]  # each query's candidates, in the order that breaks ties
+    likeliest = _kernels.select(query, rough[query, row], n_queries, k)
+    is_open = np.ones(n_queries, dtype=bool)
+    if request.settled is not None:
+        certain = state[query, row] == _kernels.CERTAIN
+        is_open = ~request.settled(Shortlist(n_queries, query, row, certain))
+    distances = np.full(len(query), np.inf)
+
+    def measure(pairs: np.ndarray) -> None:
+        pairs = pairs[np.argsort(row[pairs])]  # so that each reference row leaves memory once
+        for block in row_blocks(*reference.shape):
+            own = pairs[slice(*np.searchsorted(row[pairs], [block.start, block.stop]))]
+            if len(own):
+                distances[own] = _kernels.measure(
+                    queries,
+                    read_only(reference[block]),
+                    query[own],
+                    row[own] - block.start,
+                    bounds.squared,
+                )
+
+    # Once k distances are exact, only the others' own errors are left, which halves the candidates.
+    measure(likeliest[is_open].ravel())
+    reach = distances[likeliest].max(axis=1) * bounds.unit * (1 + 1e-9)
+    is_far = rough[query, row] - errors[query] - bounds.errors[row] > reach[query]
+    measure(np.flatnonzero(is_open[query] & ~is_far & np.isinf(distances)))
+    likeliest[is_open] = _kernels.select(query, distances, n_queries, k)[is_open]
+    return row[likeliest]

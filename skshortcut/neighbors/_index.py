@@ -1,16 +1,18 @@
 """The front door to the three search algorithms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import joblib
 import numpy as np
+import torch
 
 from skshortcut._utils.devices import DeviceLike, resolve_device
+from skshortcut._utils.storage import MaxMemory
 from skshortcut._utils.validation import check_choice, check_number
 from skshortcut.neighbors._brute import brute_search
 from skshortcut.neighbors._descent import DescentGraph
-from skshortcut.neighbors._request import Request, Shortlist, row_blocks
+from skshortcut.neighbors._request import Exclusions, Request, Shortlist
 
 METRICS = {
     "manhattan": "manhattan",
@@ -41,6 +43,8 @@ class NeighborIndex:
         Threads, counted as joblib counts them.
     seed : int, default=0
         Seeds the approximate graph.
+    max_memory : int or "auto", default="auto"
+        Past this many bytes, the exact search keeps its copy of the reference in a temporary file.
 
     Examples
     --------
@@ -59,15 +63,17 @@ class NeighborIndex:
         device: DeviceLike = None,
         n_jobs: int | None = -1,
         seed: int = 0,
+        max_memory: MaxMemory = "auto",
     ) -> None:
         check_choice("metric", metric, METRICS)
         check_choice("algorithm", algorithm, ALGORITHMS)
         self.reference = reference
         self.metric = METRICS[metric]
         self.device = resolve_device(device)
-        self.use_torch = algorithm == "brute" or self.device.type != "cpu"
+        self.use_torch = algorithm == "brute" or (algorithm == "auto" and self.device.type != "cpu")
         self.order = np.arange(len(reference)) if order is None else np.array(order, dtype=np.intp)
         self.n_jobs = n_jobs
+        self.max_memory = max_memory
         self.graph = None
         if algorithm == "nndescent":
             self.graph = DescentGraph(reference, self.order, self.metric, seed, self._n_threads())
@@ -84,7 +90,7 @@ class NeighborIndex:
         k: int,
         *,
         rows: np.ndarray | None = None,
-        exclude: Sequence[tuple[np.ndarray, np.ndarray]] = (),
+        exclude: Exclusions = (),
         settled: Callable[[Shortlist], np.ndarray] | None = None,
     ) -> np.ndarray:
         """Return the indices of each query's ``k`` nearest reference rows, nearest first.
@@ -107,31 +113,52 @@ class NeighborIndex:
         -------
         ndarray of shape (n_queries, k)
         """
+        request = self._request(queries, k, rows, exclude, settled)
+        if self.graph is None:
+            return self._exact(request)
+        neighbors = self.graph.search(request)
+        failed = neighbors[:, 0] < 0
+        neighbors[failed] = self._exact(replace(request, rows=request.rows[failed]))
+        return neighbors
+
+    def search_on_device(
+        self, queries: np.ndarray, k: int, *, exclude: Exclusions = ()
+    ) -> torch.Tensor:
+        """Search in plain torch, and leave the result on the device for the caller to fetch."""
+        return self._with_torch(self._request(queries, k, None, exclude, None))
+
+    def _request(
+        self,
+        queries: np.ndarray,
+        k: int,
+        rows: np.ndarray | None,
+        exclude: Exclusions,
+        settled: Callable[[Shortlist], np.ndarray] | None,
+    ) -> Request:
         size, width = self.reference.shape
         check_number("k", k, 1, size, integer=True)
         if queries.ndim != 2 or queries.shape[1] != width:
             raise ValueError(f"queries must have shape (N, {width}); got {queries.shape}.")
         chosen = np.arange(len(queries)) if rows is None else rows
         request = Request(queries, chosen, int(k), exclude, settled)
-        for part in row_blocks(len(chosen), size):
-            if (fewest := request.allowed(part, size).sum(axis=1).min()) < k:
-                raise ValueError(
-                    f"A sample has only {fewest} possible neighbours among {size} references once "
-                    f"its own copies and group are left out, and {k} are needed. Use more "
-                    "reference samples, from more groups, or lower n_neighbors."
-                )
-        if self.graph is None:
-            return self._exact(request)
-        neighbors = self.graph.search(request)
-        failed = neighbors[:, 0] < 0
-        neighbors[failed] = self._exact(replace(request, rows=chosen[failed]))
-        return neighbors
+        if (fewest := request.fewest_allowed(size)) < k:
+            raise ValueError(
+                f"A sample has only {fewest} possible neighbours among {size} references once "
+                f"its own copies and group are left out, and {k} are needed. Use more "
+                "reference samples, from more groups, or lower n_neighbors."
+            )
+        return request
+
+    def _with_torch(self, request: Request) -> torch.Tensor:
+        return brute_search(self.reference, self.order, self.metric, request, self.device)
 
     def _exact(self, request: Request) -> np.ndarray:
         if not len(request.rows):
             return np.empty((0, request.k), dtype=np.intp)
         if self.use_torch:
-            return brute_search(self.reference, self.order, self.metric, request, self.device)
+            return self._with_torch(request).numpy(force=True)
         from skshortcut.neighbors._exact import exact_search  # numba is slow to import
 
-        return exact_search(self.reference, self.order, self.metric, request, self._n_threads())
+        return exact_search(
+            self.reference, self.order, self.metric, request, self._n_threads(), self.max_memory
+        )

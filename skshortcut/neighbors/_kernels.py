@@ -85,32 +85,26 @@ def _distance(a: np.ndarray, b: np.ndarray, squared: bool) -> float:
 
 
 @njit(nogil=True, cache=True)
-def refine(
-    queries: np.ndarray,
-    rows: np.ndarray,
-    first_row: int,
-    state: np.ndarray,
-    unsettled: np.ndarray,
-    squared: bool,
-    distances: np.ndarray,
-) -> None:
-    """Write float64 distances from the unsettled queries to their candidates among ``rows``."""
-    for j in range(len(rows)):  # outermost, so that each reference row leaves memory once
-        for i in unsettled:
-            if state[i, first_row + j] != OUT:
-                distances[i, first_row + j] = _distance(queries[i], rows[j], squared)
+def measure(
+    queries: np.ndarray, rows: np.ndarray, query: np.ndarray, row: np.ndarray, squared: bool
+) -> np.ndarray:
+    """Return the float64 distance from each ``queries[query[p]]`` to ``rows[row[p]]``."""
+    distances = np.empty(len(query))
+    for p in range(len(query)):
+        distances[p] = _distance(queries[query[p]], rows[row[p]], squared)
+    return distances
 
 
 @njit(nogil=True, cache=True)
-def select(distances: np.ndarray, state: np.ndarray, order: np.ndarray, out: np.ndarray) -> None:
-    """Write each query's nearest candidates, nearest first; ties go to the earlier in ``order``."""
-    k = out.shape[1]
-    smallest = np.empty(k)
-    for i in range(len(out)):
-        smallest[:] = np.inf
-        for j in order:
-            if state[i, j] != OUT and distances[i, j] < smallest[k - 1]:
-                place = _insert(smallest, distances[i, j])
-                for later in range(k - 1, place, -1):
-                    out[i, later] = out[i, later - 1]
-                out[i, place] = j
+def select(query: np.ndarray, distances: np.ndarray, n_queries: int, k: int) -> np.ndarray:
+    """Return the places of each query's k nearest pairs, nearest first, and ties in their order."""
+    places, smallest = np.empty((n_queries, k), np.intp), np.empty((n_queries, k))
+    smallest[:] = np.inf
+    for p in range(len(query)):
+        i = query[p]
+        if distances[p] < smallest[i, k - 1]:
+            place = _insert(smallest[i], distances[p])
+            for later in range(k - 1, place, -1):
+                places[i, later] = places[i, later - 1]
+            places[i, place] = p
+    return places

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 _BLOCK_ELEMENTS = 2**22
+Exclusions = Sequence[tuple[np.ndarray, np.ndarray]]  # the keys of the queries and of the reference
 
 
 class Shortlist(NamedTuple):
@@ -29,7 +30,7 @@ class Request:
     queries: np.ndarray
     rows: np.ndarray
     k: int
-    exclude: Sequence[tuple[np.ndarray, np.ndarray]]
+    exclude: Exclusions
     settled: Callable[[Shortlist], np.ndarray] | None
 
     def values(self, part: slice) -> np.ndarray:
@@ -43,6 +44,14 @@ class Request:
         for query_keys, reference_keys in self.exclude:
             allowed &= query_keys[rows, None] != reference_keys
         return allowed
+
+    def fewest_allowed(self, n_reference: int) -> int:
+        """Count the possible neighbours of the query that has fewest, if that may be below k."""
+        most_barred = sum(np.unique(keys, return_counts=True)[1].max() for _, keys in self.exclude)
+        if n_reference - most_barred >= self.k:
+            return self.k
+        parts = row_blocks(len(self.rows), n_reference)
+        return min((self.allowed(p, n_reference).sum(axis=1).min() for p in parts), default=self.k)
 
 
 def spans(length: int, step: int) -> Iterator[slice]:
@@ -60,12 +69,14 @@ def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
     return spans(n_rows, rows_per_block(width))
 
 
-def on_unit_sphere(rows: np.ndarray, *, is_reference: bool) -> np.ndarray:
+def on_unit_sphere(
+    rows: np.ndarray, *, is_reference: bool, out: np.ndarray | None = None
+) -> np.ndarray:
     """Scale rows to length one, so that Euclidean order is cosine order.
 
     A zero reference row gets an axis of its own, which puts it at a right angle to every query.
     """
-    result = np.zeros((len(rows), rows.shape[1] + 1), dtype=np.float32)
+    result = np.empty((len(rows), rows.shape[1] + 1), dtype=np.float32) if out is None else out
     for part in row_blocks(len(rows), rows.shape[1]):
         block = np.asarray(rows[part], dtype=np.float32).astype(np.float64)
         length = np.linalg.norm(block, axis=1, keepdims=True)

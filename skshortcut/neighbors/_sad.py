@@ -12,6 +12,8 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from skshortcut._utils.storage import MaxMemory, allocate_matrix
+
 TILE = 4  # a tile is TILE queries by TILE reference rows, summed in registers
 ALIGNMENT = 64
 _STRIP = 4096  # bytes of a row per pass: a tile's queries stay in the first-level cache
@@ -106,10 +108,10 @@ def _scan(queries: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
                     )
 
 
-def empty_codes(n_rows: int, width: int) -> np.ndarray:
+def empty_codes(n_rows: int, width: int, max_memory: MaxMemory = np.inf) -> np.ndarray:
     """Allocate zero bytes, aligned, and padded to whole tiles and whole vectors."""
     shape = (-(-n_rows // TILE) * TILE, -(-width // ALIGNMENT) * ALIGNMENT)
-    memory = np.zeros(shape[0] * shape[1] + ALIGNMENT, dtype=np.uint8)
+    memory = allocate_matrix((shape[0] + 1, shape[1]), np.uint8, max_memory).ravel()
     start = -memory.ctypes.data % ALIGNMENT
     return memory[start : start + shape[0] * shape[1]].reshape(shape)
 

@@ -14,14 +14,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._utils.devices import DeviceLike
-from skshortcut._utils.progress import Verbose, progress
+from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
     as_groups,
     check_number,
     class_codes,
     encode_classes,
-    listing,
     require_labels,
 )
 from skshortcut.features import (
@@ -32,11 +31,9 @@ from skshortcut.features import (
     sample_reference,
     tie_order,
 )
-from skshortcut.neighbors import NeighborIndex, row_blocks
-from skshortcut.probes._votes import count_votes, is_settled, leads, tally, winners
-
-_LAST_PROBES = 3  # Murali et al. ask for clear votes at this many
-Exclusions = list[tuple[np.ndarray, np.ndarray]]
+from skshortcut.neighbors import Exclusions, NeighborIndex
+from skshortcut.probes._chunks import in_chunks
+from skshortcut.probes._voters import Voters
 
 
 class PredictionDepth(TransformerMixin, BaseEstimator):
@@ -67,7 +64,8 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
     random_state : int, RandomState or None, default=0
         Seeds the choice of the reference.
     n_jobs : int or None, default=-1
-        Threads for the search; -1 is all cores. It changes no result.
+        Threads for the search; -1 is all cores. It changes no result. Inside
+        ``joblib.parallel_config``, queries are also split among that backend's workers.
     device : str or torch.device, default=None
         Search on this device, with torch, in place of the processor.
     verbose : bool or "auto", default="auto"
@@ -157,7 +155,7 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         reference = feats.replace(labels=labels, groups=groups, reference=None)[rows]
         classes, codes = encode_classes(reference.labels)
         order = tie_order(reference.sample_ids, codes, reference.groups)
-        self._indexes = {
+        indexes = {
             name: NeighborIndex(
                 values,
                 metric=self.metric,
@@ -166,10 +164,11 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
                 device=self.device,
                 n_jobs=self.n_jobs,
                 seed=seed,
+                max_memory=feats.max_memory,
             )
             for name, values in reference.items()
         }
-        self._codes = codes
+        self._voters = Voters(indexes, codes, self.n_neighbors)
         self._known_groups = KnownGroups(feats.sample_ids, groups)
         self.reference_, self.classes_, self.layer_names_ = reference, classes, feats.layer_names
         return self
@@ -177,22 +176,9 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
     def score_samples(self, X: Any, *, groups: Any = None) -> np.ndarray:
         """Return each sample's depth, as an index into ``layer_names_``; NaN where undefined."""
         feats, exclude = self._queries(X, groups)
-        n_layers = len(self.layer_names_)
-        clear_lead = math.ceil(2 * self.delta * self.n_neighbors - 1e-9)
-        depth = np.zeros(len(feats))
-        final = np.zeros(len(feats), dtype=np.intp)
-        agreeing, defined = np.ones((2, len(feats)), dtype=bool)
-        # From the last layer back: once a probe disagrees, the earlier ones cannot matter.
-        for layer in progress(range(n_layers)[::-1], label="Depth", verbose=self.verbose):
-            lead = clear_lead if layer >= n_layers - _LAST_PROBES else 0
-            rows = np.flatnonzero(defined if lead else defined & agreeing)
-            answer, margin = self._vote(feats, self.layer_names_[layer], exclude, rows, lead)
-            defined[rows[margin < lead]] = False
-            if layer == n_layers - 1:
-                final[rows] = answer
-            dissent = rows[(answer != final[rows]) & agreeing[rows]]
-            depth[dissent], agreeing[dissent] = layer + 1, False
-        return np.where(defined, depth, np.nan)
+        clear_lead = math.ceil(2 * self.delta * self._voters.k - 1e-9)
+        work = partial(self._voters.depths, clear_lead=clear_lead)
+        return in_chunks(work, feats, exclude, self.verbose)
 
     def transform(self, X: Any, *, groups: Any = None) -> np.ndarray:
         """Return the depths as one column."""
@@ -213,9 +199,8 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         """Return the label that each probe gives, with a column for each of ``layers``, or all."""
         feats, exclude = self._queries(X, groups)
         chosen = self.layer_names_ if layers is None else list(map(feats.layer_name, layers))
-        names = progress(chosen, label="Probes", verbose=self.verbose)
-        answers = [self._vote(feats, name, exclude, None, 0)[0] for name in names]
-        return self.classes_[np.column_stack(answers)]
+        work = partial(self._voters.answers, names=chosen)
+        return self.classes_[in_chunks(work, feats, exclude, self.verbose)]
 
     def kneighbors(
         self,
@@ -233,9 +218,9 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         feats, exclude = self._queries(X, groups)
         name = feats.layer_name(layer)
         if among is not None:
-            exclude.append((np.zeros(len(feats), dtype=bool), np.asarray(among, dtype=bool)))
+            exclude = [*exclude, (np.zeros(len(feats), dtype=bool), np.asarray(among, dtype=bool))]
         k = n_neighbors or self.n_neighbors
-        return self._indexes[name].search(feats[name], k, exclude=exclude)
+        return self._voters.indexes[name].search(feats[name], k, exclude=exclude)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the column that ``transform`` returns."""
@@ -253,44 +238,8 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         if groups is not None and self.reference_.groups is not None:
             reference_keys, names = pd.factorize(self.reference_.groups)
             exclude.append((pd.Index(names).get_indexer(groups), reference_keys))
-        self._warn_if_outvoted(exclude, len(feats))
+        self._voters.warn_if_outvoted(exclude, len(feats), self.classes_)
         return feats, exclude
-
-    def _warn_if_outvoted(self, exclude: Exclusions, n_queries: int) -> None:
-        """A class that loses many voters to the exclusions loses each vote, faking depth 0."""
-        k, sizes = self.n_neighbors, np.bincount(self._codes)
-        fewest = sizes.copy()
-        for part in row_blocks(n_queries, len(self._codes)):
-            barred = np.any([own[part, None] == keys for own, keys in exclude], axis=0)
-            query, row = np.nonzero(barred)
-            lost = tally(query, self._codes[row], len(barred), len(sizes))
-            fewest = np.minimum(fewest, sizes - lost.max(axis=0))
-        weak = (fewest < k / len(sizes)) | ((fewest < 0.7 * sizes) & (fewest < 2 * k) & (k > 1))
-        if weak.any():
-            warnings.warn(
-                f"Once a sample's own copies and group are left out, class "
-                f"{listing(self.classes_[weak])} has as few as {fewest[weak].min()} references for "
-                f"{k} votes, so it is outvoted and depths will be too shallow. Use more samples "
-                "and groups, or lower n_neighbors.",
-                stacklevel=4,
-            )
-
-    def _vote(
-        self,
-        feats: LayerFeatures,
-        name: str,
-        exclude: Exclusions,
-        rows: np.ndarray | None,
-        lead: int,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return one probe's answers, and leads that are on the right side of ``lead``."""
-        k, n_classes = self.n_neighbors, len(self.classes_)
-        settled = partial(is_settled, codes=self._codes, n_classes=n_classes, k=k, lead=lead or 1)
-        found = self._indexes[name].search(
-            feats[name], k, rows=rows, exclude=exclude, settled=settled
-        )
-        votes = count_votes(self._codes[found], n_classes)
-        return winners(self._codes[found], votes), leads(votes)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "reference_")

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from torch import nn
 from torch.nn import functional as F
 
-from skshortcut._utils.devices import DeviceLike, gains_from_bfloat16, resolve_device
+from skshortcut._utils.devices import DeviceLike, autocast, gains_from_bfloat16, resolve_device
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.modules import Output, borrowed, class_scores, placement
 from skshortcut._utils.progress import Verbose, progress
@@ -342,7 +342,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             with private_randomness(int(rng.integers(2**31))):
                 batch = next(batches)
                 inputs = augment(prepare(batch)) if augment else prepare(batch)
-                with torch.autocast(device.type, torch.bfloat16, enabled=is_mixed):
+                with autocast(device, is_mixed):
                     loss = F.cross_entropy(self._forward(inputs), targets[batch.rows])
                 optimizer.zero_grad()
                 loss.backward()

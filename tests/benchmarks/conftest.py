@@ -1,15 +1,9 @@
-"""Print every figure, and the ratios between times taken in this run."""
+"""Print every figure that the benchmarks took."""
 
 import pytest
+from memory import PeakMemory
 
 FIGURES = {}
-RATIOS = [
-    ("faiss", "depth"),
-    ("torch.cdist", "depth"),
-    ("scikit-learn", "depth"),
-    ("faiss", "every probe"),
-    ("images to depths", "forward pass"),
-]
 
 
 @pytest.fixture
@@ -19,9 +13,12 @@ def figures():
 
 @pytest.fixture
 def timed(benchmark):
-    def run(name, function, rounds):
-        result = benchmark.pedantic(function, rounds=rounds)
-        FIGURES[name] = benchmark.stats.stats.median
+    def run(name, function, rounds=1, scale=1):
+        """``scale`` stretches the time of a slice to that of the whole."""
+        with PeakMemory() as memory:
+            result = benchmark.pedantic(function, rounds=rounds)
+        FIGURES[name] = benchmark.stats.stats.median * scale
+        FIGURES[f"{name}, added GB"] = memory.peak - memory.before
         return result
 
     return run
@@ -30,6 +27,3 @@ def timed(benchmark):
 def pytest_terminal_summary(terminalreporter):
     for name, value in FIGURES.items():
         terminalreporter.write_line(f"{name}: {value:.4g}")
-    for top, bottom in RATIOS:
-        if top in FIGURES and bottom in FIGURES:
-            terminalreporter.write_line(f"{top} / {bottom}: {FIGURES[top] / FIGURES[bottom]:.2f}")

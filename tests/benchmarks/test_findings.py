@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from realdata import pretrained, sample
+from realdata import sample
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -75,17 +75,3 @@ def test_a_pretrained_vit_goes_from_images_to_depths_to_maps():
     assert extractor.layer_table_["grid"].tolist() == [(14, 14)] * 12
     maps = ProbeGradCAM(extractor, int(depths.max())).fit(X, y).transform(X[:4])
     assert maps.shape == (4, 32, 32) and (maps.max(axis=(1, 2)) == 1).all()
-
-
-def test_nndescent_is_close_and_never_returns_the_query(figures):
-    """Here and not among the tests, since pynndescent compiles for minutes."""
-    extractor = LayerFeatureExtractor(pretrained(), pool=2, preprocess=Preprocess(32))
-    feats = extractor.fit_transform(*sample("cifar10", "train", 500, [0, 1]))
-    exact, rough = (PredictionDepth(algorithm=name).fit(feats) for name in ("auto", "nndescent"))
-    found = rough.kneighbors(feats, 8)
-    recall = np.mean(
-        [np.isin(*pair) for pair in zip(exact.kneighbors(feats, 8), found, strict=True)]
-    )
-    figures["nndescent recall"] = recall
-    figures["nndescent equal depths"] = np.mean(exact.transform(feats) == rough.transform(feats))
-    assert recall > 0.9 and (found != np.arange(len(feats))[:, None]).all()
