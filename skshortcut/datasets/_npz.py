@@ -1,7 +1,5 @@
 """Arrays in one ``.npz`` file, as Keras and MedMNIST save them."""
 
-import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
+from skshortcut._utils.archives import read_npz
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.validation import as_groups, as_labels, check_number, listing
 from skshortcut.datasets._bunch import select
@@ -45,7 +44,10 @@ def load_npz(
         and a column ``name`` for each further array ``name_<split>``.
     """
     path = Path(path).expanduser()
-    keys, arrays = _read(path, split)
+    keys, found = read_npz(
+        path, lambda key: split in key.lower().split("_") or key == "class_names"
+    )
+    arrays = {key.lower(): values for key, values in found.items()}
     styles = [(f"x_{split}", f"y_{split}"), (f"{split}_images", f"{split}_labels")]
     style = next((pair for pair in styles if set(pair) <= set(arrays)), None)
     if style is None:
@@ -76,23 +78,6 @@ def load_npz(
         class_names=None if names is None else names.astype(str).tolist(),
     )
     return data if classes is None else select(data, np.isin(y, _labels_of(classes, data)))
-
-
-def _read(path: Path, split: str) -> tuple[list[str], dict[str, np.ndarray]]:
-    if not path.is_file():
-        raise FileNotFoundError(f"There is no file {path}.")
-    if not zipfile.is_zipfile(path):
-        raise ValueError(f"{path} is truncated, or is not an .npz archive.")
-    try:
-        with np.load(path, allow_pickle=False) as file:
-            wanted = [
-                key for key in file if split in key.lower().split("_") or key == "class_names"
-            ]
-            return list(file), {key.lower(): np.asarray(file[key]) for key in wanted}
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(
-            f"{path} is damaged, or holds Python objects and not numbers or text: {error}"
-        ) from error
 
 
 def _labels_of(classes: Sequence[Any], data: Bunch) -> list[Any]:

@@ -4,12 +4,14 @@ import csv
 import gzip
 import io
 import re
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.limits import LIMITS, check_limit
 from skshortcut._utils.validation import listing
 from skshortcut.datasets._labels import BLANKS
 
@@ -80,14 +82,18 @@ def _read_text(path: Path, encoding: str) -> str:
         f"{path} is not {encoding} text. Save it as 'CSV UTF-8', or pass its encoding: Excel "
         "writes encoding='cp1252' for plain CSV and encoding='utf-16' for Unicode text."
     )
+    too_long = "Keep only the rows and columns that you need."
+    check_limit(path, path.stat().st_size, "characters in a table", too_long)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding, newline="") as file:
-            text = file.read()
+            text = file.read(LIMITS["characters in a table"] + 1)
     except UnicodeError as error:
         raise ValueError(advice) from error
-    except (EOFError, gzip.BadGzipFile) as error:
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is truncated or damaged: {error}.") from error
+    check_limit(path, len(text), "characters in a table", too_long)
+    check_limit(path, max(map(text.count, "\r\n")) - 1, "rows in a table", too_long)
     if "\0" in text:
         raise ValueError(advice)
     return text.replace("\ufeff", "")

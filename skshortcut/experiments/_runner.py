@@ -4,8 +4,6 @@ import threading
 import time
 import traceback
 import warnings
-import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +12,7 @@ import joblib
 import numpy as np
 import torch
 
+from skshortcut._utils.archives import read_npz
 from skshortcut._utils.atomic import PathLike, atomic_path
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number, import_extra
@@ -75,7 +74,7 @@ def run_jobs(
                 continue
             results[key] = outcome
             with atomic_path(folder / f"{key}.npz") as scratch:
-                np.savez_compressed(scratch, allow_pickle=False, version=RESULT_VERSION, **outcome)
+                np.savez_compressed(scratch, **outcome, version=RESULT_VERSION)
     if failures:
         raise JobsFailedError(
             f"{len(failures)} of {len(results)} jobs failed. The others are kept in {folder}, and "
@@ -110,10 +109,9 @@ def _stored(path: Path) -> Result:
     if not path.exists():
         return {}
     try:
-        with path.open("rb") as handle, np.load(handle, allow_pickle=False) as file:
-            result = dict(file)
+        result = read_npz(path)[1]
         version = int(result.pop("version"))
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+    except (ValueError, KeyError):
         warnings.warn(f"{path} is damaged, so its job will run again.", stacklevel=3)
         return {}
     if version != RESULT_VERSION:

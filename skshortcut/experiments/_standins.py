@@ -74,4 +74,4 @@ def write_made_up_data(folder: Path) -> None:
                 f"source_{split}": np.where(y, "clinic", "nih"),
                 f"findings_{split}": np.where(y, "Infiltration", "No Finding"),
             }
-        np.savez(folder / f"{name}.npz", allow_pickle=False, **arrays)
+        np.savez(folder / f"{name}.npz", **arrays)

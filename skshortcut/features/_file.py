@@ -19,6 +19,7 @@ import numpy as np
 import xxhash
 
 from skshortcut._utils.atomic import PathLike, atomic_path
+from skshortcut._utils.limits import check_limit
 from skshortcut.neighbors import row_blocks
 
 VERSION = 1
@@ -45,6 +46,8 @@ def _checksum(array: np.ndarray) -> str:
 
 def write(path: PathLike, meta: Any, arrays: Mapping[str, np.ndarray]) -> None:
     """Write arrays and plain data; an earlier file stays whole unless this succeeds."""
+    size = sum(array.nbytes for array in arrays.values())
+    check_limit(path, size, "bytes of saved features", "Save the rows in several files.")
     entries: dict[str, dict[str, Any]] = {}
     offset = 0
     for key, array in arrays.items():
@@ -74,6 +77,7 @@ def read(path: PathLike, *, verify: bool) -> tuple[Any, dict[str, np.ndarray]]:
         raise FileNotFoundError(f"There is no file {path}.")
     if path.stat().st_size < _PREFIX.size:
         raise ValueError(damaged)
+    check_limit(path, path.stat().st_size, "bytes of saved features", "Is it the right file?")
     content = np.memmap(path, np.uint8, "r")
     magic, version, length, checksum = _PREFIX.unpack(content[: _PREFIX.size].tobytes())
     if magic != _MAGIC:

@@ -19,6 +19,7 @@ _SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jfif", ".jp2", ".tif", ".tiff", ".bmp", ".webp", ".gif"),
     *(".pgm", ".ppm", ".nii", ".nii.gz"),
 )
+UNREADABLE = " cannot be read: "
 _GREY_MODES = ("1", "L", "LA", "La")
 
 
@@ -61,19 +62,30 @@ def read_image(
     (3, 2, 4)
     """
     check_reading_options(channels, bit_depth, window)
-    if isinstance(source, PIL.Image.Image):
-        pixels = _from_pillow(source, bit_depth)
-    elif os.fspath(source).lower().endswith((".nii", ".nii.gz")):
-        pixels = read_nifti(Path(source), window)
-    elif is_dicom(Path(source)):
-        pixels = read_dicom(Path(source), window)
-    else:
-        with PIL.Image.open(source) as image:
-            pixels = _from_pillow(image, bit_depth)
+    try:
+        pixels = _decode(source, bit_depth, window)
+    except (FileNotFoundError, ImportError, MemoryError):
+        raise
+    except Exception as error:  # decoders raise all kinds on a damaged file
+        reason = str(error).strip() or type(error).__name__
+        raise ValueError(f"{source}{UNREADABLE}{reason}") from error
     pixels = np.ascontiguousarray(with_channels(pixels, channels or len(pixels)), dtype=np.float32)
     if size is not None:
         pixels = resize(torch.from_numpy(pixels)[None], size)[0].numpy()
     return pixels
+
+
+def _decode(source: Any, bit_depth: int | None, window: Window) -> np.ndarray:
+    if isinstance(source, PIL.Image.Image):
+        return _from_pillow(source, bit_depth)
+    if os.fspath(source).lower().endswith((".nii", ".nii.gz")):
+        return read_nifti(Path(source), window)
+    if is_dicom(Path(source)):
+        return read_dicom(Path(source), window)
+    with PIL.Image.open(source) as image:
+        image.verify()  # decoding skips PNG's checksums; this leaves the image unusable
+    with PIL.Image.open(source) as image:
+        return _from_pillow(image, bit_depth)
 
 
 def is_image_file(path: Path) -> bool:

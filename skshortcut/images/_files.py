@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from skshortcut._utils.progress import Verbose, progress
-from skshortcut.images._decoding import check_reading_options, read_image
+from skshortcut.images._decoding import UNREADABLE, check_reading_options, read_image
 from skshortcut.images._medical import Window
 from skshortcut.images._source import Images, Pixels
 
@@ -65,10 +65,8 @@ class ImageFiles(Images):
             )
         except FileNotFoundError:
             return "missing"
-        except (ImportError, MemoryError):
-            raise
-        except Exception as error:  # decoders raise all kinds on a damaged file
-            return str(error).strip() or type(error).__name__
+        except ValueError as error:
+            return str(error).removeprefix(f"{self._paths[row]}{UNREADABLE}")
 
     def _load(self, index: np.ndarray) -> tuple[Pixels, None]:
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:

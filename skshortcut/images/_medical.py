@@ -1,10 +1,15 @@
 """DICOM and NIfTI, decoded so that one picture looks the same however it was stored."""
 
+import gzip
+import math
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from skshortcut._utils.limits import check_limit
 from skshortcut._utils.validation import import_extra
 
 Window = str | tuple[float, float] | None
@@ -29,6 +34,8 @@ def read_dicom(path: Path, window: Window) -> np.ndarray:
             f"{path} is compressed as {syntax.name}. Install one of these decoders: "
             + "; ".join(decoder.missing_dependencies)
         )
+    sides = ("NumberOfFrames", "Rows", "Columns", "SamplesPerPixel")
+    _check_size([int(dataset.get(side) or 1) for side in sides])
     stored = dataset.pixel_array
     kind = dataset.PhotometricInterpretation
     if kind == "PALETTE COLOR":
@@ -54,6 +61,10 @@ def read_dicom(path: Path, window: Window) -> np.ndarray:
         low, high = _storable_range(dataset)
         shown = (values - low) / (high - low)
     return (1 - shown if kind == "MONOCHROME1" else shown)[None]
+
+
+def _check_size(shape: Sequence[int]) -> None:
+    check_limit("it", math.prod(map(int, shape)), "values in an image", "Crop or resample it.")
 
 
 def _through_window(values: np.ndarray, center: float, width: float) -> np.ndarray:
@@ -85,7 +96,12 @@ def _storable_range(dataset: Any) -> tuple[float, float]:
 def read_nifti(path: Path, window: Window) -> np.ndarray:
     """Decode a volume whose axes D, H and W run to the patient's right, front and top (RAS+)."""
     nibabel = import_extra("nibabel", "Reading NIfTI")
-    values = nibabel.as_closest_canonical(nibabel.load(path)).get_fdata()
+    volume = nibabel.load(path)
+    _check_size(volume.shape)
+    if path.suffix.lower() == ".gz":  # nibabel stops short of the checksum at the end
+        with gzip.open(path) as file:
+            file.seek(0, os.SEEK_END)
+    values = nibabel.as_closest_canonical(volume).get_fdata()
     if values.ndim > 4:
         raise ValueError(f"it has {values.ndim} axes; at most three and one of channels are read")
     if isinstance(window, tuple | list):

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from torch import nn
 
 from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.limits import check_limit
 from skshortcut._utils.modules import unwrap
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import import_extra, import_object, listing
@@ -132,10 +134,11 @@ def load_weights(
 def _read(path: Path) -> Any:
     if not path.is_file():
         raise FileNotFoundError(f"There is no checkpoint {path}.")
+    check_limit(path, path.stat().st_size, "bytes of arrays or weights", "Save the weights alone.")
     is_safetensors = path.suffix.lower() == ".safetensors"
     reader = import_extra("safetensors.torch", "Reading this file") if is_safetensors else None
     try:
-        return reader.load_file(path) if reader else torch.load(path, "cpu", weights_only=True)
+        return reader.load_file(path) if reader else _read_torch(path)
     except pickle.UnpicklingError as error:
         raise ValueError(
             f"{path} is not a file of plain weights. If it holds pickled objects, opening it would "
@@ -143,6 +146,14 @@ def _read(path: Path) -> Any:
         ) from error
     except Exception as error:  # the readers raise all kinds on a damaged file
         raise ValueError(f"{path} is truncated, damaged or not a checkpoint: {error}") from error
+
+
+def _read_torch(path: Path) -> Any:
+    if zipfile.is_zipfile(path):  # torch writes checksums unless told not to, but never reads them
+        with zipfile.ZipFile(path) as archive:
+            if any(member.CRC for member in archive.infolist()) and (name := archive.testzip()):
+                raise OSError(f"the checksum of {name} is wrong")
+    return torch.load(path, "cpu", weights_only=True)
 
 
 def _is_weights(value: Any) -> bool:
