@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from skshortcut.cli import _audit, _demo, _reproduce
 
-_COMMANDS = {"demo": _demo, "reproduce": _reproduce, "audit": _audit}
+COMMANDS = {"demo": _demo, "reproduce": _reproduce, "audit": _audit}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,13 +15,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="skshortcut", description="Find the shortcuts that a torch image classifier takes."
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, command in _COMMANDS.items():
+    for name, command in COMMANDS.items():
         command.add_arguments(
             commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
     arguments = parser.parse_args(argv)
     try:
-        return _COMMANDS[arguments.command].run(arguments)
+        return COMMANDS[arguments.command].run(arguments)
     except (ValueError, OSError, ImportError, MemoryError) as error:
         print(f"skshortcut: {error}", file=sys.stderr)
         return 2

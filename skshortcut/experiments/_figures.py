@@ -44,6 +44,6 @@ def maps_panel(run: Run, preferred: Sequence[str] = (), count: int = 3) -> Panel
     images, maps, layers, classes = (
         run.result[f"maps/{key}"] for key in ("images", "maps", "layers", "classes")
     )
-    rows = np.argsort(~np.isin(layers, preferred), stable=True)[:count]
+    rows = np.argsort(~np.isin(layers, preferred), kind="stable")[:count]
     titles = [f"layer {run.layers.index(layers[i])}, for class {classes[i]}" for i in rows]
     return HeatMapDisplay(images[rows], maps[rows] / 255, titles).plot

@@ -131,10 +131,9 @@ class Job:
         self, extractor: LayerFeatureExtractor, split: Split, depths: np.ndarray, head: str
     ) -> Result:
         names = extractor.layer_names_
-        order = (
-            np.arange(len(depths)) if split.cue is None else np.argsort(split.cue < 0, stable=True)
-        )
-        commonest = np.argsort(-depth_counts(depths, len(names)), stable=True)[:_MAPPED_LAYERS]
+        lacks_cue = np.zeros(len(depths)) if split.cue is None else split.cue < 0
+        order = np.argsort(lacks_cue, kind="stable")
+        commonest = np.argsort(-depth_counts(depths, len(names)), kind="stable")[:_MAPPED_LAYERS]
         rows = {names[i]: order[depths[order] == i][:_MAPS_PER_LAYER] for i in sorted(commonest)}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* heat maps at")  # the figures label empty maps
