@@ -84,6 +84,7 @@ def comparison(
 ) -> list[Job]:
     """Return a clean model, which is tested on every cue, and one model for each cue."""
     cues = ["background"] * (dataset == "waterbirds") + list(PLANTED)
+    momentum = momentum if optimizer == "sgd" else 0.0  # AdamW ignores it, so the tables can share
     shared = {"optimizer": optimizer, "lr": lr, "momentum": momentum, "random_state": seed}
     training = scale.training(
         model,
