@@ -1,14 +1,12 @@
 """Real images for tests and benchmarks, which skip where there are none."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
+from skshortcut.datasets import get_data_home
 from skshortcut.images import Preprocess
 
-DATA = Path(os.environ.get("SKSHORTCUT_DATA") or Path(__file__).parents[2] / "shared" / "data")
+DATA = get_data_home()
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 AT_64_PIXELS = Preprocess(size=64, channels=3, **IMAGENET)
 

@@ -126,7 +126,7 @@ def test_a_sequence_first_transformer_gives_the_features_of_a_batch_first_one(rn
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), zip(ARCHITECTURES, (13, 17, 33, 13, 120, 94), strict=True)
+    ("name", "count"), list(zip(ARCHITECTURES, (13, 17, 33, 13, 120, 94), strict=True))
 )
 def test_the_papers_models_take_small_grey_images(name, count, unset_weights):
     model = make_model(name, 7, in_channels=1, image_size=28)

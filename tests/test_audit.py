@@ -75,7 +75,8 @@ def test_the_probe_reads_an_attribute_but_not_through_the_label_or_the_patient(r
     probe = AttributeProbe().fit(LayerFeatures(layers), site, y, patient)
     assert_allclose(probe.auroc_, [stats.norm.cdf(1.5 / np.sqrt(2)), 0.5, 0.5], atol=0.13)
     assert (probe.auroc_interval_["low"] > 0.5).tolist() == [True, False, False]
-    assert AttributeProbe().fit(LayerFeatures(layers), site).auroc_[1:].min() > 0.8
+    _, by_label, by_patient = AttributeProbe().fit(LayerFeatures(layers), site).auroc_
+    assert by_label == pytest.approx(roc_auc_score(site, y), abs=0.03) and by_patient > 0.9
     with pytest.raises(ValueError, match="cannot be told from the label"):
         AttributeProbe().fit(LayerFeatures(layers), y, y)
 
@@ -113,6 +114,15 @@ def test_used_is_told_from_encoded(mark, rng):
             0,
             np.mean(score[site & (y == 0)] <= 0),
         )
+
+
+def test_an_effect_too_small_to_count_is_still_stated(rng):
+    X, y, attributes = scans(rng)
+    audit = ShortcutAudit(Reader(0.1), min_shift=100, min_effect=0.5).fit(X, y, attributes)
+    for cue in ("corners (masked)", "site"):
+        assert verdicts(audit)[cue] != "evidence_of_use"
+        assert "does move with it" in audit.findings_.loc[cue, "note"]
+    assert "does move with it" not in audit.findings_.loc["age", "note"]
 
 
 def test_empty_cells_are_named(rng):

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from matplotlib.patches import Rectangle
 from networks import tiny_cnn
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
@@ -20,7 +21,7 @@ from skshortcut import (
 
 
 def heights(ax):
-    return [bar.get_height() for bar in ax.patches]
+    return [bar.get_height() for bar in ax.patches if isinstance(bar, Rectangle)]
 
 
 def test_depth_by_class_has_shares_means_and_undefined_bars(images, rng):

@@ -322,7 +322,8 @@ class ShortcutAudit(SharingEstimator):
         """Write ``images_`` for a spreadsheet; with ``identifiers=True``, also groups and files."""
         check_is_fitted(self)
         extra = pd.DataFrame(self._identifiers if identifiers else {}, self.images_.index)
-        _report.write_csv(self.images_.join(extra, rsuffix=" (identifier)"), path)
+        extra = extra.rename(columns={name: f"{name} (identifier)" for name in self.images_})
+        _report.write_csv(self.images_.join(extra), path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "findings_")

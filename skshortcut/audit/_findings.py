@@ -20,9 +20,9 @@ VERDICTS = {
         "legitimate, as with a lesion's colour."
     ),
     "encoded_only": (
-        "It can be decoded from the model's features, but the score was not seen to move with it."
+        "It can be decoded from the model's features, but no effect of the stated size was found."
     ),
-    "not_detected": "No effect was found, at the stated sensitivity. A smaller one may exist.",
+    "not_detected": "No effect of the stated size was found. A smaller one may exist.",
     "cannot_tell": "These images cannot answer the question.",
 }
 COLUMNS = [
@@ -40,6 +40,7 @@ COLUMNS = [
     "note",
 ]
 _DECODABLE = 0.7
+_TOO_SMALL = "The score does move with it, but by less than the {:g} that counts."
 
 
 def _numbers(effect: Effect, least: float) -> dict[str, Any]:
@@ -86,6 +87,8 @@ def judge_association(
     row |= _numbers(effect, least)
     if not moving:  # it must hold for every comparison that was made, not only the best
         row["sensitivity"] = max(e.sensitivity(least) for e in effects)
+        if effect.p_value < alpha:
+            notes.insert(0, _TOO_SMALL.format(least))
     return row | {"verdict": verdict, "note": " ".join([f"Strongest: {effect.where}.", *notes])}
 
 
@@ -119,6 +122,8 @@ def judge_intervention(
     size = abs(effect.value) if kind == "planted" else effect.value
     verdict = "evidence_of_use" if effect.p_value < alpha and size >= least else "not_detected"
     note = "" if kind == "planted" else "Detected only if it matters more than its control region."
+    if effect.p_value < alpha and 0 < size < least:
+        note = _TOO_SMALL.format(least)
     return row | _numbers(effect, least) | {"verdict": verdict, "note": note}
 
 

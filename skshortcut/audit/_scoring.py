@@ -120,7 +120,8 @@ def outside_change(masks: Images) -> Change:
             raise ValueError(
                 f"The mask of image {row} is all {'in' if inside.any() else 'out'}side."
             )
-        depth = ndimage.distance_transform_edt(inside)
+        # The image's edge bounds the anatomy too, or the rim would reach into its middle.
+        depth = ndimage.distance_transform_edt(np.pad(inside, 1))[(slice(1, -1),) * inside.ndim]
         level = np.sort(depth[inside])[min((~inside).sum(), inside.sum()) - 1]
         return ~inside, inside & (depth <= level)
 
