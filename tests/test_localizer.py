@@ -42,6 +42,14 @@ def test_every_figure_matches_its_formula():
     assert pickle.loads(pickle.dumps(wide)).divergent_layers_ == ["b", "a"]
 
 
+def test_the_interval_is_the_spread_over_new_test_sets(rng):
+    clean, shortcut = [100, 200, 300, 400], [400, 300, 200, 100]
+    shuffled = decided_at(shortcut)[rng.permutation(1000)].replace(sample_ids=np.arange(1000))
+    found = ShortcutLocalizer().fit(decided_at(clean), shuffled).total_divergence_interval_
+    p, q = (rng.multinomial(1000, np.divide(side, 1000), 5000) for side in (shortcut, clean))
+    assert_allclose(found, np.quantile(stats.entropy(p, q, 2, axis=1), [0.025, 0.975]), atol=0.04)
+
+
 def test_equal_models_have_no_divergent_layer():
     same = decided_at([5, 5, 5, 5])
     assert ShortcutLocalizer().fit(same, same).divergent_layers_ == []

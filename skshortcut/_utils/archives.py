@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ def read_npz(
         raise FileNotFoundError(f"There is no file {path}.")
     with path.open("rb") as handle:
         try:
-            file = np.lib.npyio.NpzFile(handle, allow_pickle=False)
+            file: Any = np.lib.npyio.NpzFile(handle, allow_pickle=False)
         except Exception as error:  # zipfile and numpy raise all kinds on a damaged file
             raise ValueError(f"{path} is truncated, or is not an .npz archive.") from error
         members = {info.filename.removesuffix(".npy"): info for info in file.zip.infolist()}

@@ -1,6 +1,7 @@
 """The data of the small presets, where the papers' own cannot simply be downloaded."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
@@ -64,7 +65,7 @@ def write_made_up_data(folder: Path) -> None:
         n_classes = 10 if name in FETCHERS else 2
         shape = (16, 16, 3) if name in ("cifar10", "svhn", "ham10000_melanoma") else (16, 16)
         patterns = rng.integers(0, 128, (n_classes, *shape))
-        arrays: dict[str, np.ndarray] = {}
+        arrays: dict[str, Any] = {}
         for split in ("train", "test"):
             y = np.arange(80 if name in FETCHERS else 40) % n_classes
             arrays |= {

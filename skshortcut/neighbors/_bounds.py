@@ -46,7 +46,7 @@ class ByteCodes:
     def __init__(self, reference: np.ndarray, pool: Executor, max_memory: MaxMemory) -> None:
         self._choose_grid(_sample(reference))
         self.unit = float(self.scale)
-        self.codes = empty_codes(*reference.shape, max_memory)
+        self.codes = empty_codes(len(reference), reference.shape[1], max_memory)
         self.errors = np.empty(len(reference))
 
         def work(part: slice) -> None:
