@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from skshortcut.experiments._experiment import Claim, Experiment, Report, Run, Scale, where
 from skshortcut.experiments._job import Job
@@ -24,13 +25,14 @@ from skshortcut.probes import (
 
 _ALPHA = 0.05
 _RESAMPLES = 1000
-_SEEDS_A_SIDE = 3
+_SUSPECT_SEEDS = 3
 _MOST_SPLITS = 40
-ONE, SEVERAL, AUDIT = (
-    "significant_layers_, one model a side",
-    "significant_layers_, three seeds a side",
-    "audit",
-)
+ONE, AUDIT = "significant_layers_, one model a side", "audit"
+# By the number of clean seeds. With unequal sides, no split has a mirror image to tie with.
+SEVERAL = {
+    3: "significant_layers_, three seeds a side",
+    4: "significant_layers_, four clean seeds and three suspect",
+}
 
 
 def _probed(run: Run, cue: str) -> Probed:
@@ -50,7 +52,7 @@ def _flags(clean: list[Run], shortcut: list[Run], cue: str) -> dict[str, bool]:
     )
     found = significance(sides[0], sides[1], n_layers, paired=True, alpha=_ALPHA)
     if len(clean) > 1:
-        return {SEVERAL: found.significant}
+        return {SEVERAL[len(clean)]: found.significant}
     depths = [side[0].depths for side in sides]
     terms = divergence_terms(*(depth_counts(values, n_layers) for values in depths))
     return {
@@ -85,20 +87,19 @@ def _families(runs: list[Run], dataset: str) -> tuple[list[Run], list[Run], list
 def _comparisons(runs: list[Run], dataset: str) -> Iterator[tuple[str, list[Run], list[Run], str]]:
     """Yield the truth, the two sides, and the cue of their test images."""
     clean, overfit, cued = _families(runs, dataset)
-    cues, rng = list(clean[0].job.tests), np.random.default_rng(0)
+    cues = list(clean[0].job.tests)
     for truth, models in (("clean", clean), ("clean and overfitted", overfit)):
         for (a, b), cue in product(permutations(models, 2), cues):
             yield truth, [a], [b], cue
-    for cue, _ in product(cues, range(_MOST_SPLITS)):
-        drawn = [clean[i] for i in rng.permutation(len(clean))]
-        yield "clean", drawn[:_SEEDS_A_SIDE], drawn[-_SEEDS_A_SIDE:], cue
-    triples = list(combinations(clean, _SEEDS_A_SIDE))
     pairs = [([a], [b]) for a, b in product(clean, cued)]
-    for start in range(0, len(cued), _SEEDS_A_SIDE):
-        pairs += [
-            (list(triples[i]), cued[start : start + _SEEDS_A_SIDE])
-            for i in rng.permutation(len(triples))[:10]
-        ]
+    for n_clean in SEVERAL:
+        rng, sides = np.random.default_rng(0), list(combinations(clean, n_clean))
+        for cue, _ in product(cues, range(_MOST_SPLITS)):
+            drawn = [clean[i] for i in rng.permutation(len(clean))]
+            yield "clean", drawn[:n_clean], drawn[-_SUSPECT_SEEDS:], cue
+        for start in range(0, len(cued), _SUSPECT_SEEDS):
+            suspects = cued[start : start + _SUSPECT_SEEDS]
+            pairs += [(list(sides[i]), suspects) for i in rng.permutation(len(sides))[:10]]
     for left, right in pairs:
         if _harm(left, right) >= HARMFUL:
             yield "harmful", left, right, right[0].job.tags["cue"]
@@ -159,6 +160,9 @@ def _rate(cases: pd.DataFrame) -> pd.Series:
     low, high = np.quantile(
         (flagged @ np.array(weights))[total > 0] / total[total > 0], [0.025, 0.975]
     )
+    if flagged.min() == flagged.max():  # no resample can differ; bound it by the suspect models
+        n = len(set(zip(cases["dataset"], cases["models"].str[-1], strict=True)))
+        low, high = stats.binomtest(round(n * flagged[0]), n).proportion_ci()
     return pd.Series({"cases": len(cases), "flagged": flagged.mean(), "low": low, "high": high})
 
 
@@ -175,12 +179,12 @@ def _report(runs: list[Run]) -> Report:
 
     claims = [
         claim(rule, "clean", "at most 5%", lambda rate: rate <= 0.05)
-        for rule in (ONE, SEVERAL, AUDIT)
+        for rule in (ONE, *SEVERAL.values(), AUDIT)
     ]
     claims.append(claim(ONE, "clean and overfitted", "at most 5%", lambda rate: rate <= 0.05))
     claims += [
         claim(rule, "harmful", "at least 95%", lambda rate: rate >= 0.95)
-        for rule in (ONE, SEVERAL, AUDIT)
+        for rule in (ONE, *SEVERAL.values(), AUDIT)
     ]
     return Report(table.reset_index(), claims)
 

@@ -96,7 +96,7 @@ def known_truth_jobs(scale: Scale, dataset: str) -> list[Job]:
             paper="boland",
         )
 
-    jobs = [job("none", 0.0, seed, train) for seed in range(6 if scale.preset == "smoke" else 10)]
+    jobs = [job("none", 0.0, seed, train) for seed in range(7 if scale.preset == "smoke" else 10)]
     for cue, correlation in product(cues, scale.grid(CORRELATIONS)):
         X = clone(cues[cue]).set_params(correlation=correlation).fit_transform(train.X, train.y)
         data = Split(X, train.y)

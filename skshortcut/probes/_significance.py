@@ -82,14 +82,16 @@ def _permutation_pvalue(
 ) -> float:
     """Rank the true split of the seeds into two sides among all splits."""
     n = len(models)
+    difficulty = np.array([(model.error, np.nanmean(model.depths)) for model in models])
     apart = np.zeros((n, n))
     for i, j in permutations(range(n), 2):
         found = pair_statistics(models[i], models[j], n_layers, paired)
-        # A shortcut makes its own training images easy, which tells a split from its mirror image.
-        apart[i, j] = found["disagreement" if paired else "total_divergence"] - models[j].error
+        apart[i, j] = found["disagreement" if paired else "total_divergence"]
 
-    def statistic(side: Sequence[int]) -> float:
-        return apart[np.ix_(np.setdiff1d(range(n), side), np.array(side))].mean()
+    def statistic(side: Sequence[int]) -> tuple[float, ...]:
+        between = apart[np.ix_(np.setdiff1d(range(n), side), np.array(side))]
+        # Equal sides tie with their mirror image; the suspect side should find its task easier.
+        return math.fsum(between.flat), *-difficulty[list(side)].sum(axis=0).round(12)
 
     true = tuple(range(n - n_shortcut, n))
     if math.comb(n, n_shortcut) <= _MOST_SPLITS:
@@ -97,7 +99,8 @@ def _permutation_pvalue(
     else:
         rng = np.random.default_rng(0)
         splits = [true, *(tuple(rng.permutation(n)[:n_shortcut]) for _ in range(_MOST_SPLITS))]
-    return float(np.mean(np.array([statistic(side) for side in splits]) >= statistic(true) - 1e-12))
+    observed = statistic(true)
+    return float(np.mean([statistic(side) >= observed for side in splits]))
 
 
 def _one_hot(depths: np.ndarray, n_layers: int) -> np.ndarray:
