@@ -111,6 +111,14 @@ def test_unanimous_neighbours_empty_the_soft_map_but_not_the_default(rng):
     assert hits(cam_for(red_detector(), "2", (planted.images, y)).transform(queries), masks) == 1
 
 
+def test_a_cue_that_saturates_its_detector_is_still_found(squares):
+    X, y, planted = squares
+    model = red_detector()
+    model[1] = nn.Hardtanh(0, 0.6)  # no gradient reaches a red pixel
+    cam = cam_for(model, "2", (X, y), {"pool": 1}, target_class=1)
+    assert hits(cam.transform(planted.images), planted.masks) == 1
+
+
 TONES = [lambda x: x, lambda x: ((x - 0.2) / 0.6).clamp(0, 1), lambda x: x.rot90(1, (2, 3)) ** 2]
 
 

@@ -16,7 +16,7 @@ from skshortcut._utils.modules import Output
 from skshortcut._utils.progress import progress
 from skshortcut._utils.validation import check_choice, listing
 from skshortcut.explain._heads import through_neighbors, through_output
-from skshortcut.explain._maps import METHODS, Placement, trace_to_input, weigh
+from skshortcut.explain._maps import RULES, Placement, trace_to_input, weigh
 from skshortcut.features import LayerFeatureExtractor, find_layer
 from skshortcut.images import check_feature_count
 from skshortcut.probes import PredictionDepth
@@ -42,9 +42,10 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         own output, as Boland et al. use it.
     method : {"auto", "gradcam", "hirescam", "traced"}, default="auto"
         ``"gradcam"`` and ``"hirescam"`` are pytorch-grad-cam's maps, enlarged from the layer's
-        grid. ``"traced"`` follows the HiResCAM map back through the network to the pixels that
-        drive it, since a deep unit often fires beside its object. ``"auto"`` is ``"traced"`` for
-        the default head, and ``"gradcam"`` for the two heads of the papers.
+        grid. ``"traced"`` follows the score back to the pixels, by integrated gradients from a
+        blurred image, since a deep unit often fires beside its object; it does not show diffuse
+        cues. ``"auto"`` is ``"traced"`` for the default head, and ``"gradcam"`` for the two heads
+        of the papers.
     target_class : label, default=None
         The class to explain. By default each image's own prediction, by the probe or by the model;
         for a model with one output, the last class. Where the model's outputs are not the classes
@@ -110,7 +111,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
 
     def _use(self, extractor: LayerFeatureExtractor, name: str) -> Self:
         check_choice("head", self.head, _HEADS)
-        check_choice("method", self.method, ("auto", *METHODS))
+        check_choice("method", self.method, ("auto", *RULES, "traced"))
         self._plan = extractor.layer_plans_[extractor.layer_names_.index(name)]
         if not self._plan.grid:
             raise ValueError(f"Layer {name!r} gives a vector, not a map. Choose an earlier layer.")
@@ -194,9 +195,10 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         method = self.method
         if method == "auto":
             method = "traced" if contrast else "gradcam"
-        heats = weigh(layer.maps(found.activation), layer.maps(found.gradient), method)
         if method == "traced":
-            heats = trace_to_input(model, inputs, layer, found.gradient, heats)
+            heats = trace_to_input(model, inputs, layer, found.gradient)
+        else:
+            heats = weigh(layer.maps(found.activation), layer.maps(found.gradient), method)
         return heats, found.explained
 
     def transform(self, X: Any, *, groups: Any = None) -> Any:

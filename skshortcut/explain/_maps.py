@@ -11,8 +11,9 @@ from torch.nn import functional as F
 from skshortcut.features import Layer, run_tapped
 from skshortcut.images import Batch, ModelInput, resize
 
-METHODS = {"gradcam": "GradCAM", "hirescam": "HiResCAM", "traced": "HiResCAM"}
-_BLUR = 1.5 / 32  # of each side
+RULES = {"gradcam": "GradCAM", "hirescam": "HiResCAM"}
+_MAP_BLUR, _BASELINE_BLUR = 1.5 / 32, 1 / 8  # of each side
+_STEPS = 4
 _SPOTS = [(-0.3, -0.3), (0.3, -0.3), (-0.3, 0.3), (0.3, 0.3)]  # inside any usual crop
 _ROUNDING = 1e-5
 
@@ -26,46 +27,48 @@ def weigh(activation: torch.Tensor, gradient: torch.Tensor, method: str) -> np.n
     import pytorch_grad_cam
 
     stand_in = nn.PReLU()
-    explainer = getattr(pytorch_grad_cam, METHODS[method])(stand_in, [stand_in])
+    explainer = getattr(pytorch_grad_cam, RULES[method])(stand_in, [stand_in])
     # Every rule treats positions alike, so any grid can go through as one row.
     values, slopes = (
         t.float().flatten(2)[:, :, None].numpy(force=True) for t in (activation, gradient)
     )
-    maps = explainer.get_cam_image(None, stand_in, None, values, slopes, False)[:, 0]
-    if method != "traced":  # that one measures from the median, and not from zero
-        maps = maps.clip(0)
+    maps = explainer.get_cam_image(None, stand_in, None, values, slopes, False)[:, 0].clip(0)
     noise = _ROUNDING * np.abs(values * slopes).sum(axis=1).max(axis=(1, 2))
-    if method == "traced" and maps.shape[1] == 1:
-        maps[:, 0] = slopes.any(axis=(1, 2, 3))  # a lone place can still be traced
-    else:
-        maps[np.ptp(maps, axis=1) <= noise] = 0  # nothing stands out
+    maps[np.ptp(maps, axis=1) <= noise] = 0  # nothing stands out
     return maps.reshape(len(maps), *activation.shape[2:])
 
 
 def trace_to_input(
-    model: nn.Module, batch: torch.Tensor, layer: Layer, gradient: torch.Tensor, coarse: np.ndarray
+    model: nn.Module, batch: torch.Tensor, layer: Layer, gradient: torch.Tensor
 ) -> np.ndarray:
-    """Find the pixels that the strongest places of a coarse map respond to.
+    """Share a layer's score among the pixels, by integrated gradients from a blurred image.
 
-    A deep unit often fires beside its object, so enlarging the coarse map misplaces the evidence.
-    Instead its places are weighed by their squared excess over the median, and the input gradient
-    of that sum is taken, in magnitude, and smoothed.
+    A deep unit often fires beside its object, so an enlarged coarse map misplaces the evidence.
+    One gradient will not do either: at a strong cue the network is saturated, and it is zero.
     """
-    places = tuple(range(1, coarse.ndim))
-    median = np.median(coarse, places, keepdims=True) if coarse[0].size > 1 else 0
-    excess = (coarse - median).clip(0)
-    weights = (excess / excess.max(places, keepdims=True).clip(1e-30)) ** 2
+    channels = batch if batch.ndim > 2 else batch[:, None]  # a vector has none
+    pixels = channels.float().numpy(force=True)
+    detail = pixels - _blurred(pixels, _BASELINE_BLUR)
+    detail[np.abs(detail) <= _ROUNDING * np.abs(pixels)] = 0
+    path, slopes = batch.new_tensor(detail).view_as(batch), torch.zeros_like(batch)
     kept: list[torch.Tensor] = []
-    with torch.enable_grad():
-        source = batch.detach().requires_grad_()
-        run_tapped(model, source.clone(), [layer], lambda _, tensor: kept.append(tensor.clone()))
-        if not kept[0].requires_grad:
-            raise ValueError("The model passes no gradient to its input. Use method='hirescam'.")
-        pull = layer.maps(gradient) * gradient.new_tensor(weights)[:, None]
-        slopes = torch.autograd.grad((layer.maps(kept[0]) * pull).sum(), source)[0]
-    channels = slopes if slopes.ndim > 2 else slopes[:, None]  # a vector has none
-    strength = channels.float().abs().sum(dim=1).numpy(force=True)
-    return ndimage.gaussian_filter(strength, [0, *(_BLUR * side for side in strength.shape[1:])])
+    for step in range(_STEPS):
+        with torch.enable_grad():
+            source = (batch - (step + 0.5) / _STEPS * path).detach().requires_grad_()
+            run_tapped(
+                model, source.clone(), [layer], lambda _, t: kept.append(t.clone()), stop_early=True
+            )
+            if not (activation := kept.pop()).requires_grad:
+                raise ValueError(
+                    "The model passes no gradient to its input. Use method='hirescam'."
+                )
+            slopes += torch.autograd.grad((activation * gradient).sum(), source)[0]
+    shares = (slopes.float().numpy(force=True).reshape(detail.shape) * detail).sum(1, keepdims=True)
+    return _blurred(shares, _MAP_BLUR)[:, 0].clip(0)
+
+
+def _blurred(batch: np.ndarray, share: float) -> np.ndarray:
+    return ndimage.gaussian_filter(batch, [0, 0, *(share * side for side in batch.shape[2:])])
 
 
 class Placement:

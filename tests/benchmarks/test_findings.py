@@ -1,8 +1,9 @@
-"""What the methods find on real images. Their defaults were chosen on Fashion-MNIST and SVHN."""
+"""What the methods find on real images. Their defaults were chosen on other datasets."""
 
 import numpy as np
 import pytest
-from realdata import sample
+import torch
+from realdata import AT_64_PIXELS, pretrained, sample
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -21,10 +22,15 @@ from skshortcut.injectors import ClassPatchInjector, SquareInjector
 
 @pytest.mark.filterwarnings("ignore:.* heat maps at")
 @pytest.mark.parametrize("name", ["cifar10", "ham10000_melanoma"])
-def test_heat_maps_peak_on_a_random_square(name, figures):
+@pytest.mark.parametrize("model", ["small", "pretrained"])
+def test_heat_maps_peak_on_a_random_square(model, name, figures):
     (X, y), (X_test, y_test) = sample(name, "train", 350, [0, 1]), sample(name, "test", 138, [0, 1])
     square = SquareInjector("random")
     trainer = TorchClassifier(lr=3e-3, schedule="cosine", max_epochs=8, batch_size=32)
+    if model == "pretrained":
+        torch.manual_seed(0)
+        (network := pretrained()).reset_classifier(2)
+        trainer.set_params(model=network, preprocess=AT_64_PIXELS, lr=1e-3, max_epochs=4)
     clean, shortcut = (
         LayerFeatureExtractor(clone(trainer).fit(images, y)).fit(images, y)
         for images in (X, square.fit_transform(X, y))
@@ -47,8 +53,10 @@ def test_heat_maps_peak_on_a_random_square(name, figures):
         "output": hit_rate(shortcut, head="output"),
         "default, clean model": hit_rate(clean),
     }
-    figures |= {f"peak on the square, {name}, {key}": rate for key, rate in rates.items()}
-    assert rates["default"] >= 0.9 > rates["default, clean model"]
+    figures |= {f"peak on the square, {model}, {name}, {k}": rate for k, rate in rates.items()}
+    default = rates.pop("default")
+    assert default > max(rates.values())
+    assert default >= 0.9 or model == "pretrained"  # a known shortfall; see docs/heat-maps.md
 
 
 @pytest.mark.parametrize(
