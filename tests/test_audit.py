@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from torch import nn
 
 from skshortcut import AttributeProbe, LayerFeatures, ShortcutAudit
 from skshortcut.cli import main
+from skshortcut.images import Preprocess
 from skshortcut.injectors import SquareInjector
 from skshortcut.probes import resampled_auc
 
@@ -125,6 +127,32 @@ def test_an_effect_too_small_to_count_is_still_stated(rng):
     assert "does move with it" not in audit.findings_.loc["age", "note"]
 
 
+def test_wrong_preprocessing_is_noticed_though_the_model_still_performs(rng):
+    X, y, _ = scans(rng, 120)
+    pixels, normalise = torch.tensor(X[:, None]).float(), Preprocess(mean=0.4, std=0.2)
+    model = nn.Sequential(nn.BatchNorm2d(1), Reader())
+    model[0].weight.data, model[0].bias.data = pixels.std()[None], pixels.mean()[None]
+    torch.optim.swa_utils.update_bn([normalise(pixels)] * 100, model)
+    with warnings.catch_warnings(action="error"):
+        ShortcutAudit(model, preprocess=normalise).fit(X, y)
+    with pytest.warns(UserWarning, match="sees 0.(19|2|21) times the spread.*0 of the 60 images"):
+        audit = ShortcutAudit(model).fit(X, y)
+    assert audit.performance_.performs and "preprocessing" in audit.checks_.warnings[0]
+
+
+def test_a_small_group_gets_an_exact_interval_and_an_effect_its_direction(rng):
+    X, y, attributes = scans(rng)
+    attributes["few"] = np.arange(400) < 24
+    audit = ShortcutAudit(Reader(0.5)).fit(X, y, attributes)
+    for _, row in audit.group_performance_.query("images == 12").iterrows():
+        exact = stats.binomtest(round(12 * row["correct"]), 12).proportion_ci()
+        assert_allclose([row["correct_low"], row["correct_high"]], exact)
+    assert (audit.group_performance_["images"] == 12).sum() == 2
+    assert "'B' score more like 1" in audit.findings_.loc["site", "note"]
+    with pytest.raises(ValueError, match="not column names"):
+        audit.fit(X, y, ["site"])
+
+
 def test_empty_cells_are_named(rng):
     X, y, _ = scans(rng)
     site = np.where((y == 1) | (rng.random(400) < 0.5), "B", "A")
@@ -205,6 +233,7 @@ def test_three_classes(rng):
         }
 
 
+@pytest.mark.filterwarnings("ignore:The audit may mislead")
 def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
     X, y, attributes = scans(rng)
     X[2] = X[1]
@@ -248,7 +277,6 @@ def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
     assert [a == b for a, b in zip(*pictures, strict=True)] == [True, True, False]
 
 
-@pytest.mark.filterwarnings("ignore:The audit gives no verdict")
 def test_the_command_gates_on_its_verdict(rng, tmp_path, capsys):
     X, y, attributes = scans(rng, 160)
     files = [

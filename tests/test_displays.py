@@ -36,7 +36,7 @@ def test_depth_by_class_has_shares_means_and_undefined_bars(images, rng):
 
 def test_divergence_fits_inside_one_axes(images):
     X, y = images
-    feats = [LayerFeatureExtractor(tiny_cnn()).fit_transform(X, y) for _ in range(2)]
+    feats = [LayerFeatureExtractor(tiny_cnn()).fit(X, y).transform(~X) for _ in range(2)]
     localizer = ShortcutLocalizer().fit(*feats)
     display = displays.DivergenceDisplay.from_estimator(localizer, ax=pyplot.subplots()[1])
     assert_allclose(heights(display.axes_[1])[:3], localizer.divergence_)

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,3 +161,16 @@ def test_bad_arrays():
         open_images(np.array([[0.0], [np.nan]])).survey()
     with pytest.raises(TypeError, match="got a single str"):
         open_images("images/")
+
+
+@pytest.mark.parametrize(
+    ("scale", "shift", "constants", "message"),
+    [(255, 0, 1, "divide 0..255"), (4, -2, 1, "twice"), (1, 0, 255, "Divide mean and std")],
+)
+def test_constants_for_another_range_warn(scale, shift, constants, message):
+    pixels = torch.linspace(0, 1, 64).view(1, 1, 8, 8)
+    prepare = Preprocess(mean=0.45 * constants, std=0.22 * constants)
+    with pytest.warns(UserWarning, match=message):
+        prepare(pixels * scale + shift)
+    with warnings.catch_warnings(action="error"):
+        prepare(pixels * constants)

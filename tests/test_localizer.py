@@ -90,6 +90,8 @@ def test_bad_pairs():
     good = decided_at([5, 5, 5, 5])
     with pytest.warns(UserWarning, match="unpaired"):
         assert not ShortcutLocalizer().fit(good, good[:10]).paired_
+    with pytest.warns(UserWarning, match="also the probes' reference"):
+        ShortcutLocalizer().fit(*[good.reference.replace(reference=good.reference)] * 2)
     cases = {
         "fitted without labels": good.replace(reference=None),
         "only one side has 'd', 'x'": decided_at([5, 5, 5, 5], ["a", "b", "c", "x"]),

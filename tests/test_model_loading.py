@@ -64,3 +64,9 @@ def test_pickled_code_is_not_run(tmp_path):
     with pytest.raises(ValueError, match="would run code"):
         load_weights(tiny_cnn(), tmp_path / "bad.pt")
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_name_of_published_weights_warns_if_they_are_not_loaded():
+    pytest.importorskip("timm")
+    with pytest.warns(UserWarning, match="random weights"):
+        load_model("timm/resnet10t.c3_in1k")

@@ -25,7 +25,7 @@ from skshortcut._utils.validation import (
     require_labels,
 )
 from skshortcut.audit import _report
-from skshortcut.audit._checks import check_data, check_performance
+from skshortcut.audit._checks import check_data, check_performance, doubts_about_input
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._findings import as_table, judge_association, judge_intervention
 from skshortcut.audit._layers import look_inside
@@ -83,7 +83,8 @@ class ShortcutAudit(SharingEstimator):
     performance_ : Bunch
         ``auc`` with ``low`` and ``high``; whether the model ``performs``; a ``message`` if not.
     checks_ : Bunch
-        Counts of images, groups, copies and overlap with training, and ``warnings`` about them.
+        Counts of images, groups, copies and overlap with training, and ``warnings`` about them
+        and about signs of wrong preprocessing.
     group_performance_ : DataFrame
         For each attribute, value and label: counts, the share correct, the value's AUC, and whether
         it is that attribute's ``worst`` group.
@@ -203,6 +204,12 @@ class ShortcutAudit(SharingEstimator):
         training_ids = None if X_train is None else extractor.open(X_train).survey(self.verbose)[0]
         self.checks_ = check_data(ids, labels, groups, training_ids, groups_train)
         self.performance_ = check_performance(evidence)
+        rows = sample_by_label(ids, labels, self.max_images, seed)
+        rows = rows[np.argsort(scramble(ids[rows], seed + 2))]
+        doubts = doubts_about_input(evidence, scorer.input_spread(images.take(rows)))
+        self.checks_.warnings[:0] = doubts
+        if self.checks_.n_images_in_training or self.checks_.n_groups_in_training:
+            doubts.append("Some of these images or patients were used in training; see checks_.")
         self._tabulate(evidence, named, properties, images, groups)
         self.encoding_, self._inside = pd.DataFrame(), Bunch(layers=extractor.layer_names_, maps=[])
         if not self.performance_.performs:
@@ -210,10 +217,10 @@ class ShortcutAudit(SharingEstimator):
             self.findings_ = as_table({})
             return self
 
+        if doubts:
+            warnings.warn(f"The audit may mislead. {' '.join(doubts)}", stacklevel=2)
         if not properties.empty:
             changes = {f"{n} (masked)": region_change(n) for n in ("border", "corners")} | changes
-        rows = sample_by_label(ids, labels, self.max_images, seed)
-        rows = rows[np.argsort(scramble(ids[rows], seed + 2))]
         n_cues = len(named) + properties.shape[1] + len(changes)
         findings = self._associate(
             evidence, extractor, images, rows, groups, named, properties, n_cues
@@ -281,7 +288,8 @@ class ShortcutAudit(SharingEstimator):
         # Cut within each label, so that a property which follows the label still has two sides.
         is_high = properties > properties.groupby(evidence.codes).transform("median")
         cues = named | {
-            name: np.where(is_high[name], "upper half", "lower half") for name in properties
+            name: np.where(is_high[name], "above the median", "up to the median")
+            for name in properties
         }
         feats = extractor.transform(images[rows], groups=None if groups is None else groups[rows])
         feats = feats.replace(labels=evidence.labels[rows])
@@ -339,6 +347,11 @@ def _named_values(attributes: Any, n_images: int) -> dict[str, np.ndarray]:
     if attributes is None:
         return {}
     if not isinstance(attributes, Mapping | pd.DataFrame):
+        if isinstance(attributes, str | list) and np.size(attributes) < n_images:
+            raise ValueError(
+                f"attributes needs a value for each of the {n_images} images, not column names. "
+                "Pass frame[names], or a dict of columns."
+            )
         attributes = {getattr(attributes, "name", None) or "attribute": attributes}
     return {
         str(name): as_values(v, n_images, f"Attribute {name!r}") for name, v in attributes.items()

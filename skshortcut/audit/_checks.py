@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skshortcut._utils.validation import as_groups
+from skshortcut._utils.validation import as_groups, listing
 from skshortcut.audit._evidence import Evidence
 from skshortcut.probes import count_units
 
 _FEWEST_OF_A_CLASS = 5
+_LEAST_RECALL = 0.1
+_MOST_SPREAD = 2
 
 
 def check_performance(evidence: Evidence) -> Bunch:
@@ -25,8 +27,9 @@ def check_performance(evidence: Evidence) -> Bunch:
         message = f"It needs two classes with {_FEWEST_OF_A_CLASS} or more patients or images each."
     elif auc["high"] < 0.5:
         message = (
-            f"The model is worse than chance ({shown}). Check the order of the classes; if that is "
-            "right, a shortcut may be reversed in these images."
+            f"The model is worse than chance ({shown}). Check its preprocessing, and that its "
+            f"outputs are {listing(evidence.classes)} in that order, or pass classes=. If those "
+            "are right, a shortcut may be reversed in these images."
         )
     elif not auc["low"] > 0.5:
         message = (
@@ -36,6 +39,26 @@ def check_performance(evidence: Evidence) -> Bunch:
     return Bunch(
         auc=auc["value"], low=auc["low"], high=auc["high"], performs=not message, message=message
     )
+
+
+def doubts_about_input(evidence: Evidence, input_spread: float) -> list[str]:
+    """List the signs of wrong preprocessing, which a model can survive with a fair AUC."""
+    doubts = []
+    if input_spread > _MOST_SPREAD or input_spread < 1 / _MOST_SPREAD:
+        doubts.append(
+            f"The model's first batch norm sees {input_spread:.2g} times the spread that it saw in "
+            "training. Unless it was frozen, or these images are of another kind, the "
+            "preprocessing is wrong, and so are these results."
+        )
+    for code in np.unique(evidence.codes):
+        correct = evidence.predicted[evidence.codes == code] == code
+        if correct.mean() < _LEAST_RECALL:
+            doubts.append(
+                f"The model gets {correct.sum()} of the {len(correct)} images of label "
+                f"{evidence.classes[code].item()!r} right. Unless it is used with another "
+                "threshold, check the preprocessing."
+            )
+    return doubts
 
 
 def check_data(

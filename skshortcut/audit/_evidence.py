@@ -12,6 +12,7 @@ from skshortcut._utils.splits import bootstrap_weights
 from skshortcut.probes import MIN_UNITS, Contrast, count_units, find_contrasts, resampled_auc
 
 _POWER = 0.8
+_FEWEST_TO_RESAMPLE = 30
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,17 @@ class Evidence:
         ]
         return self._interval(np.mean(each, axis=0))
 
+    def _share(self, rows: np.ndarray, correct: np.ndarray) -> dict[str, float]:
+        weights, n = self.weights[:, rows].astype(float), count_units(self.units, rows)
+        with np.errstate(invalid="ignore"):
+            share = self._interval(weights @ correct / weights.sum(axis=1))
+        if n and (n < _FEWEST_TO_RESAMPLE or share["value"] in (0, 1)):
+            # Resampling would show too little doubt; this is Clopper and Pearson's, by patient.
+            k = share["value"] * n
+            share["low"] = stats.beta.ppf(self.alpha / 2, k, n - k + 1) if k else 0.0
+            share["high"] = stats.beta.isf(self.alpha / 2, k + 1, n - k) if k < n else 1.0
+        return share
+
     def by_group(self, values: np.ndarray) -> pd.DataFrame:
         """For each value and label, the counts and the share classified correctly."""
         table = []
@@ -85,22 +97,13 @@ class Evidence:
             auc = self.auc(np.flatnonzero(values == value))
             for code in np.unique(self.codes):
                 rows = np.flatnonzero((values == value) & (self.codes == code))
-                weights, correct = self.weights[:, rows].astype(float), self.predicted[rows] == code
-                with np.errstate(invalid="ignore"):
-                    share = self._interval(weights @ correct / weights.sum(axis=1))
-                n_units = count_units(self.units, rows)
-                if n_units and share["value"] in (0, 1):  # resampling then shows no doubt at all
-                    doubt = 1 - (self.alpha / 2) ** (1 / n_units)
-                    share |= {
-                        "low": share["value"] * (1 - doubt),
-                        "high": max(share["value"], doubt),
-                    }
+                share = self._share(rows, self.predicted[rows] == code)
                 table.append(
                     {
                         "value": value,
                         "label": self.classes[code].item(),
                         "images": len(rows),
-                        "groups": n_units,
+                        "groups": count_units(self.units, rows),
                     }
                     | dict(
                         zip(("correct", "correct_low", "correct_high"), share.values(), strict=True)
@@ -138,7 +141,11 @@ class Evidence:
         # Near an AUC of 1 resampling shows no spread, so never go below the spread under chance.
         floor = np.sqrt((len(rows) + 1) / (12 * inside.sum() * (~inside).sum()))
         n_units = min(count_units(self.units, rows[side]) for side in (inside, ~inside))
-        where = f"{contrast.value!r} against the rest, among images of label {contrast.label!r}"
+        towards = self.classes[1].item() if len(self.classes) == 2 else contrast.label
+        where = (
+            f"Among images of label {contrast.label!r}, those that are {contrast.value!r} score "
+            f"{'more' if resampled[0] > 0 else 'less'} like {towards!r} than the rest."
+        )
         return self._test(resampled, floor, n_units, n_tests, where)
 
     def shift(

@@ -89,7 +89,9 @@ def judge_association(
         row["sensitivity"] = max(e.sensitivity(least) for e in effects)
         if effect.p_value < alpha:
             notes.insert(0, _TOO_SMALL.format(least))
-    return row | {"verdict": verdict, "note": " ".join([f"Strongest: {effect.where}.", *notes])}
+    if effect.p_value < alpha:
+        notes.insert(0, effect.where)
+    return row | {"verdict": verdict, "note": " ".join(notes)}
 
 
 def _thin_cells(cells: pd.DataFrame) -> list[str]:
@@ -121,9 +123,9 @@ def judge_intervention(
         }
     size = abs(effect.value) if kind == "planted" else effect.value
     verdict = "evidence_of_use" if effect.p_value < alpha and size >= least else "not_detected"
-    note = "" if kind == "planted" else "Detected only if it matters more than its control region."
-    if effect.p_value < alpha and 0 < size < least:
-        note = _TOO_SMALL.format(least)
+    note = ""
+    if effect.p_value < alpha and size < least:
+        note = _TOO_SMALL.format(least) if size > 0 else "Its control region matters more."
     return row | _numbers(effect, least) | {"verdict": verdict, "note": note}
 
 

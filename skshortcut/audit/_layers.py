@@ -48,7 +48,7 @@ def _maps(
         maps=list(found.maps),
         pictures=list(images[found.indices].first(len(found.indices)).pixels),
         titles=[
-            f"depth {depths[row]:.0f}, for {label}"
+            f"{labels[row]}, depth {depths[row]:.0f}\nseen as {label}"
             for row, label in zip(found.indices, found.explained_class, strict=True)
         ],
     )

@@ -142,7 +142,7 @@ def _pictures(summary: dict[str, Any], inside: Bunch, thumbnails: bool) -> dict[
             open_images(inside.pictures, 1), inside.maps, inside.titles, show_images=thumbnails
         )
         pictures["maps"] = _picture(
-            maps, (8.5, 1.7 * (1 + thumbnails)), (1 + thumbnails, len(inside.maps))
+            maps, (8.5, 0.3 + 1.6 * (1 + thumbnails)), (1 + thumbnails, len(inside.maps))
         )
     return pictures
 

@@ -1,12 +1,14 @@
 """The model's scores, on the images as they are and with parts of them changed."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from scipy import ndimage
+from torch import nn
 
 from skshortcut._utils.modules import Output, class_scores
 from skshortcut._utils.progress import progress
@@ -17,6 +19,7 @@ from skshortcut.injectors import BaseInjector
 
 # From images, their donors and their rows: the images with the cue changed, and the control.
 Change = Callable[[list[np.ndarray], list[np.ndarray], np.ndarray], tuple[list[Any], list[Any]]]
+_BATCHES_TO_SETTLE = 100  # before that, batch norm's statistics still hold their first values
 
 
 class Scorer:
@@ -52,6 +55,25 @@ class Scorer:
                 ids.append(batch.ids)
                 properties += map(measure, batch.pixels)
         return np.concatenate(margins), np.concatenate(ids), pd.DataFrame(properties)
+
+    def input_spread(self, images: Images) -> float:
+        """Compare what the first batch norm sees with what it saw in training; 1 is alike."""
+        ratios: list[float] = []
+
+        def compare(norm: Any, inputs: tuple[torch.Tensor, ...]) -> None:
+            if not ratios and inputs:
+                seen = inputs[0].float().transpose(0, 1).flatten(1).var(dim=1).sum()
+                is_settled = (norm.num_batches_tracked or 0) >= _BATCHES_TO_SETTLE
+                ratios.append(
+                    (seen / norm.running_var.sum()).sqrt().item() if is_settled else np.nan
+                )
+
+        with self.extractor.running() as (model, prepare), ExitStack() as hooks:
+            for module in model.modules():
+                if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
+                    hooks.enter_context(module.register_forward_pre_hook(compare))
+            model(prepare(images.first(self.extractor.batch_size)))
+        return ratios[0] if ratios else np.nan
 
     def under(
         self, changes: Mapping[str, Change], images: Images, rows: np.ndarray

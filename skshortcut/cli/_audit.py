@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -108,15 +109,18 @@ def run(arguments: argparse.Namespace) -> int:
         classes=arguments.classes and [by_text.get(c, _value(c)) for c in arguments.classes],
         batch_size=arguments.batch_size,
         device=arguments.device,
-    ).fit(
-        data.X,
-        data.y,
-        data.frame[arguments.attributes],
-        data.groups,
-        masks=data.get("masks"),
-        X_train=train.get("X"),
-        groups_train=train.get("groups"),
     )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The audit (gives|may)")  # these are printed below
+        audit.fit(
+            data.X,
+            data.y,
+            data.frame[arguments.attributes],
+            data.groups,
+            masks=data.get("masks"),
+            X_train=train.get("X"),
+            groups_train=train.get("groups"),
+        )
     if len(data.skipped):
         audit.checks_.warnings.append(f"{len(data.skipped)} unreadable files were left out.")
     audit.to_html(arguments.out / "report.html", thumbnails=arguments.thumbnails)

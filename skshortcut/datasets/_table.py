@@ -113,7 +113,7 @@ def _find_header(
                 return number, separator, cells
             if (rank := (len(found), sum(map(bool, cells)))) > best[0]:
                 best = rank, cells
-    missing = [name for name in required if _key(name) not in map(_key, best[1])]
+    missing = [name for name in dict.fromkeys(required) if _key(name) not in map(_key, best[1])]
     seen = f"its columns seem to be {listing(best[1], 30)}" if best[1] else "it is empty"
     raise ValueError(f"{path} has no column {listing(missing)}; {seen}.")
 

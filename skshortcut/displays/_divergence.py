@@ -64,7 +64,10 @@ class DivergenceDisplay:
 
     @classmethod
     def from_estimator(cls, localizer: ShortcutLocalizer, *, ax: Any = None) -> Self:
-        """Plot a fitted localizer, on two axes or inside one."""
+        """Plot a fitted localizer, on two axes or inside one.
+
+        Its significant layers are highlighted or, if there are none, those of the paper's rule.
+        """
         check_is_fitted(localizer)
         clean, shortcut = map(np.concatenate, (localizer.clean_depths_, localizer.shortcut_depths_))
         found = localizer.significance_
@@ -73,7 +76,7 @@ class DivergenceDisplay:
             clean,
             shortcut,
             localizer.divergence_,
-            localizer.divergent_layers_,
+            localizer.significant_layers_ or localizer.divergent_layers_,
             interval=localizer.divergence_interval_,
             noise_level=localizer.noise_level_,
             verdict=f"{side} retraining noise ({found.method})",

@@ -57,7 +57,25 @@ class Preprocess:
             batch = batch.expand(-1, self.channels, *batch.shape[2:])
         per_channel = (-1,) + (1,) * (batch.ndim - 2)
         mean, std = (batch.new_tensor(value).view(per_channel) for value in (self.mean, self.std))
+        _warn_of_range(batch, mean, std)
         return (batch - mean) / std
+
+
+def _warn_of_range(batch: torch.Tensor, mean: torch.Tensor, std: torch.Tensor) -> None:
+    """Notice constants for 0..1 that meet other pixels, and the reverse."""
+    low, high = batch.aminmax()
+    if 0 < mean.min() <= mean.max() < 1 and std.max() < 1 and (low < -0.5 or high > 2):
+        warnings.warn(
+            "Preprocess has a mean and std for pixels in 0..1, and these lie far outside it. "
+            "Floats are not scaled: divide 0..255 by 255, and do not normalise twice.",
+            stacklevel=3,
+        )
+    elif std.min() > 10 and 0 <= low < high <= 1:
+        warnings.warn(
+            "Preprocess has a std above 10, and these pixels lie in 0..1, as uint8 is scaled. "
+            "Divide mean and std by 255.",
+            stacklevel=3,
+        )
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import warnings
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -55,6 +56,8 @@ def load_model(
     >>> load_model("skshortcut.models:SmallResNet", n_classes=5).fc
     Linear(in_features=64, out_features=5, bias=True)
     """
+    if "." in name and ":" not in name and not pretrained and checkpoint is None:
+        warnings.warn(f"{name!r} gets random weights without pretrained=True.", stacklevel=2)
     with private_randomness():
         model = unwrap(_build(name, pretrained, arguments))
     return (model if checkpoint is None else load_weights(model, checkpoint, key=key)).eval()

@@ -242,9 +242,9 @@ def _models(given: Any, name: str) -> list[LayerFeatures]:
     models = list(given) if isinstance(given, list | tuple) else [given]
     if not models or not all(isinstance(feats, LayerFeatures) for feats in models):
         raise ValueError(
-            "ShortcutLocalizer requires y to be passed as well as X: the shortcut and the clean "
-            "model's LayerFeatures, or a list of them each. Images, labels and plain arrays will "
-            f"not do; {name} is {type(given).__name__}."
+            "ShortcutLocalizer takes the clean model's LayerFeatures as X and then the suspect's "
+            "as y, or a list of them each, from extractor.transform(X_test); "
+            f"{name} is {type(given).__name__}."
         )
     if any(feats.reference is None or feats.reference.labels is None for feats in models):
         raise ValueError(
@@ -267,6 +267,16 @@ def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:
         warnings.warn(
             "The models' layers differ in width, which by itself moves depths. Use one "
             "architecture, pool and image size.",
+            stacklevel=3,
+        )
+    if all(
+        np.isin(f.sample_ids, f.reference.sample_ids).mean() > 0.5
+        for f in models
+        if f.reference is not None
+    ):
+        warnings.warn(
+            "Most of the test images are also the probes' reference, which hides a shortcut. Fit "
+            "each extractor on its own model's training images, then transform the test images.",
             stacklevel=3,
         )
     ids = [np.sort(feats.sample_ids) for feats in models]

@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
@@ -128,6 +129,14 @@ class DepthMonitor(SharingEstimator):
         earlier = {e: d for e, d in getattr(self, "depths_", {}).items() if e < epoch}
         if earlier and feats.layer_names != self.layer_names_:
             raise ValueError("This model's layers differ from those of earlier epochs.")
+        prepared = (self.preprocess or getattr(model, "preprocess", None)) is not None
+        if getattr(self, "_was_prepared", False) and not prepared:
+            warnings.warn(
+                "The monitor used a classifier's preprocess before, and this model has none, so "
+                "its depths may be wrong. Pass preprocess= to the monitor.",
+                stacklevel=2,
+            )
+        self._was_prepared = prepared
         self.depths_ = earlier | {epoch: depth.fit(extractor.reference_).score_samples(feats)}
         self.layer_names_: list[str] = feats.layer_names
         self._summarise(len(feats))

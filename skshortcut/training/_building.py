@@ -9,12 +9,13 @@ from torch import nn
 
 from skshortcut._utils.modules import unwrap
 from skshortcut._utils.validation import check_choice
-from skshortcut.models import make_model
+from skshortcut.models import ARCHITECTURES, make_model
 
 
 def build_model(model: Any, n_classes: int, shape: tuple[int, ...]) -> nn.Module:
     """Return a new module for inputs of this shape: by name, from a factory, or as a copy."""
     if isinstance(model, str):
+        check_choice("model, unless it is a module (see load_model),", model, ARCHITECTURES)
         if len(shape) != 3:
             raise ValueError(
                 f"model={model!r} takes 2-D images, and the samples have shape {shape}. Pass a "
