@@ -140,6 +140,16 @@ def test_wrong_preprocessing_is_noticed_though_the_model_still_performs(rng):
     assert audit.performance_.performs and "preprocessing" in audit.checks_.warnings[0]
 
 
+def test_columns_of_one_table_in_two_orders_are_noticed(rng):
+    X, y, attributes = scans(rng, 120)
+    table = pd.DataFrame(attributes).assign(y=y).set_axis(rng.permutation(120))
+    with warnings.catch_warnings(action="error"):
+        ShortcutAudit(Reader()).fit(X, table["y"], table[["site"]])
+    with pytest.warns(UserWarning, match="different orders"):
+        audit = ShortcutAudit(Reader()).fit(X, table["y"], table[["site"]].sort_index())
+    assert "different orders" in audit.checks_.warnings[0]
+
+
 def test_a_small_group_gets_an_exact_interval_and_an_effect_its_direction(rng):
     X, y, attributes = scans(rng)
     attributes["few"] = np.arange(400) < 24

@@ -25,7 +25,12 @@ from skshortcut._utils.validation import (
     require_labels,
 )
 from skshortcut.audit import _report
-from skshortcut.audit._checks import check_data, check_performance, doubts_about_input
+from skshortcut.audit._checks import (
+    check_data,
+    check_performance,
+    doubts_about_input,
+    doubts_about_order,
+)
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._findings import as_table, judge_association, judge_intervention
 from skshortcut.audit._layers import look_inside
@@ -184,6 +189,7 @@ class ShortcutAudit(SharingEstimator):
         known = getattr(self.model, "classes_", None) if self.classes is None else self.classes
         present = encode_classes(labels)[0]
         self.classes_ = present if known is None else np.asarray(known)
+        disorder = doubts_about_order(y, attributes, groups)
         codes, groups = class_codes(labels, self.classes_), images.groups(groups)
         named = _named_values(images.matched(attributes, "attributes"), len(images))
         changes = self._changes(images, labels, masks)
@@ -207,6 +213,7 @@ class ShortcutAudit(SharingEstimator):
         rows = sample_by_label(ids, labels, self.max_images, seed)
         rows = rows[np.argsort(scramble(ids[rows], seed + 2))]
         doubts = doubts_about_input(evidence, scorer.input_spread(images.take(rows)))
+        doubts += disorder
         self.checks_.warnings[:0] = doubts
         if self.checks_.n_images_in_training or self.checks_.n_groups_in_training:
             doubts.append("Some of these images or patients were used in training; see checks_.")

@@ -1,5 +1,6 @@
 """What must be known before any verdict: does the model perform, and are the images sound?"""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,18 @@ def doubts_about_input(evidence: Evidence, input_spread: float) -> list[str]:
                 "threshold, check the preprocessing."
             )
     return doubts
+
+
+def doubts_about_order(y: Any, attributes: Any, groups: Any) -> list[str]:
+    """Notice pandas columns that hold one table's rows in two orders, which would hide a cue."""
+    columns = attributes.values() if isinstance(attributes, Mapping) else [attributes]
+    indexes = [v.index for v in (y, *columns, groups) if isinstance(v, pd.Series | pd.DataFrame)]
+    if all(index.equals(indexes[0]) or set(index) != set(indexes[0]) for index in indexes):
+        return []
+    return [
+        "The labels, attributes and patients have the same pandas index in different orders. They "
+        "were matched to the images by position; check that each is in the images' order."
+    ]
 
 
 def check_data(

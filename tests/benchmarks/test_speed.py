@@ -124,12 +124,14 @@ def test_plain_hooks(job, clock):
 
 
 def test_mixed_precision(job, clock, figures):
-    first_of_its_model(job)
+    if job.name != "resnet18":
+        pytest.skip("a processor that emulates bfloat16 would take an hour")
     pipeline = clone(job.pipeline).set_params(layerfeatureextractor__mixed_precision=True)
     found = clock(
         "images to depths in bfloat16",
         lambda: pipeline.fit(job.X, job.y).score_samples(job.X_test),
         versus="forward",
+        rounds=1,
     )
     figures[f"{job.name}: depths equal in bfloat16"] = equal = np.mean(found == depths_of(job))
     figures[f"{job.name}: shift of mean depth in bfloat16"] = np.mean(found - depths_of(job))
