@@ -24,6 +24,10 @@ ALIKE = WRITERS | {
     },
     "CMYK.tif": lambda path, grey: write_image(path, grey, "CMYK"),
     "turned.png": lambda path, grey: write_image(path, np.rot90(grey), exif=turned()),
+    "turned.tif": lambda path, grey: write_image(path, np.rot90(grey), tiffinfo={274: 6}),
+    "turned-16-bit.tif": lambda path, grey: write_image(
+        path, np.rot90(grey).astype("u2") * 257, tiffinfo={274: 6}
+    ),
     "no-suffix": write_dicom,
     "compressed.dcm": lambda path, grey: write_dicom(path, grey, compress=True),
     "rgb.dcm": lambda path, grey: write_dicom(path, np.dstack([grey] * 3), "RGB"),
@@ -109,3 +113,10 @@ def test_all_unreadable_files_are_listed_at_once(tmp_path, rng):
     with pytest.raises(UnreadableFilesError, match="7 of 8 image files") as raised:
         ImageFiles([*bad, write_image(tmp_path / "good.png", GREY)]).batches(1).__next__()
     assert all(str(path) in str(pickle.loads(pickle.dumps(raised.value))) for path in bad)
+
+
+def test_ct_without_a_window_asks_for_one(tmp_path):
+    path = write_dicom(tmp_path / "ct.dcm", WIDE, Modality="CT")
+    with pytest.raises(ValueError, match="pass window="):
+        read_image(path)
+    assert_allclose(read_image(path, window=(127.5, 255))[0], GREY / 255, atol=1e-6)

@@ -137,6 +137,18 @@ def test_maps_lie_where_the_cue_is_after_cropping_and_flipping(tone, squares):
     assert_allclose(centre, (10.5, 15.5), atol=0.7)
 
 
+def test_maps_of_a_cropped_volume_lie_where_the_cue_is(rng):
+    X, volume = rng.random((60, 1, 16, 20, 24)), np.zeros((1, 1, 16, 20, 24))
+    volume[..., 5:7, 11:13, 8:10] = 1
+    model = nn.Sequential(nn.Conv3d(1, 1, 1, bias=False), nn.AdaptiveAvgPool3d(1), nn.Flatten())
+    nn.init.ones_(model[0].weight)
+    cropping = {"preprocess": lambda batch: batch[..., 3:14, 4:18, 5:19].flip(-1), "pool": None}
+    cam = cam_for(model, 0, (X, np.arange(60) % 2), cropping, head="output")
+    (heat,) = cam.transform(volume)
+    centre = (np.indices(heat.shape) * heat).sum(axis=(1, 2, 3)) / heat.sum()
+    assert_allclose(centre, (5.5, 11.5, 8.5), atol=0.3)
+
+
 def test_findings_are_never_ranked_and_one_output_explains_the_positive_class(images):
     X, y = images
     findings = tiny_cnn(n_outputs=14).append(nn.Sigmoid())

@@ -102,7 +102,12 @@ def test_rows_that_cannot_be_matched_to_labels_are_refused(images):
     X, y = images
     with pytest.raises(ValueError, match="DistributedSampler covers"):
         open_images(data.DataLoader(X, sampler=data.DistributedSampler(X, 2, 0)))
-    for shuffling in (Stream(X, y), data.DataLoader(pairs(X, y), shuffle=True)):
+    batches = data.BatchSampler(data.RandomSampler(X), 8, drop_last=False)
+    loaders = (
+        data.DataLoader(pairs(X, y), **how)
+        for how in ({"shuffle": True}, {"batch_sampler": batches})
+    )
+    for shuffling in (Stream(X, y), *loaders):
         assert_array_equal(open_images(shuffling).labels(1 - y), 1 - y)  # only renamed
         with pytest.raises(ValueError, match="its order is in doubt"):
             open_images(shuffling).labels(np.sort(y))

@@ -70,3 +70,22 @@ def test_the_name_of_published_weights_warns_if_they_are_not_loaded():
     pytest.importorskip("timm")
     with pytest.warns(UserWarning, match="random weights"):
         load_model("timm/resnet10t.c3_in1k")
+
+
+def test_a_running_average_must_be_chosen_and_a_loss_is_passed_over():
+    model, weights = tiny_cnn(), tiny_cnn().state_dict()
+    with pytest.raises(ValueError, match="'model_ema'. Pass key="):
+        load_weights(model, {"model": model.state_dict(), "model_ema": weights})
+    saved = {f"net.{name}": value for name, value in weights.items()}
+    load_weights(model, {"state_dict": saved | {"loss_fn.pos_weight": torch.ones(1)}})
+    torch.testing.assert_close(model.state_dict(), weights)
+    with pytest.raises(ValueError, match="does not fit"):
+        load_weights(model, saved | {"head.weight": torch.ones(1)})
+
+
+def test_what_a_checkpoint_does_not_record_is_asked_for(tmp_path):
+    options = {"aux_logits": False, "init_weights": False}
+    torch.save(load_model("googlenet", **options).state_dict(), path := tmp_path / "w.pt")
+    with pytest.raises(ValueError, match="transform_input=True"):
+        load_model("googlenet", path, **options)
+    assert load_model("googlenet", path, transform_input=True, **options).transform_input

@@ -11,7 +11,13 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import Bunch
 
 from skshortcut import LayerFeatureExtractor, PredictionDepth
-from skshortcut.datasets import load_image_folder, load_image_table, load_npz, split_by_group
+from skshortcut.datasets import (
+    combine_sources,
+    load_image_folder,
+    load_image_table,
+    load_npz,
+    split_by_group,
+)
 from skshortcut.images import ImageFiles, UnreadableFilesError, to_bytes
 
 CLEAN = "file,label,patient id,site\nim/a.png,0,007,Köln\nim/b.png,1,7,=1+1\nim/c.png,1,7,Köln\n"
@@ -73,6 +79,11 @@ def test_a_table_as_people_save_it(way, load):
         (CLEAN + "Total: 3\n", "Line 5 .* has 1 cells"),
         (CLEAN.replace("=1+1", "a,b"), "Line 3 .* has 5 cells"),
         (CLEAN.replace("=1+1", '"a'), "never closed"),
+        (CLEAN.replace("=1+1", '"a').replace("7,Köln\n", "7\n"), "never closed"),
+        (CLEAN.replace("7,=1+1", "7,5,"), "Line 3 .* has 5 cells"),
+        (CLEAN.replace("007", "1.23457E+11"), "spreadsheet has rounded"),
+        (CLEAN.replace(",0,", ",2,").replace("b.png,1", "b.png,-1"), "uncertain="),
+        (CLEAN.replace("im/b.png", "./im/a.png"), "more than once, with different labels"),
         (CLEAN.replace("007", ""), "'patient id' is blank in lines 2"),
         (CLEAN.replace(",0,", ",,"), r"blank in 1 rows \(lines 2\)"),
         (CLEAN.replace(",0,", ",N/A,"), "blank in 1 rows"),
@@ -116,6 +127,44 @@ def test_mixed_files_get_the_same_channels_and_dark_ones_warn(load, tmp_path):
     assert isinstance(train_test_split(data.X)[0], ImageFiles)
 
 
+def test_doubtful_patients_and_scales_warn(load, tmp_path):
+    with pytest.warns(UserWarning, match="'7.0'.*count as different patients"):
+        load(CLEAN.replace("007", "7.0"))
+    ramp = np.arange(20).reshape(4, 5)
+    for pixels, text in (
+        (65535 - 200 * ramp.astype("u2"), "sixteenth"),
+        (ramp.astype("f4"), "floats above 1"),
+    ):
+        write_image(tmp_path / "im/a.tif", pixels)
+        with pytest.warns(UserWarning, match=f"1 of 3 images.*a.tif.*{text}"):
+            load(CLEAN.replace("a.png", "a.tif"))
+
+
+def test_sources_that_name_their_classes_differently_are_not_joined(load):
+    named = load(CLEAN, label_map={0: "no", 1: "yes"})
+    with pytest.raises(ValueError, match="mixes numbers with 'no', 'yes'"):
+        combine_sources({"a": load(CLEAN), "b": named})
+
+
+def test_splits_are_not_classes_and_masks_are_not_images(tmp_path):
+    for name in ("train/ill/images/a.png", "train/ill/Masks/a.png", "test/ill/images/b.png"):
+        write_image(tmp_path / name, np.full((4, 4), 99, np.uint8))
+    with pytest.raises(ValueError, match="look like splits"):
+        load_image_folder(tmp_path)
+    with pytest.warns(UserWarning, match="1 files in folders of masks"):
+        assert load_image_folder(tmp_path / "train").frame["file"].tolist() == ["ill/images/a.png"]
+
+
+def test_one_hot_uncertain_and_channels_first_archives(tmp_path):
+    X, path = np.zeros((4, 3, 8, 8), np.uint8), tmp_path / "a.npz"
+    np.savez(
+        path, train_images=X, train_labels=np.eye(2)[[0, 0, 0, 1]], x_val=X, y_val=[0, 1, -1, 1]
+    )
+    assert load_npz(path).y.tolist() == [0, 0, 0, 1] and load_npz(path).X.shape == X.shape
+    with pytest.warns(UserWarning, match="label -1"):
+        load_npz(path, "val")
+
+
 def test_a_folder_for_each_class(tmp_path):
     for name in ("ill/b.PNG", "ill/deep/a.jpg", "well/c.tif", "well/.hidden.png", "top.png"):
         write_image(tmp_path / name, np.full((4, 4), 99, np.uint8))
@@ -136,7 +185,7 @@ def test_keras_and_medmnist_archives(tmp_path, images):
     np.savez(
         keras := tmp_path / "k.npz", x_test=X, y_test=y, class_names=["No", "Yes"], site_test=y + 5
     )
-    np.savez(medical := tmp_path / "m.npz", val_images=X, val_labels=np.c_[1 - y, y])
+    np.savez(medical := tmp_path / "m.npz", val_images=X, val_labels=np.c_[np.ones_like(y), y])
     data = load_npz(keras, "test", classes=["yes"], group="site")
     assert_array_equal(data.X, X[y == 1])
     assert set(data.groups) == {"6"}

@@ -12,6 +12,7 @@ from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import check_number, listing
 from skshortcut.datasets._bunch import draw, select, split_by_group
+from skshortcut.datasets._labels import check_classes
 from skshortcut.datasets._photographs import load_nico, load_waterbirds
 from skshortcut.datasets._radiographs import load_chexpert, load_covid, load_mimic_cxr, load_nih
 from skshortcut.images import open_images
@@ -23,6 +24,7 @@ def combine_sources(sources: Mapping[str, Bunch]) -> Bunch:
     Patients are renamed ``source/patient``, since two hospitals may use the same numbers.
     """
     parts = list(sources.values())
+    check_classes({label for part in parts for label in np.unique(part.y).tolist()}, "y")
     groups = [
         f"{name}/{group}"
         for name, part in sources.items()

@@ -14,11 +14,18 @@ from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import check_choice, listing
 from skshortcut.datasets._bunch import select
+from skshortcut.datasets._checks import (
+    check_identifiers,
+    check_repeats,
+    warn_of_ranges,
+    warn_of_skipped,
+)
 from skshortcut.datasets._labels import BLANKS, LabelMap, parse_labels
 from skshortcut.datasets._table import read_table, with_numbers
 from skshortcut.images import ImageFiles, UnreadableFilesError, Window, is_image_file
 
 _NEVER_IMAGES = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
+_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
 def load_image_table(
@@ -104,7 +111,8 @@ def load_image_folder(
     Parameters
     ----------
     root : path
-        Hidden files and notes are passed over, and files of unknown kinds with a warning.
+        Hidden files and notes are passed over; so, with a warning, are files of unknown kinds and
+        a class's folder of ``masks``.
     classes : sequence of str, default=None
         The folders to read; by default all.
     **options
@@ -119,6 +127,14 @@ def load_image_folder(
     frame = list_tree(root, ["label"])
     if classes is not None:
         frame = keep_values(frame, "label", classes)
+    elif len(splits := sorted(set(frame["label"].str.casefold()) & _SPLITS)) > 1:
+        raise ValueError(
+            f"The folders {listing(splits)} of {root} look like splits, not classes. Load each of "
+            "them in turn, or name them in classes=."
+        )
+    if (is_mask := frame["file"].str.contains("/masks?/", case=False)).any():
+        warnings.warn(f"Passed over {is_mask.sum()} files in folders of masks.", stacklevel=2)
+        frame = frame[~is_mask]
     return from_frame(frame, frame["label"], root, "file", **options)
 
 
@@ -181,8 +197,10 @@ def from_frame(
     for column in filter(None, (image, group)):
         if len(lines := frame.index[frame[column].str.casefold().isin(BLANKS)]):
             raise ValueError(f"Column {column!r} is blank in lines {listing(lines)}. Fill them in.")
+    if group is not None:
+        check_identifiers(frame[group])
     names = frame[image] + suffix
-    _check_repeats(names, labels)
+    check_repeats(names, labels)
     files = ImageFiles(_paths(folder, names), channels=channels, bit_depth=bit_depth, window=window)
     report = files.inspect(decode=check == "decode", verbose=verbose)
     files.size = size
@@ -202,34 +220,6 @@ def from_frame(
         raise UnreadableFilesError(report, advice)
     data.skipped = data.frame[unreadable].assign(fault=report["fault"][unreadable])
     if unreadable.any():
-        _warn_of_skipped(data, unreadable, site)
-    if bit_depth is None and (dark := report["peak"].between(1e-9, 1 / 16)).any():
-        warnings.warn(
-            f"{dark.sum()} of {len(report)} images, such as {report['path'][dark].iloc[0]}, use "
-            "only the darkest sixteenth of their range. If they hold 12 bits in a 16-bit file, "
-            "pass bit_depth=12; for DICOM, pass window=.",
-            stacklevel=3,
-        )
+        warn_of_skipped(data, unreadable, site)
+    warn_of_ranges(report, bit_depth)
     return select(data, ~unreadable)
-
-
-def _check_repeats(names: pd.Series, labels: pd.Series) -> None:
-    repeated = names.duplicated(keep=False)
-    n_labels = labels[repeated].groupby(names[repeated]).nunique()
-    if (n_labels > 1).any():
-        raise ValueError(
-            f"{listing(n_labels.index[n_labels > 1])} are listed more than once, with different "
-            "labels. Keep one row for each image."
-        )
-    if repeated.any():
-        warnings.warn(f"{listing(n_labels.index)} are listed more than once.", stacklevel=4)
-
-
-def _warn_of_skipped(data: Bunch, unreadable: np.ndarray, site: str | None) -> None:
-    cells = pd.DataFrame({"label": data.y} | ({"site": data.frame[site]} if site else {}))
-    counts = cells.assign(skipped=unreadable).groupby(list(cells), dropna=False)["skipped"]
-    warnings.warn(
-        f"Skipped {unreadable.sum()} unreadable files, which are listed in .skipped. Uneven loss "
-        f"can tie a site to a label:\n{counts.agg(skipped='sum', of='size').to_string()}",
-        stacklevel=4,
-    )

@@ -38,7 +38,8 @@ def parse_labels(
             f"Column {cells.name!r} is blank in {where(None)}. Pass blank='drop' to leave them "
             "out, or blank= with their class, such as 0."
         )
-    if -1 in found and found & {0, None} and uncertain is None and label_map is None:
+    is_decided = uncertain is not None or isinstance(label_map, Mapping)
+    if -1 in found and found != {-1, 1} and not is_decided:
         raise ValueError(
             f"Column {cells.name!r} is -1, which often means uncertain, in {where(-1)}. Pass "
             "uncertain='drop' to leave them out, or uncertain= with their class: 0, 1, or -1 to "
@@ -62,11 +63,12 @@ def parse_labels(
 
     classes = {cell: decide(cell, value) for cell, value in values.items()}
     kept = {cell: label for cell, label in classes.items() if label is not None}
-    _check_classes(set(kept.values()), cells.name)
+    check_classes(set(kept.values()), cells.name)
     return cells[cells.isin(kept)].astype(object).map(kept)
 
 
-def _check_classes(classes: set[Any], column: Any) -> None:
+def check_classes(classes: set[Any], column: Any) -> None:
+    """Refuse classes that look like one class written in two ways, or like measurements."""
     names = sorted(label for label in classes if isinstance(label, str))
     if not classes:
         raise ValueError(f"No row is left with a label in column {column!r}.")

@@ -1,5 +1,6 @@
 """Arrays in one ``.npz`` file, as Keras and MedMNIST save them."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ def load_npz(
     group : str, default=None
         The column of ``frame`` that holds the patients.
     finding : int, default=None
-        The column to use, where there are several labels for each image.
+        The column to use, where there are several labels for each image. One-hot rows need none.
 
     Returns
     -------
@@ -56,14 +57,22 @@ def load_npz(
             f"has {listing(keys, 20)}."
         )
     X, y = arrays.pop(style[0]), arrays.pop(style[1])
-    if style == styles[1] and X.ndim == 4 and X.shape[-1] > 4:
+    if style == styles[1] and X.ndim == 4 and min(X.shape[1:]) > 4:
         X = X[:, None]  # MedMNIST's volumes have no channel axis
+    if y.ndim == 2 and y.shape[1] > 1 and finding is None and _is_one_hot(y):
+        y = y.argmax(axis=1)
     if y.ndim == 2 and y.shape[1] > 1:
         if finding is None:
             raise ValueError(f"{path} has {y.shape[1]} labels for each image. Pick one: finding=0.")
         check_number("finding", finding, 0, y.shape[1] - 1, integer=True)
         y = y[:, finding]
     y = as_labels(y.astype(np.int64) if y.dtype.kind == "u" else y, len(X))
+    if classes is None and -1 in (found_classes := set(y.tolist())) and found_classes != {-1, 1}:
+        warnings.warn(
+            f"{path} has the label -1, which often means uncertain, and it is kept as a class. "
+            "Pass classes= to say which to keep.",
+            stacklevel=2,
+        )
     names = arrays.pop("class_names", None)
     extras = {key.removesuffix(f"_{split}"): a for key, a in arrays.items() if a.shape == y.shape}
     if group is not None and group not in extras:
@@ -78,6 +87,10 @@ def load_npz(
         class_names=None if names is None else names.astype(str).tolist(),
     )
     return data if classes is None else select(data, np.isin(y, _labels_of(classes, data)))
+
+
+def _is_one_hot(y: np.ndarray) -> bool:
+    return bool(np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all())
 
 
 def _labels_of(classes: Sequence[Any], data: Bunch) -> list[Any]:

@@ -17,6 +17,7 @@ from skshortcut.datasets._labels import BLANKS
 
 _SEPARATORS = (",", ";", "\t", "|")
 _MOST_TITLE_LINES = 50
+_END = "\0"  # put after the text, which has none; a quote that is still open swallows it
 
 
 def _key(name: str) -> str:
@@ -50,28 +51,35 @@ def read_table(
     heading = [_key(cell) for cell in header]
 
     rows: dict[int, list[str]] = {}
-    reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=separator != "\t")
+    body = [*lines[start + 1 :], _END]
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=separator != "\t")
     try:
         for raw in reader:
             line, cells = start + 1 + reader.line_num, [cell.strip() for cell in raw]
-            if not any(cells) or (
-                _key(cells[0]) == heading[0] and list(map(_key, cells)) == heading
+            if (
+                raw == [_END]
+                or not any(cells)
+                or (_key(cells[0]) == heading[0] and list(map(_key, cells)) == heading)
             ):
                 continue  # an empty row, or the header again where two tables were joined
-            if len(cells) < needed or any(cells[len(header) :]):
-                raise ValueError(
-                    f"Line {line} of {path} has {len(cells)} cells, and the header {len(header)}. "
-                    f"Remove notes and totals, and quote any cell that holds {separator!r}."
-                )
             swallowed = (text for cell in cells if "\n" in cell for text in cell.splitlines()[1:])
-            if any(text.count(separator) == len(header) - 1 for text in swallowed):
+            if _END in cells[-1] or any(t.count(separator) == len(header) - 1 for t in swallowed):
                 raise ValueError(f"A quote before line {line} of {path} is never closed.")
-            rows[line] = (cells + [""] * len(header))[: len(header)]
+            rows[line] = cells
     except csv.Error as error:
         raise ValueError(f"Line {start + 1 + reader.line_num} of {path}: {error}.") from error
     if not rows:
         raise ValueError(f"{path} has a header but no rows.")
-    frame = pd.DataFrame(list(rows.values()), pd.Index(rows, name="line"), header, dtype=str)
+    # Surplus blanks are harmless in every row; in a few, a stray separator may have moved cells.
+    widest = max(len(header), min(map(len, rows.values())))
+    for line, cells in rows.items():
+        if not needed <= len(cells) <= widest or any(cells[len(header) :]):
+            raise ValueError(
+                f"Line {line} of {path} has {len(cells)} cells, and the header {len(header)}. "
+                f"Remove notes and totals, and quote any cell that holds {separator!r}."
+            )
+    filled = [(cells + [""] * len(header))[: len(header)] for cells in rows.values()]
+    frame = pd.DataFrame(filled, pd.Index(rows, name="line"), header, dtype=str)
     return frame.loc[:, (frame.columns != "") & ~frame.columns.duplicated()]
 
 

@@ -1,6 +1,7 @@
 """From activations and gradients to maps that lie on the user's images."""
 
 import warnings
+from itertools import product
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from skshortcut.images import Batch, ModelInput, resize
 RULES = {"gradcam": "GradCAM", "hirescam": "HiResCAM"}
 _MAP_BLUR, _BASELINE_BLUR = 1.5 / 32, 1 / 8  # of each side
 _STEPS = 4
-_SPOTS = [(-0.3, -0.3), (0.3, -0.3), (-0.3, 0.3), (0.3, 0.3)]  # inside any usual crop
+_SPOTS = (-0.3, 0.3)  # along each axis; inside any usual crop
 _ROUNDING = 1e-5
 
 
@@ -83,7 +84,7 @@ class Placement:
         shape = image.shape
         if shape not in self.grids:
             can_move = (
-                len(shape) == 3 and min(shape[1:]) >= 8 and self.prepare.preprocess is not None
+                len(shape) in (3, 4) and min(shape[1:]) >= 8 and self.prepare.preprocess is not None
             )
             self.grids[shape] = self._sampling_grid(image) if can_move else None
         tensor, grid = torch.from_numpy(coarse)[None, None], self.grids[shape]
@@ -95,18 +96,19 @@ class Placement:
         return (full / full.max() if full.max() > 0 else full).numpy()
 
     def _sampling_grid(self, image: np.ndarray) -> torch.Tensor | None:
-        """Send four spots through ``preprocess``, and fit the affine map that moved them.
+        """Send spots through ``preprocess``, and fit the affine map that moved them.
 
         Only their places are read, so windows, gamma and standardisation do not mislead it.
         """
         here = _coordinates(image.shape[1:])
-        spots = np.stack([(np.abs(here - at) <= 0.15).all(axis=-1) for at in _SPOTS])
+        places = product(_SPOTS, repeat=image.ndim - 1)
+        spots = np.stack([(np.abs(here - at) <= 0.15).all(axis=-1) for at in places])
         levels = np.where(spots, max(image.max(), 1), min(image.min(), 0)).astype(np.float32)
         probes = Batch(slice(len(spots)), np.repeat(levels[:, None], len(image), axis=1), None)
         seen = self.prepare(probes).numpy()
         moved = np.abs(seen - np.median(seen, axis=0)).sum(axis=1)
         peaks = moved.max(axis=tuple(range(1, moved.ndim)), keepdims=True)
-        if moved.ndim == 3 and (peaks > 0).all():
+        if moved.ndim == image.ndim and (peaks > 0).all():
             before = _centres(spots, here)
             after = _centres(moved * (moved > peaks / 10), _coordinates(moved.shape[1:]))
             pixel = 2 / min(*moved.shape[1:], *image.shape[1:])
@@ -115,7 +117,7 @@ class Placement:
             design = np.c_[before, np.ones(len(before))]
             affine = np.linalg.lstsq(design, after, rcond=None)[0]
             if np.abs(design @ affine - after).max() < pixel / 2:
-                return torch.tensor(here @ affine[:2] + affine[2], dtype=torch.float32)[None]
+                return torch.tensor(here @ affine[:-1] + affine[-1], dtype=torch.float32)[None]
         warnings.warn(
             "Could not work out how preprocess moves pixels, so the maps are stretched over the "
             "whole image and may be misplaced. Crop the images beforehand.",
@@ -125,10 +127,11 @@ class Placement:
 
 
 def _coordinates(shape: tuple[int, ...]) -> np.ndarray:
-    """Give each pixel's x and y, from -1 to 1."""
-    sides = [(2 * np.arange(side) + 1) / side - 1 for side in shape[::-1]]
-    return np.stack(np.meshgrid(*sides), axis=-1)
+    """Give each pixel's x, y and any z, from -1 to 1."""
+    sides = [(2 * np.arange(side) + 1) / side - 1 for side in shape]
+    return np.stack(np.meshgrid(*sides, indexing="ij")[::-1], axis=-1)
 
 
 def _centres(masses: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
-    return np.tensordot(masses / masses.sum(axis=(1, 2), keepdims=True), coordinates, 2)
+    rows = masses.reshape(len(masses), -1)
+    return rows @ coordinates.reshape(rows.shape[1], -1) / rows.sum(axis=1, keepdims=True)

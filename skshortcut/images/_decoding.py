@@ -84,7 +84,8 @@ def _decode(source: Any, bit_depth: int | None, window: Window) -> np.ndarray:
         return read_dicom(Path(source), window)
     with PIL.Image.open(source) as image:
         image.verify()  # decoding skips PNG's checksums; this leaves the image unusable
-    with PIL.Image.open(source) as image:
+    # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is turned.
+    with Path(source).open("rb") as file, PIL.Image.open(file) as image:
         return _from_pillow(image, bit_depth)
 
 

@@ -89,17 +89,17 @@ class ImageFiles(Images):
         Returns
         -------
         DataFrame
-            Each file's ``path``, its ``fault`` (empty if it has none), its ``channels`` and its
-            ``peak`` value.
+            Each file's ``path``, its ``fault`` (empty if it has none), its ``channels``, its
+            ``peak`` value, and the ``span`` from its darkest value to that.
         """
 
-        def look(row: int) -> tuple[str, float, float]:
+        def look(row: int) -> tuple[str, float, float, float]:
             if not decode:
-                return "" if self._paths[row].is_file() else "missing", np.nan, np.nan
+                return "" if self._paths[row].is_file() else "missing", np.nan, np.nan, np.nan
             result = self._read(row)
             if isinstance(result, str):
-                return result, np.nan, np.nan
-            return "", len(result), float(result.max())
+                return result, np.nan, np.nan, np.nan
+            return "", len(result), float(result.max()), float(np.ptp(result))
 
         pool = ThreadPoolExecutor(torch.get_num_threads())
         try:
@@ -107,7 +107,8 @@ class ImageFiles(Images):
             rows = list(progress(work, label="Checking files", verbose=verbose, total=len(self)))
         finally:
             pool.shutdown(cancel_futures=True)
-        return pd.DataFrame(rows, columns=["fault", "channels", "peak"]).assign(path=self.paths)
+        columns = ["fault", "channels", "peak", "span"]
+        return pd.DataFrame(rows, columns=columns).assign(path=self.paths)
 
 
 class UnreadableFilesError(ValueError):

@@ -105,10 +105,10 @@ def loader_images(loader: data.DataLoader, channel_axis: int | None) -> Images:
     dataset = loader.dataset
     if isinstance(dataset, data.IterableDataset) or loader.batch_sampler is None:
         return stream_images(loader, channel_axis)
-    in_order = isinstance(loader.sampler, data.SequentialSampler)
-    images = (ItemImages if in_order else ShuffledImages)(dataset, channel_axis, loader)
     standard = type(loader.batch_sampler) is data.BatchSampler
     sampler = getattr(loader.batch_sampler, "sampler", None) if standard else loader.batch_sampler
+    in_order = isinstance(sampler, data.SequentialSampler)
+    images = (ItemImages if in_order else ShuffledImages)(dataset, channel_axis, loader)
     if standard and isinstance(sampler, data.SubsetRandomSampler):
         return images.take(np.asarray(sampler.indices))
     if standard and isinstance(sampler, list | tuple | range | np.ndarray | torch.Tensor):

@@ -57,6 +57,8 @@ def read_dicom(path: Path, window: Window) -> np.ndarray:
         window == "file" and dataset.get("WindowWidth") and dataset.get("WindowCenter") is not None
     ):
         shown = _through_own_window(values, dataset)
+    elif window == "file" and dataset.get("Modality") == "CT":
+        raise ValueError("it is CT with no window of its own; pass window=(center, width)")
     else:
         low, high = _storable_range(dataset)
         shown = (values - low) / (high - low)

@@ -19,6 +19,8 @@ from skshortcut._utils.validation import import_extra, import_object, listing
 
 _CONTAINERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "module")
 _WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+|(?<=\.)_orig_mod\.")
+_LOSS = re.compile(r"[^.]*(loss|criterion)[^.]*\.")  # Lightning saves a loss's class weights too
+_RESCALING = ("googlenet", "inception_v3")
 
 
 def load_model(
@@ -59,11 +61,11 @@ def load_model(
     if "." in name and ":" not in name and not pretrained and checkpoint is None:
         warnings.warn(f"{name!r} gets random weights without pretrained=True.", stacklevel=2)
     with private_randomness():
-        model = unwrap(_build(name, pretrained, arguments))
+        model = unwrap(_build(name, pretrained, checkpoint is not None, arguments))
     return (model if checkpoint is None else load_weights(model, checkpoint, key=key)).eval()
 
 
-def _build(name: str, pretrained: bool, arguments: dict[str, Any]) -> Any:
+def _build(name: str, pretrained: bool, has_checkpoint: bool, arguments: dict[str, Any]) -> Any:
     if ":" in name:
         if pretrained:
             raise ValueError("pretrained=True is for torchvision and timm; pass a checkpoint.")
@@ -72,6 +74,12 @@ def _build(name: str, pretrained: bool, arguments: dict[str, Any]) -> Any:
 
     library, _, short = name.rpartition("/")
     if library in ("", "torchvision") and short in torchvision.models.list_models():
+        if short in _RESCALING and has_checkpoint and "transform_input" not in arguments:
+            raise ValueError(
+                f"A checkpoint does not record whether {short} rescales its input. Pass "
+                "transform_input=True if it was fine-tuned from torchvision's weights, and else "
+                "transform_input=False."
+            )
         weights = "DEFAULT" if pretrained else None
         return torchvision.models.get_model(short, weights=weights, **arguments)
     if library in ("", "timm"):
@@ -164,6 +172,10 @@ def _is_weights(value: Any) -> bool:
     return is_filled and all(isinstance(item, torch.Tensor) for item in value.values())
 
 
+def _shapes(weights: Mapping[str, torch.Tensor]) -> list[torch.Size]:
+    return [value.shape for value in weights.values() if value.ndim]
+
+
 def _find_weights(content: Any, key: str | None) -> Mapping[str, torch.Tensor]:
     if not isinstance(content, Mapping):
         raise ValueError(f"The checkpoint holds a {type(content).__name__}, not named weights.")
@@ -172,6 +184,8 @@ def _find_weights(content: Any, key: str | None) -> Mapping[str, torch.Tensor]:
     holders = [name for name, value in content.items() if _is_weights(value)]
     usual = [name for name in holders if name in _CONTAINERS]
     chosen = [name for name in holders if name == key] if key else usual or holders
+    if key is None and len(chosen) == 1:  # a running average may be the model that is in use
+        chosen = [name for name in holders if _shapes(content[name]) == _shapes(content[chosen[0]])]
     if len(chosen) != 1:
         raise ValueError(
             f"Cannot tell which entry of the checkpoint holds the weights; it has "
@@ -184,6 +198,7 @@ def _renamed(weights: Mapping[str, torch.Tensor], wanted: Mapping[str, Any]) -> 
     """Give saved weights the model's names, if they differ only by what wrappers add."""
     own = {_WRAPPERS.sub("", name): name for name in wanted}
     plain = {_WRAPPERS.sub("", name): value for name, value in weights.items()}
+    plain = {name: value for name, value in plain.items() if name in own or not _LOSS.match(name)}
     if not own.keys() & plain.keys():
         inner = {_WRAPPERS.sub("", name.partition(".")[2]): value for name, value in plain.items()}
         if len({name.partition(".")[0] for name in plain}) == 1 and own.keys() & inner.keys():
