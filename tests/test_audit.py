@@ -17,7 +17,7 @@ from torch import nn
 from skshortcut import AttributeProbe, LayerFeatures, ShortcutAudit
 from skshortcut.cli import main
 from skshortcut.images import Preprocess
-from skshortcut.injectors import SquareInjector
+from skshortcut.injectors import ClassPatchInjector, SquareInjector
 from skshortcut.probes import resampled_auc
 
 MARK = np.s_[..., :3, :3]
@@ -232,6 +232,80 @@ def test_outputs_and_classes(rng):
     ).tolist()
 
 
+def test_a_final_sigmoid_or_softmax_changes_no_finding(rng):
+    X, y, attributes = scans(rng, 200)
+    pair = nn.Sequential(Reader(2, 30), nn.Unflatten(0, (-1, 1)), nn.ConstantPad1d((1, 0), 0))
+    for model, last in ((Reader(2, 30), nn.Sigmoid()), (pair, nn.Softmax(dim=1))):
+        plain, squashed = (
+            ShortcutAudit(m).fit(X, y, attributes).findings_.sort_index()
+            for m in (model, nn.Sequential(model, last))
+        )
+        assert_allclose(squashed["effect"], plain["effect"], atol=0.01)
+        assert squashed["verdict"].tolist() == plain["verdict"].tolist()
+
+
+def test_two_small_logits_are_not_taken_for_a_probability(rng):
+    y, model = np.arange(100) % 2, nn.Linear(1, 2, bias=False)
+    model.weight.data = torch.tensor([[0.0], [1.0]])
+    with pytest.warns(UserWarning, match="gets 0 of the 50 images of label 0"):
+        audit = ShortcutAudit(model).fit(np.c_[0.2 + 0.4 * y + rng.random(100) / 5], y)
+    assert (audit.images_["predicted"] == 1).all()
+
+
+@pytest.mark.parametrize(("reliance", "verdict"), [(0, "not_detected"), (1, "evidence_of_use")])
+def test_a_cue_for_each_of_three_classes_does_not_cancel_out(reliance, verdict, rng):
+    y, X = np.arange(120) % 3, rng.random((120, 16, 16)) / 5
+    patches = ClassPatchInjector().fit(X, y).inject(X[:3], cue=[0, 1, 2]).masks
+    weights = reliance * patches.astype("f4")
+    X[np.arange(120), 5, 5 + y] += 0.7
+    weights[range(3), 5, range(5, 8)] = 1
+    model = nn.Sequential(nn.Flatten(), nn.Linear(256, 3, bias=False))
+    model[1].weight.data = torch.tensor(weights).flatten(1)
+    audit = ShortcutAudit(model, injectors={"patch": ClassPatchInjector()}).fit(X, y)
+    assert audit.findings_.loc["patch (planted)", "verdict"] == verdict
+
+
+def test_numbers_and_codes_however_they_are_typed(rng):
+    y, age, site = np.arange(1200) % 2, rng.integers(20, 90, 1200), rng.integers(16, size=1200)
+    model = nn.Linear(3, 1)
+    nn.init.ones_(model.weight), nn.init.constant_(model.bias, -4)
+    X = np.c_[3 * y + rng.normal(size=1200), age / 30, site % 2]
+    attributes = {
+        "nullable": pd.Series([None, *age[1:]], dtype="Int64"),
+        "category": pd.Series(site, dtype="category"),
+        "codes": site,
+    }
+    found = ShortcutAudit(model, max_images=100).fit(X, y, attributes).findings_
+    assert set(found["verdict"][["nullable", "category"]]) == {"evidence_of_use"}
+    assert "'up to" in found.loc["nullable", "note"] and "as text" in found.loc["codes", "note"]
+    with pytest.raises(ValueError, match="numbers as text"):
+        ShortcutAudit(model).fit(X[:200], y[:200], {"age": age[:200].astype(str)})
+
+
+def test_a_property_whose_highest_value_is_the_commonest(rng):
+    X, y, _ = scans(rng, 200)
+    images = [x if i % 10 < 7 else x[::2, ::2] for i, x in enumerate(X)]
+
+    def prepare(batch):
+        return Preprocess(16)(batch) + 0.1 * (batch.shape[-1] == 16)
+
+    audit = ShortcutAudit(Reader(), preprocess=prepare).fit(images, y)
+    assert audit.findings_.loc["size", "verdict"] == "associated"
+
+
+def test_groups_too_small_for_any_effect_cannot_tell(rng):
+    X, y, _ = scans(rng, 40)
+    found = ShortcutAudit(Reader()).fit(X, y, {"site": np.arange(40) // 20}).findings_.loc["site"]
+    assert found["verdict"] == "cannot_tell" and "too small" in found["note"]
+
+
+def test_overlap_with_training_is_found_in_grey_or_colour(rng):
+    X, y, _ = scans(rng, 60)
+    with pytest.warns(UserWarning, match="used in training"):
+        audit = ShortcutAudit(Reader()).fit(X, y, X_train=np.stack([X[:7]] * 3, axis=-1))
+    assert audit.checks_.n_images_in_training == 7
+
+
 def test_three_classes(rng):
     y, site = np.arange(300) % 3, rng.integers(2, size=300)
     X = np.c_[3 * np.eye(3)[y] + rng.normal(size=(300, 3)), site]
@@ -293,16 +367,24 @@ def test_the_command_gates_on_its_verdict(rng, tmp_path, capsys):
         write_image(tmp_path / f"{i}.png", (255 * x).astype("u1")).name for i, x in enumerate(X)
     ]
     write_image(tmp_path / "mask.png", np.pad(np.full((13, 13), 255, "u1"), (3, 0)))
-    pd.DataFrame({"File": files, "y": y, "Site": attributes["site"], "m": "mask.png"}).to_csv(
-        tmp_path / "t.csv", sep=";"
-    )
+    pd.DataFrame(
+        {
+            "File": files,
+            "y": y,
+            "Site": attributes["site"],
+            "m": "mask.png",
+            "age": attributes["age"].round(),
+        }
+    ).to_csv(tmp_path / "t.csv", sep=";")
     command = ["audit", "--model", "test_audit:Reader", "--image", "file", "--label", "y"]
     command += ["--checkpoint", str(tmp_path / "w.pt"), "--table", str(tmp_path / "t.csv")]
-    command += ["--masks", "m", "--out", str(tmp_path / "out"), "--attributes", "site"]
+    command += ["--masks", "m", "--out", str(tmp_path / "out"), "--attributes", "age", "site"]
     for model, extra, code in (
         (Reader(0, 0), [], 4),
         (Reader(0), [], 0),
         (Reader(0), ["y", "--fail-on", "cannot_tell"], 3),
+        (Reader(0), ["--fail-on", "cannot_tell"], 0),
+        (Reader(0), ["--categories", "age", "--fail-on", "cannot_tell"], 3),
         (Reader(0), ["scanner"], 2),
         (Reader(0.5), [], 3),
     ):

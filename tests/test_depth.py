@@ -129,3 +129,9 @@ def test_a_class_that_cannot_win_its_own_votes_warns(n_positive, per_patient, rn
     feats = staged(rng, y, groups=np.arange(500) // per_patient)
     with pytest.warns(UserWarning, match="outvoted"):
         PredictionDepth().fit(feats).score_samples(feats)
+
+
+def test_a_dead_model_is_noticed(rng):
+    feats = LayerFeatures({"a": rng.random((60, 2)), "b": np.zeros((60, 2))})
+    with pytest.warns(UserWarning, match="same for every image"):
+        PredictionDepth().fit(feats, np.arange(60) % 2)

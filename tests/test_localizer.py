@@ -156,3 +156,8 @@ def test_the_test_over_seeds_flags_at_most_its_share_of_splits(rng):
         for side in combinations(range(6), 3)
     ]
     assert min(pvalues) == 0.05 and (np.sort(pvalues) >= np.arange(1, 21) / 20).all()
+
+
+def test_one_model_given_twice_is_not_two_seeds():
+    with pytest.raises(ValueError, match="its own random_state"):
+        ShortcutLocalizer().fit([decided_at([9, 9, 9, 9])] * 4, decided_at([30, 2, 2, 2]))

@@ -119,7 +119,20 @@ def test_bad_settings_are_named(options, message, images):
         TorchClassifier(**options).fit(*images)
 
 
-@pytest.mark.parametrize(("n_outputs", "last"), [(1, nn.Sigmoid()), (2, nn.Softmax(dim=1))])
+class ClampedSigmoid(nn.Module):
+    def forward(self, x):
+        return x.sigmoid().clamp(1e-6, 1 - 1e-6).double()
+
+
+class SecondOfSoftmax(nn.Module):
+    def forward(self, x):
+        return nn.functional.pad(x, (1, 0)).softmax(dim=1)[:, 1]
+
+
+@pytest.mark.parametrize(
+    ("n_outputs", "last"),
+    [(1, nn.Sigmoid()), (1, ClampedSigmoid()), (1, SecondOfSoftmax()), (2, nn.Softmax(dim=1))],
+)
 def test_a_final_sigmoid_or_softmax_is_not_applied_twice(n_outputs, last, rng):
     X, linear = rng.normal(size=(100, 2)), nn.Linear(2, n_outputs)
     plain, squashed = (

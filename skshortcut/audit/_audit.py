@@ -30,6 +30,7 @@ from skshortcut.audit._checks import (
     check_performance,
     doubts_about_input,
     doubts_about_order,
+    ids_in_any_colour,
 )
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._findings import as_table, judge_association, judge_intervention
@@ -38,7 +39,7 @@ from skshortcut.audit._scoring import Change, Scorer, outside_change, planting, 
 from skshortcut.features import LayerFeatureExtractor, LayerSpec
 from skshortcut.images import ImageFiles, Images, check_feature_count, open_images
 from skshortcut.injectors import BaseInjector
-from skshortcut.probes import as_values, decode, sample_by_label
+from skshortcut.probes import as_values, decode, median_cut, sample_by_label
 
 
 class ShortcutAudit(SharingEstimator):
@@ -52,8 +53,9 @@ class ShortcutAudit(SharingEstimator):
     Parameters
     ----------
     model : torch.nn.Module
-        Or a wrapper around one. It gives a logit for each class, or one logit or probability for
-        two classes. It is left as it was found.
+        Or a wrapper around one. It gives a logit for each class, or one for two classes. Outputs
+        that stay within 0..1 (and, if several, add up to 1) are read as probabilities. It is left
+        as it was found.
     preprocess, layers, channel_axis, batch_size, device
         As for :class:`~skshortcut.LayerFeatureExtractor`.
     output : str, int or callable, default=None
@@ -165,7 +167,8 @@ class ShortcutAudit(SharingEstimator):
             Held-out images and their classes.
         attributes : DataFrame, dict or Series, default=None
             Site, scanner, sex, drain and the like, matched by position. Numbers with many values
-            are cut at their median, and missing values are left out.
+            are cut at their median, so pass codes as text or as ``category``. Missing values are
+            left out.
         groups : array-like, default=None
             Patients. Without them, images count as independent.
         masks : images, default=None
@@ -207,7 +210,9 @@ class ShortcutAudit(SharingEstimator):
             margins, codes, self.classes_, join_copies(ids, groups), self.alpha, seed
         )
         properties = properties.rename(columns=lambda n: f"{n} (measured)" if n in named else n)
-        training_ids = None if X_train is None else extractor.open(X_train).survey(self.verbose)[0]
+        training_ids = (
+            None if X_train is None else ids_in_any_colour(extractor.open(X_train), self.verbose)
+        )
         self.checks_ = check_data(ids, labels, groups, training_ids, groups_train)
         self.performance_ = check_performance(evidence)
         rows = sample_by_label(ids, labels, self.max_images, seed)
@@ -293,10 +298,9 @@ class ShortcutAudit(SharingEstimator):
         n_cues: int,
     ) -> dict[str, dict[str, Any]]:
         # Cut within each label, so that a property which follows the label still has two sides.
-        is_high = properties > properties.groupby(evidence.codes).transform("median")
         cues = named | {
-            name: np.where(is_high[name], "above the median", "up to the median")
-            for name in properties
+            name: np.where(v > v.groupby(evidence.codes).transform(median_cut), "high", "low")
+            for name, v in properties.items()
         }
         feats = extractor.transform(images[rows], groups=None if groups is None else groups[rows])
         feats = feats.replace(labels=evidence.labels[rows])

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
+from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import as_groups, listing
 from skshortcut.audit._evidence import Evidence
+from skshortcut.images import Images, hash_rows
 from skshortcut.probes import count_units
 
 _FEWEST_OF_A_CLASS = 5
@@ -72,6 +74,17 @@ def doubts_about_order(y: Any, attributes: Any, groups: Any) -> list[str]:
         "The labels, attributes and patients have the same pandas index in different orders. They "
         "were matched to the images by position; check that each is in the images' order."
     ]
+
+
+def ids_in_any_colour(images: Images, verbose: Verbose) -> np.ndarray:
+    """Return ids, with those that a grey image has in one channel and in three."""
+    ids = []
+    with progress(label="Reading", verbose=verbose, total=len(images), unit="image") as bar:
+        for batch in images.batches():
+            grey = [p[:1] for p in batch.pixels if p.ndim > 2 and (p == p[:1]).all()]
+            ids += [batch.ids, hash_rows([*grey, *(p.repeat(3, axis=0) for p in grey)])]
+            bar.update(len(batch.pixels))
+    return np.concatenate(ids)
 
 
 def check_data(

@@ -57,9 +57,6 @@ class Evidence:
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        last = self.margins[:, -1]
-        if len(self.classes) == 2 and 0 <= last.min() <= last.max() <= 1:
-            return (last > 0.5).astype(int)  # one output, and it is a probability
         return self.margins.argmax(axis=1)
 
     def score_of(self, margins: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -154,12 +151,17 @@ class Evidence:
         """How much further a change moves the score than its control, in standard deviations."""
         if (n_units := count_units(self.units, rows)) < 2 * MIN_UNITS:
             return None
-        cue, control = (self.score_of(part, rows) - self.score[rows] for part in margins)
-        excess = (cue - control if signed else np.abs(cue) - np.abs(control)) / self._spread()
+        if signed:  # a cue pulls towards one class, whatever an image's own; try each
+            excess = (margins[0] - margins[1]).T[1 if len(self.classes) == 2 else 0 :]
+        else:
+            cue, control = (self.score_of(part, rows) - self.score[rows] for part in margins)
+            excess = (np.abs(cue) - np.abs(control))[None]
         weights = self.weights[:, rows].astype(float)
-        return self._test(weights @ excess / weights.sum(axis=1), 0, n_units, n_cues)
+        means = excess @ weights.T / weights.sum(axis=1) / self._spread()
+        effects = [self._test(mean, 0, n_units, n_cues * len(means)) for mean in means]
+        return max(effects, key=lambda effect: (effect.p_value < self.alpha, abs(effect.value)))
 
     def _spread(self) -> Any:
-        """The score's standard deviation were the classes equally common."""
+        """A margin's standard deviation were the classes equally common."""
         shares = 1 / np.bincount(self.codes)[self.codes]
-        return np.sqrt(np.cov(self.score, aweights=shares))
+        return np.sqrt(np.cov(self.margins.T, aweights=shares).diagonal().mean())

@@ -40,6 +40,7 @@ COLUMNS = [
     "note",
 ]
 _DECODABLE = 0.7
+_LARGEST_EFFECT = 0.5
 _TOO_SMALL = "The score does move with it, but by less than the {:g} that counts."
 
 
@@ -80,7 +81,12 @@ def judge_association(
         margin = stats.norm.isf(alpha / (n_cues * len(decoded))) * error
         is_encoded = bool(((auroc >= _DECODABLE) & (auroc - margin > 0.5)).any())
         row |= {"best_layer": auroc.idxmax(), "best_auroc": auroc.max()}
-    if moving:
+    if not moving and cells is not None and cells["value"].str.match("above |up to ").all():
+        notes.append("It was read as a number and cut in two; pass codes, such as sites, as text.")
+    if not moving and min(e.sensitivity(least) for e in effects) > _LARGEST_EFFECT:
+        verdict = "cannot_tell"
+        notes.insert(0, "Its groups are too small for even the largest effect to be found.")
+    elif moving:
         verdict = "evidence_of_use" if kind == "attribute" else "associated"
     else:
         verdict = "encoded_only" if is_encoded else "not_detected"
@@ -134,5 +140,9 @@ def as_table(rows: dict[str, dict[str, Any]]) -> pd.DataFrame:
     table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="cue", dtype=object), COLUMNS)
     gravity = ["evidence_of_use", "cannot_tell", "associated", "encoded_only", "not_detected"]
     rank = np.array([gravity.index(verdict) for verdict in table["verdict"]])
-    is_moot = (table["kind"] == "property") & (table["verdict"] == "cannot_tell")
-    return table.iloc[np.lexsort((rank, is_moot))]
+    return table.iloc[np.lexsort((rank, is_moot(table)))]
+
+
+def is_moot(findings: pd.DataFrame) -> pd.Series:
+    """Mark what nobody asked about and has no answer, such as the size of images of one size."""
+    return (findings["kind"] == "property") & (findings["verdict"] == "cannot_tell")

@@ -27,19 +27,26 @@ class Scorer:
 
     def __init__(self, extractor: LayerFeatureExtractor, n_classes: int, output: Output) -> None:
         self.extractor, self.n_classes, self.output = extractor, n_classes, output
+        self.gives_probabilities = False  # until survey has seen every image's outputs
 
-    def _margins(self, result: Any) -> np.ndarray:
+    def _outputs(self, result: Any) -> torch.Tensor:
         scores = class_scores(result, self.output).double().cpu()
         if not scores.isfinite().all():
             raise ValueError("The model gave NaN or infinity. Check its weights and preprocess.")
-        if scores.shape[1] == 1 and self.n_classes == 2:
-            return torch.cat([-scores, scores], dim=1).numpy()
-        if scores.shape[1] != self.n_classes:
+        if scores.shape[1] != self.n_classes and (scores.shape[1], self.n_classes) != (1, 2):
             raise ValueError(
                 f"The model has {scores.shape[1]} outputs, and there are {self.n_classes} classes. "
                 "If the outputs are independent findings, pass output= with the position of this "
                 "one; if y lacks some classes, pass classes= with all of them, in output order."
             )
+        return scores
+
+    def _margins(self, scores: torch.Tensor) -> np.ndarray:
+        if self.gives_probabilities:  # as logits, so that a final sigmoid changes no verdict
+            chances = scores.clamp(1e-38, 1 - 2**-25)
+            scores = chances.logit() if scores.shape[1] == 1 else chances.log()
+        if scores.shape[1] == 1:
+            return torch.cat([-scores, scores], dim=1).numpy()
         others = scores[:, None].masked_fill(
             torch.eye(self.n_classes, dtype=torch.bool), -torch.inf
         )
@@ -47,14 +54,21 @@ class Scorer:
 
     def survey(self, images: Images) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
         """Return every image's margins, id and measured properties, from one pass."""
-        margins, ids = [], []
+        outputs, ids = [], []
         properties: list[dict[str, float]] = []
         with self.extractor.running() as (model, prepare):
             for batch in self._batches(images, "Scoring"):
-                margins.append(self._margins(model(prepare(batch))))
+                outputs.append(self._outputs(model(prepare(batch))))
                 ids.append(batch.ids)
                 properties += map(measure, batch.pixels)
-        return np.concatenate(margins), np.concatenate(ids), pd.DataFrame(properties)
+        scores = torch.cat(outputs)
+        adds_up = scores.shape[1] == 1 or (scores.sum(dim=1) - 1).abs().max() < 0.01
+        self.gives_probabilities = bool(adds_up and scores.min() >= 0 and scores.max() <= 1)
+        return (
+            np.concatenate([self._margins(part) for part in outputs]),
+            np.concatenate(ids),
+            pd.DataFrame(properties),
+        )
 
     def input_spread(self, images: Images) -> float:
         """Compare what the first batch norm sees with what it saw in training; 1 is alike."""
@@ -92,7 +106,8 @@ class Scorer:
                 for name, change in changes.items():
                     versions = change(own, donors, rows[batch.rows])
                     inputs = [prepare(Batch(batch.rows, _joined(v), None)) for v in versions]
-                    found[name].append(np.stack([self._margins(model(x)) for x in inputs]))
+                    outputs = (self._outputs(model(x)) for x in inputs)
+                    found[name].append(np.stack([self._margins(part) for part in outputs]))
         return {name: np.concatenate(parts, axis=1) for name, parts in found.items()}
 
     def _batches(self, images: Images, label: str) -> Iterator[Batch]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from skshortcut._utils.validation import import_object
-from skshortcut.audit import VERDICTS, ShortcutAudit
+from skshortcut.audit import VERDICTS, ShortcutAudit, is_moot
 from skshortcut.datasets import load_image_table
 from skshortcut.images import Preprocess
 from skshortcut.models import load_model
@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--model-args", nargs="+", type=_pair, default=[], metavar="KEY=VALUE", help="num_classes=2"
     )
+    add("--checkpoint-key", metavar="KEY", help="its entry with the weights, if several fit")
     add("--output", type=_value, help="the key or position of the scores, or one finding's column")
     add("--classes", nargs="+", help="the labels in the order of the outputs; default: sorted")
     add("--device", default="auto")
@@ -58,6 +59,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--label", required=True, metavar="COLUMN")
     add("--group", metavar="COLUMN", help="the patient")
     add("--attributes", nargs="+", default=[], metavar="COLUMN", help="site, scanner, sex, ...")
+    add(
+        "--categories",
+        nargs="+",
+        default=[],
+        metavar="COLUMN",
+        help="attributes whose numbers are names; skipped files are counted by the first",
+    )
     add("--masks", metavar="COLUMN", help="files that are non-zero on the anatomy")
     add("--train-table", metavar="FILE.csv", help="the training images, to look for overlap")
     add("--root", metavar="DIR", help="where file names start; default: the table's folder")
@@ -88,7 +96,12 @@ def _preprocess(arguments: argparse.Namespace) -> Any:
 
 def run(arguments: argparse.Namespace) -> int:
     preprocess = _preprocess(arguments)
-    model = load_model(arguments.model, arguments.checkpoint, **dict(arguments.model_args))
+    model = load_model(
+        arguments.model,
+        arguments.checkpoint,
+        key=arguments.checkpoint_key,
+        **dict(arguments.model_args),
+    )
     passed = ["image", "label", "group", "root", "suffix", "encoding", "blank", "uncertain"]
     passed += ["channels", "bit_depth"]
     reading: dict[str, Any] = {name: getattr(arguments, name) for name in passed} | {
@@ -96,9 +109,10 @@ def run(arguments: argparse.Namespace) -> int:
         "label_map": arguments.label_map and dict(arguments.label_map),
         "on_error": "skip" if arguments.skip_unreadable else "raise",
     }
-    site = next(iter(arguments.attributes), None)
+    columns = list(dict.fromkeys(arguments.attributes + arguments.categories))
+    site = next(iter(arguments.categories), None)
     data = load_image_table(
-        arguments.table, columns=arguments.attributes, mask=arguments.masks, site=site, **reading
+        arguments.table, columns=columns, mask=arguments.masks, site=site, **reading
     )
     train = load_image_table(arguments.train_table, **reading) if arguments.train_table else {}
     by_text = {str(label): label for label in data.y.tolist()}
@@ -115,7 +129,7 @@ def run(arguments: argparse.Namespace) -> int:
         audit.fit(
             data.X,
             data.y,
-            data.frame[arguments.attributes],
+            data.frame[columns].astype(dict.fromkeys(arguments.categories, "category")),
             data.groups,
             masks=data.get("masks"),
             X_train=train.get("X"),
@@ -140,6 +154,4 @@ def run(arguments: argparse.Namespace) -> int:
     print(*audit.checks_.warnings, f"Report: {arguments.out / 'report.html'}", sep="\n")
     if not audit.performance_.performs:
         return NO_VERDICT
-    # That all images have one size, say, is no reason to fail a build.
-    moot = (findings["kind"] == "property") & (findings["verdict"] == "cannot_tell")
-    return FLAGGED if findings["verdict"][~moot].isin(arguments.fail_on).any() else 0
+    return FLAGGED if findings["verdict"][~is_moot(findings)].isin(arguments.fail_on).any() else 0

@@ -7,6 +7,7 @@ from skshortcut.probes._contrasts import (
     as_values,
     count_units,
     find_contrasts,
+    median_cut,
     resampled_auc,
 )
 from skshortcut.probes._depth import PredictionDepth, probe_accuracy
@@ -42,6 +43,7 @@ __all__ = [
     "divergence_terms",
     "divergent_positions",
     "find_contrasts",
+    "median_cut",
     "n_last_layers",
     "probe_accuracy",
     "resampled_auc",

@@ -25,7 +25,8 @@ class Contrast:
 def as_values(attribute: Any, n_samples: int, name: str = "attribute") -> np.ndarray:
     """Return an attribute as text, by position, with "" where it is missing.
 
-    A number with many values is cut at its median; of many categories, the rare ones are merged.
+    A number with many values is cut at its median, unless its dtype is ``category``; of many
+    categories, the rare ones are merged.
     """
     if np.ndim(attribute) == 2 and np.shape(attribute)[1] == 1:
         attribute = np.asarray(attribute)[:, 0]
@@ -34,12 +35,14 @@ def as_values(attribute: Any, n_samples: int, name: str = "attribute") -> np.nda
             f"{name} should be a 1d array with a value for each of the {n_samples} samples; got "
             f"shape {np.shape(attribute)}."
         )
-    column = pd.Series(np.asarray(attribute, dtype=object)).infer_objects()
+    column = pd.Series(np.asarray(attribute, dtype=object))
+    column = column.dropna().infer_objects().reindex(column.index)
+    is_category = isinstance(getattr(attribute, "dtype", None), pd.CategoricalDtype)
     text = column.astype(object).map(str).str.strip().str.normalize("NFC")
     if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
         text = column.map("{:.12g}".format)
-        if column.nunique() > _MOST_VALUES:
-            cut = min(column.median(), column[column < column.max()].max())
+        if column.nunique() > _MOST_VALUES and not is_category:
+            cut = median_cut(column)
             text = (column > cut).map({True: f"above {cut:.3g}", False: f"up to {cut:.3g}"})
     text = text.where(column.notna(), "")
     counts = text[text != ""].value_counts()
@@ -50,8 +53,19 @@ def as_values(attribute: Any, n_samples: int, name: str = "attribute") -> np.nda
                 f"{name} mixes numbers with {listing(counts.index[~is_number])}. Make those "
                 "numbers, or leave them blank."
             )
-        text = text.mask(text.isin(counts.index[counts < MIN_UNITS]), "(rare values)")
+        rare = counts[counts < MIN_UNITS]
+        if is_number.all() and not is_category and rare.sum() > counts.sum() / 2:
+            raise ValueError(
+                f"{name} holds {len(counts)} different numbers as text. Convert them to numbers, "
+                "or to the dtype 'category' if they are names."
+            )
+        text = text.mask(text.isin(rare.index), "(rare values)")
     return text.to_numpy(dtype=str)
+
+
+def median_cut(column: pd.Series) -> float:
+    """Return the median or, if no value is above that, the next value down."""
+    return min(column.median(), column[column < column.max()].max())
 
 
 def count_units(units: np.ndarray | None, rows: np.ndarray) -> int:

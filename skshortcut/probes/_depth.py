@@ -154,6 +154,13 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
             )
         reference = feats.replace(labels=labels, groups=groups, reference=None)[rows]
         classes, codes = encode_classes(reference.labels)
+        last = reference[reference.layer_names[-1]]
+        if all(np.array_equal(row, last[0]) for row in last):
+            warnings.warn(
+                "The last layer is the same for every image, so depths, and any alarm from them, "
+                "mean nothing. Check the model's weights and the range of its input.",
+                stacklevel=2,
+            )
         order = tie_order(reference.sample_ids, codes, reference.groups)
         indexes = {
             name: NeighborIndex(

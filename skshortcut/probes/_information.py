@@ -42,8 +42,9 @@ class UsableInformation(TransformerMixin, BaseEstimator):
     layer : str or int, default=-1
         The layer that ``score``, ``pvi`` and ``transform`` use. Unused for images.
     cv : int or None, default=5
-        Folds for cross-fitting; copies and groups stay in one fold. With ``None`` there is only one
-        fit, no ``layer_information_``, and you must score held-out samples.
+        Folds for cross-fitting; groups stay in one fold. So do copies, unless the input looks
+        discrete (ten or more of each row on average, or many rows with several labels). With
+        ``None`` there is one fit, no ``layer_information_``, and you must score held-out samples.
     random_state : int, RandomState or None, default=0
         Seeds the folds.
     verbose : bool or "auto", default="auto"

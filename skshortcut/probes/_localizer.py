@@ -1,6 +1,7 @@
 """``ShortcutLocalizer``: the layers at which two models' depths part ways."""
 
 import warnings
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -122,6 +123,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         clean, shortcut = _models(X, "X"), _models(y, "y")
         names = clean[0].layer_names
         paired = _check_comparable(clean + shortcut, names)
+        _check_seeds_differ(clean, shortcut)
         sides = [[self._measure(feats) for feats in side] for side in (clean, shortcut)]
         self.clean_depths_, self.shortcut_depths_ = ([m.depths for m in side] for side in sides)
         self.layer_names_, self.paired_ = names, paired
@@ -252,6 +254,15 @@ def _models(given: Any, name: str) -> list[LayerFeatures]:
             "Use LayerFeatureExtractor(model).fit(X_train, y_train).transform(X_test)."
         )
     return models
+
+
+def _check_seeds_differ(*sides: list[LayerFeatures]) -> None:
+    for a, b in (pair for side in sides for pair in combinations(side, 2)):
+        if all(np.array_equal(a[name], b[name]) for name in reversed(a.layer_names)):
+            raise ValueError(
+                "Two entries of one side have the same features, so they would hide the noise of "
+                "retraining. Train each model with its own random_state."
+            )
 
 
 def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:

@@ -42,7 +42,8 @@ class DepthMonitor(SharingEstimator):
     layers, preprocess, channel_axis
         As for :class:`~skshortcut.LayerFeatureExtractor`.
     prediction_depth : PredictionDepth, default=None
-        By default ``PredictionDepth(delta=0.1)``, which leaves unclear samples undefined.
+        By default ``PredictionDepth(delta=0.1)``, which leaves unclear samples undefined. The
+        reference is always class-balanced.
     early_fraction : float, default=0.15
         This share of the layers, rounded up, counts as early.
     threshold : float, default=0.8

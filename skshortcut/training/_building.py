@@ -11,6 +11,11 @@ from skshortcut._utils.modules import unwrap
 from skshortcut._utils.validation import check_choice
 from skshortcut.models import ARCHITECTURES, make_model
 
+_KEEP_VALUES = (
+    *("View", "UnsafeView", "Squeeze", "Unsqueeze", "Select", "Slice", "ReshapeAlias", "Alias"),
+    *("Index", "Clone", "ToCopy", "Clamp", "ClampMin", "ClampMax"),
+)
+
 
 def build_model(model: Any, n_classes: int, shape: tuple[int, ...]) -> nn.Module:
     """Return a new module for inputs of this shape: by name, from a factory, or as a copy."""
@@ -53,12 +58,11 @@ def build_optimizer(
 
 
 def final_squash(scores: torch.Tensor) -> str | None:
-    """Say whether scores come from a ``"Sigmoid"`` or a ``"Softmax"``, looking past reshapes."""
+    """Say whether scores come from a ``"Sigmoid"`` or a ``"Softmax"``, past reshapes and clamps."""
     node: Any = scores.grad_fn
     while node is not None:
         name = node.name().partition("Backward")[0]
         if name in ("Sigmoid", "Softmax"):
             return name
-        is_reshape = name in ("View", "Squeeze", "Unsqueeze", "Select", "Slice", "ReshapeAlias")
-        node = node.next_functions[0][0] if is_reshape else None
+        node = node.next_functions[0][0] if name in _KEEP_VALUES else None
     return None

@@ -43,7 +43,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         A module, which is copied with its weights; a factory, which is passed those of
         ``n_classes``, ``num_classes`` and ``in_channels`` that it names; or a name for
         :func:`~skshortcut.models.make_model`. It has an output per class, or one for two
-        classes: logits, or the result of a final sigmoid or softmax.
+        classes: logits, or the result of a final sigmoid or softmax. Frozen weights stay so, but
+        batch norm's statistics move unless the module's own ``train`` method holds them.
     optimizer : {"adam", "adamw", "sgd"} or optimizer class, default="adam"
         How the weights are updated.
     lr : float, default=0.001
@@ -250,7 +251,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         logits = class_scores(self.model_(batch), self.output)
         if self._squashed:
             chances = logits.to(torch.promote_types(logits.dtype, torch.float32))
-            logits = chances.logit(1e-7) if self._squashed == "Sigmoid" else (chances + 1e-30).log()
+            stands_alone = self._squashed == "Sigmoid" or logits.shape[1] == 1
+            logits = chances.logit(1e-7) if stands_alone else (chances + 1e-30).log()
         return F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits  # softmax is then sigmoid
 
     def _logits(self, images: Images, verbose: Verbose) -> torch.Tensor:
