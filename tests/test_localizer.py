@@ -161,3 +161,12 @@ def test_the_test_over_seeds_flags_at_most_its_share_of_splits(rng):
 def test_one_model_given_twice_is_not_two_seeds():
     with pytest.raises(ValueError, match="its own random_state"):
         ShortcutLocalizer().fit([decided_at([9, 9, 9, 9])] * 4, decided_at([30, 2, 2, 2]))
+
+
+def test_a_tie_with_the_mirror_image_warns_and_a_fourth_seed_ends_it(rng):
+    truth, cue = np.arange(200) % 2, np.arange(200) // 100
+    clean = [trained(rng, truth, noise=0.3) for _ in range(4)]
+    harder = [trained(rng, truth, cue, noise=0.8) for _ in range(3)]
+    with pytest.warns(UserWarning, match="one more clean seed"):
+        assert ShortcutLocalizer().fit(clean[:3], harder).significance_.pvalue == 0.1
+    assert ShortcutLocalizer().fit(clean, harder).significance_.pvalue == pytest.approx(1 / 35)

@@ -33,7 +33,7 @@ LIMITS = [
     ),
     (
         "A masked region is flagged only if it matters more than a control region of that size. A "
-        "cue that is used alongside the anatomy can be missed."
+        "cue that is used alongside the anatomy, or in few images only, can be missed."
     ),
     (
         "The results hold for images like these. Intervals cover the choice of patients, not "

@@ -1,5 +1,6 @@
 """``ShortcutLocalizer``: the layers at which two models' depths part ways."""
 
+import math
 import warnings
 from itertools import combinations
 from typing import Any, Self
@@ -224,6 +225,14 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         self.significance_ = significance(
             aligned[0], aligned[1], n_layers, paired=self.paired_, alpha=self.alpha
         )
+        n_clean, n_shortcut = map(len, sides)
+        mirrored = 2 / math.comb(n_clean + n_shortcut, n_clean)
+        if n_clean == n_shortcut and self.alpha < self.significance_.pvalue <= mirrored:
+            warnings.warn(
+                "The two sides differ more than any other split of these seeds, but tie with their "
+                "mirror image, so a shortcut may be missed. Train one more clean seed.",
+                stacklevel=3,
+            )
         ranked = self.divergence_.sort_values(ascending=False, kind="stable")
         count = (
             max(1, (ranked > self.noise_level_.bits).sum()) if self.significance_.significant else 0
