@@ -1,6 +1,7 @@
 """The models and the numbers of CIFAR-10 images that speed is measured on."""
 
 from collections.abc import Callable
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -23,14 +24,12 @@ class Workload(NamedTuple):
 def pictures(split, count):
     """Equally many of each class. Past those in the file, they come again, moved and mirrored."""
     X, y = sample("cifar10", split, min(count // 10, 800 if split == "train" else 200))
-    moves = [(a, b, step) for a in (0, 1, -1, 2, -2) for b in (0, 1, -1, 2, -2) for step in (1, -1)]
-    n_copies = -(-count // len(X))
-    copies = [np.roll(X[:, :, ::step], (a, b), (1, 2)) for a, b, step in moves[:n_copies]]
-    rows = np.arange(count)
-    if n_copies > 1:
-        labels = np.tile(y, n_copies)
-        rows = np.sort([np.flatnonzero(labels == c)[: count // 10] for c in range(10)], axis=None)
-    return np.concatenate(copies)[rows], np.tile(y, n_copies)[rows]
+    moves = product(*[(0, 1, -1, 2, -2, 3, -3)] * 2, (1, -1))
+    n_copies = -(-count // 10 // np.bincount(y).min())
+    copies = [np.roll(X[:, :, ::step], (a, b), (1, 2)) for a, b, step in islice(moves, n_copies)]
+    labels = np.tile(y, n_copies)
+    rows = np.sort([np.flatnonzero(labels == c)[: count // 10] for c in range(10)], axis=None)
+    return np.concatenate(copies)[rows], labels[rows]
 
 
 def untrained(name, preprocess):
