@@ -1,10 +1,23 @@
+import os
+
 import matplotlib
 import numpy as np
 import pytest
 import torch
 from matplotlib import pyplot
+from threadpoolctl import threadpool_limits
 
 matplotlib.use("agg")
+
+
+def pytest_collectstart():
+    torch.manual_seed(0)  # some tests' parameters are models, made while their file is imported
+
+
+def pytest_collection_finish():
+    if "PYTEST_XDIST_WORKER" in os.environ:  # or the workers' threads fight over the cores
+        torch.set_num_threads(1)
+        threadpool_limits(1)
 
 
 @pytest.fixture(autouse=True)

@@ -361,6 +361,7 @@ def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
     assert [a == b for a, b in zip(*pictures, strict=True)] == [True, True, False]
 
 
+@pytest.mark.slow
 def test_the_command_gates_on_its_verdict(rng, tmp_path, capsys):
     X, y, attributes = scans(rng, 160)
     files = [

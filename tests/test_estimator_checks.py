@@ -90,7 +90,10 @@ def expected_failures(estimator):
 
 
 @pytest.mark.filterwarnings(
-    "ignore:There is only one layer", "ignore:.* heat maps at", "ignore:The audit gives no"
+    "ignore:There is only one layer",
+    "ignore:.* heat maps at",
+    "ignore:The audit (gives no|may mislead)",
+    "ignore:Most of the test images",
 )
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):

@@ -37,6 +37,7 @@ def assert_same_results(one, other):
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.slow
 def test_every_experiment_runs_without_data(name, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("SKSHORTCUT_DATA", str(tmp_path / "empty"))
     assert main(["reproduce", name, "--preset", "smoke", "--out", str(tmp_path)]) == 0
@@ -46,6 +47,7 @@ def test_every_experiment_runs_without_data(name, tmp_path, capsys, monkeypatch)
     assert claims["held"].dtype == bool and not (tmp_path / "empty").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_without_repeating_or_corrupting(serial, tmp_path):
     arguments = ["reproduce", NAME, "--preset", "smoke", "--out", str(tmp_path)]
     with subprocess.Popen([sys.executable, "-m", "skshortcut", *arguments]) as process:
@@ -68,6 +70,7 @@ def test_a_damaged_result_is_computed_again(serial, tmp_path):
     assert_same_results(tmp_path, serial)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_serial_table(serial, tmp_path):
     distributed = pytest.importorskip("distributed")
     layout = {"n_workers": 2, "threads_per_worker": 2, "host": "127.0.0.1"}

@@ -98,12 +98,14 @@ def test_an_interrupt_leaves_no_file(images, tmp_path, monkeypatch):
     assert mapped == [True] and not in_use() and not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_disk_backed_features_go_to_other_processes(images):
     feats = LayerFeatureExtractor(tiny_cnn(), max_memory=0).fit_transform(*images)
     scores = [cross_val_score(LogisticRegression(), feats, images[1], n_jobs=n) for n in (1, 2)]
     assert_array_equal(*scores)
 
 
+@pytest.mark.slow
 def test_queries_on_a_cluster_have_the_depths_of_one_machine(images):
     distributed = pytest.importorskip("distributed")
     X, y = images[0], np.arange(80) // 3 % 2

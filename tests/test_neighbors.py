@@ -104,6 +104,7 @@ else:
 @pytest.mark.parametrize(
     ("features", "expected"), [("", "portable"), ("+sse2", "sse2"), ("+avx2", "avx2")]
 )
+@pytest.mark.slow
 def test_other_processors_give_the_same_sums_and_code_is_cached(features, expected, tmp_path):
     from llvmlite import binding
 

@@ -76,6 +76,7 @@ def test_isic(split, stem, counts, tmp_path):
     assert np.bincount(datasets.load_isic2017(tmp_path, split=split).y).tolist() == counts
 
 
+@pytest.mark.slow
 def test_nih(tmp_path):
     table = real_table(
         "nih_Data_Entry_2017_v2020.csv.gz", tmp_path / "Data_Entry_2017_v2020.csv.gz"
@@ -98,6 +99,7 @@ def test_the_nih_sample_with_drains_and_a_split(tmp_path):
     assert (data.y[0], data.groups[0], data.frame["Patient Age"][0]) == (1, "13", 60)
 
 
+@pytest.mark.filterwarnings("ignore:.* are listed more than once")
 def test_covid_and_its_confound_with_nih(tmp_path):
     table = real_table("covid_chestxray_metadata_2020-06.csv", tmp_path / "covid/metadata.csv")
     assert len(table) == 673

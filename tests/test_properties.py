@@ -43,6 +43,7 @@ def test_the_search_is_brute_force(seed):
 
 
 @pytest.mark.filterwarnings("ignore:Once a sample's own")
+@pytest.mark.filterwarnings("ignore:The last layer is the same")
 def test_depth_is_brute_force_in_any_row_order_and_under_any_class_names(seed):
     rng = np.random.default_rng(seed)
     n_rows, n_classes = rng.integers(60, 120), rng.integers(2, 5)

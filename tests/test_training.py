@@ -29,7 +29,7 @@ def test_a_linear_model_reaches_the_maximum_likelihood(optimizer, n_outputs, rng
     assert_allclose(fitted.fit(X, y).predict_proba(X), expected, atol=0.005)
 
 
-@pytest.mark.parametrize("model", ["small_resnet", tiny_cnn, tiny_cnn(), Awkward()], ids=str)
+@pytest.mark.parametrize("model", ["small_resnet", tiny_cnn, tiny_cnn(), Awkward()])
 def test_a_seed_repeats_and_nothing_outside_changes(model, images):
     watched = model if isinstance(model, nn.Module) else nn.Identity()
     before = state_of(watched)
