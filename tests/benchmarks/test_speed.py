@@ -1,6 +1,8 @@
 """From images to depths, beside a bare forward pass and the usual ways; all warm, in seconds."""
 
 import copy
+import time
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,6 +16,7 @@ from torch.nn import functional as F
 from workloads import WORKLOADS, pictures
 
 from skshortcut import LayerFeatureExtractor, PredictionDepth
+from skshortcut.neighbors import _bounds, _kernels
 
 K = 29
 SLICE = 10**10  # pairs of values that a slow peer compares
@@ -147,6 +150,45 @@ def test_search(job, clock, metric, method):
     if method == "predict_layers":
         found = np.array([depth_from_neighbors(row[:, None]) for row in found])
     assert np.array_equal(found, vars(job).setdefault(metric, found))
+
+
+STAGES = {
+    "l1": {
+        "coding the reference": (_bounds.ByteCodes, "__init__"),
+        "scan": (_bounds.ByteCodes, "compare"),
+    },
+    "l2": {
+        "coding the reference": (_bounds.InnerProducts, "__init__"),
+        "scan": (_bounds.InnerProducts, "compare"),
+    },
+}
+
+
+@pytest.mark.parametrize("metric", STAGES)
+def test_profile_of_the_search(job, figures, monkeypatch, metric):
+    """On one thread, so that the stages add up."""
+    reference, queries = features_of(job)
+    expected = clone(job.pipeline[1]).set_params(metric=metric).fit(reference).transform(queries)
+    seconds = Counter()
+
+    def counted(stage, function):
+        def run(*arguments):
+            start = time.perf_counter()
+            result = function(*arguments)
+            seconds[stage] += time.perf_counter() - start
+            return result
+
+        return run
+
+    for stage, (owner, name) in (STAGES[metric] | {"re-ranking": (_kernels, "measure")}).items():
+        monkeypatch.setattr(owner, name, counted(stage, getattr(owner, name)))
+    depth = clone(job.pipeline[1]).set_params(metric=metric, n_jobs=1)
+    counted("fit", depth.fit)(reference)
+    found = counted("search", depth.transform)(queries)
+    whole = seconds["fit"] + seconds.pop("search")
+    figures[f"{job.name}: {metric} on one thread"] = whole
+    figures |= {f"{job.name}: {metric} share of {k}": v / whole for k, v in seconds.items()}
+    assert np.array_equal(found, expected)
 
 
 def with_faiss(reference, queries, metric):
