@@ -69,6 +69,16 @@ def test_subgroup_auc_and_a_subgroup_with_one_class(rng):
     assert np.isnan(found["c"])
 
 
+@pytest.mark.parametrize("n_layers", [13, 120])
+def test_the_legend_hides_no_divergent_layer(n_layers):
+    divergence = pd.Series(1.0, [f"layer{i}" for i in range(n_layers)])
+    display = displays.DivergenceDisplay([0], [1], divergence, list(divergence.index[::-1])).plot()
+    display.figure_.canvas.draw()
+    legend, bars = display.axes_[1].get_legend(), display.axes_[1].patches
+    assert not legend.get_window_extent().count_overlaps([b.get_window_extent() for b in bars])
+    assert legend.texts[0].get_text() == "{0}: layer{0}, and {0} more".format(n_layers - 1)
+
+
 def test_names_stay_text():
     name = r"_$\broken{$"
     drawn = [

@@ -4,6 +4,9 @@ Heat maps at any layer
 
 :class:`~skshortcut.ProbeGradCAM` has three heads. This model has learned a square, and at a late
 layer nearly all neighbours agree, which leaves the soft vote of the paper without a gradient.
+
+Each map is the evidence for the class named above it. The square belongs to class 1, so a map for
+class 0 does not mark it.
 """
 
 import warnings

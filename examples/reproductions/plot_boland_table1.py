@@ -13,6 +13,7 @@ missing.
    $ skshortcut reproduce boland-table1 --preset small --out results
 """
 
+# sphinx_gallery_thumbnail_path = "../examples/reproductions/results/boland-table1/figure-03-depth.png"
 import pandas as pd
 
 from skshortcut.experiments import reproduce

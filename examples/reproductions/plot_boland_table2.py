@@ -11,6 +11,7 @@ pixels for 5 epochs, and tested on 300. There are two seeds; SGD runs at three r
    $ skshortcut reproduce boland-table2 --preset small --out results
 """
 
+# sphinx_gallery_thumbnail_path = "../examples/reproductions/results/boland-table2/figure-14-15-correlation.png"
 import pandas as pd
 
 from skshortcut.experiments import reproduce

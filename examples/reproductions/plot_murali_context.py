@@ -11,6 +11,7 @@ frogs, for dogs and lizards.
    $ skshortcut reproduce murali-context --preset small --out results
 """
 
+# sphinx_gallery_thumbnail_path = "../examples/reproductions/results/murali-context/figure-09-11-depth.png"
 import pandas as pd
 
 from skshortcut.experiments import reproduce

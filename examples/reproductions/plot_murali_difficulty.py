@@ -10,6 +10,7 @@ seed.
    $ skshortcut reproduce murali-difficulty --preset small --out results
 """
 
+# sphinx_gallery_thumbnail_path = "../examples/reproductions/results/murali-difficulty/figure-04-depth.png"
 import pandas as pd
 
 from skshortcut.experiments import reproduce

@@ -10,6 +10,7 @@ epoch.
    $ skshortcut reproduce murali-dynamics --preset small --out results
 """
 
+# sphinx_gallery_thumbnail_path = "../examples/reproductions/results/murali-dynamics/figure-07-epochs.png"
 import pandas as pd
 
 from skshortcut.experiments import reproduce

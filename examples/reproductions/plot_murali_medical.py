@@ -11,6 +11,7 @@ detector learns them on the COVID set and then labels the NIH test images.
    $ skshortcut reproduce murali-medical --preset small --out results
 """
 
+# sphinx_gallery_thumbnail_path = "../examples/reproductions/results/murali-medical/figure-05-06-depth.png"
 import pandas as pd
 
 from skshortcut.experiments import reproduce

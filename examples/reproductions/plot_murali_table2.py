@@ -10,6 +10,7 @@ epochs, with one seed. Planted curves stand in for drains. Entropy is in bits.
    $ skshortcut reproduce murali-table2 --preset small --out results
 """
 
+# sphinx_gallery_thumbnail_path = "../examples/reproductions/results/murali-table2/figure-12-entropy.png"
 import pandas as pd
 
 from skshortcut.experiments import reproduce

@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.displays._axes import ALERT, colors, get_axes, label_layers, plain
+from skshortcut.displays._axes import ALERT, colors, get_axes, label_layers, plain, short_name
 from skshortcut.displays._depth import DepthDisplay
 from skshortcut.probes import ShortcutLocalizer
-
-_MOST_NAMED = 6
 
 
 class DivergenceDisplay:
@@ -94,8 +92,11 @@ class DivergenceDisplay:
         bars = bottom.bar(
             range(len(names)), self.divergence, color=np.where(is_divergent, ALERT, "#999999")
         )
-        named = [names.index(name) for name in self.divergent_layers[:_MOST_NAMED]]
-        legend = {f"{i}: {plain(names[i])}": bars[i] for i in named}
+        legend = {}
+        if len(self.divergent_layers):
+            first, *others = map(names.index, self.divergent_layers)
+            more = f", and {len(others)} more" if others else ""
+            legend[f"{first}: {plain(short_name(names[first]))}{more}"] = bars[first]
         if self.interval is not None:
             bottom.vlines(
                 range(len(names)), *self.interval.to_numpy().T, color="black", linewidth=0.8
@@ -104,7 +105,9 @@ class DivergenceDisplay:
             band = bottom.axhspan(0, self.noise_level.bits, color=colors(1)[0], alpha=0.2, zorder=0)
             legend[f"noise of {self.noise_level.source}"] = band
         if legend:
-            bottom.legend(legend.values(), legend, fontsize="small")
+            low, high = bottom.get_ylim()
+            bottom.set_ylim(low, high + 0.17 * (high - low))  # a row for the legend
+            bottom.legend(legend.values(), legend, fontsize="small", loc="upper right", ncols=2)
         bottom.axhline(0, color="black", linewidth=0.6)
         label_layers(bottom, names, undefined)
         title = f"Divergence from the clean model: {self.divergence.sum():.2f} bits in all"
