@@ -28,7 +28,7 @@ from memory import PeakMemory
 from sklearn.pipeline import make_pipeline
 from skshortcut import LayerFeatureExtractor, PredictionDepth
 from workloads import AT_64_PIXELS, pictures, pretrained
-extractor = LayerFeatureExtractor(pretrained(), preprocess=AT_64_PIXELS, max_memory=1e9)
+extractor = LayerFeatureExtractor(pretrained(), pool=2, preprocess=AT_64_PIXELS, max_memory=5e8)
 pipeline = make_pipeline(extractor, PredictionDepth()).fit(*pictures("train", 2000))
 X = pictures("test", 100_000)[0]
 pipeline.score_samples(X[:100])
@@ -58,7 +58,7 @@ def test_import_and_first_search(figures, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux applies this limit to all memory")
 def test_a_hundred_thousand_images_in_four_gigabytes(figures):
-    """The features take 31 GB of the temporary folder."""
+    """The features take 6.2 GB of the temporary folder."""
     data_file("cifar10.npz")
     few, many = run(BOUNDED)
     for count, seconds, peak, _ in (few, many):
