@@ -36,6 +36,11 @@ def unwrap(model: Any) -> nn.Module:
     return model
 
 
+def is_classifier(model: Any) -> bool:
+    """Say whether this is a fitted ``TorchClassifier``, whose settings go with its module."""
+    return not isinstance(model, nn.Module) and hasattr(model, "model_")
+
+
 def _inside(model: Any) -> Any:
     if not isinstance(model, nn.Module):
         if hasattr(model, "steps"):

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.devices import DeviceLike
 from skshortcut._utils.estimators import SharingEstimator
-from skshortcut._utils.modules import Output, fingerprint
+from skshortcut._utils.modules import Output, fingerprint, is_classifier
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed, scramble
 from skshortcut._utils.splits import join_copies
@@ -199,7 +199,7 @@ class ShortcutAudit(SharingEstimator):
         if groups_train is not None and groups is None:
             raise ValueError("groups_train is compared with groups; pass both.")
 
-        output = getattr(self.model, "output", None) if hasattr(self.model, "model_") else None
+        output = getattr(self.model, "output", None) if is_classifier(self.model) else None
         extractor.fit(open_images(images.first().pixels, channel_axis=1))
         scorer = Scorer(
             extractor, len(self.classes_), output if self.output is None else self.output

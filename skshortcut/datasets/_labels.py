@@ -1,6 +1,8 @@
 """A column of text becomes classes, and never a silent extra class."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -67,15 +69,21 @@ def parse_labels(
     return cells[cells.isin(kept)].astype(object).map(kept)
 
 
+def _spelling(name: str) -> str:
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_]+", " ", plain).strip(" .,;")
+
+
 def check_classes(classes: set[Any], column: Any) -> None:
     """Refuse classes that look like one class written in two ways, or like measurements."""
     names = sorted(label for label in classes if isinstance(label, str))
+    spellings = Counter(map(_spelling, names))
     if not classes:
         raise ValueError(f"No row is left with a label in column {column!r}.")
     if names and len(names) < len(classes):
         problem = f"mixes numbers with {listing(names)}"
-    elif alike := [n for n in names if sum(n.casefold() == m.casefold() for m in names) > 1]:
-        problem = f"has {listing(alike)}, which differ only in case"
+    elif alike := [n for n in names if spellings[_spelling(n)] > 1]:
+        problem = f"has {listing(alike)}, which differ only in case, spacing or punctuation"
     elif any(re.fullmatch(r"-?\d*[.,]\d+", name) for name in names):
         problem = f"has fractions, such as {listing(names, 3)}"
     else:

@@ -16,7 +16,14 @@ from torch import nn
 
 from skshortcut._utils.devices import DeviceLike, autocast, resolve_device
 from skshortcut._utils.estimators import NativeOutputMixin, SharingEstimator
-from skshortcut._utils.modules import borrowed, fingerprint, on_device, placement, unwrap
+from skshortcut._utils.modules import (
+    borrowed,
+    fingerprint,
+    is_classifier,
+    on_device,
+    placement,
+    unwrap,
+)
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed, private_randomness
 from skshortcut._utils.storage import MaxMemory, allocate, memory_left
@@ -204,8 +211,8 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
 
     def _own_or_inherited(self, parameter: str) -> Any:
         own = getattr(self, parameter)
-        is_classifier = not isinstance(self.model, nn.Module) and hasattr(self.model, "model_")
-        return getattr(self.model, parameter, None) if own is None and is_classifier else own
+        is_inherited = own is None and is_classifier(self.model)
+        return getattr(self.model, parameter, None) if is_inherited else own
 
     def _plan(
         self, X: Any, y: Any, groups: Any

@@ -13,7 +13,7 @@ import torch
 from sklearn.base import clone
 
 from skshortcut._utils.estimators import SharingEstimator
-from skshortcut._utils.modules import unwrap
+from skshortcut._utils.modules import is_classifier, unwrap
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number, import_extra
 from skshortcut.features import LayerFeatureExtractor, LayerSpec
@@ -174,7 +174,7 @@ class DepthMonitor(SharingEstimator):
             raise TypeError("checkpoints must be a list of paths, or a dict of them by epoch.")
         is_dict = isinstance(checkpoints, Mapping)
         by_epoch: dict[Any, Any] = dict(checkpoints if is_dict else enumerate(checkpoints, 1))
-        twin = copy.copy(model) if hasattr(model, "model_") else None
+        twin = copy.copy(model) if is_classifier(model) else None
         module = copy.deepcopy(unwrap(model))
         if twin is not None:
             twin.model_ = module  # a classifier's preprocessing goes with it
