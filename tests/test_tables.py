@@ -89,8 +89,12 @@ def test_a_table_as_people_save_it(way, load):
         (CLEAN.replace(",0,", ",N/A,"), "blank in 1 rows"),
         (CLEAN.replace("b.png,1", "b.png,-1.0"), "uncertain="),
         (CLEAN.replace(",0,", ",unsure,"), "mixes numbers with 'unsure'"),
+        (CLEAN.replace(",0,", ",Yes,").replace(",1,", ",yes,"), "differ only in case"),
         *(
-            (CLEAN.replace(",0,", f",{typed},").replace(",1,", ",no finding,"), "differ only in")
+            (
+                CLEAN.replace(",0,", f",{typed},").replace(",1,", ",no finding,"),
+                "differ only in case, spacing or punctuation",
+            )
             for typed in (
                 "No Finding",
                 "no finding.",

@@ -15,6 +15,11 @@ BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "?", "#div/0!", "#value!"
 _WHOLE_NUMBER = re.compile(r"([-+]?\d+)(?:[.,]0{1,2})?")
 
 
+def name_key(name: str) -> str:
+    """Return a name without regard to its case, spaces and underscores."""
+    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+
+
 def _parse(cell: str) -> Any:
     if cell.casefold() in BLANKS:
         return None
@@ -70,8 +75,7 @@ def parse_labels(
 
 
 def _spelling(name: str) -> str:
-    plain = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\s_]+", " ", plain).strip(" .,;")
+    return name_key(unicodedata.normalize("NFKC", name)).strip(" .,;")
 
 
 def check_classes(classes: set[Any], column: Any) -> None:

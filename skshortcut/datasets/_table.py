@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,15 +12,11 @@ import pandas as pd
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.limits import LIMITS, check_limit
 from skshortcut._utils.validation import listing
-from skshortcut.datasets._labels import BLANKS
+from skshortcut.datasets._labels import BLANKS, name_key
 
 _SEPARATORS = (",", ";", "\t", "|")
 _MOST_TITLE_LINES = 50
 _END = "\0"  # put after the text, which has none; a quote that is still open swallows it
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", name).strip().casefold()
 
 
 def read_table(
@@ -40,7 +35,7 @@ def read_table(
     start, separator, header = _find_header(path, lines, required)
     for name in dict.fromkeys((*required, *optional)):
         places = [i for i, cell in enumerate(header) if cell == name]
-        places = places or [i for i, cell in enumerate(header) if _key(cell) == _key(name)]
+        places = places or [i for i, cell in enumerate(header) if name_key(cell) == name_key(name)]
         if len(places) > 1:
             raise ValueError(
                 f"{path} has {len(places)} columns named {name!r}. Rename all but one."
@@ -48,7 +43,7 @@ def read_table(
         for place in places:
             header[place] = name
     needed = 1 + max(header.index(name) for name in required)
-    heading = [_key(cell) for cell in header]
+    heading = [name_key(cell) for cell in header]
 
     rows: dict[int, list[str]] = {}
     body = [*lines[start + 1 :], _END]
@@ -59,7 +54,7 @@ def read_table(
             if (
                 raw == [_END]
                 or not any(cells)
-                or (_key(cells[0]) == heading[0] and list(map(_key, cells)) == heading)
+                or (name_key(cells[0]) == heading[0] and list(map(name_key, cells)) == heading)
             ):
                 continue  # an empty row, or the header again where two tables were joined
             swallowed = (text for cell in cells if "\n" in cell for text in cell.splitlines()[1:])
@@ -110,18 +105,20 @@ def _read_text(path: Path, encoding: str) -> str:
 def _find_header(
     path: Path, lines: list[str], required: Sequence[str]
 ) -> tuple[int, str, list[str]]:
-    wanted = {_key(name) for name in required}
+    wanted = {name_key(name) for name in required}
     best: tuple[tuple[int, int], list[str]] = ((0, 0), [])
     for number, line in enumerate(lines[:_MOST_TITLE_LINES]):
         for separator in _SEPARATORS:
             reader = csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
             cells = [cell.strip() for cell in next(reader, [])]
-            found = wanted & set(map(_key, cells))
+            found = wanted & set(map(name_key, cells))
             if found == wanted:
                 return number, separator, cells
             if (rank := (len(found), sum(map(bool, cells)))) > best[0]:
                 best = rank, cells
-    missing = [name for name in dict.fromkeys(required) if _key(name) not in map(_key, best[1])]
+    missing = [
+        name for name in dict.fromkeys(required) if name_key(name) not in map(name_key, best[1])
+    ]
     seen = f"its columns seem to be {listing(best[1], 30)}" if best[1] else "it is empty"
     raise ValueError(f"{path} has no column {listing(missing)}; {seen}.")
 

@@ -152,20 +152,10 @@ def test_search(job, clock, metric, method):
     assert np.array_equal(found, vars(job).setdefault(metric, found))
 
 
-STAGES = {
-    "l1": {
-        "coding the reference": (_bounds.ByteCodes, "__init__"),
-        "scan": (_bounds.ByteCodes, "compare"),
-    },
-    "l2": {
-        "coding the reference": (_bounds.InnerProducts, "__init__"),
-        "scan": (_bounds.InnerProducts, "compare"),
-    },
-}
-
-
-@pytest.mark.parametrize("metric", STAGES)
-def test_profile_of_the_search(job, figures, monkeypatch, metric):
+@pytest.mark.parametrize(
+    ("metric", "bounds"), [("l1", _bounds.ByteCodes), ("l2", _bounds.InnerProducts)]
+)
+def test_profile_of_the_search(job, figures, monkeypatch, metric, bounds):
     """On one thread, so that the stages add up."""
     reference, queries = features_of(job)
     expected = clone(job.pipeline[1]).set_params(metric=metric).fit(reference).transform(queries)
@@ -180,7 +170,11 @@ def test_profile_of_the_search(job, figures, monkeypatch, metric):
 
         return run
 
-    for stage, (owner, name) in (STAGES[metric] | {"re-ranking": (_kernels, "measure")}).items():
+    for stage, owner, name in (
+        ("coding the reference", bounds, "__init__"),
+        ("scan", bounds, "compare"),
+        ("re-ranking", _kernels, "measure"),
+    ):
         monkeypatch.setattr(owner, name, counted(stage, getattr(owner, name)))
     depth = clone(job.pipeline[1]).set_params(metric=metric, n_jobs=1)
     counted("fit", depth.fit)(reference)
