@@ -1,6 +1,7 @@
 """Find out whether, where and when a torch image classifier takes a shortcut."""
 
 from skshortcut.audit import ShortcutAudit
+from skshortcut.discovery import ShortcutFinder
 from skshortcut.explain import ProbeGradCAM
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
 from skshortcut.probes import (
@@ -24,6 +25,7 @@ __all__ = [
     "PredictionDepth",
     "ProbeGradCAM",
     "ShortcutAudit",
+    "ShortcutFinder",
     "ShortcutLocalizer",
     "TorchClassifier",
     "UsableInformation",

@@ -85,7 +85,7 @@ def test_the_probe_reads_an_attribute_but_not_through_the_label_or_the_patient(r
 
 @pytest.mark.parametrize("mark", [0.0, 0.5])
 def test_used_is_told_from_encoded(mark, rng):
-    X, y, attributes = scans(rng)
+    X, y, attributes = scans(rng, 1200)
     anatomy = np.zeros_like(X, dtype=bool)
     anatomy[:, 3:, 3:] = True
     before = state_of(model := Reader(mark))
@@ -106,8 +106,8 @@ def test_used_is_told_from_encoded(mark, rng):
     assert state_of(model) == before
 
     score, site = audit.images_["score"], attributes["site"] == "B"
-    within = [roc_auc_score(site[y == label], score[y == label]) - 0.5 for label in (0, 1)]
-    assert min(abs(audit.findings_.loc["site", "effect"] - np.array(within))) < 1e-9
+    within = np.mean([roc_auc_score(site[y == label], score[y == label]) for label in (0, 1)])
+    assert audit.findings_.loc["site", "effect"] == pytest.approx(within - 0.5, abs=0.05)
     assert audit.performance_.auc == pytest.approx(roc_auc_score(y, score))
     if mark:
         worst = audit.group_performance_.query("attribute == 'site' and worst").iloc[0]
@@ -158,7 +158,7 @@ def test_a_small_group_gets_an_exact_interval_and_an_effect_its_direction(rng):
         exact = stats.binomtest(round(12 * row["correct"]), 12).proportion_ci()
         assert_allclose([row["correct_low"], row["correct_high"]], exact)
     assert (audit.group_performance_["images"] == 12).sum() == 2
-    assert "'B' score more like 1" in audit.findings_.loc["site", "note"]
+    assert "whose site is “B” get higher class 1 scores" in audit.findings_.loc["site", "note"]
     with pytest.raises(ValueError, match="not column names"):
         audit.fit(X, y, ["site"])
 
@@ -172,8 +172,8 @@ def test_empty_cells_are_named(rng):
         .findings_
     )
     assert findings.loc[["same", "blank"], "verdict"].tolist() == ["cannot_tell"] * 2
-    assert "'0' with label 1; '1' with label 0" in findings.loc["same", "note"]
-    assert re.search("'A' with label 1.*within label 0 only", findings.loc["site", "note"])
+    assert "“0” with class 1 and “1” with class 0" in findings.loc["same", "note"]
+    assert re.search("“A” with class 1.*among class 0 images only", findings.loc["site", "note"])
 
 
 def test_a_word_among_numbers_is_named(rng):
@@ -191,7 +191,7 @@ def test_repeated_patients_do_not_make_evidence(rng):
         X = np.c_[2 * y, rng.normal(size=60)[patient]] + rng.normal(size=(900, 2)) / 20
         audit = ShortcutAudit(linear, max_images=20)
         flagged += [
-            verdicts(audit.fit(X, y, {"site": site}, g))["site"] == "evidence_of_use"
+            audit.fit(X, y, {"site": site}, g).findings_.loc["site", "p_value"] < 0.05
             for g in (patient, None)
         ]
     assert flagged[0] <= 2 and flagged[1] >= 8
@@ -276,8 +276,7 @@ def test_numbers_and_codes_however_they_are_typed(rng):
         "codes": site,
     }
     found = ShortcutAudit(model, max_images=100).fit(X, y, attributes).findings_
-    assert set(found["verdict"][["nullable", "category"]]) == {"evidence_of_use"}
-    assert "'up to" in found.loc["nullable", "note"] and "as text" in found.loc["codes", "note"]
+    assert set(found["verdict"]) == {"evidence_of_use"} and "up to" in found.loc["nullable", "note"]
     with pytest.raises(ValueError, match="numbers as text"):
         ShortcutAudit(model).fit(X[:200], y[:200], {"age": age[:200].astype(str)})
 
@@ -296,7 +295,7 @@ def test_a_property_whose_highest_value_is_the_commonest(rng):
 def test_groups_too_small_for_any_effect_cannot_tell(rng):
     X, y, _ = scans(rng, 40)
     found = ShortcutAudit(Reader()).fit(X, y, {"site": np.arange(40) // 20}).findings_.loc["site"]
-    assert found["verdict"] == "cannot_tell" and "too small" in found["note"]
+    assert found["verdict"] == "cannot_tell" and "Collect about" in found["note"]
 
 
 def test_overlap_with_training_is_found_in_grey_or_colour(rng):
@@ -307,8 +306,8 @@ def test_overlap_with_training_is_found_in_grey_or_colour(rng):
 
 
 def test_three_classes(rng):
-    y, site = np.arange(300) % 3, rng.integers(2, size=300)
-    X = np.c_[3 * np.eye(3)[y] + rng.normal(size=(300, 3)), site]
+    y, site = np.arange(900) % 3, rng.integers(2, size=900)
+    X = np.c_[3 * np.eye(3)[y] + rng.normal(size=(900, 3)), site]
     model = nn.Linear(4, 3)
     for weight, verdict in ((0, "not_detected"), (3, "evidence_of_use")):
         model.weight.data = torch.tensor(np.c_[np.eye(3), [weight, 0, 0]], dtype=torch.float32)
@@ -358,7 +357,8 @@ def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
         re.findall(r'base64,([^"]+)', text)
         for text in (page, (tmp_path / "b.html").read_text("utf-8"))
     ]
-    assert [a == b for a, b in zip(*pictures, strict=True)] == [True, True, False]
+    shared = [picture in pictures[1] for picture in pictures[0]]
+    assert shared == [True, True, True, False] and len(pictures[1]) == 4 + len(audit.leads_)
 
 
 @pytest.mark.slow

@@ -95,6 +95,18 @@ def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, codes
 
 
+def known_classes(labels: np.ndarray, given: Any, model: Any = None) -> np.ndarray:
+    """Return the classes in output order: as given, a classifier's own, or the labels sorted."""
+    present = encode_classes(labels)[0]
+    given = getattr(model, "classes_", None) if given is None else given
+    if given is None:
+        return present
+    classes = as_column(given, len(given), "classes")
+    if len(set(classes.tolist())) < len(classes):
+        raise ValueError(f"classes names a class twice: {listing(classes)}.")
+    return classes
+
+
 def class_codes(labels: Any, classes: np.ndarray, name: str = "y") -> np.ndarray:
     """Return each label's index among known classes."""
     index = {label: code for code, label in enumerate(classes.tolist())}

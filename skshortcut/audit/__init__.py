@@ -1,6 +1,6 @@
 """The audit of one model, and its report."""
 
 from skshortcut.audit._audit import ShortcutAudit
-from skshortcut.audit._findings import VERDICTS, is_moot
+from skshortcut.audit._verdicts import VERDICTS, is_moot
 
 __all__ = ["VERDICTS", "ShortcutAudit", "is_moot"]

@@ -7,111 +7,46 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import clone
-from sklearn.utils import Bunch, Tags
+from sklearn.utils import Bunch, Tags, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
+from skshortcut._runtime import Output, check_outputs
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.devices import DeviceLike
 from skshortcut._utils.estimators import SharingEstimator
-from skshortcut._utils.modules import Output, fingerprint, is_classifier
+from skshortcut._utils.files import write_csv, write_json, write_text
 from skshortcut._utils.progress import Verbose
-from skshortcut._utils.seeds import RandomStateLike, as_seed, scramble
-from skshortcut._utils.splits import join_copies
+from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
+    as_groups,
+    as_labels,
     check_number,
-    class_codes,
-    encode_classes,
+    known_classes,
     require_labels,
 )
-from skshortcut.audit import _report
-from skshortcut.audit._checks import (
-    check_data,
-    check_performance,
-    doubts_about_input,
-    doubts_about_order,
-    ids_in_any_colour,
-)
-from skshortcut.audit._evidence import Evidence
-from skshortcut.audit._findings import as_table, judge_association, judge_intervention
-from skshortcut.audit._layers import look_inside
-from skshortcut.audit._scoring import Change, Scorer, outside_change, planting, region_change
-from skshortcut.features import LayerFeatureExtractor, LayerSpec
-from skshortcut.images import ImageFiles, Images, check_feature_count, open_images
+from skshortcut.audit import _checks, _inputs, _page
+from skshortcut.audit._associations import as_tested, n_bands
+from skshortcut.audit._effects import Effects, Rules, measure_effects
+from skshortcut.audit._estimate import estimate
+from skshortcut.audit._groups import group_table, operating_points
+from skshortcut.audit._harm import harm_table
+from skshortcut.audit._images import identifiers_of, images_table
+from skshortcut.audit._leads import leads_table
+from skshortcut.audit._notes import Notes
+from skshortcut.audit._observations import Observations
+from skshortcut.audit._observing import Recording, Task
+from skshortcut.audit._review import review_list
+from skshortcut.audit._summary import Record, Source, summarise
+from skshortcut.audit._verdicts import findings_table, judge
+from skshortcut.audit._wording import Wording
+from skshortcut.exceptions import ResultWarning
+from skshortcut.features import LayerSpec, ModelReader
+from skshortcut.images import check_feature_count
 from skshortcut.injectors import BaseInjector
-from skshortcut.probes import as_values, decode, median_cut, sample_by_label
 
 
-class ShortcutAudit(SharingEstimator):
-    """Audit one model, with no clean twin, on labelled images that it was not trained on.
-
-    It checks that the model performs. Then it asks whether the score moves, among images of one
-    label, with each attribute that you name and with seven properties that it measures itself; and
-    whether it moves when the border, the corners or all outside your masks are masked, or when your
-    injectors' cues are planted. It can find a shortcut, and can never show that there is none.
-
-    Parameters
-    ----------
-    model : torch.nn.Module
-        Or a wrapper around one. It gives a logit for each class, or one for two classes. Outputs
-        that stay within 0..1 (and, if several, add up to 1) are read as probabilities. It is left
-        as it was found.
-    preprocess, layers, channel_axis, batch_size, device
-        As for :class:`~skshortcut.LayerFeatureExtractor`.
-    output : str, int or callable, default=None
-        Picks the scores from a dict or a tuple, or one finding's column from a tensor.
-    classes : sequence, default=None
-        The labels, in the order of the model's outputs; with one output, the second is positive.
-        By default a classifier's ``classes_``, and else those of ``y``, sorted.
-    injectors : dict or sequence of injectors, default=None
-        Cues to plant, by name.
-    alpha : float, default=0.05
-        The chance of any false verdict of movement, over all cues (Bonferroni). Intervals have
-        level ``1 - alpha`` each.
-    min_effect : float, default=0.1
-        An association counts only if its AUC is at least this far from 0.5.
-    min_shift : float, default=0.5
-        An intervention counts only if it moves the score by this many standard deviations more
-        than its control does.
-    max_images : int, default=2000
-        The most images for interventions, decoding and depth. All are scored.
-    random_state : int, RandomState or None, default=0
-        Seeds that sample, and the intervals.
-    verbose : bool or "auto", default="auto"
-        Show progress; ``"auto"`` does once the work has taken three seconds.
-
-    Attributes
-    ----------
-    findings_ : DataFrame
-        By cue: the ``verdict``, the kind of ``evidence``, the ``effect`` with its interval and
-        corrected ``p_value``, the ``sensitivity`` (the effect that would be found 80% of the time),
-        ``tie_to_label``, the ``best_layer`` for decoding, and a ``note``. Empty, with a warning, if
-        the model does not perform.
-    performance_ : Bunch
-        ``auc`` with ``low`` and ``high``; whether the model ``performs``; a ``message`` if not.
-    checks_ : Bunch
-        Counts of images, groups, copies and overlap with training, and ``warnings`` about them
-        and about signs of wrong preprocessing.
-    group_performance_ : DataFrame
-        For each attribute, value and label: counts, the share correct, the value's AUC, and whether
-        it is that attribute's ``worst`` group.
-    encoding_ : DataFrame
-        The AUROC of decoding each cue, by layer.
-    images_ : DataFrame
-        For each image: label, prediction, score, depth, attributes and measured properties.
-    classes_ : ndarray
-        The labels, in the order of the model's outputs.
-
-    Examples
-    --------
-    >>> rng = np.random.default_rng(0)
-    >>> y, site = np.arange(200) % 2, np.arange(200) // 100
-    >>> X = np.c_[y + rng.normal(size=200) / 2, site]
-    >>> model = torch.nn.Linear(2, 1)
-    >>> model.weight.data = torch.tensor([[1.0, 1.0]])
-    >>> ShortcutAudit(model).fit(X, y, {"site": site}).findings_["verdict"].to_dict()
-    {'site': 'evidence_of_use'}
-    """
+class BaseAudit(SharingEstimator):
+    """The parameters that every audit has; see :class:`ShortcutAudit`."""
 
     def __init__(
         self,
@@ -122,6 +57,7 @@ class ShortcutAudit(SharingEstimator):
         output: Output = None,
         classes: Sequence[Any] | None = None,
         injectors: Mapping[str, BaseInjector] | Sequence[BaseInjector] | None = None,
+        threshold: Any = None,
         alpha: float = 0.05,
         min_effect: float = 0.1,
         min_shift: float = 0.5,
@@ -138,6 +74,7 @@ class ShortcutAudit(SharingEstimator):
         self.output = output
         self.classes = classes
         self.injectors = injectors
+        self.threshold = threshold
         self.alpha = alpha
         self.min_effect = min_effect
         self.min_shift = min_shift
@@ -148,201 +85,15 @@ class ShortcutAudit(SharingEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        attributes: Any = None,
-        groups: Any = None,
-        *,
-        masks: Any = None,
-        X_train: Any = None,
-        groups_train: Any = None,
-    ) -> Self:
-        """Run the audit.
-
-        Parameters
-        ----------
-        X, y : images and array-like
-            Held-out images and their classes.
-        attributes : DataFrame, dict or Series, default=None
-            Site, scanner, sex, drain and the like, matched by position. Numbers with many values
-            are cut at their median, so pass codes as text or as ``category``. Missing values are
-            left out.
-        groups : array-like, default=None
-            Patients. Without them, images count as independent.
-        masks : images, default=None
-            For each image, non-zero where the anatomy is.
-        X_train, groups_train : default=None
-            The model's training images and patients, to look for overlap.
-        """
+    def _begin(self) -> int:
+        """Check the parameters, and return the seed."""
         self.__dict__.pop("findings_", None)  # a failed fit must not look fitted
         check_number("alpha", self.alpha, 1e-3, 0.5)
         check_number("min_effect", self.min_effect, 0, 0.5)
         check_number("min_shift", self.min_shift, 0)
         check_number("max_images", self.max_images, 20, integer=True)
-        seed = as_seed(self.random_state)
-        shared = ("layers", "preprocess", "channel_axis", "batch_size", "device", "verbose")
-        extractor = LayerFeatureExtractor(
-            self.model, **{name: getattr(self, name) for name in shared}
-        )
-        images = extractor.open(X)
-        check_feature_count(self, images, reset=True)
-        labels = require_labels(None, images.labels(y), len(images), self)
-        known = getattr(self.model, "classes_", None) if self.classes is None else self.classes
-        present = encode_classes(labels)[0]
-        self.classes_ = present if known is None else np.asarray(known)
-        disorder = doubts_about_order(y, attributes, groups)
-        codes, groups = class_codes(labels, self.classes_), images.groups(groups)
-        named = _named_values(images.matched(attributes, "attributes"), len(images))
-        changes = self._changes(images, labels, masks)
-        if groups_train is not None and groups is None:
-            raise ValueError("groups_train is compared with groups; pass both.")
-
-        output = getattr(self.model, "output", None) if is_classifier(self.model) else None
-        extractor.fit(open_images(images.first().pixels, channel_axis=1))
-        scorer = Scorer(
-            extractor, len(self.classes_), output if self.output is None else self.output
-        )
-        self._weights = fingerprint(extractor.model_)
-        margins, ids, properties = scorer.survey(images)
-        evidence = Evidence(
-            margins, codes, self.classes_, join_copies(ids, groups), self.alpha, seed
-        )
-        properties = properties.rename(columns=lambda n: f"{n} (measured)" if n in named else n)
-        training_ids = (
-            None if X_train is None else ids_in_any_colour(extractor.open(X_train), self.verbose)
-        )
-        self.checks_ = check_data(ids, labels, groups, training_ids, groups_train)
-        self.performance_ = check_performance(evidence)
-        rows = sample_by_label(ids, labels, self.max_images, seed)
-        rows = rows[np.argsort(scramble(ids[rows], seed + 2))]
-        doubts = doubts_about_input(evidence, scorer.input_spread(images.take(rows)))
-        doubts += disorder
-        self.checks_.warnings[:0] = doubts
-        if self.checks_.n_images_in_training or self.checks_.n_groups_in_training:
-            doubts.append("Some of these images or patients were used in training; see checks_.")
-        self._tabulate(evidence, named, properties, images, groups)
-        self.encoding_, self._inside = pd.DataFrame(), Bunch(layers=extractor.layer_names_, maps=[])
-        if not self.performance_.performs:
-            warnings.warn(f"The audit gives no verdict. {self.performance_.message}", stacklevel=2)
-            self.findings_ = as_table({})
-            return self
-
-        if doubts:
-            warnings.warn(f"The audit may mislead. {' '.join(doubts)}", stacklevel=2)
-        if not properties.empty:
-            changes = {f"{n} (masked)": region_change(n) for n in ("border", "corners")} | changes
-        n_cues = len(named) + properties.shape[1] + len(changes)
-        findings = self._associate(
-            evidence, extractor, images, rows, groups, named, properties, n_cues
-        )
-        for name, changed in scorer.under(changes, images, rows).items():
-            kind = "planted" if name.endswith("(planted)") else "masked"
-            effect = evidence.shift(changed, rows, n_cues, signed=kind == "planted")
-            findings[name] = judge_intervention(
-                kind, effect, alpha=self.alpha, least=self.min_shift
-            )
-        self.findings_ = as_table(findings)
-        return self
-
-    def _changes(self, images: Images, labels: np.ndarray, masks: Any) -> dict[str, Change]:
-        changes = {}
-        if masks is not None:
-            is_volume = images.first().pixels[0].ndim == 4 and np.ndim(masks) == 4
-            opened = open_images(np.asarray(masks)[:, None] if is_volume else masks)
-            if len(opened) != len(images):
-                raise ValueError(f"There are {len(opened)} masks for {len(images)} images.")
-            changes["outside the anatomy (masked)"] = outside_change(opened)
-        given = (
-            [self.injectors] if isinstance(self.injectors, BaseInjector) else self.injectors or {}
-        )
-        for name, injector in (
-            given.items() if isinstance(given, Mapping) else zip(given, given, strict=True)
-        ):
-            fitted = clone(injector).set_params(channel_axis=1).fit(images, labels)
-            changes[f"{name} (planted)"] = planting(fitted)
-        return changes
-
-    def _tabulate(
-        self,
-        evidence: Evidence,
-        named: dict[str, np.ndarray],
-        properties: pd.DataFrame,
-        images: Images,
-        groups: np.ndarray | None,
-    ) -> None:
-        own = {
-            "label": evidence.labels,
-            "predicted": self.classes_[evidence.predicted],
-            "score": evidence.score,
-            "depth": np.nan,
-        }
-        given = {f"{name} (attribute)" if name in own else name: v for name, v in named.items()}
-        self.images_ = pd.DataFrame(own | given).join(properties).rename_axis("row")
-        self._identifiers = {} if groups is None else {"group": groups}
-        if isinstance(images, ImageFiles):
-            self._identifiers["file"] = np.array([str(path) for path in images.paths])
-        self._cells = {name: evidence.by_group(values) for name, values in named.items()}
-        self.group_performance_ = _report.join_groups(self._cells)
-
-    def _associate(
-        self,
-        evidence: Evidence,
-        extractor: LayerFeatureExtractor,
-        images: Images,
-        rows: np.ndarray,
-        groups: np.ndarray | None,
-        named: dict[str, np.ndarray],
-        properties: pd.DataFrame,
-        n_cues: int,
-    ) -> dict[str, dict[str, Any]]:
-        # Cut within each label, so that a property which follows the label still has two sides.
-        cues = named | {
-            name: np.where(v > v.groupby(evidence.codes).transform(median_cut), "high", "low")
-            for name, v in properties.items()
-        }
-        feats = extractor.transform(images[rows], groups=None if groups is None else groups[rows])
-        feats = feats.replace(labels=evidence.labels[rows])
-        decoded = decode(
-            feats, {name: v[rows] for name, v in cues.items()}, evidence.seed, self.verbose
-        )
-        self.encoding_ = pd.DataFrame({name: table.iloc[:, 0] for name, table in decoded.items()})
-        self._inside = look_inside(extractor, images[rows], feats)
-        self.images_.loc[rows, "depth"] = self._inside.depths
-        findings = {}
-        for name, values in cues.items():
-            overall = values if name in named else as_values(properties[name], len(values))
-            findings[name] = {"tie_to_label": evidence.tie_to_label(overall)} | judge_association(
-                "attribute" if name in named else "property",
-                evidence.associations(values, n_cues),
-                decoded.get(name),
-                self._cells.get(name),
-                alpha=self.alpha,
-                least=self.min_effect,
-                n_cues=n_cues,
-            )
-        return findings
-
-    def summary(self) -> dict[str, Any]:
-        """Return all results as plain data, with no identifier of an image or a patient."""
-        check_is_fitted(self)
-        return _report.summarise(self, self._inside, self._weights)
-
-    def to_json(self, path: PathLike) -> None:
-        """Write :meth:`summary` as JSON; it has a ``format_version``."""
-        _report.write_json(self.summary(), path)
-
-    def to_html(self, path: PathLike, *, thumbnails: bool = False) -> None:
-        """Write the report as one offline file. It shows images only with ``thumbnails=True``."""
-        _report.write_html(self.summary(), self._inside, path, thumbnails=thumbnails)
-
-    def to_csv(self, path: PathLike, *, identifiers: bool = False) -> None:
-        """Write ``images_`` for a spreadsheet; with ``identifiers=True``, also groups and files."""
-        check_is_fitted(self)
-        extra = pd.DataFrame(self._identifiers if identifiers else {}, self.images_.index)
-        extra = extra.rename(columns={name: f"{name} (identifier)" for name in self.images_})
-        _report.write_csv(self.images_.join(extra), path)
+        check_number("batch_size", self.batch_size, 1, integer=True)
+        return as_seed(self.random_state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "findings_")
@@ -354,16 +105,343 @@ class ShortcutAudit(SharingEstimator):
         return tags
 
 
-def _named_values(attributes: Any, n_images: int) -> dict[str, np.ndarray]:
-    if attributes is None:
-        return {}
-    if not isinstance(attributes, Mapping | pd.DataFrame):
-        if isinstance(attributes, str | list) and np.size(attributes) < n_images:
-            raise ValueError(
-                f"attributes needs a value for each of the {n_images} images, not column names. "
-                "Pass frame[names], or a dict of columns."
-            )
-        attributes = {getattr(attributes, "name", None) or "attribute": attributes}
-    return {
-        str(name): as_values(v, n_images, f"Attribute {name!r}") for name, v in attributes.items()
-    }
+class ShortcutAudit(BaseAudit):
+    """Audit one model, with no clean twin, on labelled images that it was not trained on.
+
+    It checks that the model performs. Then it asks whether the score follows, among images of one
+    label, each attribute that you name and seven properties that it measures itself; and whether it
+    moves when the border, the corners or all outside your masks are masked, or when your injectors'
+    cues are planted. It can find a shortcut, and can never show that there is none.
+
+    Read more in the :doc:`user guide </audit>`.
+
+    Parameters
+    ----------
+    model : torch.nn.Module, function or path
+        A module or a wrapper around one; a function from a float array of shape ``(N, C, H, W)`` to
+        scores; or an ONNX file. It gives a logit for each class, or one for two classes. Outputs
+        that stay within 0..1 (and, if several, add up to 1) are read as probabilities. It is left
+        as it was found.
+    preprocess, layers, channel_axis, batch_size, device
+        As for :class:`~skshortcut.LayerFeatureExtractor`.
+    output : str, int or callable, default=None
+        Picks the scores from a dict or a tuple, or one finding's column from a tensor.
+    classes : sequence, default=None
+        The labels, in the order of the model's outputs; with one output, the second is positive.
+        By default a classifier's ``classes_``, and else those of ``y``, sorted.
+    injectors : dict or sequence of injectors, default=None
+        Cues to plant, by name.
+    threshold : float, default=None
+        For two classes, the probability from which the model is taken to say "positive". By default
+        the likeliest class is predicted. No verdict depends on it.
+    alpha : float, default=0.05
+        The chance of any false verdict of movement, over all cues. Intervals have level
+        ``1 - alpha`` each.
+    min_effect : float, default=0.1
+        An association counts if the score tells an attribute's values apart with an AUC this far
+        from 0.5. A measured property needs twice as much.
+    min_shift : float, default=0.5
+        An edit counts if it moves the score by this many standard deviations more than its control.
+    max_images : int, default=2000
+        The most images for edits, decoding, leads and depth. All are scored.
+    random_state : int, RandomState or None, default=0
+        Seeds that sample, and the folds.
+    verbose : bool or "auto", default="auto"
+        Show progress; ``"auto"`` does once the work has taken three seconds.
+
+    Attributes
+    ----------
+    findings_ : DataFrame
+        By cue: the ``verdict``, the kind of ``evidence``, the ``effect`` with its interval and
+        corrected ``p_value``, the ``detectable_effect`` (which would be found 80% of the time; also
+        named ``sensitivity``), ``tie_to_label``, the ``best_layer`` for decoding,
+        ``images_left_out``, and a ``note``. Empty, with a warning, if the model does not perform.
+    harm_ : DataFrame
+        By attribute, on the ``images`` that have a value: the ``auc`` as observed, of the attribute
+        alone, within its values, and balanced; each with ``_low`` and ``_high``. The last two leave
+        out ``images_unmatched``, whose value has one label only.
+    performance_ : Bunch
+        ``auc`` with ``low`` and ``high``; whether the model ``performs``; a ``message`` if not.
+    checks_ : Bunch
+        Counts of images, groups, copies and overlap with training, and ``warnings`` about them
+        and about signs of wrong preprocessing.
+    group_performance_ : DataFrame
+        For each attribute, value and label: counts, the share correct, the value's AUC, and whether
+        it is that attribute's ``worst`` group.
+    operating_points_ : DataFrame
+        For two classes, by attribute and value: ``sensitivity``, ``specificity``, ``ppv`` and
+        ``npv`` at the threshold, with intervals. The first row is for all images.
+    leads_ : DataFrame
+        What else the score follows, as :class:`~skshortcut.ShortcutFinder`'s ``cues_``, with the
+        attribute that each lead ``matches``.
+    encoding_ : DataFrame
+        The AUROC of decoding each cue, by layer.
+    images_ : DataFrame
+        For each image: label, prediction, score, depth, attributes and measured properties.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of the model's outputs.
+
+    See Also
+    --------
+    MultiLabelAudit : One audit for each of a model's findings.
+    ShortcutFinder : Looks for cues that nobody named.
+    ShortcutRepair : Corrects a model that uses a cue.
+    compare_audits : Compares two models on the same images.
+
+    References
+    ----------
+    Glocker, Jones, Bernhardt and Winzeck. Algorithmic encoding of protected characteristics in
+    chest X-ray disease detection models. eBioMedicine, 2023.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> y, site = np.arange(200) % 2, np.arange(200) // 100
+    >>> X = np.c_[y + rng.normal(size=200) / 2, site]
+    >>> model = torch.nn.Linear(2, 1)
+    >>> model.weight.data, model.bias.data = torch.ones(1, 2), -torch.ones(1)
+    >>> ShortcutAudit(model).fit(X, y, {"site": site}).findings_["verdict"].to_dict()
+    {'site': 'evidence_of_use'}
+    """
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        attributes: Any = None,
+        groups: Any = None,
+        *,
+        covariates: Any = None,
+        masks: Any = None,
+        X_train: Any = None,
+        groups_train: Any = None,
+    ) -> Self:
+        """Run the audit.
+
+        Parameters
+        ----------
+        X : images
+            Held-out images.
+        y : array-like of shape (n_samples,), default=None
+            Their classes. By default those inside a ``Dataset``.
+        attributes : DataFrame, dict or Series, default=None
+            Site, scanner, sex, drain and the like, matched by position. Numbers and dates with many
+            values are cut into bands. Images without a value are left out, and counted.
+        groups : array-like of shape (n_samples,), default=None
+            Patients. Without them, images count as independent.
+        covariates : DataFrame, dict or Series, default=None
+            Legitimate causes of the score, such as stage or lesion size, which are allowed for.
+        masks : images, default=None
+            For each image, non-zero where the anatomy is.
+        X_train, groups_train : default=None
+            The model's training images and patients, to look for overlap.
+        """
+        seed, reader = self._begin(), ModelReader(self)
+        images = reader.open(X)
+        check_feature_count(self, images, reset=True)
+        labels = require_labels(None, images.labels(y), len(images), self)
+        cases = _inputs.read_cases(
+            labels,
+            known_classes(labels, self.classes, self.model),
+            images.groups(groups),
+            images.matched(attributes, "attributes"),
+            images.matched(covariates, "covariates"),
+        )
+        _inputs.check_threshold(self.threshold, cases)
+        _inputs.check_training_groups(cases.groups, groups_train)
+        edits = _inputs.plan_edits(images, labels, masks, self.injectors)
+        reader.start(images)
+        check_outputs(reader.n_outputs, cases.classes, is_picked=self.output is not None)
+
+        training_ids = _checks.ids_in_any_colour(reader, X_train)
+        recording = Recording(
+            reader, images, cases.codes, max_images=self.max_images, seed=seed, with_depth=True
+        )
+        task = Task(cases, np.arange(len(images)), slice(None), self.threshold)
+        seen = recording.observations(task)
+        if _checks.check_performance(seen, self.alpha).performs:
+            seen.inside = recording.inside(task, seen)
+            recording.edit(edits, [(task, seen)], self.min_shift)
+        doubts = [
+            *_checks.doubts_about_input(seen, recording.input_spread()),
+            *_checks.doubts_about_outputs(seen, recording.outputs),
+            *_checks.doubts_about_order(y, attributes, covariates, groups),
+        ]
+        checks = _checks.check_data(seen, doubts, training_ids, groups_train)
+        self._conclude(Source.of(reader), seen, checks, seed, identifiers_of(images, cases))
+        self._warn(doubts)
+        return self
+
+    @classmethod
+    def from_predictions(
+        cls,
+        scores: Any,
+        y: Any,
+        attributes: Any = None,
+        groups: Any = None,
+        *,
+        covariates: Any = None,
+        groups_train: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Return a fitted audit of saved scores, with no model and no images.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n_samples,) or (n_samples, n_classes)
+            Logits or probabilities. One column is for the second of two classes.
+        y, attributes, groups, covariates, groups_train
+            As for :meth:`fit`.
+        **params
+            Parameters of the class, such as ``threshold`` and ``classes``.
+        """
+        audit = cls(None, **params)
+        seed, outputs = audit._begin(), _inputs.read_scores(scores)
+        labels, patients = as_labels(y, len(outputs)), as_groups(groups, len(outputs))
+        cases = _inputs.read_cases(
+            labels, known_classes(labels, audit.classes), patients, attributes, covariates
+        )
+        _inputs.check_threshold(audit.threshold, cases)
+        _inputs.check_training_groups(patients, groups_train)
+        check_outputs(outputs.shape[1], cases.classes)
+        seen = Observations(cases, _inputs.margins_of(outputs), audit.threshold)
+        doubts = _checks.doubts_about_outputs(seen, outputs)
+        doubts += _checks.doubts_about_order(scores, y, attributes, covariates, groups)
+        checks = _checks.check_data(seen, doubts, None, groups_train)
+        source = Source("scores", "a model's saved scores")
+        audit._conclude(source, seen, checks, seed, identifiers_of(None, cases))
+        audit._warn(doubts)
+        return audit
+
+    def _conclude(
+        self,
+        source: Source,
+        seen: Observations,
+        checks: Bunch,
+        seed: int,
+        identifiers: dict[str, np.ndarray],
+        n_tasks: int = 1,
+    ) -> None:
+        """Go from observations to effects, verdicts and tables."""
+        self.classes_, self.checks_, self._identifiers = seen.cases.classes, checks, identifiers
+        self.performance_ = _checks.check_performance(seen, self.alpha)
+        effects, rules = Effects(), Rules(self.alpha, self.min_effect, self.min_shift, n_tasks)
+        if self.performance_.performs:
+            effects = measure_effects(seen, rules, seed, self.verbose)
+        if seen.inside is not None:
+            seen.inside.summaries = None  # large, and nothing needs them again
+        findings, bands = judge(effects), n_bands(seen)
+        grouped = {name: as_tested(v, bands) for name, v in seen.cases.attributes.items()}
+        grouped |= {name: found.values for name, found in effects.attributes.items()}
+        self._record = Record(source, seen, findings, grouped, seed)
+        self.harm_ = harm_table(seen, grouped, self.alpha, seed)
+        self.group_performance_ = group_table(seen, grouped, self.alpha)
+        self.operating_points_ = operating_points(seen, grouped, self.alpha)
+        self.leads_, self.encoding_ = leads_table(seen, grouped), effects.encoding
+        self.images_ = images_table(seen, grouped)
+        notes = list(map(Notes(seen, Wording(self.classes_)).of, findings))
+        self.findings_ = findings_table(findings, effects, notes, len(seen.score), self.alpha)
+
+    def _warn(self, doubts: list[str]) -> None:
+        if self.checks_.n_images_in_training or self.checks_.n_groups_in_training:
+            doubts = [
+                *doubts,
+                "Some of these images or patients were used in training; see checks_.",
+            ]
+        if not self.performance_.performs:
+            message = f"The audit gives no verdict. {self.performance_.message}"
+            warnings.warn(message, ResultWarning, stacklevel=3)
+        elif doubts:
+            warnings.warn(f"The audit may mislead. {' '.join(doubts)}", ResultWarning, stacklevel=3)
+
+    def review_list(self, n: int = 20) -> pd.DataFrame:
+        """Rank the images that a person should check again.
+
+        First come copies with conflicting labels; then errors in the direction in which a flagged
+        attribute pushes the score; then right answers that may rest on that push; then other errors.
+
+        Returns
+        -------
+        DataFrame of at most ``n`` rows
+            Indexed by ``row`` of the audited images: ``label``, ``predicted``, ``score``, ``reason``.
+        """
+        check_is_fitted(self)
+        check_number("n", n, 0, integer=True)
+        followed = {
+            finding.cue: self._record.grouped[finding.cue]
+            for finding in self._record.findings
+            if finding.kind == "attribute" and finding.verdict in ("evidence_of_use", "associated")
+        }
+        return review_list(self._record.seen, followed, n)
+
+    def estimate(self, mix: Any = None, prevalence: Any = None) -> pd.Series:
+        """Estimate the performance under another mix of the audited images.
+
+        Each cell of value and label is taken to score as it did here. One that would have a share,
+        and has no image, is an error.
+
+        Parameters
+        ----------
+        mix : dict, default=None
+            Shares of one attribute's values, as ``{"site": {"A": 0.3, "B": 0.7}}``, or of its cells,
+            as ``{"site": {("A", 0): 0.2, ...}}``. Values that are not named get none.
+        prevalence : float or dict, default=None
+            The share of the positive class, or of each class; with ``mix``, within every value. By
+            default each value keeps its own.
+
+        Returns
+        -------
+        Series
+            ``auc``, ``accuracy`` and, for two classes, ``sensitivity``, ``specificity``, ``ppv`` and
+            ``npv``; each with ``_low`` and ``_high``.
+        """
+        check_is_fitted(self)
+        return estimate(self._record.seen, self._record.grouped, mix, prevalence, self.alpha)
+
+    def summary(
+        self,
+        *,
+        title: str | None = None,
+        class_names: Any = None,
+        attribute_names: Mapping[str, str] | None = None,
+    ) -> dict[str, Any]:
+        """Return all results as plain data, with no identifier of an image or a patient.
+
+        Parameters
+        ----------
+        title : str, default=None
+            The report's heading.
+        class_names : dict or sequence, default=None
+            Words for the classes, by label or in the order of ``classes_``.
+        attribute_names : dict, default=None
+            Words for the attributes, by column.
+        """
+        check_is_fitted(self)
+        words = Wording(self.classes_, class_names, attribute_names)
+        return summarise(self, self._record, words, title)
+
+    def to_json(self, path: PathLike, **names: Any) -> None:
+        """Write :meth:`summary`, which takes the ``names``, as JSON with a ``format_version``."""
+        write_json(self.summary(**names), path)
+
+    def to_html(self, path: PathLike, *, thumbnails: bool = False, **names: Any) -> None:
+        """Write the report as one offline file. It shows images only with ``thumbnails=True``.
+
+        ``names`` are the ``title``, ``class_names`` and ``attribute_names`` of :meth:`summary`.
+        """
+        write_text(_page.report(self.summary(**names), self._record, thumbnails=thumbnails), path)
+
+    def to_csv(self, path: PathLike, *, identifiers: bool = False) -> None:
+        """Write ``images_`` for a spreadsheet; with ``identifiers=True``, also groups and files."""
+        check_is_fitted(self)
+        extra = pd.DataFrame(self._identifiers if identifiers else {}, self.images_.index)
+        extra = extra.rename(columns={name: f"{name} (identifier)" for name in self.images_})
+        write_csv(self.images_.join(extra), path)
+
+    def _repr_html_(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return estimator_html_repr(self)
+        return _page.render("notebook.html", **self.summary())
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}

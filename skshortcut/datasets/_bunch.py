@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from skshortcut._stats import hold_out
 from skshortcut._utils.seeds import RandomStateLike, as_seed
-from skshortcut._utils.splits import hold_out
 from skshortcut._utils.validation import check_number, class_codes
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from skshortcut._utils.validation import listing
+from skshortcut.exceptions import DataWarning
 
 
 def check_repeats(names: pd.Series, labels: pd.Series) -> None:
@@ -21,7 +22,9 @@ def check_repeats(names: pd.Series, labels: pd.Series) -> None:
             "labels. Keep one row for each image."
         )
     if repeated.any():
-        warnings.warn(f"{listing(n_labels.index)} are listed more than once.", stacklevel=4)
+        warnings.warn(
+            f"{listing(n_labels.index)} are listed more than once.", DataWarning, stacklevel=4
+        )
 
 
 def check_identifiers(cells: pd.Series) -> None:
@@ -37,6 +40,7 @@ def check_identifiers(cells: pd.Series) -> None:
         warnings.warn(
             f"Column {cells.name!r} holds {listing(ids[plain[alike].sort_values().index])}, which "
             "count as different patients. Write each patient in one way.",
+            DataWarning,
             stacklevel=4,
         )
 
@@ -55,7 +59,9 @@ def warn_of_ranges(report: pd.DataFrame, bit_depth: int | None) -> None:
         if found.any():
             first = report["path"][found].iloc[0]
             warnings.warn(
-                f"{found.sum()} of {len(report)} images, such as {first}, {text}", stacklevel=4
+                f"{found.sum()} of {len(report)} images, such as {first}, {text}",
+                DataWarning,
+                stacklevel=4,
             )
 
 
@@ -66,5 +72,6 @@ def warn_of_skipped(data: Bunch, unreadable: np.ndarray, site: str | None) -> No
     warnings.warn(
         f"Skipped {unreadable.sum()} unreadable files, which are listed in .skipped. Uneven loss "
         f"can tie a site to a label:\n{counts.agg(skipped='sum', of='size').to_string()}",
+        DataWarning,
         stacklevel=4,
     )

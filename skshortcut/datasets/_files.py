@@ -22,6 +22,7 @@ from skshortcut.datasets._checks import (
 )
 from skshortcut.datasets._labels import BLANKS, LabelMap, parse_labels
 from skshortcut.datasets._table import read_table, with_numbers
+from skshortcut.exceptions import DataWarning
 from skshortcut.images import ImageFiles, UnreadableFilesError, Window, is_image_file
 
 _NEVER_IMAGES = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
@@ -133,7 +134,9 @@ def load_image_folder(
             "them in turn, or name them in classes=."
         )
     if (is_mask := frame["file"].str.contains("/masks?/", case=False)).any():
-        warnings.warn(f"Passed over {is_mask.sum()} files in folders of masks.", stacklevel=2)
+        warnings.warn(
+            f"Passed over {is_mask.sum()} files in folders of masks.", DataWarning, stacklevel=2
+        )
         frame = frame[~is_mask]
     return from_frame(frame, frame["label"], root, "file", **options)
 
@@ -155,7 +158,9 @@ def list_tree(root: Path, levels: Sequence[str]) -> pd.DataFrame:
                 unknown.append("/".join((*parts, name)))
     if unknown:
         warnings.warn(
-            f"Passed over {len(unknown)} files of unknown kind: {listing(unknown)}.", stacklevel=3
+            f"Passed over {len(unknown)} files of unknown kind: {listing(unknown)}.",
+            DataWarning,
+            stacklevel=3,
         )
     if not rows:
         raise ValueError(f"There are no images at {root}/<{'>/<'.join(levels)}>/.")

@@ -1,4 +1,4 @@
-"""Arrays in one ``.npz`` file, as Keras and MedMNIST save them."""
+"""Arrays in one ``.npz`` file, as Keras and MedMNIST save them, or with packed JPEGs."""
 
 import warnings
 from collections.abc import Sequence
@@ -11,8 +11,10 @@ from sklearn.utils import Bunch
 
 from skshortcut._utils.archives import read_npz
 from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.validation import as_groups, as_labels, check_number, listing
+from skshortcut._utils.validation import as_groups, as_labels, check_choice, check_number, listing
 from skshortcut.datasets._bunch import select
+from skshortcut.datasets._packed import PACKED_KEYS, unpack
+from skshortcut.exceptions import DataWarning
 
 
 def load_npz(
@@ -21,9 +23,13 @@ def load_npz(
     *,
     classes: Sequence[Any] | None = None,
     group: str | None = None,
-    finding: int | None = None,
+    finding: int | str | None = None,
 ) -> Bunch:
     """Load one split of a file with ``x_train`` and ``y_train``, or ``train_images`` and so on.
+
+    A file may also hold JPEGs end to end: image ``i`` is ``jpeg[offsets[i]:offsets[i + 1]]``, and
+    ``y``, ``split`` (0 for training, 1 for validation, 2 for the test) and any other arrays have a
+    row for each image. Such a file also has the split ``"all"``.
 
     Parameters
     ----------
@@ -35,8 +41,9 @@ def load_npz(
         The classes to keep, by label or by their name in the file's ``class_names``.
     group : str, default=None
         The column of ``frame`` that holds the patients.
-    finding : int, default=None
-        The column to use, where there are several labels for each image. One-hot rows need none.
+    finding : int or str, default=None
+        The column to use, or its name, where there are several labels for each image. One-hot rows
+        need none. Each of the file's ``class_names`` is then a column of ``frame``.
 
     Returns
     -------
@@ -45,10 +52,15 @@ def load_npz(
         and a column ``name`` for each further array ``name_<split>``.
     """
     path = Path(path).expanduser()
-    keys, found = read_npz(
-        path, lambda key: split in key.lower().split("_") or key == "class_names"
-    )
+    keys = read_npz(path, lambda key: False)[0]
+    if set(keys) >= PACKED_KEYS:
+        found = unpack(path, read_npz(path)[1], split)
+    else:
+        found = read_npz(path, lambda key: split in key.lower().split("_") or key == "class_names")[
+            1
+        ]
     arrays = {key.lower(): values for key, values in found.items()}
+    names = arrays.pop("class_names").astype(str).tolist() if "class_names" in arrays else None
     styles = [(f"x_{split}", f"y_{split}"), (f"{split}_images", f"{split}_labels")]
     style = next((pair for pair in styles if set(pair) <= set(arrays)), None)
     if style is None:
@@ -61,7 +73,13 @@ def load_npz(
         X = X[:, None]  # MedMNIST's volumes have no channel axis
     if y.ndim == 2 and y.shape[1] > 1 and finding is None and _is_one_hot(y):
         y = y.argmax(axis=1)
+    findings = {}
     if y.ndim == 2 and y.shape[1] > 1:
+        if names is not None and len(names) == y.shape[1]:
+            findings = dict(zip(names, y.T, strict=True))
+        if isinstance(finding, str):
+            check_choice("finding", finding, findings or range(y.shape[1]))
+            finding = list(findings).index(finding)
         if finding is None:
             raise ValueError(f"{path} has {y.shape[1]} labels for each image. Pick one: finding=0.")
         check_number("finding", finding, 0, y.shape[1] - 1, integer=True)
@@ -71,9 +89,9 @@ def load_npz(
         warnings.warn(
             f"{path} has the label -1, which often means uncertain, and it is kept as a class. "
             "Pass classes= to say which to keep.",
+            DataWarning,
             stacklevel=2,
         )
-    names = arrays.pop("class_names", None)
     extras = {key.removesuffix(f"_{split}"): a for key, a in arrays.items() if a.shape == y.shape}
     if group is not None and group not in extras:
         raise ValueError(
@@ -83,8 +101,8 @@ def load_npz(
         X=X,
         y=y,
         groups=None if group is None else as_groups(extras[group], len(y)),
-        frame=pd.DataFrame({"label": y} | extras),
-        class_names=None if names is None else names.astype(str).tolist(),
+        frame=pd.DataFrame({"label": y} | extras | findings),
+        class_names=names,
     )
     return data if classes is None else select(data, np.isin(y, _labels_of(classes, data)))
 

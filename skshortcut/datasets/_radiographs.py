@@ -37,6 +37,7 @@ def load_chexpert(
     blank: Any = None,
     frontal_only: bool = True,
     drains: PathLike | None = None,
+    table: PathLike | None = None,
     **options: Any,
 ) -> Bunch:
     """Load CheXpert (Irvin et al., 2019), grouped by patient.
@@ -55,14 +56,22 @@ def load_chexpert(
         Leave out lateral views.
     drains : path, default=None
         A table of ``Path`` and ``Drain``, as by Jiménez-Sánchez et al. (2023), for ``frame.drain``.
+    table : path, default=None
+        Another split's table, with ``Path`` and the finding, in place of the authors'.
     **options
         As for :func:`load_image_table`.
     """
     check_choice("split", split, ("train", "validation"))
     source = "https://stanfordmlgroup.github.io/competitions/chexpert/"
     path = locate(root, "chexpert", source, "train.csv" if split == "train" else "valid.csv")
-    frame = read_table(path, ["Path", "Frontal/Lateral", finding])
-    frame = keep_values(frame, "Frontal/Lateral", "Frontal") if frontal_only else frame
+    if table is None:
+        frame = read_table(path, ["Path", "Frontal/Lateral", finding])
+        frame = keep_values(frame, "Frontal/Lateral", "Frontal") if frontal_only else frame
+    else:
+        frame = read_table(table, ["Path", finding])
+        frame = (
+            frame[~frame["Path"].str.contains("_lateral.", regex=False)] if frontal_only else frame
+        )
     # Paths start with the dataset's folder, which may since have been renamed.
     frame = frame.assign(
         file=frame["Path"].str.replace(r"^CheXpert[^/]*/", "", regex=True),

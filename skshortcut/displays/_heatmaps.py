@@ -77,7 +77,7 @@ class HeatMapDisplay:
         for cell in self.axes_.flat:
             cell.set_axis_off()
         for i, batch in enumerate(images.batches(1)):
-            picture, heat = _picture(batch.pixels[0], np.asarray(self.maps[i]))
+            picture, heat = as_picture(batch.pixels[0], np.asarray(self.maps[i]))
             cells = self.axes_[height * (i // columns) :, i % columns][:height]
             if self.show_images:
                 cells[0].imshow(picture)
@@ -94,7 +94,7 @@ class HeatMapDisplay:
         return self
 
 
-def _picture(image: np.ndarray, heat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def as_picture(image: np.ndarray, heat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return RGB in 0..1 and the map that goes with it."""
     if image.ndim == 4:
         peak = np.unravel_index(heat.argmax(), heat.shape)[0]

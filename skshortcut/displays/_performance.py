@@ -1,6 +1,7 @@
 """Figures of performance: ROC curves by subgroup, and how measures move together."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,8 @@ from skshortcut._utils.validation import (
     encode_classes,
 )
 from skshortcut.displays._axes import colors, get_axes, plain
+
+_DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 4)))
 
 
 class SubgroupRocDisplay:
@@ -106,9 +109,10 @@ class SubgroupRocDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw the curves."""
         ax = get_axes(ax, (5, 5)).item()
-        for color, (name, curve) in zip(colors(len(self.curves)), self.curves.items(), strict=True):
+        styles = zip(colors(len(self.curves)), cycle(_DASHES), strict=False)
+        for (color, dashes), (name, curve) in zip(styles, self.curves.items(), strict=True):
             note = f"AUC {auc(*curve):.2f}" if curve else "one class only"
-            ax.plot(*(curve or ([], [])), color=color, label=f"{plain(name)}: {note}")
+            ax.plot(*(curve or ([], [])), color=color, ls=dashes, label=f"{plain(name)}: {note}")
         ax.plot([0, 1], [0, 1], ":", color="gray", linewidth=1)
         ax.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
         ax.legend(loc="lower right", fontsize="small")

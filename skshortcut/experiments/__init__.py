@@ -1,10 +1,11 @@
 """The demo, the papers' experiments, and the runner that they share."""
 
+from skshortcut.exceptions import JobsFailedError
 from skshortcut.experiments._demo import run_demo
 from skshortcut.experiments._experiment import PRESETS
 from skshortcut.experiments._job import Job, Split
 from skshortcut.experiments._reproduce import EXPERIMENTS, reproduce
-from skshortcut.experiments._runner import JobsFailedError, run_jobs
+from skshortcut.experiments._runner import read_result, run_jobs
 
 __all__ = [
     "EXPERIMENTS",
@@ -12,6 +13,7 @@ __all__ = [
     "Job",
     "JobsFailedError",
     "Split",
+    "read_result",
     "reproduce",
     "run_demo",
     "run_jobs",

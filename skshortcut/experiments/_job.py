@@ -4,7 +4,9 @@ import json
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
+from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ import xxhash
 from sklearn.metrics import roc_auc_score
 
 from skshortcut._utils.validation import class_codes
+from skshortcut.experiments._pretrained import imagenet_model, imagenet_preprocess
 from skshortcut.explain import layer_maps
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import Preprocess, open_images, to_bytes
@@ -23,6 +26,16 @@ Result = dict[str, np.ndarray]
 _DELTA = {"boland": 0.0, "murali": 0.1}
 _HEAD = {"boland": "output", "murali": "contrast"}
 _MAPPED_LAYERS, _MAPS_PER_LAYER, _MAP_SIZE = 6, 3, 128
+_LIBRARIES = ("torch", "torchvision", "numpy", "scikit-learn")
+
+
+@cache
+def code_digest() -> str:
+    """Hash this package's source, and the versions of the libraries that compute for it."""
+    digest = xxhash.xxh3_128(repr([metadata.version(name) for name in _LIBRARIES]).encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix):
+        digest.update(path.read_text("utf-8").encode())  # as text, whatever its line ends
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +78,11 @@ class Job:
         Also measure depth after each epoch, on the first test set.
     maps : bool
         Keep heat maps of a few images of the first test set, at its commonest depths.
+    pretrained : bool
+        Start from ImageNet's weights.
+    probe : dict
+        Changes to the paper's probe: ``delta``, ``max_reference``, and ``every``, the number of
+        epochs between measures under ``watch``.
     """
 
     tags: Mapping[str, Any]
@@ -76,25 +94,43 @@ class Job:
     watch: bool = False
     maps: bool = False
     validation: Split | None = field(default=None, kw_only=True)
+    pretrained: bool = field(default=False, kw_only=True)
+    probe: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
     @cached_property
     def key(self) -> str:
-        """A hash of the settings and the data."""
+        """A hash of the settings, the data and the code."""
+        return self._hash(type(self).__name__, self.pretrained, dict(self.probe), code_digest())
+
+    @property
+    def first_release_key(self) -> str | None:
+        """The key under which 0.1.0 stored this job, if this release still computes it that way."""
+        is_changed = self.maps or self.watch or self.pretrained or self.probe
+        return None if is_changed or type(self) is not Job else self._hash()
+
+    def _hash(self, *more: Any) -> str:
         splits = [self.train, self.validation, *self.tests.values()]
         described = [
             [split and split.digest for split in splits],
             list(self.tests),
             dict(self.training),
             [self.size, self.paper, self.watch, self.maps],
+            *more,
         ]
         return xxhash.xxh3_128_hexdigest(json.dumps(described, sort_keys=True).encode())
+
+    def classifier(self) -> TorchClassifier:
+        """Return the trainer, not yet fitted."""
+        model = TorchClassifier(**self.training, verbose=False)
+        if self.pretrained:
+            factory = partial(imagenet_model, model.model)
+            return model.set_params(model=factory, preprocess=imagenet_preprocess(self.size))
+        return model.set_params(preprocess=Preprocess(self.size) if self.size else None)
 
     def run(self) -> Result:
         """Train and measure; return plain arrays, named ``test set/measure``."""
         train, first = self.train, next(iter(self.tests.values()))
-        model = TorchClassifier(
-            **self.training, preprocess=Preprocess(self.size) if self.size else None, verbose=False
-        )
+        model = self.classifier()
         watcher = _Watcher(self, first)
         model.set_params(callbacks=[watcher] if self.watch else None)
         held = self.validation or Split(None, None)
@@ -106,16 +142,19 @@ class Job:
             result |= self._probe(model, self.paper)
         if self.watch:
             result["depths_by_epoch"] = np.stack(list(watcher.monitor.depths_.values()))
+            result["watched_epochs"] = np.array(list(watcher.monitor.depths_))
             result["alarm_epoch"] = np.array(watcher.monitor.alarm_epoch_, dtype=float)
         return result
 
     def prediction_depth(self) -> PredictionDepth:
         """Return the paper's probe, with fewer voters only where there are too few images."""
         k = min(29, len(self.train.X) // 4) | 1
-        return PredictionDepth(k, delta=_DELTA[self.paper or "boland"], n_jobs=1, verbose=False)
+        delta = self.probe.get("delta", _DELTA[self.paper or "boland"])
+        return PredictionDepth(k, delta=delta, n_jobs=1, verbose=False)
 
     def _probe(self, model: TorchClassifier, paper: str) -> Result:
         extractor = LayerFeatureExtractor(model, probe_layers(model, paper), verbose=False)
+        extractor.set_params(max_reference=self.probe.get("max_reference", 2000))
         extractor.fit(self.train.X, self.train.y, self.train.groups)
         depth = self.prediction_depth().fit(extractor.reference_)
         result = {"layers": np.array(extractor.layer_names_)}
@@ -155,7 +194,7 @@ class _Watcher:
     """A monitor that picks its layers once there is a model to pick them from."""
 
     def __init__(self, job: Job, split: Split) -> None:
-        self.paper = job.paper or "murali"
+        self.paper, self.every = job.paper or "murali", job.probe.get("every", 1)
         self.monitor = DepthMonitor(
             job.train.X,
             job.train.y,
@@ -167,7 +206,8 @@ class _Watcher:
         )
 
     def update(self, model: TorchClassifier, epoch: int) -> None:
-        self.monitor.set_params(layers=probe_layers(model, self.paper)).update(model, epoch)
+        if epoch % self.every == 0:
+            self.monitor.set_params(layers=probe_layers(model, self.paper)).update(model, epoch)
 
 
 def _scores(model: TorchClassifier, split: Split) -> Result:

@@ -11,18 +11,13 @@ from skshortcut._utils.atomic import PathLike, atomic_path
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import check_choice
 from skshortcut.datasets import get_data_home
-from skshortcut.experiments import _boland, _calibration, _murali_peaks, _murali_tables
+from skshortcut.experiments import benchmarks, boland, murali
 from skshortcut.experiments._experiment import PRESETS, Run, Scale
 from skshortcut.experiments._job import Job
 from skshortcut.experiments._runner import run_jobs
 from skshortcut.experiments._standins import write_made_up_data
 
-_EXPERIMENTS = (
-    _boland.EXPERIMENTS
-    | _murali_tables.EXPERIMENTS
-    | _murali_peaks.EXPERIMENTS
-    | _calibration.EXPERIMENTS
-)
+_EXPERIMENTS = boland.EXPERIMENTS | murali.EXPERIMENTS | benchmarks.EXPERIMENTS
 EXPERIMENTS = tuple(_EXPERIMENTS)
 
 

@@ -16,15 +16,12 @@ from skshortcut._utils.archives import read_npz
 from skshortcut._utils.atomic import PathLike, atomic_path
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number, import_extra
+from skshortcut.exceptions import DataWarning, JobsFailedError
 from skshortcut.experiments._job import Job, Result
 
 RESULT_VERSION = 1
 # Seeds and thread counts belong to the process, and a Dask worker may run jobs in several threads.
 _ONE_JOB_AT_A_TIME = threading.Lock()
-
-
-class JobsFailedError(RuntimeError):
-    """Some jobs failed. The others' results are kept, and running again repeats only these."""
 
 
 def run_jobs(
@@ -43,7 +40,8 @@ def run_jobs(
     jobs : sequence of Job
         The models to train.
     folder : path
-        Each result is written here atomically, under the hash of its settings and data.
+        Each result is written here atomically, under the hash of its settings, its data and the
+        code.
     n_jobs : int, default=1
         Jobs at a time on this machine; -1 is one for each core.
     threads : int, default=1
@@ -58,7 +56,7 @@ def run_jobs(
     check_number("threads", threads, 1, integer=True)
     folder = Path(folder).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
-    results = {job.key: _stored(folder / f"{job.key}.npz") for job in jobs}
+    results = {job.key: _stored(folder, job) for job in jobs}
     waiting = {job.key: job for job in jobs if not results[job.key]}
     failures = []
     verbose = verbose if waiting else False
@@ -105,15 +103,29 @@ def _attempt(job: Job, threads: int) -> tuple[str, Result | str]:
             torch.set_num_threads(threads_before)
 
 
-def _stored(path: Path) -> Result:
-    if not path.exists():
-        return {}
-    try:
-        result = read_npz(path)[1]
-        version = int(result.pop("version"))
-    except (ValueError, KeyError):
-        warnings.warn(f"{path} is damaged, so its job will run again.", stacklevel=3)
-        return {}
-    if version != RESULT_VERSION:
-        raise ValueError(f"{path} has format version {version}. Upgrade skshortcut to read it.")
+def read_result(path: PathLike) -> Result:
+    """Open a stored job's arrays, whichever release wrote them."""
+    result = read_npz(Path(path).expanduser())[1]
+    if "version" not in result:
+        raise ValueError(f"{path} is not the result of a job.")
+    if (version := int(result.pop("version"))) != RESULT_VERSION:
+        raise _NewerFormatError(
+            f"{path} has format version {version}. Upgrade skshortcut to read it."
+        )
     return result
+
+
+class _NewerFormatError(ValueError):
+    """A sound file, which must not be replaced as a damaged one is."""
+
+
+def _stored(folder: Path, job: Job) -> Result:
+    paths = [folder / f"{key}.npz" for key in (job.key, job.first_release_key) if key]
+    path = next(filter(Path.exists, paths), None)
+    try:
+        return {} if path is None else read_result(path)
+    except _NewerFormatError:
+        raise
+    except ValueError:
+        warnings.warn(f"{path} is damaged, so its job will run again.", DataWarning, stacklevel=3)
+        return {}

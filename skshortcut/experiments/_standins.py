@@ -17,17 +17,21 @@ _SOURCES = {
     "ham10000_melanoma": "HAM10000 at 64 pixels, with melanoma as class 1",
     "nih_pneumothorax": "ChestX-ray14 at 128 pixels, with patient_id and findings",
     "covid_vs_nih": "COVID-19 and ChestX-ray14 X-rays at 128 pixels, with patient_id and source",
+    "waterbirds": "Waterbirds at 128 pixels, with place",
+    "nih_multilabel": "ChestX-ray14 at 128 pixels, with 14 findings, patient_id, view and drain",
 }
-_GROUPS = {"nih_pneumothorax": "patient_id", "covid_vs_nih": "patient_id"}
+_GROUPS = dict.fromkeys(["nih_pneumothorax", "covid_vs_nih", "nih_multilabel"], "patient_id") | {
+    "ham10000_melanoma": "lesion_id"
+}
+_COLOURED = ("cifar10", "svhn", "ham10000_melanoma", "waterbirds")
 # Fashion-MNIST's classes, and the CIFAR-10 classes that serve as their scenes.
 SCENES = {
     "pullover-coat": ((2, 4), (4, 8)),
     "tshirt-shirt": ((0, 6), (0, 6)),
-    "sneaker-boot": ((7, 9), (4, 8)),
 }
 
 
-def load(scale: Scale, name: str, split: str) -> Bunch:
+def load(scale: Scale, name: str, split: str, **options: Any) -> Bunch:
     """Load one of the ``.npz`` files in the data folder."""
     if name in FETCHERS:
         return FETCHERS[name](split, data_home=scale.data_home)
@@ -37,7 +41,12 @@ def load(scale: Scale, name: str, split: str) -> Bunch:
             f"The small preset needs {path}: {_SOURCES[name]}. The manual's page on reproductions "
             "gives its layout. The smoke preset needs no data."
         )
-    return load_npz(path, split, group=_GROUPS.get(name))
+    return load_npz(path, split, group=_GROUPS.get(name), **options)
+
+
+def resized(data: Bunch, size: int, channels: int | None = None) -> Bunch:
+    """Hold a loader's images as bytes of one size."""
+    return Bunch(**{**data, "X": to_bytes(data.X, size=size, channels=channels)})
 
 
 def as_split(data: Bunch) -> Split:
@@ -63,15 +72,17 @@ def write_made_up_data(folder: Path) -> None:
     rng = np.random.default_rng(0)
     for name in (*FETCHERS, *_SOURCES):
         n_classes = 10 if name in FETCHERS else 2
-        shape = (16, 16, 3) if name in ("cifar10", "svhn", "ham10000_melanoma") else (16, 16)
+        shape = (16, 16, 3) if name in _COLOURED else (16, 16)
         patterns = rng.integers(0, 128, (n_classes, *shape))
         arrays: dict[str, Any] = {}
-        for split in ("train", "test"):
+        for split in ("train", "val", "test"):
             y = np.arange(80 if name in FETCHERS else 40) % n_classes
             arrays |= {
                 f"x_{split}": (patterns[y] + rng.integers(0, 128, (len(y), *shape))).astype("u1"),
                 f"y_{split}": y,
                 f"patient_id_{split}": np.array([f"{split}{i}" for i in range(len(y))]),
+                f"lesion_id_{split}": np.array([f"{split}{i}" for i in range(len(y))]),
+                f"place_{split}": np.arange(len(y)) // 2 % 2,
                 f"source_{split}": np.where(y, "clinic", "nih"),
                 f"findings_{split}": np.where(y, "Infiltration", "No Finding"),
             }

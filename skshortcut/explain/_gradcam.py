@@ -11,10 +11,11 @@ from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
+from skshortcut._runtime import Output
 from skshortcut._utils.estimators import NativeOutputMixin
-from skshortcut._utils.modules import Output
 from skshortcut._utils.progress import progress
 from skshortcut._utils.validation import check_choice, listing
+from skshortcut.exceptions import ResultWarning
 from skshortcut.explain._heads import through_neighbors, through_output
 from skshortcut.explain._maps import RULES, Placement, trace_to_input, weigh
 from skshortcut.features import LayerFeatureExtractor, find_layer
@@ -165,6 +166,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
                 f"{empty.sum()} of {len(maps)} heat maps at {layer.name!r} (grid {layer.grid}) are "
                 "empty and left at zero: no place adds to the score more than others do. "
                 "explain(X).empty marks them.",
+                ResultWarning,
                 stacklevel=2,
             )
         return Bunch(maps=stacked(maps), explained_class=np.concatenate(explained), empty=empty)

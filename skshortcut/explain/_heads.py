@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from skshortcut._utils.modules import Output, class_scores
+from skshortcut._runtime import Output, class_scores
 from skshortcut._utils.validation import check_number, class_codes
 from skshortcut.features import Layer, LayerFeatures, run_tapped
 from skshortcut.probes import PredictionDepth, count_votes, winners
@@ -95,7 +95,8 @@ def through_output(
         return kept[0].clone()  # for an in-place ReLU to overwrite
 
     with torch.no_grad():  # which also undoes the hook's switch
-        scores = class_scores(run_tapped(model, batch, [layer], start_recording), output)
+        result = run_tapped(model, batch, [layer], start_recording)
+        scores = class_scores(result, output, len(batch))
         chosen, explained = _explained_scores(scores, classes, target_class)
         total = chosen.sum()
     gradient = None

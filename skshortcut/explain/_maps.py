@@ -9,6 +9,7 @@ from scipy import ndimage
 from torch import nn
 from torch.nn import functional as F
 
+from skshortcut.exceptions import ResultWarning
 from skshortcut.features import Layer, run_tapped
 from skshortcut.images import Batch, ModelInput, resize
 
@@ -121,6 +122,7 @@ class Placement:
         warnings.warn(
             "Could not work out how preprocess moves pixels, so the maps are stretched over the "
             "whole image and may be misplaced. Crop the images beforehand.",
+            ResultWarning,
             stacklevel=4,
         )
         return None

@@ -9,7 +9,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from skshortcut._utils.modules import tensors_in
+from skshortcut._runtime import tensors_in
 
 _CONVOLUTIONS = {"conv1d", "conv2d", "conv3d"}
 _ATTENTION = {"scaled_dot_product_attention", "multi_head_attention_forward"}

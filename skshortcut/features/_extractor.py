@@ -14,20 +14,22 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from skshortcut._utils.devices import DeviceLike, autocast, resolve_device
-from skshortcut._utils.estimators import NativeOutputMixin, SharingEstimator
-from skshortcut._utils.modules import (
+from skshortcut._runtime import (
     borrowed,
     fingerprint,
     is_classifier,
     on_device,
     placement,
     unwrap,
+    warn_if_random,
 )
+from skshortcut._utils.devices import DeviceLike, autocast, resolve_device
+from skshortcut._utils.estimators import NativeOutputMixin, SharingEstimator
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed, private_randomness
 from skshortcut._utils.storage import MaxMemory, allocate, memory_left
 from skshortcut._utils.validation import check_choice, check_number, encode_classes
+from skshortcut.exceptions import ModelWarning
 from skshortcut.features._container import LayerFeatures
 from skshortcut.features._recording import quickest_format, record
 from skshortcut.features._reference import KnownGroups, sample_reference
@@ -245,8 +247,9 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
             prepare.warn_if_unsteady(first)
             _warn_of_batch_statistics(model)
             calls = trace(model, prepare(first))
+            warn_if_random(calls.outputs)
             self.layer_plans_ = select_layers(model, calls, self.layers, self.layout, self.pool)
-            self._format = quickest_format(model, prepare(first), calls)
+            self.memory_format_ = quickest_format(model, prepare(first), calls)
         self.layer_names_ = [plan.name for plan in self.layer_plans_]
         self._weights = fingerprint(self.model_)
 
@@ -269,7 +272,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
             for batch in images.batches(self.batch_size):
                 ids[batch.rows] = batch.ids
                 labels.extend(batch.labels or [])
-                inputs = prepare(batch).to(memory_format=self._format)
+                inputs = prepare(batch).to(memory_format=self.memory_format_)
                 with autocast(prepare.device, self.mixed_precision):
                     record(
                         model,
@@ -306,6 +309,7 @@ def _warn_of_batch_statistics(model: nn.Module) -> None:
             warnings.warn(
                 f"{name!r} keeps no running statistics, so an image's features depend on the "
                 "others in its batch. For 2-D maps, batch_size=1 makes them repeatable.",
+                ModelWarning,
                 stacklevel=5,
             )
             return

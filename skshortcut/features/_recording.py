@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from skshortcut._utils.modules import tensors_in
+from skshortcut._runtime import run_tapped, tensors_in
 from skshortcut.features._layer import Layer
-from skshortcut.features._taps import run_tapped
 from skshortcut.features._trace import Trace
 
 _FEWEST_WEIGHTS = 10**6  # a smaller model has too little to gain to be worth a trial

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from torch import nn
 
-from skshortcut._utils.modules import CONVOLUTIONS
+from skshortcut._runtime import CONVOLUTIONS
 from skshortcut._utils.validation import listing
 from skshortcut.features._layer import Layer, batch_axis, plan_layer
 from skshortcut.features._trace import Call, Trace, module_name

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from skshortcut._utils.modules import CONVOLUTIONS, tensors_in
+from skshortcut._runtime import model_failure, tensors_in
 from skshortcut.features._dataflow import Dataflow, Origin, Step
 
 TRACE_BATCH = 2
@@ -90,20 +90,10 @@ def trace(model: nn.Module, image: torch.Tensor) -> Trace:
         try:
             with flow:
                 result = model(batch)
-        except (RuntimeError, AssertionError) as error:
-            raise ValueError(_misfit(model, tuple(batch.shape[1:]), error)) from error
+        except Exception as error:  # a user's code may raise anything
+            raise model_failure(model, batch, error) from error
     # The output that took the most steps is the main one; the others are auxiliary heads.
     outputs = list(tensors_in(result))
     reached = [seen.origin.steps for seen in map(see, outputs) if seen]
     main_steps = max(reached, key=int.bit_count, default=-1) & ~flow.side_steps
     return Trace(calls, flow.steps, main_steps, tuple(batch.shape[1:]), counts, outputs)
-
-
-def _misfit(model: nn.Module, shape: tuple[int, ...], error: Exception) -> str:
-    first = next((part for part in model.modules() if isinstance(part, CONVOLUTIONS)), None)
-    wanted = f" Its first convolution takes {first.in_channels} channel(s)." if first else ""
-    return (
-        f"The model failed on input of shape {shape} per sample: {error}.{wanted} Nothing is "
-        "resized or repeated unless you pass preprocess, such as "
-        "skshortcut.images.Preprocess(size=224, channels=3); see also channel_axis."
-    )

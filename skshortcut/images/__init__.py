@@ -1,8 +1,9 @@
 """Whatever a user holds (arrays, tensors, datasets, loaders, paths) becomes ordered batches."""
 
+from skshortcut.exceptions import UnreadableFilesError
 from skshortcut.images._bytes import to_bytes
 from skshortcut.images._decoding import is_image_file, read_image
-from skshortcut.images._files import ImageFiles, UnreadableFilesError
+from skshortcut.images._files import ImageFiles
 from skshortcut.images._medical import Window
 from skshortcut.images._opening import check_feature_count, open_images
 from skshortcut.images._pixels import as_array, from_unit_range, hash_rows, with_channels

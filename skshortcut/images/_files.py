@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 
 from skshortcut._utils.progress import Verbose, progress
+from skshortcut.exceptions import UnreadableFilesError
 from skshortcut.images._decoding import UNREADABLE, check_reading_options, read_image
 from skshortcut.images._medical import Window
 from skshortcut.images._source import Images, Pixels
@@ -109,19 +110,3 @@ class ImageFiles(Images):
             pool.shutdown(cancel_futures=True)
         columns = ["fault", "channels", "peak", "span"]
         return pd.DataFrame(rows, columns=columns).assign(path=self.paths)
-
-
-class UnreadableFilesError(ValueError):
-    """Some image files cannot be read. ``faults`` has them all; the message, the first hundred."""
-
-    def __init__(self, report: pd.DataFrame, advice: str = "Repair or remove them.") -> None:
-        super().__init__(report, advice)
-        self.faults = report.loc[report["fault"] != "", ["path", "fault"]]
-
-    def __str__(self) -> str:
-        report, advice = self.args
-        lines = [f"  {path}: {fault}" for path, fault in self.faults.head(100).to_numpy()]
-        if len(self.faults) > len(lines):
-            lines.append("  ... and more, all in this error's faults attribute")
-        heading = f"{len(self.faults)} of {len(report)} image files cannot be read. {advice}"
-        return "\n".join([heading, *lines])

@@ -14,8 +14,8 @@ import torch
 from torch import nn
 from torch.utils import data
 
-from skshortcut._utils.modules import CONVOLUTIONS
 from skshortcut._utils.seeds import private_randomness
+from skshortcut.exceptions import DataWarning
 from skshortcut.images._files import ImageFiles
 from skshortcut.images._items import ItemImages, loader_images, stream_images
 from skshortcut.images._pixels import as_array
@@ -56,7 +56,8 @@ def open_images(
     ((2, 3, 8, 8), 1.0)
     """
     if channel_axis is None and model is not None:
-        first = next((part for part in model.modules() if isinstance(part, CONVOLUTIONS)), None)
+        kinds = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
+        first = next((part for part in model.modules() if isinstance(part, kinds)), None)
         channel_axis = 1 if isinstance(first, nn.Conv1d) else None
     images = _wrap(X, channel_axis)
     if not len(images):
@@ -115,6 +116,7 @@ def _warn_if_random(images: Images) -> None:
             "The dataset gives different pixels each time it is read: random augmentation seems "
             "to be on. Results will not repeat, and an image will not be recognised as its own "
             "neighbour. Use the evaluation transform.",
+            DataWarning,
             stacklevel=4,
         )
 

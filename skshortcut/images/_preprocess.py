@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import listing
+from skshortcut.exceptions import ModelWarning
 from skshortcut.images._source import Batch
 
 
@@ -68,12 +69,14 @@ def _warn_of_range(batch: torch.Tensor, mean: torch.Tensor, std: torch.Tensor) -
         warnings.warn(
             "Preprocess has a mean and std for pixels in 0..1, and these lie far outside it. "
             "Floats are not scaled: divide 0..255 by 255, and do not normalise twice.",
+            ModelWarning,
             stacklevel=3,
         )
     elif std.min() > 10 and 0 <= low < high <= 1:
         warnings.warn(
             "Preprocess has a std above 10, and these pixels lie in 0..1, as uint8 is scaled. "
             "Divide mean and std by 255.",
+            ModelWarning,
             stacklevel=3,
         )
 
@@ -111,10 +114,11 @@ class ModelInput:
         )
         try:
             result = self.preprocess(tensor)
-        except (TypeError, RuntimeError, AttributeError) as error:
+        except Exception as error:  # a user's code may raise anything
             raise ValueError(
                 f"{contract}; it failed with: {error}. Leave out steps that need a PIL image, "
-                "such as ToTensor."
+                "such as ToTensor. If it takes one image, pass lambda batch: "
+                "torch.stack([preprocess(image) for image in batch])."
             ) from error
         if not isinstance(result, torch.Tensor) or len(result) != len(tensor):
             raise ValueError(f"{contract}; it returned {getattr(result, 'shape', type(result))}.")
@@ -132,6 +136,7 @@ class ModelInput:
             warnings.warn(
                 "preprocess gives a different result each time: random augmentation seems to be "
                 "on, so results will not repeat. Use the evaluation transform.",
+                ModelWarning,
                 stacklevel=4,
             )
             return
@@ -142,5 +147,6 @@ class ModelInput:
             warnings.warn(
                 "preprocess lets the images of a batch affect one another, so results depend on "
                 "batch_size. Take any mean or spread over each image, not over the whole batch.",
+                ModelWarning,
                 stacklevel=4,
             )

@@ -22,6 +22,7 @@ from skshortcut._utils.validation import (
     listing,
     require_labels,
 )
+from skshortcut.exceptions import DataWarning
 from skshortcut.images import (
     ArrayImages,
     Batch,
@@ -149,6 +150,7 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
             warnings.warn(
                 f"Pixels reach {peak:.3g}, but a cue's colours and strengths are "
                 "meant for 0..1, so it may be faint. Pass uint8, or floats scaled to 0..1.",
+                DataWarning,
                 stacklevel=3,
             )
         return images, codes

@@ -11,11 +11,12 @@ from typing import Any
 import torch
 from torch import nn
 
+from skshortcut._runtime import unwrap
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.limits import check_limit
-from skshortcut._utils.modules import unwrap
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import import_extra, import_object, listing
+from skshortcut.exceptions import ModelWarning
 
 _CONTAINERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "module")
 _WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+|(?<=\.)_orig_mod\.")
@@ -59,7 +60,9 @@ def load_model(
     Linear(in_features=64, out_features=5, bias=True)
     """
     if "." in name and ":" not in name and not pretrained and checkpoint is None:
-        warnings.warn(f"{name!r} gets random weights without pretrained=True.", stacklevel=2)
+        warnings.warn(
+            f"{name!r} gets random weights without pretrained=True.", ModelWarning, stacklevel=2
+        )
     with private_randomness():
         model = unwrap(_build(name, pretrained, checkpoint is not None, arguments))
     return (model if checkpoint is None else load_weights(model, checkpoint, key=key)).eval()

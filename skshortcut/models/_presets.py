@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from skshortcut._utils.modules import CONVOLUTIONS, unwrap
+from skshortcut._runtime import CONVOLUTIONS, unwrap
 from skshortcut._utils.validation import check_choice
 
 _OFF_THE_MAIN_PATH = re.compile(r"(^|\.)(downsample|AuxLogits)\.")

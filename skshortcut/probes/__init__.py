@@ -1,27 +1,33 @@
 """Estimators that read a model's features."""
 
-from skshortcut.probes._attribute import AttributeProbe, decode, sample_by_label
-from skshortcut.probes._contrasts import (
+from skshortcut._stats import (
     MIN_UNITS,
+    THRESHOLDS,
     Contrast,
-    as_values,
+    Probed,
     count_units,
-    find_contrasts,
-    median_cut,
-    resampled_auc,
-)
-from skshortcut.probes._depth import PredictionDepth, probe_accuracy
-from skshortcut.probes._difficulty import compare_difficulty
-from skshortcut.probes._divergence import (
     depth_counts,
     divergence_terms,
     divergent_positions,
+    find_contrasts,
+    n_last_layers,
+    resampled_auc,
+    significance,
     welch_test,
 )
+from skshortcut.probes._attribute import (
+    AttributeProbe,
+    as_values,
+    decode,
+    in_turns,
+    median_cut,
+    sample_by_label,
+)
+from skshortcut.probes._depth import PredictionDepth, probe_accuracy
+from skshortcut.probes._difficulty import compare_difficulty
 from skshortcut.probes._information import UsableInformation
 from skshortcut.probes._localizer import ShortcutLocalizer
 from skshortcut.probes._monitor import DepthMonitor
-from skshortcut.probes._significance import THRESHOLDS, Probed, n_last_layers, significance
 from skshortcut.probes._votes import count_votes, winners
 
 __all__ = [
@@ -43,6 +49,7 @@ __all__ = [
     "divergence_terms",
     "divergent_positions",
     "find_contrasts",
+    "in_turns",
     "median_cut",
     "n_last_layers",
     "probe_accuracy",

@@ -6,22 +6,25 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import scipy.linalg
+from scipy import special
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
+from skshortcut._stats import (
+    MIN_UNITS,
+    Contrast,
+    Estimate,
+    auc,
+    find_contrasts,
+    join_copies,
+    standard_error,
+)
+from skshortcut._utils.attributes import read_attribute
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed, scramble
-from skshortcut._utils.splits import bootstrap_weights, join_copies
 from skshortcut._utils.validation import as_groups, as_labels, check_number
 from skshortcut.features import LayerFeatures, as_features
 from skshortcut.neighbors import row_blocks
-from skshortcut.probes._contrasts import (
-    MIN_UNITS,
-    Contrast,
-    as_values,
-    find_contrasts,
-    resampled_auc,
-)
 
 _FOLDS = 5
 _PENALTY = 0.1  # of a sample's mean squared length
@@ -42,10 +45,10 @@ class AttributeProbe(BaseEstimator):
     max_samples : int, default=2000
         The most samples used, shared equally among the labels.
     alpha : float, default=0.05
-        Intervals have level ``1 - alpha``. They resample groups, and are widened by the square
+        Intervals have level ``1 - alpha``. They count groups, and are widened by the square
         root of two for the decoder's own variance.
     random_state : int, RandomState or None, default=0
-        Seeds the sample, the folds and the intervals.
+        Seeds the sample and the folds.
     verbose : bool or "auto", default="auto"
         Show progress; ``"auto"`` does once the work has taken three seconds.
 
@@ -107,9 +110,10 @@ class AttributeProbe(BaseEstimator):
                 f"No label has two values of the attribute with {MIN_UNITS} samples or groups each "
                 "(one class of it, or 1 sample, will not do), so it cannot be told from the label."
             )
-        self.auroc_ = found.iloc[:, 0].rename("auroc")
-        interval = np.nanquantile(found.iloc[:, 1:], [self.alpha / 2, 1 - self.alpha / 2], axis=1)
-        self.auroc_interval_ = pd.DataFrame(interval.T, found.index, ["low", "high"])
+        self.auroc_ = found["auroc"]
+        reach = special.ndtri(1 - self.alpha / 2) * found["error"]
+        ends = {"low": self.auroc_ - reach, "high": self.auroc_ + reach}
+        self.auroc_interval_ = pd.DataFrame(ends).clip(0, 1)
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -118,17 +122,33 @@ class AttributeProbe(BaseEstimator):
         return tags
 
 
-def sample_by_label(ids: np.ndarray, labels: np.ndarray, most: int, seed: int) -> np.ndarray:
-    """Choose at most so many rows, taking the labels in turn; row order plays no part."""
+def as_values(attribute: Any, n_samples: int, name: str = "attribute") -> np.ndarray:
+    """Return an attribute as text, with a quantity cut at its median and "" where it is missing."""
+    halves = read_attribute(attribute, n_samples, name).in_bands(2)
+    return halves.with_rare_merged(MIN_UNITS).text.astype(str)
+
+
+def median_cut(column: pd.Series) -> float:
+    """Return the median or, if no value is above that, the next value down."""
+    return min(column.median(), column[column < column.max()].max())
+
+
+def in_turns(ids: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+    """Shuffle the rows, taking the labels in turn; the order that they came in plays no part."""
     order = np.argsort(scramble(ids, seed), kind="stable")
     turn = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
-    return np.sort(order[np.argsort(turn, kind="stable")[:most]])
+    return order[np.argsort(turn, kind="stable")]
+
+
+def sample_by_label(ids: np.ndarray, labels: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """Choose at most so many rows, shared equally among the labels."""
+    return np.sort(in_turns(ids, labels, seed)[:most])
 
 
 def decode(
     feats: LayerFeatures, attributes: Mapping[str, np.ndarray], seed: int, verbose: Verbose
 ) -> dict[str, pd.DataFrame]:
-    """Give each attribute's AUROC by layer: first as measured, then in each resample.
+    """Give each attribute's ``auroc`` and its standard ``error``, by layer.
 
     An attribute without a usable comparison is left out.
     """
@@ -138,18 +158,32 @@ def decode(
     if not contrasts:
         return {}
     every = [contrast for found in contrasts.values() for contrast in found]
+    sides = np.full((len(feats), len(every)), np.nan)
+    for column, contrast in enumerate(every):
+        sides[contrast.rows, column] = contrast.inside
     fold = _folds(feats.sample_ids, units, seed)
-    weights = bootstrap_weights(len(feats), units, seed, 200)
-    results: dict[str, dict[str, np.ndarray]] = {name: {} for name in contrasts}
+    results: dict[str, dict[str, tuple[float, float]]] = {name: {} for name in contrasts}
     for layer, values in progress(feats.items(), label="Decoding", verbose=verbose):
-        scores = iter(_cross_fit(_kernel(values, labels), every, fold))
+        scores = iter(_cross_fit(values, labels, sides, fold).T)
         for name, found in contrasts.items():
-            aucs = [resampled_auc(next(scores), c.inside, weights[:, c.rows]) for c in found]
-            sizes = [min(c.inside.sum(), (~c.inside).sum()) for c in found]
-            mean = np.average(aucs, axis=0, weights=sizes)
-            # Each image is both scored and trained on, which at chance doubles the variance.
-            results[name][layer] = (mean[0] + np.sqrt(2) * (mean - mean[0])).clip(0, 1)
-    return {name: pd.DataFrame(rows).T.rename_axis("layer") for name, rows in results.items()}
+            results[name][layer] = _mean_auroc(found, [next(scores) for _ in found], units)
+    return {
+        name: pd.DataFrame(rows, ["auroc", "error"]).T.rename_axis("layer")
+        for name, rows in results.items()
+    }
+
+
+def _mean_auroc(
+    contrasts: list[Contrast], scores: list[np.ndarray], units: np.ndarray | None
+) -> tuple[float, float]:
+    sizes = np.array([min(c.inside.sum(), (~c.inside).sum()) for c in contrasts])
+    value, influence = 0.0, np.zeros(len(scores[0]))
+    for contrast, score, weight in zip(contrasts, scores, sizes / sizes.sum(), strict=True):
+        found = auc(score[contrast.rows], contrast.inside)
+        value += weight * found.value
+        influence[contrast.rows] += weight * found.influence
+    # Each image is both scored and trained on, which at chance doubles the variance.
+    return value, np.sqrt(2) * standard_error(Estimate(value, influence, sizes.sum()), units)[0]
 
 
 def _folds(ids: np.ndarray, units: np.ndarray | None, seed: int) -> np.ndarray:
@@ -159,28 +193,43 @@ def _folds(ids: np.ndarray, units: np.ndarray | None, seed: int) -> np.ndarray:
     return np.unique(keys, return_inverse=True)[1] % _FOLDS
 
 
-def _kernel(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return the inner products of rows that are centred within their label and standardised."""
-    kernel = np.zeros((len(values), len(values)))
-    for columns in row_blocks(values.shape[1], len(values)):
-        block = np.array(values[:, columns], dtype=np.float64)
-        for label in np.unique(labels):
-            block[labels == label] -= block[labels == label].mean(axis=0)
-        block = (block / block.std(axis=0).clip(1e-12)).astype(np.float32)
-        kernel += block @ block.T
-    return kernel / max(kernel.diagonal().mean(), 1e-12)
+def _standardised(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    block = np.array(values, dtype=np.float64)
+    for label in np.unique(labels):
+        block[labels == label] -= block[labels == label].mean(axis=0)
+    return (block / block.std(axis=0).clip(1e-12)).astype(np.float32)
 
 
-def _cross_fit(kernel: np.ndarray, contrasts: list[Contrast], fold: np.ndarray) -> list[np.ndarray]:
-    """Predict each contrast's held-out rows. All share one factorisation for each fold."""
-    sides = np.full((len(kernel), len(contrasts)), np.nan)
-    for column, contrast in enumerate(contrasts):
-        sides[contrast.rows, column] = contrast.inside
+def _solve(system: np.ndarray, penalty: float, targets: np.ndarray) -> np.ndarray:
+    system[np.diag_indices_from(system)] += max(penalty, 1e-12)
+    factor = scipy.linalg.cho_factor(system, overwrite_a=True, check_finite=False)
+    return scipy.linalg.cho_solve(factor, targets.astype(system.dtype), check_finite=False)
+
+
+def _cross_fit(
+    values: np.ndarray, labels: np.ndarray, sides: np.ndarray, fold: np.ndarray
+) -> np.ndarray:
+    """Predict the held-out rows of every column of ``sides``, from one factorisation a fold.
+
+    The products are taken between features or between images, whichever are fewer.
+    """
+    n_rows, width = values.shape
+    is_narrow = width < 0.8 * n_rows
+    if is_narrow:
+        rows = _standardised(values, labels)
+        products = rows.T @ rows
+    else:
+        blocks = (_standardised(values[:, part], labels) for part in row_blocks(width, n_rows))
+        products = sum((block @ block.T for block in blocks), np.zeros((), dtype=np.float32))
+    penalty = _PENALTY * products.trace() / n_rows
     predicted = np.zeros(sides.shape)
     for held in (fold == number for number in np.unique(fold)):
         known = pd.DataFrame(sides[~held])
-        targets = (known - known.mean()).fillna(0).to_numpy()
-        system = kernel[np.ix_(~held, ~held)] + _PENALTY * np.eye(len(targets))
-        factor = scipy.linalg.cho_factor(system, overwrite_a=True, check_finite=False)
-        predicted[held] = kernel[np.ix_(held, ~held)] @ scipy.linalg.cho_solve(factor, targets)
-    return [predicted[contrast.rows, column] for column, contrast in enumerate(contrasts)]
+        targets = (known - known.mean()).fillna(0).to_numpy(np.float32)
+        if is_narrow:
+            system = products - rows[held].T @ rows[held]
+            predicted[held] = rows[held] @ _solve(system, penalty, rows[~held].T @ targets)
+        else:
+            weights = _solve(products[np.ix_(~held, ~held)], penalty, targets)
+            predicted[held] = products[np.ix_(held, ~held)] @ weights
+    return predicted

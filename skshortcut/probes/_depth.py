@@ -23,6 +23,7 @@ from skshortcut._utils.validation import (
     encode_classes,
     require_labels,
 )
+from skshortcut.exceptions import ResultWarning
 from skshortcut.features import (
     KnownGroups,
     LayerFeatures,
@@ -150,6 +151,7 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
             warnings.warn(
                 "There is only one layer, so every depth is 0. If a step such as a scaler stands "
                 "between the extractor and PredictionDepth, it has flattened the layers.",
+                ResultWarning,
                 stacklevel=2,
             )
         reference = feats.replace(labels=labels, groups=groups, reference=None)[rows]
@@ -159,6 +161,7 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
             warnings.warn(
                 "The last layer is the same for every image, so depths, and any alarm from them, "
                 "mean nothing. Check the model's weights and the range of its input.",
+                ResultWarning,
                 stacklevel=2,
             )
         order = tie_order(reference.sample_ids, codes, reference.groups)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
+from skshortcut._stats import bootstrap_weights, hold_out, join_copies
 from skshortcut._utils.seeds import RandomStateLike, as_seed
-from skshortcut._utils.splits import bootstrap_weights, hold_out, join_copies
 from skshortcut._utils.validation import as_labels, check_number, require_labels
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import open_images

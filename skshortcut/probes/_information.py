@@ -9,9 +9,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from skshortcut._stats import join_copies, stratified_folds
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed
-from skshortcut._utils.splits import join_copies, stratified_folds
 from skshortcut._utils.validation import (
     as_groups,
     check_number,

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
 
-from skshortcut._utils.splits import stratified_folds
+from skshortcut._stats import stratified_folds
 
 _STRENGTHS = 10.0 ** np.arange(-6, 4)
 _MANY_VALUES = 10**6  # past this, one validation split is enough

@@ -11,22 +11,21 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._utils.validation import check_number
-from skshortcut.features import LayerFeatures, check_same_layers
-from skshortcut.probes._depth import PredictionDepth
-from skshortcut.probes._divergence import (
+from skshortcut._stats import (
+    Probed,
     depth_counts,
     divergence_terms,
     divergent_positions,
-    welch_test,
-)
-from skshortcut.probes._significance import (
-    Probed,
     n_last_layers,
     noise_level,
     resampled_terms,
     significance,
+    welch_test,
 )
+from skshortcut._utils.validation import check_number
+from skshortcut.exceptions import ResultWarning
+from skshortcut.features import LayerFeatures, check_same_layers
+from skshortcut.probes._depth import PredictionDepth
 
 
 class ShortcutLocalizer(TransformerMixin, BaseEstimator):
@@ -231,6 +230,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
             warnings.warn(
                 "The two sides differ more than any other split of these seeds, but tie with their "
                 "mirror image, so a shortcut may be missed. Train one more clean seed.",
+                ResultWarning,
                 stacklevel=3,
             )
         ranked = self.divergence_.sort_values(ascending=False, kind="stable")
@@ -287,6 +287,7 @@ def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:
         warnings.warn(
             "The models' layers differ in width, which by itself moves depths. Use one "
             "architecture, pool and image size.",
+            ResultWarning,
             stacklevel=3,
         )
     if all(
@@ -297,6 +298,7 @@ def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:
         warnings.warn(
             "Most of the test images are also the probes' reference, which hides a shortcut. Fit "
             "each extractor on its own model's training images, then transform the test images.",
+            ResultWarning,
             stacklevel=3,
         )
     ids = [np.sort(feats.sample_ids) for feats in models]
@@ -306,6 +308,7 @@ def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:
             "The models were asked about different images, so the comparison is unpaired and the "
             "divergence also reflects the images; significant_layers_ will miss many shortcuts. "
             "Transform the same test images with each model.",
+            ResultWarning,
             stacklevel=3,
         )
     return paired

@@ -12,14 +12,15 @@ import pandas as pd
 import torch
 from sklearn.base import clone
 
+from skshortcut._runtime import is_classifier, unwrap
+from skshortcut._stats import depth_counts
 from skshortcut._utils.estimators import SharingEstimator
-from skshortcut._utils.modules import is_classifier, unwrap
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number, import_extra
+from skshortcut.exceptions import ResultWarning
 from skshortcut.features import LayerFeatureExtractor, LayerSpec
 from skshortcut.models import load_weights
 from skshortcut.probes._depth import PredictionDepth
-from skshortcut.probes._divergence import depth_counts
 
 
 class DepthMonitor(SharingEstimator):
@@ -135,6 +136,7 @@ class DepthMonitor(SharingEstimator):
             warnings.warn(
                 "The monitor used a classifier's preprocess before, and this model has none, so "
                 "its depths may be wrong. Pass preprocess= to the monitor.",
+                ResultWarning,
                 stacklevel=2,
             )
         self._was_prepared = prepared

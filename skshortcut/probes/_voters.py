@@ -10,6 +10,7 @@ import torch
 
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import listing
+from skshortcut.exceptions import ResultWarning
 from skshortcut.features import LayerFeatures
 from skshortcut.neighbors import Exclusions, NeighborIndex, row_blocks
 from skshortcut.probes._votes import count_votes, is_settled, leads, tally, winners
@@ -72,6 +73,7 @@ class Voters:
                 f"{listing(classes[weak])} has as few as {fewest[weak].min()} references for "
                 f"{k} votes, so it is outvoted and depths will be too shallow. Use more samples "
                 "and groups, or lower n_neighbors.",
+                ResultWarning,
                 stacklevel=4,
             )
 

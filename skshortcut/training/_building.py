@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from skshortcut._utils.modules import unwrap
+from skshortcut._runtime import unwrap
 from skshortcut._utils.validation import check_choice
 from skshortcut.models import ARCHITECTURES, make_model
 

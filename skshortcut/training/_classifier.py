@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from torch import nn
 from torch.nn import functional as F
 
+from skshortcut._runtime import Output, borrowed, class_scores, placement
+from skshortcut._stats import hold_out
 from skshortcut._utils.devices import DeviceLike, autocast, gains_from_bfloat16, resolve_device
 from skshortcut._utils.estimators import SharingEstimator
-from skshortcut._utils.modules import Output, borrowed, class_scores, placement
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed, private_randomness
-from skshortcut._utils.splits import hold_out
 from skshortcut._utils.validation import (
     check_choice,
     check_number,
@@ -238,7 +238,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             self.model_.to(memory_format=torch.channels_last)  # much faster on a processor
         # This pass also creates the weights of lazy modules.
         with borrowed(self.model_), torch.enable_grad():
-            scores = class_scores(self.model_(example.to(*placement(self.model_))), self.output)
+            scores = class_scores(self.model_(example.to(*placement(self.model_))), self.output, 2)
         self._squashed = final_squash(scores)
         n_outputs = self._logits(images.take(slice(2)), False).shape[1]
         if n_outputs != len(self.classes_):
@@ -248,7 +248,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             )
 
     def _forward(self, batch: torch.Tensor) -> torch.Tensor:
-        logits = class_scores(self.model_(batch), self.output)
+        logits = class_scores(self.model_(batch), self.output, len(batch))
         if self._squashed:
             chances = logits.to(torch.promote_types(logits.dtype, torch.float32))
             stands_alone = self._squashed == "Sigmoid" or logits.shape[1] == 1

@@ -1,0 +1,43 @@
+"""Running any model: device, precision, taps, and outputs to logits, each decided once."""
+
+from skshortcut._runtime._borrowing import (
+    CONVOLUTIONS,
+    borrowed,
+    fingerprint,
+    is_classifier,
+    on_device,
+    placement,
+    unwrap,
+)
+from skshortcut._runtime._failures import model_failure, warn_if_random
+from skshortcut._runtime._logits import (
+    are_probabilities,
+    as_margins,
+    check_outputs,
+    lie_in_unit_range,
+)
+from skshortcut._runtime._opaque import OpaqueModel, as_opaque
+from skshortcut._runtime._outputs import Output, class_scores, tensors_in
+from skshortcut._runtime._taps import run_tapped
+
+__all__ = [
+    "CONVOLUTIONS",
+    "OpaqueModel",
+    "Output",
+    "are_probabilities",
+    "as_margins",
+    "as_opaque",
+    "borrowed",
+    "check_outputs",
+    "class_scores",
+    "fingerprint",
+    "is_classifier",
+    "lie_in_unit_range",
+    "model_failure",
+    "on_device",
+    "placement",
+    "run_tapped",
+    "tensors_in",
+    "unwrap",
+    "warn_if_random",
+]

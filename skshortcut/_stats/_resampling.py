@@ -1,0 +1,85 @@
+"""Folds and resamples that keep groups together."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+from skshortcut._utils.seeds import scramble
+
+Fold = tuple[np.ndarray, np.ndarray]
+
+
+def join_copies(ids: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None:
+    """Number the sets of samples that copies or groups link; ``None`` if nothing is linked."""
+    image = np.unique(ids, return_inverse=True)[1]
+    if groups is None:
+        return image if image.max() + 1 < len(ids) else None
+    group = np.unique(groups, return_inverse=True)[1] + len(ids)
+    links = sparse.coo_array((np.ones(len(ids)), (image, group)), shape=(2 * len(ids),) * 2)
+    return sparse.csgraph.connected_components(links, directed=False)[1][image]
+
+
+def deal_units(
+    ids: np.ndarray, labels: np.ndarray, units: np.ndarray | None, n_folds: int, seed: int
+) -> np.ndarray:
+    """Deal the patients of each label out to folds, in an order that their images' ids set."""
+    unit = np.arange(len(labels)) if units is None else pd.factorize(units)[0]
+    label, key = np.zeros(unit.max() + 1, dtype=np.intp), np.zeros(unit.max() + 1, dtype=np.uint64)
+    np.maximum.at(label, unit, labels)
+    np.maximum.at(key, unit, scramble(ids, seed + 3))
+    fold = np.empty_like(label)
+    fold[np.lexsort((key, label))] = np.arange(len(label)) % n_folds
+    return fold[unit]
+
+
+def _units_by_class(labels: np.ndarray, groups: np.ndarray | None) -> pd.Series:
+    return pd.Series(np.arange(len(labels)) if groups is None else groups).groupby(labels).nunique()
+
+
+def _split(labels: np.ndarray, groups: np.ndarray | None, n_folds: int, seed: int) -> list[Fold]:
+    if n_folds < 2:
+        raise ValueError(
+            "A class has only 1 sample, or 1 group, so none of it can be held out. Pass more."
+        )
+    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+    folds = kind(n_folds, shuffle=True, random_state=seed).split(labels, labels, groups)
+    return [fold for fold in folds if len(fold[1])]
+
+
+def stratified_folds(
+    labels: np.ndarray, groups: np.ndarray | None, n_folds: int, seed: int, *, strict: bool = True
+) -> list[Fold]:
+    """Return shuffled pairs of training and held-out rows, with no group on both sides.
+
+    There are fewer folds if the rarest class has fewer samples or groups. Where it has only one,
+    that is an error or, unless ``strict``, an empty list.
+    """
+    n_folds = min(n_folds, _units_by_class(labels, groups).min())
+    return _split(labels, groups, int(n_folds), seed) if strict or n_folds > 1 else []
+
+
+def hold_out(labels: np.ndarray, groups: np.ndarray | None, fraction: float, seed: int) -> Fold:
+    """Set about a fraction aside, with no group on both sides; a rare class may not be in it."""
+    n_folds = min(round(1 / fraction), _units_by_class(labels, groups).max())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        return _split(labels, groups, int(n_folds), seed)[0]
+
+
+def bootstrap_weights(
+    n_samples: int, groups: np.ndarray | None, seed: int, n_resamples: int = 1000
+) -> np.ndarray:
+    """Return a row of ones, and then how often each sample is drawn in each resample.
+
+    A group is drawn whole.
+    """
+    unit = np.arange(n_samples) if groups is None else np.unique(groups, return_inverse=True)[1]
+    n_units = int(unit.max()) + 1
+    rng = np.random.default_rng(seed)
+    weights = np.ones((1 + n_resamples, n_samples), dtype=np.uint8)
+    for row in weights[1:]:
+        row[:] = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)[unit]
+    return weights

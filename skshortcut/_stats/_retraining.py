@@ -1,0 +1,138 @@
+"""Whether two models differ by more than retraining would make them."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations, permutations, product
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from skshortcut._stats._divergence import depth_counts, divergence_terms
+from skshortcut._stats._resampling import bootstrap_weights
+
+# Chosen on the tuning half of the calibration benchmark.
+THRESHOLDS = {"excess_disagreement": 0.05, "easy_disagreement": 0.19}
+UNPAIRED_THRESHOLDS = {"total_divergence": 1.05}
+_EASY_SHARE = 0.3
+_MOST_SPLITS = 5000
+_RESAMPLES = 500
+
+
+class Probed(NamedTuple):
+    """One model's depths, its last probes' answers, and their error on its own reference."""
+
+    depths: np.ndarray
+    answers: np.ndarray
+    error: float
+
+
+def n_last_layers(n_layers: int) -> int:
+    """Say how many of the last probes stand for a model's decision: a quarter."""
+    return max(1, round(n_layers / 4))
+
+
+def pair_statistics(
+    clean: Probed, shortcut: Probed, n_layers: int, paired: bool
+) -> dict[str, float]:
+    """Measure how unlike two models are.
+
+    Two models of one task can disagree only where one of them errs, so disagreement beyond their
+    two error rates shows that one has learned something else. Overfitted models hide their errors,
+    but still agree on the images that the clean one decides earliest; a shortcut flips those too.
+    """
+    counts = (depth_counts(model.depths, n_layers) for model in (clean, shortcut))
+    found = {"total_divergence": float(divergence_terms(*counts).sum())}
+    if not paired:
+        return found
+    differs = (clean.answers != shortcut.answers).mean(axis=1)
+    easy = clean.depths <= np.nanquantile(clean.depths, _EASY_SHARE)
+    return found | {
+        "disagreement": differs.mean(),
+        "excess_disagreement": differs.mean() - clean.error - shortcut.error,
+        "easy_disagreement": differs[easy].mean(),
+    }
+
+
+def significance(
+    clean: Sequence[Probed],
+    shortcut: Sequence[Probed],
+    n_layers: int,
+    *,
+    paired: bool,
+    alpha: float,
+) -> Bunch:
+    """Permute the seeds if there are enough to reach ``alpha``; else use the calibrated rule."""
+    pairs = [pair_statistics(a, b, n_layers, paired) for a, b in product(clean, shortcut)]
+    statistics = {name: float(np.mean([pair[name] for pair in pairs])) for name in pairs[0]}
+    if alpha * math.comb(len(clean) + len(shortcut), len(clean)) < 1:
+        thresholds = THRESHOLDS if paired else UNPAIRED_THRESHOLDS
+        passed = all(statistics[name] > least for name, least in thresholds.items())
+        return Bunch(
+            method="calibrated rule", significant=passed, pvalue=np.nan, statistics=statistics
+        )
+    pvalue = _permutation_pvalue([*clean, *shortcut], len(shortcut), n_layers, paired)
+    return Bunch(
+        method="permutation test", significant=pvalue <= alpha, pvalue=pvalue, statistics=statistics
+    )
+
+
+def _permutation_pvalue(
+    models: list[Probed], n_shortcut: int, n_layers: int, paired: bool
+) -> float:
+    """Rank the true split of the seeds into two sides among all splits."""
+    n = len(models)
+    difficulty = np.array([(model.error, np.nanmean(model.depths)) for model in models])
+    apart = np.zeros((n, n))
+    for i, j in permutations(range(n), 2):
+        found = pair_statistics(models[i], models[j], n_layers, paired)
+        apart[i, j] = found["disagreement" if paired else "total_divergence"]
+
+    def statistic(side: Sequence[int]) -> tuple[float, ...]:
+        between = apart[np.ix_(np.setdiff1d(range(n), side), np.array(side))]
+        # Equal sides tie with their mirror image; the suspect side should find its task easier.
+        return math.fsum(between.flat), *-difficulty[list(side)].sum(axis=0).round(12)
+
+    true = tuple(range(n - n_shortcut, n))
+    if math.comb(n, n_shortcut) <= _MOST_SPLITS:
+        splits = list(combinations(range(n), n_shortcut))
+    else:
+        rng = np.random.default_rng(0)
+        splits = [true, *(tuple(rng.permutation(n)[:n_shortcut]) for _ in range(_MOST_SPLITS))]
+    observed = statistic(true)
+    return float(np.mean([statistic(side) >= observed for side in splits]))
+
+
+def _one_hot(depths: np.ndarray, n_layers: int) -> np.ndarray:
+    return (depths[:, None] == np.arange(n_layers)).astype(np.float32)
+
+
+def resampled_terms(
+    sides: Sequence[Sequence[Probed]],
+    n_layers: int,
+    units: Sequence[Sequence[np.ndarray]],
+    paired: bool,
+) -> np.ndarray:
+    """Return the divergence by layer in resamples of the seeds, and of the images by group."""
+    rng, counts = np.random.default_rng(0), []
+    for models, groups in zip(sides, units, strict=True):
+        each = []
+        for model, own in zip(models, groups, strict=True):
+            seed = 0 if paired else int(rng.integers(2**31))
+            weights = bootstrap_weights(len(own), own, seed, _RESAMPLES)[1:]
+            each.append(weights @ _one_hot(model.depths, n_layers))
+        drawn = rng.multinomial(len(models), np.full(len(models), 1 / len(models)), _RESAMPLES)
+        counts.append(np.einsum("rm,mrl->rl", drawn, each))
+    return divergence_terms(*counts)
+
+
+def noise_level(sides: Sequence[Sequence[Probed]], n_layers: int, alpha: float) -> Bunch:
+    """Return the divergence that one layer reaches by chance, and what kind of chance that is."""
+    counts = [[depth_counts(model.depths, n_layers) for model in models] for models in sides]
+    largest = [divergence_terms(*pair).max() for side in counts for pair in permutations(side, 2)]
+    if largest:
+        return Bunch(bits=float(np.quantile(largest, 1 - alpha)), source="retraining")
+    rng, pooled = np.random.default_rng(0), counts[0][0] + counts[1][0]
+    drawn = [rng.multinomial(side[0].sum(), pooled / pooled.sum(), _RESAMPLES) for side in counts]
+    largest_drawn = divergence_terms(*drawn).max(axis=1)
+    return Bunch(bits=float(np.quantile(largest_drawn, 1 - alpha)), source="image sampling")

@@ -1,0 +1,91 @@
+"""All effects in some observations, with the chance of a false verdict shared out among them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from skshortcut._stats import cramers_v
+from skshortcut._utils.progress import Verbose
+from skshortcut.audit._associations import Association, Associations
+from skshortcut.audit._observations import Observations
+from skshortcut.audit._shifts import Shift, measure_shift
+from skshortcut.probes import decode, median_cut
+
+# Shares of alpha. They are fixed, so that an attribute's verdict is the same with or without images.
+_ATTRIBUTES, _EDITS, _PROPERTIES = 0.5, 0.25, 0.25
+PROPERTY_FACTOR = 2  # any disease changes an image's brightness a little
+_DECODABLE = 0.7
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What counts as an effect. ``n_tasks`` findings of one model share ``alpha``."""
+
+    alpha: float
+    min_effect: float
+    min_shift: float
+    n_tasks: int = 1
+
+    def level(self, share: float, n_cues: int) -> float:
+        """The significance level of one cue among several of its kind."""
+        return self.alpha * share / max(n_cues, 1) / self.n_tasks
+
+
+@dataclass(frozen=True)
+class Effects:
+    """By cue. ``encoding`` holds the AUROC of decoding, by layer."""
+
+    attributes: dict[str, Association] = field(default_factory=dict)
+    properties: dict[str, Association] = field(default_factory=dict)
+    shifts: dict[str, Shift] = field(default_factory=dict)
+    shift_level: float = 1.0
+    encoding: pd.DataFrame = field(default_factory=pd.DataFrame)
+    encoded: set[str] = field(default_factory=set)
+    ties: dict[str, float] = field(default_factory=dict)
+
+
+def measure_effects(seen: Observations, rules: Rules, seed: int, verbose: Verbose) -> Effects:
+    """Run every test."""
+    tests = Associations(seen, rules.alpha)
+    attributes = tests.of_attributes(
+        rules.level(_ATTRIBUTES, len(seen.cases.attributes)), rules.min_effect
+    )
+    properties = tests.of_properties(
+        rules.level(_PROPERTIES, seen.properties.shape[1]), PROPERTY_FACTOR * rules.min_effect
+    )
+    level = rules.level(_EDITS, len(seen.edited))
+    shifts = {
+        name: measure_shift(seen, edited, rules.alpha, level, rules.min_shift)
+        for name, edited in seen.edited.items()
+    }
+    decoded = _decode(seen, attributes, seed, verbose)
+    encoding = pd.DataFrame({name: table["auroc"] for name, table in decoded.items()})
+    z = -special.ndtri(rules.alpha / max(encoding.size, 1))
+    encoded = {
+        name
+        for name, table in decoded.items()
+        if ((table["auroc"] >= _DECODABLE) & (table["auroc"] - z * table["error"] > 0.5)).any()
+    }
+    codes = seen.cases.codes
+    ties = {name: cramers_v(found.values.codes, codes) for name, found in attributes.items()}
+    for name, values in seen.properties.items():
+        ties[name] = cramers_v((values > median_cut(values)).to_numpy(np.intp), codes)
+    return Effects(attributes, properties, shifts, level, encoding, encoded, ties)
+
+
+def _decode(
+    seen: Observations, attributes: dict[str, Association], seed: int, verbose: Verbose
+) -> dict[str, pd.DataFrame]:
+    if seen.inside is None or seen.inside.summaries is None:
+        return {}
+    rows = seen.inside.rows
+    # Quantities are halved, since a linear decoder cannot tell a middle band from both ends.
+    cues = {
+        name: found.values.in_bands(2).text[rows].astype(str) for name, found in attributes.items()
+    }
+    for name, values in seen.properties.iloc[rows].items():
+        cuts = values.groupby(seen.cases.codes[rows]).transform(median_cut)
+        cues[name] = np.where(values > cuts, "high", "low")
+    return decode(seen.inside.summaries, cues, seed, verbose)

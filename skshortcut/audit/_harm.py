@@ -1,0 +1,71 @@
+"""How much of the AUC is an attribute's."""
+
+import numpy as np
+import pandas as pd
+
+from skshortcut._stats import (
+    Estimate,
+    attribute_auc,
+    auc,
+    balanced_auc,
+    bounded_interval,
+    deal_units,
+    mean_over_classes,
+)
+from skshortcut._utils.attributes import MISSING, Attribute
+from skshortcut.audit._observations import Observations
+
+AUCS = ("auc", "auc_attribute_alone", "auc_within", "auc_balanced")
+_FOLDS = 5
+
+
+def with_interval(name: str, ends: tuple[float, float, float]) -> dict[str, float]:
+    """Name an estimate and its interval as the columns of a table."""
+    return dict(zip((name, f"{name}_low", f"{name}_high"), ends, strict=True))
+
+
+def observed_auc(seen: Observations, rows: np.ndarray) -> Estimate:
+    """Estimate the AUC of some rows; with more than two classes, the mean of each against the rest."""
+    units = seen.units_of(rows)
+    return mean_over_classes(
+        lambda score, positive: auc(score, positive, units),
+        seen.margins[rows],
+        seen.cases.codes[rows],
+    )
+
+
+def harm_estimates(
+    seen: Observations, values: Attribute, seed: int
+) -> tuple[np.ndarray, dict[str, Estimate]]:
+    """Return the rows that have a value, and the four AUCs on them."""
+    rows = np.flatnonzero(values.codes != MISSING)
+    if not len(rows):
+        return rows, dict.fromkeys(AUCS, observed_auc(seen, rows))
+    codes, labels, units = values.codes[rows], seen.cases.codes[rows], seen.units_of(rows)
+    fold = deal_units(rows.astype(np.uint64), labels, units, _FOLDS, seed)
+    areas = {
+        "auc": lambda score, positive: auc(score, positive, units),
+        "auc_attribute_alone": lambda _, positive: attribute_auc(codes, positive, units, fold),
+        "auc_within": lambda score, positive: auc(score, positive, units, within=codes),
+        "auc_balanced": lambda score, positive: balanced_auc(score, positive, units, codes),
+    }
+    margins = seen.margins[rows]
+    return rows, {name: mean_over_classes(area, margins, labels) for name, area in areas.items()}
+
+
+def harm_table(
+    seen: Observations, attributes: dict[str, Attribute], alpha: float, seed: int
+) -> pd.DataFrame:
+    """Lay the AUCs of every attribute out as ``harm_``."""
+    table = []
+    for values in attributes.values():
+        rows, estimates = harm_estimates(seen, values, seed)
+        row: dict[str, float] = {}
+        for name, estimate in estimates.items():
+            row |= with_interval(name, bounded_interval(estimate, seen.units_of(rows), alpha))
+        codes = values.codes[rows]
+        n_labels = pd.Series(seen.cases.codes[rows]).groupby(codes).transform("nunique")
+        table.append(row | {"images": len(rows), "images_unmatched": int((n_labels < 2).sum())})
+    columns = [name + end for name in AUCS for end in ("", "_low", "_high")]
+    index = pd.Index(list(attributes), name="attribute", dtype=object)
+    return pd.DataFrame(table, index, [*columns, "images", "images_unmatched"])

@@ -1,0 +1,129 @@
+"""From effects to verdicts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skshortcut._stats import Agreement
+from skshortcut.audit._associations import Association
+from skshortcut.audit._effects import Effects
+from skshortcut.audit._shifts import Shift
+
+VERDICTS = {
+    "evidence_of_use": (
+        "Editing this cue moves the score more than a control edit does. Or, allowing for the other "
+        "attributes and the covariates, the score follows it in the same way in every label that "
+        "can show it."
+    ),
+    "associated": (
+        "The score follows it, but something else may explain that: graver or milder cases in one "
+        "label, another attribute, a covariate, or the disease itself."
+    ),
+    "encoded_only": (
+        "The model's layers hold it, but an effect on the score of the size that counts is ruled out."
+    ),
+    "not_detected": "An effect of the size that counts is ruled out. A smaller one may exist.",
+    "cannot_tell": "These images neither show an effect nor rule one out.",
+}
+COLUMNS = [
+    *("verdict", "evidence", "kind", "effect", "effect_low", "effect_high", "p_value"),
+    *("sensitivity", "tie_to_label", "best_layer", "best_auroc", "note"),
+    *("detectable_effect", "images_left_out"),
+]
+_GRAVEST_FIRST = ["evidence_of_use", "cannot_tell", "associated", "encoded_only", "not_detected"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A cue's verdict, with the effects behind it."""
+
+    cue: str
+    kind: str
+    verdict: str
+    basis: Association | Shift
+
+
+def judge(effects: Effects) -> list[Finding]:
+    """Give every cue its verdict, the gravest first."""
+    findings = []
+    for kind, associations in (("attribute", effects.attributes), ("property", effects.properties)):
+        for name, found in associations.items():
+            verdict = _of_attribute(found) if kind == "attribute" else _of_property(found)
+            is_encoded = verdict == "not_detected" and name in effects.encoded
+            findings.append(Finding(name, kind, "encoded_only" if is_encoded else verdict, found))
+    for name, shift in effects.shifts.items():
+        kind = "masked" if shift.is_masked else "planted"
+        findings.append(Finding(name, kind, _of_shift(shift), shift))
+
+    def place(finding: Finding) -> tuple[bool, int]:
+        is_last = (finding.kind, finding.verdict) == ("property", "cannot_tell")
+        return is_last, _GRAVEST_FIRST.index(finding.verdict)
+
+    return sorted(findings, key=place)
+
+
+def _of_attribute(found: Association) -> str:
+    if found.adjusted.is_shown:
+        labels_agree = found.adjusted.agreement in (Agreement.SAME, Agreement.UNTESTED)
+        return "evidence_of_use" if labels_agree else "associated"
+    if found.alone.is_shown:
+        return "associated"
+    is_cleared = found.adjusted.is_ruled_out and not found.blanks_matter
+    return "not_detected" if is_cleared else "cannot_tell"
+
+
+def _of_property(found: Association) -> str:
+    if found.adjusted.is_shown:
+        return "associated"
+    return "not_detected" if found.adjusted.is_ruled_out else "cannot_tell"
+
+
+def _of_shift(shift: Shift) -> str:
+    if shift.is_shown:
+        return "evidence_of_use"
+    return "not_detected" if shift.is_ruled_out else "cannot_tell"
+
+
+def findings_table(
+    findings: list[Finding], effects: Effects, notes: list[str], n_images: int, alpha: float
+) -> pd.DataFrame:
+    """Lay findings out as ``findings_``, with p-values that are to be compared with ``alpha``."""
+    rows = [
+        {"verdict": finding.verdict, "kind": finding.kind, "note": note}
+        | _numbers(finding, effects, n_images, alpha)
+        for finding, note in zip(findings, notes, strict=True)
+    ]
+    index = pd.Index([finding.cue for finding in findings], name="cue", dtype=object)
+    return pd.DataFrame(rows, index, COLUMNS)
+
+
+def _numbers(finding: Finding, effects: Effects, n_images: int, alpha: float) -> dict[str, Any]:
+    basis, row = finding.basis, dict[str, Any]()
+    if isinstance(basis, Shift):
+        effect, level = basis.effect, effects.shift_level
+        row |= {"evidence": "intervention", "images_left_out": basis.n_unusable}
+    else:
+        study = basis.alone if basis.adjusted.effect is None else basis.adjusted
+        effect, level = study.effect, study.level
+        row |= {"evidence": "association", "images_left_out": n_images - study.n_images}
+        row["tie_to_label"] = effects.ties[finding.cue]
+        if finding.cue in effects.encoding:
+            auroc = effects.encoding[finding.cue]
+            row |= {"best_layer": auroc.idxmax(), "best_auroc": auroc.max()}
+    if effect is None:
+        return row
+    return row | {
+        "effect": effect.value,
+        "effect_low": effect.low,
+        "effect_high": effect.high,
+        "p_value": np.minimum(1.0, effect.p_value * alpha / level),
+        "sensitivity": effect.detectable,
+        "detectable_effect": effect.detectable,
+    }
+
+
+def is_moot(findings: pd.DataFrame) -> pd.Series:
+    """Mark what nobody asked about and has no answer, such as the size of images of one size."""
+    return (findings["kind"] == "property") & (findings["verdict"] == "cannot_tell")

@@ -1,0 +1,193 @@
+"""The search for leads, on arrays: found on one half of the patients and measured on the other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skshortcut._stats import MIN_UNITS, auc, bounded_interval, cramers_v, deal_units
+from skshortcut.discovery._directions import Labels, find_directions
+
+CUE_COLUMNS = [
+    *("layer", "statistic", "prevalence", "tie_to_label", "separation"),
+    *("score_auc", "score_auc_low", "score_auc_high", "favours"),
+    *("accuracy_agreeing", "accuracy_disagreeing", "confirmed", "priority"),
+]
+FEWEST_IMAGES = 4 * MIN_UNITS
+_ALPHA = 0.05
+_GAUSSIAN_SEPARATION = 2.7  # of the two halves of one bell curve, in their standard deviations
+_DEPTH_PENALTY = 0.6
+_MOST_ALIKE = 0.7
+_DISTINCT, _STRONG_AUC, _ACCURACY_GAP = 4.0, 0.7, 0.15
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Images' margins, labels as codes, whether each was classified rightly, and their patients."""
+
+    margins: np.ndarray
+    labels: np.ndarray
+    is_correct: np.ndarray
+    units: np.ndarray | None
+    classes: np.ndarray
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A direction in one layer's summaries. Its strength is above zero where it is present.
+
+    ``statistic`` is ``"mean"``, or ``"peak"`` for the channels' highest and lowest values. The
+    score of class ``column`` follows it, upwards if ``sign`` is 1.
+    """
+
+    layer: str
+    statistic: str
+    weights: np.ndarray
+    offset: float
+    contrast: np.ndarray
+    column: int = 1
+    sign: int = 1
+
+    def strength(self, summaries: np.ndarray) -> np.ndarray:
+        """Measure it in a layer's summaries, of shape ``(images, statistics, channels)``."""
+        return _features(summaries, self.statistic) @ self.weights - self.offset
+
+
+@dataclass(frozen=True)
+class Leads:
+    """The leads by name, their table, and their strengths in the searched images."""
+
+    leads: dict[str, Lead]
+    table: pd.DataFrame
+    strengths: np.ndarray
+
+
+def _features(summaries: np.ndarray, statistic: str) -> np.ndarray:
+    if statistic == "mean":
+        return summaries[:, 0]
+    return np.hstack([summaries[:, 1], -summaries[:, 2]])
+
+
+def find_leads(
+    summaries: Mapping[str, np.ndarray],
+    scored: Scored,
+    ids: np.ndarray,
+    *,
+    seed: int,
+    n_cues: int = 5,
+) -> Leads:
+    """Return at most ``n_cues`` leads, those that deserve a look first."""
+    half = deal_units(ids, scored.labels, scored.units, 2, seed)
+    finding, checking = np.flatnonzero(half == 0), np.flatnonzero(half == 1)
+    leads = []
+    if min(len(finding), len(checking)) >= FEWEST_IMAGES // 2:
+        own = {name: values[finding] for name, values in summaries.items()}
+        leads = _search(own, scored.margins[finding], Labels(scored.labels[finding]), n_cues, seed)
+    strengths = np.zeros((len(ids), len(leads)))
+    for column, lead in enumerate(leads):
+        strengths[:, column] = lead.strength(summaries[lead.layer])
+    rows = [
+        _describe(lead, strength, scored, checking, len(leads))
+        for lead, strength in zip(leads, strengths.T, strict=True)
+    ]
+    order = sorted(
+        range(len(leads)), key=lambda i: (not rows[i]["priority"], not rows[i]["confirmed"])
+    )
+    names = pd.Index([f"cue {i + 1}" for i in range(len(leads))], name="cue", dtype=object)
+    table = pd.DataFrame([rows[i] for i in order], names, CUE_COLUMNS)
+    return Leads(
+        dict(zip(names, (leads[i] for i in order), strict=True)), table, strengths[:, order]
+    )
+
+
+def separation(strengths: np.ndarray, labels: Labels) -> np.ndarray:
+    """How far apart each column's two sides lie within labels, in standard deviations."""
+    present, within = labels.residuals((strengths > 0).astype(float)), labels.residuals(strengths)
+    gap = (present * within).sum(axis=0) / (present**2).sum(axis=0).clip(1e-9)
+    return gap / (within - gap * present).std(axis=0).clip(1e-9)
+
+
+def _search(
+    summaries: Mapping[str, np.ndarray], margins: np.ndarray, labels: Labels, n_cues: int, seed: int
+) -> list[Lead]:
+    candidates, strengths, earliness = [], [], []
+    for position, (layer, values) in enumerate(summaries.items()):
+        for statistic in ("mean", "peak")[: 1 + (values.shape[1] > 1)]:
+            features = _features(values, statistic)
+            if (found := find_directions(features, labels, seed)) is None:
+                continue
+            measured = features @ found.weights - found.offsets
+            # A mark raises the peaks. Of anything else, the rarer side is the one that is "present".
+            is_upright = (
+                found.contrasts.sum(axis=0) > 0
+                if statistic == "peak"
+                else (measured > 0).mean(axis=0) <= 0.5
+            )
+            factors = np.where(is_upright, 1, -1) / measured.std(axis=0).clip(1e-12)
+            strengths.append(measured * factors)
+            for i, factor in enumerate(factors):
+                weights, contrast = found.weights[:, i], np.sign(factor) * found.contrasts[:, i]
+                candidates.append(
+                    Lead(layer, statistic, factor * weights, factor * found.offsets[i], contrast)
+                )
+            earliness += [1 - _DEPTH_PENALTY * position / max(len(summaries) - 1, 1)] * len(factors)
+    if not candidates:
+        return []
+    every = np.hstack(strengths)
+    n_minor = (labels.residuals((every > 0).astype(float)) ** 2).sum(axis=0)
+    apart = np.sqrt((separation(every, labels) / _GAUSSIAN_SEPARATION).clip(0.5, 4))
+    prior = np.array(earliness) * apart * (n_minor >= 2)
+    chosen = _choose(labels.residuals(every), labels.residuals(margins), prior, n_cues)
+    return [replace(candidates[i], column=column, sign=sign) for i, column, sign in chosen]
+
+
+def _choose(
+    strengths: np.ndarray, margins: np.ndarray, prior: np.ndarray, n_cues: int
+) -> list[tuple[int, int, int]]:
+    """Take the best in turn, each judged by what it adds to those before it."""
+
+    def unit(values: np.ndarray) -> np.ndarray:
+        return values / np.linalg.norm(values, axis=0).clip(1e-12)
+
+    novel, margins, chosen = unit(strengths), unit(margins), []
+    overall = novel.T @ margins
+    for _ in range(n_cues):
+        is_new = (novel**2).sum(axis=0) > 1 - _MOST_ALIKE**2
+        merit = np.abs(novel.T @ margins).max(axis=1) * prior * is_new
+        best = int(merit.argmax())
+        if merit[best] <= 1e-9:
+            break
+        follows = overall[best]
+        column = int(follows.argmax() if len(follows) == 2 else np.abs(follows).argmax())
+        chosen.append((best, column, 1 if follows[column] > 0 else -1))
+        axis = unit(novel[:, [best]])
+        novel = novel - axis @ (axis.T @ novel)
+    return chosen
+
+
+def _describe(
+    lead: Lead, strength: np.ndarray, scored: Scored, rows: np.ndarray, n_leads: int
+) -> dict[str, Any]:
+    present, labels = strength[rows] > 0, scored.labels[rows]
+    units = None if scored.units is None else scored.units[rows]
+    area = auc(lead.sign * scored.margins[rows, lead.column], present, units, within=labels)
+    ends = bounded_interval(area, units, _ALPHA)
+    agrees = (present == (lead.sign > 0)) == (labels == lead.column)
+    accuracies = [_balanced_accuracy(scored, rows[side]) for side in (agrees, ~agrees)]
+    apart = float(separation(strength[rows, None], Labels(labels))[0])
+    is_confirmed = bool(bounded_interval(area, units, 2 * _ALPHA / n_leads).low > 0.5)
+    is_harmful = ends.value >= _STRONG_AUC and accuracies[0] - accuracies[1] >= _ACCURACY_GAP
+    values = [
+        *(lead.layer, lead.statistic, present.mean(), cramers_v(present, labels), apart, *ends),
+        scored.classes[lead.column].item()
+        if lead.sign > 0
+        else f"not {scored.classes[lead.column]}",
+        *(*accuracies, is_confirmed, bool(is_confirmed and is_harmful and apart >= _DISTINCT)),
+    ]
+    return dict(zip(CUE_COLUMNS, values, strict=True))
+
+
+def _balanced_accuracy(scored: Scored, rows: np.ndarray) -> float:
+    return float(pd.Series(scored.is_correct[rows]).groupby(scored.labels[rows]).mean().mean())

@@ -1,0 +1,111 @@
+"""Where in an image a lead lies, and the images that show it best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from skshortcut.discovery._leads import Lead, Leads
+from skshortcut.features import Layer, ModelReader
+from skshortcut.images import Images, resize
+
+_MOST_LABELS, _THUMBNAIL = 2, 160
+_BLUR = 0.02  # of the image's side
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """For each column: the class's code, an image with the lead, its map, and an image without."""
+
+    classes: np.ndarray
+    codes: list[int]
+    most: list[np.ndarray]
+    maps: list[np.ndarray]
+    least: list[np.ndarray]
+
+
+def lead_maps(reader: ModelReader, images: Images, lead: Lead) -> list[np.ndarray]:
+    """Return a map of each image's size, scaled to 0..1."""
+    coarse: list[torch.Tensor] = []
+    shapes: list[tuple[int, ...]] = []
+
+    def listen(layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
+        if layer.name == lead.layer:
+            coarse.extend(_evidence(layer.maps(tensor).float().cpu(), lead))
+
+    reader.read(
+        images,
+        [listen],
+        on_batch=lambda batch: shapes.extend(image.shape[1:] for image in batch.pixels),
+        label="Mapping",
+    )
+    return [_enlarged(heat, shape) for heat, shape in zip(coarse, shapes, strict=True)]
+
+
+def _evidence(maps: torch.Tensor, lead: Lead) -> torch.Tensor:
+    """Say how much each position adds to the lead, from activations ``(images, channels, *grid)``."""
+    if maps.ndim == 2:
+        return torch.zeros(len(maps))
+    values = maps.flatten(2)
+    if lead.statistic == "mean":
+        heat = torch.einsum("ncp,c->np", values, torch.from_numpy(lead.weights).float())
+        return (heat - heat.quantile(0.25, dim=1, keepdim=True)).relu().view(-1, *maps.shape[2:])
+    # The channels whose peaks rise with the lead vote for the positions at which they stand out.
+    centred = values - values.mean(dim=2, keepdim=True)
+    standing = torch.cat([centred, -centred], dim=1).relu()
+    standing = standing / standing.amax(dim=2, keepdim=True).clamp(1e-12)
+    votes = torch.from_numpy(lead.contrast).float().relu() ** 4
+    return torch.einsum("ncp,c->np", standing**4, votes).view(-1, *maps.shape[2:])
+
+
+def _enlarged(heat: torch.Tensor, shape: tuple[int, ...]) -> np.ndarray:
+    if heat.ndim != len(shape):  # the layer has no positions that match the image's
+        return np.zeros(shape, dtype=np.float32)
+    large = resize(heat[None, None], shape)[0, 0].numpy()
+    smooth = ndimage.gaussian_filter(large, _BLUR * np.array(shape))
+    return smooth / max(smooth.max(), 1e-30)
+
+
+def galleries(
+    reader: ModelReader,
+    images: Images,
+    found: Leads,
+    labels: np.ndarray,
+    classes: np.ndarray,
+    *,
+    n_images: int = 4,
+    cues: Sequence[str] | None = None,
+) -> dict[str, Gallery]:
+    """Choose each lead's images from the two labels that have the most of both kinds."""
+    made = {}
+    for (name, lead), strength in zip(found.leads.items(), found.strengths.T, strict=True):
+        if cues is not None and name not in cues:
+            continue
+        sides = [
+            np.bincount(labels[side], minlength=len(classes))
+            for side in (strength > 0, strength <= 0)
+        ]
+        best = np.lexsort((-(sides[0] + sides[1]), -np.minimum(*sides)))[:_MOST_LABELS]
+        codes, most, least = [], [], []
+        for code in np.sort(best).tolist():
+            ranked = np.flatnonzero(labels == code)[np.argsort(strength[labels == code])]
+            count = min(n_images, len(ranked) // 2)
+            codes += [code] * count
+            most += ranked[::-1][:count].tolist()
+            least += ranked[:count].tolist()
+        if codes:
+            maps = [_small(heat[None])[0] for heat in lead_maps(reader, images.take(most), lead)]
+            made[name] = Gallery(classes, codes, _read(images, most), maps, _read(images, least))
+    return made
+
+
+def _read(images: Images, rows: list[int]) -> list[np.ndarray]:
+    return [_small(batch.pixels[0]) for batch in images.take(rows).batches(1)]
+
+
+def _small(image: np.ndarray) -> np.ndarray:
+    shrink = min(1, _THUMBNAIL / max(image.shape[1:]))
+    size = [max(1, round(side * shrink)) for side in image.shape[1:]]
+    return resize(torch.from_numpy(image)[None], size)[0].numpy()

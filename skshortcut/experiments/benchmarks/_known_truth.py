@@ -1,0 +1,105 @@
+"""Small models whose shortcuts, or lack of them, are known: the material for calibration."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+from sklearn.base import clone
+
+from skshortcut.datasets import sample_classes
+from skshortcut.experiments._experiment import Scale
+from skshortcut.experiments._job import Job, Result, Split
+from skshortcut.experiments._standins import load
+from skshortcut.features import LayerFeatureExtractor
+from skshortcut.injectors import AcquisitionInjector, SquareInjector, TextInjector
+from skshortcut.training import TorchClassifier
+
+# Each dataset's two classes, and whether rules are chosen on it or reported on it.
+DATASETS = {
+    "fashion_mnist": ((0, 6), "tuning"),
+    "svhn": ((1, 2), "tuning"),
+    "cifar10": ((0, 1), "reporting"),
+    "kmnist": ((1, 2), "reporting"),
+}
+CUES = {
+    "text": TextInjector(),
+    "square": SquareInjector("random"),
+    "noise": AcquisitionInjector("noise", strength=0.1),
+}
+CORRELATIONS = (1.0, 0.8)
+OVERFIT_EPOCHS = 30  # on half of the images, which the model then knows by heart
+HARMFUL = 0.1  # a drop in AUC
+
+
+@dataclass(frozen=True, eq=False)
+class KnownTruthJob(Job):
+    """Also keeps every probe's answers and the weights, so that rules can be tried afterwards."""
+
+    def _probe(self, model: TorchClassifier, paper: str) -> Result:
+        extractor = LayerFeatureExtractor(model, verbose=False).fit(self.train.X, self.train.y)
+        depth = self.prediction_depth().fit(extractor.reference_)
+        reference = depth.reference_
+        result = {
+            "layers": np.array(extractor.layer_names_),
+            "reference/correct": depth.predict_layers(reference) == np.c_[reference.labels],
+        }
+        for name, split in self.tests.items():
+            result[f"{name}/answers"] = depth.predict_layers(extractor.transform(split.X))
+        weights = model.model_.state_dict()
+        return result | {
+            f"weights/{key}": value.numpy(force=True) for key, value in weights.items()
+        }
+
+
+@lru_cache(maxsize=4)
+def images_of(scale: Scale, dataset: str) -> dict[str, Split]:
+    """Return disjoint ``train`` and ``test`` images, and ``spare`` ones to audit with."""
+    classes = DATASETS[dataset][0]
+    train, test = (
+        sample_classes(load(scale, dataset, s), classes=classes) for s in ("train", "test")
+    )
+    train.y, test.y = ((part.y == classes[1]).astype(int) for part in (train, test))
+    rank = np.where(train.y, train.y.cumsum(), (1 - train.y).cumsum())
+    used = rank <= min(300, len(rank) // 4)
+    test = sample_classes(test, 200)
+    return {
+        "train": Split(train.X[used], train.y[used]),
+        "test": Split(test.X, test.y),
+        "spare": Split(np.concatenate([train.X[~used], test.X]), np.r_[train.y[~used], test.y]),
+    }
+
+
+def known_truth_jobs(scale: Scale, dataset: str) -> list[Job]:
+    """Return ten clean models, three for each cue and correlation, and three overfitted ones."""
+    train, test = (images_of(scale, dataset)[name] for name in ("train", "test"))
+    y = np.asarray(test.y)
+    balanced = np.where(y, y.cumsum(), (1 - y).cumsum()) % 2 == 0
+    cues = {name: clone(CUES[name]).fit(train.X, train.y) for name in scale.grid(list(CUES))}
+    tests = {name: Split(cue.inject(test.X, cue=balanced).images, y) for name, cue in cues.items()}
+
+    def job(cue: str, correlation: float, seed: int, data: Split, epochs: int = 6) -> Job:
+        settings = {"lr": 3e-3, "max_epochs": epochs, "random_state": seed}
+        return KnownTruthJob(
+            {
+                "dataset": dataset,
+                "cue": cue,
+                "correlation": correlation,
+                "seed": seed,
+                "epochs": epochs,
+            },
+            data,
+            tests if cue == "none" else {cue: tests[cue]},
+            scale.training(
+                "small_resnet", settings, settings | {"schedule": "cosine", "batch_size": 32}
+            ),
+            paper="boland",
+        )
+
+    jobs = [job("none", 0.0, seed, train) for seed in range(7 if scale.preset == "smoke" else 10)]
+    for cue, correlation in product(cues, scale.grid(CORRELATIONS)):
+        X = clone(cues[cue]).set_params(correlation=correlation).fit_transform(train.X, train.y)
+        data = Split(X, train.y)
+        jobs += [job(cue, correlation, seed, data) for seed in range(10, 13)]
+    half = Split(train.X[::2], np.asarray(train.y)[::2])
+    return jobs + [job("none", 0.0, seed, half, OVERFIT_EPOCHS) for seed in range(20, 23)]

@@ -1,0 +1,87 @@
+"""The cues and training of Boland et al. (2024)."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skshortcut.experiments._experiment import Scale
+from skshortcut.experiments._job import Job, Split
+from skshortcut.experiments._pretrained import WEIGHTS
+from skshortcut.experiments.boland._data import Splits, plain_splits
+from skshortcut.injectors import CurveInjector, SquareInjector
+
+PLANTED = {
+    "square (constant)": SquareInjector("constant"),
+    "square (random)": SquareInjector("random"),
+    "complex object": CurveInjector(),
+}
+_SMALL_REFERENCE = 1000
+
+
+@lru_cache(maxsize=16)
+def _splits(scale: Scale, dataset: str, cue: str) -> Splits:
+    if cue not in PLANTED:
+        return plain_splits(scale, dataset, tied=cue == "background")
+    splits = {}
+    for name, clean in _splits(scale, dataset, "none").items():
+        y = np.asarray(clean.y)
+        marked = y == 1
+        if name == "test":  # every other image of each class, so that the cue is exactly balanced
+            marked = np.where(marked, marked.cumsum(), (~marked).cumsum()) % 2 == 0
+        planted = clone(PLANTED[cue]).fit(clean.X, y).inject(clean.X, cue=marked)
+        splits[name] = Split(planted.images, y, planted.cue, clean.groups)
+    return splits
+
+
+def _short_training(dataset: str, model: str, lr: float) -> dict[str, Any]:
+    """Train for as few steps as let the faintest cue be learned."""
+    if model == "small_resnet":
+        epochs = {0.01: 15, 0.001: 30, 0.0001: 70}[lr]
+        return {"max_epochs": epochs, "batch_size": 16}
+    epochs = {"waterbirds": 2, "isic": 6, "chexpert": 12}[dataset]
+    return {"max_epochs": 2 * epochs if model in ("vgg16", "inception_v3") else epochs}
+
+
+def comparison(
+    scale: Scale,
+    dataset: str,
+    model: str,
+    optimizer: str,
+    lr: float,
+    seed: int = 0,
+    momentum: float = 0.9,
+) -> list[Job]:
+    """Return a clean model, which is tested on every cue, and one model for each cue."""
+    cues = ["background"] * (dataset == "waterbirds") + list(PLANTED)
+    momentum = momentum if optimizer == "sgd" else 0.0  # AdamW ignores it, so the tables can share
+    shared: dict[str, Any] = {
+        "optimizer": optimizer,
+        "lr": lr,
+        "momentum": momentum,
+        "random_state": seed,
+    }
+    shared |= {"augment": "rotation", "balance": dataset != "waterbirds"}
+    training = scale.training(
+        model,
+        small=shared | _short_training(dataset, model, lr),
+        paper=shared | {"max_epochs": 100, "early_stopping": True},
+    )
+    is_small = scale.preset == "small"
+    tags = {"dataset": dataset, "model": model, "optimizer": optimizer, "lr": lr, "seed": seed}
+    return [
+        Job(
+            tags | {"cue": cue},
+            _splits(scale, dataset, cue)["train"],
+            {c: _splits(scale, dataset, c)["test"] for c in (cues if cue == "none" else [cue])},
+            training,
+            size=32 if model == "vgg16" and is_small else None,  # it has no stem
+            paper="boland",
+            maps=cue != "none" and (model, optimizer, lr, seed) == ("resnet34", "sgd", 0.01, 0),
+            validation=_splits(scale, dataset, cue).get("validation"),
+            pretrained=is_small and model in WEIGHTS,
+            probe={"max_reference": _SMALL_REFERENCE} if is_small else {},
+        )
+        for cue in ("none", *cues)
+    ]
