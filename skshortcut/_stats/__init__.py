@@ -20,6 +20,8 @@ from skshortcut._stats._divergence import (
     depth_counts,
     divergence_terms,
     divergent_positions,
+    excess_terms,
+    standing_out,
     welch_test,
 )
 from skshortcut._stats._estimates import (
@@ -51,8 +53,10 @@ from skshortcut._stats._resampling import (
     stratified_folds,
 )
 from skshortcut._stats._retraining import (
+    RULE_ALPHA,
     THRESHOLDS,
     Probed,
+    looks_swapped,
     n_last_layers,
     noise_level,
     resampled_terms,
@@ -64,6 +68,7 @@ from skshortcut._stats._study import Study
 
 __all__ = [
     "MIN_UNITS",
+    "RULE_ALPHA",
     "THRESHOLDS",
     "UNKNOWN",
     "Agreement",
@@ -95,10 +100,12 @@ __all__ = [
     "divergence_terms",
     "divergent_positions",
     "excess_movement",
+    "excess_terms",
     "find_contrasts",
     "hold_out",
     "interval",
     "join_copies",
+    "looks_swapped",
     "mean_of",
     "mean_over_classes",
     "mean_shifts",
@@ -112,6 +119,7 @@ __all__ = [
     "share_interval",
     "significance",
     "standard_error",
+    "standing_out",
     "stratified_folds",
     "weighted_auc",
     "weighted_share",

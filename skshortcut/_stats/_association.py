@@ -18,6 +18,7 @@ _PRIOR_INFORMATION = 2  # shrinks the shifts of small values, which are mostly n
 # A label can show an effect if it has the information of ten patients a side, or of four a side
 # where the effect is large enough to stand out.
 _AMPLE_INFORMATION, _SCANT_INFORMATION, _CLEAR_SIGNAL = 5, 2, 2.5
+_SLIGHT = 0.4
 _CONFIRMING = (2.0, 2.6)  # the least and the most standard errors that are asked of another label
 
 
@@ -189,7 +190,9 @@ def agreement(leader: Comparison, others: Sequence[Fit]) -> Agreement:
     seen, expected = along(pool(others))
     information = (expected / max(np.ptp(direction), 1e-12)) ** 2
     is_clear = expected >= _CLEAR_SIGNAL and information >= _SCANT_INFORMATION
-    if information < _AMPLE_INFORMATION and not is_clear and seen < _CONFIRMING[0]:
+    # Where all labels are small, the others are no less able to show it than the leader is.
+    is_slight = information < _AMPLE_INFORMATION and expected < _SLIGHT * along(leader.fit)[1]
+    if is_slight and not is_clear and seen < _CONFIRMING[0]:
         return Agreement.UNTESTED
     if seen < np.clip(expected / 2, *_CONFIRMING):
         return Agreement.DIFFERENT if expected - seen > _CONFIRMING[0] else Agreement.UNCONFIRMED

@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn.utils import Bunch
 
 SMOOTHING = 0.5
+_NEAR = 0.5
 
 
 def depth_counts(depths: np.ndarray, n_layers: int) -> np.ndarray:
@@ -28,6 +29,19 @@ def divergence_terms(clean_counts: np.ndarray, shortcut_counts: np.ndarray) -> n
 def divergent_positions(terms: np.ndarray, percentile: float = 95) -> list[int]:
     """List the layers whose term is positive and at or above the percentile, largest first."""
     chosen = (terms > 0) & (terms >= np.percentile(terms, percentile))
+    return [int(i) for i in np.argsort(-terms, kind="stable") if chosen[i]]
+
+
+def excess_terms(clean_counts: np.ndarray, shortcut_counts: np.ndarray) -> np.ndarray:
+    """Return the terms, with none above zero by smoothing alone, as when the totals differ."""
+    is_excess = shortcut_counts * clean_counts.sum() > clean_counts * shortcut_counts.sum()
+    terms = divergence_terms(clean_counts, shortcut_counts)
+    return np.where(is_excess, terms, np.minimum(terms, 0))
+
+
+def standing_out(terms: np.ndarray, noise: float) -> list[int]:
+    """List the layer with the largest positive term, and those above the noise that come near it."""
+    chosen = (terms > 0) & ((terms == terms.max()) | (terms > max(noise, _NEAR * terms.max())))
     return [int(i) for i in np.argsort(-terms, kind="stable") if chosen[i]]
 
 

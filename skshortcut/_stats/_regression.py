@@ -51,11 +51,25 @@ def curve(numbers: np.ndarray, n_pieces: int, *, is_required: bool = False) -> T
 
 
 def normal_scores(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Give each value the mean of a standard normal over the quantiles that it covers."""
-    tie = np.unique(values, return_inverse=True)[1]
-    mass = np.bincount(tie, weights) / weights.sum()
-    edges = special.ndtri(np.r_[0, mass.cumsum()[:-1].clip(0, 1), 1])
-    return (-np.diff(np.exp(-(edges**2) / 2)) / np.sqrt(2 * np.pi) / mass)[tie]
+    """Give each value the mean of a standard normal over the quantiles that it covers, by column."""
+    table = values.reshape(len(values), -1)
+    order = np.argsort(table, axis=0)
+    ordered, ends = np.take_along_axis(table, order, 0), np.ones((1, table.shape[1]), dtype=bool)
+    edges = np.vstack(
+        [~ends, (weights / weights.sum())[order].cumsum(axis=0)[:-1].clip(0, 1), ends]
+    )
+    density = np.exp(-(special.ndtri(edges) ** 2) / 2) / np.sqrt(2 * np.pi)
+    # Tied values share the quantiles from the first of them to the last.
+    is_step, place = ordered[1:] != ordered[:-1], np.arange(len(table))[:, None]
+    first = np.maximum.accumulate(np.where(np.vstack([ends, is_step]), place, 0))
+    last = np.where(np.vstack([is_step, ends]), place + 1, len(table))
+    last = np.minimum.accumulate(last[::-1])[::-1]
+    fall, mass = (
+        np.take_along_axis(v, first, 0) - np.take_along_axis(v, last, 0) for v in (density, edges)
+    )
+    scores = np.empty(table.shape)
+    np.put_along_axis(scores, order, fall / -mass, 0)
+    return scores.reshape(values.shape)
 
 
 @dataclass(frozen=True)
@@ -128,8 +142,7 @@ class WithinLabels:
         small = []
         for label, rows in pd.Series(labels).groupby(labels).indices.items():
             weights = _weights(self.units[rows])
-            for column in range(scores.shape[1]):
-                self.ranks[rows, column] = normal_scores(scores[rows, column], weights)
+            self.ranks[rows] = normal_scores(scores[rows], weights)
             # Ties hide variance. Counting it makes a test no bolder than one with ties broken.
             self.lost[label] = 1 - weights @ self.ranks[rows] ** 2 / weights.sum()
             if self.lost[label].min() < 1 - _LEAST_VARIANCE:

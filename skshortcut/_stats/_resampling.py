@@ -10,6 +10,7 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from skshortcut._utils.seeds import scramble
 
 Fold = tuple[np.ndarray, np.ndarray]
+_MANY_GROUPS = 100  # past this, dealing them out balances the folds, and much faster
 
 
 def join_copies(ids: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None:
@@ -28,7 +29,9 @@ def deal_units(
     """Deal the patients of each label out to folds, in an order that their images' ids set."""
     unit = np.arange(len(labels)) if units is None else pd.factorize(units)[0]
     label, key = np.zeros(unit.max() + 1, dtype=np.intp), np.zeros(unit.max() + 1, dtype=np.uint64)
-    np.maximum.at(label, unit, labels)
+    counts = np.bincount(labels)
+    rarity = np.argsort(np.argsort(-counts, kind="stable"))
+    np.maximum.at(label, unit, rarity[labels])  # a patient counts for their rarest label
     np.maximum.at(key, unit, scramble(ids, seed + 3))
     fold = np.empty_like(label)
     fold[np.lexsort((key, label))] = np.arange(len(label)) % n_folds
@@ -57,8 +60,14 @@ def stratified_folds(
     There are fewer folds if the rarest class has fewer samples or groups. Where it has only one,
     that is an error or, unless ``strict``, an empty list.
     """
-    n_folds = min(n_folds, _units_by_class(labels, groups).min())
-    return _split(labels, groups, int(n_folds), seed) if strict or n_folds > 1 else []
+    n_folds = int(min(n_folds, _units_by_class(labels, groups).min()))
+    if n_folds < 2 and not strict:
+        return []
+    if groups is None or n_folds < 2 or len(pd.unique(groups)) <= _MANY_GROUPS:
+        return _split(labels, groups, n_folds, seed)
+    codes = np.unique(labels, return_inverse=True)[1]
+    fold = deal_units(np.arange(len(labels)), codes, groups, n_folds, seed)
+    return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(n_folds)]
 
 
 def hold_out(labels: np.ndarray, groups: np.ndarray | None, fraction: float, seed: int) -> Fold:

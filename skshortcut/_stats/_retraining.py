@@ -14,6 +14,8 @@ from skshortcut._stats._resampling import bootstrap_weights
 # Chosen on the tuning half of the calibration benchmark.
 THRESHOLDS = {"excess_disagreement": 0.05, "easy_disagreement": 0.19}
 UNPAIRED_THRESHOLDS = {"total_divergence": 1.05}
+RULE_ALPHA = 0.05  # the level that those thresholds aim for
+_SWAPPED_ERROR = 0.02
 _EASY_SHARE = 0.3
 _MOST_SPLITS = 5000
 _RESAMPLES = 500
@@ -62,19 +64,33 @@ def significance(
     paired: bool,
     alpha: float,
 ) -> Bunch:
-    """Permute the seeds if there are enough to reach ``alpha``; else use the calibrated rule."""
+    """Permute the seeds if there are enough; else use the calibrated rule.
+
+    A stricter ``alpha`` never changes the method, since the rule could then find more.
+    """
     pairs = [pair_statistics(a, b, n_layers, paired) for a, b in product(clean, shortcut)]
     statistics = {name: float(np.mean([pair[name] for pair in pairs])) for name in pairs[0]}
-    if alpha * math.comb(len(clean) + len(shortcut), len(clean)) < 1:
-        thresholds = THRESHOLDS if paired else UNPAIRED_THRESHOLDS
-        passed = all(statistics[name] > least for name, least in thresholds.items())
+    thresholds = THRESHOLDS if paired else UNPAIRED_THRESHOLDS
+    passes = all(statistics[name] > least for name, least in thresholds.items())
+    n_splits = math.comb(len(clean) + len(shortcut), len(clean))
+    if max(alpha, RULE_ALPHA) * n_splits < 1:
         return Bunch(
-            method="calibrated rule", significant=passed, pvalue=np.nan, statistics=statistics
+            method="calibrated rule", significant=passes, pvalue=np.nan, statistics=statistics
         )
     pvalue = _permutation_pvalue([*clean, *shortcut], len(shortcut), n_layers, paired)
-    return Bunch(
+    found = Bunch(
         method="permutation test", significant=pvalue <= alpha, pvalue=pvalue, statistics=statistics
     )
+    is_tied = len(clean) == len(shortcut) and 1 / n_splits <= alpha < pvalue <= 2 / n_splits
+    if is_tied and passes:
+        found.update(method="permutation test and calibrated rule", significant=True)
+    return found
+
+
+def looks_swapped(clean: Sequence[Probed], shortcut: Sequence[Probed]) -> bool:
+    """Say whether the clean side fits its training images better, as a shortcut would make it."""
+    errors = [np.mean([model.error for model in side]) for side in (clean, shortcut)]
+    return bool(errors[1] - errors[0] > _SWAPPED_ERROR)
 
 
 def _permutation_pvalue(
@@ -90,7 +106,8 @@ def _permutation_pvalue(
 
     def statistic(side: Sequence[int]) -> tuple[float, ...]:
         between = apart[np.ix_(np.setdiff1d(range(n), side), np.array(side))]
-        # Equal sides tie with their mirror image; the suspect side should find its task easier.
+        # With equally many seeds a side, a split and its reverse are equally far apart. Of the two,
+        # the one whose suspects find their task easier ranks higher.
         return math.fsum(between.flat), *-difficulty[list(side)].sum(axis=0).round(12)
 
     true = tuple(range(n - n_shortcut, n))

@@ -85,6 +85,8 @@ class Associations:
         Brightness, contrast and sharpness move together, and one cause should make one finding.
         """
         table, codes = self.seen.properties, self.seen.cases.codes
+        if table.empty:
+            return {}
         # Ranked within each label, so that a property which follows the label still varies.
         by_label = table.groupby(codes)
         ranks = (by_label.rank() - 0.5).div(np.bincount(codes)[codes], axis=0)

@@ -46,9 +46,11 @@ def check_performance(seen: Observations, alpha: float) -> Bunch:
             f"outputs are {listing(seen.cases.classes)} in that order, or pass classes=. If those "
             "are right, a shortcut may be reversed in these images."
         )
-    elif not found.low > 0.5 and found.high > 0.9:
+    elif found.low > 0.5 or _performs_by_patient(seen, alpha):
+        pass
+    elif found.high > 0.9:
         message = f"There are too few images to tell the model from chance ({shown})."
-    elif not found.low > 0.5:
+    else:
         message = doubt_about_classes(seen) or (
             f"The model is no better than chance ({shown}). Check its weights and preprocessing; "
             "if those are right, it may rely wholly on a cue that says nothing in these images."
@@ -56,6 +58,14 @@ def check_performance(seen: Observations, alpha: float) -> Bunch:
     return Bunch(
         auc=found.value, low=found.low, high=found.high, performs=not message, message=message
     )
+
+
+def _performs_by_patient(seen: Observations, alpha: float) -> bool:
+    """Try one image of each patient, since one with very many makes the interval of all wide."""
+    if seen.units is None:
+        return False
+    rows = np.unique(seen.units, return_index=True)[1]
+    return bool(bounded_interval(observed_auc(seen, rows), None, alpha).low > 0.5)
 
 
 def doubt_about_classes(seen: Observations) -> str:

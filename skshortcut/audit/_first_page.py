@@ -30,9 +30,11 @@ def first_page(summary: Summary, findings: list[Finding], notes: Notes) -> dict[
         for f in (used + followed)[:_MOST_CUES]
     ]
     if any(finding.kind == "attribute" for finding in used):
-        answer.append("Graver cases of every label in one group would look the same as use.")
+        answer.append(
+            "One other cause would look the same: a group that sees graver cases of every label."
+        )
     cleared = by_verdict.get("encoded_only", []) + by_verdict.get("not_detected", [])
-    for lead, group in (("These images cannot tell for", undecided), ("Ruled out", cleared)):
+    for lead, group in (("Neither shown nor ruled out", undecided), ("Ruled out", cleared)):
         if group:
             answer.append(f"{lead}: {notes.words.cues(f.cue for f in group)}.")
     return {
@@ -47,7 +49,7 @@ def first_page(summary: Summary, findings: list[Finding], notes: Notes) -> dict[
 
 
 def _subject(finding: Finding, notes: Notes) -> str:
-    return f"{sentence(notes.words.cue(finding.cue))}:"
+    return "" if finding.kind == "attribute" else f"{sentence(notes.words.cue(finding.cue))}:"
 
 
 def _headline(

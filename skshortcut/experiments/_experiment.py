@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from skshortcut.experiments._job import Job, Result
+from skshortcut.experiments._job import Job
+from skshortcut.experiments._trial import Run, Trial
 
 T = TypeVar("T")
 PRESETS = ("smoke", "small", "paper")
@@ -47,21 +48,6 @@ class Scale:
         )
 
 
-class Run(NamedTuple):
-    """A job with its result."""
-
-    job: Job
-    result: Result
-
-    @property
-    def layers(self) -> list[str]:
-        return self.result["layers"].tolist()
-
-    def number(self, key: str) -> float:
-        """Return a measure or, where it has a value per image, its mean over those defined."""
-        return float(pd.Series(np.ravel(self.result[key])).mean())
-
-
 class Claim(NamedTuple):
     """What a paper says, the test that it was put to, and what came out."""
 
@@ -82,20 +68,34 @@ class Report:
         Each of the paper's claims, and whether it held.
     figures : dict of matplotlib Figure
         By the number of the paper's figure.
+    more_tables : dict of DataFrame
+        By the name of their file.
     """
 
     table: pd.DataFrame
     claims: list[Claim]
     figures: dict[str, Any] = field(default_factory=dict)
+    more_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """The jobs at a scale, any further jobs that need their results, and the report on all."""
+    """The jobs at a scale, and the report on them."""
 
     jobs: Callable[[Scale], list[Job]]
     report: Callable[[list[Run]], Report]
-    follow_up: Callable[[Scale, list[Run]], list[Job]] = lambda scale, runs: []
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """The models at a scale, the trials on them, and the report on the models and the trials' rows.
+
+    A trial returns columns of equal length, to which its tags are added.
+    """
+
+    jobs: Callable[[Scale], list[Job]]
+    trials: Callable[[Scale, list[Run]], list[Trial]]
+    report: Callable[[list[Run], pd.DataFrame], Report]
 
 
 def where(runs: Sequence[Run], **tags: Any) -> list[Run]:

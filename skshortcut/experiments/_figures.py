@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skshortcut.displays import DepthDisplay, HeatMapDisplay
-from skshortcut.experiments._experiment import Run
+from skshortcut.experiments._trial import Run
 
 Panel = Callable[[Any], Any]
 

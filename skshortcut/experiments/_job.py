@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 import xxhash
 from sklearn.metrics import roc_auc_score
+from torch import nn
 
+from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import class_codes
 from skshortcut.experiments._pretrained import imagenet_model, imagenet_preprocess
 from skshortcut.explain import layer_maps
@@ -20,7 +23,7 @@ from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import Preprocess, open_images, to_bytes
 from skshortcut.models import probe_layers
 from skshortcut.probes import DepthMonitor, PredictionDepth, depth_counts
-from skshortcut.training import TorchClassifier
+from skshortcut.training import TorchClassifier, build_model
 
 Result = dict[str, np.ndarray]
 _DELTA = {"boland": 0.0, "murali": 0.1}
@@ -144,7 +147,10 @@ class Job:
             result["depths_by_epoch"] = np.stack(list(watcher.monitor.depths_.values()))
             result["watched_epochs"] = np.array(list(watcher.monitor.depths_))
             result["alarm_epoch"] = np.array(watcher.monitor.alarm_epoch_, dtype=float)
-        return result
+        return result | self._more(model.model_)
+
+    def _more(self, model: nn.Module) -> Result:
+        return {}
 
     def prediction_depth(self) -> PredictionDepth:
         """Return the paper's probe, with fewer voters only where there are too few images."""
@@ -188,6 +194,26 @@ class Job:
             "maps/images": to_bytes(open_images(split.X)[found.indices], size=size),
             "maps/maps": to_bytes(found.maps, size=size)[..., 0],
         }
+
+
+@dataclass(frozen=True, eq=False)
+class KeptJob(Job):
+    """Also keeps the weights, so that trials can use the model."""
+
+    def untrained(self) -> nn.Module:
+        """Build the network as training would."""
+        trainer = self.classifier()
+        example = torch.from_numpy(open_images(self.train.X).first().pixels[0])[None]
+        shape = (trainer.preprocess(example) if trainer.preprocess else example).shape[1:]
+        with private_randomness(0):
+            model = build_model(
+                trainer.model, len(np.unique(np.asarray(self.train.y))), tuple(shape)
+            )
+        return model.eval().to(memory_format=torch.channels_last)
+
+    def _more(self, model: nn.Module) -> Result:
+        weights = model.state_dict()
+        return {f"weights/{key}": value.numpy(force=True) for key, value in weights.items()}
 
 
 class _Watcher:

@@ -1,6 +1,7 @@
 """Run one of the papers' experiments, and write what it found."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,16 @@ from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import check_choice
 from skshortcut.datasets import get_data_home
 from skshortcut.experiments import benchmarks, boland, murali
-from skshortcut.experiments._experiment import PRESETS, Run, Scale
-from skshortcut.experiments._job import Job
+from skshortcut.experiments._experiment import PRESETS, Benchmark, Experiment, Scale
 from skshortcut.experiments._runner import run_jobs
 from skshortcut.experiments._standins import write_made_up_data
+from skshortcut.experiments._trial import Run
 
-_EXPERIMENTS = boland.EXPERIMENTS | murali.EXPERIMENTS | benchmarks.EXPERIMENTS
+_EXPERIMENTS: dict[str, Experiment | Benchmark] = {
+    **boland.EXPERIMENTS,
+    **murali.EXPERIMENTS,
+    **benchmarks.EXPERIMENTS,
+}
 EXPERIMENTS = tuple(_EXPERIMENTS)
 
 
@@ -64,19 +69,26 @@ def reproduce(
         if preset == "smoke":
             data_home = scratch
             write_made_up_data(Path(scratch))
-
-        def finish(jobs: list[Job]) -> list[Run]:
-            options: dict[str, Any] = {
-                "threads": threads,
-                "scheduler": scheduler,
-                "verbose": verbose,
-            }
-            results = run_jobs(jobs, Path(out or scratch) / "jobs", n_jobs=n_jobs, **options)
-            return list(map(Run, jobs, results))
-
+        finish = partial(
+            run_jobs,
+            folder=Path(out or scratch) / "jobs",
+            n_jobs=n_jobs,
+            threads=threads,
+            scheduler=scheduler,
+            verbose=verbose,
+        )
         scale = Scale(preset, get_data_home(data_home))
-        runs = finish(experiment.jobs(scale))
-        report = experiment.report(runs + finish(experiment.follow_up(scale, runs)))
+        jobs = experiment.jobs(scale)
+        runs = list(map(Run, jobs, finish(jobs)))
+        if isinstance(experiment, Benchmark):
+            trials = experiment.trials(scale, runs)
+            rows = [
+                pd.DataFrame(result).drop(columns="seconds").assign(**trial.tags)
+                for trial, result in zip(trials, finish(trials), strict=True)
+            ]
+            report = experiment.report(runs, pd.concat(rows, ignore_index=True))
+        else:
+            report = experiment.report(runs)
     models = pd.DataFrame(
         {
             **job.tags,
@@ -90,6 +102,7 @@ def reproduce(
         for job, result in runs
     )
     tables = {"table": report.table, "claims": pd.DataFrame(report.claims), "models": models}
+    tables |= report.more_tables
     if out is not None:
         _write(Path(out) / name, tables, report.figures)
     return Bunch(**tables, figures=report.figures)

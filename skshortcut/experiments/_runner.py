@@ -18,6 +18,7 @@ from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number, import_extra
 from skshortcut.exceptions import DataWarning, JobsFailedError
 from skshortcut.experiments._job import Job, Result
+from skshortcut.experiments._trial import Trial
 
 RESULT_VERSION = 1
 # Seeds and thread counts belong to the process, and a Dask worker may run jobs in several threads.
@@ -25,7 +26,7 @@ _ONE_JOB_AT_A_TIME = threading.Lock()
 
 
 def run_jobs(
-    jobs: Sequence[Job],
+    jobs: Sequence[Job | Trial],
     folder: PathLike,
     *,
     n_jobs: int = 1,
@@ -91,7 +92,7 @@ def _backend(scheduler: str | None) -> Iterator[None]:
         yield
 
 
-def _attempt(job: Job, threads: int) -> tuple[str, Result | str]:
+def _attempt(job: Job | Trial, threads: int) -> tuple[str, Result | str]:
     with _ONE_JOB_AT_A_TIME, joblib.parallel_config("sequential"):  # a job stays on its worker
         threads_before, start = torch.get_num_threads(), time.monotonic()
         torch.set_num_threads(threads)
@@ -119,7 +120,7 @@ class _NewerFormatError(ValueError):
     """A sound file, which must not be replaced as a damaged one is."""
 
 
-def _stored(folder: Path, job: Job) -> Result:
+def _stored(folder: Path, job: Job | Trial) -> Result:
     paths = [folder / f"{key}.npz" for key in (job.key, job.first_release_key) if key]
     path = next(filter(Path.exists, paths), None)
     try:

@@ -76,7 +76,7 @@ def write_made_up_data(folder: Path) -> None:
         patterns = rng.integers(0, 128, (n_classes, *shape))
         arrays: dict[str, Any] = {}
         for split in ("train", "val", "test"):
-            y = np.arange(80 if name in FETCHERS else 40) % n_classes
+            y = np.arange(400 if name in FETCHERS else 60) % n_classes
             arrays |= {
                 f"x_{split}": (patterns[y] + rng.integers(0, 128, (len(y), *shape))).astype("u1"),
                 f"y_{split}": y,
@@ -86,4 +86,12 @@ def write_made_up_data(folder: Path) -> None:
                 f"source_{split}": np.where(y, "clinic", "nih"),
                 f"findings_{split}": np.where(y, "Infiltration", "No Finding"),
             }
+            if name == "nih_multilabel":
+                arrays |= {
+                    f"y_{split}": np.c_[y, y],
+                    f"view_{split}": np.where(arrays[f"place_{split}"], "AP", "PA"),
+                    f"drain_{split}": arrays[f"place_{split}"],
+                    f"drain_by_human_{split}": y,
+                    "class_names": np.array(["Effusion", "Pneumothorax"]),
+                }
         np.savez(folder / f"{name}.npz", **arrays)

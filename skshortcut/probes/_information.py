@@ -24,6 +24,7 @@ from skshortcut.images import Images, check_feature_count, open_images
 from skshortcut.probes._linear import LinearProbe
 
 Inputs = np.ndarray | Images
+_FEW_ROWS, _FEW_COLUMNS = 4, 8
 
 
 class UsableInformation(TransformerMixin, BaseEstimator):
@@ -114,7 +115,8 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         self._layer = find_layer(list(layers), -1 if is_images else self.layer)
         self._seed, self._n_fitted = as_seed(self.random_state), len(ids)
 
-        units = groups if _is_discrete(ids, codes) else join_copies(ids, groups)
+        is_discrete = _is_discrete(layers, ids, codes)
+        units = groups if is_discrete else join_copies(ids, groups)
         self._fold_of: dict[int, int] = {}
         self._fold_models: list[Any] = []
         self.__dict__.pop("layer_information_", None)
@@ -123,6 +125,8 @@ class UsableInformation(TransformerMixin, BaseEstimator):
                 name: self._pvi(proba)[np.arange(len(codes)), codes].mean()
                 for name, proba in self._cross_fit(layers, codes, units, ids).items()
             }
+            if is_discrete:  # a new sample with a known value is still new
+                self._fold_of, self._fold_models = {}, []
             self.layer_information_ = pd.Series(information, name="bits").rename_axis("layer")
         self.estimator_ = self._fit_one(layers[self._layer], codes, units)
         return self
@@ -204,7 +208,7 @@ class UsableInformation(TransformerMixin, BaseEstimator):
                 layers[name][fit], codes[fit], None if units is None else units[fit]
             )
             result[name][held] = self._probabilities(model, layers[name][held])
-            if name == self._layer and not _is_discrete(ids, codes):
+            if name == self._layer:
                 self._fold_of |= dict.fromkeys(ids[held].tolist(), len(self._fold_models))
                 self._fold_models.append(model)
         return result
@@ -237,7 +241,16 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _is_discrete(ids: np.ndarray, codes: np.ndarray) -> bool:
+def _is_discrete(layers: dict[str, Inputs], ids: np.ndarray, codes: np.ndarray) -> bool:
     """Tell an input with few possible values, whose equal rows are not copies of one image."""
     classes_per_row = pd.Series(codes).groupby(ids).nunique()
-    return 10 * len(classes_per_row) <= len(ids) or (classes_per_row > 1).mean() > 0.1
+    if 10 * len(classes_per_row) > len(ids) and (classes_per_row > 1).mean() <= 0.1:
+        return False
+    values = next(iter(layers.values()))
+    if isinstance(values, Images):
+        return False
+    if len(classes_per_row) <= _FEW_ROWS:
+        return True
+    rows = np.asarray(values[np.unique(ids, return_index=True)[1]])
+    is_table = rows.shape[1] <= _FEW_COLUMNS or (rows != 0).sum(axis=1).max() <= _FEW_COLUMNS
+    return bool(is_table and (rows % 1 == 0).all())

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from itertools import combinations
+from collections.abc import Iterator
+from itertools import combinations, count
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +13,18 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._stats import (
+    RULE_ALPHA,
     Probed,
     depth_counts,
     divergence_terms,
     divergent_positions,
+    excess_terms,
+    looks_swapped,
     n_last_layers,
     noise_level,
     resampled_terms,
     significance,
+    standing_out,
     welch_test,
 )
 from skshortcut._utils.validation import check_number
@@ -55,13 +60,15 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
     divergent_layers_ : list of str
         The paper's rule, most divergent first. It names a layer even for two clean models.
     significant_layers_ : list of str
-        Empty unless the models differ by more than retraining explains. Then, the layers above
-        ``noise_level_``, most divergent first; always at least one.
+        Empty unless the models differ by more than retraining explains. Then, the most divergent
+        layer, and any others that are above ``noise_level_`` and at least half as divergent.
     significance_ : Bunch
         How that was decided. With enough seeds to reach ``alpha`` (three a side for 0.05),
         ``method`` is ``"permutation test"``, and there is a ``pvalue``. With fewer it is
         ``"calibrated rule"``: fixed thresholds on its ``statistics``, whose error rates were
-        measured on small two-class models and which ``alpha`` does not change.
+        measured on small two-class models and which ``alpha`` does not change. With equally many
+        seeds a side, the true split and its reverse score the same; if nothing else scores as
+        high, the rule decides, and ``method`` names both.
     noise_level_ : Bunch
         The ``bits`` that one layer reaches by chance. Its ``source`` is ``"retraining"`` if a side
         has several seeds, and else ``"image sampling"``, which is the smaller kind of noise.
@@ -142,7 +149,12 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         self.divergence_ = pd.Series(terms, index=layers, name="divergence")
         self.total_divergence_ = float(terms.sum())
         self._weigh(sides, [clean, shortcut])
-        self.divergent_layers_ = [names[i] for i in divergent_positions(terms, self.percentile)]
+        excess = excess_terms(counts["clean"], counts["shortcut"])
+        named = standing_out(excess, self.noise_level_.bits) * bool(self.significance_.significant)
+        self.significant_layers_ = [names[i] for i in named]
+        self.divergent_layers_ = [names[i] for i in divergent_positions(excess, self.percentile)]
+        for doubt in self._doubts(sides, [clean, shortcut]):
+            warnings.warn(doubt, ResultWarning, stacklevel=2)
         return self
 
     def score_samples(self, X: LayerFeatures) -> np.ndarray:
@@ -156,10 +168,13 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         return self._probe(feats).score_samples(feats)
 
     def transform(self, X: LayerFeatures) -> np.ndarray:
-        """Mark, in one boolean column, the samples decided at a divergent layer."""
+        """Mark, in one boolean column, the samples decided at a divergent layer.
+
+        None is marked if the models differ by no more than retraining explains.
+        """
         depths = self.score_samples(X)
         divergent = [self.layer_names_.index(name) for name in self.divergent_layers_]
-        return np.isin(depths, divergent)[:, None]
+        return np.isin(depths, divergent)[:, None] & bool(self.significance_.significant)
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Fit, and mark what the (first) shortcut model decides at a divergent layer."""
@@ -203,7 +218,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         return Probed(depths, probe.predict_layers(feats, layers=last), float(wrong.mean()))
 
     def _weigh(self, sides: list[list[Probed]], features: list[list[LayerFeatures]]) -> None:
-        """Set the intervals, the noise level and the significant layers."""
+        """Set the intervals, the noise level and the significance."""
         aligned: list[list[Probed]] = [[], []]
         units: list[list[np.ndarray]] = [[], []]
         for side in range(2):
@@ -217,27 +232,45 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
                 )
         n_layers, ends = len(self.layer_names_), [self.alpha / 2, 1 - self.alpha / 2]
         terms = resampled_terms(aligned, n_layers, units, self.paired_)
-        interval = np.quantile(terms, ends, axis=0).T
-        self.divergence_interval_ = pd.DataFrame(interval, self.divergence_.index, ["low", "high"])
-        self.total_divergence_interval_ = tuple(np.quantile(terms.sum(axis=1), ends).tolist())
+        # Resamples are further apart than the models are, so only their spread is used.
+        terms = np.c_[terms, terms.sum(axis=1)]
+        spread = np.quantile(terms, ends, axis=0) - np.median(terms, axis=0)
+        interval = (np.r_[self.divergence_, self.total_divergence_] + spread).T
+        self.divergence_interval_ = pd.DataFrame(
+            interval[:-1], self.divergence_.index, ["low", "high"]
+        )
+        self.total_divergence_interval_ = tuple(
+            interval[-1].clip(min(0, self.total_divergence_)).tolist()
+        )
         self.noise_level_ = noise_level(aligned, n_layers, self.alpha)
         self.significance_ = significance(
             aligned[0], aligned[1], n_layers, paired=self.paired_, alpha=self.alpha
         )
-        n_clean, n_shortcut = map(len, sides)
-        mirrored = 2 / math.comb(n_clean + n_shortcut, n_clean)
-        if n_clean == n_shortcut and self.alpha < self.significance_.pvalue <= mirrored:
-            warnings.warn(
-                "The two sides differ more than any other split of these seeds, but tie with their "
-                "mirror image, so a shortcut may be missed. Train one more clean seed.",
-                ResultWarning,
-                stacklevel=3,
+
+    def _doubts(
+        self, sides: list[list[Probed]], features: list[list[LayerFeatures]]
+    ) -> Iterator[str]:
+        found, (n_clean, n_shortcut) = self.significance_, map(len, sides)
+        least = 1 / math.comb(n_clean + n_shortcut, n_clean)
+        if self.alpha < min(least, RULE_ALPHA):
+            n_needed = next(n for n in count(3) if self.alpha * math.comb(2 * n, n) >= 2)
+            outcome = "so no layer is significant"
+            if found.method == "calibrated rule":
+                outcome = "so the calibrated rule decided, in which alpha plays no part"
+            yield f"alpha={self.alpha:g} needs {n_needed} training seeds for each model, {outcome}."
+        elif n_clean == n_shortcut and not found.significant and found.pvalue <= 2 * least:
+            yield (
+                f"With {n_clean} seeds for each model, the true split and its reverse score the "
+                f"same, so p is {found.pvalue:.2g} and a shortcut may be missed. Train one more "
+                "clean seed."
             )
-        ranked = self.divergence_.sort_values(ascending=False, kind="stable")
-        count = (
-            max(1, (ranked > self.noise_level_.bits).sum()) if self.significance_.significant else 0
-        )
-        self.significant_layers_ = list(ranked.index[:count])
+        if found.significant and not self.significant_layers_:
+            yield "The models disagree, but decide at the same depths, so no layer can be named."
+        if found.significant and _is_swapped(sides, features):
+            yield (
+                "The model passed first looks more like the one with a shortcut. If they are "
+                "swapped, the layers are wrong: pass the clean model first."
+            )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "divergent_layers_")
@@ -247,6 +280,17 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _is_swapped(sides: list[list[Probed]], features: list[list[LayerFeatures]]) -> bool:
+    """Compare accuracy on the test images if they have labels, and else on the training images."""
+    if any(feats.labels is None for side in features for feats in side):
+        return looks_swapped(*sides)
+    clean, shortcut = (
+        np.mean([np.mean(m.answers == np.c_[f.labels]) for m, f in zip(*side, strict=True)])
+        for side in zip(sides, features, strict=True)
+    )
+    return bool(clean < shortcut)
 
 
 def _models(given: Any, name: str) -> list[LayerFeatures]:

@@ -1,12 +1,20 @@
-"""The audit on two real source confounds, and its speed."""
+"""The audit on real confounds. Set SKSHORTCUT_REPORTS to a folder to keep the reports."""
 
-import numpy as np
+import os
+from pathlib import Path
+
+import pytest
 import torch
-from realdata import AT_64_PIXELS, data_file, pretrained, sample
+from realdata import AT_64_PIXELS, data_file, pretrained
 from sklearn.linear_model import LogisticRegression
 
 from skshortcut import LayerFeatureExtractor, ShortcutAudit
 from skshortcut.datasets import load_npz, split_by_group
+
+
+@pytest.fixture
+def reports(tmp_path):
+    return Path(os.environ.get("SKSHORTCUT_REPORTS", tmp_path))
 
 
 def with_linear_head(X, y):
@@ -25,12 +33,19 @@ def splits(name, group):
     return [load_npz(data_file(f"{name}.npz"), split, group=group) for split in ("train", "test")]
 
 
-def test_ham10000(figures, tmp_path):
+def test_ham10000(figures, reports):
     train, test = splits("ham10000_melanoma", "lesion_id")
     audit = with_linear_head(train.X, train.y)
     audit.fit(test.X, test.y, test.frame[["source"]], test.groups, groups_train=train.groups)
-    audit.to_html(tmp_path / "report.html")
-    figures["HAM10000, AUC"] = audit.performance_.auc
+    audit.to_html(
+        reports / "ham10000.html",
+        thumbnails=True,
+        title="Melanoma classifier, on HAM10000",
+        class_names=["benign", "melanoma"],
+    )
+    harm = audit.harm_.loc["source", ["auc", "auc_attribute_alone", "auc_within", "auc_balanced"]]
+    figures.update(harm.add_prefix("HAM10000, ").to_dict())
+    assert harm.tolist() == pytest.approx([0.89, 0.84, 0.75, 0.68], abs=0.04)
     figures["HAM10000, effect of the source"] = audit.findings_.loc["source", "effect"]
     assert audit.findings_.loc["source", "verdict"] == "evidence_of_use"
 
@@ -51,12 +66,15 @@ def test_covid_among_the_negatives(figures):
     assert verdicts.tolist() == ["evidence_of_use", "cannot_tell"]
 
 
-def test_two_thousand_images(timed):
-    audit = with_linear_head(*sample("cifar10", "test", 200, [0, 1]))
-    X, y = sample("cifar10", "train", 1000, [0, 1])
-    timed(
-        "audit of 2,000 images",
-        lambda: audit.fit(X, y, {"site": np.arange(2000) // 1000}),
-        rounds=1,
+def test_waterbirds(figures, reports):
+    train, test = (load_npz(data_file("waterbirds.npz"), split) for split in ("train", "val"))
+    place = test.frame["place"].map({0: "land", 1: "water"})
+    audit = with_linear_head(train.X, train.y).fit(test.X, test.y, place)
+    audit.to_html(
+        reports / "waterbirds.html",
+        thumbnails=True,
+        title="Bird classifier, on Waterbirds",
+        class_names=test.class_names,
     )
-    assert audit.findings_.loc["site", "verdict"] == "not_detected"
+    figures["Waterbirds, effect of the place"] = audit.findings_.loc["place", "effect"]
+    assert audit.findings_.loc["place", "verdict"] == "evidence_of_use"

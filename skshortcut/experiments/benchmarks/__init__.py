@@ -1,5 +1,5 @@
 """How often this library's own answers are right, on cases whose truth is known."""
 
-from skshortcut.experiments.benchmarks import _calibration
+from skshortcut.experiments.benchmarks import _calibration, _discovery
 
-EXPERIMENTS = _calibration.EXPERIMENTS
+EXPERIMENTS = _calibration.EXPERIMENTS | _discovery.EXPERIMENTS

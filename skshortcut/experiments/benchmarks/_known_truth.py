@@ -8,9 +8,10 @@ import numpy as np
 from sklearn.base import clone
 
 from skshortcut.datasets import sample_classes
-from skshortcut.experiments._experiment import Scale
-from skshortcut.experiments._job import Job, Result, Split
+from skshortcut.experiments._experiment import Scale, where
+from skshortcut.experiments._job import Job, KeptJob, Result, Split
 from skshortcut.experiments._standins import load
+from skshortcut.experiments._trial import Run
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.injectors import AcquisitionInjector, SquareInjector, TextInjector
 from skshortcut.training import TorchClassifier
@@ -33,8 +34,8 @@ HARMFUL = 0.1  # a drop in AUC
 
 
 @dataclass(frozen=True, eq=False)
-class KnownTruthJob(Job):
-    """Also keeps every probe's answers and the weights, so that rules can be tried afterwards."""
+class KnownTruthJob(KeptJob):
+    """Also keeps every probe's answers, so that rules can be tried afterwards."""
 
     def _probe(self, model: TorchClassifier, paper: str) -> Result:
         extractor = LayerFeatureExtractor(model, verbose=False).fit(self.train.X, self.train.y)
@@ -46,10 +47,7 @@ class KnownTruthJob(Job):
         }
         for name, split in self.tests.items():
             result[f"{name}/answers"] = depth.predict_layers(extractor.transform(split.X))
-        weights = model.model_.state_dict()
-        return result | {
-            f"weights/{key}": value.numpy(force=True) for key, value in weights.items()
-        }
+        return result
 
 
 @lru_cache(maxsize=4)
@@ -103,3 +101,19 @@ def known_truth_jobs(scale: Scale, dataset: str) -> list[Job]:
         jobs += [job(cue, correlation, seed, data) for seed in range(10, 13)]
     half = Split(train.X[::2], np.asarray(train.y)[::2])
     return jobs + [job("none", 0.0, seed, half, OVERFIT_EPOCHS) for seed in range(20, 23)]
+
+
+def harm(clean: list[Run], shortcut: list[Run]) -> float:
+    """Return the AUC that a cue costs, on test images where it is balanced."""
+    key = f"{shortcut[0].job.tags['cue']}/auc"
+    return float(
+        np.mean([r.number(key) for r in clean]) - np.mean([r.number(key) for r in shortcut])
+    )
+
+
+def families(runs: list[Run], dataset: str) -> tuple[list[Run], list[Run], list[Run]]:
+    """Return a dataset's clean, overfitted and cued models."""
+    own = where(runs, dataset=dataset)
+    without = where(own, cue="none")
+    overfit = where(without, epochs=OVERFIT_EPOCHS)
+    return without[: -len(overfit)], overfit, [run for run in own if run.job.tags["cue"] != "none"]

@@ -8,9 +8,10 @@ import pandas as pd
 from sklearn.metrics import balanced_accuracy_score
 
 from skshortcut.displays import CorrelationDisplay, DepthDisplay, DivergenceDisplay
-from skshortcut.experiments._experiment import Claim, Experiment, Report, Run, Scale, tally, where
+from skshortcut.experiments._experiment import Claim, Experiment, Report, Scale, tally, where
 from skshortcut.experiments._figures import maps_panel, panels
 from skshortcut.experiments._job import Job
+from skshortcut.experiments._trial import Run
 from skshortcut.experiments.boland._jobs import PLANTED, comparison
 from skshortcut.probes import depth_counts, divergence_terms, divergent_positions, welch_test
 

@@ -13,7 +13,6 @@ from skshortcut.experiments._experiment import (
     Claim,
     Experiment,
     Report,
-    Run,
     Scale,
     ordering,
     tally,
@@ -21,6 +20,7 @@ from skshortcut.experiments._experiment import (
 )
 from skshortcut.experiments._figures import depth_panel, maps_panel, panels
 from skshortcut.experiments._job import Job
+from skshortcut.experiments._trial import Run
 from skshortcut.experiments.murali._jobs import (
     PATCHED,
     context_job,

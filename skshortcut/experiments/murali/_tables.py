@@ -9,7 +9,6 @@ from skshortcut.experiments._experiment import (
     Claim,
     Experiment,
     Report,
-    Run,
     Scale,
     ordering,
     tally,
@@ -17,6 +16,7 @@ from skshortcut.experiments._experiment import (
 )
 from skshortcut.experiments._figures import depth_panel, maps_panel, panels
 from skshortcut.experiments._job import Job
+from skshortcut.experiments._trial import Run
 from skshortcut.experiments.murali._jobs import PATCHED, domino_job, nih_job, ten_class_job
 
 # Spurious and core halves; whether the spurious is harder; the paper's test and core-only accuracy.

@@ -1,0 +1,208 @@
+"""How well the finder's leads recover cues that it was not told of."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from skshortcut._stats import auc
+from skshortcut.datasets import select
+from skshortcut.discovery import ShortcutFinder
+from skshortcut.experiments._experiment import Benchmark, Claim, Report, Scale, where
+from skshortcut.experiments._job import Job, Result, Split
+from skshortcut.experiments._standins import load, resized
+from skshortcut.experiments._trial import Run, Trial
+from skshortcut.experiments.benchmarks._domino import Domino
+from skshortcut.experiments.benchmarks._known_truth import DATASETS, images_of
+from skshortcut.experiments.benchmarks._models import (
+    last_features,
+    linear_head_job,
+    planted_job,
+    with_cues,
+)
+
+_PLANTED = [
+    ("mark",),
+    ("tint",),
+    ("noise",),
+    ("mark", "tint"),
+    ("mark", "noise"),
+    ("tint", "noise"),
+]
+_TIE, _N_LEADS, _TOP = 0.9, 5, 10
+_UNTIED, _TIED = "waterbirds: place, from untied images", "waterbirds: place, from tied images"
+_TUNED_ON = ("fashion_mnist", "svhn", "ham10000_melanoma")
+
+
+def _split(data: Any, cue: Any, most: int | None = None) -> Split:
+    rows = np.random.default_rng(0).permutation(len(data.y))[:most]
+    part = select(data, rows)
+    return Split(part.X, part.y, np.asarray(cue, dtype=int)[rows, None], part.groups)
+
+
+def _real_cases(scale: Scale) -> Iterator[tuple[str, str, Split, Split, Split]]:
+    """Yield a model's name, a case's name, and the images to train, to search and to judge on."""
+    birds = {name: load(scale, "waterbirds", name) for name in ("train", "val", "test")}
+    train, untied, test = (
+        _split(data, data.frame["place"], most)
+        for data, most in zip(birds.values(), (2000, None, 800), strict=True)
+    )
+    yield "waterbirds", _UNTIED, train, untied, test
+    yield "waterbirds", _TIED, train, train, test
+    skin = [load(scale, "ham10000_melanoma", name) for name in ("train", "test")]
+    train, test = (_split(data, data.frame["source"] == "vidir_molemax") for data in skin)
+    yield "ham10000_melanoma", "ham10000_melanoma: source", train, train, test
+    chests = {
+        name: resized(
+            load(scale, "nih_multilabel", name, finding="Pneumothorax"), scale.size(128, 128)
+        )
+        for name in ("train", "val", "test")
+    }
+    train, test = (
+        _split(chests[name], chests[name].frame["view"] == "AP") for name in ("train", "test")
+    )
+    yield "nih_multilabel", "nih_multilabel: view", train, train, test
+    known = [
+        select(data, (data.frame["drain_by_human"] == 1).to_numpy()) for data in chests.values()
+    ]
+    X, y = (np.concatenate([data[key] for data in known]) for key in ("X", "y"))
+    drains = np.concatenate([data.frame["drain"] for data in known])
+    yield "nih_multilabel", "nih_multilabel: drain", train, train, Split(X, y, drains[:, None])
+
+
+def _jobs(scale: Scale) -> list[Job]:
+    jobs = []
+    for dataset in scale.grid(list(DATASETS)[::-1]):
+        seeds = scale.grid(range(1 if dataset in _TUNED_ON else 3))
+        jobs += [planted_job(scale, dataset, c, _TIE, s) for c, s in product(_PLANTED, seeds)]
+        jobs += [planted_job(scale, dataset, (), _TIE, seed) for seed in scale.grid(range(6))]
+    trained_on = {model: train for model, _, train, _, _ in _real_cases(scale)}
+    return jobs + [linear_head_job(scale, model, train) for model, train in trained_on.items()]
+
+
+def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
+    trials = []
+    for run in (run for run in runs if "cues" in run.job.tags):
+        tags = run.job.tags
+        cues = [name for name in tags["cues"].split(" and ") if name]
+        images, n_test = images_of(scale, tags["dataset"]), len(run.job.tests["balanced"].X)
+        rows = np.random.default_rng(tags["seed"]).permutation(len(images["spare"].X) - n_test)[
+            :1000
+        ]
+        held_out = Split(images["spare"].X[rows], np.asarray(images["spare"].y)[rows])
+        inputs = {
+            "searched": with_cues(held_out, cues, _TIE, 200 + tags["seed"]),
+            "judged": run.job.tests["balanced"],
+        }
+        about = {
+            "dataset": tags["dataset"],
+            "case": tags["cues"] or "sound",
+            "seeds": str(tags["seed"]),
+        }
+        trials.append(Trial(about, search, {"run": run, **inputs}))
+    for model, case, _, searched, judged in _real_cases(scale):
+        (run,) = where(runs, dataset=model)
+        about = {
+            "dataset": model,
+            "case": case,
+            "seeds": "0" if scale.preset == "smoke" else "0 1 2",
+        }
+        trials.append(Trial(about, search, {"run": run, "searched": searched, "judged": judged}))
+    return trials
+
+
+def recovery(
+    leads: np.ndarray, cue: np.ndarray, y: np.ndarray, usual: np.ndarray
+) -> dict[str, float]:
+    """Judge the lead that tells a cue best, within labels, and the first lead.
+
+    Precision is over each label's ten images that lie furthest from its ``usual`` value.
+    """
+    areas = np.array([auc(lead, cue == 1, within=y).value for lead in leads.T])
+    best = int(np.abs(areas - 0.5).argmax())
+    towards_cue, hits = leads[:, best] * np.sign(areas[best] - 0.5), []
+    for label in np.unique(y):
+        ranked = cue[y == label][np.argsort(towards_cue[y == label] * (2 * usual[label] - 1))]
+        if (ranked != usual[label]).sum() >= _TOP:
+            hits.append(np.mean(ranked[:_TOP] != usual[label]))
+    return {
+        "auc": 0.5 + abs(areas[best] - 0.5),
+        "precision_at_10": pd.Series(hits, dtype=float).mean(),
+        "auc_of_first": 0.5 + abs(areas[0] - 0.5),
+    }
+
+
+def search(tags: Mapping[str, Any], run: Run, searched: Split, judged: Split) -> Result:
+    """Compare the finder with the model's own score and with Domino, for each cue and seed."""
+    model, preprocess = run.model()
+    features = [last_features(model, preprocess, split.X) for split in (searched, judged)]
+    weight, bias = (values.numpy(force=True) for values in (model.fc.weight, model.fc.bias))
+    scores = [np.diff(values @ weight.T + bias) for values in features]
+    y, taught, rows = np.asarray(judged.y), run.job.train, []
+    for seed in map(int, tags["seeds"].split()):
+        finder = ShortcutFinder(
+            model, _N_LEADS, preprocess=preprocess, random_state=seed, verbose=False
+        )
+        finder.fit(searched.X, searched.y, searched.groups)
+        domino = Domino(_N_LEADS, seed).fit(
+            features[0], np.asarray(searched.y), special.expit(scores[0][:, 0])
+        )
+        leads = {
+            "finder": finder.transform(judged.X).to_numpy(),
+            "score": scores[1],
+            "domino": domino.transform(features[1]),
+        }
+        flags = {
+            "seed": seed,
+            "any_priority": finder.cues_["priority"].any(),
+            "any_confirmed": finder.cues_["confirmed"].any(),
+        }
+        truths = np.asarray(judged.cue).T
+        if not len(truths):
+            rows.append(flags | {"method": "finder"})
+        for (column, cue), (method, found) in product(enumerate(truths), leads.items()):
+            usual = (
+                pd.Series(np.asarray(taught.cue)[:, column]).groupby(taught.y).mean().to_numpy()
+                > 0.5
+            )
+            rows.append(flags | {"method": method} | recovery(found, cue, y, usual))
+    return {name: np.array(values.tolist()) for name, values in pd.DataFrame(rows).items()}
+
+
+def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
+    rows = rows.assign(half=np.where(rows["dataset"].isin(_TUNED_ON), "tuning", "reporting"))
+    is_sound, measures = rows["case"] == "sound", ["auc", "precision_at_10", "auc_of_first"]
+    # Of two cues, the one that is recovered worse.
+    weaker = (
+        rows[~is_sound]
+        .sort_values("auc")
+        .groupby(["dataset", "case", "method", "seed"])
+        .head(1)
+        .sort_index()
+    )
+    grouped = weaker.groupby(["half", "case", "method"], sort=False)
+    table = grouped[measures].mean().assign(least_auc=grouped["auc"].min(), runs=grouped.size())
+    of_finder = rows[rows["method"] == "finder"].drop_duplicates(["dataset", "case", "seed"])
+    flagged = of_finder.groupby(["half", "case"], sort=False)
+    alarms = flagged[["any_confirmed", "any_priority"]].mean().assign(runs=flagged.size())
+    found = table.loc["reporting"].xs("finder", level="method")["auc"]
+
+    def claim(text: str, cases: list[str], least: float) -> Claim:
+        shown = ", ".join(f"{case} {found[case]:.3f}" for case in cases)
+        return Claim(
+            f"{text}, with an AUC of {least} or more", shown, bool(found[cases].min() >= least)
+        )
+
+    names = [" and ".join(cues) for cues in _PLANTED]
+    claims = [
+        claim("Waterbirds' place is found", [_UNTIED], 0.95),
+        claim("A planted cue is found", names[:3], 0.95),
+        claim("The weaker of two planted cues is found", names[3:], 0.85),
+    ]
+    return Report(table.reset_index(), claims, more_tables={"alarms": alarms.reset_index()})
+
+
+EXPERIMENTS = {"discovery": Benchmark(_jobs, _trials, _report)}

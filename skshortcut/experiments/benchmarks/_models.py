@@ -1,0 +1,80 @@
+"""Images and models that the benchmarks of the finder and of the repair share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skshortcut.experiments._experiment import Scale
+from skshortcut.experiments._job import Job, KeptJob, Result, Split
+from skshortcut.experiments.benchmarks._known_truth import images_of
+from skshortcut.features import LayerFeatureExtractor
+from skshortcut.images import to_bytes
+from skshortcut.injectors import AcquisitionInjector, SquareInjector
+
+_TINT = np.array([14, 0, -14])
+
+
+def with_cues(data: Split, cues: Sequence[str], tie: float, seed: int) -> Split:
+    """Plant each cue on its own draw: on a share ``tie`` of class 1, and the rest of class 0.
+
+    The result's ``cue`` has a column for each.
+    """
+    X, y, rng = to_bytes(data.X, channels=3), np.asarray(data.y), np.random.default_rng(seed)
+    has = rng.random((len(y), len(cues))) < np.where(y == 1, tie, 1 - tie)[:, None]
+    for name, chosen in sorted(zip(cues, has.T, strict=True), key=lambda pair: pair[0] == "mark"):
+        if name == "tint":
+            X = (X + chosen[:, None, None, None] * _TINT).clip(0, 255).astype(np.uint8)
+        else:
+            kind = SquareInjector("random") if name == "mark" else AcquisitionInjector("noise", 0.1)
+            X = kind.set_params(random_state=seed).fit(X, y).inject(X, cue=chosen).images
+    return Split(X, y, has.astype(int))
+
+
+def planted_job(scale: Scale, dataset: str, cues: Sequence[str], tie: float, seed: int) -> Job:
+    """A small network, trained from scratch with these cues."""
+    images, settings = (
+        images_of(scale, dataset),
+        {"lr": 3e-3, "max_epochs": 8, "random_state": seed},
+    )
+    return KeptJob(
+        {"dataset": dataset, "cues": " and ".join(cues), "tie": tie, "seed": seed},
+        with_cues(images["train"], cues, tie, seed),
+        {"balanced": with_cues(images["test"], cues, 0.5, 100 + seed)},
+        scale.training("small_resnet", settings, settings | {"schedule": "cosine"}),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class LinearHeadJob(KeptJob):
+    """Keeps a network's pretrained weights, and fits its head by logistic regression."""
+
+    def run(self) -> Result:
+        """Fit the head, and return the weights."""
+        model: Any = self.untrained()
+        features = last_features(model, self.classifier().preprocess, self.train.X)
+        head = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
+        scaler, linear = head.fit(features, self.train.y)
+        weight = linear.coef_ / scaler.scale_
+        bias = linear.intercept_ - weight @ scaler.mean_
+        model.fc.weight.data = torch.tensor(np.r_[0 * weight, weight], dtype=torch.float32)
+        model.fc.bias.data = torch.tensor(np.r_[0, bias], dtype=torch.float32)
+        loss = -np.log(head.predict_proba(features)[np.arange(len(features)), self.train.y]).mean()
+        return {"train_loss": np.array([loss])} | self._more(model)
+
+
+def linear_head_job(scale: Scale, name: str, train: Split) -> Job:
+    """A frozen ResNet-18 with a fitted last layer."""
+    training = {"model": "small_resnet" if scale.preset == "smoke" else "resnet18"}
+    return LinearHeadJob({"dataset": name}, train, {}, training, pretrained=scale.preset != "smoke")
+
+
+def last_features(model: Any, preprocess: Any, X: Any) -> np.ndarray:
+    """Return what a ResNet's last layer is given."""
+    extractor = LayerFeatureExtractor(model, "fc:input", preprocess=preprocess, verbose=False)
+    return np.asarray(extractor.fit_transform(X))
