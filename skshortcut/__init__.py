@@ -1,6 +1,6 @@
 """Find out whether, where and when a torch image classifier takes a shortcut."""
 
-from skshortcut.audit import ShortcutAudit
+from skshortcut.audit import MultiLabelAudit, ShortcutAudit, compare_audits
 from skshortcut.discovery import ShortcutFinder
 from skshortcut.explain import ProbeGradCAM
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
@@ -13,6 +13,7 @@ from skshortcut.probes import (
     compare_difficulty,
     probe_accuracy,
 )
+from skshortcut.repair import ShortcutRepair
 from skshortcut.training import TorchClassifier
 
 __version__ = "0.1.0"
@@ -22,13 +23,16 @@ __all__ = [
     "DepthMonitor",
     "LayerFeatureExtractor",
     "LayerFeatures",
+    "MultiLabelAudit",
     "PredictionDepth",
     "ProbeGradCAM",
     "ShortcutAudit",
     "ShortcutFinder",
     "ShortcutLocalizer",
+    "ShortcutRepair",
     "TorchClassifier",
     "UsableInformation",
+    "compare_audits",
     "compare_difficulty",
     "probe_accuracy",
 ]

@@ -35,8 +35,14 @@ def unwrap(model: Any) -> nn.Module:
 
 
 def is_classifier(model: Any) -> bool:
-    """Say whether this is a fitted ``TorchClassifier``, whose settings go with its module."""
+    """Say whether this is a fitted classifier of this library, whose settings go with its module."""
     return not isinstance(model, nn.Module) and hasattr(model, "model_")
+
+
+def inherited(owner: Any, parameter: str) -> Any:
+    """Return an estimator's parameter or, if that is ``None``, that of the classifier it wraps."""
+    value, inner = getattr(owner, parameter, None), getattr(owner, "model", None)
+    return inherited(inner, parameter) if value is None and is_classifier(inner) else value
 
 
 def _inside(model: Any) -> Any:

@@ -36,6 +36,7 @@ from skshortcut._stats._estimates import (
     share_interval,
     standard_error,
 )
+from skshortcut._stats._paired import PairedCells, change, paired_cells
 from skshortcut._stats._regression import (
     Fit,
     Term,
@@ -78,6 +79,7 @@ __all__ = [
     "Estimate",
     "Fit",
     "Interval",
+    "PairedCells",
     "Probed",
     "Study",
     "Term",
@@ -92,6 +94,7 @@ __all__ = [
     "bounded_interval",
     "by_unit",
     "categories",
+    "change",
     "count_units",
     "cramers_v",
     "curve",
@@ -112,6 +115,7 @@ __all__ = [
     "n_last_layers",
     "noise_level",
     "normal_scores",
+    "paired_cells",
     "pool",
     "resampled_auc",
     "resampled_terms",

@@ -1,22 +1,17 @@
 """``ShortcutAudit``: what one model's score moves with."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
-from sklearn.utils import Bunch, Tags, estimator_html_repr
+from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._runtime import Output, check_outputs
+from skshortcut._runtime import check_outputs
 from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.devices import DeviceLike
-from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.files import write_csv, write_json, write_text
-from skshortcut._utils.progress import Verbose
-from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
     as_groups,
     as_labels,
@@ -26,6 +21,7 @@ from skshortcut._utils.validation import (
 )
 from skshortcut.audit import _checks, _inputs, _page
 from skshortcut.audit._associations import as_tested, n_bands
+from skshortcut.audit._base import BaseAudit
 from skshortcut.audit._effects import Effects, Rules, measure_effects
 from skshortcut.audit._estimate import estimate
 from skshortcut.audit._groups import group_table, operating_points
@@ -40,69 +36,8 @@ from skshortcut.audit._summary import Record, Source, summarise
 from skshortcut.audit._verdicts import findings_table, judge
 from skshortcut.audit._wording import Wording
 from skshortcut.exceptions import ResultWarning
-from skshortcut.features import LayerSpec, ModelReader
+from skshortcut.features import ModelReader
 from skshortcut.images import check_feature_count
-from skshortcut.injectors import BaseInjector
-
-
-class BaseAudit(SharingEstimator):
-    """The parameters that every audit has; see :class:`ShortcutAudit`."""
-
-    def __init__(
-        self,
-        model: Any,
-        *,
-        preprocess: Callable[[torch.Tensor], torch.Tensor] | None = None,
-        layers: LayerSpec = "auto",
-        output: Output = None,
-        classes: Sequence[Any] | None = None,
-        injectors: Mapping[str, BaseInjector] | Sequence[BaseInjector] | None = None,
-        threshold: Any = None,
-        alpha: float = 0.05,
-        min_effect: float = 0.1,
-        min_shift: float = 0.5,
-        max_images: int = 2000,
-        channel_axis: int | None = None,
-        batch_size: int = 64,
-        device: DeviceLike = None,
-        random_state: RandomStateLike = 0,
-        verbose: Verbose = "auto",
-    ) -> None:
-        self.model = model
-        self.preprocess = preprocess
-        self.layers = layers
-        self.output = output
-        self.classes = classes
-        self.injectors = injectors
-        self.threshold = threshold
-        self.alpha = alpha
-        self.min_effect = min_effect
-        self.min_shift = min_shift
-        self.max_images = max_images
-        self.channel_axis = channel_axis
-        self.batch_size = batch_size
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
-
-    def _begin(self) -> int:
-        """Check the parameters, and return the seed."""
-        self.__dict__.pop("findings_", None)  # a failed fit must not look fitted
-        check_number("alpha", self.alpha, 1e-3, 0.5)
-        check_number("min_effect", self.min_effect, 0, 0.5)
-        check_number("min_shift", self.min_shift, 0)
-        check_number("max_images", self.max_images, 20, integer=True)
-        check_number("batch_size", self.batch_size, 1, integer=True)
-        return as_seed(self.random_state)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "findings_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        tags.target_tags.required = True
-        return tags
 
 
 class ShortcutAudit(BaseAudit):
@@ -268,6 +203,9 @@ class ShortcutAudit(BaseAudit):
             *_checks.doubts_about_order(y, attributes, covariates, groups),
         ]
         checks = _checks.check_data(seen, doubts, training_ids, groups_train)
+        if overlap := _checks.doubt_about_repair(self.model, seen):
+            checks.warnings.insert(0, overlap)
+            doubts.append(overlap)
         self._conclude(Source.of(reader), seen, checks, seed, identifiers_of(images, cases))
         self._warn(doubts)
         return self
@@ -308,8 +246,7 @@ class ShortcutAudit(BaseAudit):
         doubts = _checks.doubts_about_outputs(seen, outputs)
         doubts += _checks.doubts_about_order(scores, y, attributes, covariates, groups)
         checks = _checks.check_data(seen, doubts, None, groups_train)
-        source = Source("scores", "a model's saved scores")
-        audit._conclude(source, seen, checks, seed, identifiers_of(None, cases))
+        audit._conclude(Source.of(None), seen, checks, seed, identifiers_of(None, cases))
         audit._warn(doubts)
         return audit
 
@@ -372,7 +309,8 @@ class ShortcutAudit(BaseAudit):
             for finding in self._record.findings
             if finding.kind == "attribute" and finding.verdict in ("evidence_of_use", "associated")
         }
-        return review_list(self._record.seen, followed, n)
+        found = review_list(self._record.seen, followed, n)
+        return found.set_axis(self.images_.index[found.index])
 
     def estimate(self, mix: Any = None, prevalence: Any = None) -> pd.Series:
         """Estimate the performance under another mix of the audited images.
@@ -434,14 +372,13 @@ class ShortcutAudit(BaseAudit):
     def to_csv(self, path: PathLike, *, identifiers: bool = False) -> None:
         """Write ``images_`` for a spreadsheet; with ``identifiers=True``, also groups and files."""
         check_is_fitted(self)
+        write_csv(self._table(identifiers), path)
+
+    def _table(self, identifiers: bool) -> pd.DataFrame:
         extra = pd.DataFrame(self._identifiers if identifiers else {}, self.images_.index)
-        extra = extra.rename(columns={name: f"{name} (identifier)" for name in self.images_})
-        write_csv(self.images_.join(extra), path)
+        return self.images_.join(
+            extra.rename(columns={n: f"{n} (identifier)" for n in self.images_})
+        )
 
-    def _repr_html_(self) -> str:
-        if not self.__sklearn_is_fitted__():
-            return estimator_html_repr(self)
+    def _notebook(self) -> str:
         return _page.render("notebook.html", **self.summary())
-
-    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
-        return {"text/plain": repr(self), "text/html": self._repr_html_()}

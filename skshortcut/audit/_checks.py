@@ -18,7 +18,9 @@ from skshortcut.audit._observations import Observations
 from skshortcut.audit._wording import counted
 from skshortcut.features import ModelReader
 from skshortcut.images import hash_rows
+from skshortcut.repair import ShortcutRepair
 
+REPAIR_OVERLAP = "The repair was fitted on"
 _FEWEST_OF_A_CLASS = 5
 _LEAST_RECALL = 0.1
 _MOST_SPREAD = 2
@@ -147,6 +149,20 @@ def doubts_about_order(*given: Any) -> list[str]:
         "The labels, attributes and patients have the same pandas index in different orders. They "
         "were matched to the images by position; check that each is in the images' order."
     ]
+
+
+def doubt_about_repair(model: Any, seen: Observations) -> str:
+    """Notice images or patients that the audited repair was fitted on."""
+    if not isinstance(model, ShortcutRepair) or seen.ids is None:
+        return ""
+    is_used, groups = np.isin(seen.ids, model.sample_ids_), seen.cases.groups
+    if groups is not None and model.groups_ is not None:
+        is_used |= np.isin(groups, model.groups_)
+    if not is_used.any():
+        return ""
+    return (
+        f"{REPAIR_OVERLAP} {is_used.sum()} of these images, or their patients, which flatters it."
+    )
 
 
 def ids_in_any_colour(reader: ModelReader, X: Any) -> np.ndarray | None:

@@ -65,8 +65,10 @@ class Source:
     weights: str | None = None
 
     @classmethod
-    def of(cls, reader: ModelReader) -> "Source":
-        """Describe a model that has been started."""
+    def of(cls, reader: ModelReader | None) -> "Source":
+        """Describe a model that has been started, or the lack of one."""
+        if reader is None:
+            return cls("scores", "a model's saved scores")
         return cls("opaque" if reader.extractor is None else "module", reader.name, reader.weights)
 
 

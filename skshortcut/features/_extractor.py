@@ -17,7 +17,7 @@ from torch import nn
 from skshortcut._runtime import (
     borrowed,
     fingerprint,
-    is_classifier,
+    inherited,
     on_device,
     placement,
     unwrap,
@@ -192,7 +192,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
 
     def open(self, X: Any) -> Images:
         """Wrap ``X`` as this extractor reads it."""
-        return open_images(X, self._own_or_inherited("channel_axis"), unwrap(self.model))
+        return open_images(X, inherited(self, "channel_axis"), unwrap(self.model))
 
     @contextmanager
     def running(self) -> Iterator[tuple[nn.Module, ModelInput]]:
@@ -209,12 +209,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         device = resolve_device(self.device, home)
         model = on_device(self.model_, device)
         with borrowed(model):
-            yield model, ModelInput(self._own_or_inherited("preprocess"), device, dtype)
-
-    def _own_or_inherited(self, parameter: str) -> Any:
-        own = getattr(self, parameter)
-        is_inherited = own is None and is_classifier(self.model)
-        return getattr(self.model, parameter, None) if is_inherited else own
+            yield model, ModelInput(inherited(self, "preprocess"), device, dtype)
 
     def _plan(
         self, X: Any, y: Any, groups: Any

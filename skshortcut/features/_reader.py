@@ -14,7 +14,7 @@ from skshortcut._runtime import (
     borrowed,
     class_scores,
     fingerprint,
-    is_classifier,
+    inherited,
     model_failure,
     run_tapped,
     tensors_in,
@@ -32,7 +32,7 @@ _SHARED = ("layers", "preprocess", "channel_axis", "batch_size", "device", "verb
 
 
 class ModelReader:
-    """Scores images with an estimator's ``model``, as that estimator's parameters say.
+    """Scores images with an estimator's ``model``, or another, as that estimator's parameters say.
 
     Attributes
     ----------
@@ -42,17 +42,24 @@ class ModelReader:
         Set by :meth:`start`, as are ``n_outputs``, ``name`` and ``weights`` (a hash).
     """
 
-    def __init__(self, owner: Any) -> None:
+    def __init__(self, owner: Any, model: Any = None) -> None:
+        self.owner, model = owner, owner.model if model is None else model
         self.options = {name: getattr(owner, name) for name in _SHARED}
+        self.options |= {name: inherited(owner, name) for name in ("preprocess", "channel_axis")}
         self.batch_size, self.verbose = owner.batch_size, owner.verbose
-        self.output = owner.output
-        if self.output is None and is_classifier(owner.model):
-            self.output = getattr(owner.model, "output", None)
-        self.opaque = as_opaque(owner.model)
+        self.output = inherited(owner, "output")
+        self.opaque = as_opaque(model)
         self.extractor = None
         if self.opaque is None:
-            self.extractor = LayerFeatureExtractor(owner.model, **self.options)
+            self.extractor = LayerFeatureExtractor(model, **self.options)
         self.layers: list[Layer] = []
+
+    @property
+    def module(self) -> nn.Module:
+        """The user's torch module, once the reader has been started."""
+        if self.extractor is None:
+            raise TypeError("This needs the model's layers, so it needs a torch module.")
+        return self.extractor.model_
 
     def open(self, X: Any) -> Images:
         """Wrap ``X`` as this model reads it."""

@@ -57,6 +57,16 @@ def build_optimizer(
     return kind(weights, lr=lr, fused=True, **options)
 
 
+def start_training(model: nn.Module) -> None:
+    """Switch to training mode, but keep the statistics of norms whose weights are frozen."""
+    model.train()
+    for module in model.modules():
+        weights = list(module.parameters(recurse=False))
+        is_frozen = bool(weights) and not any(weight.requires_grad for weight in weights)
+        if is_frozen and getattr(module, "track_running_stats", False):
+            module.eval()
+
+
 def final_squash(scores: torch.Tensor) -> str | None:
     """Say whether scores come from a ``"Sigmoid"`` or a ``"Softmax"``, past reshapes and clamps."""
     node: Any = scores.grad_fn

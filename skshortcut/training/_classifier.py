@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from torch import nn
 from torch.nn import functional as F
 
-from skshortcut._runtime import Output, borrowed, class_scores, placement
+from skshortcut._runtime import Output, borrowed, class_scores, inherited, placement
 from skshortcut._stats import hold_out
+from skshortcut._utils.attributes import read_attribute
 from skshortcut._utils.devices import DeviceLike, autocast, gains_from_bfloat16, resolve_device
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose, progress
@@ -29,9 +30,16 @@ from skshortcut._utils.validation import (
 )
 from skshortcut.images import Images, ModelInput, check_feature_count, open_images
 from skshortcut.training._augment import RandomRotation
-from skshortcut.training._building import build_model, build_optimizer, final_squash
-
-Labelled = tuple[Images, np.ndarray]
+from skshortcut.training._building import build_model, build_optimizer, final_squash, start_training
+from skshortcut.training._sampling import (
+    Examples,
+    GroupDro,
+    cell_weights,
+    cells_of,
+    epoch_order,
+    read_weights,
+    worst_cell_loss,
+)
 
 
 class TorchClassifier(ClassifierMixin, SharingEstimator):
@@ -43,10 +51,11 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         A module, which is copied with its weights; a factory, which is passed those of
         ``n_classes``, ``num_classes`` and ``in_channels`` that it names; or a name for
         :func:`~skshortcut.models.make_model`. It has an output per class, or one for two
-        classes: logits, or the result of a final sigmoid or softmax. Frozen weights stay so, but
-        batch norm's statistics move unless the module's own ``train`` method holds them.
+        classes: logits, or the result of a final sigmoid or softmax. Frozen weights stay so, and
+        so do the statistics of a frozen batch norm. A fitted classifier brings its ``preprocess``,
+        ``output`` and ``channel_axis``.
     optimizer : {"adam", "adamw", "sgd"} or optimizer class, default="adam"
-        How the weights are updated.
+        Or a function of the list of weights and ``lr``, which may give groups their own rates.
     lr : float, default=0.001
         The learning rate.
     momentum : float, default=0.9
@@ -54,7 +63,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     weight_decay : float, default=None
         By default the optimizer's own.
     schedule : {"constant", "cosine"}, default="constant"
-        ``"cosine"`` lowers the learning rate to zero over ``max_epochs``.
+        ``"cosine"`` lowers every learning rate to zero over ``max_epochs``.
     max_epochs : int, default=10
         Passes over the data.
     batch_size : int, default=64
@@ -66,8 +75,12 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         About this share is held out for early stopping, unless ``fit`` is given ``X_val``.
     patience : int, default=5
         See ``early_stopping``.
-    balance : bool, default=False
-        Undersample every class to the size of the rarest, anew in each epoch.
+    balance : bool or "groups", default=False
+        ``True`` undersamples every class to the size of the rarest, anew in each epoch. ``"groups"``
+        draws equally often from each class, and within it from each value of ``fit``'s ``attribute``.
+    group_dro : float, default=None
+        Minimise the loss of the worst cell of class and ``attribute`` (Sagawa et al., 2020). This
+        is the step size of the cells' weights; 0.01 is usual, with ``balance="groups"``.
     augment : "rotation" or callable, default=None
         Applied to each training batch after ``preprocess``. ``"rotation"`` is 0 to 10 degrees.
     preprocess : callable, default=None
@@ -122,7 +135,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         patience: int = 5,
-        balance: bool = False,
+        balance: bool | str = False,
+        group_dro: float | None = None,
         augment: str | Callable[[torch.Tensor], torch.Tensor] | None = None,
         preprocess: Callable[[torch.Tensor], torch.Tensor] | None = None,
         output: Output = None,
@@ -145,6 +159,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         self.validation_fraction = validation_fraction
         self.patience = patience
         self.balance = balance
+        self.group_dro = group_dro
         self.augment = augment
         self.preprocess = preprocess
         self.output = output
@@ -156,7 +171,15 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any = None, groups: Any = None, *, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        *,
+        sample_weight: Any = None,
+        attribute: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
     ) -> Self:
         """Train a new copy of the model.
 
@@ -168,28 +191,37 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             Their classes. By default those inside a ``Dataset``.
         groups : array-like, default=None
             Patients, say; none is on both sides of the validation split.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each image's loss counts. Only their ratios matter.
+        attribute : array-like of shape (n_samples,), default=None
+            The site, say, for ``balance="groups"`` and ``group_dro``. Numbers are cut in three.
         X_val, y_val : default=None
             A validation set of your own.
         """
         self._check_parameters()
         self.__dict__.pop("history_", None)  # a failed fit must not look fitted
         seed = as_seed(self.random_state)
-        images = open_images(X, self.channel_axis, self._given_module(), may_vary=True)
+        images = self._open(X, self._given_module(), may_vary=True)
         check_feature_count(self, images, reset=True)
         labels = require_labels(None, images.labels(y), len(images), self)
         if y is not None and len(getattr(y, "shape", ())) == 2:
             column_or_1d(labels[:, None], warn=True)  # as every scikit-learn classifier warns
         self.classes_, codes = encode_classes(labels)
         groups = images.groups(groups)
-        train, validation = (images, codes), None
+        weights = read_weights(images.matched(sample_weight, "sample_weight"), len(images))
+        train = Examples(images, codes, self._cells(images, codes, attribute), weights)
+        validation = None
+        if weights is not None:
+            train, groups = train.take(weights > 0), None if groups is None else groups[weights > 0]
         if X_val is not None:
-            held = open_images(X_val, self.channel_axis, self._given_module())
+            held = self._open(X_val, self._given_module())
             held_labels = require_labels(None, held.labels(y_val), len(held), self)
-            validation = held, class_codes(held_labels, self.classes_, "y_val")
+            held_codes = class_codes(held_labels, self.classes_, "y_val")
+            validation = Examples(held, held_codes, held_codes)
         elif self.early_stopping:
-            split = hold_out(codes, groups, self.validation_fraction, seed)
-            train, validation = ((images.take(rows), codes[rows]) for rows in split)
-        with private_randomness(seed), torch.enable_grad():
+            split = hold_out(train.cells, groups, self.validation_fraction, seed)
+            train, validation = map(train.take, split)
+        with private_randomness(seed), torch.inference_mode(False), torch.enable_grad():
             self._build(images)
             self._train(train, validation, np.random.default_rng(seed))
         return self
@@ -197,7 +229,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class."""
         check_is_fitted(self)
-        images = open_images(X, self.channel_axis, self.model_)
+        images = self._open(X, self.model_)
         check_feature_count(self, images, reset=False)
         return self._logits(images, self.verbose).softmax(dim=1).numpy()
 
@@ -209,9 +241,23 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the accuracy; by default against the labels inside a ``Dataset``."""
         check_is_fitted(self)
-        images = open_images(X, self.channel_axis, self.model_)
+        images = self._open(X, self.model_)
         labels = require_labels(None, images.labels(y), len(images), self)
         return float(super().score(images, labels, sample_weight))
+
+    def _open(self, X: Any, model: nn.Module | None, *, may_vary: bool = False) -> Images:
+        return open_images(X, inherited(self, "channel_axis"), model, may_vary=may_vary)
+
+    def _cells(self, images: Images, codes: np.ndarray, attribute: Any) -> np.ndarray:
+        needs_cells = self.balance == "groups" or self.group_dro is not None
+        if needs_cells != (attribute is not None):
+            raise ValueError(
+                "fit's attribute goes with balance='groups' or group_dro; pass both or neither."
+            )
+        if attribute is None:
+            return codes
+        values = read_attribute(images.matched(attribute, "attribute"), len(codes)).in_bands(3)
+        return cells_of(codes, values.codes)
 
     def _given_module(self) -> nn.Module | None:
         return self.model if isinstance(self.model, nn.Module) else None
@@ -221,6 +267,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             check_number(name, getattr(self, name), 1, integer=True)
         check_number("lr", self.lr, 0)
         check_number("validation_fraction", self.validation_fraction, 0.001, 0.5)
+        check_choice("balance", self.balance, (False, True, "groups"))
+        if self.group_dro is not None:
+            check_number("group_dro, unless it is None,", self.group_dro, 0)
         check_choice("schedule", self.schedule, ("constant", "cosine"))
         check_choice("mixed_precision", self.mixed_precision, ("auto", True, False))
         if not callable(self.augment):
@@ -229,7 +278,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             raise TypeError("Each callback needs a method update(model, epoch).")
 
     def _build(self, images: Images) -> None:
-        example = ModelInput(self.preprocess, torch.device("cpu"), torch.float32)(
+        example = ModelInput(inherited(self, "preprocess"), torch.device("cpu"), torch.float32)(
             images.take([0, 0]).first(2)
         )
         model = build_model(self.model, len(self.classes_), tuple(example.shape[1:]))
@@ -238,7 +287,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             self.model_.to(memory_format=torch.channels_last)  # much faster on a processor
         # This pass also creates the weights of lazy modules.
         with borrowed(self.model_), torch.enable_grad():
-            scores = class_scores(self.model_(example.to(*placement(self.model_))), self.output, 2)
+            scores = class_scores(
+                self.model_(example.to(*placement(self.model_))), inherited(self, "output"), 2
+            )
         self._squashed = final_squash(scores)
         n_outputs = self._logits(images.take(slice(2)), False).shape[1]
         if n_outputs != len(self.classes_):
@@ -247,8 +298,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
                 "Replace its last layer."
             )
 
-    def _forward(self, batch: torch.Tensor) -> torch.Tensor:
-        logits = class_scores(self.model_(batch), self.output, len(batch))
+    def _as_logits(self, result: Any, n_images: int) -> torch.Tensor:
+        logits = class_scores(result, inherited(self, "output"), n_images)
         if self._squashed:
             chances = logits.to(torch.promote_types(logits.dtype, torch.float32))
             stands_alone = self._squashed == "Sigmoid" or logits.shape[1] == 1
@@ -256,15 +307,22 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         return F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits  # softmax is then sigmoid
 
     def _logits(self, images: Images, verbose: Verbose) -> torch.Tensor:
-        prepare = ModelInput(self.preprocess, *placement(self.model_))
+        prepare = ModelInput(inherited(self, "preprocess"), *placement(self.model_))
         total = math.ceil(len(images) / self.batch_size)
         batches = images.batches(self.batch_size)
         with borrowed(self.model_):
             shown = progress(batches, label="Predicting", verbose=verbose, total=total)
-            return torch.cat([self._forward(prepare(batch)) for batch in shown]).cpu().double()
+            parts = [self._as_logits(self.model_(prepare(b)), len(b.pixels)) for b in shown]
+            return torch.cat(parts).cpu().double()
+
+    def _losses(self, inputs: torch.Tensor, examples: Examples, rows: np.ndarray) -> torch.Tensor:
+        """Return the loss of each image in a training batch."""
+        logits = self._as_logits(self.model_(inputs), len(inputs))
+        targets = torch.from_numpy(examples.codes[rows]).to(logits.device)
+        return F.cross_entropy(logits, targets, reduction="none")
 
     def _train(
-        self, train: Labelled, validation: Labelled | None, rng: np.random.Generator
+        self, train: Examples, validation: Examples | None, rng: np.random.Generator
     ) -> None:
         model = self.model_
         optimizer = build_optimizer(
@@ -274,16 +332,19 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             momentum=self.momentum,
             weight_decay=self.weight_decay,
         )
+        rates = [group["lr"] for group in optimizer.param_groups]
+        robust = None if self.group_dro is None else GroupDro(train.cells.max() + 1, self.group_dro)
         history: dict[int, dict[str, float]] = {}
         best_loss, best_weights = np.inf, None
         with progress(
             label="Training", verbose=self.verbose, total=self.max_epochs, unit="epoch"
         ) as bar:
             for epoch in range(1, self.max_epochs + 1):
-                losses = history[epoch] = {"train_loss": self._epoch(train, optimizer, epoch, rng)}
+                loss = self._epoch(train, optimizer, rates, robust, epoch, rng)
+                losses = history[epoch] = {"train_loss": loss}
                 model.eval()
                 if validation is not None:
-                    losses["validation_loss"] = self._validation_loss(*validation)
+                    losses["validation_loss"] = self._validation_loss(validation)
                 for callback in self.callbacks or ():
                     with private_randomness():
                         callback.update(self, epoch)
@@ -301,51 +362,50 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         model.zero_grad()
         self.history_ = pd.DataFrame.from_dict(history, orient="index").rename_axis("epoch")
 
-    def _validation_loss(self, images: Images, codes: np.ndarray) -> float:
-        weight = None
-        if self.balance:
-            weight = torch.from_numpy(1 / np.bincount(codes, minlength=len(self.classes_)).clip(1))
-        return float(F.cross_entropy(self._logits(images, False), torch.from_numpy(codes), weight))
-
-    def _epoch_order(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        order = rng.permutation(len(codes))
-        if self.balance:
-            classes, counts = np.unique(codes, return_counts=True)
-            kept = [order[codes[order] == code][: counts.min()] for code in classes]
-            order = rng.permutation(np.concatenate(kept))
-        is_one_left = len(order) > self.batch_size and len(order) % self.batch_size == 1
-        return order[:-1] if is_one_left else order  # batch norm cannot train on one sample
+    def _validation_loss(self, held: Examples) -> float:
+        logits, targets = self._logits(held.images, False), torch.from_numpy(held.codes)
+        losses = F.cross_entropy(logits, targets, reduction="none").numpy()
+        if self.group_dro is not None:
+            return worst_cell_loss(losses, held.cells)
+        weights = np.ones(len(losses)) if held.weights is None else held.weights
+        balancing = cell_weights(held.codes, held.cells) if self.balance else 1
+        return float(np.average(losses, weights=weights * balancing))
 
     def _epoch(
         self,
-        train: Labelled,
+        train: Examples,
         optimizer: torch.optim.Optimizer,
+        rates: list[float],
+        robust: GroupDro | None,
         epoch: int,
         rng: np.random.Generator,
     ) -> float:
-        images, codes = train
         device, dtype = placement(self.model_)
-        prepare = ModelInput(self.preprocess, device, dtype)
+        prepare = ModelInput(inherited(self, "preprocess"), device, dtype)
         augment = RandomRotation() if isinstance(self.augment, str) else self.augment
         is_mixed = bool(self.mixed_precision) and dtype == torch.float32
         if self.mixed_precision == "auto":
             is_mixed &= gains_from_bfloat16(device)
-        order = self._epoch_order(codes, rng)
-        targets = torch.from_numpy(codes[order]).to(device)
-        batches = images.take(order).batches(self.batch_size)
+        order = epoch_order(train, self.balance, self.batch_size, rng)
+        batches = train.images.take(order).batches(self.batch_size)
+        weights = None if train.weights is None else train.weights / train.weights.mean()
         total = torch.zeros((), device=device)
-        self.model_.train()
+        start_training(self.model_)
         for start in range(0, len(order), self.batch_size):
             if self.schedule == "cosine":
                 done = (epoch - 1 + start / len(order)) / self.max_epochs
-                for group in optimizer.param_groups:
-                    group["lr"] = self.lr * (1 + math.cos(math.pi * done)) / 2
+                for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                    group["lr"] = rate * (1 + math.cos(math.pi * done)) / 2
             # Reading leaves the global generators as they were, so each step needs its own seed.
             with private_randomness(int(rng.integers(2**31))):
                 batch = next(batches)
                 inputs = augment(prepare(batch)) if augment else prepare(batch)
+                rows = order[batch.rows]
                 with autocast(device, is_mixed):
-                    loss = F.cross_entropy(self._forward(inputs), targets[batch.rows])
+                    losses = self._losses(inputs, train, rows)
+                if weights is not None:
+                    losses = losses * losses.new_tensor(weights[rows])
+                loss = losses.mean() if robust is None else robust(losses, train.cells[rows])
                 optimizer.zero_grad()
                 loss.backward()
                 optimizer.step()

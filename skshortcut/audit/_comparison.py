@@ -1,0 +1,242 @@
+"""``compare_audits``: two models on the same images."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from skshortcut._stats import MIN_UNITS, Estimate, change, interval, paired_cells
+from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.attributes import MISSING, Attribute
+from skshortcut._utils.files import plain, write_json, write_text
+from skshortcut.audit import _page
+from skshortcut.audit._audit import ShortcutAudit
+from skshortcut.audit._change import describe_change
+from skshortcut.audit._checks import REPAIR_OVERLAP
+from skshortcut.audit._harm import harm_estimates, observed_auc
+from skshortcut.audit._observations import Observations
+from skshortcut.audit._summary import provenance, records
+from skshortcut.audit._wording import Wording
+from skshortcut.exceptions import ResultWarning
+
+_CHANGE = ["before", "after", "difference", "difference_low", "difference_high"]
+
+
+class AuditComparison:
+    """What changed between two audits; see :func:`compare_audits`.
+
+    Each table has ``before``, ``after``, and their ``difference`` with ``difference_low`` and
+    ``difference_high``. The intervals are paired, and count patients.
+
+    Attributes
+    ----------
+    overall_ : DataFrame
+        The ``auc``, the ``accuracy`` and the ``balanced_accuracy``.
+    harm_ : DataFrame
+        By attribute, and by each AUC of an audit's ``harm_``.
+    groups_ : DataFrame
+        The share correct, by attribute, value and label.
+    worst_ : DataFrame
+        By attribute: each model's lowest share correct, among groups of ten patients or more.
+    verdicts_ : DataFrame
+        Each cue's verdict ``before`` and ``after``.
+    outcome_ : {"better", "worse", "mixed", "unclear"}
+        Whether a worst group or a balanced AUC clearly rose or fell. Without attributes, the AUC.
+    warnings_ : list of str
+        Signs that the comparison is not fair.
+    """
+
+    def __init__(self, before: ShortcutAudit, after: ShortcutAudit) -> None:
+        first, second = before._record, after._record
+        _require_same_images(first.seen, second.seen)
+        self._seen, self._alpha, self._seed = (first.seen, second.seen), before.alpha, first.seed
+        self._sources = first.source, second.source
+        self._thresholds = before.threshold, after.threshold
+        shared = {name: v for name, v in first.grouped.items() if name in second.grouped}
+        self.overall_ = self._overall()
+        harm = {
+            (name, measure): row
+            for name, v in shared.items()
+            for measure, row in self._harm(v).items()
+        }
+        self.harm_ = _table(harm, ["attribute", "measure"])
+        groups, worst = {}, {}
+        for name, values in shared.items():
+            if (values.codes != MISSING).any():
+                own, worst[name] = self._by_group(values)
+                groups |= {(name, *key): row for key, row in own.items()}
+        self.groups_ = _table(groups, ["attribute", "value", "label"], ["images"])
+        self.worst_ = _table(worst, ["attribute"])
+        verdicts = {"before": before.findings_["verdict"], "after": after.findings_["verdict"]}
+        self.verdicts_ = pd.DataFrame(verdicts).rename_axis("cue")
+        self.outcome_ = self._outcome()
+        self.warnings_ = [text for audit in (before, after) for text in audit.checks_.warnings]
+        self.warnings_ = list(dict.fromkeys(self.warnings_))
+
+    def _paired(self, before: Estimate, after: Estimate, rows: np.ndarray) -> dict[str, float]:
+        ends = interval(after - before, self._seen[0].units_of(rows), self._alpha)
+        return dict(zip(_CHANGE, (before.value, after.value, *ends), strict=True))
+
+    def _cells(self, cell: np.ndarray, rows: np.ndarray) -> Any:
+        before, after = (seen.is_correct[rows] for seen in self._seen)
+        return paired_cells(before, after, cell, self._seen[0].units_of(rows), self._seed)
+
+    def _overall(self) -> pd.DataFrame:
+        codes = self._seen[0].cases.codes
+        rows = np.arange(len(codes))
+        before, after = (observed_auc(seen, rows) for seen in self._seen)
+        found = {"auc": self._paired(before, after, rows)}
+        for name, cell in (("accuracy", 0 * codes), ("balanced_accuracy", pd.factorize(codes)[0])):
+            paired = self._cells(cell, rows)
+            found[name] = change(paired.before.mean(axis=1), paired.after.mean(axis=1), self._alpha)
+        return _table(found, ["measure"])
+
+    def _harm(self, values: Attribute) -> dict[str, dict[str, float]]:
+        (rows, before), (_, after) = (harm_estimates(s, values, self._seed) for s in self._seen)
+        return {name: self._paired(before[name], after[name], rows) for name in before}
+
+    def _by_group(self, values: Attribute) -> tuple[dict[Any, Any], dict[str, float]]:
+        cases, rows = self._seen[0].cases, np.flatnonzero(values.codes != MISSING)
+        keys, cell = np.unique(
+            values.codes[rows] * len(cases.classes) + cases.codes[rows], return_inverse=True
+        )
+        paired, groups = self._cells(cell, rows), {}
+        for i, (key, size) in enumerate(zip(keys, np.bincount(cell), strict=True)):
+            value, label = divmod(key, len(cases.classes))
+            row = change(paired.before[:, i], paired.after[:, i], self._alpha)
+            groups[values.values[value], cases.classes[label].item()] = row | {"images": size}
+        return groups, change(*paired.worst(MIN_UNITS), self._alpha)
+
+    def _outcome(self) -> str:
+        judged = self.overall_.loc[["auc"]]
+        if len(self.worst_):
+            judged = pd.concat([self.worst_, self.harm_.xs("auc_balanced", level="measure")])
+        rose, fell = (judged["difference_low"] > 0).any(), (judged["difference_high"] < 0).any()
+        return ("mixed" if fell else "better") if rose else ("worse" if fell else "unclear")
+
+    def summary(
+        self, *, title: str | None = None, class_names: Any = None, attribute_names: Any = None
+    ) -> dict[str, Any]:
+        """Return all results as plain data; see :meth:`ShortcutAudit.summary` for the names."""
+        cases = self._seen[0].cases
+        words = Wording(cases.classes, class_names, attribute_names)
+        settings = {"alpha": self._alpha}
+        for side, source, threshold in zip(_CHANGE, self._sources, self._thresholds, strict=False):
+            settings |= {
+                side: source.name,
+                f"{side}_weights_xxh3": source.weights,
+                f"{side}_threshold": threshold,
+            }
+        tables = {
+            name: records(getattr(self, f"{name}_"))
+            for name in ("overall", "harm", "groups", "worst", "verdicts")
+        }
+        summary = plain(
+            provenance()
+            | tables
+            | {
+                "title": title or "Two models on the same images",
+                "outcome": self.outcome_,
+                "n_images": len(cases.codes),
+                "class_names": words.by_label,
+                "attribute_names": words.attributes,
+                "warnings": self.warnings_,
+                "settings": settings,
+            }
+        )
+        return summary | describe_change(summary, words)
+
+    def to_json(self, path: PathLike, **names: Any) -> None:
+        """Write :meth:`summary`, which takes the ``names``, as JSON with a ``format_version``."""
+        write_json(self.summary(**names), path)
+
+    def to_html(self, path: PathLike, **names: Any) -> None:
+        """Write the comparison as one offline file; :meth:`summary` takes the ``names``."""
+        write_text(_page.render("comparison.html", **self.summary(**names)), path)
+
+    def __repr__(self) -> str:
+        return f"<AuditComparison: {self.summary()['headline']}>"
+
+
+def compare_audits(before: ShortcutAudit, after: ShortcutAudit) -> AuditComparison:
+    """Say whether a model got better, and what that cost.
+
+    Read more in the :doc:`user guide </repair>`.
+
+    Parameters
+    ----------
+    before, after : ShortcutAudit
+        Fitted on the same images in the same order, with the same labels, patients and attributes.
+        Neither model should have been trained or repaired on them.
+
+    Returns
+    -------
+    AuditComparison
+
+    See Also
+    --------
+    ShortcutRepair : Makes the second model.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.arange(600) % 2
+    >>> site = np.where(rng.random(600) < 0.8, y, 1 - y)
+    >>> sound = 2 * y - 1 + rng.normal(size=600)
+    >>> before, after = (
+    ...     ShortcutAudit.from_predictions(scores, y, {"site": site})
+    ...     for scores in (sound + 3 * site - 1.5, sound)
+    ... )
+    >>> compare_audits(before, after).outcome_
+    'better'
+    """
+    for audit in (before, after):
+        if not isinstance(audit, ShortcutAudit):
+            raise TypeError(
+                f"compare_audits takes two fitted ShortcutAudit; got {type(audit).__name__}."
+            )
+        check_is_fitted(audit)
+    found = AuditComparison(before, after)
+    if overlaps := [
+        t for t in found.warnings_ if t.startswith(REPAIR_OVERLAP) or "used in training" in t
+    ]:
+        warnings.warn(
+            f"The comparison is not fair. {' '.join(overlaps)}", ResultWarning, stacklevel=2
+        )
+    return found
+
+
+def _table(rows: dict[Any, Any], names: list[str], more: list[str] | None = None) -> pd.DataFrame:
+    table = pd.DataFrame(
+        [
+            dict(zip(names, key if len(names) > 1 else [key], strict=True)) | row
+            for key, row in rows.items()
+        ],
+        columns=[*names, *_CHANGE, *(more or [])],
+    )
+    return table.set_index(names)
+
+
+def _require_same_images(first: Observations, second: Observations) -> None:
+    one, other = first.cases, second.cases
+    shared = one.attributes.keys() & other.attributes.keys()
+    has_ids = first.ids is not None and second.ids is not None
+    alike = {
+        "number of images": len(one.codes) == len(other.codes),
+        "images, or their order": not has_ids
+        or np.array_equal(np.asarray(first.ids), np.asarray(second.ids)),
+        "labels, or the order of the classes": np.array_equal(one.classes, other.classes)
+        and np.array_equal(one.codes, other.codes),
+        "patients": np.array_equal(np.asarray(one.groups), np.asarray(other.groups)),
+    } | {
+        f"values of {name!r}": np.array_equal(
+            one.attributes[name].codes, other.attributes[name].codes
+        )
+        for name in sorted(shared)
+    }
+    if differing := [what for what, is_alike in alike.items() if not is_alike]:
+        raise ValueError(
+            f"The audits differ in the {differing[0]}. Audit both models on the same images, in one order."
+        )

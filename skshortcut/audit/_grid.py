@@ -1,0 +1,95 @@
+"""The audits of several findings as one summary, with a grid of findings by cue."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from skshortcut._utils.files import plain
+from skshortcut._utils.validation import listing
+from skshortcut.audit._summary import LIMITS, provenance, records
+from skshortcut.audit._wording import counted, joined
+
+
+def summarise_findings(
+    audit: Any, title: str | None, names: Mapping[str, str], attribute_names: Any
+) -> dict[str, Any]:
+    """Gather a fitted ``MultiLabelAudit``'s results, in the user's words."""
+    if unknown := [name for name in names if name not in audit.performance_.index]:
+        raise ValueError(f"class_names names {listing(unknown)}, which is not a finding.")
+    shown = {name: str(names.get(name, name)) for name in audit.performance_.index}
+    audits = {
+        name: own.summary(
+            class_names=[f"non-{shown[name]}", shown[name]], attribute_names=attribute_names
+        )
+        for name, own in audit.audits_.items()
+    }
+    largest = max(audits.values(), key=lambda summary: summary["checks"]["n_images"])
+    verdicts = {name: {row["cue"]: row for row in own["findings"]} for name, own in audits.items()}
+    rows = [row for own in verdicts.values() for row in own.values()]
+    attributes = [row["attribute"] for row in largest["harm"]]
+    cues = list(
+        dict.fromkeys(attributes + [r["cue"] for r in rows if r["evidence"] == "intervention"])
+    )
+    summary = plain(
+        provenance()
+        | {
+            "title": title or f"Shortcut audit of {largest['settings']['model']}",
+            "finding_names": shown,
+            "attribute_names": largest["attribute_names"],
+            "performance": records(audit.performance_),
+            "cues": cues,
+            "grid": {
+                name: {cue: row["verdict"] for cue, row in own.items()}
+                for name, own in verdicts.items()
+            },
+            "audits": audits,
+            "warnings": largest["checks"]["warnings"]
+            + [largest["left_out"]] * bool(largest["left_out"]),
+            "limits": LIMITS,
+            "settings": largest["settings"]
+            | {"threshold": audit.threshold, "classes": audit.classes},
+        }
+    )
+    return summary | {"first_page": _first_page(summary, largest["checks"])}
+
+
+def _first_page(summary: dict[str, Any], checks: dict[str, Any]) -> dict[str, Any]:
+    names, by_status = summary["finding_names"], dict[str, list[str]]()
+    for name in names:
+        own = summary["audits"].get(name)
+        by_status.setdefault(own["first_page"]["status"] if own else "no_verdict", []).append(name)
+    status = next(s for s in ("flagged", "open", "no_verdict", "clear") if s in by_status)
+    concerned = joined(names[name] for name in by_status[status])
+    used = [
+        c
+        for c in summary["cues"]
+        if any(v.get(c) == "evidence_of_use" for v in summary["grid"].values())
+    ]
+    cues = joined(summary["attribute_names"].get(cue, cue) for cue in used)
+    headline = {
+        "flagged": f"Do not rely on this model for {concerned} yet. There is evidence that it uses {cues}.",
+        "open": f"This model is not cleared. These images leave a shortcut open for {concerned}.",
+        "no_verdict": f"No verdict for {concerned}, where the model is not shown to beat chance.",
+        "clear": "Nothing found here speaks against using this model on images like these.",
+    }[status]
+    patients = f" of {counted(checks['n_groups'], 'patient')}" if checks["n_groups"] else ""
+    words = {
+        "flagged": "flagged",
+        "open": "left open",
+        "no_verdict": "without a verdict",
+        "clear": "with nothing found",
+    }
+    tally = joined(f"{len(by_status[s])} {text}" for s, text in words.items() if s in by_status)
+    pages = [
+        (names[n], summary["audits"][n]["first_page"])
+        for n in by_status[status]
+        if n in summary["audits"]
+    ]
+    return {
+        "status": status,
+        "headline": headline,
+        "audited": f"{counted(len(names), 'finding')}, on {counted(checks['n_images'], 'image')}{patients}: {tally}.",
+        "answer": [],
+        "harm": [f"For {name}: {page['harm'][0]}" for name, page in pages if page["harm"]][:1],
+        "hurt": [],
+        "next": [f"For {name}: {page['next'][0]}" for name, page in pages if page["next"]][:1],
+    }

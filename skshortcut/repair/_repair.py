@@ -1,0 +1,327 @@
+"""``ShortcutRepair``: a copy of a model that leans less on a cue."""
+
+import copy
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy import special
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skshortcut._runtime import (
+    Output,
+    are_probabilities,
+    as_margins,
+    check_outputs,
+    inherited,
+    placement,
+)
+from skshortcut._stats import join_copies
+from skshortcut._utils.attributes import Attribute, read_attribute
+from skshortcut._utils.devices import DeviceLike
+from skshortcut._utils.estimators import SharingEstimator
+from skshortcut._utils.progress import Verbose
+from skshortcut._utils.seeds import RandomStateLike, as_seed
+from skshortcut._utils.validation import (
+    check_choice,
+    check_number,
+    class_codes,
+    known_classes,
+    listing,
+    require_labels,
+)
+from skshortcut.discovery import FEWEST_IMAGES, ShortcutFinder
+from skshortcut.exceptions import DataWarning, ResultWarning
+from skshortcut.features import LayerSpec, ModelReader, find_layer
+from skshortcut.images import Images, check_feature_count
+from skshortcut.repair._candidates import Workshop
+from skshortcut.repair._cells import FEWEST_TO_JUDGE, Cells
+from skshortcut.repair._head import Head, find_head, read_head_inputs
+from skshortcut.repair._selection import UNCHANGED, best_of, validate
+from skshortcut.repair._tuning import only_trainable, usual_rate
+from skshortcut.training import TorchClassifier
+
+METHODS = ("erase", "last_layer", "fine_tune", "distill")  # the cheapest first
+_TUNING_BATCH = 32
+
+
+class ShortcutRepair(ClassifierMixin, SharingEstimator):
+    """Make a copy of a model that does better on the groups which a shortcut hurts.
+
+    A group is the images of one label with one value of an attribute. Each method is judged on
+    patients that it was not fitted on, and the one that is kept is then fitted on all. Only weights
+    change, so the copy loads into the same architecture. Its scores treat the classes as equally
+    common: choose its threshold anew.
+
+    Read more in the :doc:`user guide </repair>`.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        Or a wrapper around one. It is left as it was found.
+    method : {"auto", "erase", "last_layer", "fine_tune", "distill"} or list, default="auto"
+        ``"erase"`` removes the attribute from what the last layer reads. ``"last_layer"`` fits that
+        layer again, on groups of equal weight. ``"fine_tune"`` trains the network on such groups.
+        ``"distill"`` trains the original to answer as the fine-tuned one does, at several depths.
+        ``"auto"`` tries all, and a list some; the unchanged model stays unless one is clearly better.
+    layer : str or int, default=None
+        Train only this layer and the last. By default all are trained, even frozen ones.
+    lr : float, default=None
+        Adam's learning rate, which decays by a cosine. By default lower for larger networks.
+    max_epochs : int, default=5
+        Passes over the images; more where that makes under 100 steps.
+    augment : "rotation" or callable, default=None
+        As for :class:`~skshortcut.TorchClassifier`.
+    preprocess, layers, channel_axis, batch_size, device, verbose
+        As for :class:`~skshortcut.LayerFeatureExtractor`.
+    output, classes
+        As for :class:`~skshortcut.ShortcutAudit`.
+    random_state : int, RandomState or None, default=0
+        Seeds the folds and the training.
+
+    Attributes
+    ----------
+    model_ : torch.nn.Module
+        The copy, with the inputs and the outputs of the original.
+    method_ : str
+        The method that was kept, or ``"unchanged"``.
+    results_ : DataFrame
+        By method, on held-out patients: the accuracy of the ``worst_group`` (of five patients or
+        more) with the interval of its gain, the ``mean_of_groups``, the ``accuracy``, whether it is
+        ``clearly_better``, its ``seconds``, and then a column for each group.
+    basis_ : str
+        What the groups were made of: ``"attribute"``, the finder's ``"lead"``, or the model's
+        ``"errors"``.
+    finder_ : ShortcutFinder or None
+        Fitted, if no attribute was given.
+    sample_ids_, groups_ : ndarray
+        Hashes of the images that were used, and any patients, so that an audit notices overlap.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of the model's outputs.
+
+    See Also
+    --------
+    compare_audits : Shows on other images whether the repair worked.
+    TorchClassifier : Trains anew, with balanced groups or group DRO.
+
+    References
+    ----------
+    Kirichenko, Izmailov and Wilson. Last layer re-training is sufficient for robustness to spurious
+    correlations. ICLR, 2023.
+
+    Qiu, Potapczynski, Izmailov and Wilson. Simple and fast group robustness by automatic feature
+    reweighting. ICML, 2023.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.arange(600) % 2
+    >>> site = np.where(rng.random(600) < 0.8, y, 1 - y)
+    >>> X = np.c_[y + rng.normal(size=600) / 4, site]
+    >>> model = torch.nn.Linear(2, 1)
+    >>> model.weight.data, model.bias.data = torch.tensor([[1.0, 2.0]]), torch.tensor([-1.5])
+    >>> repair = ShortcutRepair(model, "last_layer").fit(X, y, site)
+    >>> repair.results_["worst_group"].round(1).to_dict()
+    {'unchanged': 0.0, 'last_layer': 1.0}
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        method: str | Sequence[str] = "auto",
+        *,
+        layer: str | int | None = None,
+        lr: float | None = None,
+        max_epochs: int = 5,
+        augment: str | Callable[[torch.Tensor], torch.Tensor] | None = None,
+        preprocess: Callable[[torch.Tensor], torch.Tensor] | None = None,
+        layers: LayerSpec = "auto",
+        output: Output = None,
+        classes: Sequence[Any] | None = None,
+        channel_axis: int | None = None,
+        batch_size: int = 64,
+        device: DeviceLike = None,
+        random_state: RandomStateLike = 0,
+        verbose: Verbose = "auto",
+    ) -> None:
+        self.model = model
+        self.method = method
+        self.layer = layer
+        self.lr = lr
+        self.max_epochs = max_epochs
+        self.augment = augment
+        self.preprocess = preprocess
+        self.layers = layers
+        self.output = output
+        self.classes = classes
+        self.channel_axis = channel_axis
+        self.batch_size = batch_size
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, attribute: Any = None, groups: Any = None) -> Self:
+        """Repair a copy of the model.
+
+        Parameters
+        ----------
+        X : images
+            Images that the model was not trained on.
+        y : array-like of shape (n_samples,), default=None
+            Their classes. By default those inside a ``Dataset``.
+        attribute : array-like of shape (n_samples,), default=None
+            The cue: a site, or a column of a finder's ``predict``. Numbers are cut in three. Without
+            it, the finder's first lead is used if that has priority, and else the model's errors.
+        groups : array-like of shape (n_samples,), default=None
+            Patients.
+        """
+        self.__dict__.pop("model_", None)  # a failed fit must not look fitted
+        seed, reader, wanted = as_seed(self.random_state), ModelReader(self), self._wanted_methods()
+        images = reader.open(X)
+        check_feature_count(self, images, reset=True)
+        labels = require_labels(None, images.labels(y), len(images), self)
+        self.classes_ = known_classes(labels, self.classes, self.model)
+        codes, groups = class_codes(labels, self.classes_), images.groups(groups)
+        if absent := [label for i, label in enumerate(self.classes_) if i not in codes]:
+            raise ValueError(f"y has no image of {listing(absent)}, which a repair would unlearn.")
+        reader.start(images)
+        original = reader.module
+        check_outputs(reader.n_outputs, self.classes_, is_picked=self.output is not None)
+        values = self._values(images, labels, images.matched(attribute, "attribute"), groups, seed)
+        if values is not None and (
+            shortage := Cells(self.classes_, codes, values, groups).shortage()
+        ):
+            warnings.warn(shortage, DataWarning, stacklevel=2)
+
+        head = find_head(reader, images)
+        trainer = self._trainer(reader, head, seed)
+        outputs, features, ids = read_head_inputs(reader, images, head)
+        self._gives_probabilities = are_probabilities(outputs)
+        margins = as_margins(outputs, probabilities=self._gives_probabilities)
+        chances = special.expit(margins[np.arange(len(codes)), codes])
+        cells = Cells(self.classes_, codes, values, join_copies(ids, groups), chances)
+        shop = Workshop(reader, images, ids, cells, head, features, trainer, seed)
+        if not (methods := [method for method in wanted if not shop.obstacle(method)]):
+            raise ValueError(f"method={wanted[0]!r} cannot be used: {shop.obstacle(wanted[0])}.")
+        self.results_ = validate(shop, methods, margins.argmax(axis=1))
+        is_chosen = isinstance(self.method, str) and self.method != "auto"
+        self.method_ = methods[0] if is_chosen else best_of(self.results_)
+        self.sample_ids_, self.groups_ = (
+            np.unique(ids),
+            None if groups is None else np.unique(groups),
+        )
+        everyone = np.arange(len(codes))
+        made = (
+            copy.deepcopy(original)
+            if self.method_ == UNCHANGED
+            else shop.build(self.method_, everyone)
+        )
+        for own, given in zip(made.parameters(), original.parameters(), strict=True):
+            own.requires_grad_(given.requires_grad)
+        self.model_ = made.to(placement(original)[0]).eval()
+        self._warn_of_results()
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, in the order of ``classes_``."""
+        check_is_fitted(self)
+        reader = ModelReader(self, self.model_)
+        images = reader.open(X)
+        check_feature_count(self, images, reset=False)
+        reader.start(images)
+        outputs = reader.read(images, label="Predicting")
+        return special.expit(as_margins(outputs, probabilities=self._gives_probabilities))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _wanted_methods(self) -> list[str]:
+        check_number("max_epochs", self.max_epochs, 1, integer=True)
+        if self.lr is not None:
+            check_number("lr, unless it is None,", self.lr, 0)
+        named = list(self.method) if isinstance(self.method, list | tuple) else [self.method]
+        for name in named or [None]:
+            check_choice("method", name, ("auto", *METHODS))
+        return [method for method in METHODS if method in named or "auto" in named]
+
+    def _values(
+        self, images: Images, labels: np.ndarray, attribute: Any, groups: Any, seed: int
+    ) -> Attribute | None:
+        """Read the attribute or, where there is none, look for one and say what was done."""
+        self.basis_, self.finder_ = "attribute", None
+        if attribute is not None:
+            return (
+                read_attribute(attribute, len(images)).in_bands(3).with_rare_merged(FEWEST_TO_JUDGE)
+            )
+        if len(images) >= FEWEST_IMAGES:
+            shared = ShortcutFinder(None).get_params().keys() & self.get_params(deep=False).keys()
+            options = {name: getattr(self, name) for name in shared} | {"random_state": seed}
+            self.finder_ = ShortcutFinder(**options).fit(images, labels, groups)
+        if self.finder_ is not None and self.finder_.cues_["priority"].any():
+            self.basis_ = "lead"
+            warnings.warn(
+                "No attribute was given, so the finder's first lead stands for it. Look at its "
+                "gallery, from finder_: if it is the disease, do not use this repair.",
+                ResultWarning,
+                stacklevel=3,
+            )
+            return read_attribute(self.finder_.predict(images).iloc[:, 0], len(images))
+        self.basis_ = "errors"
+        warnings.warn(
+            "No attribute was given and no lead stands out, so images are weighted by the model's "
+            "errors. That can be judged by class only, which does not show that a cue is gone.",
+            ResultWarning,
+            stacklevel=3,
+        )
+        return None
+
+    def _trainer(self, reader: ModelReader, head: Head | None, seed: int) -> TorchClassifier:
+        paths = None
+        if self.layer is not None:
+            by_name = {layer.name: layer.path for layer in reader.layers}
+            paths = [by_name[find_layer(list(by_name), self.layer)], *([head.path] if head else [])]
+        shared = {name: inherited(self, name) for name in ("preprocess", "output", "channel_axis")}
+        return TorchClassifier(
+            only_trainable(reader.module, paths),
+            lr=usual_rate(reader.module) if self.lr is None else self.lr,
+            schedule="cosine",
+            max_epochs=self.max_epochs,
+            batch_size=min(self.batch_size, _TUNING_BATCH),
+            augment=self.augment,
+            device=self.device,
+            random_state=seed,
+            verbose=self.verbose,
+            **shared,
+        )
+
+    def _warn_of_results(self) -> None:
+        before, after = self.results_.loc[[UNCHANGED, self.method_], "worst_group"]
+        message = ""
+        if np.isnan(before):
+            message = f"No group has {FEWEST_TO_JUDGE} patients, so no repair could be judged."
+        elif self.results_.loc[UNCHANGED, "accuracy"] == 1:
+            message = (
+                "The model gets all of these images right, so they cannot show what to repair. If it "
+                "was trained on them, pass others."
+            )
+        elif after < before:
+            message = (
+                f"On held-out images {self.method_} made the worst group worse, from {before:.0%} to "
+                f"{after:.0%}. method='auto' would not have kept it."
+            )
+        if message:
+            warnings.warn(message, ResultWarning, stacklevel=3)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
