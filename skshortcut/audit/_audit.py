@@ -130,6 +130,7 @@ class ShortcutAudit(BaseAudit):
 
     Examples
     --------
+    >>> import torch
     >>> rng = np.random.default_rng(0)
     >>> y, site = np.arange(200) % 2, np.arange(200) // 100
     >>> X = np.c_[y + rng.normal(size=200) / 2, site]

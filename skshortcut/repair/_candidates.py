@@ -1,5 +1,6 @@
 """Each method of repair, fitted on some images and asked about others."""
 
+import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,7 @@ from skshortcut.repair._cells import Cells
 from skshortcut.repair._head import Head, Linear
 from skshortcut.training import TorchClassifier
 
+UNCHANGED = "unchanged"
 _INNER_FOLDS = 3
 
 
@@ -46,11 +48,18 @@ class Workshop:
             return _linear.logits_of(self._linear(method, rows), self.features[held]).argmax(axis=1)
         return self._trained(method, rows).predict(self.images.take(held))
 
-    def build(self, method: str, rows: np.ndarray) -> nn.Module:
-        """Fit on ``rows``, and return a new module."""
-        if method in ("last_layer", "erase") and self.head is not None:
-            return self.head.replaced(self.reader.module, self._linear(method, rows))
-        return self._trained(method, rows).model_
+    def build(self, method: str) -> nn.Module:
+        """Fit on all images, and return a new module, frozen where the original is."""
+        original, rows = self.reader.module, np.arange(len(self.ids))
+        if method == UNCHANGED:
+            made = copy.deepcopy(original)
+        elif method in ("last_layer", "erase") and self.head is not None:
+            made = self.head.replaced(original, self._linear(method, rows))
+        else:
+            made = self._trained(method, rows).model_
+        for own, given in zip(made.parameters(), original.parameters(), strict=True):
+            own.requires_grad_(given.requires_grad)
+        return made.eval()
 
     def _linear(self, method: str, rows: np.ndarray) -> Linear:
         head: Any = self.head

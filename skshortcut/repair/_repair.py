@@ -1,11 +1,12 @@
 """``ShortcutRepair``: a copy of a model that leans less on a cue."""
 
-import copy
+import time
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import special
 from sklearn.base import ClassifierMixin
@@ -18,11 +19,13 @@ from skshortcut._runtime import (
     as_margins,
     check_outputs,
     inherited,
+    on_device,
     placement,
+    unwrap,
 )
 from skshortcut._stats import join_copies
 from skshortcut._utils.attributes import Attribute, read_attribute
-from skshortcut._utils.devices import DeviceLike
+from skshortcut._utils.devices import DeviceLike, resolve_device
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
@@ -38,10 +41,10 @@ from skshortcut.discovery import FEWEST_IMAGES, ShortcutFinder
 from skshortcut.exceptions import DataWarning, ResultWarning
 from skshortcut.features import LayerSpec, ModelReader, find_layer
 from skshortcut.images import Images, check_feature_count
-from skshortcut.repair._candidates import Workshop
+from skshortcut.repair._candidates import UNCHANGED, Workshop
 from skshortcut.repair._cells import FEWEST_TO_JUDGE, Cells
 from skshortcut.repair._head import Head, find_head, read_head_inputs
-from skshortcut.repair._selection import UNCHANGED, best_of, validate
+from skshortcut.repair._selection import best_of, validate
 from skshortcut.repair._tuning import only_trainable, usual_rate
 from skshortcut.training import TorchClassifier
 
@@ -68,6 +71,11 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         layer again, on groups of equal weight. ``"fine_tune"`` trains the network on such groups.
         ``"distill"`` trains the original to answer as the fine-tuned one does, at several depths.
         ``"auto"`` tries all, and a list some; the unchanged model stays unless one is clearly better.
+    refit : {"best", "all"}, default="best"
+        ``"all"`` also fits the methods that were not kept on all images, for ``candidates_``.
+    validate : bool, default=True
+        Judge on held-out patients first. Without that, one named method is fitted at once, which is
+        up to four times faster, and ``results_`` is empty.
     layer : str or int, default=None
         Train only this layer and the last. By default all are trained, even frozen ones.
     lr : float, default=None
@@ -89,6 +97,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         The copy, with the inputs and the outputs of the original.
     method_ : str
         The method that was kept, or ``"unchanged"``.
+    candidates_ : dict of torch.nn.Module
+        By method, the copies that were fitted on all images; ``refit_seconds_`` has their times.
     results_ : DataFrame
         By method, on held-out patients: the accuracy of the ``worst_group`` (of five patients or
         more) with the interval of its gain, the ``mean_of_groups``, the ``accuracy``, whether it is
@@ -134,6 +144,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         model: Any,
         method: str | Sequence[str] = "auto",
         *,
+        refit: str = "best",
+        validate: bool = True,
         layer: str | int | None = None,
         lr: float | None = None,
         max_epochs: int = 5,
@@ -150,6 +162,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     ) -> None:
         self.model = model
         self.method = method
+        self.refit = refit
+        self.validate = validate
         self.layer = layer
         self.lr = lr
         self.max_epochs = max_epochs
@@ -180,7 +194,13 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             Patients.
         """
         self.__dict__.pop("model_", None)  # a failed fit must not look fitted
-        seed, reader, wanted = as_seed(self.random_state), ModelReader(self), self._wanted_methods()
+        seed, wanted, original = (
+            as_seed(self.random_state),
+            self._wanted_methods(),
+            unwrap(self.model),
+        )
+        home = placement(original)[0]
+        reader = ModelReader(self, on_device(original, resolve_device(self.device, home)))
         images = reader.open(X)
         check_feature_count(self, images, reset=True)
         labels = require_labels(None, images.labels(y), len(images), self)
@@ -189,7 +209,6 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         if absent := [label for i, label in enumerate(self.classes_) if i not in codes]:
             raise ValueError(f"y has no image of {listing(absent)}, which a repair would unlearn.")
         reader.start(images)
-        original = reader.module
         check_outputs(reader.n_outputs, self.classes_, is_picked=self.output is not None)
         values = self._values(images, labels, images.matched(attribute, "attribute"), groups, seed)
         if values is not None and (
@@ -207,23 +226,20 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         shop = Workshop(reader, images, ids, cells, head, features, trainer, seed)
         if not (methods := [method for method in wanted if not shop.obstacle(method)]):
             raise ValueError(f"method={wanted[0]!r} cannot be used: {shop.obstacle(wanted[0])}.")
-        self.results_ = validate(shop, methods, margins.argmax(axis=1))
-        is_chosen = isinstance(self.method, str) and self.method != "auto"
-        self.method_ = methods[0] if is_chosen else best_of(self.results_)
-        self.sample_ids_, self.groups_ = (
-            np.unique(ids),
-            None if groups is None else np.unique(groups),
-        )
-        everyone = np.arange(len(codes))
-        made = (
-            copy.deepcopy(original)
-            if self.method_ == UNCHANGED
-            else shop.build(self.method_, everyone)
-        )
-        for own, given in zip(made.parameters(), original.parameters(), strict=True):
-            own.requires_grad_(given.requires_grad)
-        self.model_ = made.to(placement(original)[0]).eval()
-        self._warn_of_results()
+        self.results_ = pd.DataFrame()
+        if self.validate:
+            self.results_ = validate(shop, methods, margins.argmax(axis=1))
+        self.method_ = methods[0] if self._is_one_method else best_of(self.results_)
+        self.sample_ids_ = np.unique(ids)
+        self.groups_ = None if groups is None else np.unique(groups)
+        self.candidates_, self.refit_seconds_ = {}, {}
+        for method in dict.fromkeys([*(methods if self.refit == "all" else ()), self.method_]):
+            start = time.monotonic()
+            self.candidates_[method] = shop.build(method).to(home)
+            self.refit_seconds_[method] = time.monotonic() - start
+        self.model_ = self.candidates_[self.method_]
+        if self.validate:
+            self._warn_of_results()
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -241,7 +257,14 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
+    @property
+    def _is_one_method(self) -> bool:
+        return isinstance(self.method, str) and self.method != "auto"
+
     def _wanted_methods(self) -> list[str]:
+        check_choice("refit", self.refit, ("best", "all"))
+        if not (self.validate or self._is_one_method):
+            raise ValueError("validate=False cannot choose among methods. Name one method.")
         check_number("max_epochs", self.max_epochs, 1, integer=True)
         if self.lr is not None:
             check_number("lr, unless it is None,", self.lr, 0)

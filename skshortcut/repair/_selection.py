@@ -8,10 +8,9 @@ import pandas as pd
 
 from skshortcut._stats import change, deal_units, paired_cells
 from skshortcut._utils.progress import progress
-from skshortcut.repair._candidates import Workshop
+from skshortcut.repair._candidates import UNCHANGED, Workshop
 from skshortcut.repair._cells import FEWEST_TO_JUDGE
 
-UNCHANGED = "unchanged"
 _FOLDS = 3
 _ENOUGH_HELD_OUT = 40  # patients in every cell; with fewer, further folds are held out in turn
 _ALPHA = 0.05

@@ -1,5 +1,5 @@
 """How often this library's own answers are right, on cases whose truth is known."""
 
-from skshortcut.experiments.benchmarks import _calibration, _discovery
+from skshortcut.experiments.benchmarks import _calibration, _discovery, _repair
 
-EXPERIMENTS = _calibration.EXPERIMENTS | _discovery.EXPERIMENTS
+EXPERIMENTS = _calibration.EXPERIMENTS | _discovery.EXPERIMENTS | _repair.EXPERIMENTS

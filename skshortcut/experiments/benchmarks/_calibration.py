@@ -1,7 +1,5 @@
 """The error rates of the audit and of the localizer, where the truth is known."""
 
-from typing import Any
-
 import pandas as pd
 
 from skshortcut.experiments._experiment import Benchmark, Claim, Report, Scale
@@ -9,7 +7,7 @@ from skshortcut.experiments._job import Job
 from skshortcut.experiments._trial import Run, Trial
 from skshortcut.experiments.benchmarks._entry import entry_trials
 from skshortcut.experiments.benchmarks._known_audits import audit_trials, harder_jobs
-from skshortcut.experiments.benchmarks._known_truth import DATASETS, known_truth_jobs
+from skshortcut.experiments.benchmarks._known_truth import DATASETS, datasets_at, known_truth_jobs
 from skshortcut.experiments.benchmarks._localizer_rates import localizer_rates
 from skshortcut.experiments.benchmarks._simulated import SIZES, UNDECIDABLE, simulated_trials
 
@@ -20,8 +18,8 @@ _MOST_WRONG, _LEAST_FOUND = 0.05, 0.95
 
 
 def _jobs(scale: Scale) -> list[Job]:
-    names: Any = list(DATASETS)[-1:] if scale.preset == "smoke" else DATASETS
-    return [job for name in names for job in known_truth_jobs(scale, name)] + harder_jobs(scale)
+    small = [job for name in datasets_at(scale) for job in known_truth_jobs(scale, name)]
+    return small + harder_jobs(scale)
 
 
 def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:

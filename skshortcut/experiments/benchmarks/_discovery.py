@@ -16,12 +16,13 @@ from skshortcut.experiments._job import Job, Result, Split
 from skshortcut.experiments._standins import load, resized
 from skshortcut.experiments._trial import Run, Trial
 from skshortcut.experiments.benchmarks._domino import Domino
-from skshortcut.experiments.benchmarks._known_truth import DATASETS, images_of
+from skshortcut.experiments.benchmarks._known_truth import datasets_at
 from skshortcut.experiments.benchmarks._models import (
+    held_out,
     last_features,
     linear_head_job,
     planted_job,
-    with_cues,
+    with_attribute,
 )
 
 _PLANTED = [
@@ -38,9 +39,7 @@ _TUNED_ON = ("fashion_mnist", "svhn", "ham10000_melanoma")
 
 
 def _split(data: Any, cue: Any, most: int | None = None) -> Split:
-    rows = np.random.default_rng(0).permutation(len(data.y))[:most]
-    part = select(data, rows)
-    return Split(part.X, part.y, np.asarray(cue, dtype=int)[rows, None], part.groups)
+    return with_attribute(data, cue, np.random.default_rng(0).permutation(len(data.y))[:most])
 
 
 def _real_cases(scale: Scale) -> Iterator[tuple[str, str, Split, Split, Split]]:
@@ -48,7 +47,7 @@ def _real_cases(scale: Scale) -> Iterator[tuple[str, str, Split, Split, Split]]:
     birds = {name: load(scale, "waterbirds", name) for name in ("train", "val", "test")}
     train, untied, test = (
         _split(data, data.frame["place"], most)
-        for data, most in zip(birds.values(), (2000, None, 800), strict=True)
+        for data, most in zip(birds.values(), (1500, None, 600), strict=True)
     )
     yield "waterbirds", _UNTIED, train, untied, test
     yield "waterbirds", _TIED, train, train, test
@@ -62,7 +61,7 @@ def _real_cases(scale: Scale) -> Iterator[tuple[str, str, Split, Split, Split]]:
         for name in ("train", "val", "test")
     }
     train, test = (
-        _split(chests[name], chests[name].frame["view"] == "AP") for name in ("train", "test")
+        _split(chests[name], chests[name].frame["view"] == "AP", 1200) for name in ("train", "test")
     )
     yield "nih_multilabel", "nih_multilabel: view", train, train, test
     known = [
@@ -75,10 +74,10 @@ def _real_cases(scale: Scale) -> Iterator[tuple[str, str, Split, Split, Split]]:
 
 def _jobs(scale: Scale) -> list[Job]:
     jobs = []
-    for dataset in scale.grid(list(DATASETS)[::-1]):
-        seeds = scale.grid(range(1 if dataset in _TUNED_ON else 3))
-        jobs += [planted_job(scale, dataset, c, _TIE, s) for c, s in product(_PLANTED, seeds)]
-        jobs += [planted_job(scale, dataset, (), _TIE, seed) for seed in scale.grid(range(6))]
+    for dataset in datasets_at(scale):
+        cases = product(_PLANTED, scale.grid(range(2), range(5)))
+        jobs += [planted_job(scale, dataset, cues, _TIE, seed) for cues, seed in cases]
+        jobs += [planted_job(scale, dataset, (), _TIE, s) for s in scale.grid(range(5), range(20))]
     trained_on = {model: train for model, _, train, _, _ in _real_cases(scale)}
     return jobs + [linear_head_job(scale, model, train) for model, train in trained_on.items()]
 
@@ -88,13 +87,8 @@ def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
     for run in (run for run in runs if "cues" in run.job.tags):
         tags = run.job.tags
         cues = [name for name in tags["cues"].split(" and ") if name]
-        images, n_test = images_of(scale, tags["dataset"]), len(run.job.tests["balanced"].X)
-        rows = np.random.default_rng(tags["seed"]).permutation(len(images["spare"].X) - n_test)[
-            :1000
-        ]
-        held_out = Split(images["spare"].X[rows], np.asarray(images["spare"].y)[rows])
         inputs = {
-            "searched": with_cues(held_out, cues, _TIE, 200 + tags["seed"]),
+            "searched": held_out(scale, tags["dataset"], cues, _TIE, tags["seed"]),
             "judged": run.job.tests["balanced"],
         }
         about = {

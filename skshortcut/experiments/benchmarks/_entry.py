@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Result, Split
 from skshortcut.experiments._trial import Trial
-from skshortcut.experiments.benchmarks._known_truth import DATASETS, images_of
+from skshortcut.experiments.benchmarks._known_truth import datasets_at, images_of
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import open_images
 from skshortcut.probes import PredictionDepth, ShortcutLocalizer
@@ -87,7 +87,7 @@ def locate(tags: Mapping[str, Any], train: Split, test: Split) -> Result:
 def entry_trials(scale: Scale) -> list[Trial]:
     """Let a small and a large square enter at each of four layers."""
     grid = product(
-        scale.grid(list(DATASETS)[::-1]),
+        datasets_at(scale),
         scale.grid([1, 2, 3, 4]),
         scale.grid([0.25, 0.5]),
         scale.grid(range(2)),

@@ -15,8 +15,8 @@ from skshortcut.experiments._standins import load, resized
 from skshortcut.experiments._trial import Run, Trial
 from skshortcut.experiments.benchmarks._known_truth import (
     CUES,
-    DATASETS,
     HARMFUL,
+    datasets_at,
     families,
     harm,
     images_of,
@@ -130,7 +130,7 @@ def audit_trials(scale: Scale, runs: list[Run]) -> list[Trial]:
         return Trial(tags, audit, {"run": run, "data": data, **inputs})
 
     trials = []
-    for dataset in DATASETS:
+    for dataset in datasets_at(scale):
         clean, _, cued = families(runs, dataset)
         cases = [
             (run, s, "text") for run in scale.grid(clean[:_AUDITED_CLEAN_MODELS]) for s in _SOUND

@@ -1,5 +1,6 @@
 """Small models whose shortcuts, or lack of them, are known: the material for calibration."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -31,6 +32,12 @@ CUES = {
 CORRELATIONS = (1.0, 0.8)
 OVERFIT_EPOCHS = 30  # on half of the images, which the model then knows by heart
 HARMFUL = 0.1  # a drop in AUC
+
+
+def datasets_at(scale: Scale) -> Sequence[str]:
+    """Name the reporting half; the ``paper`` preset adds the half on which rules are chosen."""
+    reported = [name for name, (_, half) in DATASETS.items() if half == "reporting"]
+    return scale.grid(reported[::-1], list(DATASETS))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from skshortcut.datasets import select
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Job, KeptJob, Result, Split
-from skshortcut.experiments.benchmarks._known_truth import images_of
+from skshortcut.experiments.benchmarks._known_truth import CUES, images_of
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import to_bytes
-from skshortcut.injectors import AcquisitionInjector, SquareInjector
 
 _TINT = np.array([14, 0, -14])
 
@@ -31,23 +32,35 @@ def with_cues(data: Split, cues: Sequence[str], tie: float, seed: int) -> Split:
         if name == "tint":
             X = (X + chosen[:, None, None, None] * _TINT).clip(0, 255).astype(np.uint8)
         else:
-            kind = SquareInjector("random") if name == "mark" else AcquisitionInjector("noise", 0.1)
+            kind = clone(CUES["square" if name == "mark" else name])
             X = kind.set_params(random_state=seed).fit(X, y).inject(X, cue=chosen).images
     return Split(X, y, has.astype(int))
 
 
 def planted_job(scale: Scale, dataset: str, cues: Sequence[str], tie: float, seed: int) -> Job:
     """A small network, trained from scratch with these cues."""
-    images, settings = (
-        images_of(scale, dataset),
-        {"lr": 3e-3, "max_epochs": 8, "random_state": seed},
-    )
+    images = images_of(scale, dataset)
+    settings = {"lr": 3e-3, "max_epochs": 8, "random_state": seed}
     return KeptJob(
         {"dataset": dataset, "cues": " and ".join(cues), "tie": tie, "seed": seed},
         with_cues(images["train"], cues, tie, seed),
         {"balanced": with_cues(images["test"], cues, 0.5, 100 + seed)},
         scale.training("small_resnet", settings, settings | {"schedule": "cosine"}),
     )
+
+
+def held_out(scale: Scale, dataset: str, cues: Sequence[str], tie: float, seed: int) -> Split:
+    """1,000 images that are in neither the training nor the test set, with these cues."""
+    images = images_of(scale, dataset)
+    spare = images["spare"]  # it ends with the test set
+    rows = np.random.default_rng(seed).permutation(len(spare.X) - len(images["test"].X))[:1000]
+    return with_cues(Split(spare.X[rows], np.asarray(spare.y)[rows]), cues, tie, 200 + seed)
+
+
+def with_attribute(data: Any, cue: Any, rows: Any = slice(None)) -> Split:
+    """Take some of a loader's images, with one real cue."""
+    part = select(data, np.arange(len(data.y))[rows])
+    return Split(part.X, part.y, np.asarray(cue, dtype=int)[rows, None], part.groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,3 +91,9 @@ def last_features(model: Any, preprocess: Any, X: Any) -> np.ndarray:
     """Return what a ResNet's last layer is given."""
     extractor = LayerFeatureExtractor(model, "fc:input", preprocess=preprocess, verbose=False)
     return np.asarray(extractor.fit_transform(X))
+
+
+def scores_of(model: Any, preprocess: Any, X: Any) -> np.ndarray:
+    """Return a two-class ResNet's log odds."""
+    extractor = LayerFeatureExtractor(model, "fc", preprocess=preprocess, verbose=False)
+    return np.diff(np.asarray(extractor.fit_transform(X)))[:, 0]
