@@ -171,7 +171,7 @@ def ids_in_any_colour(reader: ModelReader, X: Any) -> np.ndarray | None:
         return None
     images, ids, verbose = reader.open(X), [], reader.verbose
     with progress(label="Reading", verbose=verbose, total=len(images), unit="image") as bar:
-        for batch in images.batches():
+        for batch in images.batches(images.how_many_fit()):
             grey = [p[:1] for p in batch.pixels if p.ndim > 2 and (p == p[:1]).all()]
             ids += [batch.ids, hash_rows([*grey, *(p.repeat(3, axis=0) for p in grey)])]
             bar.update(len(batch.pixels))

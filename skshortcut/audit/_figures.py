@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy import special
 
 from skshortcut._utils.attributes import MISSING
 from skshortcut.audit._summary import Record
+from skshortcut.discovery import Gallery
 from skshortcut.displays import (
     CueDisplay,
     DepthDisplay,
@@ -90,17 +91,15 @@ def _of_attribute(summary: dict[str, Any], record: Record, name: str) -> Picture
     )
 
 
-def of_leads(summary: dict[str, Any], record: Record) -> dict[str, Picture]:
+def of_leads(galleries: Mapping[str, Gallery], class_names: list[str]) -> dict[str, Picture]:
     """Draw each lead's gallery."""
-    inside = record.seen.inside
     return {
-        name: gallery_picture(name, CueDisplay({name: gallery}, summary["class_names"]))
-        for name, gallery in (inside.galleries if inside else {}).items()
+        name: _of_lead(name, CueDisplay({name: gallery}, class_names))
+        for name, gallery in galleries.items()
     }
 
 
-def gallery_picture(name: str, display: CueDisplay) -> Picture:
-    """Draw one lead."""
+def _of_lead(name: str, display: CueDisplay) -> Picture:
     return picture(
         lambda figure: display.plot(figure.subplots()),
         display.size[1] * _WIDTH / display.size[0],

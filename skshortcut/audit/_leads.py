@@ -12,20 +12,30 @@ _MATCHING_AUC = 0.8
 
 
 def leads_table(seen: Observations, attributes: dict[str, Attribute]) -> pd.DataFrame:
-    """Lay out ``leads_``: a lead matches the attribute whose value it tells best, within labels."""
+    """Lay out ``leads_``."""
     inside = seen.inside
     if inside is None or inside.leads is None:
         index = pd.Index([], name="cue", dtype=object)
         return pd.DataFrame(index=index, columns=[*CUE_COLUMNS, "matches", "match_auc"])
-    labels, matches = seen.cases.codes[inside.rows], []
-    for strength in inside.leads.strengths.T:
-        areas = {
-            n: _best_auc(strength, v.codes[inside.rows], labels) for n, v in attributes.items()
-        }
+    sampled = {name: values.codes[inside.rows] for name, values in attributes.items()}
+    return with_matches(
+        inside.leads.table, inside.leads.strengths, sampled, seen.cases.codes[inside.rows]
+    )
+
+
+def with_matches(
+    leads: pd.DataFrame,
+    strengths: np.ndarray,
+    attributes: dict[str, np.ndarray],
+    labels: np.ndarray,
+) -> pd.DataFrame:
+    """Add the attribute whose value each lead tells best, within labels, if it tells one well."""
+    matches = []
+    for strength in strengths.T:
+        areas = {name: _best_auc(strength, codes, labels) for name, codes in attributes.items()}
         best = max(areas, key=areas.__getitem__, default="")
         matches.append((best, areas[best]) if areas.get(best, 0) >= _MATCHING_AUC else ("", np.nan))
-    found = pd.DataFrame(matches, inside.leads.table.index, ["matches", "match_auc"])
-    return inside.leads.table.join(found)
+    return leads.join(pd.DataFrame(matches, leads.index, ["matches", "match_auc"]))
 
 
 def _best_auc(strength: np.ndarray, codes: np.ndarray, labels: np.ndarray) -> float:

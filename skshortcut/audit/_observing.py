@@ -164,7 +164,8 @@ class Recording:
             for norm in norms:
                 hooks.enter_context(norm.register_forward_pre_hook(compare))
             if norms:
-                model(prepare(self.images.take(self.order).first(min(self.reader.batch_size, 32))))
+                some = self.images.take(self.order[: min(self.reader.batch_size, 32)])
+                model(prepare(next(self.reader.batches(some))))
         return ratios[0] if ratios else np.nan
 
 

@@ -1,5 +1,7 @@
 """Properties of an image that a site or a device may leave on it."""
 
+from typing import Any
+
 import numpy as np
 
 from skshortcut.images import Batch
@@ -10,9 +12,12 @@ PROPERTIES = ["brightness", "contrast", "border", "corner marks", "size", "sharp
 
 def measure(batch: Batch) -> np.ndarray:
     """Return a row of properties for each image or volume. Vectors and signals have no columns."""
-    if isinstance(batch.pixels, np.ndarray):
-        return _measure_alike(batch.pixels)
-    return np.concatenate([_measure_alike(image[None]) for image in batch.pixels])
+    is_alike = isinstance(batch.pixels, np.ndarray)
+    parts: Any = [batch.pixels] if is_alike else [image[None] for image in batch.pixels]
+    values = np.concatenate([_measure_alike(part) for part in parts])
+    if values.shape[1]:  # large images were shrunk as they were read
+        values[:, PROPERTIES.index("size")] = np.prod(batch.shapes, axis=1)
+    return values
 
 
 def _measure_alike(images: np.ndarray) -> np.ndarray:
@@ -30,7 +35,7 @@ def _measure_alike(images: np.ndarray) -> np.ndarray:
         rows(grey).std(axis=1),
         rows(grey[..., borders(height, width)[0].suspect]).mean(axis=1),
         rows(edges[..., corners(height, width).suspect[1:-1, 1:-1]]).max(axis=1, initial=0),
-        np.full(len(images), grey[0].size),
+        np.zeros(len(images)),
         rows(edges).mean(axis=1),
         rows(np.ptp(images, axis=1)).mean(axis=1),
     ]

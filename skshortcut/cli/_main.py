@@ -1,12 +1,28 @@
-"""The parser, and how errors end the program."""
+"""The parser, and how errors, warnings and signals reach the user."""
 
 import argparse
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
 
-from skshortcut.cli import _audit, _demo, _reproduce
+from skshortcut.cli import _audit, _compare, _demo, _discover, _repair, _reproduce
+from skshortcut.cli._config import apply_config
+from skshortcut.cli._errors import blaming, in_flags
+from skshortcut.exceptions import ShortcutWarning
 
-COMMANDS = {"demo": _demo, "reproduce": _reproduce, "audit": _audit}
+COMMANDS = {
+    "demo": _demo,
+    "audit": _audit,
+    "discover": _discover,
+    "repair": _repair,
+    "compare": _compare,
+    "reproduce": _reproduce,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -16,14 +32,39 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(dest="command", required=True)
     for name, command in COMMANDS.items():
-        command.add_arguments(
-            commands.add_parser(name, help=command.__doc__, description=command.__doc__)
-        )
+        own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        own.add_argument("--config", type=Path, metavar="FILE.toml", help="flags from a file")
+        command.add_arguments(own)
     arguments = parser.parse_args(argv)
     try:
-        return COMMANDS[arguments.command].run(arguments)
-    except (ValueError, OSError, ImportError, MemoryError) as error:
-        print(f"skshortcut: {error}", file=sys.stderr)
+        if arguments.config:
+            with blaming(f"--config {arguments.config}"):
+                apply_config(commands.choices[arguments.command], arguments.config.expanduser())
+            arguments = parser.parse_args(argv)
+        with _as_a_program():
+            return COMMANDS[arguments.command].run(arguments)
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        print(f"skshortcut: {in_flags(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+@contextmanager
+def _as_a_program() -> Iterator[None]:
+    """Show the library's warnings as plain lines, and clean up after ``kill`` as after Ctrl-C."""
+    with ExitStack() as restore:
+        restore.enter_context(warnings.catch_warnings())
+        usual = warnings.showwarning
+
+        def show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+            if issubclass(category, ShortcutWarning):
+                print(f"skshortcut: warning: {in_flags(str(message))}", file=sys.stderr)
+            else:
+                usual(message, category, *where, **more)
+
+        warnings.showwarning = show
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            restore.callback(signal.signal, signal.SIGTERM, before)
+        yield

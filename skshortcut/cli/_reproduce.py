@@ -4,21 +4,32 @@ import argparse
 import sys
 from pathlib import Path
 
+from skshortcut._utils.files import write_text
+from skshortcut.cli._config import config_text
+from skshortcut.cli._output import check_writable
 from skshortcut.experiments import EXPERIMENTS, PRESETS, JobsFailedError, reproduce
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("name", choices=EXPERIMENTS, metavar="NAME", help=", ".join(EXPERIMENTS))
+    add("name", nargs="?", choices=EXPERIMENTS, metavar="NAME", help=", ".join(EXPERIMENTS))
     add("--preset", choices=PRESETS, default="small", help="default: %(default)s")
     add("--out", type=Path, default="results", metavar="DIR", help="default: %(default)s")
-    add("--data-home", metavar="DIR", help="default: $SKSHORTCUT_DATA, or ~/skshortcut_data")
+    add(
+        "--data-home",
+        type=Path,
+        metavar="DIR",
+        help="default: $SKSHORTCUT_DATA, or ~/skshortcut_data",
+    )
     add("--jobs", type=int, default=1, help="models at a time; -1 is one for each core")
     add("--threads", type=int, default=1, help="for each model; default: %(default)s")
     add("--scheduler", metavar="ADDRESS", help="run the models on this Dask cluster")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.name is None:
+        raise ValueError(f"Name an experiment: {', '.join(EXPERIMENTS)}.")
+    check_writable(arguments.out)
     try:
         result = reproduce(
             arguments.name,
@@ -32,6 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     except JobsFailedError as error:
         print(f"skshortcut: {error}", file=sys.stderr)
         return 1
+    write_text(config_text(arguments), arguments.out / arguments.name / "config.toml")
     print(result.table.to_string(index=False, float_format="{:.3g}".format, na_rep=""), end="\n\n")
     for claim, measured, held in result.claims.to_numpy():
         print(f"{'held  ' if held else 'FAILED'}  {claim}: {measured}")

@@ -65,6 +65,18 @@ def warn_of_ranges(report: pd.DataFrame, bit_depth: int | None) -> None:
             )
 
 
+def warn_of_turns(report: pd.DataFrame) -> None:
+    """Warn of files that were turned, since the model may have learned them as they are stored."""
+    if (turned := report["turned"]).any():
+        warnings.warn(
+            f"{turned.sum()} of {len(report)} files, such as {report['path'][turned].iloc[0]}, were "
+            "turned as their EXIF or NIfTI orientation says. If the model was trained on the stored "
+            "pixels, pass orient=False; if not, orient=True silences this.",
+            DataWarning,
+            stacklevel=4,
+        )
+
+
 def warn_of_skipped(data: Bunch, unreadable: np.ndarray, site: str | None) -> None:
     """Count the files that were left out, by label and site."""
     cells = pd.DataFrame({"label": data.y} | ({"site": data.frame[site]} if site else {}))

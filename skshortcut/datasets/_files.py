@@ -19,6 +19,7 @@ from skshortcut.datasets._checks import (
     check_repeats,
     warn_of_ranges,
     warn_of_skipped,
+    warn_of_turns,
 )
 from skshortcut.datasets._labels import BLANKS, LabelMap, parse_labels
 from skshortcut.datasets._table import read_table, with_numbers
@@ -26,6 +27,7 @@ from skshortcut.exceptions import DataWarning
 from skshortcut.images import ImageFiles, UnreadableFilesError, Window, is_image_file
 
 _NEVER_IMAGES = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
+_MASK = "(?:masks?|seg|segmentations?|gt)"
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
@@ -76,9 +78,10 @@ def load_image_table(
     label_map : dict or callable, default=None
         From a label to its class, or to ``None`` to leave the row out.
     **options
-        ``channels``, ``size``, ``bit_depth`` and ``window``, as for
-        :func:`~skshortcut.images.read_image`; if grey and colour files are mixed, ``channels`` is 3
-        by default. ``check``: ``"decode"`` (the default) reads every file now, and ``"exists"``
+        ``channels``, ``size``, ``bit_depth``, ``window`` and ``orient``, as for
+        :func:`~skshortcut.images.read_image`; unless ``orient`` is given, a warning counts the
+        files that were turned. If grey and colour files are mixed, ``channels`` is 3 by default.
+        ``check``: ``"decode"`` (the default) reads every file now, and ``"exists"``
         only looks for it. ``on_error``: ``"raise"`` (the default) lists all unreadable files, and
         ``"skip"`` leaves them out with a warning. ``verbose``.
 
@@ -92,12 +95,9 @@ def load_image_table(
     frame = read_table(path, required, encoding=encoding)
     folder = Path(root).expanduser() if root else Path(path).expanduser().parent
     labels = parse_labels(frame[label], blank=blank, uncertain=uncertain, label_map=label_map)
-    data = from_frame(
-        frame, labels, folder, image, suffix=suffix, group=group, site=site, **options
+    return from_frame(
+        frame, labels, folder, image, suffix=suffix, group=group, site=site, mask=mask, **options
     )
-    if mask is not None:
-        data.masks = ImageFiles(_paths(folder, data.frame[mask].astype(str)), channels=1)
-    return data
 
 
 def _paths(folder: Path, names: pd.Series) -> list[Path]:
@@ -113,7 +113,7 @@ def load_image_folder(
     ----------
     root : path
         Hidden files and notes are passed over; so, with a warning, are files of unknown kinds and
-        a class's folder of ``masks``.
+        masks: a class's folder of ``masks``, and ``NAME_mask.png`` beside ``NAME.png``.
     classes : sequence of str, default=None
         The folders to read; by default all.
     **options
@@ -133,12 +133,22 @@ def load_image_folder(
             f"The folders {listing(splits)} of {root} look like splits, not classes. Load each of "
             "them in turn, or name them in classes=."
         )
-    if (is_mask := frame["file"].str.contains("/masks?/", case=False)).any():
+    if (is_mask := _are_masks(frame["file"])).any():
         warnings.warn(
-            f"Passed over {is_mask.sum()} files in folders of masks.", DataWarning, stacklevel=2
+            f"Passed over {is_mask.sum()} files that look like masks, such as "
+            f"{frame['file'][is_mask].iloc[0]}. To keep them, list them in a table.",
+            DataWarning,
+            stacklevel=2,
         )
         frame = frame[~is_mask]
     return from_frame(frame, frame["label"], root, "file", **options)
+
+
+def _are_masks(files: pd.Series) -> pd.Series:
+    """Mark files in a folder of masks, and those named as the mask of another file."""
+    stems = files.str.casefold().str.replace(r"\.\w+(\.gz)?$", "", regex=True)
+    masked = stems.str.replace(rf"[-_. ]+{_MASK}([-_ ]?\d+)?$|(?<=/){_MASK}[-_ ]+", "", regex=True)
+    return stems.str.contains(f"/{_MASK}/") | ((masked != stems) & masked.isin(stems))
 
 
 def list_tree(root: Path, levels: Sequence[str]) -> pd.DataFrame:
@@ -176,6 +186,31 @@ def keep_values(frame: pd.DataFrame, column: str, values: Sequence[str] | str) -
     return frame[frame[column].isin(wanted)]
 
 
+def without_images(
+    frame: pd.DataFrame,
+    labels: pd.Series,
+    *,
+    group: str | None,
+    identifiers: Sequence[str | None],
+    filled: Sequence[str] = (),
+) -> Bunch:
+    """Check the labelled rows of a table of text, and return their ``y``, ``groups`` and ``frame``."""
+    frame = frame.loc[labels.index]
+    if frame.empty:
+        raise ValueError("No row of the table is left after filtering.")
+    for column in filter(None, (*filled, group)):
+        if len(lines := frame.index[frame[column].str.casefold().isin(BLANKS)]):
+            raise ValueError(f"Column {column!r} is blank in lines {listing(lines)}. Fill them in.")
+    if group is not None:
+        check_identifiers(frame[group])
+    return Bunch(
+        X=None,
+        y=np.array(labels.tolist()),
+        groups=None if group is None else frame[group].to_numpy(dtype=str),
+        frame=with_numbers(frame, [*identifiers, group, "label"]).reset_index(drop=True),
+    )
+
+
 def from_frame(
     frame: pd.DataFrame,
     labels: pd.Series,
@@ -185,10 +220,12 @@ def from_frame(
     suffix: str = "",
     group: str | None = None,
     site: str | None = None,
+    mask: str | None = None,
     channels: int | None = None,
     size: int | Sequence[int] | None = None,
     bit_depth: int | None = None,
     window: Window = "file",
+    orient: bool | None = None,
     check: str = "decode",
     on_error: str = "raise",
     verbose: Verbose = "auto",
@@ -196,27 +233,21 @@ def from_frame(
     """Turn the labelled rows of a table of text into a Bunch, and check their files."""
     check_choice("check", check, ("decode", "exists"))
     check_choice("on_error", on_error, ("raise", "skip"))
+    data = without_images(frame, labels, group=group, identifiers=[image, site], filled=[image])
     frame = frame.loc[labels.index]
-    if frame.empty:
-        raise ValueError("No row of the table is left after filtering.")
-    for column in filter(None, (image, group)):
-        if len(lines := frame.index[frame[column].str.casefold().isin(BLANKS)]):
-            raise ValueError(f"Column {column!r} is blank in lines {listing(lines)}. Fill them in.")
-    if group is not None:
-        check_identifiers(frame[group])
     names = frame[image] + suffix
     check_repeats(names, labels)
-    files = ImageFiles(_paths(folder, names), channels=channels, bit_depth=bit_depth, window=window)
+    reading: dict[str, Any] = {
+        "bit_depth": bit_depth,
+        "window": window,
+        "orient": orient is not False,
+    }
+    files = ImageFiles(_paths(folder, names), channels=channels, **reading)
     report = files.inspect(decode=check == "decode", verbose=verbose)
     files.size = size
     if report["channels"].nunique() > 1:
         files.channels = 3
-    data = Bunch(
-        X=files,
-        y=np.array(labels.tolist()),
-        groups=None if group is None else frame[group].to_numpy(dtype=str),
-        frame=with_numbers(frame, [image, group, site, "label"]).reset_index(drop=True),
-    )
+    data.X = files
     unreadable = (report["fault"] != "").to_numpy()
     if unreadable.all() or (unreadable.any() and on_error == "raise"):
         advice = (
@@ -227,4 +258,9 @@ def from_frame(
     if unreadable.any():
         warn_of_skipped(data, unreadable, site)
     warn_of_ranges(report, bit_depth)
+    if orient is None:
+        warn_of_turns(report)
+    if mask is not None:
+        masks = _paths(folder, data.frame[mask].astype(str))
+        data.masks = ImageFiles(masks, channels=1, orient=files.orient)
     return select(data, ~unreadable)

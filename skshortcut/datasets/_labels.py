@@ -30,7 +30,12 @@ def _parse(cell: str) -> Any:
 
 
 def parse_labels(
-    cells: pd.Series, *, blank: Any = None, uncertain: Any = None, label_map: LabelMap = None
+    cells: pd.Series,
+    *,
+    blank: Any = None,
+    uncertain: Any = None,
+    label_map: LabelMap = None,
+    may_be_empty: bool = False,
 ) -> pd.Series:
     """Return the class of each row that is kept."""
     values = {cell: _parse(cell) for cell in cells.unique()}
@@ -70,7 +75,8 @@ def parse_labels(
 
     classes = {cell: decide(cell, value) for cell, value in values.items()}
     kept = {cell: label for cell, label in classes.items() if label is not None}
-    check_classes(set(kept.values()), cells.name)
+    if kept or not may_be_empty:
+        check_classes(set(kept.values()), cells.name)
     return cells[cells.isin(kept)].astype(object).map(kept)
 
 

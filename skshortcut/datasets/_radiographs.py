@@ -1,6 +1,8 @@
 """Your own copy of CheXpert, MIMIC-CXR-JPG, ChestX-ray14 and the COVID-19 collection."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -28,6 +30,17 @@ def _drain_labels(path: PathLike, key: str, images: pd.Series) -> pd.Series:
     return found.fillna("")
 
 
+def _in_batches(folder: Path, files: pd.Series) -> pd.Series:
+    """Find patients in the folders of Stanford's download, such as ``... batch 2 (train 1)``."""
+    batches = [*folder.glob("*batch*"), *folder.parent.glob("*batch*")]
+    patients = (
+        found for batch in batches for at in ("", "*/") for found in batch.glob(f"{at}patient*")
+    )
+    places = {found.name: Path(os.path.relpath(found, folder)).as_posix() for found in patients}
+    parts = files.str.extract(r"(patient\d+)(/.*)")
+    return (parts[0].map(places) + parts[1]).fillna(files) if places else files
+
+
 def load_chexpert(
     root: PathLike | None = None,
     *,
@@ -45,7 +58,8 @@ def load_chexpert(
     Parameters
     ----------
     root : path, default=None
-        The folder with ``train.csv``, or its parent. By default ``chexpert`` in the data folder.
+        The folder with ``train.csv``, or its parent; the images may lie in Stanford's batch
+        folders. By default ``chexpert`` in the data folder.
     finding : str, default="Pneumothorax"
         The column that gives ``y``.
     split : {"train", "validation"}, default="train"
@@ -79,6 +93,7 @@ def load_chexpert(
     )
     if drains is not None:
         frame["drain"] = _drain_labels(drains, "Path", frame["file"])
+    frame["file"] = _in_batches(path.parent, frame["file"])
     labels = parse_labels(frame[finding], blank=blank, uncertain=uncertain)
     return from_frame(frame, labels, path.parent, "file", group="patient", **_GREY | options)
 

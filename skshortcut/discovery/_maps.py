@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,8 +27,10 @@ class Gallery:
     least: list[np.ndarray]
 
 
-def lead_maps(reader: ModelReader, images: Images, lead: Lead) -> list[np.ndarray]:
-    """Return a map of each image's size, scaled to 0..1."""
+def lead_maps(
+    reader: ModelReader, images: Images, lead: Lead, *, small: bool = False
+) -> list[np.ndarray]:
+    """Return a map of each image's size, or of its thumbnail's, scaled to 0..1."""
     coarse: list[torch.Tensor] = []
     shapes: list[tuple[int, ...]] = []
 
@@ -38,7 +41,9 @@ def lead_maps(reader: ModelReader, images: Images, lead: Lead) -> list[np.ndarra
     reader.read(
         images,
         [listen],
-        on_batch=lambda batch: shapes.extend(image.shape[1:] for image in batch.pixels),
+        on_batch=lambda batch: shapes.extend(
+            map(_thumbnail_size, batch.shapes) if small else batch.shapes
+        ),
         label="Mapping",
     )
     return [_enlarged(heat, shape) for heat, shape in zip(coarse, shapes, strict=True)]
@@ -63,9 +68,10 @@ def _evidence(maps: torch.Tensor, lead: Lead) -> torch.Tensor:
 def _enlarged(heat: torch.Tensor, shape: tuple[int, ...]) -> np.ndarray:
     if heat.ndim != len(shape):  # the layer has no positions that match the image's
         return np.zeros(shape, dtype=np.float32)
-    large = resize(heat[None, None], shape)[0, 0].numpy()
-    smooth = ndimage.gaussian_filter(large, _BLUR * np.array(shape))
-    return smooth / max(smooth.max(), 1e-30)
+    modest = _thumbnail_size(shape)
+    smooth = ndimage.gaussian_filter(_resized(heat[None], modest), (0, *_BLUR * np.array(modest)))
+    large = _resized(smooth, shape)[0]
+    return large / max(large.max(), 1e-30)
 
 
 def galleries(
@@ -96,16 +102,23 @@ def galleries(
             most += ranked[::-1][:count].tolist()
             least += ranked[:count].tolist()
         if codes:
-            maps = [_small(heat[None])[0] for heat in lead_maps(reader, images.take(most), lead)]
-            made[name] = Gallery(classes, codes, _read(images, most), maps, _read(images, least))
+            maps = lead_maps(reader, images.take(most), lead, small=True)
+            made[name] = Gallery(
+                classes, codes, thumbnails(images, most), maps, thumbnails(images, least)
+            )
     return made
 
 
-def _read(images: Images, rows: list[int]) -> list[np.ndarray]:
-    return [_small(batch.pixels[0]) for batch in images.take(rows).batches(1)]
+def thumbnails(images: Images, rows: Any) -> list[np.ndarray]:
+    """Read some images, and shrink those that are large."""
+    batches = images.take(rows).batches(1)
+    return [_resized(batch.pixels[0], _thumbnail_size(batch.shapes[0])) for batch in batches]
 
 
-def _small(image: np.ndarray) -> np.ndarray:
-    shrink = min(1, _THUMBNAIL / max(image.shape[1:]))
-    size = [max(1, round(side * shrink)) for side in image.shape[1:]]
-    return resize(torch.from_numpy(image)[None], size)[0].numpy()
+def _thumbnail_size(shape: tuple[int, ...]) -> tuple[int, ...]:
+    shrink = min(1, _THUMBNAIL / max(shape, default=1))
+    return tuple(max(1, round(side * shrink)) for side in shape)
+
+
+def _resized(image: Any, shape: tuple[int, ...]) -> np.ndarray:
+    return resize(torch.as_tensor(image)[None], shape)[0].numpy()

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -61,3 +63,30 @@ def label_layers(ax: Any, names: Sequence[str], extra: dict[float, str] | None =
     ax.tick_params(axis="x", rotation=90 * (len(names) <= _MOST_TICKS))
     ax.set_xlim(-0.7, max(len(names) - 1, *ticks) + 0.7 * max(1, len(names) / _MOST_TICKS))
     ax.set_xlabel("Layer")
+
+
+def readable(figure: Any) -> Any:
+    """Add installed fonts to each text whose own font lacks some of its characters."""
+    from matplotlib import font_manager, text
+
+    for label in figure.findobj(text.Text):
+        if not label.get_text().isascii():
+            own = font_manager.get_font(font_manager.findfont(label.get_fontproperties()))
+            lacking = set(label.get_text()) - {"\n", *map(chr, own.get_charmap())}
+            more = sorted({family for family in map(_family_with, lacking) if family})
+            label.set_fontfamily([*label.get_fontfamily(), *more])
+    return figure
+
+
+@cache
+def _family_with(character: str) -> str:
+    from matplotlib import font_manager
+
+    for font in sorted(
+        font_manager.fontManager.ttflist, key=lambda f: ("Sans" not in f.name, f.name)
+    ):
+        with suppress(OSError, RuntimeError):  # matplotlib's list outlives removed fonts
+            is_real = "Last Resort" not in font.name  # that one has a box for everything
+            if is_real and font_manager.get_font(font.fname).get_char_index(ord(character)):
+                return font.name
+    return ""

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from skshortcut.discovery import Gallery, ShortcutFinder
-from skshortcut.displays._axes import get_axes, plain
+from skshortcut.displays._axes import get_axes, plain, readable
 from skshortcut.displays._heatmaps import as_picture
 
 _CELL = 1.1  # inches
@@ -90,7 +90,7 @@ class CueDisplay:
         blocks = np.split(self.axes_, len(self.galleries))
         for block, (name, gallery) in zip(blocks, self.galleries.items(), strict=True):
             self._draw(block, name, gallery)
-        self.figure_ = self.axes_.flat[0].figure
+        self.figure_ = readable(self.axes_.flat[0].figure)
         return self
 
     def _draw(self, block: np.ndarray, name: str, gallery: Gallery) -> None:

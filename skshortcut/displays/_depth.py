@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from skshortcut._utils.validation import as_column, check_number
-from skshortcut.displays._axes import ALERT, colors, get_axes, label_layers, plain
+from skshortcut.displays._axes import ALERT, colors, get_axes, label_layers, plain, readable
 from skshortcut.probes import DepthMonitor, UsableInformation, depth_counts
 
 
@@ -89,7 +89,7 @@ class DepthDisplay:
         label_layers(ax, self.layer_names, {apart: "undefined"} if any_undefined else None)
         ax.set(xlabel="Prediction depth", ylabel="Share of images")
         ax.legend(fontsize="small", ncols=math.ceil(len(series) / 6))
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_, self.figure_ = ax, readable(ax.figure)
         return self
 
 
@@ -159,7 +159,7 @@ class DepthHistoryDisplay:
         ax.set(xlabel="Prediction depth", ylabel="Epoch", ylim=(len(rows) - 0.5, -0.5))
         ax.legend(fontsize="small", loc="lower right", bbox_to_anchor=(0.88, 0))
         ax.figure.colorbar(mesh, ax=ax, label="Share of images")
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_, self.figure_ = ax, readable(ax.figure)
         return self
 
 
@@ -226,5 +226,5 @@ class DepthEntropyDisplay:
         ]
         ax.set_xticks(table.index, names, fontsize="small", rotation=90 * (len(names) > 6))
         ax.set(xlabel="Prediction depth", ylabel="Conditional V-entropy (bits)")
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_, self.figure_ = ax, readable(ax.figure)
         return self

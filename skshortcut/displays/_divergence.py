@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.displays._axes import ALERT, colors, get_axes, label_layers, plain, short_name
+from skshortcut.displays._axes import (
+    ALERT,
+    colors,
+    get_axes,
+    label_layers,
+    plain,
+    readable,
+    short_name,
+)
 from skshortcut.displays._depth import DepthDisplay
 from skshortcut.probes import ShortcutLocalizer
 
@@ -112,5 +120,5 @@ class DivergenceDisplay:
         label_layers(bottom, names, undefined)
         title = f"Divergence from the clean model: {self.divergence.sum():.2f} bits in all"
         bottom.set(ylabel="Bits", title="\n".join(filter(None, [title, self.verdict])))
-        self.figure_ = top.figure
+        self.figure_ = readable(top.figure)
         return self

@@ -5,7 +5,7 @@ from typing import Any, Self
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.displays._axes import get_axes, label_layers, plain
+from skshortcut.displays._axes import get_axes, label_layers, plain, readable
 from skshortcut.probes import AttributeProbe
 
 
@@ -47,5 +47,5 @@ class EncodingDisplay:
         label_layers(ax, list(self.auroc.index))
         ax.set_xlim(-0.5, len(self.auroc) - 0.5)
         ax.figure.colorbar(image, ax=ax, label="AUROC")
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_, self.figure_ = ax, readable(ax.figure)
         return self

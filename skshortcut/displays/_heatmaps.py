@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from skshortcut._utils.validation import check_number
-from skshortcut.displays._axes import get_axes, plain, short_name
+from skshortcut.displays._axes import get_axes, plain, readable, short_name
 from skshortcut.explain import ProbeGradCAM
 from skshortcut.images import open_images
 
@@ -90,7 +90,7 @@ class HeatMapDisplay:
                 cells[0].set_title(plain(self.titles[i]), fontsize="small")
             if not heat.any():
                 cells[-1].set_title("empty map", fontsize="small")
-        self.figure_ = self.axes_.flat[0].figure
+        self.figure_ = readable(self.axes_.flat[0].figure)
         return self
 
 

@@ -15,7 +15,7 @@ from skshortcut._utils.validation import (
     class_codes,
     encode_classes,
 )
-from skshortcut.displays._axes import colors, get_axes, plain
+from skshortcut.displays._axes import colors, get_axes, plain, readable
 
 _DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 4)))
 
@@ -116,7 +116,7 @@ class SubgroupRocDisplay:
         ax.plot([0, 1], [0, 1], ":", color="gray", linewidth=1)
         ax.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
         ax.legend(loc="lower right", fontsize="small")
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_, self.figure_ = ax, readable(ax.figure)
         return self
 
 
@@ -163,5 +163,5 @@ class CorrelationDisplay:
         ax.set_xticks(range(len(names)), names, rotation=30, ha="right")
         ax.set_yticks(range(len(names)), names)
         ax.figure.colorbar(image, ax=ax, label="Correlation", shrink=0.8)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_, self.figure_ = ax, readable(ax.figure)
         return self

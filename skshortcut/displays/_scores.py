@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skshortcut.displays._axes import colors, get_axes, plain, short_name
+from skshortcut.displays._axes import colors, get_axes, plain, readable, short_name
 
 _HATCHES = ("", "////", "....", "xxxx")
 
@@ -63,5 +63,5 @@ class ScoreDisplay:
         ax.legend(
             loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, fontsize="small", frameon=False
         )
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_, self.figure_ = ax, readable(ax.figure)
         return self

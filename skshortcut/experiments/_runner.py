@@ -4,8 +4,7 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import joblib
@@ -14,8 +13,9 @@ import torch
 
 from skshortcut._utils.archives import read_npz
 from skshortcut._utils.atomic import PathLike, atomic_path
+from skshortcut._utils.cluster import on_cluster
 from skshortcut._utils.progress import Verbose, progress
-from skshortcut._utils.validation import check_number, import_extra
+from skshortcut._utils.validation import check_number
 from skshortcut.exceptions import DataWarning, JobsFailedError
 from skshortcut.experiments._job import Job, Result
 from skshortcut.experiments._trial import Trial
@@ -61,7 +61,7 @@ def run_jobs(
     waiting = {job.key: job for job in jobs if not results[job.key]}
     failures = []
     verbose = verbose if waiting else False
-    with _backend(scheduler if waiting else None):
+    with on_cluster(scheduler if waiting else None):
         parallel = joblib.Parallel(
             -1 if scheduler else n_jobs, batch_size=1, return_as="generator_unordered"
         )
@@ -80,16 +80,6 @@ def run_jobs(
             "running again repeats only these.\n" + "\n".join(failures)
         )
     return [results[job.key] for job in jobs]
-
-
-@contextmanager
-def _backend(scheduler: str | None) -> Iterator[None]:
-    if scheduler is None:
-        yield
-        return
-    distributed = import_extra("distributed", "Running on a cluster")
-    with distributed.Client(scheduler), joblib.parallel_config(backend="dask"):
-        yield
 
 
 def _attempt(job: Job | Trial, threads: int) -> tuple[str, Result | str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import ItemsView, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -188,6 +189,9 @@ class LayerFeatures:
     def save(self, path: PathLike) -> None:
         """Write these features and their reference to one versioned file, without pickle."""
         meta = {}
+        for mapped in (self, self.reference):
+            if mapped is not None and Path(path).expanduser().exists():
+                mapped._let_go_of(Path(path).expanduser())
         arrays: dict[str, np.ndarray] = {}
         for part, feats in (("samples", self), ("reference", self.reference)):
             if feats is not None:
@@ -196,6 +200,15 @@ class LayerFeatures:
                 side_data = {f"{part}/{name}": getattr(feats, name) for name in _SIDE_DATA}
                 arrays |= {key: values for key, values in side_data.items() if values is not None}
         _file.write(path, meta, arrays)
+
+    def _let_go_of(self, path: Path) -> None:
+        """Copy the layers that are mapped from a file, which Windows could not replace otherwise."""
+        for name, values in list(self.items()):
+            source = getattr(values, "filename", None)
+            if source and Path(source).exists() and path.samefile(source):
+                own = allocate(len(self), {name: values.shape[1]}, values.dtype, self.max_memory)
+                own[name][:] = values
+                self._layers |= own
 
     @classmethod
     def load(cls, path: PathLike, *, verify: bool = True) -> LayerFeatures:

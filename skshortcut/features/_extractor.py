@@ -35,7 +35,14 @@ from skshortcut.features._recording import quickest_format, record
 from skshortcut.features._reference import KnownGroups, sample_reference
 from skshortcut.features._selection import LayerSpec, LayoutSpec, select_layers
 from skshortcut.features._trace import trace
-from skshortcut.images import Images, ModelInput, as_classes, check_feature_count, open_images
+from skshortcut.images import (
+    Images,
+    ModelInput,
+    as_classes,
+    check_feature_count,
+    model_batches,
+    open_images,
+)
 
 
 class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
@@ -264,7 +271,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         is_auto = isinstance(self.layers, str) and self.layers == "auto"
         bar = progress(label="Features", verbose=self.verbose, total=len(images), unit="image")
         with bar, self.running() as (model, prepare):
-            for batch in images.batches(self.batch_size):
+            for batch in model_batches(images, self.batch_size, prepare.preprocess):
                 ids[batch.rows] = batch.ids
                 labels.extend(batch.labels or [])
                 inputs = prepare(batch).to(memory_format=self.memory_format_)

@@ -24,7 +24,7 @@ from skshortcut._runtime import (
 from skshortcut._utils.progress import progress
 from skshortcut.features._extractor import LayerFeatureExtractor
 from skshortcut.features._layer import Layer
-from skshortcut.images import Batch, Images, ModelInput, open_images
+from skshortcut.images import Batch, Images, ModelInput, model_batches, open_images
 
 # Is shown a layer's tensor for some rows, and must be done with it when it returns.
 Listener = Callable[[Layer, torch.Tensor, slice], None]
@@ -66,6 +66,10 @@ class ModelReader:
         if self.extractor is None:
             return open_images(X, self.options["channel_axis"])
         return self.extractor.open(X)
+
+    def batches(self, images: Images, batch_size: int | None = None) -> Iterator[Batch]:
+        """Yield the images in batches that suit this model."""
+        return model_batches(images, batch_size or self.batch_size, self.options["preprocess"])
 
     def start(self, images: Images) -> None:
         """Try the model on one image, so that what will fail does so before the long work."""
@@ -133,7 +137,7 @@ class ModelReader:
         outputs = np.empty((len(images), self.n_outputs))
         bar = progress(label=label, verbose=self.verbose, total=len(images), unit="image")
         with bar, self.scoring(listeners) as score:
-            for batch in images.batches(self.batch_size):
+            for batch in self.batches(images):
                 outputs[batch.rows] = score(batch)
                 if on_batch is not None:
                     on_batch(batch)

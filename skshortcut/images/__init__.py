@@ -8,7 +8,8 @@ from skshortcut.images._medical import Window
 from skshortcut.images._opening import check_feature_count, open_images
 from skshortcut.images._pixels import as_array, from_unit_range, hash_rows, with_channels
 from skshortcut.images._preprocess import ModelInput, Preprocess, resize
-from skshortcut.images._source import ArrayImages, Batch, Images, as_classes
+from skshortcut.images._shrinking import model_batches, shrunk_size
+from skshortcut.images._source import ArrayImages, Batch, Images, as_classes, stacked_if_alike
 
 __all__ = [
     "ArrayImages",
@@ -25,9 +26,12 @@ __all__ = [
     "from_unit_range",
     "hash_rows",
     "is_image_file",
+    "model_batches",
     "open_images",
     "read_image",
     "resize",
+    "shrunk_size",
+    "stacked_if_alike",
     "to_bytes",
     "with_channels",
 ]

@@ -8,6 +8,7 @@ import torch
 from skshortcut.images._opening import open_images
 from skshortcut.images._pixels import from_unit_range
 from skshortcut.images._preprocess import ModelInput, Preprocess
+from skshortcut.images._shrinking import model_batches
 
 
 def to_bytes(X: Any, *, size: int | None = None, channels: int | None = None) -> np.ndarray:
@@ -19,5 +20,6 @@ def to_bytes(X: Any, *, size: int | None = None, channels: int | None = None) ->
     (2, 16, 16, 3)
     """
     prepare = ModelInput(Preprocess(size, channels), torch.device("cpu"), torch.float32)
-    batches = (prepare(batch).movedim(1, -1).numpy() for batch in open_images(X).batches(256))
+    read = model_batches(open_images(X), 256, prepare.preprocess)
+    batches = (prepare(batch).movedim(1, -1).numpy() for batch in read)
     return np.concatenate([from_unit_range(batch, np.dtype(np.uint8)) for batch in batches])

@@ -11,7 +11,7 @@ import PIL.ImageOps
 import torch
 
 from skshortcut._utils.validation import check_choice, check_number
-from skshortcut.images._medical import Window, is_dicom, read_dicom, read_nifti
+from skshortcut.images._medical import Decoded, Window, is_dicom, read_dicom, read_nifti
 from skshortcut.images._pixels import with_channels
 from skshortcut.images._preprocess import resize
 
@@ -21,6 +21,17 @@ _SUFFIXES = (
 )
 UNREADABLE = " cannot be read: "
 _GREY_MODES = ("1", "L", "LA", "La")
+_ORIENTATION = 274
+# From upright to stored, by EXIF's value: quarter turns to the left, and whether to mirror then.
+_UNDO: dict[Any, tuple[int, bool]] = {
+    2: (0, True),
+    3: (2, False),
+    4: (2, True),
+    5: (3, True),
+    6: (1, False),
+    7: (1, True),
+    8: (3, False),
+}
 
 
 def read_image(
@@ -30,6 +41,7 @@ def read_image(
     size: int | Sequence[int] | None = None,
     bit_depth: int | None = None,
     window: Window = "file",
+    orient: bool = True,
 ) -> np.ndarray:
     """Decode an image to float32, channels first.
 
@@ -51,6 +63,9 @@ def read_image(
         whole range that the file can store (``None``, and where it has no window), or one window
         for all files, in rescaled units. Only the last applies to NIfTI, whose values otherwise
         pass unchanged.
+    orient : bool, default=True
+        Turn a picture as its EXIF tag says, and a NIfTI volume to RAS+. Pass ``False`` for a model
+        that was trained on the stored pixels, as torchvision's ``ImageFolder`` gives them.
 
     Returns
     -------
@@ -62,35 +77,61 @@ def read_image(
     (3, 2, 4)
     """
     check_reading_options(channels, bit_depth, window)
+    pixels = decode_file(source, bit_depth, window, orient).pixels
+    return conformed(pixels, channels, size)
+
+
+def conformed(
+    pixels: np.ndarray, channels: int | None, size: int | Sequence[int] | None
+) -> np.ndarray:
+    """Give decoded pixels their channels and their size."""
+    wanted = channels or len(pixels)
+    fewest = with_channels(pixels, min(wanted, len(pixels)))  # grey is repeated once it is small
+    pixels = np.ascontiguousarray(fewest, dtype=np.float32)
+    if size is not None:
+        pixels = resize(torch.from_numpy(pixels)[None], size)[0].numpy()
+    return with_channels(pixels, wanted)
+
+
+def decode_file(source: Any, bit_depth: int | None, window: Window, orient: bool) -> Decoded:
+    """Read the pixels, or say why that cannot be done."""
     try:
-        pixels = _decode(source, bit_depth, window)
+        return _decode(source, bit_depth, window, orient)
     except (FileNotFoundError, ImportError, MemoryError):
         raise
     except Exception as error:  # decoders raise all kinds on a damaged file
         reason = str(error).strip() or type(error).__name__
         raise ValueError(f"{source}{UNREADABLE}{reason}") from error
-    pixels = np.ascontiguousarray(with_channels(pixels, channels or len(pixels)), dtype=np.float32)
-    if size is not None:
-        pixels = resize(torch.from_numpy(pixels)[None], size)[0].numpy()
-    return pixels
 
 
-def _decode(source: Any, bit_depth: int | None, window: Window) -> np.ndarray:
+def _decode(source: Any, bit_depth: int | None, window: Window, orient: bool) -> Decoded:
     if isinstance(source, PIL.Image.Image):
-        return _from_pillow(source, bit_depth)
+        return _oriented(source, bit_depth, orient)
     if os.fspath(source).lower().endswith((".nii", ".nii.gz")):
-        return read_nifti(Path(source), window)
+        return read_nifti(Path(source), window, orient)
     if is_dicom(Path(source)):
-        return read_dicom(Path(source), window)
+        return Decoded(read_dicom(Path(source), window), is_turned=False)
     with PIL.Image.open(source) as image:
         image.verify()  # decoding skips PNG's checksums; this leaves the image unusable
     # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is turned.
     with Path(source).open("rb") as file, PIL.Image.open(file) as image:
-        return _from_pillow(image, bit_depth)
+        return _oriented(image, bit_depth, orient)
+
+
+def _oriented(image: PIL.Image.Image, bit_depth: int | None, orient: bool) -> Decoded:
+    # Loading turns a TIFF and drops its tag. Looking for a PNG's tag loads it, so that comes last.
+    tag = image.getexif().get(_ORIENTATION) if image.format == "TIFF" else None
+    upright = _from_pillow(image, bit_depth)
+    tag = tag or image.getexif().get(_ORIENTATION)
+    if orient or tag not in _UNDO:
+        return Decoded(upright, is_turned=tag in _UNDO)
+    quarters, is_mirrored = _UNDO[tag]
+    stored = np.rot90(upright, quarters, axes=(1, 2))
+    return Decoded(stored[..., ::-1] if is_mirrored else stored, is_turned=False)
 
 
 def is_image_file(path: Path) -> bool:
-    """Say whether a file is, by its name or its preamble, of a kind that is read as an image."""
+    """Say whether a file is, by its name or its first bytes, of a kind that is read as an image."""
     return path.name.lower().endswith(_SUFFIXES) or is_dicom(path)
 
 

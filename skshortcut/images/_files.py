@@ -1,8 +1,9 @@
 """Image files, decoded when they are needed."""
 
 import os
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,8 @@ import torch
 
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut.exceptions import UnreadableFilesError
-from skshortcut.images._decoding import UNREADABLE, check_reading_options, read_image
-from skshortcut.images._medical import Window
+from skshortcut.images._decoding import UNREADABLE, check_reading_options, conformed, decode_file
+from skshortcut.images._medical import Decoded, Window
 from skshortcut.images._source import Images, Pixels
 
 
@@ -23,7 +24,7 @@ class ImageFiles(Images):
     ----------
     paths : sequence of paths
         The files, in order.
-    channels, size, bit_depth, window
+    channels, size, bit_depth, window, orient
         As for :func:`read_image`; the same for every file.
 
     Examples
@@ -31,6 +32,8 @@ class ImageFiles(Images):
     >>> len(ImageFiles(["a.png", "b.dcm", "c.tif"], channels=1, size=224)[1:])
     2
     """
+
+    orient = True  # for objects that were pickled without it
 
     def __init__(
         self,
@@ -40,6 +43,7 @@ class ImageFiles(Images):
         size: int | Sequence[int] | None = None,
         bit_depth: int | None = None,
         window: Window = "file",
+        orient: bool = True,
     ) -> None:
         check_reading_options(channels, bit_depth, window)
         self._paths = [Path(path).absolute() for path in paths]
@@ -47,6 +51,7 @@ class ImageFiles(Images):
         self.size = size
         self.bit_depth = bit_depth
         self.window = window
+        self.orient = orient
         super().__init__(len(self._paths))
 
     @property
@@ -54,16 +59,13 @@ class ImageFiles(Images):
         """The files, in order."""
         return [self._paths[row] for row in self._index]
 
-    def _read(self, row: int) -> np.ndarray | str:
+    def _read(self, row: int) -> Decoded | str:
         """Return the pixels, or why there are none."""
         try:
-            return read_image(
-                self._paths[row],
-                channels=self.channels,
-                size=self.size,
-                bit_depth=self.bit_depth,
-                window=self.window,
+            pixels, is_turned = decode_file(
+                self._paths[row], self.bit_depth, self.window, self.orient
             )
+            return Decoded(conformed(pixels, self.channels, self.size), is_turned)
         except FileNotFoundError:
             return "missing"
         except ValueError as error:
@@ -72,10 +74,20 @@ class ImageFiles(Images):
     def _load(self, index: np.ndarray) -> tuple[Pixels, None]:
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             results = list(pool.map(self._read, index))
-        pixels = [result for result in results if isinstance(result, np.ndarray)]
+        pixels = [result.pixels for result in results if isinstance(result, Decoded)]
         if len(pixels) < len(index):
             raise UnreadableFilesError(self.inspect(verbose="auto"))
         return pixels, None
+
+    def _load_many(self, indices: Sequence[np.ndarray]) -> Iterator[tuple[Pixels, None]]:
+        """Decode the next batch while the model works on this one."""
+        with ThreadPoolExecutor(1) as ahead:
+            waiting: deque[Future[tuple[Pixels, None]]] = deque()
+            for index in indices:
+                waiting.append(ahead.submit(self._load, index))
+                if len(waiting) > 1:
+                    yield waiting.popleft().result()
+            yield from (last.result() for last in waiting)
 
     def inspect(self, *, decode: bool = True, verbose: Verbose = False) -> pd.DataFrame:
         """Look at every file.
@@ -91,16 +103,16 @@ class ImageFiles(Images):
         -------
         DataFrame
             Each file's ``path``, its ``fault`` (empty if it has none), its ``channels``, its
-            ``peak`` value, and the ``span`` from its darkest value to that.
+            ``peak`` value, the ``span`` from its darkest value to that, and whether it was ``turned``.
         """
 
-        def look(row: int) -> tuple[str, float, float, float]:
-            if not decode:
-                return "" if self._paths[row].is_file() else "missing", np.nan, np.nan, np.nan
-            result = self._read(row)
+        def look(row: int) -> tuple[str, float, float, float, bool]:
+            is_there = self._paths[row].is_file()
+            result = self._read(row) if decode else "" if is_there else "missing"
             if isinstance(result, str):
-                return result, np.nan, np.nan, np.nan
-            return "", len(result), float(result.max()), float(np.ptp(result))
+                return result, np.nan, np.nan, np.nan, False
+            pixels = result.pixels
+            return "", len(pixels), float(pixels.max()), float(np.ptp(pixels)), result.is_turned
 
         pool = ThreadPoolExecutor(torch.get_num_threads())
         try:
@@ -108,5 +120,5 @@ class ImageFiles(Images):
             rows = list(progress(work, label="Checking files", verbose=verbose, total=len(self)))
         finally:
             pool.shutdown(cancel_futures=True)
-        columns = ["fault", "channels", "peak", "span"]
+        columns = ["fault", "channels", "peak", "span", "turned"]
         return pd.DataFrame(rows, columns=columns).assign(path=self.paths)

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,18 +15,72 @@ from skshortcut._utils.validation import import_extra
 Window = str | tuple[float, float] | None
 
 
+_OPTIONAL_TAGS = (
+    *(
+        "NumberOfFrames",
+        "RescaleSlope",
+        "RescaleIntercept",
+        "ModalityLUTSequence",
+        "VOILUTSequence",
+    ),
+    *(
+        "WindowCenter",
+        "WindowWidth",
+        "SharedFunctionalGroupsSequence",
+        "PerFrameFunctionalGroupsSequence",
+    ),
+)
+
+
+class Decoded(NamedTuple):
+    """Pixels with channels first, and whether they lie otherwise than they were stored."""
+
+    pixels: np.ndarray
+    is_turned: bool
+
+
 def is_dicom(path: Path) -> bool:
-    """Recognise DICOM by its name or, since many files have no suffix, by its preamble."""
+    """Recognise DICOM by its name or, since many files have no suffix, by its first bytes."""
     if path.suffix.lower() in (".dcm", ".dicom"):
         return True
     with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
+        start = file.read(132)
+    # Without a preamble, a file opens with an early tag of group 2 or 8.
+    return start[128:] == b"DICM" or (start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0")
+
+
+def _open_dicom(pydicom: Any, path: Path) -> Any:
+    """Read a dataset, with or without its file header, less the optional tags that are empty."""
+    dataset = pydicom.dcmread(path, force=True)
+    if "Rows" not in dataset:
+        raise ValueError("it is not DICOM, or it holds no image")
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        dataset.file_meta.TransferSyntaxUID = {
+            (True, True): pydicom.uid.ImplicitVRLittleEndian,
+            (False, True): pydicom.uid.ExplicitVRLittleEndian,
+            (False, False): pydicom.uid.ExplicitVRBigEndian,
+        }[dataset.original_encoding]
+    for name in _OPTIONAL_TAGS:
+        if name in dataset and dataset[name].is_empty:
+            del dataset[name]
+    return dataset
+
+
+def _first(value: Any) -> float:
+    """Some scanners repeat a value, or give a second one as an alternative."""
+    return float(np.ravel(value)[0])
+
+
+def _rescaled(stored: np.ndarray, dataset: Any) -> np.ndarray:
+    if not (slope := _first(dataset.get("RescaleSlope", 1))):
+        raise ValueError("its RescaleSlope is 0, which would make every pixel alike")
+    return stored.astype(np.float64) * slope + _first(dataset.get("RescaleIntercept", 0))
 
 
 def read_dicom(path: Path, window: Window) -> np.ndarray:
     """Decode to 0..1 with white high: rescale, then window, then polarity."""
     pydicom = import_extra("pydicom", "Reading DICOM")
-    dataset = pydicom.dcmread(path)
+    dataset = _open_dicom(pydicom, path)
     syntax = dataset.file_meta.TransferSyntaxUID
     decoder = pydicom.pixels.get_decoder(syntax)
     if not decoder.is_available:
@@ -47,14 +101,17 @@ def read_dicom(path: Path, window: Window) -> np.ndarray:
         raise ValueError(
             "it is enhanced DICOM, whose frames have their own scale and order; convert it to NIfTI"
         )
-    values = pydicom.pixels.apply_modality_lut(stored, dataset).astype(np.float64)
+    if "ModalityLUTSequence" in dataset:
+        values = pydicom.pixels.apply_modality_lut(stored, dataset).astype(np.float64)
+    else:
+        values = _rescaled(stored, dataset)
     if isinstance(window, tuple | list):
         shown = _through_window(values, *window)
     elif window == "file" and dataset.get("VOILUTSequence"):
         bits = dataset.VOILUTSequence[0].LUTDescriptor[2]
         shown = pydicom.pixels.apply_voi(values.round().astype(int), dataset) / (2**bits - 1)
     elif (
-        window == "file" and dataset.get("WindowWidth") and dataset.get("WindowCenter") is not None
+        window == "file" and "WindowCenter" in dataset and _first(dataset.get("WindowWidth", 0)) > 0
     ):
         shown = _through_own_window(values, dataset)
     elif window == "file" and dataset.get("Modality") == "CT":
@@ -62,7 +119,9 @@ def read_dicom(path: Path, window: Window) -> np.ndarray:
     else:
         low, high = _storable_range(dataset)
         shown = (values - low) / (high - low)
-    return (1 - shown if kind == "MONOCHROME1" else shown)[None]
+    # A radiograph may say in both ways that it is inverted. It is still inverted once.
+    is_inverted = kind == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE"
+    return (1 - shown if is_inverted else shown)[None]
 
 
 def _check_size(shape: Sequence[int]) -> None:
@@ -75,9 +134,7 @@ def _through_window(values: np.ndarray, center: float, width: float) -> np.ndarr
 
 def _through_own_window(values: np.ndarray, dataset: Any) -> np.ndarray:
     """Apply the first window as DICOM PS3.3 C.11.2.1 defines it, with an output of 0..1."""
-    center, width = (
-        float(np.ravel(value)[0]) for value in (dataset.WindowCenter, dataset.WindowWidth)
-    )
+    center, width = _first(dataset.WindowCenter), _first(dataset.WindowWidth)
     function = dataset.get("VOILUTFunction") or "LINEAR"
     if function == "SIGMOID":
         return 0.5 + 0.5 * np.tanh(2 * (values - center) / width)
@@ -91,21 +148,25 @@ def _storable_range(dataset: Any) -> tuple[float, float]:
         return 0, 2 ** dataset.ModalityLUTSequence[0].LUTDescriptor[2] - 1
     levels = 2**dataset.BitsStored
     ends = np.array([0, levels - 1]) - (levels // 2 if dataset.PixelRepresentation else 0)
-    ends = ends * float(dataset.get("RescaleSlope", 1)) + float(dataset.get("RescaleIntercept", 0))
+    ends = _rescaled(ends, dataset)
     return ends.min(), ends.max()
 
 
-def read_nifti(path: Path, window: Window) -> np.ndarray:
-    """Decode a volume whose axes D, H and W run to the patient's right, front and top (RAS+)."""
+def read_nifti(path: Path, window: Window, orient: bool) -> Decoded:
+    """Decode a slice or a volume; with ``orient``, its axes run right, forward and up (RAS+)."""
     nibabel = import_extra("nibabel", "Reading NIfTI")
     volume = nibabel.load(path)
     _check_size(volume.shape)
     if path.suffix.lower() == ".gz":  # nibabel stops short of the checksum at the end
         with gzip.open(path) as file:
             file.seek(0, os.SEEK_END)
-    values = nibabel.as_closest_canonical(volume).get_fdata()
-    if values.ndim > 4:
-        raise ValueError(f"it has {values.ndim} axes; at most three and one of channels are read")
+    if volume.ndim > 4:
+        raise ValueError(f"it has {volume.ndim} axes; at most three and one of channels are read")
+    values, turns = volume.get_fdata(), nibabel.io_orientation(volume.affine)[: volume.ndim]
+    turns[:, 0] = turns[:, 0].argsort().argsort()  # a slice has only two of the three axes
+    is_turned = bool(orient and (turns != [[axis, 1] for axis in range(len(turns))]).any())
+    if is_turned:
+        values = nibabel.apply_orientation(values, turns)
     if isinstance(window, tuple | list):
         values = _through_window(values, *window)
-    return np.moveaxis(values, -1, 0) if values.ndim == 4 else values[None]
+    return Decoded(np.moveaxis(values, -1, 0) if values.ndim == 4 else values[None], is_turned)

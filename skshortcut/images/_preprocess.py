@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import ModelWarning
 from skshortcut.images._source import Batch
+
+_LEAST_SPAN = 0.04
 
 
 def resize(batch: torch.Tensor, size: int | Sequence[int]) -> torch.Tensor:
@@ -81,6 +84,15 @@ def _warn_of_range(batch: torch.Tensor, mean: torch.Tensor, std: torch.Tensor) -
         )
 
 
+def _processed(processor: Any, batch: torch.Tensor) -> torch.Tensor:
+    """Give a Hugging Face image processor the bytes that it expects, since it scales them itself."""
+    pixels = (255 * batch).round().clamp(0, 255).to(torch.uint8)
+    channels = np.size(getattr(processor, "image_mean", None) or 0)
+    pixels = pixels.expand(-1, max(channels, pixels.shape[1]), -1, -1)
+    made = processor(list(pixels), return_tensors="pt", input_data_format="channels_first")
+    return made["pixel_values"]
+
+
 @dataclass(frozen=True)
 class ModelInput:
     """Apply a user's ``preprocess`` to batches and put them where the model is."""
@@ -113,7 +125,10 @@ class ModelInput:
             "to 0..1, and must return a tensor with the same number of images"
         )
         try:
-            result = self.preprocess(tensor)
+            is_processor = hasattr(self.preprocess, "do_rescale")
+            result = (
+                _processed(self.preprocess, tensor) if is_processor else self.preprocess(tensor)
+            )
         except Exception as error:  # a user's code may raise anything
             raise ValueError(
                 f"{contract}; it failed with: {error}. Leave out steps that need a PIL image, "
@@ -141,6 +156,7 @@ class ModelInput:
             )
             return
         image = batch.pixels[0]
+        self._warn_if_scaled_twice(image)
         with private_randomness():
             beside = self(Batch(slice(2), np.stack([image, image / 2 + 0.4]), None))
         if not torch.allclose(beside[0], results[0][0], 0.02, 0.02, equal_nan=True):
@@ -149,4 +165,20 @@ class ModelInput:
                 "batch_size. Take any mean or spread over each image, not over the whole batch.",
                 ModelWarning,
                 stacklevel=4,
+            )
+
+    def _warn_if_scaled_twice(self, image: np.ndarray) -> None:
+        if image.ndim < 3 or image.min() < 0 or image.max() > 1:
+            return
+        ramp = np.linspace(0, 1, image.shape[-1], dtype=image.dtype) * np.ones_like(image)
+        with private_randomness():
+            prepared = self(Batch(slice(1), ramp[None], None))[0].float()
+        spans = prepared.amax(dim=-1) - prepared.amin(dim=-1)
+        if 0 < spans.max() < _LEAST_SPAN:
+            warnings.warn(
+                f"preprocess leaves black and white only {spans.max():.2g} apart. It is given pixels "
+                "in 0..1, and seems to divide them by 255 again. Pass a Hugging Face image processor "
+                "itself, or call it with do_rescale=False.",
+                ModelWarning,
+                stacklevel=5,
             )

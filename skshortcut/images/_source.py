@@ -18,6 +18,7 @@ from skshortcut._utils.validation import as_groups, as_labels, listing
 from skshortcut.images._pixels import channels_first, hash_rows, layout_of, to_unit_range
 
 Pixels = np.ndarray | list[np.ndarray]
+_BATCH_BYTES = 2**27
 _MANY = 20  # so many targets without a repeat are indices or names
 
 
@@ -36,6 +37,16 @@ class Batch:
     def ids(self) -> np.ndarray:
         """A hash of each image, the same however it was stored."""
         return hash_rows(self.pixels)
+
+    @cached_property
+    def shapes(self) -> list[tuple[int, ...]]:
+        """Each image's size as it was stored, without its channels."""
+        return [image.shape[1:] for image in self.pixels]
+
+
+def stacked_if_alike(images: list[np.ndarray]) -> Pixels:
+    """Join images into one array, unless they differ in size."""
+    return np.stack(images) if len({image.shape for image in images}) == 1 else images
 
 
 class Images(Dataset):
@@ -92,8 +103,7 @@ class Images(Dataset):
         starts = range(0, len(self), batch_size)
         loaded = self._load_many([self._index[start : start + batch_size] for start in starts])
         for start, (pixels, labels) in zip(starts, loaded, strict=True):
-            if isinstance(pixels, list) and len({image.shape for image in pixels}) == 1:
-                pixels = np.stack(pixels)
+            pixels = stacked_if_alike(pixels) if isinstance(pixels, list) else pixels
             parts = pixels if isinstance(pixels, list) else [pixels]
             if not all(np.isfinite(part).all() for part in parts):
                 bad = [start + i for i, image in enumerate(pixels) if not np.isfinite(image).all()]
@@ -102,6 +112,10 @@ class Images(Dataset):
                     "Fill those values or drop those samples."
                 )
             yield Batch(slice(start, start + len(pixels)), pixels, labels)
+
+    def how_many_fit(self, batch_size: int = 64) -> int:
+        """Lower a batch size until a batch of images like the first takes at most 128 MB."""
+        return max(1, min(batch_size, _BATCH_BYTES // self.first().pixels[0].nbytes))
 
     def first(self, count: int = 1) -> Batch:
         """Read the first few images."""
@@ -112,7 +126,7 @@ class Images(Dataset):
         ids: list[np.ndarray] = []
         labels: list[Any] = []
         with progress(label="Reading", verbose=verbose, total=len(self), unit="image") as bar:
-            for batch in self.batches():
+            for batch in self.batches(self.how_many_fit()):
                 ids.append(batch.ids)
                 labels.extend(batch.labels or [])
                 bar.update(len(batch.ids))

@@ -145,7 +145,7 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         self._seed = as_seed(self.random_state)
         # An array is cheap to read through, which also checks that it is finite.
         seen = images if isinstance(images, ArrayImages) else images.take(slice(1))
-        peak = max(np.abs(batch.pixels).max() for batch in seen.batches(256))
+        peak = max(np.abs(batch.pixels).max() for batch in seen.batches(seen.how_many_fit(256)))
         if peak > 16 and not hasattr(self, "n_features_in_"):
             warnings.warn(
                 f"Pixels reach {peak:.3g}, but a cue's colours and strengths are "

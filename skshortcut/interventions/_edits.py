@@ -67,7 +67,8 @@ def mask_corners() -> Edit:
 
 def mask_outside(masks: Images) -> Edit:
     """Mask all outside the anatomy. An image whose mask is empty or full is left out."""
-    shares = [(mask.max(axis=0) > 0).mean() for batch in masks.batches() for mask in batch.pixels]
+    batches = masks.batches(masks.how_many_fit())
+    shares = [(mask.max(axis=0) > 0).mean() for batch in batches for mask in batch.pixels]
     usable = (np.array(shares) > 0) & (np.array(shares) < 1)
     if not usable.any():
         raise ValueError(

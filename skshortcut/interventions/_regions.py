@@ -22,7 +22,7 @@ def _edge_distances(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     return rows, columns
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=8)
 def borders(height: int, width: int) -> tuple[Region, Region]:
     """Return a thin border against the next band in, and the outer half against the inner.
 
@@ -40,7 +40,7 @@ def borders(height: int, width: int) -> tuple[Region, Region]:
     return regions[0], regions[1]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=8)
 def corners(height: int, width: int) -> Region:
     """Return the corners against the middles of the edges."""
     rows, columns = _edge_distances(height, width)

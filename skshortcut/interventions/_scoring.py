@@ -1,15 +1,18 @@
 """A model's outputs under an edit."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from skshortcut._utils.progress import progress
 from skshortcut.features import ModelReader
-from skshortcut.images import Batch, Images
-from skshortcut.interventions._edits import Edit, Pictures
+from skshortcut.images import Batch, Images, model_batches, shrunk_size, stacked_if_alike
+from skshortcut.interventions._edits import Edit
 
 
 def choose_donors(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Give each row one of another label, where a cue that follows the label is likeliest to differ."""
+    """Give each row one of another label, which is likeliest to differ in a cue."""
     donors = np.roll(rows, 1)
     for label in np.unique(labels[rows]):
         is_own = labels[rows] == label
@@ -22,16 +25,26 @@ def score_edited(
     reader: ModelReader, edit: Edit, images: Images, rows: np.ndarray, donors: np.ndarray
 ) -> np.ndarray:
     """Return outputs of shape ``(versions, rows, outputs)``."""
+    # A planted cue is measured in the stored image's pixels, so that must keep its size.
+    preprocess = reader.options["preprocess"] if edit.design == "masked" else None
     size, parts = reader.batch_size, []
-    batches = zip(images.take(rows).batches(size), images.take(donors).batches(size), strict=True)
+    if shrunk_size(images.first().pixels[0], preprocess) is None:
+        size, preprocess = max(1, images.how_many_fit(4 * size) // 4), None
+    batches = zip(
+        *(_in_steps(images.take(r), size, preprocess) for r in (rows, donors)), strict=True
+    )
     bar = progress(label="Editing", verbose=reader.verbose, total=len(rows), unit="image")
     with bar, reader.scoring() as score:
         for batch, given in batches:
             versions = edit.versions(list(batch.pixels), list(given.pixels), rows[batch.rows])
-            parts.append([score(Batch(batch.rows, _joined(v), None)) for v in versions])
+            parts.append([score(Batch(batch.rows, stacked_if_alike(v), None)) for v in versions])
             bar.update(len(batch.pixels))
     return np.concatenate(parts, axis=1)
 
 
-def _joined(images: Pictures) -> np.ndarray | Pictures:
-    return np.stack(images) if len({image.shape for image in images}) == 1 else images
+def _in_steps(images: Images, size: int, preprocess: Any) -> Iterator[Batch]:
+    """Yield batches of exactly this size, so that images and donors stay in step."""
+    for start in range(0, len(images), size):
+        parts = model_batches(images.take(slice(start, start + size)), size, preprocess)
+        pixels = [image for part in parts for image in part.pixels]
+        yield Batch(slice(start, start + len(pixels)), pixels, None)

@@ -1,9 +1,8 @@
 """A user's model and checkpoint, loaded strictly and without unpickling code."""
 
-import pickle
+import copy
 import re
 import warnings
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,14 +12,16 @@ from torch import nn
 
 from skshortcut._runtime import unwrap
 from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.limits import check_limit
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import import_extra, import_object, listing
 from skshortcut.exceptions import ModelWarning
+from skshortcut.models._checkpoints import read_checkpoint
 
 _CONTAINERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "module")
 _WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+|(?<=\.)_orig_mod\.")
 _LOSS = re.compile(r"[^.]*(loss|criterion)[^.]*\.")  # Lightning saves a loss's class weights too
+_OLD_DENSENET = re.compile(r"(denselayer\d+\.(?:norm|conv))\.([12]\.)")
+_TRANSFORMERS = "transformers/"
 _RESCALING = ("googlenet", "inception_v3")
 
 
@@ -39,7 +40,8 @@ def load_model(
     name : str
         ``"torchvision/resnet18"``, ``"timm/resnet18.a1_in1k"``, or ``"my_package.nets:build"`` for
         a function or class of your own, which is imported and called. A bare name is torchvision's
-        if it has one, and else timm's.
+        if it has one, and else timm's. ``"transformers/FOLDER"`` is what ``save_pretrained`` wrote
+        there, or a name on the Hugging Face hub, with its weights.
     checkpoint : path, default=None
         A torch or safetensors file; see :func:`load_weights`.
     pretrained : bool, default=False
@@ -59,7 +61,8 @@ def load_model(
     >>> load_model("skshortcut.models:SmallResNet", n_classes=5).fc
     Linear(in_features=64, out_features=5, bias=True)
     """
-    if "." in name and ":" not in name and not pretrained and checkpoint is None:
+    has_weights = pretrained or checkpoint is not None or name.startswith(_TRANSFORMERS)
+    if "." in name and ":" not in name and not has_weights:
         warnings.warn(
             f"{name!r} gets random weights without pretrained=True.", ModelWarning, stacklevel=2
         )
@@ -69,6 +72,9 @@ def load_model(
 
 
 def _build(name: str, pretrained: bool, has_checkpoint: bool, arguments: dict[str, Any]) -> Any:
+    if name.startswith(_TRANSFORMERS):
+        kind = import_extra("transformers", "This model").AutoModelForImageClassification
+        return _from_pretrained(kind, name.removeprefix(_TRANSFORMERS), **arguments)
     if ":" in name:
         if pretrained:
             raise ValueError("pretrained=True is for torchvision and timm; pass a checkpoint.")
@@ -90,7 +96,8 @@ def _build(name: str, pretrained: bool, has_checkpoint: bool, arguments: dict[st
         if timm.is_model(short):
             return timm.create_model(short, pretrained=pretrained, **arguments)
     raise ValueError(
-        f"There is no model {name!r}. Pass 'torchvision/NAME', 'timm/NAME' or 'module:factory'."
+        f"There is no model {name!r}. Pass 'torchvision/NAME', 'timm/NAME', "
+        "'transformers/FOLDER' or 'module:factory'."
     )
 
 
@@ -100,15 +107,15 @@ def load_weights(
     """Load weights into a model, all of them or none, and return it.
 
     The weights may lie under a key such as ``state_dict``, and their names may start with
-    ``module.``, ``_orig_mod.`` or, as Lightning saves them, the name of one attribute. A file that
-    holds pickled objects is refused, since opening it would run code.
+    ``module.``, ``_orig_mod.`` or, as Lightning saves them, the name of an attribute. No
+    pickled code is run: objects beside the weights are ignored, and a whole model is refused.
 
     Parameters
     ----------
     model : torch.nn.Module
         Changed in place.
     checkpoint : path or dict
-        A torch or safetensors file, or what it holds.
+        A torch or safetensors file, or what it holds; or the folder of ``save_pretrained``.
     key : str, default=None
         The entry that holds the weights, where there are several.
 
@@ -118,11 +125,18 @@ def load_weights(
     >>> load_weights(nn.Linear(1, 1), saved).bias.item()
     1.0
     """
-    content = (
-        checkpoint if isinstance(checkpoint, Mapping) else _read(Path(checkpoint).expanduser())
-    )
-    wanted = model.state_dict()
-    weights = _renamed(_find_weights(content, key), wanted)
+    wanted, is_hugging_face = model.state_dict(), hasattr(model, "save_pretrained")
+    if not isinstance(checkpoint, Mapping):
+        path = Path(checkpoint).expanduser()
+        if is_hugging_face and path.is_dir():
+            checkpoint = _from_pretrained(type(model), path, config=model.config).state_dict()
+        else:
+            checkpoint = read_checkpoint(path)
+    weights = _renamed(_find_weights(checkpoint, key), wanted)
+    if is_hugging_face and weights.keys() != wanted.keys():  # it saves them under other names
+        weights = _from_pretrained(
+            type(model), None, config=model.config, state_dict=weights
+        ).state_dict()
     # Checkpoints from before this counter existed are whole without it.
     counters = {name: value for name, value in wanted.items() if name.endswith("batches_tracked")}
     weights = counters | weights
@@ -145,29 +159,21 @@ def load_weights(
     return model
 
 
-def _read(path: Path) -> Any:
-    if not path.is_file():
-        raise FileNotFoundError(f"There is no checkpoint {path}.")
-    check_limit(path, path.stat().st_size, "bytes of arrays or weights", "Save the weights alone.")
-    is_safetensors = path.suffix.lower() == ".safetensors"
-    reader = import_extra("safetensors.torch", "Reading this file") if is_safetensors else None
-    try:
-        return reader.load_file(path) if reader else _read_torch(path)
-    except pickle.UnpicklingError as error:
+def _from_pretrained(kind: Any, source: Any, **arguments: Any) -> nn.Module:
+    """Load as transformers does, but refuse where it would leave some weights random."""
+    with private_randomness():
+        model, report = kind.from_pretrained(
+            source,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+            **copy.deepcopy(arguments),
+        )
+    faults = [f"{key}: {listing(sorted(names), 4)}" for key, names in report.items() if names]
+    if faults:
         raise ValueError(
-            f"{path} is not a file of plain weights. If it holds pickled objects, opening it would "
-            "run code: where it was made, use torch.save(model.state_dict(), path)."
-        ) from error
-    except Exception as error:  # the readers raise all kinds on a damaged file
-        raise ValueError(f"{path} is truncated, damaged or not a checkpoint: {error}") from error
-
-
-def _read_torch(path: Path) -> Any:
-    if zipfile.is_zipfile(path):  # torch writes checksums unless told not to, but never reads them
-        with zipfile.ZipFile(path) as archive:
-            if any(member.CRC for member in archive.infolist()) and (name := archive.testzip()):
-                raise OSError(f"the checksum of {name} is wrong")
-    return torch.load(path, "cpu", weights_only=True)
+            f"The checkpoint does not fit {type(model).__name__}; {'; '.join(faults)}."
+        )
+    return model
 
 
 def _is_weights(value: Any) -> bool:
@@ -202,8 +208,15 @@ def _renamed(weights: Mapping[str, torch.Tensor], wanted: Mapping[str, Any]) -> 
     own = {_WRAPPERS.sub("", name): name for name in wanted}
     plain = {_WRAPPERS.sub("", name): value for name, value in weights.items()}
     plain = {name: value for name, value in plain.items() if name in own or not _LOSS.match(name)}
-    if not own.keys() & plain.keys():
-        inner = {_WRAPPERS.sub("", name.partition(".")[2]): value for name, value in plain.items()}
-        if len({name.partition(".")[0] for name in plain}) == 1 and own.keys() & inner.keys():
-            plain = inner
+    inner = plain
+    while (
+        not own.keys() & inner.keys()
+        and len({name.partition(".")[0] for name in inner} - {""}) == 1
+    ):
+        inner = {_WRAPPERS.sub("", name.partition(".")[2]): value for name, value in inner.items()}
+    plain = inner if own.keys() & inner.keys() else plain
+    if any(map(_OLD_DENSENET.search, plain.keys() - own.keys())):
+        plain = {_OLD_DENSENET.sub(r"\1\2", name): value for name, value in plain.items()}
+    if "features.norm5.weight" in own and "classifier.weight" in own:  # CheXNet adds a sigmoid
+        plain = {name.replace("classifier.0.", "classifier."): v for name, v in plain.items()}
     return {own.get(name, name): value for name, value in plain.items()}

@@ -5,13 +5,14 @@ They release the GIL and run on a thread pool: numba's own parallel runtime can 
 """
 
 import numpy as np
-from numba import njit
+
+from skshortcut.neighbors._compiling import kernel
 
 OUT, POSSIBLE, CERTAIN = 0, 1, 2
 _REORDER = {"reassoc", "nsz"}  # lets sums run on vector lanes, and keeps infinities meaningful
 
 
-@njit(nogil=True, cache=True, fastmath=_REORDER)
+@kernel(fastmath=_REORDER)
 def encode(
     rows: np.ndarray, offset: np.ndarray, scale: np.float32, codes: np.ndarray, errors: np.ndarray
 ) -> None:
@@ -28,7 +29,7 @@ def encode(
         errors[i] = error
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _insert(smallest: np.ndarray, value: float) -> int:
     """Put a value into a sorted buffer, after its equals, dropping the last; return its place."""
     place = len(smallest) - 1
@@ -39,7 +40,7 @@ def _insert(smallest: np.ndarray, value: float) -> int:
     return place
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def classify(
     rough: np.ndarray,
     query_errors: np.ndarray,
@@ -71,7 +72,7 @@ def classify(
                 state[i, j] = CERTAIN if distance[j] + row_errors[j] < safe else POSSIBLE
 
 
-@njit(nogil=True, cache=True, fastmath=_REORDER)
+@kernel(fastmath=_REORDER)
 def _distance(a: np.ndarray, b: np.ndarray, squared: bool) -> float:
     total = 0.0
     if squared:
@@ -84,7 +85,7 @@ def _distance(a: np.ndarray, b: np.ndarray, squared: bool) -> float:
     return total
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def measure(
     queries: np.ndarray, rows: np.ndarray, query: np.ndarray, row: np.ndarray, squared: bool
 ) -> np.ndarray:
@@ -95,7 +96,7 @@ def measure(
     return distances
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def select(query: np.ndarray, distances: np.ndarray, n_queries: int, k: int) -> np.ndarray:
     """Return the places of each query's k nearest pairs, nearest first, and ties in their order."""
     places, smallest = np.empty((n_queries, k), np.intp), np.empty((n_queries, k))

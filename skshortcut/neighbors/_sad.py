@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from skshortcut._utils.storage import MaxMemory, allocate_matrix
+from skshortcut.neighbors._compiling import kernel
 
 TILE = 4  # a tile is TILE queries by TILE reference rows, summed in registers
 ALIGNMENT = 64
@@ -89,7 +90,7 @@ def _tile_code(
 _add_tile: Any = intrinsic(_tile_code)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _scan(queries: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     stride, pitch = rows.strides[0], out.strides[0]
     width = rows.shape[1]

@@ -28,7 +28,7 @@ from skshortcut._utils.validation import (
     encode_classes,
     require_labels,
 )
-from skshortcut.images import Images, ModelInput, check_feature_count, open_images
+from skshortcut.images import Images, ModelInput, check_feature_count, model_batches, open_images
 from skshortcut.training._augment import RandomRotation
 from skshortcut.training._building import build_model, build_optimizer, final_squash, start_training
 from skshortcut.training._sampling import (
@@ -309,7 +309,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     def _logits(self, images: Images, verbose: Verbose) -> torch.Tensor:
         prepare = ModelInput(inherited(self, "preprocess"), *placement(self.model_))
         total = math.ceil(len(images) / self.batch_size)
-        batches = images.batches(self.batch_size)
+        batches = model_batches(images, self.batch_size, prepare.preprocess)
         with borrowed(self.model_):
             shown = progress(batches, label="Predicting", verbose=verbose, total=total)
             parts = [self._as_logits(self.model_(prepare(b)), len(b.pixels)) for b in shown]

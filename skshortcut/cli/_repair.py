@@ -1,0 +1,81 @@
+"""Repair a model, and write its checkpoint with a comparison on other images."""
+
+import argparse
+from pathlib import Path
+
+import torch
+from sklearn.utils import Bunch
+
+from skshortcut._utils.files import write_csv
+from skshortcut.cli._auditing import add_threshold_flag, fitted_audit, threshold_of
+from skshortcut.cli._compare import write_comparison
+from skshortcut.cli._errors import blaming
+from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
+from skshortcut.cli._model import classes_of, read_model, running_options
+from skshortcut.cli._output import check_writable, report_names, writing
+from skshortcut.cli._table import attribute_names, columns_of, read_data
+from skshortcut.datasets import split_by_group
+from skshortcut.repair import METHODS, ShortcutRepair
+
+_TEST_FRACTION = 1 / 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "The first of --attributes is repaired, and all of them are compared."
+    add_model_flags(parser)
+    add = add_table_flags(parser)
+    add(
+        "--test-table",
+        type=Path,
+        metavar="FILE.csv",
+        help="to compare on; default: a third of the patients",
+    )
+    add = parser.add_argument_group("the repair").add_argument
+    add("--method", choices=("auto", *METHODS), default="auto", help="default: %(default)s")
+    add("--layer", help="train only this layer and the last")
+    add("--lr", type=float, help="default: lower for larger networks")
+    add("--max-epochs", type=int, default=5, help="default: %(default)s")
+    add_threshold_flag(add_report_flags(parser, "repair"))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    check_writable(arguments.out)
+    if (
+        arguments.checkpoint
+        and arguments.checkpoint.resolve() == (arguments.out / "model.pt").resolve()
+    ):
+        raise ValueError("The new model.pt would replace --checkpoint. Pass another --out.")
+    options, model = running_options(arguments), read_model(arguments)
+    threshold_of(arguments)
+    data, test = _both_sets(arguments)
+    named = attribute_names(arguments)
+    names = report_names(arguments, data.y, named)
+    options |= {name: getattr(arguments, name) for name in ("layer", "lr", "max_epochs")}
+    repair = ShortcutRepair(
+        model, arguments.method, classes=classes_of(arguments, data.y), **options
+    )
+    attribute = columns_of(arguments, data, named).iloc[:, 0] if named else None
+    repair.fit(data.X, data.y, attribute, data.groups)
+    judged = arguments
+    if repair.finder_ is not None and repair.basis_ == "lead":
+        test.frame["cue 1"] = repair.finder_.predict(test.X)["cue 1"].map(
+            {True: "present", False: "absent"}
+        )
+        judged = argparse.Namespace(**vars(arguments) | {"attributes": ["cue 1"]})
+    audits = [fitted_audit(judged, side, test) for side in (model, repair)]
+    with writing(arguments, arguments.out) as folder:
+        torch.save(repair.model_.state_dict(), folder / "model.pt")
+        write_csv(repair.results_, folder / "methods.csv")
+        said = write_comparison(audits, folder, names)
+    shown = repair.results_[["worst_group", "mean_of_groups", "clearly_better"]]
+    print(shown.to_string(float_format="{:.2f}".format), f"Kept: {repair.method_}", said, sep="\n")
+    print(f"Checkpoint: {arguments.out / 'model.pt'}\nReport: {arguments.out / 'comparison.html'}")
+    return 0
+
+
+def _both_sets(arguments: argparse.Namespace) -> tuple[Bunch, Bunch]:
+    data = read_data(arguments)
+    if arguments.test_table:
+        return data, read_data(arguments, "test_table")
+    with blaming("--table"):
+        return split_by_group(data, _TEST_FRACTION)
