@@ -1,6 +1,7 @@
 """Tiny, awkward networks, and a record of all that must not change in one."""
 
 import random
+import warnings
 
 import numpy as np
 import torch
@@ -68,3 +69,8 @@ def state_of(model):
         "python": random.getstate(),
         "grad mode": torch.is_grad_enabled(),
     }
+
+
+def export_onnx(model, example, path):
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(model.eval(), (example,), path, dynamo=False)

@@ -10,6 +10,7 @@ import torch
 from files import write_image
 from networks import state_of
 from numpy.testing import assert_allclose
+from scans import Reader, scans, verdicts
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 from torch import nn
@@ -19,39 +20,6 @@ from skshortcut.cli import main
 from skshortcut.images import Preprocess
 from skshortcut.injectors import ClassPatchInjector, SquareInjector
 from skshortcut.probes import resampled_auc
-
-MARK = np.s_[..., :3, :3]
-LESION = np.s_[..., 5:11, 5:11]
-
-
-class Reader(nn.Module):
-    """Scores the brightness of the centre, plus so much of the top left corner."""
-
-    def __init__(self, mark=0.0, lesion=1.0):
-        super().__init__()
-        self.first, self.second = nn.Conv2d(1, 1, 1), nn.Conv2d(1, 1, 1)
-        for layer in (self.first, self.second):
-            nn.init.ones_(layer.weight), nn.init.zeros_(layer.bias)
-        self.weights = nn.Parameter(torch.tensor([mark, lesion]).float())
-
-    def forward(self, x):
-        x = self.second(self.first(x))
-        parts = torch.stack([x[MARK].mean(dim=(1, 2, 3)), x[LESION].mean(dim=(1, 2, 3)) - 0.4], 1)
-        return parts @ self.weights
-
-
-def scans(rng, n=400, tie=0.8):
-    """A lesion brightens the centre; site B marks the corner, and has most of the lesions."""
-    y = np.arange(n) % 2
-    at_b = np.where(rng.random(n) < tie, y, 1 - y) == 1
-    X = rng.normal(0.3, 0.05, (n, 16, 16))
-    X[LESION] += (0.2 * y + rng.normal(0, 0.08, n))[:, None, None]
-    X[at_b, :3, :3] = 1
-    return X.clip(0, 1), y, {"site": np.where(at_b, "B", "A"), "age": rng.normal(60, 9, n)}
-
-
-def verdicts(audit):
-    return audit.findings_["verdict"].to_dict()
 
 
 def test_weighted_auc_equals_scikit_learns(rng):
@@ -377,7 +345,7 @@ def test_the_command_gates_on_its_verdict(rng, tmp_path, capsys):
             "age": attributes["age"].round(),
         }
     ).to_csv(tmp_path / "t.csv", sep=";")
-    command = ["audit", "--model", "test_audit:Reader", "--image", "file", "--label", "y"]
+    command = ["audit", "--model", "scans:Reader", "--image", "file", "--label", "y"]
     command += ["--checkpoint", str(tmp_path / "w.pt"), "--table", str(tmp_path / "t.csv")]
     command += ["--masks", "m", "--out", str(tmp_path / "out"), "--attributes", "age", "site"]
     for model, extra, code in (

@@ -117,3 +117,9 @@ def test_seen_ids_with_other_features_are_not_answered_from_memory(rng):
     with sklearn.config_context(transform_output="pandas"):
         fitted = UsableInformation().fit(feats)
     assert fitted.score(feats) > 0.9 > 0 > fitted.score(feats.replace(layers={"a": 0 * feats["a"]}))
+
+
+@pytest.mark.parametrize("estimator", [None, KNeighborsClassifier(5)])
+def test_copies_of_rows_with_random_labels_hold_no_information(estimator, rng):
+    X, y = rng.normal(size=(60, 40)).repeat(10, axis=0), rng.integers(2, size=60).repeat(10)
+    assert UsableInformation(estimator).fit(X, y).layer_information_.max() < 0.1

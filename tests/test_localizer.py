@@ -81,6 +81,8 @@ def test_it_follows_the_shortcut_extractor_in_a_pipeline(images):
     localizer = ShortcutLocalizer().fit(*(e.transform(X[60:]) for e in extractors))
     depth = make_pipeline(clone(extractors[1]), PredictionDepth()).fit(X[:60], y[:60])
     divergent = [localizer.layer_names_.index(name) for name in localizer.divergent_layers_]
+    assert divergent and not make_pipeline(extractors[1], localizer).transform(X[60:]).any()
+    localizer.significance_.significant = True  # as if they were not twins
     marks = make_pipeline(extractors[1], localizer).transform(X[60:])
     assert marks.any()
     assert_array_equal(marks, np.isin(depth.transform(X[60:]), divergent))
@@ -164,10 +166,38 @@ def test_one_model_given_twice_is_not_two_seeds():
         ShortcutLocalizer().fit([decided_at([9, 9, 9, 9])] * 4, decided_at([30, 2, 2, 2]))
 
 
-def test_a_tie_with_the_mirror_image_warns_and_a_fourth_seed_ends_it(rng):
+@pytest.mark.filterwarnings("ignore:The model passed first")
+def test_three_seeds_a_side_find_a_cue_that_makes_the_task_no_easier(rng):
     truth, cue = np.arange(200) % 2, np.arange(200) // 100
     clean = [trained(rng, truth, noise=0.3) for _ in range(4)]
     harder = [trained(rng, truth, cue, noise=0.8) for _ in range(3)]
-    with pytest.warns(UserWarning, match="one more clean seed"):
-        assert ShortcutLocalizer().fit(clean[:3], harder).significance_.pvalue == 0.1
+    found = ShortcutLocalizer().fit(clean[:3], harder).significance_
+    assert found.pvalue == 0.1 and found.significant and "calibrated rule" in found.method
     assert ShortcutLocalizer().fit(clean, harder).significance_.pvalue == pytest.approx(1 / 35)
+
+
+def test_a_strict_alpha_keeps_the_method_and_says_what_it_needs(rng):
+    truth, cue = np.arange(200) % 2, np.arange(200) // 100
+    sides = [
+        [trained(rng, truth, c, noise) for _ in range(3)] for c, noise in ((None, 0.6), (cue, 0.3))
+    ]
+    with pytest.warns(UserWarning, match="alpha=0.001 needs 7 training seeds"):
+        found = ShortcutLocalizer(alpha=0.001).fit(*sides)
+    assert (found.significance_.method, found.significant_layers_) == ("permutation test", [])
+
+
+def test_swapped_arguments_warn(rng):
+    truth, cue = np.arange(200) % 2, np.arange(200) // 100
+    clean, shortcut = trained(rng, truth), trained(rng, truth, cue, noise=0.3)
+    with pytest.warns(UserWarning, match="pass the clean model first"):
+        ShortcutLocalizer().fit(shortcut.replace(labels=truth), clean.replace(labels=truth))
+
+
+def test_equal_depths_name_no_layer_and_lie_inside_their_interval():
+    one, many = decided_at([40, 9, 1, 0]), [decided_at([40, 9, 1, 0])]
+    with pytest.warns(UserWarning, match="unpaired"):
+        found = ShortcutLocalizer().fit(decided_at([80, 18, 2, 0]), one)
+    assert found.divergent_layers_ == [] == found.significant_layers_
+    found = ShortcutLocalizer().fit(one, many)
+    low, high = found.total_divergence_interval_
+    assert low <= found.total_divergence_ <= high

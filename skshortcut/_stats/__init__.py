@@ -56,6 +56,7 @@ from skshortcut._stats._resampling import (
 from skshortcut._stats._retraining import (
     RULE_ALPHA,
     THRESHOLDS,
+    UNPAIRED_THRESHOLDS,
     Probed,
     looks_swapped,
     n_last_layers,
@@ -72,6 +73,7 @@ __all__ = [
     "RULE_ALPHA",
     "THRESHOLDS",
     "UNKNOWN",
+    "UNPAIRED_THRESHOLDS",
     "Agreement",
     "Comparison",
     "Contrast",

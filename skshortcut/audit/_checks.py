@@ -43,7 +43,7 @@ def check_performance(seen: Observations, alpha: float) -> Bunch:
     elif is_few and (seen.cases.is_binary or len(sides[1]) < _FEWEST_OF_A_CLASS):
         message = f"It needs two classes with {_FEWEST_OF_A_CLASS} or more patients or images each."
     elif found.high < 0.5:
-        message = (
+        message = doubt_about_classes(seen) or (
             f"The model is worse than chance ({shown}). Check its preprocessing, and that its "
             f"outputs are {listing(seen.cases.classes)} in that order, or pass classes=. If those "
             "are right, a shortcut may be reversed in these images."

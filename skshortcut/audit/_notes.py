@@ -14,9 +14,9 @@ from skshortcut.audit._verdicts import Finding
 from skshortcut.audit._wording import Wording, counted, joined, rounded_up
 
 _SMALL = "The score does move with it, but by less than the size that counts."
-_ENOUGH_A_SIDE = (
-    165  # patients of each of two values rule the default effect out four times in five
-)
+_BORDERLINE = "The score does move with it, by about the size that counts."
+# So many patients of each of two values rule the default effect out four times in five.
+_ENOUGH_A_SIDE = 165
 
 
 class Notes:
@@ -71,7 +71,7 @@ class Notes:
             return _SMALL
         if study.effect is not None and study.doubtful_labels:
             return f"There is a hint of an effect among {words.images(study.doubtful_labels)}."
-        return "The score does move with it, by about the size that counts." * study.is_significant
+        return _BORDERLINE if study.is_significant else ""
 
     def to_collect(self, finding: Finding) -> str:
         """Say which further images would settle an open verdict, and about how many."""
@@ -156,8 +156,8 @@ class Notes:
         if shift.is_matched:
             return f"{what} moves the score, but masking as much of the image elsewhere does too."
         if shift.is_masked and shift.effect.value < 0:
-            return "Its control region matters more." * shift.is_significant
-        return _SMALL * (shift.is_significant and shift.is_ruled_out)
+            return "Its control region matters more." if shift.is_significant else ""
+        return _SMALL if shift.is_significant and shift.is_ruled_out else ""
 
     @cached_property
     def _present(self) -> np.ndarray:
@@ -168,7 +168,7 @@ class Notes:
         if values.n_missing == len(values.codes):
             return ["Every value is missing."]
         if values.n_missing:
-            differ = " They score differently from the rest." * basis.blanks_matter
+            differ = " They score differently from the rest." if basis.blanks_matter else ""
             notes.append(
                 f"Left out for a blank value: {counted(values.n_missing, 'image')}.{differ}"
             )

@@ -14,7 +14,7 @@ _FLAGS = [
     (r"such as num_classes\b", "such as --model-args num_classes=2"),
     (
         r"preprocess, such as skshortcut\.images\.Preprocess\(.*?\)(; see also channel_axis)?",
-        "--size and --channels",
+        "--size and --channels, with one --mean and --std for each channel",
     ),
     (r"a preprocess that makes them alike, such as .*?\)", "--size and --channels"),
     (r"Check root and suffix", "Check --root and --suffix"),

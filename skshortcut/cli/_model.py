@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skshortcut._utils.devices import resolve_device
-from skshortcut._utils.validation import check_number, import_object
+from skshortcut._utils.validation import check_number, import_object, listing
 from skshortcut.cli._errors import blaming
 from skshortcut.cli._flags import dict_of, require, value_of
 from skshortcut.images import Preprocess
@@ -53,6 +53,8 @@ def _preprocess(arguments: argparse.Namespace) -> Any:
             return import_object(arguments.preprocess)
     if size and (len(size) > 2 or min(size) < 1):
         raise ValueError("--size takes one side, or a height and a width, in pixels.")
+    if arguments.channels == 3 and {len(mean or [0]), len(std or [1])} - {1, 3}:
+        raise ValueError("--mean and --std take one value, or one for each channel.")
     if std and min(std) <= 0:
         raise ValueError("--std must be above 0.")
     return Preprocess(size and (size[0], size[-1]), None, mean or 0.0, std or 1.0)
@@ -61,4 +63,9 @@ def _preprocess(arguments: argparse.Namespace) -> Any:
 def classes_of(arguments: argparse.Namespace, y: Any) -> list[Any] | None:
     """Read ``--classes`` as the table's labels."""
     by_text = {str(label): label for label in np.unique(y).tolist()}
-    return arguments.classes and [by_text.get(text, value_of(text)) for text in arguments.classes]
+    if arguments.classes is None:
+        return None
+    classes = [by_text.get(text, value_of(text)) for text in arguments.classes]
+    if lacking := [label for label in by_text.values() if label not in classes]:
+        raise ValueError(f"--classes lacks {listing(lacking)}, which the table has as a label.")
+    return classes

@@ -7,6 +7,7 @@ from sklearn.utils.extmath import randomized_svd
 
 _MOST_COMPONENTS, _IMAGES_FOR_A_COMPONENT = 24, 10
 _N_LEADING = 2
+_SKEW_WEIGHT = 0.03  # so that a cue counts about as much on a fifth of the images as on half
 _ROTATION_STEPS, _SHARPENING_STEPS, _CUT_STEPS = 25, 4, 8
 
 
@@ -67,7 +68,7 @@ def find_directions(features: np.ndarray, labels: Labels, seed: int) -> Directio
     centre = features.mean(axis=0)
     white = ((features - centre) @ whitening).astype(np.float64)
     leading = np.eye(white.shape[1])[:, :_N_LEADING]
-    starts = np.hstack([leading, _independent(labels.residuals(white))])
+    starts = np.hstack([leading, _independent(white, labels)])
     directions = np.hstack([leading, _sharpened(white, labels, starts)])
     strengths = white @ directions
     weights = whitening @ directions
@@ -75,15 +76,21 @@ def find_directions(features: np.ndarray, labels: Labels, seed: int) -> Directio
     return Directions(weights, centre @ weights + two_means_cut(strengths), contrasts)
 
 
-def _independent(white: np.ndarray) -> np.ndarray:
+def _independent(white: np.ndarray, labels: Labels) -> np.ndarray:
     """Turn the axes towards the least Gaussian directions, by a few steps of FastICA.
 
-    A cue is there or not, so along it the images are far from Gaussian.
+    A cue is there or not, so along it the images are far from Gaussian. On a fifth of a label's
+    images it has a Gaussian's kurtosis, so the skew within each label counts as well.
     """
-    rotation = np.eye(white.shape[1])
+    within = labels.residuals(white).astype(np.float32)
+    rotation = np.eye(white.shape[1], dtype=np.float32)
     for _ in range(_ROTATION_STEPS):
-        squashed = np.tanh(white @ rotation)
-        step = white.T @ squashed / len(white) - rotation * (1 - squashed**2).mean(axis=0)
+        sources = within @ rotation
+        squashed, bounded = np.tanh(sources), sources.clip(-3, 3)
+        by_shape = within.T @ squashed / len(within) - rotation * (1 - squashed**2).mean(axis=0)
+        skews = labels.means(bounded * bounded * bounded)[labels.codes]
+        by_skew = within.T @ (skews * bounded * bounded) / len(within)
+        step = by_shape * (by_shape * rotation).sum(axis=0) + _SKEW_WEIGHT * by_skew
         left, _, right = np.linalg.svd(step)
         rotation = left @ right
     return rotation

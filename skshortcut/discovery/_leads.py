@@ -19,6 +19,7 @@ FEWEST_IMAGES = 4 * MIN_UNITS
 _ALPHA = 0.05
 _GAUSSIAN_SEPARATION = 2.7  # of the two halves of one bell curve, in their standard deviations
 _DEPTH_PENALTY = 0.6
+_PEAK_BONUS = 1.1  # of two equal leads, the one from peaks knows where it lies
 _MOST_ALIKE = 0.7
 _DISTINCT, _STRONG_AUC, _ACCURACY_GAP = 4.0, 0.7, 0.15
 
@@ -112,7 +113,7 @@ def separation(strengths: np.ndarray, labels: Labels) -> np.ndarray:
 def _search(
     summaries: Mapping[str, np.ndarray], margins: np.ndarray, labels: Labels, n_cues: int, seed: int
 ) -> list[Lead]:
-    candidates, strengths, earliness = [], [], []
+    candidates, strengths, favour = [], [], []
     for position, (layer, values) in enumerate(summaries.items()):
         for statistic in ("mean", "peak")[: 1 + (values.shape[1] > 1)]:
             features = _features(values, statistic)
@@ -132,13 +133,14 @@ def _search(
                 candidates.append(
                     Lead(layer, statistic, factor * weights, factor * found.offsets[i], contrast)
                 )
-            earliness += [1 - _DEPTH_PENALTY * position / max(len(summaries) - 1, 1)] * len(factors)
+            early = 1 - _DEPTH_PENALTY * position / max(len(summaries) - 1, 1)
+            favour += [early * (_PEAK_BONUS if statistic == "peak" else 1)] * len(factors)
     if not candidates:
         return []
     every = np.hstack(strengths)
     n_minor = (labels.residuals((every > 0).astype(float)) ** 2).sum(axis=0)
     apart = np.sqrt((separation(every, labels) / _GAUSSIAN_SEPARATION).clip(0.5, 4))
-    prior = np.array(earliness) * apart * (n_minor >= 2)
+    prior = np.array(favour) * apart * (n_minor >= 2)
     chosen = _choose(labels.residuals(every), labels.residuals(margins), prior, n_cues)
     return [replace(candidates[i], column=column, sign=sign) for i, column, sign in chosen]
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._stats import (
     RULE_ALPHA,
+    UNPAIRED_THRESHOLDS,
     Probed,
     depth_counts,
     divergence_terms,
@@ -170,11 +171,12 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
     def transform(self, X: LayerFeatures) -> np.ndarray:
         """Mark, in one boolean column, the samples decided at a divergent layer.
 
-        None is marked if the models differ by no more than retraining explains.
+        None is marked if the models' answers and depths differ no more than retraining explains.
         """
         depths = self.score_samples(X)
         divergent = [self.layer_names_.index(name) for name in self.divergent_layers_]
-        return np.isin(depths, divergent)[:, None] & bool(self.significance_.significant)
+        is_far = self.total_divergence_ > UNPAIRED_THRESHOLDS["total_divergence"]
+        return np.isin(depths, divergent)[:, None] & bool(self.significance_.significant or is_far)
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Fit, and mark what the (first) shortcut model decides at a divergent layer."""

@@ -18,7 +18,7 @@ from skshortcut.experiments.benchmarks._known_truth import CUES, images_of
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import to_bytes
 
-_TINT = np.array([14, 0, -14])
+_TINT = np.array([10, -16, 10])  # magenta, since photographs vary too much from warm to cool
 
 
 def with_cues(data: Split, cues: Sequence[str], tie: float, seed: int) -> Split:

@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from networks import state_of
+from numpy.testing import assert_allclose
+from sklearn.metrics import roc_auc_score
+from torch import nn
+
+from skshortcut import ShortcutAudit, ShortcutFinder
+from skshortcut.displays import CueDisplay
+
+
+class Looker(nn.Module):
+    """Reads a lesion in the green channel, the brightest red pixel, and the mean of blue."""
+
+    def __init__(self, mark, tint):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(3, 3, 1, bias=False), nn.Conv2d(3, 3, 1, bias=False)
+        for layer in (self.first, self.second):
+            layer.weight.data = torch.eye(3)[..., None, None]
+        self.mark, self.tint, self.n_images = mark, tint, 0
+
+    def forward(self, x):
+        self.n_images += len(x)
+        red, green, blue = self.second(self.first(x)).flatten(2).unbind(1)
+        cues = self.mark * (red.amax(1) - 0.7) + self.tint * (blue.mean(1) - 0.35)
+        return 10 * (green.mean(1) - 0.4) + cues
+
+
+def pictures(rng, n=600, tie=0.8):
+    y = np.arange(n) % 2
+    X = rng.normal(0.3, 0.03, (n, 3, 16, 16)).astype("f4")
+    X[:, 1] += (0.2 * y + rng.normal(0, 0.08, n))[:, None, None]
+    marked, tinted = (np.where(rng.random(n) < tie, y, 1 - y) == 1 for _ in range(2))
+    places = rng.integers(2, 14, (2, n))
+    X[marked, 0, places[0, marked], places[1, marked]] = 1
+    X[:, 2] += (0.1 * tinted + rng.normal(0, 0.015, n))[:, None, None]
+    return X, y, pd.DataFrame({"mark": marked, "tint": tinted}), places
+
+
+def test_two_cues_get_a_lead_each_and_the_mark_is_mapped(rng):
+    X, y, _, _ = pictures(rng)
+    before = state_of(model := Looker(5, 25))
+    finder = ShortcutFinder(model).fit(X, y)
+    assert state_of(model) == before and model.n_images < 620
+    X, y, cues, places = pictures(rng, tie=0.5)
+    strengths = finder.transform(X)
+    areas = cues.apply(lambda cue: strengths.apply(lambda lead: roc_auc_score(cue, lead)))
+    best = (areas - 0.5).abs().idxmax()
+    assert set(best) == {"cue 1", "cue 2"} and ((areas - 0.5).abs().max() > 0.49).all()
+    assert finder.cues_["priority"].tolist()[:3] == [True, True, False]
+    assert (finder.predict(X)[best["mark"]] == cues["mark"]).all()
+    marked = cues["mark"].to_numpy()
+    peaks = finder.maps(X[marked], best["mark"]).reshape(marked.sum(), -1).argmax(axis=1)
+    assert (peaks == 16 * places[0, marked] + places[1, marked]).all()
+
+
+def test_the_table_describes_the_cue(rng):
+    X, y, cues, _ = pictures(rng, 2000)
+    model, marked = Looker(4, 0), cues["mark"].to_numpy()
+    lead = ShortcutFinder(model).fit(X, y).cues_.iloc[0]
+    scores = model(torch.tensor(X)).detach().numpy()
+    within = np.mean([roc_auc_score(marked[y == label], scores[y == label]) for label in (0, 1)])
+    is_right = (scores > 0) == y
+    expected = [0.5, 0.6, within, is_right[marked == y].mean(), is_right[marked != y].mean()]
+    names = ["prevalence", "tie_to_label", "score_auc", "accuracy_agreeing", "accuracy_disagreeing"]
+    assert_allclose(lead[names].astype(float), expected, atol=0.06)
+    assert (lead["layer"], lead["favours"]) == ("first", 1)
+
+
+def test_a_sound_model_has_leads_and_none_has_priority(rng):
+    X, y, _, _ = pictures(rng)
+    cues = ShortcutFinder(Looker(0, 0)).fit(X, y).cues_
+    assert cues["confirmed"].any() and not cues["priority"].any()
+
+
+def test_leads_are_confirmed_on_other_patients(rng):
+    """Wide noise lets the first half fit the score; the second half must not agree."""
+    patient = np.arange(800) // 8
+    X = rng.normal(size=(100, 200))[patient] + rng.normal(size=(800, 200)) / 50
+    X[:, -1] += 3 * (y := patient % 2)
+    model = nn.ModuleDict({"noise": nn.Identity()})
+    model.forward = lambda x: x[:, -1] + 0 * model["noise"](x[:, :-1]).sum(dim=1)
+    found = [ShortcutFinder(model, layers=["noise"]).fit(X, y, g).cues_ for g in (patient, None)]
+    assert not found[0]["confirmed"].any() and found[1]["confirmed"].any()
+
+
+def test_it_reads_only_its_sample_and_refuses_what_it_cannot_search(rng):
+    X, y, _, _ = pictures(rng)
+    finder = ShortcutFinder(model := Looker(5, 0), max_images=100).fit(X, y)
+    assert model.n_images < 120
+    with pytest.raises(ValueError, match="cue must be one of"):
+        finder.maps(X, "drain")
+    with pytest.raises(ValueError, match="needs 40 images"):
+        finder.fit(X[:20], y[:20])
+    with pytest.raises(TypeError, match="needs a torch module"):
+        ShortcutFinder(lambda x: x).fit(X, y)
+
+
+def test_the_gallery_shows_each_label_with_and_without_the_cue(rng):
+    X, y, _, _ = pictures(rng)
+    display = CueDisplay.from_estimator(ShortcutFinder(Looker(5, 0)).fit(X, y), X, cues=["cue 1"])
+    gallery = display.galleries["cue 1"]
+    assert gallery.codes == [0] * 4 + [1] * 4 and display.axes_.shape == (3, 8)
+    assert [image[0].max() == 1 for image in gallery.most + gallery.least] == [True] * 8 + [
+        False
+    ] * 8
+
+
+def test_the_audit_matches_a_lead_to_its_attribute_and_points_to_the_other(rng):
+    X, y, cues, _ = pictures(rng)
+    audit = ShortcutAudit(Looker(5, 25)).fit(X, y, cues[["tint"]])
+    first = audit.leads_.query("priority")["matches"]
+    assert sorted(first) == ["", "tint"]
+    assert any(first.idxmin() in step for step in audit.summary()["first_page"]["next"])
