@@ -12,6 +12,7 @@ import joblib
 import numpy as np
 import psutil
 import pytest
+import torch
 from networks import tiny_cnn
 from numpy.testing import assert_array_equal
 from oracles import brute_depths
@@ -21,6 +22,7 @@ from sklearn.pipeline import make_pipeline
 
 from skshortcut import LayerFeatureExtractor, LayerFeatures, PredictionDepth
 from skshortcut._utils import storage
+from skshortcut._utils.devices import full_precision
 
 
 def is_on_disk(feats):
@@ -134,3 +136,50 @@ def test_importing_leaves_the_slow_libraries_for_later():
     slow = "{'numba', 'pynndescent', 'matplotlib', 'torchvision', 'pytorch_grad_cam', 'cv2'}"
     code = f"import sys, skshortcut; print(sorted({slow} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_auto_counts_what_the_containers_other_processes_use(tmp_path, monkeypatch):
+    (own := tmp_path / "own").write_text("0::/\n")
+    contents = {"max": 1000, "current": 900, "stat": "anon 600\nactive_file 100\ninactive_file 200"}
+    for name, content in contents.items():
+        (tmp_path / f"memory.{name}").write_text(f"{content}\n")
+    monkeypatch.setattr(storage, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(storage, "_OWN_CGROUPS", own)
+    assert storage.memory_left("auto") == 200
+
+
+def test_a_spill_is_announced_and_never_goes_to_memory(tmp_path, monkeypatch):
+    mounts = [
+        SimpleNamespace(mountpoint=m, fstype=f)
+        for m, f in (("/", "tmpfs"), (str(tmp_path), "ext4"))
+    ]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
+    with pytest.raises(MemoryError, match="itself memory"):
+        storage.allocate(10, {"a": 10}, "f4", 0)
+    monkeypatch.setattr(storage, "_OTHER_FOLDERS", [str(tmp_path)])
+    monkeypatch.setattr(storage, "_LARGE_SPILL", 400)
+    with pytest.warns(UserWarning, match=f"4e-07 GB.*{tmp_path.name}"):
+        storage.allocate(10, {"a": 10}, "f4", 0)
+
+
+def test_a_pipeline_scores_in_chunks_without_a_disk(images, monkeypatch):
+    (X, y), groups = images, np.arange(80) // 2
+    extractor = LayerFeatureExtractor(tiny_cnn(), batch_size=8)
+    pipeline = make_pipeline(extractor, PredictionDepth(5))
+    pipeline.fit(X, y, predictiondepth__groups=groups)
+    expected = pipeline[1].score_samples(extractor.transform(X))
+    extractor.max_memory = 0
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    assert len(set(expected)) > 1 and pipeline.score_samples(X).tolist() == expected.tolist()
+    with pytest.raises(MemoryError):
+        pipeline[:1].transform(X)
+
+
+def test_cuda_convolves_in_full_precision_and_the_setting_comes_back():
+    def is_tf32():
+        cudnn = torch.backends.cudnn
+        return cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32
+
+    with full_precision(torch.device("cuda")):
+        assert not is_tf32()
+    assert is_tf32() and torch.backends.cudnn.allow_tf32

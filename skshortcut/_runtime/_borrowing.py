@@ -11,6 +11,7 @@ import torch
 import xxhash
 from torch import nn
 
+from skshortcut._utils.devices import full_precision
 from skshortcut._utils.seeds import private_randomness
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
@@ -107,6 +108,7 @@ def borrowed(model: nn.Module) -> Iterator[None]:
         stack.enter_context(private_randomness())
         stack.enter_context(torch.inference_mode(False))  # heat maps need gradients inside
         stack.enter_context(torch.no_grad())
+        stack.enter_context(full_precision(placement(model)[0]))
         if "torch._dynamo" in sys.modules:  # a compiled graph would skip hooks added later
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         try:

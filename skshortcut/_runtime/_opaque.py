@@ -56,6 +56,7 @@ class _OnnxFunction:
     """Feeds an ONNX graph the batch size, layout and type that it was exported with."""
 
     def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
         runtime = import_extra("onnxruntime", "Running an ONNX file")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
@@ -89,6 +90,9 @@ class _OnnxFunction:
             for i, output in enumerate(self.session.get_outputs())
         }
         return outputs if len(outputs) > 1 else next(iter(outputs.values()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path,)  # a session cannot be pickled
 
     def _laid_out(self, batch: np.ndarray) -> np.ndarray:
         def matches(array: np.ndarray) -> int:

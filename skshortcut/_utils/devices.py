@@ -1,6 +1,7 @@
 """Where a computation runs."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -26,6 +27,22 @@ def resolve_device(device: DeviceLike, default: torch.device | None = None) -> t
 def autocast(device: torch.device, enabled: bool) -> AbstractContextManager[Any]:
     """Compute in bfloat16 if asked; otherwise do nothing, even on a device without autocast."""
     return torch.autocast(device.type, torch.bfloat16) if enabled else nullcontext()
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Keep CUDA's convolutions in float32. By default they round to TF32, which moves depths."""
+    cudnn: Any = torch.backends.cudnn
+    settings: Any = [
+        (cudnn, "allow_tf32", False)
+    ]  # until torch 2.9, after which the two must not mix
+    if hasattr(cudnn, "conv"):
+        settings = [(part, "fp32_precision", "ieee") for part in (cudnn.conv, cudnn.rnn)]
+    with ExitStack() as restore:
+        for owner, name, value in settings if device.type == "cuda" else ():
+            restore.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:

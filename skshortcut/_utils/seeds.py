@@ -40,15 +40,20 @@ def private_randomness(seed: int | None = None) -> Iterator[None]:
     numpy_state = np.random.get_state()  # noqa: NPY002
     python_state = random.getstate()
     gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    apple_state = torch.mps.get_rng_state() if torch.backends.mps.is_available() else None
     with torch.random.fork_rng(devices=gpus, device_type="cuda"):
         try:
             if seed is not None:
                 torch.default_generator.manual_seed(seed)
                 for gpu in gpus:
                     torch.cuda.default_generators[gpu].manual_seed(seed)
+                if apple_state is not None:
+                    torch.mps.manual_seed(seed)
                 np.random.seed(seed % 2**32)  # noqa: NPY002
                 random.seed(seed)
             yield
         finally:
+            if apple_state is not None:
+                torch.mps.set_rng_state(apple_state)
             np.random.set_state(numpy_state)  # noqa: NPY002
             random.setstate(python_state)

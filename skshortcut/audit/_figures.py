@@ -139,8 +139,8 @@ def of_layers(summary: dict[str, Any], record: Record, *, thumbnails: bool) -> l
             picture(
                 lambda figure: maps.plot(figure.subplots(*grid)),
                 0.3 + 1.6 * grid[0],
-                "Heat maps of the shallowest images of each label: the evidence for the class that "
-                f"the layer sees.{' The images themselves are withheld.' * (not thumbnails)}",
+                "Heat maps of the shallowest images of each label: what sways the last layer, for or "
+                f"against the class that it sees.{' The images themselves are withheld.' * (not thumbnails)}",
             )
         )
     return pictures

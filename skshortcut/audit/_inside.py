@@ -4,10 +4,12 @@ import warnings
 
 import numpy as np
 
+from skshortcut._runtime import placement
+from skshortcut._utils.devices import resolve_device
 from skshortcut.audit._observations import Inside
 from skshortcut.explain import layer_maps
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
-from skshortcut.images import Images
+from skshortcut.images import Images, thumbnail
 from skshortcut.probes import PredictionDepth
 
 _N_MAPS = 6
@@ -20,7 +22,8 @@ def depths_and_maps(
 
     No verdict rests on this, so where it cannot be done the report says why, and goes on.
     """
-    depth = PredictionDepth(device=extractor.device, verbose=extractor.verbose)
+    device = resolve_device(extractor.device, placement(extractor.model_)[0])
+    depth = PredictionDepth(device=device, verbose=extractor.verbose)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "There is only one layer|.* heat maps at")
@@ -41,10 +44,13 @@ def _add_maps(
     per_label = max(1, _N_MAPS // len(set(labels)))
     shallowest = [order[labels[order] == label][:per_label] for label in np.unique(labels)]
     chosen = np.concatenate(shallowest)[:_N_MAPS]
-    rows = {name: chosen[depths[chosen] == i] for i, name in enumerate(feats.layer_names)}
-    found = layer_maps(extractor, images, rows, groups=feats.groups)
-    inside.maps = list(found.maps)
-    inside.pictures = list(images[found.indices].first(len(found.indices)).pixels)
+    # An early layer may be frozen, and shows what is striking. The last shows what was learned.
+    with_maps = [layer.name for layer in extractor.layer_plans_ if layer.grid]
+    found = layer_maps(
+        extractor, images, dict.fromkeys(with_maps[-1:], chosen), groups=feats.groups
+    )
+    inside.maps = [thumbnail(heat[None])[0] for heat in found.maps]
+    inside.pictures = [thumbnail(batch.pixels[0]) for batch in images[found.indices].batches(1)]
     inside.titles = [
         f"{labels[row]}, depth {depths[row]:.0f}\nseen as {label}"
         for row, label in zip(found.indices, found.explained_class, strict=True)

@@ -13,11 +13,12 @@ from torch import nn
 from skshortcut.audit._inputs import margins_of
 from skshortcut.audit._inside import depths_and_maps
 from skshortcut.audit._observations import Cases, Edited, Inside, Observations
-from skshortcut.audit._properties import PROPERTIES, measure
+from skshortcut.audit._properties import PROPERTIES
+from skshortcut.audit._reading import read_images
 from skshortcut.audit._shifts import is_settled
 from skshortcut.discovery import Scored, find_leads, galleries
-from skshortcut.features import ChannelSummaries, LayerFeatures, ModelReader, PooledFeatures
-from skshortcut.images import Batch, Images
+from skshortcut.features import LayerFeatures, ModelReader
+from skshortcut.images import Images
 from skshortcut.interventions import Edit, choose_donors, score_edited
 from skshortcut.probes import in_turns
 
@@ -59,26 +60,15 @@ class Recording:
         with_depth: bool,
     ) -> None:
         self.reader, self.images, self.strata, self.seed = reader, images, strata, seed
-        n_sampled = min(len(images), max_images)
-        self.summaries = ChannelSummaries(reader.layers, n_sampled)
-        self.pooled = PooledFeatures(reader.layers if with_depth else [], n_sampled)
-        listeners: list[Any] = [self.summaries, self.pooled] if with_depth else [self.summaries]
-        listeners = listeners if reader.layers else []
-        ids, measured = [], []
-
-        def survey(batch: Batch) -> None:
-            ids.append(batch.ids)
-            measured.append(measure(batch))
-
-        is_whole = n_sampled == len(images)
-        self.outputs = reader.read(images, listeners if is_whole else [], on_batch=survey)
-        self.ids = np.concatenate(ids)
-        values = np.concatenate(measured)
+        is_whole = len(images) <= max_images
+        found = read_images(reader, images, summarise=is_whole, pool=is_whole and with_depth)
+        self.outputs, self.ids, values = found.outputs, found.ids, found.properties
         self.properties = pd.DataFrame(values, columns=PROPERTIES[: values.shape[1]])
         self.order = in_turns(self.ids, strata, seed)
-        self.sample = np.sort(self.order[:n_sampled])
-        if listeners and not is_whole:
-            reader.read(images.take(self.sample), listeners, label="Reading layers")
+        self.sample = np.sort(self.order[:max_images])
+        if reader.layers and not is_whole:
+            found = read_images(reader, images.take(self.sample), summarise=True, pool=with_depth)
+        self.summaries, self.pooled = found.summaries, found.pooled
 
     def observations(self, task: Task) -> Observations:
         """Return what was seen of one task, before any edit."""
@@ -103,9 +93,9 @@ class Recording:
             "groups": None if groups is None else groups[rows],
         }
         kept = slice(None) if is_own.all() else is_own
-        flat = {name: v[kept].reshape(len(rows), -1) for name, v in self.summaries.layers.items()}
+        flat = {name: v[kept].reshape(len(rows), -1) for name, v in self.summaries.items()}
         inside = Inside(list(flat), rows, LayerFeatures(flat, **about), np.full(len(rows), np.nan))
-        by_layer = {name: values[kept] for name, values in self.summaries.layers.items()}
+        by_layer = {name: values[kept] for name, values in self.summaries.items()}
         scored = Scored(
             seen.margins[rows],
             task.cases.codes[rows],
@@ -114,13 +104,13 @@ class Recording:
             task.cases.classes,
         )
         inside.leads = find_leads(by_layer, scored, about["sample_ids"], seed=self.seed)
-        if self.pooled.layers:
+        if self.pooled:
             sampled = self.images[self.sample]
             if sampled.first().pixels[0].ndim >= 3:
                 inside.galleries = galleries(
                     self.reader, sampled, inside.leads, scored.labels, task.cases.classes
                 )
-            feats = LayerFeatures(self.pooled.layers, **about)
+            feats = LayerFeatures(self.pooled, **about)
             depths_and_maps(inside, self.reader.extractor, sampled, feats)
         return inside
 

@@ -135,7 +135,7 @@ def load_image_folder(
         )
     if (is_mask := _are_masks(frame["file"])).any():
         warnings.warn(
-            f"Passed over {is_mask.sum()} files that look like masks, such as "
+            f"Passed over {is_mask.sum()} files in folders of masks or named as masks, such as "
             f"{frame['file'][is_mask].iloc[0]}. To keep them, list them in a table.",
             DataWarning,
             stacklevel=2,

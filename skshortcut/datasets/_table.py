@@ -2,20 +2,24 @@
 
 import csv
 import gzip
-import io
 import zlib
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
+from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.limits import LIMITS, check_limit
+from skshortcut._utils.limits import check_limit
 from skshortcut._utils.validation import listing
 from skshortcut.datasets._labels import BLANKS, name_key
 
 _SEPARATORS = (",", ";", "\t", "|")
 _MOST_TITLE_LINES = 50
+_MOST_SHARED_CELLS = 10**5
 _END = "\0"  # put after the text, which has none; a quote that is still open swallows it
 
 
@@ -31,9 +35,19 @@ def read_table(
     Columns are matched whatever their case, spaces and underscores, and get the names asked for.
     """
     path = Path(path).expanduser()
-    lines = io.StringIO(_read_text(path, encoding), newline="").readlines()
-    start, separator, header = _find_header(path, lines, required)
-    for name in dict.fromkeys((*required, *optional)):
+    _check_text(path, encoding)
+    with _open(path, encoding) as file:
+        lines = (line.replace("\ufeff", "") for line in file)
+        top = list(islice(lines, _MOST_TITLE_LINES))
+        start, separator, header = _find_header(path, top, required)
+        _rename(path, header, [*required, *optional])
+        needed = 1 + max(header.index(name) for name in required)
+        rows = _rows(path, chain(top[start + 1 :], lines), separator, header, start + 1)
+        return _as_frame(path, rows, header, needed, separator)
+
+
+def _rename(path: Path, header: list[str], names: Sequence[str]) -> None:
+    for name in dict.fromkeys(names):
         places = [i for i, cell in enumerate(header) if cell == name]
         places = places or [i for i, cell in enumerate(header) if name_key(cell) == name_key(name)]
         if len(places) > 1:
@@ -42,15 +56,19 @@ def read_table(
             )
         for place in places:
             header[place] = name
-    needed = 1 + max(header.index(name) for name in required)
-    heading = [name_key(cell) for cell in header]
 
-    rows: dict[int, list[str]] = {}
-    body = [*lines[start + 1 :], _END]
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=separator != "\t")
+
+def _rows(
+    path: Path, lines: Iterable[str], separator: str, header: list[str], offset: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's line and cells."""
+    heading = [name_key(cell) for cell in header]
+    reader = csv.reader(
+        chain(lines, [_END]), delimiter=separator, skipinitialspace=separator != "\t"
+    )
     try:
         for raw in reader:
-            line, cells = start + 1 + reader.line_num, [cell.strip() for cell in raw]
+            line, cells = offset + reader.line_num, [cell.strip() for cell in raw]
             if (
                 raw == [_END]
                 or not any(cells)
@@ -60,25 +78,51 @@ def read_table(
             swallowed = (text for cell in cells if "\n" in cell for text in cell.splitlines()[1:])
             if _END in cells[-1] or any(t.count(separator) == len(header) - 1 for t in swallowed):
                 raise ValueError(f"A quote before line {line} of {path} is never closed.")
-            rows[line] = cells
+            yield line, cells
     except csv.Error as error:
-        raise ValueError(f"Line {start + 1 + reader.line_num} of {path}: {error}.") from error
-    if not rows:
+        raise ValueError(f"Line {offset + reader.line_num} of {path}: {error}.") from error
+
+
+def _as_frame(
+    path: Path,
+    rows: Iterable[tuple[int, list[str]]],
+    header: list[str],
+    needed: int,
+    separator: str,
+) -> pd.DataFrame:
+    kept = {name: header.index(name) for name in header if name}
+    columns: dict[str, list[str]] = {name: [] for name in kept}
+    lines, first_of_shape = array("q"), dict[tuple[int, bool], int]()
+    known: dict[str, str] = {}  # most cells repeat, and are then held once
+    for line, cells in rows:
+        lines.append(line)
+        first_of_shape.setdefault((len(cells), any(cells[len(header) :])), line)
+        if len(known) > _MOST_SHARED_CELLS:
+            known.clear()
+        for name, place in kept.items():
+            cell = cells[place] if place < len(cells) else ""
+            columns[name].append(known.setdefault(cell, cell))
+    if not lines:
         raise ValueError(f"{path} has a header but no rows.")
     # Surplus blanks are harmless in every row; in a few, a stray separator may have moved cells.
-    widest = max(len(header), min(map(len, rows.values())))
-    for line, cells in rows.items():
-        if not needed <= len(cells) <= widest or any(cells[len(header) :]):
+    widest = max(len(header), min(first_of_shape)[0])
+    for (count, overflows), line in first_of_shape.items():
+        if not needed <= count <= widest or overflows:
             raise ValueError(
-                f"Line {line} of {path} has {len(cells)} cells, and the header {len(header)}. "
+                f"Line {line} of {path} has {count} cells, and the header {len(header)}. "
                 f"Remove notes and totals, and quote any cell that holds {separator!r}."
             )
-    filled = [(cells + [""] * len(header))[: len(header)] for cells in rows.values()]
-    frame = pd.DataFrame(filled, pd.Index(rows, name="line"), header, dtype=str)
-    return frame.loc[:, (frame.columns != "") & ~frame.columns.duplicated()]
+    index = pd.Index(np.asarray(lines), name="line")
+    return pd.DataFrame({n: pd.Series(columns.pop(n), index, dtype=str) for n in kept}, copy=False)
 
 
-def _read_text(path: Path, encoding: str) -> str:
+def _open(path: Path, encoding: str) -> IO[str]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding=encoding, newline="")
+
+
+def _check_text(path: Path, encoding: str) -> None:
+    """Read the file through, so that one past a limit is refused before any of it is kept."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise ValueError(f"{path} is a workbook. Save its sheet as 'CSV UTF-8'.")
     advice = (
@@ -87,19 +131,19 @@ def _read_text(path: Path, encoding: str) -> str:
     )
     too_long = "Keep only the rows and columns that you need."
     check_limit(path, path.stat().st_size, "characters in a table", too_long)
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    counts = np.zeros(3, dtype=int)  # of characters, and of both kinds of line end
     try:
-        with opener(path, "rt", encoding=encoding, newline="") as file:
-            text = file.read(LIMITS["characters in a table"] + 1)
+        with _open(path, encoding) as file:
+            while text := file.read(2**22):
+                counts += len(text), *map(text.count, "\r\n")
+                check_limit(path, counts[0], "characters in a table", too_long)
+                check_limit(path, counts[1:].max() - 1, "rows in a table", too_long)
+                if "\0" in text:
+                    raise ValueError(advice)
     except UnicodeError as error:
         raise ValueError(advice) from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is truncated or damaged: {error}.") from error
-    check_limit(path, len(text), "characters in a table", too_long)
-    check_limit(path, max(map(text.count, "\r\n")) - 1, "rows in a table", too_long)
-    if "\0" in text:
-        raise ValueError(advice)
-    return text.replace("\ufeff", "")
 
 
 def _find_header(
@@ -107,7 +151,7 @@ def _find_header(
 ) -> tuple[int, str, list[str]]:
     wanted = {name_key(name) for name in required}
     best: tuple[tuple[int, int], list[str]] = ((0, 0), [])
-    for number, line in enumerate(lines[:_MOST_TITLE_LINES]):
+    for number, line in enumerate(lines):
         for separator in _SEPARATORS:
             reader = csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
             cells = [cell.strip() for cell in next(reader, [])]
@@ -127,7 +171,8 @@ def with_numbers(frame: pd.DataFrame, identifiers: Sequence[str | None]) -> pd.D
     """Turn columns into numbers where no identifier can be harmed; blanks become missing."""
     result = frame.mask(frame == "")
     for name in frame.columns.difference(identifiers):
-        cells = result[name].dropna().astype(str).str.normalize("NFKC")
+        codes, distinct = pd.factorize(result[name])
+        cells = pd.Series(distinct, dtype=str).str.normalize("NFKC")
         cells = cells[~cells.str.casefold().isin(BLANKS)]
         # 61,5 is a decimal, but 1,234 may be a thousand: that column stays text.
         if (
@@ -136,5 +181,5 @@ def with_numbers(frame: pd.DataFrame, identifiers: Sequence[str | None]) -> pd.D
         ):
             cells = cells.str.replace(",", ".")
         if cells.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?").all():
-            result[name] = pd.to_numeric(cells).reindex(result.index)
+            result[name] = pd.to_numeric(cells).reindex(codes).to_numpy()
     return result

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,9 +9,9 @@ from scipy import ndimage
 
 from skshortcut.discovery._leads import Lead, Leads
 from skshortcut.features import Layer, ModelReader
-from skshortcut.images import Images, resize
+from skshortcut.images import Images, resized_array, thumbnail, thumbnail_size
 
-_MOST_LABELS, _THUMBNAIL = 2, 160
+_MOST_LABELS = 2
 _BLUR = 0.02  # of the image's side
 
 
@@ -42,7 +41,7 @@ def lead_maps(
         images,
         [listen],
         on_batch=lambda batch: shapes.extend(
-            map(_thumbnail_size, batch.shapes) if small else batch.shapes
+            map(thumbnail_size, batch.shapes) if small else batch.shapes
         ),
         label="Mapping",
     )
@@ -68,9 +67,11 @@ def _evidence(maps: torch.Tensor, lead: Lead) -> torch.Tensor:
 def _enlarged(heat: torch.Tensor, shape: tuple[int, ...]) -> np.ndarray:
     if heat.ndim != len(shape):  # the layer has no positions that match the image's
         return np.zeros(shape, dtype=np.float32)
-    modest = _thumbnail_size(shape)
-    smooth = ndimage.gaussian_filter(_resized(heat[None], modest), (0, *_BLUR * np.array(modest)))
-    large = _resized(smooth, shape)[0]
+    modest = thumbnail_size(shape)
+    smooth = ndimage.gaussian_filter(
+        resized_array(heat[None], modest), (0, *_BLUR * np.array(modest))
+    )
+    large = resized_array(smooth, shape)[0]
     return large / max(large.max(), 1e-30)
 
 
@@ -104,21 +105,10 @@ def galleries(
         if codes:
             maps = lead_maps(reader, images.take(most), lead, small=True)
             made[name] = Gallery(
-                classes, codes, thumbnails(images, most), maps, thumbnails(images, least)
+                classes, codes, _thumbnails(images, most), maps, _thumbnails(images, least)
             )
     return made
 
 
-def thumbnails(images: Images, rows: Any) -> list[np.ndarray]:
-    """Read some images, and shrink those that are large."""
-    batches = images.take(rows).batches(1)
-    return [_resized(batch.pixels[0], _thumbnail_size(batch.shapes[0])) for batch in batches]
-
-
-def _thumbnail_size(shape: tuple[int, ...]) -> tuple[int, ...]:
-    shrink = min(1, _THUMBNAIL / max(shape, default=1))
-    return tuple(max(1, round(side * shrink)) for side in shape)
-
-
-def _resized(image: Any, shape: tuple[int, ...]) -> np.ndarray:
-    return resize(torch.as_tensor(image)[None], shape)[0].numpy()
+def _thumbnails(images: Images, rows: list[int]) -> list[np.ndarray]:
+    return [thumbnail(batch.pixels[0]) for batch in images.take(rows).batches(1)]

@@ -51,6 +51,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         The class to explain. By default each image's own prediction, by the probe or by the model;
         for a model with one output, the last class. Where the model's outputs are not the classes
         of ``y`` (independent findings, say), ``head="output"`` needs an output's position here.
+        Without it, a traced map shows the evidence both for and against the predicted class.
     prediction_depth : PredictionDepth, default=None
         Gives the number of neighbours and the metric; by default ``PredictionDepth()``.
     output : str, int or callable, default=None
@@ -147,7 +148,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         groups = images.groups(groups)
         layer, explained = self._plan, []
         maps: list[np.ndarray] = []
-        batch_size = min(self.extractor_.batch_size, _MOST_IMAGES_AT_ONCE)
+        batch_size = images.how_many_fit(min(self.extractor_.batch_size, _MOST_IMAGES_AT_ONCE))
         bar = progress(label="Heat maps", verbose=self.extractor_.verbose, total=len(images))
         with bar, self.extractor_.running() as (model, prepare):
             place = Placement(prepare)
@@ -198,7 +199,9 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         if method == "auto":
             method = "traced" if contrast else "gradcam"
         if method == "traced":
-            heats = trace_to_input(model, inputs, layer, found.gradient)
+            heats = trace_to_input(
+                model, inputs, layer, found.gradient, is_signed=target is not None
+            )
         else:
             heats = weigh(layer.maps(found.activation), layer.maps(found.gradient), method)
         return heats, found.explained

@@ -41,12 +41,13 @@ def weigh(activation: torch.Tensor, gradient: torch.Tensor, method: str) -> np.n
 
 
 def trace_to_input(
-    model: nn.Module, batch: torch.Tensor, layer: Layer, gradient: torch.Tensor
+    model: nn.Module, batch: torch.Tensor, layer: Layer, gradient: torch.Tensor, *, is_signed: bool
 ) -> np.ndarray:
     """Share a layer's score among the pixels, by integrated gradients from a blurred image.
 
     A deep unit often fires beside its object, so an enlarged coarse map misplaces the evidence.
     One gradient will not do either: at a strong cue the network is saturated, and it is zero.
+    Unless ``is_signed``, evidence against the class shows too, such as a cue that was outweighed.
     """
     channels = batch if batch.ndim > 2 else batch[:, None]  # a vector has none
     pixels = channels.float().numpy(force=True)
@@ -66,7 +67,8 @@ def trace_to_input(
                 )
             slopes += torch.autograd.grad((activation * gradient).sum(), source)[0]
     shares = (slopes.float().numpy(force=True).reshape(detail.shape) * detail).sum(1, keepdims=True)
-    return _blurred(shares, _MAP_BLUR)[:, 0].clip(0)
+    heat = _blurred(shares, _MAP_BLUR)[:, 0]
+    return heat.clip(0) if is_signed else np.abs(heat)
 
 
 def _blurred(batch: np.ndarray, share: float) -> np.ndarray:

@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,7 @@ from skshortcut._utils.storage import MaxMemory, allocate, memory_left
 from skshortcut._utils.validation import check_choice, check_number, encode_classes
 from skshortcut.exceptions import ModelWarning
 from skshortcut.features._container import LayerFeatures
+from skshortcut.features._pending import PendingFeatures, feeds_a_stream
 from skshortcut.features._recording import quickest_format, record
 from skshortcut.features._reference import KnownGroups, sample_reference
 from skshortcut.features._selection import LayerSpec, LayoutSpec, select_layers
@@ -172,11 +173,16 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         return feats.replace(reference=self.reference_)
 
     def transform(self, X: Any, *, groups: Any = None) -> LayerFeatures:
-        """Return the features of ``X``, with the fitted reference attached."""
+        """Return the features of ``X``, with the fitted reference attached.
+
+        Before a ``PredictionDepth`` in a Pipeline, they are made and scored a chunk at a time.
+        """
         check_is_fitted(self)
         images = self.open(X)
         check_feature_count(self, images, reset=False)
         groups = images.groups(groups)
+        if feeds_a_stream(self):
+            return cast(LayerFeatures, PendingFeatures(self, images, groups))
         feats = self._extract(images)
         groups = self._known_groups.of(feats.sample_ids) if groups is None else groups
         return feats.replace(groups=groups, reference=self.reference_)

@@ -57,10 +57,18 @@ class Layer:
         """Put those features into ``rows``, copying each value once."""
         maps, start = self.maps(tensor), self.channels * self.extra_tokens
         if self.pooled_grid != self.grid:
-            maps = _POOLS[len(self.grid)](maps.float(), self.pooled_grid)
+            maps = averaged(maps.float(), self.pooled_grid)
         rows[:, start:].view(maps.shape).copy_(maps)
         if start:
             rows[:, :start] = tensor.movedim(self.batch_axis, 0)[:, : self.extra_tokens].flatten(1)
+
+
+def averaged(maps: torch.Tensor, grid: tuple[int, ...]) -> torch.Tensor:
+    """Average-pool to a grid. Apple's GPU pools only where each side divides evenly."""
+    is_uneven = any(side % wanted for side, wanted in zip(maps.shape[2:], grid, strict=True))
+    if maps.is_mps and (is_uneven or len(grid) == 3):
+        return averaged(maps.cpu(), grid).to(maps.device)
+    return _POOLS[len(grid)](maps, grid)
 
 
 def batch_axis(seen: Seen | None) -> int | None:

@@ -1,5 +1,6 @@
 """One way to score images with any model, reading its layers on the way where it has some."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -60,6 +61,12 @@ class ModelReader:
         if self.extractor is None:
             raise TypeError("This needs the model's layers, so it needs a torch module.")
         return self.extractor.model_
+
+    def quiet(self) -> "ModelReader":
+        """Return a reader that can be sent to a worker, and shows no progress."""
+        twin = copy.copy(self)
+        twin.owner, twin.verbose = None, False
+        return twin
 
     def open(self, X: Any) -> Images:
         """Wrap ``X`` as this model reads it."""

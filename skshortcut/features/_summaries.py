@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from skshortcut._utils.storage import allocate
-from skshortcut.features._layer import Layer
+from skshortcut.features._layer import Layer, averaged
 
 _MOST_FLAT_WIDTH = 4096
 
@@ -51,6 +51,6 @@ def summarise_channels(layer: Layer, tensor: torch.Tensor) -> torch.Tensor:
     """Return one batch's summaries."""
     maps = layer.maps(tensor).float()
     if not layer.grid:
-        return torch.nn.functional.adaptive_avg_pool1d(maps[:, None], _summary_shape(layer)[1])
+        return averaged(maps[:, None], _summary_shape(layer)[1:])
     values = maps.flatten(2)
     return torch.stack([values.mean(dim=2), values.amax(dim=2), values.amin(dim=2)], dim=1)

@@ -7,8 +7,8 @@ from skshortcut.images._files import ImageFiles
 from skshortcut.images._medical import Window
 from skshortcut.images._opening import check_feature_count, open_images
 from skshortcut.images._pixels import as_array, from_unit_range, hash_rows, with_channels
-from skshortcut.images._preprocess import ModelInput, Preprocess, resize
-from skshortcut.images._shrinking import model_batches, shrunk_size
+from skshortcut.images._preprocess import ModelInput, Preprocess, resize, resized_array
+from skshortcut.images._shrinking import model_batches, shrunk_size, thumbnail, thumbnail_size
 from skshortcut.images._source import ArrayImages, Batch, Images, as_classes, stacked_if_alike
 
 __all__ = [
@@ -30,8 +30,11 @@ __all__ = [
     "open_images",
     "read_image",
     "resize",
+    "resized_array",
     "shrunk_size",
     "stacked_if_alike",
+    "thumbnail",
+    "thumbnail_size",
     "to_bytes",
     "with_channels",
 ]

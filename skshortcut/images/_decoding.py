@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
-import torch
 
 from skshortcut._utils.validation import check_choice, check_number
 from skshortcut.images._medical import Decoded, Window, is_dicom, read_dicom, read_nifti
 from skshortcut.images._pixels import with_channels
-from skshortcut.images._preprocess import resize
+from skshortcut.images._preprocess import resized_array
 
 _SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jfif", ".jp2", ".tif", ".tiff", ".bmp", ".webp", ".gif"),
@@ -89,7 +88,7 @@ def conformed(
     fewest = with_channels(pixels, min(wanted, len(pixels)))  # grey is repeated once it is small
     pixels = np.ascontiguousarray(fewest, dtype=np.float32)
     if size is not None:
-        pixels = resize(torch.from_numpy(pixels)[None], size)[0].numpy()
+        pixels = resized_array(pixels, size)
     return with_channels(pixels, wanted)
 
 

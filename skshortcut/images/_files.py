@@ -1,5 +1,6 @@
 """Image files, decoded when they are needed."""
 
+import copy
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -58,6 +59,11 @@ class ImageFiles(Images):
     def paths(self) -> list[Path]:
         """The files, in order."""
         return [self._paths[row] for row in self._index]
+
+    def detached(self) -> Images:
+        own = copy.copy(self)
+        own._paths, own._index = self.paths, np.arange(len(self))
+        return own
 
     def _read(self, row: int) -> Decoded | str:
         """Return the pixels, or why there are none."""

@@ -27,6 +27,11 @@ def resize(batch: torch.Tensor, size: int | Sequence[int]) -> torch.Tensor:
     return F.interpolate(batch, size=target, mode=mode, antialias=axes == 2)
 
 
+def resized_array(image: Any, size: int | Sequence[int]) -> np.ndarray:
+    """Resample one channels-first image."""
+    return resize(torch.as_tensor(image)[None], size)[0].numpy()
+
+
 @dataclass(frozen=True)
 class Preprocess:
     """Resize, repeat grey to several channels, and normalise; each only if asked.

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
 
-from skshortcut.images._preprocess import Preprocess, resize
+from skshortcut.images._preprocess import Preprocess, resized_array
 from skshortcut.images._source import Batch, Images, stacked_if_alike
 
 _LARGE = 2**17  # pixels, or about 360 a side
+_THUMBNAIL = 160
 
 
 def shrunk_size(image: np.ndarray, preprocess: Any) -> int | tuple[int, ...] | None:
@@ -33,7 +33,7 @@ def model_batches(images: Images, batch_size: int, preprocess: Any) -> Iterator[
     held: list[tuple[Any, ...]] = []
     for read in images.batches(max(1, images.how_many_fit(batch_size) // 2)):
         for i, image in enumerate(read.pixels):
-            small = resize(torch.from_numpy(image)[None], size)[0].numpy()
+            small = resized_array(image, size)
             held.append((small, read.ids[i], read.shapes[i], read.labels and read.labels[i]))
             stop = read.rows.start + i + 1
             if len(held) == batch_size or stop == len(images):
@@ -42,3 +42,14 @@ def model_batches(images: Images, batch_size: int, preprocess: Any) -> Iterator[
                 batch = Batch(rows, stacked_if_alike(pixels), read.labels and labels)
                 batch.ids, batch.shapes, held = np.array(ids, dtype=np.uint64), shapes, []
                 yield batch
+
+
+def thumbnail_size(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return a size of the same proportions that is small enough to keep and to show."""
+    shrink = min(1, _THUMBNAIL / max(shape, default=1))
+    return tuple(max(1, round(side * shrink)) for side in shape)
+
+
+def thumbnail(image: np.ndarray) -> np.ndarray:
+    """Give a channels-first image that size."""
+    return resized_array(image, thumbnail_size(image.shape[1:]))

@@ -98,6 +98,10 @@ class Images(Dataset):
         subset._index = self._index[rows]
         return subset
 
+    def detached(self) -> "Images":
+        """Return these images without the rest of their source, where that saves sending it."""
+        return self
+
     def batches(self, batch_size: int = 64) -> Iterator[Batch]:
         """Yield all images in order."""
         starts = range(0, len(self), batch_size)
@@ -169,6 +173,11 @@ class ArrayImages(Images):
 
     def _load(self, index: np.ndarray) -> tuple[Pixels, None]:
         return to_unit_range(channels_first(self.array[index], self.layout)), None
+
+    def detached(self) -> Images:
+        own = copy.copy(self)
+        own.array, own._index = self.array[self._index], np.arange(len(self))
+        return own
 
     def like_input(self, pixels: np.ndarray) -> np.ndarray:
         """Give a channels-first batch the layout of the array."""

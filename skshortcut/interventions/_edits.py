@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import torch
 from scipy import ndimage
 
-from skshortcut.images import Images, resize
+from skshortcut.images import Images, resized_array
 from skshortcut.injectors import BaseInjector
 from skshortcut.interventions._regions import Region, borders, corners, outside
 
@@ -37,7 +36,7 @@ def sized_like(donor: np.ndarray, image: np.ndarray) -> np.ndarray:
         donor = donor.mean(axis=0, keepdims=True).repeat(len(image), axis=0)
     if donor.shape == image.shape:
         return donor
-    return resize(torch.from_numpy(donor)[None], image.shape[1:])[0].numpy()
+    return resized_array(donor, image.shape[1:])
 
 
 def _masking(

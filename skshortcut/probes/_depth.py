@@ -1,5 +1,6 @@
 """``PredictionDepth``: the layer from which every k-NN probe gives the same answer."""
 
+import copy
 import math
 import warnings
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ from skshortcut.exceptions import ResultWarning
 from skshortcut.features import (
     KnownGroups,
     LayerFeatures,
+    PendingFeatures,
     as_features,
     check_same_layers,
     sample_reference,
@@ -91,6 +93,8 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
     >>> np.unique(depth.score_samples(feats))
     array([0., 1.])
     """
+
+    _takes_pending_features = True  # a subclass must say so again
 
     def __init__(
         self,
@@ -185,6 +189,10 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
 
     def score_samples(self, X: Any, *, groups: Any = None) -> np.ndarray:
         """Return each sample's depth, as an index into ``layer_names_``; NaN where undefined."""
+        if isinstance(X, PendingFeatures):
+            check_is_fitted(self)
+            quiet = copy.copy(self).set_params(verbose=False)
+            return X.feed(partial(quiet._score_chunk, as_groups(groups, len(X.images))))
         feats, exclude = self._queries(X, groups)
         clear_lead = math.ceil(2 * self.delta * self._voters.k - 1e-9)
         work = partial(self._voters.depths, clear_lead=clear_lead)
@@ -236,6 +244,9 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         """Name the column that ``transform`` returns."""
         check_is_fitted(self)
         return np.array(["prediction_depth"], dtype=object)
+
+    def _score_chunk(self, groups: np.ndarray | None, X: LayerFeatures, rows: slice) -> np.ndarray:
+        return self.score_samples(X, groups=None if groups is None else groups[rows])
 
     def _queries(self, X: Any, groups: Any) -> tuple[LayerFeatures, Exclusions]:
         check_is_fitted(self)

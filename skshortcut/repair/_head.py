@@ -30,9 +30,11 @@ class Head:
     def read(self, model: nn.Module) -> Linear:
         """Return its weights."""
         module: Any = model.get_submodule(self.path)
-        weight = module.weight.flatten(1).double().numpy(force=True)[self.rows]
+        weight = module.weight.flatten(1).cpu().double().numpy(force=True)[self.rows]
         bias = (
-            module.bias.double().numpy(force=True)[self.rows] if self.has_bias else 0 * weight[:, 0]
+            module.bias.cpu().double().numpy(force=True)[self.rows]
+            if self.has_bias
+            else 0 * weight[:, 0]
         )
         return weight, bias
 
@@ -83,7 +85,7 @@ def find_head(reader: ModelReader, images: Images) -> Head | None:
     for path, module, result in reversed(calls):
         is_plain = "weight" in dict(module.named_parameters(recurse=False))
         if len(result) == _TRIED_ON and is_plain and [call[0] for call in calls].count(path) == 1:
-            logits = result.reshape(_TRIED_ON, -1).double().numpy(force=True)
+            logits = result.reshape(_TRIED_ON, -1).cpu().double().numpy(force=True)
             if rows := _rows_behind(outputs, logits):
                 return Head(path, rows, module.bias is not None)
     return None

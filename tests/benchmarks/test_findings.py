@@ -41,22 +41,22 @@ def test_heat_maps_peak_on_a_random_square(model, name, figures):
     depths = ShortcutLocalizer().fit(*feats).shortcut_depths_[0]
     rows = {layer: np.flatnonzero(depths == i) for i, layer in enumerate(shortcut.layer_names_)}
 
-    def hit_rate(extractor, **options):
+    last = {-1: np.arange(len(depths))}
+
+    def hit_rate(extractor, rows=last, **options):
         found = layer_maps(extractor, planted.images, rows, **options)
         pairs = zip(found.maps, planted.masks[found.indices], strict=True)
         return np.mean([heat.any() and mask.flat[heat.argmax()] for heat, mask in pairs])
 
     rates = {
         "default": hit_rate(shortcut),
-        "contrast, gradcam": hit_rate(shortcut, method="gradcam"),
-        "soft_knn": hit_rate(shortcut, head="soft_knn"),
-        "output": hit_rate(shortcut, head="output"),
+        "at the deciding layer": hit_rate(shortcut, rows),
+        "soft_knn": hit_rate(shortcut, rows, head="soft_knn"),
+        "output": hit_rate(shortcut, rows, head="output"),
         "default, clean model": hit_rate(clean),
     }
     figures |= {f"peak on the square, {model}, {name}, {k}": rate for k, rate in rates.items()}
-    default = rates.pop("default")
-    assert default > max(rates.values())
-    assert default >= 0.9 or model == "pretrained"  # a known shortfall; see docs/heat-maps.md
+    assert rates["default"] >= 0.9 and rates["default"] > rates["default, clean model"]
 
 
 @pytest.mark.parametrize(

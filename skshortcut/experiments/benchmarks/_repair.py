@@ -180,7 +180,7 @@ def compare_repairs(
     models = {name: (made, shared + seconds[name]) for name, made in auto.candidates_.items()}
     models["unchanged"] = model, 0.0
     if twin is not None:
-        models["twin"] = twin.model()[0], twin.number("seconds")
+        models["twin"] = twin.model()[0], np.nan
         finder = ShortcutFinder(model, **options).fit(given.X, given.y, given.groups)
         last = LayerFeatureExtractor(model, preprocess=preprocess).list_layers(given.X)[-1]
         for name, layer in ((_NAMED, finder.cues_["layer"].iloc[0]), (_LAST, last)):

@@ -1,0 +1,140 @@
+"""A whole audit, with its finder, beside one bare forward pass; and what large inputs cost."""
+
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from files import write_dicom
+from memory import PeakMemory
+from realdata import AT_64_PIXELS, pretrained
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from torch import nn
+from workloads import pictures
+
+from skshortcut import LayerFeatureExtractor, PredictionDepth, ShortcutAudit, TorchClassifier
+from skshortcut.datasets import read_table
+from skshortcut.images import ImageFiles, Preprocess
+
+VEHICLES = [0, 1, 8, 9]
+
+
+def cases(count):
+    X, y = pictures("test", count)
+    rng = np.random.default_rng(0)
+    attributes = {"site": rng.choice(list("abcd"), count), "age": rng.normal(60, 9, count)}
+    return X, np.isin(y, VEHICLES), attributes
+
+
+@pytest.fixture(scope="module")
+def model():
+    (X, y), model = pictures("train", 500), pretrained()
+    pooled = LayerFeatureExtractor(model, "fc:input", preprocess=AT_64_PIXELS).fit_transform(X)
+    head, model.fc = LogisticRegression(C=0.1).fit(pooled, np.isin(y, VEHICLES)), nn.Linear(512, 1)
+    model.fc.weight.data[:], model.fc.bias.data[:] = map(
+        torch.tensor, (head.coef_, head.intercept_)
+    )
+    ShortcutAudit(model, preprocess=AT_64_PIXELS).fit(*cases(100))  # loads the compiled code
+    return model.eval()
+
+
+@pytest.mark.parametrize("count", [2000, 20_000])
+def test_an_audit_beside_a_forward_pass(model, count, timed, figures):
+    X, y, attributes = cases(count)
+    batches = [
+        AT_64_PIXELS(part.permute(0, 3, 1, 2).contiguous() / 255)
+        for part in torch.tensor(X[:2000]).split(64)
+    ]
+
+    def forward():
+        start = time.perf_counter()
+        with torch.no_grad():
+            list(map(model, batches))
+        return (time.perf_counter() - start) * count / 2000
+
+    before, audit, name = (
+        forward(),
+        ShortcutAudit(model, preprocess=AT_64_PIXELS, verbose=False),
+        f"audit of {count}",
+    )
+    timed(name, lambda: audit.fit(X, y, attributes))
+    figures[f"{name}, forward pass"] = bare = (before + forward()) / 2
+    figures[f"{name} / forward pass"] = figures[name] / bare
+    assert len(audit.leads_) and audit.images_["depth"].notna().sum() > 1000
+
+
+@pytest.mark.parametrize(("count", "n_classes"), [(10**5, 2), (10**6, 2), (10_000, 200)])
+def test_saved_scores(count, n_classes, timed):
+    rng = np.random.default_rng(0)
+    y, site = rng.integers(n_classes, size=count), rng.integers(5, size=count)
+    scores = rng.normal(size=(count, n_classes)) + 2 * np.eye(n_classes)[y] * (
+        1 + site[:, None] / 4
+    )
+    attributes, patients = {"site": site, "age": rng.normal(60, 9, count)}, np.arange(count) // 3
+    audit = timed(
+        f"{count} saved scores of {n_classes} classes",
+        lambda: ShortcutAudit.from_predictions(scores, y, attributes, patients),
+    )
+    assert audit.findings_.loc["site", "p_value"] < 0.05
+
+
+def test_a_table(timed, figures, tmp_path):
+    rng, rows = np.random.default_rng(0), np.arange(500_000)
+    columns = {"file": [f"images/{row:08d}_000.png" for row in rows], "patient": rows // 3}
+    columns |= {f"finding {i}": rng.integers(2, size=len(rows)) for i in range(14)}
+    pd.DataFrame(columns).to_csv(path := tmp_path / "t.csv", index=False)
+    figures["table, GB on disk"] = path.stat().st_size / 1e9
+    assert len(timed("table", lambda: read_table(path, ["file"]))) == len(rows)
+
+
+@pytest.fixture(scope="module")
+def small():
+    """Two convolutions, trained on 16-pixel grey images."""
+    X, y, _ = cases(2000)
+    layers = [
+        nn.Conv2d(1, 4, 3, 2, 1),
+        nn.ReLU(),
+        nn.Conv2d(4, 8, 3, 2, 1),
+        nn.ReLU(),
+        nn.Flatten(),
+    ]
+    X = X[:, ::2, ::2, 2]
+    return (
+        TorchClassifier(nn.Sequential(*layers, nn.Linear(128, 2)), lr=0.01).fit(X, y).model_,
+        X,
+        y,
+    )
+
+
+def test_radiographs_of_3000_pixels(small, timed, figures, tmp_path):
+    model, X, y = small
+    enlarged = (np.kron(image, np.full((188, 188), 257, "u2")) for image in X[:96])
+    files = ImageFiles(
+        write_dicom(tmp_path / f"{i}.dcm", image) for i, image in enumerate(enlarged)
+    )
+    with PeakMemory() as memory:
+        audit = timed(
+            "96 large DICOMs",
+            lambda: ShortcutAudit(model, preprocess=Preprocess(16)).fit(files, y[:96]),
+        )
+    figures["96 large DICOMs, peak GB"] = memory.peak
+    assert audit.performance_.performs
+
+
+@pytest.mark.parametrize("count", [10**4, 10**5, 10**6])
+@pytest.mark.parametrize("job", ["depth", "audit"])
+def test_a_stream(small, job, count, timed):
+    model, X, y = small
+    rows, noise = np.arange(count) % len(X), np.random.default_rng(0)
+    many = X[rows] ^ noise.integers(4, size=(count, 16, 16), dtype="u1")
+    if job == "depth":
+        pipeline = make_pipeline(LayerFeatureExtractor(model), PredictionDepth()).fit(X, y)
+        assert len(timed(f"depth of {count}, small", lambda: pipeline.score_samples(many))) == count
+    else:
+        audit = timed(
+            f"audit of {count}, small",
+            lambda: ShortcutAudit(model).fit(many, y[rows], {"site": rows % 3}),
+        )
+        assert audit.performance_.performs
