@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from networks import AnyWidth, tiny_cnn
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import ClassifierTags, estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -10,10 +13,13 @@ from skshortcut import (
     AttributeProbe,
     LayerFeatureExtractor,
     LayerFeatures,
+    MultiLabelAudit,
     PredictionDepth,
     ProbeGradCAM,
     ShortcutAudit,
+    ShortcutFinder,
     ShortcutLocalizer,
+    ShortcutRepair,
     TorchClassifier,
     UsableInformation,
     injectors,
@@ -98,6 +104,60 @@ def expected_failures(estimator):
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+PUBLIC = [
+    AttributeProbe(),
+    MultiLabelAudit(AnyWidth(1)),
+    ShortcutAudit(AnyWidth(1)),
+    ShortcutFinder(AnyWidth(1)),
+    ShortcutLocalizer(),
+    ShortcutRepair(AnyWidth(1), "last_layer"),
+]
+# The other checks fit on a small table with any number of classes, which these cannot take.
+WITHOUT_FITTING = [
+    estimator_checks.check_estimator_cloneable,
+    estimator_checks.check_estimator_repr,
+    estimator_checks.check_estimator_tags_renamed,
+    estimator_checks.check_valid_tag_types,
+    estimator_checks.check_mixin_order,
+    estimator_checks.check_no_attributes_set_in_init,
+    estimator_checks.check_parameters_default_constructible,
+    estimator_checks.check_do_not_raise_errors_in_init_or_set_params,
+    estimator_checks.check_estimators_unfitted,
+    estimator_checks.check_get_params_invariance,
+    estimator_checks.check_set_params,
+]
+ON_TWO_CLASSES = [
+    estimator_checks.check_estimators_fit_returns_self,
+    estimator_checks.check_dont_overwrite_parameters,
+    estimator_checks.check_dict_unchanged,
+    estimator_checks.check_estimators_pickle,
+    estimator_checks.check_fit_check_is_fitted,
+    estimator_checks.check_fit_idempotent,
+    estimator_checks.check_n_features_in,
+    estimator_checks.check_methods_subset_invariance,
+    estimator_checks.check_methods_sample_order_invariance,
+]
+
+
+@pytest.mark.parametrize("check", WITHOUT_FITTING)
+@pytest.mark.parametrize("estimator", PUBLIC, ids=lambda estimator: type(estimator).__name__)
+def test_the_public_classes_themselves(estimator, check):
+    check(type(estimator).__name__, estimator)
+
+
+@pytest.mark.filterwarnings("ignore::skshortcut.exceptions.ShortcutWarning")
+@pytest.mark.parametrize("check", ON_TWO_CLASSES)
+@pytest.mark.parametrize("estimator", [PUBLIC[2], PUBLIC[5]], ids=["audit", "repair"])
+def test_public_classes_with_a_model_of_two_classes(estimator, check, monkeypatch):
+    usual = type(estimator).__sklearn_tags__
+
+    def tags(self):
+        return replace(usual(self), classifier_tags=ClassifierTags(multi_class=False))
+
+    monkeypatch.setattr(type(estimator), "__sklearn_tags__", tags)
+    check(type(estimator).__name__, estimator)
 
 
 def test_grid_search_over_information_and_over_training(images):

@@ -9,7 +9,15 @@ import pytest
 from PIL import Image
 
 from skshortcut.cli import main
-from skshortcut.experiments import EXPERIMENTS, Job, JobsFailedError, Split, reproduce, run_jobs
+from skshortcut.experiments import (
+    EXPERIMENTS,
+    Job,
+    JobsFailedError,
+    Split,
+    _job,
+    reproduce,
+    run_jobs,
+)
 
 NAME = "murali-table1"
 
@@ -102,6 +110,7 @@ def test_missing_data_is_named_before_any_training(tmp_path, capsys):
         assert str(tmp_path) in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_demo_shows_harm_and_saves_its_figure(tmp_path, capsys, rng):
     y = np.arange(900) % 3
     X = (rng.integers(100, size=(900, 12, 12, 3)) + 8 * y[:, None, None, None]).astype(np.uint8)
@@ -120,3 +129,13 @@ def test_the_demo_shows_harm_and_saves_its_figure(tmp_path, capsys, rng):
     clean, shortcut = (float(line.split()[-1].rstrip("%")) for line in lines[1:3])
     assert clean > shortcut + 10 and "conv" in lines[4]
     assert Image.open(tmp_path / "demo.png").width > 500
+    assert "uses square" in (tmp_path / "demo-report.html").read_text("utf-8")
+
+
+def test_a_key_follows_the_code(images, monkeypatch):
+    def key():
+        return Job({}, Split(*images), {"test": Split(*images)}, {}).key
+
+    before = key()
+    monkeypatch.setattr(_job, "code_digest", lambda: "after an upgrade")
+    assert key() != before

@@ -321,7 +321,8 @@ def test_large_files_are_shrunk_as_they_are_read(tmp_path, rng):
 
 @pytest.mark.slow
 def test_compiled_code_is_cached_outside_the_package(tmp_path):
-    script = "import numpy as n, skshortcut.neighbors as s; s.NeighborIndex(n.eye(3)).search(n.eye(3), 1)"
+    script = "import numpy as n, skshortcut.neighbors as s\n"
+    script += "s.NeighborIndex(n.eye(3)).search(n.eye(3), 1)"
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "NUMBA_CACHE_DIR": ""}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
     assert list(tmp_path.rglob("*.nbi")) and not list(

@@ -18,9 +18,16 @@ import torch
 from numpy.testing import assert_array_equal
 
 import skshortcut
-from skshortcut import LayerFeatureExtractor, LayerFeatures, ShortcutAudit
+from skshortcut import (
+    LayerFeatureExtractor,
+    LayerFeatures,
+    MultiLabelAudit,
+    ShortcutAudit,
+    compare_audits,
+)
+from skshortcut.cli import main
 from skshortcut.cli._main import COMMANDS
-from skshortcut.experiments import Job, Split, run_jobs
+from skshortcut.experiments import Job, Split, read_result, run_jobs
 
 RELEASED = Path(__file__).with_name("released")
 PICTURES = (np.arange(8 * 8 * 8) % 251).astype(np.uint8).reshape(8, 8, 8)
@@ -72,7 +79,8 @@ def keeps_working(released, now):
     """Earlier calls bind as they did, and whatever was added is optional."""
     positional = [p for p in released if p[0] not in ".*"]
     added = [p for p in now if p not in released]
-    is_kept = now[: len(positional)] == positional and set(released) <= set(now)
+    loosened = {p.removesuffix("=None") for p in now if p.startswith(".-")}  # a config may give it
+    is_kept = set(released) <= set(now) | loosened and now[: len(positional)] == positional
     return is_kept and all("=" in p or p[0] == "*" for p in added)
 
 
@@ -118,6 +126,13 @@ def test_a_job_of_version_1_is_found_and_not_run_again(tmp_path, monkeypatch):
         np.testing.assert_equal(result | {"version": 1}, dict(file))
 
 
+def test_a_job_of_version_1_is_still_what_the_code_computes():
+    """Its key does not cover the code. If this fails, it must no longer be served."""
+    stored = read_result(next((RELEASED / "jobs-1").iterdir()))
+    for key, values in stored_job().run().items():
+        np.testing.assert_allclose(values, stored[key], atol=0.02)
+
+
 def stored_audit():
     y, site = np.arange(200) % 2, np.arange(200) // 100
     model = torch.nn.Linear(2, 1)
@@ -132,13 +147,30 @@ def fields(value, path=""):
     return {(path, type(value).__name__)}
 
 
-def test_a_reader_of_an_audit_of_version_1_finds_all_its_fields(tmp_path):
-    stored_audit().to_json(tmp_path / "now.json")
-    now, stored = (
-        json.loads(path.read_text()) for path in (tmp_path / "now.json", RELEASED / "audit-1.json")
-    )
+def stored_findings():
+    seen = stored_audit().images_
+    return MultiLabelAudit.from_predictions(seen[["score"]], seen[["label"]], seen[["site"]])
+
+
+STORED_JSON = {
+    "audit-1.json": stored_audit,
+    "findings-1.json": stored_findings,
+    "comparison-1.json": lambda: compare_audits(stored_audit(), stored_audit()),
+}
+
+
+@pytest.mark.parametrize("name", STORED_JSON)
+def test_a_reader_of_json_of_version_1_finds_all_its_fields(name, tmp_path):
+    STORED_JSON[name]().to_json(tmp_path / name)
+    now, stored = (json.loads((folder / name).read_text()) for folder in (tmp_path, RELEASED))
     assert now["format_version"] == stored["format_version"] == 1
     assert fields(stored) <= fields(now)
+
+
+def test_a_config_of_version_1_repeats_its_run(tmp_path):
+    stored_audit().images_.to_csv(tmp_path / "scores.csv")
+    assert main(["audit", "--config", shutil.copy(RELEASED / "config-1.toml", tmp_path)]) == 3
+    assert json.loads((tmp_path / "audit/report.json").read_text())["settings"]["threshold"] == 0.3
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def unwrap(model: Any) -> nn.Module:
 
 
 def is_classifier(model: Any) -> bool:
-    """Say whether this is a fitted classifier of this library, whose settings go with its module."""
+    """Say whether this is one of our fitted classifiers, whose settings go with its module."""
     return not isinstance(model, nn.Module) and hasattr(model, "model_")
 
 

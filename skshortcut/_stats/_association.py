@@ -124,7 +124,7 @@ class Comparison:
         return np.maximum((z / room.clip(0.01)) ** 2 - self.information, self.information / 4)
 
     def direction(self) -> np.ndarray:
-        """Return each value's shift, shrunk by its uncertainty; or that of the one that stands out."""
+        """Return each value's shift, shrunk by its uncertainty; or one that stands out."""
         information, moments = self.fit.information, self.fit.moments[:, self.score]
         best = int(self.p_by_value[:, self.score].argmin())
         if self.p_by_value[best, self.score] <= self.p_whole[self.score]:

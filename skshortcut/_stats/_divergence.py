@@ -40,7 +40,7 @@ def excess_terms(clean_counts: np.ndarray, shortcut_counts: np.ndarray) -> np.nd
 
 
 def standing_out(terms: np.ndarray, noise: float) -> list[int]:
-    """List the layer with the largest positive term, and those above the noise that come near it."""
+    """List the layer with the largest positive term, and any near it and above the noise."""
     chosen = (terms > 0) & ((terms == terms.max()) | (terms > max(noise, _NEAR * terms.max())))
     return [int(i) for i in np.argsort(-terms, kind="stable") if chosen[i]]
 

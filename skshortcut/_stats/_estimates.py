@@ -49,7 +49,7 @@ def count_units(units: np.ndarray | None, rows: np.ndarray) -> int:
 
 
 def spread_in_cells(values: np.ndarray, cell: np.ndarray) -> np.ndarray:
-    """Return each value, from a range of 1, less its cell's mean and scaled to the true variance."""
+    """Return values of range 1 less their cell's mean, scaled to the true variance."""
     size = np.bincount(cell)[cell]
     spread = (values - np.bincount(cell, values)[cell] / size) * np.sqrt(size / (size - 1).clip(1))
     # A cell of one image shows no spread, so it is given that of a uniform variable.

@@ -39,7 +39,7 @@ def categories(codes: np.ndarray, *, is_required: bool = False) -> Term:
 
 
 def curve(numbers: np.ndarray, n_pieces: int, *, is_required: bool = False) -> Term:
-    """Make a broken line over a number's normal scores, which leaves less unexplained than bands."""
+    """Make a broken line over a number's normal scores, which explains more than bands do."""
     known = np.isfinite(numbers)
     place = np.zeros(len(numbers))
     place[known] = normal_scores(numbers[known], np.ones(known.sum()))
@@ -51,7 +51,7 @@ def curve(numbers: np.ndarray, n_pieces: int, *, is_required: bool = False) -> T
 
 
 def normal_scores(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Give each value the mean of a standard normal over the quantiles that it covers, by column."""
+    """Give each value a standard normal's mean over the quantiles that it covers, by column."""
     table = values.reshape(len(values), -1)
     order = np.argsort(table, axis=0)
     ordered, ends = np.take_along_axis(table, order, 0), np.ones((1, table.shape[1]), dtype=bool)

@@ -1,4 +1,4 @@
-"""The effects of attributes and of measured properties: does the score follow them, within labels?"""
+"""Whether the score follows attributes and measured properties, within labels."""
 
 from dataclasses import dataclass, field, replace
 
@@ -103,7 +103,7 @@ class Associations:
         return {name: found[name] for name in thirds}
 
     def _only_restates(self, rival: tuple[Attribute, Study], own: tuple[Attribute, Study]) -> bool:
-        """Say whether a rival gives an attribute away, as a scanner does its site, and adds nothing.
+        """Say whether a rival gives an attribute away, as a scanner its site, and adds nothing.
 
         Such a pair is one cue. Adjusting each for the other would let both off.
         """

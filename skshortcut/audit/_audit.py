@@ -296,12 +296,14 @@ class ShortcutAudit(BaseAudit):
         """Rank the images that a person should check again.
 
         First come copies with conflicting labels; then errors in the direction in which a flagged
-        attribute pushes the score; then right answers that may rest on that push; then other errors.
+        attribute pushes the score; then right answers that may rest on that push; then other
+        errors.
 
         Returns
         -------
         DataFrame of at most ``n`` rows
-            Indexed by ``row`` of the audited images: ``label``, ``predicted``, ``score``, ``reason``.
+            Indexed by ``row`` of the audited images: ``label``, ``predicted``, ``score``,
+            ``reason``.
         """
         check_is_fitted(self)
         check_number("n", n, 0, integer=True)
@@ -322,8 +324,8 @@ class ShortcutAudit(BaseAudit):
         Parameters
         ----------
         mix : dict, default=None
-            Shares of one attribute's values, as ``{"site": {"A": 0.3, "B": 0.7}}``, or of its cells,
-            as ``{"site": {("A", 0): 0.2, ...}}``. Values that are not named get none.
+            Shares of one attribute's values, as ``{"site": {"A": 0.3, "B": 0.7}}``, or of its
+            cells, as ``{"site": {("A", 0): 0.2, ...}}``. Values that are not named get none.
         prevalence : float or dict, default=None
             The share of the positive class, or of each class; with ``mix``, within every value. By
             default each value keeps its own.
@@ -331,8 +333,8 @@ class ShortcutAudit(BaseAudit):
         Returns
         -------
         Series
-            ``auc``, ``accuracy`` and, for two classes, ``sensitivity``, ``specificity``, ``ppv`` and
-            ``npv``; each with ``_low`` and ``_high``.
+            ``auc``, ``accuracy`` and, for two classes, ``sensitivity``, ``specificity``, ``ppv``
+            and ``npv``; each with ``_low`` and ``_high``.
         """
         check_is_fitted(self)
         return estimate(self._record.seen, self._record.grouped, mix, prevalence, self.alpha)

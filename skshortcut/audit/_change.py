@@ -34,7 +34,8 @@ def describe_change(summary: dict[str, Any], words: Wording) -> dict[str, Any]:
     changes = [
         (
             row,
-            f"the share right in the worst group by {words.cue(row['attribute'])} {_moved(row, '.0%')}",
+            f"the share right in the worst group by {words.cue(row['attribute'])} "
+            f"{_moved(row, '.0%')}",
         )
         for row in summary["worst"]
         if row["after"] is not None

@@ -131,8 +131,9 @@ def doubts_about_input(seen: Observations, input_spread: float) -> list[str]:
             if len(flat) > 1 and not np.ptp(values.codes[flat]) and values.codes[flat[0]] != MISSING
         ]
         doubts.append(
-            f"Blank, with one value in every pixel: {counted(len(flat), 'image')}{''.join(shared[:1])} "
-            f"(rows {listing(flat, 5)}). Check how they were exported."
+            "Blank, with one value in every pixel: "
+            f"{counted(len(flat), 'image')}{''.join(shared[:1])} (rows {listing(flat, 5)}). Check "
+            "how they were exported."
         )
     return doubts
 

@@ -238,5 +238,6 @@ def _require_same_images(first: Observations, second: Observations) -> None:
     }
     if differing := [what for what, is_alike in alike.items() if not is_alike]:
         raise ValueError(
-            f"The audits differ in the {differing[0]}. Audit both models on the same images, in one order."
+            f"The audits differ in the {differing[0]}. Audit both models on the same images, in "
+            "one order."
         )

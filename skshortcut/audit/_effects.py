@@ -13,7 +13,7 @@ from skshortcut.audit._observations import Observations
 from skshortcut.audit._shifts import Shift, measure_shift
 from skshortcut.probes import decode, median_cut
 
-# Shares of alpha. They are fixed, so that an attribute's verdict is the same with or without images.
+# Shares of alpha. They are fixed, so an attribute's verdict is the same with or without images.
 _ATTRIBUTES, _EDITS, _PROPERTIES = 0.5, 0.25, 0.25
 PROPERTY_FACTOR = 2  # any disease changes an image's brightness a little
 _DECODABLE = 0.7

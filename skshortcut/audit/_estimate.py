@@ -83,7 +83,8 @@ def _read_mix(
         fitting = list(attributes) if len(attributes) == 1 else fitting
     if len(fitting) != 1:
         raise ValueError(
-            f"mix must name one of the audited attributes, {listing(attributes) or 'of which there are none'}, "
+            "mix must name one of the audited attributes, "
+            f"{listing(attributes) or 'of which there are none'}, "
             "as in {'site': {'A': 0.3, 'B': 0.7}}."
         )
     return fitting[0], attributes[fitting[0]], shares

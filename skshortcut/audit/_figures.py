@@ -86,8 +86,8 @@ def _of_attribute(summary: dict[str, Any], record: Record, name: str) -> Picture
     return picture(
         draw,
         3.9,
-        f"By {title}: the ROC curve within each value, and the spread of the {classes[1]} score for "
-        f"each value and label. The table above has their figures.{some}",
+        f"By {title}: the ROC curve within each value, and the spread of the {classes[1]} score "
+        f"for each value and label. The table above has their figures.{some}",
     )
 
 
@@ -103,8 +103,8 @@ def _of_lead(name: str, display: CueDisplay) -> Picture:
     return picture(
         lambda figure: display.plot(figure.subplots()),
         display.size[1] * _WIDTH / display.size[0],
-        f"For each label, the images with the most of {name}, where in them it lies, and the images "
-        "with the least.",
+        f"For each label, the images with the most of {name}, where in them it lies, and the "
+        "images with the least.",
     )
 
 
@@ -139,8 +139,9 @@ def of_layers(summary: dict[str, Any], record: Record, *, thumbnails: bool) -> l
             picture(
                 lambda figure: maps.plot(figure.subplots(*grid)),
                 0.3 + 1.6 * grid[0],
-                "Heat maps of the shallowest images of each label: what sways the last layer, for or "
-                f"against the class that it sees.{' The images themselves are withheld.' * (not thumbnails)}",
+                "Heat maps of the shallowest images of each label: what sways the last layer, for "
+                "or against the class that it sees."
+                f"{' The images themselves are withheld.' * (not thumbnails)}",
             )
         )
     return pictures

@@ -147,8 +147,9 @@ def _hurt(summary: Summary, words: Wording, flagged: list[str]) -> list[str]:
             label = words.by_label[str(cell["label"])]
             found.append(
                 f"Of the {counted(cell['images'], f'{label} image')} whose {words.cue(name)} is "
-                f"“{cell['value']}”, it gets {cell['correct']:.0%} right ({cell['correct_low']:.0%} "
-                f"to {cell['correct_high']:.0%}), against {rest:.0%} of the other {label} images."
+                f"“{cell['value']}”, it gets {cell['correct']:.0%} right "
+                f"({cell['correct_low']:.0%} to {cell['correct_high']:.0%}), against {rest:.0%} of "
+                f"the other {label} images."
             )
     if flagged and not found:
         return ["At this threshold, no group does clearly worse than the rest of its label."]
@@ -167,8 +168,8 @@ def _next_steps(
         return steps
     if named := [finding.cue for finding in used if finding.kind == "attribute"]:
         steps.append(
-            f"Repair the model for {words.cues(named)} (skshortcut repair), on held-out images that "
-            "have every value with every label. Then compare the two models on other images."
+            f"Repair the model for {words.cues(named)} (skshortcut repair), on held-out images "
+            "that have every value with every label. Then compare the two models on other images."
         )
     elif used:
         steps.append("Remove the cue from the images, or train with it on every label alike.")

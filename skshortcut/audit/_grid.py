@@ -66,12 +66,15 @@ def _first_page(summary: dict[str, Any], checks: dict[str, Any]) -> dict[str, An
     ]
     cues = joined(summary["attribute_names"].get(cue, cue) for cue in used)
     headline = {
-        "flagged": f"Do not rely on this model for {concerned} yet. There is evidence that it uses {cues}.",
+        "flagged": (
+            f"Do not rely on this model for {concerned} yet. There is evidence that it uses {cues}."
+        ),
         "open": f"This model is not cleared. These images leave a shortcut open for {concerned}.",
         "no_verdict": f"No verdict for {concerned}, where the model is not shown to beat chance.",
         "clear": "Nothing found here speaks against using this model on images like these.",
     }[status]
     patients = f" of {counted(checks['n_groups'], 'patient')}" if checks["n_groups"] else ""
+    images = counted(checks["n_images"], "image")
     words = {
         "flagged": "flagged",
         "open": "left open",
@@ -87,7 +90,7 @@ def _first_page(summary: dict[str, Any], checks: dict[str, Any]) -> dict[str, An
     return {
         "status": status,
         "headline": headline,
-        "audited": f"{counted(len(names), 'finding')}, on {counted(checks['n_images'], 'image')}{patients}: {tally}.",
+        "audited": f"{counted(len(names), 'finding')}, on {images}{patients}: {tally}.",
         "answer": [],
         "harm": [f"For {name}: {page['harm'][0]}" for name, page in pages if page["harm"]][:1],
         "hurt": [],

@@ -25,7 +25,7 @@ def with_interval(name: str, ends: tuple[float, float, float]) -> dict[str, floa
 
 
 def observed_auc(seen: Observations, rows: np.ndarray) -> Estimate:
-    """Estimate the AUC of some rows; with more than two classes, the mean of each against the rest."""
+    """Estimate the AUC of some rows; with more classes than two, the mean over them."""
     units = seen.units_of(rows)
     return mean_over_classes(
         lambda score, positive: auc(score, positive, units),

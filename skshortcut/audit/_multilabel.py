@@ -55,8 +55,8 @@ class MultiLabelAudit(BaseAudit):
     harm_ : DataFrame
         The same, by finding and attribute.
     performance_ : DataFrame
-        By finding: its labelled ``images`` and ``positives``, the ``auc`` with ``low`` and ``high``,
-        whether the model ``performs``, and a ``message`` if not.
+        By finding: its labelled ``images`` and ``positives``, the ``auc`` with ``low`` and
+        ``high``, whether the model ``performs``, and a ``message`` if not.
     audits_ : dict of ShortcutAudit
         By finding, on the images that have a label for it. The index of its ``images_`` is the
         position among all images. A finding without a single label has none.
@@ -260,11 +260,11 @@ class MultiLabelAudit(BaseAudit):
         write_json(self.summary(**names), path)
 
     def to_html(self, path: PathLike, **names: Any) -> None:
-        """Write one offline report with a grid of findings by cue; :meth:`summary` takes the ``names``."""
+        """Write one offline report, with a grid; :meth:`summary` takes the ``names``."""
         write_text(_page.render("findings.html", **self.summary(**names)), path)
 
     def to_csv(self, path: PathLike, *, identifiers: bool = False) -> None:
-        """Write a row for each finding and image; with ``identifiers=True``, also groups and files."""
+        """Write a row for each finding and image; ``identifiers`` adds groups and files."""
         check_is_fitted(self)
         tables = {name: audit._table(identifiers) for name, audit in self.audits_.items()}
         write_csv(pd.concat(tables, names=["finding"]).reset_index("finding"), path)
@@ -294,7 +294,7 @@ def _read_findings(Y: Any, n_images: int) -> pd.DataFrame:
     for name, column in table.items():
         if odd := [value for value in column.dropna().unique() if value not in (0, 1)]:
             raise ValueError(
-                f"Y's column {name!r} holds {listing(odd)}. Use 1 for present and 0 for absent, and "
-                "leave what is unknown or uncertain missing."
+                f"Y's column {name!r} holds {listing(odd)}. Use 1 for present and 0 for absent, "
+                "and leave what is unknown or uncertain missing."
             )
     return table.astype("Float64").fillna(_UNKNOWN).astype(np.intp)

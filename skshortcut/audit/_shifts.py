@@ -15,7 +15,8 @@ _SETTLING_ALPHA = 1e-4  # so small that looking again as the sample grows costs 
 class Shift:
     """What an edit showed. ``effect`` is the strongest comparison, or ``None`` for too few images.
 
-    ``is_matched`` says that a masked region moves the score by enough to count, and its control too.
+    ``is_matched`` says that a masked region moves the score by enough to count, and its control
+    too.
     """
 
     is_masked: bool
@@ -31,7 +32,7 @@ class Shift:
 def measure_shift(
     seen: Observations, edited: Edited, alpha: float, level: float, min_shift: float
 ) -> Shift:
-    """Test an edit at ``level``, which its comparisons share. Intervals have level ``1 - alpha``."""
+    """Test an edit at ``level``, which its comparisons share. ``alpha`` sets the intervals."""
     is_masked, n_units = edited.design == "masked", count_units(seen.units, edited.rows)
     if n_units < FEWEST_EDITED:
         return Shift(is_masked, n_units=n_units, n_unusable=edited.n_unusable)

@@ -45,8 +45,8 @@ LIMITS = [
 ]
 _LEFT_OUT = {
     "scores": (
-        "Only saved scores were audited. So no image was edited or measured, copies were not looked "
-        "for, and nothing is known of the model's layers."
+        "Only saved scores were audited. So no image was edited or measured, copies were not "
+        "looked for, and nothing is known of the model's layers."
     ),
     "opaque": (
         "The model's layers cannot be read, so decoding, depth, heat maps and the search for "

@@ -13,16 +13,17 @@ from skshortcut.audit._shifts import Shift
 
 VERDICTS = {
     "evidence_of_use": (
-        "Editing this cue moves the score more than a control edit does. Or, allowing for the other "
-        "attributes and the covariates, the score follows it in the same way in every label that "
-        "can show it."
+        "Editing this cue moves the score more than a control edit does. Or, allowing for the "
+        "other attributes and the covariates, the score follows it in the same way in every label "
+        "that can show it."
     ),
     "associated": (
         "The score follows it, but something else may explain that: graver or milder cases in one "
         "label, another attribute, a covariate, or the disease itself."
     ),
     "encoded_only": (
-        "The model's layers hold it, but an effect on the score of the size that counts is ruled out."
+        "The model's layers hold it, but an effect on the score of the size that counts is ruled "
+        "out."
     ),
     "not_detected": "An effect of the size that counts is ruled out. A smaller one may exist.",
     "cannot_tell": "These images neither show an effect nor rule one out.",

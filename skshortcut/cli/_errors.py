@@ -50,7 +50,7 @@ def in_flags(message: str) -> str:
 
 @contextmanager
 def blaming(flags: str) -> Iterator[None]:
-    """Take any error for a fault in what these flags name, since a user's code may raise anything."""
+    """Blame any error on these flags, since a user's code may raise anything."""
     try:
         yield
     except Exception as error:

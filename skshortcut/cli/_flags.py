@@ -1,4 +1,4 @@
-"""The flags that the commands share. Values stay as they were typed, so a config can repeat them."""
+"""The flags that the commands share. Values stay as typed, so that a config can repeat them."""
 
 import argparse
 import ast

@@ -31,7 +31,7 @@ def check_writable(folder: Path) -> None:
 def writing(
     arguments: argparse.Namespace, folder: Path, config: str = "config.toml"
 ) -> Iterator[Path]:
-    """Yield a folder to write into. Its files and the run's config then replace those in ``folder``."""
+    """Yield a scratch folder, whose files and the run's config then go into ``folder``."""
     with tempfile.TemporaryDirectory(prefix="skshortcut-") as scratch:
         yield Path(scratch)
         write_text(config_text(arguments), Path(scratch, config))

@@ -13,7 +13,7 @@ from skshortcut.datasets._confounds import (
     make_nih_covid,
     make_source_confound,
 )
-from skshortcut.datasets._digits import load_digits
+from skshortcut.datasets._digits import load_digits, load_marked_digits
 from skshortcut.datasets._fetching import (
     FETCHERS,
     fetch_cifar10,
@@ -52,6 +52,7 @@ __all__ = [
     "load_image_folder",
     "load_image_table",
     "load_isic2017",
+    "load_marked_digits",
     "load_mimic_cxr",
     "load_nico",
     "load_nih",

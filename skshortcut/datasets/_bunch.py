@@ -20,8 +20,7 @@ def select(data: Bunch, rows: Any) -> Bunch:
         "groups": None if data.groups is None else data.groups[rows],
         "frame": data.frame.iloc[rows].reset_index(drop=True),
     }
-    if "masks" in data:
-        kept["masks"] = data.masks[rows]
+    kept |= {name: data[name][rows] for name in ("masks", "X_plain") if name in data}
     return Bunch(**{**data, **kept})
 
 

@@ -69,9 +69,9 @@ def warn_of_turns(report: pd.DataFrame) -> None:
     """Warn of files that were turned, since the model may have learned them as they are stored."""
     if (turned := report["turned"]).any():
         warnings.warn(
-            f"{turned.sum()} of {len(report)} files, such as {report['path'][turned].iloc[0]}, were "
-            "turned as their EXIF or NIfTI orientation says. If the model was trained on the stored "
-            "pixels, pass orient=False; if not, orient=True silences this.",
+            f"{turned.sum()} of {len(report)} files, such as {report['path'][turned].iloc[0]}, "
+            "were turned as their EXIF or NIfTI orientation says. If the model was trained on the "
+            "stored pixels, pass orient=False; if not, orient=True silences this.",
             DataWarning,
             stacklevel=4,
         )

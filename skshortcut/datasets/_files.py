@@ -194,7 +194,7 @@ def without_images(
     identifiers: Sequence[str | None],
     filled: Sequence[str] = (),
 ) -> Bunch:
-    """Check the labelled rows of a table of text, and return their ``y``, ``groups`` and ``frame``."""
+    """Check the labelled rows of a table of text, and return them as a Bunch with no images."""
     frame = frame.loc[labels.index]
     if frame.empty:
         raise ValueError("No row of the table is left after filtering.")

@@ -33,9 +33,9 @@ from skshortcut.probes import sample_by_label
 class ShortcutFinder(SharingEstimator):
     """Find patterns in a model's layers that its score follows among images of one label.
 
-    It needs no attribute. Each pattern is a *lead*, not a verdict: a sound model's score follows the
-    disease, so it has leads too. Whether a lead is the disease or a drain is for a person to say,
-    from its gallery. Leads are found on half of the patients and measured on the other half.
+    It needs no attribute. Each pattern is a *lead*, not a verdict: a sound model's score follows
+    the disease, so it has leads too. Whether a lead is the disease or a drain is for a person to
+    say, from its gallery. Leads are found on half of the patients and measured on the other half.
 
     Read more in the :doc:`user guide </discovery>`.
 

@@ -120,7 +120,7 @@ def _search(
             if (found := find_directions(features, labels, seed)) is None:
                 continue
             measured = features @ found.weights - found.offsets
-            # A mark raises the peaks. Of anything else, the rarer side is the one that is "present".
+            # A mark raises the peaks. Of anything else, the rarer side is "present".
             is_upright = (
                 found.contrasts.sum(axis=0) > 0
                 if statistic == "peak"

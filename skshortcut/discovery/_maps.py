@@ -49,7 +49,7 @@ def lead_maps(
 
 
 def _evidence(maps: torch.Tensor, lead: Lead) -> torch.Tensor:
-    """Say how much each position adds to the lead, from activations ``(images, channels, *grid)``."""
+    """Say how much each position adds to the lead, given ``(images, channels, *grid)``."""
     if maps.ndim == 2:
         return torch.zeros(len(maps))
     values = maps.flatten(2)

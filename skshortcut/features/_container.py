@@ -202,7 +202,7 @@ class LayerFeatures:
         _file.write(path, meta, arrays)
 
     def _let_go_of(self, path: Path) -> None:
-        """Copy the layers that are mapped from a file, which Windows could not replace otherwise."""
+        """Copy the layers that are mapped from a file, or Windows could not replace it."""
         for name, values in list(self.items()):
             source = getattr(values, "filename", None)
             if source and Path(source).exists() and path.samefile(source):

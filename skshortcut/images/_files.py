@@ -109,7 +109,8 @@ class ImageFiles(Images):
         -------
         DataFrame
             Each file's ``path``, its ``fault`` (empty if it has none), its ``channels``, its
-            ``peak`` value, the ``span`` from its darkest value to that, and whether it was ``turned``.
+            ``peak`` value, the ``span`` from its darkest value to that, and whether it was
+            ``turned``.
         """
 
         def look(row: int) -> tuple[str, float, float, float, bool]:

@@ -90,7 +90,7 @@ def _warn_of_range(batch: torch.Tensor, mean: torch.Tensor, std: torch.Tensor) -
 
 
 def _processed(processor: Any, batch: torch.Tensor) -> torch.Tensor:
-    """Give a Hugging Face image processor the bytes that it expects, since it scales them itself."""
+    """Give a Hugging Face image processor bytes, since it scales them itself."""
     pixels = (255 * batch).round().clamp(0, 255).to(torch.uint8)
     channels = np.size(getattr(processor, "image_mean", None) or 0)
     pixels = pixels.expand(-1, max(channels, pixels.shape[1]), -1, -1)
@@ -181,9 +181,9 @@ class ModelInput:
         spans = prepared.amax(dim=-1) - prepared.amin(dim=-1)
         if 0 < spans.max() < _LEAST_SPAN:
             warnings.warn(
-                f"preprocess leaves black and white only {spans.max():.2g} apart. It is given pixels "
-                "in 0..1, and seems to divide them by 255 again. Pass a Hugging Face image processor "
-                "itself, or call it with do_rescale=False.",
+                f"preprocess leaves black and white only {spans.max():.2g} apart. It is given "
+                "pixels in 0..1, and seems to divide them by 255 again. Pass a Hugging Face image "
+                "processor itself, or call it with do_rescale=False.",
                 ModelWarning,
                 stacklevel=5,
             )

@@ -17,7 +17,7 @@ _ERROR_WEIGHT = 4  # AFR's gamma
 
 @dataclass(frozen=True)
 class Cells:
-    """Each image's class and value. Without an attribute, ``chances`` of the true class stand in."""
+    """Each image's class and value. Without an attribute, ``chances`` of its class stand in."""
 
     classes: np.ndarray
     codes: np.ndarray
@@ -77,7 +77,8 @@ class Cells:
             raise ValueError(f"The attribute needs two values, and has {known.shape[1]}.{blanks}")
         if ((known > 0).sum(axis=1) < 2).all():
             raise ValueError(
-                f"No label has two values of the attribute, so a repair cannot tell it from the label. {advice}"
+                "No label has two values of the attribute, so a repair cannot tell it from the "
+                f"label. {advice}"
             )
         return (
             f"Some cells are empty or tiny, so the repair may leave the cue in use. {advice}"

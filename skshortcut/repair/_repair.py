@@ -70,7 +70,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         ``"erase"`` removes the attribute from what the last layer reads. ``"last_layer"`` fits that
         layer again, on groups of equal weight. ``"fine_tune"`` trains the network on such groups.
         ``"distill"`` trains the original to answer as the fine-tuned one does, at several depths.
-        ``"auto"`` tries all, and a list some; the unchanged model stays unless one is clearly better.
+        ``"auto"`` tries all, and a list some; the unchanged model stays unless one is clearly
+        better.
     refit : {"best", "all"}, default="best"
         ``"all"`` also fits the methods that were not kept on all images, for ``candidates_``.
     validate : bool, default=True
@@ -188,8 +189,9 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         y : array-like of shape (n_samples,), default=None
             Their classes. By default those inside a ``Dataset``.
         attribute : array-like of shape (n_samples,), default=None
-            The cue: a site, or a column of a finder's ``predict``. Numbers are cut in three. Without
-            it, the finder's first lead is used if that has priority, and else the model's errors.
+            The cue: a site, or a column of a finder's ``predict``. Numbers are cut in three.
+            Without it, the finder's first lead is used if that has priority, and else the model's
+            errors.
         groups : array-like of shape (n_samples,), default=None
             Patients.
         """
@@ -330,13 +332,13 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             message = f"No group has {FEWEST_TO_JUDGE} patients, so no repair could be judged."
         elif self.results_.loc[UNCHANGED, "accuracy"] == 1:
             message = (
-                "The model gets all of these images right, so they cannot show what to repair. If it "
-                "was trained on them, pass others."
+                "The model gets all of these images right, so they cannot show what to repair. If "
+                "it was trained on them, pass others."
             )
         elif after < before:
             message = (
-                f"On held-out images {self.method_} made the worst group worse, from {before:.0%} to "
-                f"{after:.0%}. method='auto' would not have kept it."
+                f"On held-out images {self.method_} made the worst group worse, from {before:.0%} "
+                f"to {after:.0%}. method='auto' would not have kept it."
             )
         if message:
             warnings.warn(message, ResultWarning, stacklevel=3)

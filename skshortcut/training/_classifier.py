@@ -76,8 +76,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     patience : int, default=5
         See ``early_stopping``.
     balance : bool or "groups", default=False
-        ``True`` undersamples every class to the size of the rarest, anew in each epoch. ``"groups"``
-        draws equally often from each class, and within it from each value of ``fit``'s ``attribute``.
+        ``True`` undersamples every class to the size of the rarest, anew in each epoch.
+        ``"groups"`` draws equally often from each class, and within it from each value of ``fit``'s
+        ``attribute``.
     group_dro : float, default=None
         Minimise the loss of the worst cell of class and ``attribute`` (Sagawa et al., 2020). This
         is the step size of the cells' weights; 0.01 is usual, with ``balance="groups"``.

@@ -36,7 +36,7 @@ class _Stage(nn.Module):
 
 
 class SideEntry(nn.Module):
-    """Six convolutions. The images' last channel holds the cue, and only stage ``entry`` sees it."""
+    """Six convolutions. The last channel holds the cue, and only stage ``entry`` sees it."""
 
     def __init__(self, in_channels: int, entry: int) -> None:
         super().__init__()

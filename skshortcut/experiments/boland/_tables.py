@@ -48,7 +48,7 @@ _PAPER_MEANS = {
 
 
 def cue_gain(run: Run) -> float:
-    """How much the balanced accuracy rises where the cue follows the label, over all test images."""
+    """How much the balanced accuracy rises where the cue follows the label, on all test images."""
     cue = run.job.tags["cue"]
     test, predicted = run.job.tests[cue], run.result[f"{cue}/score"] > 0.5
     y, codes = np.asarray(test.y), np.asarray(test.cue)
