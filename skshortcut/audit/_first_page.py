@@ -26,12 +26,13 @@ def first_page(summary: Summary, findings: list[Finding], notes: Notes) -> dict[
     asked = [finding for finding in undecided if finding.kind != "masked"]
     status, headline = _headline(summary, notes.words, used, followed + asked, findings)
     answer = [
-        " ".join(filter(None, [_subject(f, notes), notes.seen_in(f), notes.doubt_about(f)]))
+        " ".join(filter(None, [notes.seen_in(f), notes.doubt_about(f)]))
         for f in (used + followed)[:_MOST_CUES]
     ]
     if any(finding.kind == "attribute" for finding in used):
         answer.append(
-            "One other cause would look the same: a group that sees graver cases of every label."
+            "A group that sees graver cases of every label would also get other scores. Only a "
+            "record of how grave each case is, or an edit of the images, rules that out."
         )
     cleared = by_verdict.get("encoded_only", []) + by_verdict.get("not_detected", [])
     for lead, group in (("Neither shown nor ruled out", undecided), ("Ruled out", cleared)):
@@ -46,10 +47,6 @@ def first_page(summary: Summary, findings: list[Finding], notes: Notes) -> dict[
         "hurt": _hurt(summary, notes.words, flagged),
         "next": _next_steps(summary, notes, used, followed, asked)[:_MOST_STEPS],
     }
-
-
-def _subject(finding: Finding, notes: Notes) -> str:
-    return "" if finding.kind == "attribute" else f"{sentence(notes.words.cue(finding.cue))}:"
 
 
 def _headline(
@@ -94,7 +91,7 @@ def _audited(summary: Summary, words: Wording) -> str:
     overall = [row for row in summary["operating_points"] if row["attribute"] == EVERYONE]
     if overall and None not in (overall[0]["sensitivity"], overall[0]["specificity"]):
         text += (
-            f" At a threshold of {summary['settings']['threshold'] or 0.5:g}, its sensitivity is "
+            f" At a threshold of {summary['settings']['threshold'] or 0.5:.3g}, its sensitivity is "
             f"{overall[0]['sensitivity']:.0%} and its specificity {overall[0]['specificity']:.0%}."
         )
     return text

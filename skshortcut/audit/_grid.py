@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from skshortcut._utils.files import plain
 from skshortcut._utils.validation import listing
 from skshortcut.audit._summary import LIMITS, provenance, records
-from skshortcut.audit._wording import counted, joined
+from skshortcut.audit._wording import Wording, counted, joined
+
+_MOST_NAMED = 3
 
 
 def summarise_findings(
@@ -59,12 +63,14 @@ def _first_page(summary: dict[str, Any], checks: dict[str, Any]) -> dict[str, An
         by_status.setdefault(own["first_page"]["status"] if own else "no_verdict", []).append(name)
     status = next(s for s in ("flagged", "open", "no_verdict", "clear") if s in by_status)
     concerned = joined(names[name] for name in by_status[status])
+    if len(by_status[status]) > _MOST_NAMED:
+        concerned = f"{len(by_status[status])} of its {len(names)} findings"
     used = [
         c
         for c in summary["cues"]
         if any(v.get(c) == "evidence_of_use" for v in summary["grid"].values())
     ]
-    cues = joined(summary["attribute_names"].get(cue, cue) for cue in used)
+    cues = Wording(np.arange(2), None, summary["attribute_names"]).cues(used)
     headline = {
         "flagged": (
             f"Do not rely on this model for {concerned} yet. There is evidence that it uses {cues}."
@@ -82,17 +88,21 @@ def _first_page(summary: dict[str, Any], checks: dict[str, Any]) -> dict[str, An
         "clear": "with nothing found",
     }
     tally = joined(f"{len(by_status[s])} {text}" for s, text in words.items() if s in by_status)
-    pages = [
-        (names[n], summary["audits"][n]["first_page"])
-        for n in by_status[status]
-        if n in summary["audits"]
-    ]
+    audits = {names[n]: summary["audits"][n] for n in by_status[status] if n in summary["audits"]}
+    gravest = max(audits, key=lambda name: _largest_loss(audits[name]), default="")
+    page = audits[gravest]["first_page"] if gravest else {}
     return {
         "status": status,
         "headline": headline,
         "audited": f"{counted(len(names), 'finding')}, on {images}{patients}: {tally}.",
         "answer": [],
-        "harm": [f"For {name}: {page['harm'][0]}" for name, page in pages if page["harm"]][:1],
-        "hurt": [],
-        "next": [f"For {name}: {page['next'][0]}" for name, page in pages if page["next"]][:1],
+    } | {
+        part: [f"For {gravest}: {text}" for text in page.get(part, [])[:1]]
+        for part in ("harm", "hurt", "next")
     }
+
+
+def _largest_loss(audit: dict[str, Any]) -> float:
+    """The most AUC that a finding owes to one attribute."""
+    rows = [row for row in audit["harm"] if row["auc_balanced"] is not None]
+    return max((row["auc"] - row["auc_balanced"] for row in rows), default=0)

@@ -40,7 +40,7 @@ class Notes:
         """Say what the score does, if it was seen to do anything."""
         basis = finding.basis
         if isinstance(basis, Shift):
-            return self._of_shift(basis)
+            return self._of_shift(finding.cue, basis)
         if basis.alone.effect is None:
             if finding.kind == "property":
                 return "It hardly varies among these images."
@@ -64,6 +64,8 @@ class Notes:
             return self._of_agreement(study)
         if basis.alone.is_shown:
             rivals = words.cues(basis.explained_by or basis.rivals)
+            if finding.kind == "property":
+                return f"The score follows it, but {rivals} may explain that."
             if study.effect is None:
                 return f"It cannot be told apart from {rivals} in these images."
             return f"Allowing for {rivals}, that is no longer shown."
@@ -147,14 +149,14 @@ class Notes:
         others = "do not show it" if study.agreement is Agreement.DIFFERENT else "leave it open"
         return f"Other labels {others}, so the cause may be graver or milder cases among {leading}."
 
-    def _of_shift(self, shift: Shift) -> str:
-        what = f"{'Masking' if shift.is_masked else 'Planting'} it"
+    def _of_shift(self, cue: str, shift: Shift) -> str:
+        what = f"{'Covering' if shift.is_masked else 'Adding'} {self.words.cue(cue)}"
         if shift.effect is None:
             return f"It needs {FEWEST_EDITED} patients or images."
         if shift.is_shown:
             return f"{what} moves the score more than a control edit does."
         if shift.is_matched:
-            return f"{what} moves the score, but masking as much of the image elsewhere does too."
+            return f"{what} moves the score, but covering as much elsewhere does too."
         if shift.is_masked and shift.effect.value < 0:
             return "Its control region matters more." if shift.is_significant else ""
         return _SMALL if shift.is_significant and shift.is_ruled_out else ""

@@ -8,6 +8,12 @@ import numpy as np
 
 from skshortcut._utils.validation import listing
 
+_REGIONS = {
+    "border (masked)": "the border of the image",
+    "corners (masked)": "the corners of the image",
+    "outside the anatomy (masked)": "what lies outside the anatomy",
+}
+
 
 class Wording:
     """Names for classes, by label or in output order, and for attributes."""
@@ -36,7 +42,11 @@ class Wording:
 
     def cue(self, name: str) -> str:
         """Name an attribute, or any other cue."""
-        return self.attributes.get(name, name)
+        if name in self.attributes:
+            return self.attributes[name]
+        if name.endswith(" (planted)"):
+            return f"the planted {name.removesuffix(' (planted)')}"
+        return _REGIONS.get(name, name)
 
     def cues(self, names: Iterable[str], conjunction: str = "and") -> str:
         """Name several."""

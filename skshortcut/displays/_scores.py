@@ -55,7 +55,7 @@ class ScoreDisplay:
             ax.hlines(at, ends[0], ends[4], color="black", linewidth=1, zorder=1)
             style = {"color": color, "edgecolor": "black", "hatch": _HATCHES[i % len(_HATCHES)]}
             ax.barh(at, ends[3] - ends[1], 0.85 * height, ends[1], label=plain(label), **style)
-            ax.plot(ends[2], at, "o", color="white", markeredgecolor="black", markersize=5)
+            ax.plot(ends[2], at, "os^D"[i % 4], color=color, markeredgecolor="black", markersize=6)
         if self.threshold is not None:
             ax.axvline(self.threshold, color="gray", linestyle="--", label="threshold")
         ax.set_yticks(range(len(self.scores)), [plain(short_name(str(g))) for g in self.scores])

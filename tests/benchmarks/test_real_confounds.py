@@ -1,15 +1,19 @@
 """The audit on real confounds. Set SKSHORTCUT_REPORTS to a folder to keep the reports."""
 
 import os
+import warnings
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
-from realdata import AT_64_PIXELS, data_file, pretrained
+from realdata import AT_64_PIXELS, IMAGENET, data_file, pretrained
 from sklearn.linear_model import LogisticRegression
 
-from skshortcut import LayerFeatureExtractor, ShortcutAudit
+from skshortcut import LayerFeatureExtractor, MultiLabelAudit, ShortcutAudit
 from skshortcut.datasets import load_npz, split_by_group
+from skshortcut.images import Preprocess
 
 
 @pytest.fixture
@@ -78,3 +82,39 @@ def test_waterbirds(figures, reports):
     )
     figures["Waterbirds, effect of the place"] = audit.findings_.loc["place", "effect"]
     assert audit.findings_.loc["place", "verdict"] == "evidence_of_use"
+
+
+def test_fourteen_findings(figures, reports):
+    whole = load_npz(
+        data_file("nih_multilabel.npz"), "all", group="patient_id", finding="Pneumothorax"
+    )
+    with np.load(data_file("nih_multilabel.npz")) as file:
+        Y = pd.DataFrame(file["y"], columns=file["class_names"])
+    is_test = pd.factorize(whole.groups)[0] % 2 == 1
+    model, at_96 = pretrained(), Preprocess(96, 3, **IMAGENET)
+    pooled = LayerFeatureExtractor(model, "fc:input", preprocess=at_96).fit_transform(
+        whole.X[~is_test]
+    )
+    heads = [LogisticRegression(C=0.02, max_iter=1000).fit(pooled, Y[name][~is_test]) for name in Y]
+    model.fc = torch.nn.Linear(512, len(heads))
+    model.fc.weight.data[:] = torch.tensor(np.vstack([head.coef_ for head in heads]))
+    model.fc.bias.data[:] = torch.tensor(np.hstack([head.intercept_ for head in heads]))
+    frame = whole.frame[is_test]
+    drain = frame["drain"].map({0: "absent", 1: "present"}).where(frame["drain_by_human"] == 1)
+    audit = MultiLabelAudit(model, preprocess=at_96, threshold=Y[~is_test].mean().to_dict())
+    with warnings.catch_warnings(action="ignore"):  # rare findings get no verdict
+        audit.fit(
+            whole.X[is_test],
+            Y[is_test],
+            frame[["view", "sex", "age"]].assign(drain=drain),
+            whole.groups[is_test],
+            groups_train=whole.groups[~is_test],
+        )
+    audit.to_html(reports / "nih.html", title="Fourteen findings, on ChestX-ray14")
+    figures["NIH, images"], figures["NIH, findings with a verdict"] = (
+        is_test.sum(),
+        audit.performance_["performs"].sum(),
+    )
+    counts = audit.findings_.query("kind == 'attribute'").groupby(["cue", "verdict"]).size()
+    figures |= {f"NIH, {cue} is {verdict}": n for (cue, verdict), n in counts.items()}
+    assert counts["view", "evidence_of_use"] >= 1
