@@ -86,8 +86,7 @@ def test_the_study(tmp_path, monkeypatch, capsys):
     names = [f"{row}.bmp" for row in range(len(data.y))]
     for name, image in zip(names, to_bytes(data.X), strict=True):
         write_image(folder / name, image)
-    split = data.frame["split"].map({"train": 0, "val": 1, "test": 2})
-    data.frame[["place"]].assign(img_filename=names, y=data.y, split=split).to_csv(
+    data.frame[["place", "split"]].assign(img_filename=names, y=data.y).to_csv(
         folder / "metadata.csv"
     )
     monkeypatch.chdir(tmp_path)

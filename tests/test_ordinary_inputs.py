@@ -98,6 +98,9 @@ def test_another_class_order_blank_images_and_an_empty_mask_are_pointed_out(rng)
         lambda n: [f"1 {value:03d}" for value in n],
         lambda n: pd.Timestamp("2020-01-01") + pd.to_timedelta(n, "D"),
         lambda n: (pd.Timestamp("2020-01-01") + pd.to_timedelta(n, "D")).strftime("%Y-%m-%d"),
+        lambda n: (pd.Timestamp("2020-01-01") + pd.to_timedelta(n, "D")).strftime("%d.%m.%Y"),
+        lambda n: (pd.Timestamp("2020-01-01") + pd.to_timedelta(n, "D")).strftime("%m/%d/%Y"),
+        lambda n: (pd.Timestamp("2020-01-01") + pd.to_timedelta(n, "D")).strftime("%d %b %Y"),
     ],
 )
 def test_quantities_as_they_are_typed(typed, rng):

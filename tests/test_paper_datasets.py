@@ -7,6 +7,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import PIL.Image
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -231,3 +232,27 @@ def test_dominoes_and_patched_kmnist():
     patched = datasets.make_patched_kmnist(per_class=20, data_home=DATA)
     changed = patched.X_test != patched.X_original
     assert [changed[patched.y_test == label].any(axis=0).sum() for label in range(10)] == [16] * 10
+
+
+def test_packed_jpegs(tmp_path):
+    files = [io.BytesIO() for _ in range(4)]
+    for level, file in enumerate(files):
+        PIL.Image.new("L", (8, 8), 50 * level).save(file, "JPEG")
+    packed = {
+        "jpeg": np.frombuffer(b"".join(file.getvalue() for file in files), "u1"),
+        "offsets": np.cumsum([0, *(len(file.getvalue()) for file in files)]),
+        "y": np.array([[0, 1], [1, 1], [1, 0], [0, 1]]),
+        "split": np.array([0, 2, 2, 1]),
+        "patient": np.array([7, 8, 8, 9]),
+        "class_names": np.array(["Mass", "Edema"]),
+    }
+    np.savez(path := tmp_path / "a.npz", **packed)
+    data = datasets.load_npz(path, "test", finding="Edema", group="patient")
+    assert (data.X[:, 0, 0].tolist(), data.y.tolist(), data.groups.tolist()) == (
+        [50, 100],
+        [1, 0],
+        ["8", "8"],
+    )
+    np.savez(path, **packed | {"jpeg": packed["jpeg"][:-200]})
+    with pytest.raises(ValueError, match="Image 3 of"):
+        datasets.load_npz(path, "all", finding=0)

@@ -16,7 +16,7 @@ import pandas as pd
 from skshortcut.experiments import reproduce
 
 smoke = reproduce("murali-dynamics", "smoke", verbose=False)
-print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from the small preset.")
+print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from a stored run.")
 
 # %%
 # Claims

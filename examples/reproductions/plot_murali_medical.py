@@ -17,7 +17,7 @@ import pandas as pd
 from skshortcut.experiments import reproduce
 
 smoke = reproduce("murali-medical", "smoke", verbose=False)
-print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from the small preset.")
+print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from a stored run.")
 
 # %%
 # Claims

@@ -71,7 +71,7 @@ def standard_error(estimate: Estimate, units: np.ndarray | None) -> tuple[float,
     sums, sizes = estimate.influence, np.ones(len(estimate.influence))
     if units is not None:
         unit = pd.factorize(units)[0]
-        sums, sizes = np.bincount(unit, sums), np.bincount(unit)
+        sums, sizes = np.bincount(unit, sums), np.bincount(unit, sizes)
     shares = sizes / sizes.sum()
     if len(shares) < 2:
         return np.inf, 1

@@ -139,7 +139,7 @@ class WithinLabels:
             np.zeros((labels.max() + 1, scores.shape[1])),
         )
         self.strata: list[np.ndarray] = []
-        small = []
+        small: list[np.ndarray] = []
         for label, rows in pd.Series(labels).groupby(labels).indices.items():
             weights = _weights(self.units[rows])
             self.ranks[rows] = normal_scores(scores[rows], weights)

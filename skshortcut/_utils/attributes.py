@@ -19,6 +19,7 @@ _RARE_BELOW = 10
 _QUANTITY = re.compile(r"([-+]?\d+(?: \d{3})*(?:\.\d+)?) ?([^\d\s.,/:-][^\d]*)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 _OTHER_DATE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}( .*)?")
+_DATE_FORMATS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
 _EPOCH, _DAY = pd.Timestamp(0, tz="UTC"), pd.Timedelta(days=1)
 
 
@@ -141,10 +142,8 @@ def _from_text(codes: np.ndarray, distinct: list[str], is_category: bool, name: 
     if len(found.values) <= MOST_AS_CATEGORIES or is_category:
         return found
     plain = pd.Series([unicodedata.normalize("NFKC", value) for value in found.values])
-    if plain.str.fullmatch(_ISO_DATE).all():
-        dates = pd.to_datetime(plain, format="ISO8601", utc=True, errors="coerce")
-        if dates.notna().all():
-            return _from_dates(found.codes, dates, False)
+    if (dates := _as_dates(plain)) is not None:
+        return _from_dates(found.codes, dates, False)
     matches = [_QUANTITY.fullmatch(value) for value in plain]
     units = {match[2].casefold() for match in matches if match and match[2]}
     is_grouped = any(match and " " in match[1] for match in matches)
@@ -153,6 +152,16 @@ def _from_text(codes: np.ndarray, distinct: list[str], is_category: bool, name: 
         return _from_numbers(found.codes, numbers, False, name)
     _refuse_doubtful_text(found, plain, name)
     return found
+
+
+def _as_dates(text: pd.Series) -> pd.Series | None:
+    """Read dates if exactly one format fits them all, as when some day is above 12."""
+    formats = ["ISO8601"]
+    if not text.str.fullmatch(_ISO_DATE).all():
+        text, formats = text.str.replace(r"[-/., ]+", " ", regex=True), _DATE_FORMATS
+    readings = [pd.to_datetime(text, format=f, utc=True, errors="coerce") for f in formats]
+    whole = [dates for dates in readings if dates.notna().all()]
+    return whole[0] if whole and all(whole[0].equals(other) for other in whole) else None
 
 
 def _merge_spellings(codes: np.ndarray, distinct: list[str]) -> Attribute:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._stats import MIN_UNITS, Estimate, change, interval, paired_cells
+from skshortcut._stats import MIN_UNITS, Estimate, PairedCells, change, interval, paired_cells
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut._utils.files import plain, write_json, write_text
@@ -30,6 +30,8 @@ class AuditComparison:
     Each table has ``before``, ``after``, and their ``difference`` with ``difference_low`` and
     ``difference_high``. The intervals are paired, and count patients.
 
+    Read more in the :doc:`user guide </repair>`.
+
     Attributes
     ----------
     overall_ : DataFrame
@@ -46,6 +48,10 @@ class AuditComparison:
         Whether a worst group or a balanced AUC clearly rose or fell. Without attributes, the AUC.
     warnings_ : list of str
         Signs that the comparison is not fair.
+
+    See Also
+    --------
+    skshortcut.compare_audits : Makes one.
     """
 
     def __init__(self, before: ShortcutAudit, after: ShortcutAudit) -> None:
@@ -62,7 +68,7 @@ class AuditComparison:
             for measure, row in self._harm(v).items()
         }
         self.harm_ = _table(harm, ["attribute", "measure"])
-        groups, worst = {}, {}
+        groups, worst = dict[Any, Any](), {}
         for name, values in shared.items():
             if (values.codes != MISSING).any():
                 own, worst[name] = self._by_group(values)
@@ -79,7 +85,7 @@ class AuditComparison:
         ends = interval(after - before, self._seen[0].units_of(rows), self._alpha)
         return dict(zip(_CHANGE, (before.value, after.value, *ends), strict=True))
 
-    def _cells(self, cell: np.ndarray, rows: np.ndarray) -> Any:
+    def _cells(self, cell: np.ndarray, rows: np.ndarray) -> PairedCells:
         before, after = (seen.is_correct[rows] for seen in self._seen)
         return paired_cells(before, after, cell, self._seen[0].units_of(rows), self._seed)
 
@@ -122,7 +128,7 @@ class AuditComparison:
         """Return all results as plain data; see :meth:`ShortcutAudit.summary` for the names."""
         cases = self._seen[0].cases
         words = Wording(cases.classes, class_names, attribute_names)
-        settings = {"alpha": self._alpha}
+        settings: dict[str, Any] = {"alpha": self._alpha}
         for side, source, threshold in zip(_CHANGE, self._sources, self._thresholds, strict=False):
             settings |= {
                 side: source.name,

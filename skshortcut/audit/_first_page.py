@@ -139,7 +139,7 @@ def _hurt(summary: Summary, words: Wording, flagged: list[str]) -> list[str]:
             if size - cell["images"] >= MIN_UNITS and cell["value"] != BLANK:
                 rest = (hits - cell["correct"] * cell["images"]) / (size - cell["images"])
                 gaps.append((rest - cell["correct_high"], rest, cell))
-        gap, rest, cell = max(gaps, key=lambda item: item[0], default=(0, 0, {}))
+        gap, rest, cell = max(gaps, key=lambda item: item[0], default=(0, 0, dict[str, Any]()))
         if gap > 0 and name in flagged:
             label = words.by_label[str(cell["label"])]
             found.append(
@@ -160,7 +160,7 @@ def _next_steps(
     followed: list[Finding],
     undecided: list[Finding],
 ) -> list[str]:
-    words, steps = notes.words, []
+    words, steps = notes.words, list[str]()
     if not summary["performance"]["performs"]:
         return steps
     if named := [finding.cue for finding in used if finding.kind == "attribute"]:

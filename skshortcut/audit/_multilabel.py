@@ -102,11 +102,11 @@ class MultiLabelAudit(BaseAudit):
         seed, reader = self._begin(), ModelReader(self)
         images = reader.open(X)
         labels = _read_findings(images.matched(Y, "Y"), len(images))
-        matched = [
-            images.matched(attributes, "attributes"),
-            images.matched(covariates, "covariates"),
-        ]
-        shared = _shared_cases(len(images), images.groups(groups), *matched, groups_train)
+        attributes = images.matched(attributes, "attributes")
+        covariates = images.matched(covariates, "covariates")
+        shared = _shared_cases(
+            len(images), images.groups(groups), attributes, covariates, groups_train
+        )
         # Images are sampled and edited by their rarest finding, so that each finding has some.
         rarity = (labels == 1) / (labels == 1).sum().clip(lower=1)
         strata = np.where(rarity.any(axis=1), rarity.to_numpy().argmax(axis=1) + 1, 0)

@@ -108,7 +108,7 @@ def _labels(arguments: argparse.Namespace, cells: pd.Series, blank: Any = None) 
 
 
 def _numbers(cells: pd.Series) -> pd.Series:
-    text = cells.str.replace(",", ".").str.replace("\u2212", "-")
+    text = cells.str.normalize("NFKC").str.replace(",", ".").str.replace("\u2212", "-")
     numbers = pd.to_numeric(text, errors="coerce").astype(float)
     if len(bad := cells[~np.isfinite(numbers)]):
         raise ValueError(

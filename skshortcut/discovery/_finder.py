@@ -25,6 +25,7 @@ from skshortcut._utils.validation import (
 )
 from skshortcut.discovery._leads import FEWEST_IMAGES, Scored, find_leads
 from skshortcut.discovery._maps import Gallery, galleries, lead_maps
+from skshortcut.discovery._words import IMAGE_TEXT_MODEL, VOCABULARY, rank_words
 from skshortcut.features import ChannelSummaries, Layer, LayerSpec, ModelReader, summarise_channels
 from skshortcut.images import Images, check_feature_count
 from skshortcut.probes import sample_by_label
@@ -216,6 +217,38 @@ class ShortcutFinder(SharingEstimator):
         return galleries(
             self._reader, images, found, codes, self.classes_, n_images=n_images, cues=cues
         )
+
+    def words(
+        self,
+        X: Any,
+        cue: str = "cue 1",
+        vocabulary: Sequence[str] = VOCABULARY,
+        *,
+        model: str = IMAGE_TEXT_MODEL,
+    ) -> pd.Series:
+        """Rank words for a lead in photographs. They are hints: some word always comes first.
+
+        Parameters
+        ----------
+        X : images
+            The 16 with the most of the lead are set against the 16 with the least, within labels.
+        cue : str, default="cue 1"
+            A lead's name.
+        vocabulary : sequence of str, default=a short list of scenes and marks
+            Each completes "a photo of".
+        model : str, default="google/siglip-base-patch16-224"
+            An image-text model for transformers: a folder, or a name to download.
+
+        Returns
+        -------
+        Series
+            By word. The first describe the lead's presence, and the last its absence.
+        """
+        if isinstance(vocabulary, str) or not len(vocabulary):
+            raise ValueError("vocabulary must be a list of words.")
+        if cue not in (found := self.gallery(X, cues=[cue], n_images=8)):
+            raise ValueError("X needs two or more images of one label, to set against each other.")
+        return rank_words(found[cue], vocabulary, model, self.verbose)
 
     def _open(self, X: Any) -> Images:
         check_is_fitted(self)

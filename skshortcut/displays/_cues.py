@@ -15,6 +15,8 @@ _CELL = 1.1  # inches
 class CueDisplay:
     """For each lead and label: the images with the most of it, where it lies, and those with least.
 
+    Read more in the :doc:`user guide </discovery>`.
+
     Parameters
     ----------
     galleries : dict of Gallery
@@ -29,7 +31,15 @@ class CueDisplay:
 
     See Also
     --------
-    skshortcut.ShortcutFinder : Finds the leads; its example draws one.
+    skshortcut.ShortcutFinder : Finds the leads.
+
+    Examples
+    --------
+    >>> from skshortcut.discovery import Gallery
+    >>> plain, marked = np.zeros((1, 8, 8)), np.eye(8)[None]
+    >>> gallery = Gallery(np.array(["ill"]), [0], [marked], [marked[0]], [plain])
+    >>> CueDisplay({"cue 1": gallery}).plot().axes_.shape
+    (3, 1)
     """
 
     def __init__(

@@ -20,6 +20,8 @@ def _layer_names(estimator: Any) -> list[str]:
 class DepthDisplay:
     """A histogram of prediction depth, with a dashed line at the mean and a bar for undefined.
 
+    Read more in the :doc:`user guide </depth>`.
+
     Parameters
     ----------
     depths : array-like, or dict of them
@@ -31,6 +33,10 @@ class DepthDisplay:
     ----------
     ax_, figure_ : matplotlib Axes and Figure
         Set by :meth:`plot`.
+
+    See Also
+    --------
+    skshortcut.PredictionDepth : Computes what is drawn.
 
     Examples
     --------
@@ -96,6 +102,8 @@ class DepthDisplay:
 class DepthHistoryDisplay:
     """Prediction depth across epochs: one row for each, with its mean and its undefined share.
 
+    Read more in the :doc:`user guide </monitoring>`.
+
     Parameters
     ----------
     depths : dict of array-like
@@ -109,6 +117,10 @@ class DepthHistoryDisplay:
     ----------
     ax_, figure_ : matplotlib Axes and Figure
         Set by :meth:`plot`.
+
+    See Also
+    --------
+    skshortcut.DepthMonitor : Computes what is drawn.
 
     Examples
     --------
@@ -166,6 +178,8 @@ class DepthHistoryDisplay:
 class DepthEntropyDisplay:
     """Mean conditional V-entropy in bins of depth, with standard errors and counts.
 
+    Read more in the :doc:`user guide </depth>`.
+
     Parameters
     ----------
     depths, entropy : array-like
@@ -179,6 +193,10 @@ class DepthEntropyDisplay:
     ----------
     ax_, figure_ : matplotlib Axes and Figure
         Set by :meth:`plot`.
+
+    See Also
+    --------
+    skshortcut.UsableInformation : Computes what is drawn.
 
     Examples
     --------

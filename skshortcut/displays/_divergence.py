@@ -23,6 +23,8 @@ from skshortcut.probes import ShortcutLocalizer
 class DivergenceDisplay:
     """Both models' depth distributions, above the divergence of each layer.
 
+    Read more in the :doc:`user guide </depth>`.
+
     Parameters
     ----------
     clean_depths, shortcut_depths : array-like
@@ -42,6 +44,10 @@ class DivergenceDisplay:
     ----------
     axes_, figure_ : array of two matplotlib Axes, and their Figure
         Set by :meth:`plot`.
+
+    See Also
+    --------
+    skshortcut.ShortcutLocalizer : Computes what is drawn.
 
     Examples
     --------

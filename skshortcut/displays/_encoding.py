@@ -12,6 +12,8 @@ from skshortcut.probes import AttributeProbe
 class EncodingDisplay:
     """The AUROC of decoding each attribute from each layer, as colours.
 
+    Read more in the :doc:`user guide </audit>`.
+
     Parameters
     ----------
     auroc : DataFrame
@@ -21,6 +23,10 @@ class EncodingDisplay:
     ----------
     ax_, figure_ : matplotlib Axes and Figure
         Set by :meth:`plot`.
+
+    See Also
+    --------
+    skshortcut.AttributeProbe : Computes what is drawn.
 
     Examples
     --------

@@ -15,6 +15,8 @@ from skshortcut.images import open_images
 class HeatMapDisplay:
     """Images, each above its heat map. Of a volume, the slice where the map peaks is shown.
 
+    Read more in the :doc:`user guide </heat-maps>`.
+
     Parameters
     ----------
     images : images
@@ -32,6 +34,10 @@ class HeatMapDisplay:
     ----------
     axes_, figure_ : 2-D array of matplotlib Axes, and their Figure
         Set by :meth:`plot`.
+
+    See Also
+    --------
+    skshortcut.ProbeGradCAM : Computes what is drawn.
 
     Examples
     --------

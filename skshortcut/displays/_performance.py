@@ -23,6 +23,8 @@ _DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 4)))
 class SubgroupRocDisplay:
     """One ROC curve for each subgroup.
 
+    Read more in the :doc:`user guide </reports>`.
+
     Parameters
     ----------
     curves : dict
@@ -34,6 +36,10 @@ class SubgroupRocDisplay:
         By subgroup; NaN where there is no curve.
     ax_, figure_ : matplotlib Axes and Figure
         Set by :meth:`plot`.
+
+    See Also
+    --------
+    skshortcut.ShortcutAudit : Computes what is drawn.
 
     Examples
     --------
@@ -123,6 +129,8 @@ class SubgroupRocDisplay:
 class CorrelationDisplay:
     """A correlation matrix, such as that of depth, divergence and AUC over trained models.
 
+    Read more in the :doc:`user guide </reproductions>`.
+
     Parameters
     ----------
     correlation : DataFrame
@@ -132,6 +140,10 @@ class CorrelationDisplay:
     ----------
     ax_, figure_ : matplotlib Axes and Figure
         Set by :meth:`plot`.
+
+    See Also
+    --------
+    skshortcut.experiments.reproduce : Computes what is drawn.
 
     Examples
     --------

@@ -15,6 +15,8 @@ class ScoreDisplay:
 
     Boxes span the quartiles, and whiskers the 5th to the 95th percentile.
 
+    Read more in the :doc:`user guide </audit>`.
+
     Parameters
     ----------
     scores : dict of dict of array-like
@@ -26,6 +28,10 @@ class ScoreDisplay:
     ----------
     ax_, figure_ : matplotlib Axes and Figure
         Set by :meth:`plot`.
+
+    See Also
+    --------
+    skshortcut.ShortcutAudit : Computes what is drawn.
 
     Examples
     --------

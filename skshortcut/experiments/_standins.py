@@ -82,7 +82,7 @@ def write_made_up_data(folder: Path) -> None:
                 f"y_{split}": y,
                 f"patient_id_{split}": np.array([f"{split}{i}" for i in range(len(y))]),
                 f"lesion_id_{split}": np.array([f"{split}{i}" for i in range(len(y))]),
-                f"place_{split}": np.arange(len(y)) // 2 % 2,
+                f"place_{split}": (y + (np.arange(len(y)) // 2 % 3 == 0)) % 2,
                 f"source_{split}": np.where(y, "clinic", "nih"),
                 f"findings_{split}": np.where(y, "Infiltration", "No Finding"),
             }

@@ -29,6 +29,8 @@ _MOST_IMAGES_AT_ONCE = 16  # gradients take far more memory than a forward pass
 class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
     """Show where in an image a layer finds its evidence for a class.
 
+    Read more in the :doc:`user guide </heat-maps>`.
+
     Parameters
     ----------
     extractor : LayerFeatureExtractor
@@ -65,6 +67,16 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         Fitted on that layer alone.
     classes_ : ndarray or None
         The class labels.
+
+    See Also
+    --------
+    skshortcut.explain.divergent_maps : Explains a localizer's layers.
+    skshortcut.displays.HeatMapDisplay : Draws the maps.
+
+    References
+    ----------
+    Murali, Puli, Yu, Ranganath and Batmanghelich. Beyond distribution shift: spurious features
+    through the lens of training dynamics. TMLR, 2023.
 
     Examples
     --------

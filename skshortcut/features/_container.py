@@ -38,6 +38,8 @@ class LayerFeatures:
     ``len`` counts samples, ``feats["conv1"]`` is one layer, and ``feats[rows]`` selects samples.
     To scikit-learn it looks like a 2-D array of all layers side by side.
 
+    Read more in the :doc:`user guide </models>`.
+
     Parameters
     ----------
     layers : mapping of str to array of shape (n_samples, width)
@@ -53,6 +55,10 @@ class LayerFeatures:
     max_memory : int or "auto", default="auto"
         Bytes that all features of this process may take in memory; past that, a selection is kept
         in a temporary file.
+
+    See Also
+    --------
+    LayerFeatureExtractor : Makes them from images.
 
     Examples
     --------

@@ -51,6 +51,8 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
 
     The model runs in evaluation mode and is left exactly as it was found. Clones share it.
 
+    Read more in the :doc:`user guide </models>`.
+
     Parameters
     ----------
     model : torch.nn.Module
@@ -98,6 +100,16 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         Features of a class-balanced sample of the images given to ``fit``; ``None`` without labels.
     model_ : torch.nn.Module
         The module inside any wrappers.
+
+    See Also
+    --------
+    PredictionDepth : Takes these features.
+    LayerFeatures : Holds them.
+
+    References
+    ----------
+    Murali, Puli, Yu, Ranganath and Batmanghelich. Beyond distribution shift: spurious features
+    through the lens of training dynamics. TMLR, 2023.
 
     Examples
     --------

@@ -21,12 +21,18 @@ from skshortcut.images._source import Images, Pixels
 class ImageFiles(Images):
     """A lazy sequence of image files that every estimator accepts as ``X``.
 
+    Read more in the :doc:`user guide </data>`.
+
     Parameters
     ----------
     paths : sequence of paths
         The files, in order.
     channels, size, bit_depth, window, orient
         As for :func:`read_image`; the same for every file.
+
+    See Also
+    --------
+    read_image : Decodes one file.
 
     Examples
     --------

@@ -39,6 +39,8 @@ class Preprocess:
     Any function from one batch tensor to another can serve as ``preprocess``. This one covers the
     usual case and can be pickled.
 
+    Read more in the :doc:`user guide </models>`.
+
     Parameters
     ----------
     size : int or tuple of int, default=None
@@ -47,6 +49,10 @@ class Preprocess:
         Repeat a grey image to this many channels.
     mean, std : float or sequence of float, default=0 and 1
         Subtracted from, then divided into, each channel.
+
+    See Also
+    --------
+    skshortcut.LayerFeatureExtractor : Takes it, as every estimator of a model does.
 
     Examples
     --------

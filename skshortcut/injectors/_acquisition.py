@@ -23,6 +23,8 @@ _STRENGTHS = {
 class AcquisitionInjector(BaseInjector):
     """Change the whole image, as another scanner or another archive would.
 
+    Read more in the :doc:`user guide </data>`.
+
     Parameters
     ----------
     kind : {"noise", "blur", "gamma", "compression"}, default="noise"
@@ -33,6 +35,10 @@ class AcquisitionInjector(BaseInjector):
         pixels (1.0), the exponent (0.7), or the JPEG quality, where lower is worse (20).
     correlation, target_class, test_rate, channel_axis, random_state
         See :class:`BaseInjector`.
+
+    See Also
+    --------
+    BaseInjector : Has the methods, and takes cues of your own.
 
     Examples
     --------

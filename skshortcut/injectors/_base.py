@@ -46,6 +46,8 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
 
     A new injector implements :meth:`draw`, and sets ``one_cue_per_class`` if it has one for each.
 
+    Read more in the :doc:`user guide </data>`.
+
     Parameters
     ----------
     correlation : float, default=1.0
@@ -64,6 +66,10 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
     ----------
     classes_ : ndarray
         The class labels.
+
+    See Also
+    --------
+    SquareInjector : The simplest subclass.
 
     Examples
     --------

@@ -52,6 +52,8 @@ def _place(
 class SquareInjector(BaseInjector):
     """Plant a small square, the simple object of Boland et al. (2024).
 
+    Read more in the :doc:`user guide </data>`.
+
     Parameters
     ----------
     location : {"constant", "random"}, default="constant"
@@ -64,6 +66,15 @@ class SquareInjector(BaseInjector):
         Lower is fainter.
     correlation, target_class, test_rate, channel_axis, random_state
         See :class:`BaseInjector`.
+
+    See Also
+    --------
+    BaseInjector : Has the methods, and takes cues of your own.
+
+    References
+    ----------
+    Boland, Goatman, Tsaftaris and Dahdouh. There are no shortcuts to anywhere worth going. MIDL,
+    2024.
 
     Examples
     --------
@@ -116,6 +127,8 @@ class SquareInjector(BaseInjector):
 class CurveInjector(BaseInjector):
     """Plant an upright, semi-opaque curve like a chest drain, Boland et al.'s complex object.
 
+    Read more in the :doc:`user guide </data>`.
+
     Parameters
     ----------
     length : float, default=0.7
@@ -134,6 +147,15 @@ class CurveInjector(BaseInjector):
         Lower is fainter.
     correlation, target_class, test_rate, channel_axis, random_state
         See :class:`BaseInjector`.
+
+    See Also
+    --------
+    BaseInjector : Has the methods, and takes cues of your own.
+
+    References
+    ----------
+    Boland, Goatman, Tsaftaris and Dahdouh. There are no shortcuts to anywhere worth going. MIDL,
+    2024.
 
     Examples
     --------
@@ -203,6 +225,8 @@ class CurveInjector(BaseInjector):
 class TextInjector(BaseInjector):
     """Plant a short text, like the side marker or the "PORTABLE" of a radiograph.
 
+    Read more in the :doc:`user guide </data>`.
+
     Parameters
     ----------
     text : str, default="R"
@@ -217,6 +241,10 @@ class TextInjector(BaseInjector):
         Lower is fainter.
     correlation, target_class, test_rate, channel_axis, random_state
         See :class:`BaseInjector`.
+
+    See Also
+    --------
+    BaseInjector : Has the methods, and takes cues of your own.
 
     Examples
     --------

@@ -22,6 +22,8 @@ class ClassPatchInjector(BaseInjector):
     The first nine classes take the corners, the middles of the edges and the centre; further
     classes take the places halfway between those.
 
+    Read more in the :doc:`user guide </data>`.
+
     Parameters
     ----------
     size : int or float, default=1/7
@@ -30,6 +32,15 @@ class ClassPatchInjector(BaseInjector):
         On the 0..1 scale.
     correlation, channel_axis, random_state
         See :class:`BaseInjector`.
+
+    See Also
+    --------
+    BaseInjector : Has the methods, and takes cues of your own.
+
+    References
+    ----------
+    Murali, Puli, Yu, Ranganath and Batmanghelich. Beyond distribution shift: spurious features
+    through the lens of training dynamics. TMLR, 2023.
 
     Examples
     --------
@@ -108,6 +119,8 @@ class _Donors:
 class BackgroundInjector(BaseInjector, SharingEstimator):
     """Replace the background with one that gives the class away, as in Waterbirds.
 
+    Read more in the :doc:`user guide </data>`.
+
     Parameters
     ----------
     backgrounds : images, default=None
@@ -121,6 +134,10 @@ class BackgroundInjector(BaseInjector, SharingEstimator):
         The share of each side that lies outside the central ellipse, at either end.
     correlation, channel_axis, random_state
         See :class:`BaseInjector`.
+
+    See Also
+    --------
+    BaseInjector : Has the methods, and takes cues of your own.
 
     Examples
     --------
@@ -191,6 +208,8 @@ class DominoInjector(BaseInjector, SharingEstimator):
 
     The result is twice as tall. Without a cue (-1) the top is black: the core-only test image.
 
+    Read more in the :doc:`user guide </data>`.
+
     Parameters
     ----------
     tops : images, default=None
@@ -199,6 +218,15 @@ class DominoInjector(BaseInjector, SharingEstimator):
         Their classes. In sorted order, the first goes with the first class of ``y``, and so on.
     correlation, channel_axis, random_state
         See :class:`BaseInjector`.
+
+    See Also
+    --------
+    BaseInjector : Has the methods, and takes cues of your own.
+
+    References
+    ----------
+    Murali, Puli, Yu, Ranganath and Batmanghelich. Beyond distribution shift: spurious features
+    through the lens of training dynamics. TMLR, 2023.
 
     Examples
     --------

@@ -26,6 +26,8 @@ class _Block(nn.Module):
 class SmallResNet(nn.Module):
     """A ResNet of 13 main-path convolutions in three stages, for images of 8 to 64 pixels.
 
+    Read more in the :doc:`user guide </models>`.
+
     Parameters
     ----------
     n_classes : int, default=2
@@ -36,6 +38,10 @@ class SmallResNet(nn.Module):
         The channels of the first stage; each later stage doubles them.
     stride : int, default=1
         The stride of the first convolution.
+
+    See Also
+    --------
+    make_model : Builds the papers' architectures.
 
     Examples
     --------

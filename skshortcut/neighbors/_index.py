@@ -27,6 +27,8 @@ ALGORITHMS = ("auto", "brute", "nndescent")
 class NeighborIndex:
     """Find the nearest rows of a matrix of finite values, which is read as float32.
 
+    Read more in the :doc:`user guide </performance>`.
+
     Parameters
     ----------
     reference : ndarray of shape (n_rows, n_features)
@@ -45,6 +47,10 @@ class NeighborIndex:
         Seeds the approximate graph.
     max_memory : int or "auto", default="auto"
         Past this many bytes, the exact search keeps its copy of the reference in a temporary file.
+
+    See Also
+    --------
+    skshortcut.PredictionDepth : Uses one for each layer.
 
     Examples
     --------

@@ -40,6 +40,8 @@ class AttributeProbe(BaseEstimator):
     over each label and each value against the rest, weighted by the smaller side; sides of fewer
     than ten images or groups are left out.
 
+    Read more in the :doc:`user guide </audit>`.
+
     Parameters
     ----------
     max_samples : int, default=2000
@@ -58,6 +60,15 @@ class AttributeProbe(BaseEstimator):
         By layer; 0.5 is chance.
     auroc_interval_ : DataFrame
         ``low`` and ``high``, by layer.
+
+    See Also
+    --------
+    ShortcutAudit : Also tests whether the score follows the attribute.
+
+    References
+    ----------
+    Glocker, Jones, Bernhardt and Winzeck. Algorithmic encoding of protected characteristics in
+    chest X-ray disease detection models. eBioMedicine, 2023.
 
     Examples
     --------

@@ -46,6 +46,8 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
     from which all probes agree with the last one (Baldock et al., 2021). A sample never has a
     neighbour with its own id or group, so asking about the training images is leave-one-out.
 
+    Read more in the :doc:`user guide </depth>`.
+
     Parameters
     ----------
     n_neighbors : int, default=29
@@ -82,6 +84,19 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         The class labels.
     reference_ : LayerFeatures
         The samples that vote.
+
+    See Also
+    --------
+    LayerFeatureExtractor : Makes the features.
+    ShortcutLocalizer : Compares two models' depths.
+
+    References
+    ----------
+    Baldock, Maennel and Neyshabur. Deep learning through the lens of example difficulty. NeurIPS,
+    2021.
+
+    Murali, Puli, Yu, Ranganath and Batmanghelich. Beyond distribution shift: spurious features
+    through the lens of training dynamics. TMLR, 2023.
 
     Examples
     --------

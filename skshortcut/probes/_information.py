@@ -35,6 +35,8 @@ class UsableInformation(TransformerMixin, BaseEstimator):
     It is never clipped: a family that overfits gets a negative value. A sample that was given to
     ``fit`` is always scored by a classifier that did not see it, unless ``cv`` is ``None``.
 
+    Read more in the :doc:`user guide </depth>`.
+
     Parameters
     ----------
     estimator : classifier with ``predict_proba``, default=None
@@ -64,6 +66,18 @@ class UsableInformation(TransformerMixin, BaseEstimator):
     -----
     Probabilities are mixed with the prior at a weight of ``1 / (n + 1)`` for ``n`` training
     samples, so that a confident mistake costs many bits but not infinitely many.
+
+    See Also
+    --------
+    compare_difficulty : Asks whether a cue is easier than the label.
+
+    References
+    ----------
+    Xu, Zhao, Song, Stewart and Ermon. A theory of usable information under computational
+    constraints. ICLR, 2020.
+
+    Murali, Puli, Yu, Ranganath and Batmanghelich. Beyond distribution shift: spurious features
+    through the lens of training dynamics. TMLR, 2023.
 
     Examples
     --------

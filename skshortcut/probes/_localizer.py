@@ -41,6 +41,8 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
     training images (the ``reference`` of its features), both are asked about the same test images,
     and the two distributions of depth are compared layer by layer.
 
+    Read more in the :doc:`user guide </depth>`.
+
     Parameters
     ----------
     prediction_depth : PredictionDepth, default=None
@@ -90,6 +92,16 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         Whether all models were asked about the same images.
     layer_names_ : list of str
         In execution order.
+
+    See Also
+    --------
+    ShortcutAudit : Needs no clean model.
+    skshortcut.displays.DivergenceDisplay : Draws the result.
+
+    References
+    ----------
+    Boland, Goatman, Tsaftaris and Dahdouh. There are no shortcuts to anywhere worth going. MIDL,
+    2024.
 
     Examples
     --------

@@ -34,6 +34,8 @@ class DepthMonitor(SharingEstimator):
     loop; see also :meth:`skorch_callback`, :meth:`lightning_callback` and :meth:`replay`. It does
     not change the training's result.
 
+    Read more in the :doc:`user guide </monitoring>`.
+
     Parameters
     ----------
     X_reference, y_reference : images and array-like
@@ -67,6 +69,16 @@ class DepthMonitor(SharingEstimator):
         Images by epoch and layer.
     layer_names_ : list of str
         In execution order.
+
+    See Also
+    --------
+    PredictionDepth : The measure that is followed.
+    skshortcut.displays.DepthHistoryDisplay : Draws it.
+
+    References
+    ----------
+    Murali, Puli, Yu, Ranganath and Batmanghelich. Beyond distribution shift: spurious features
+    through the lens of training dynamics. TMLR, 2023.
 
     Examples
     --------

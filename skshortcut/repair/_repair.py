@@ -286,8 +286,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             )
         if len(images) >= FEWEST_IMAGES:
             shared = ShortcutFinder(None).get_params().keys() & self.get_params(deep=False).keys()
-            options = {name: getattr(self, name) for name in shared} | {"random_state": seed}
-            self.finder_ = ShortcutFinder(**options).fit(images, labels, groups)
+            finder = ShortcutFinder(**{name: getattr(self, name) for name in shared})
+            self.finder_ = finder.set_params(random_state=seed).fit(images, labels, groups)
         if self.finder_ is not None and self.finder_.cues_["priority"].any():
             self.basis_ = "lead"
             warnings.warn(

@@ -45,6 +45,8 @@ from skshortcut.training._sampling import (
 class TorchClassifier(ClassifierMixin, SharingEstimator):
     """Train a copy of a torch model with cross-entropy.
 
+    Read more in the :doc:`user guide </models>`.
+
     Parameters
     ----------
     model : torch.nn.Module, callable or str, default="small_resnet"
@@ -113,6 +115,15 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         By epoch, ``train_loss`` and any ``validation_loss``.
     best_epoch_ : int
         The epoch whose weights ``model_`` has.
+
+    See Also
+    --------
+    ShortcutRepair : Corrects a model that is already trained.
+
+    References
+    ----------
+    Sagawa, Koh, Hashimoto and Liang. Distributionally robust neural networks for group shifts.
+    ICLR, 2020.
 
     Examples
     --------

@@ -11,7 +11,7 @@ import torch
 from realdata import AT_64_PIXELS, IMAGENET, data_file, pretrained
 from sklearn.linear_model import LogisticRegression
 
-from skshortcut import LayerFeatureExtractor, MultiLabelAudit, ShortcutAudit
+from skshortcut import LayerFeatureExtractor, MultiLabelAudit, ShortcutAudit, ShortcutFinder
 from skshortcut.datasets import load_npz, split_by_group
 from skshortcut.images import Preprocess
 
@@ -118,3 +118,15 @@ def test_fourteen_findings(figures, reports):
     counts = audit.findings_.query("kind == 'attribute'").groupby(["cue", "verdict"]).size()
     figures |= {f"NIH, {cue} is {verdict}": n for (cue, verdict), n in counts.items()}
     assert counts["view", "evidence_of_use"] >= 1
+
+
+def test_words_for_the_first_lead_of_waterbirds(figures):
+    pytest.importorskip("transformers")
+    train, held = (load_npz(data_file("waterbirds.npz"), split) for split in ("train", "val"))
+    model = with_linear_head(train.X[::4], train.y[::4]).model
+    finder = ShortcutFinder(model, preprocess=AT_64_PIXELS).fit(held.X, held.y)
+    words = finder.words(held.X[::2])
+    figures |= {
+        f"Waterbirds, cue 1, {word}": value for word, value in words.iloc[[0, 1, -2, -1]].items()
+    }
+    assert {"water", "a forest"} & set(words.index[[0, -1]])

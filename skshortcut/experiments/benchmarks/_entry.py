@@ -31,7 +31,9 @@ class _Stage(nn.Module):
 
     def forward(self, x: torch.Tensor, cue: torch.Tensor) -> torch.Tensor:
         if self.reads_cue:
-            x = torch.cat([x, F.adaptive_avg_pool2d(cue, x.shape[2:]).to(x.dtype)], dim=1)
+            x = torch.cat(
+                [x, F.adaptive_avg_pool2d(cue, (x.shape[2], x.shape[3])).to(x.dtype)], dim=1
+            )
         return self.norm(self.conv(x)).relu()
 
 

@@ -52,7 +52,7 @@ def _harder_data(scale: Scale, dataset: str, split: str) -> tuple[str, Split, np
 
 def harder_jobs(scale: Scale) -> list[Job]:
     """Return models of X-rays, and pretrained ones of ten classes, with and without a cue."""
-    settings = {
+    settings: dict[str, tuple[str, dict[str, Any]]] = {
         NIH: ("small_resnet", {"balance": True, "max_epochs": 20}),
         TEN_CLASSES: ("resnet18", {"lr": 5e-4, "max_epochs": 2}),
     }

@@ -122,7 +122,11 @@ def _jobs(scale: Scale) -> list[Job]:
 def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
     by_key, trials = {run.job.key: run for run in runs}, []
     for seed, case in _cases(scale):
-        inputs = {"run": by_key[case.model.key], "given": case.repairing, "judged": case.judging}
+        inputs: dict[str, Any] = {
+            "run": by_key[case.model.key],
+            "given": case.repairing,
+            "judged": case.judging,
+        }
         twin = {"twin": by_key[case.twin.key]} if case.twin else {}
         trials.append(Trial({"case": case.name, "seed": seed}, compare_repairs, inputs | twin))
     return trials
@@ -165,15 +169,15 @@ def compare_repairs(
     """Repair one model in every way, and judge each on other images."""
     (model, preprocess), seed = run.model(), tags["seed"]
     options = {"preprocess": preprocess, "random_state": seed, "verbose": False}
-    epochs = {"max_epochs": 3} if run.job.pretrained else {}
+    epochs: dict[str, Any] = {"max_epochs": 3} if run.job.pretrained else {}
     data = given.X, given.y, np.asarray(given.cue)[:, 0].astype(str), given.groups
 
-    def repaired(*method: str, **settings: Any) -> tuple[ShortcutRepair, float]:
+    def repaired(method: str, **settings: Any) -> tuple[ShortcutRepair, float]:
         start = time.monotonic()
-        repair = ShortcutRepair(model, *method, **options, **epochs, **settings).fit(*data)
+        repair = ShortcutRepair(model, method, **options, **epochs, **settings).fit(*data)
         return repair, time.monotonic() - start
 
-    auto, total = repaired(refit="all")
+    auto, total = repaired("auto", refit="all")
     seconds = dict(auto.refit_seconds_)
     shared = total - sum(seconds.values()) - auto.results_["seconds"].sum()  # the first pass
     seconds["distill"] += seconds["fine_tune"]  # its teacher

@@ -174,11 +174,13 @@ def draw(
 
 def simulate(tags: Mapping[str, Any], stream: int = _REPORTING_STREAM) -> Result:
     """Return the cue's verdict in each draw."""
-    settings = [tags[key] for key in ("situation", "weight", "images", "scores")]
+    situation, weight, size, form = settings = [
+        tags[key] for key in ("situation", "weight", "images", "scores")
+    ]
     rng = np.random.default_rng([stream, *repr(settings).encode()])
-    verdicts = []
+    verdicts: list[str] = []
     while len(verdicts) < tags["draws"]:
-        case = draw(*settings, rng)
+        case = draw(situation, weight, size, form, rng)
         if np.ptp(case["y"]):
             verdicts.append(bare_verdicts(**case).get("cue", "no verdict"))
     return {"verdict": np.array(verdicts)}

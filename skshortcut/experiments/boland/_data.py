@@ -78,8 +78,9 @@ def _waterbirds(scale: Scale, tied: bool) -> Splits:
         share = 0.5 if not tied else _TIE if y == p else 1 - _TIE
         n_train = round(2 * share * (rarest - n_test - n_validation))
         rows["test"] += cell[:n_test].tolist()
-        rows["validation"] += cell[n_test:][: round(2 * share * n_validation)].tolist()
-        rows["train"] += cell[::-1][:n_train].tolist()
+        held, rest = np.split(cell[n_test:], [round(2 * share * n_validation)])
+        rows["validation"] += held.tolist()
+        rows["train"] += rest[::-1][:n_train].tolist()
     if not scale.is_paper:
         del rows["validation"]  # short runs do not stop early
     shuffled = {name: rng.permutation(chosen) for name, chosen in rows.items()}
