@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 
 from skshortcut import ShortcutAudit, ShortcutFinder
+from skshortcut.discovery import _leads
 from skshortcut.displays import CueDisplay
 
 
@@ -84,6 +85,18 @@ def test_leads_are_confirmed_on_other_patients(rng):
     model.forward = lambda x: x[:, -1] + 0 * model["noise"](x[:, :-1]).sum(dim=1)
     found = [ShortcutFinder(model, layers=["noise"]).fit(X, y, g).cues_ for g in (patient, None)]
     assert not found[0]["confirmed"].any() and found[1]["confirmed"].any()
+
+
+def test_the_search_sees_half_of_the_patients_and_all_of_their_images(rng, monkeypatch):
+    X, y, _, _ = pictures(rng, 60)
+    searched = []
+    monkeypatch.setattr(
+        _leads, "_search", lambda layers, *_: searched.append(layers["first"]) or []
+    )
+    again = X + np.float32(1e-6)
+    ShortcutFinder(Looker(5, 0)).fit(np.r_[X, again], np.r_[y, y], np.tile(range(60), 2))
+    lesions = np.sort(searched[0][:, 0, 1])
+    assert len(lesions) == 60 and np.diff(lesions)[::2].max() < 1e-5
 
 
 def test_it_reads_only_its_sample_and_refuses_what_it_cannot_search(rng):

@@ -76,7 +76,7 @@ class AuditComparison:
         self.groups_ = _table(groups, ["attribute", "value", "label"], ["images"])
         self.worst_ = _table(worst, ["attribute"])
         verdicts = {"before": before.findings_["verdict"], "after": after.findings_["verdict"]}
-        self.verdicts_ = pd.DataFrame(verdicts).rename_axis("cue")
+        self.verdicts_ = pd.concat(verdicts, axis=1, sort=False).rename_axis("cue")
         self.outcome_ = self._outcome()
         self.warnings_ = [text for audit in (before, after) for text in audit.checks_.warnings]
         self.warnings_ = list(dict.fromkeys(self.warnings_))

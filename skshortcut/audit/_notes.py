@@ -65,7 +65,8 @@ class Notes:
         if basis.alone.is_shown:
             rivals = words.cues(basis.explained_by or basis.rivals)
             if finding.kind == "property":
-                return f"The score follows it, but {rivals} may explain that."
+                subject = "But" if study.is_significant else "The score follows it, but"
+                return f"{subject} {rivals} may explain that."
             if study.effect is None:
                 return f"It cannot be told apart from {rivals} in these images."
             return f"Allowing for {rivals}, that is no longer shown."
