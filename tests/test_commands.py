@@ -82,6 +82,7 @@ def test_a_lead_goes_from_discover_to_audit(table):
     assert main(["audit", *line]) == 3
 
 
+@pytest.mark.slow
 def test_repair_writes_a_checkpoint_that_compare_finds_better(table, capsys):
     assert (
         main(

@@ -1,5 +1,7 @@
 """How much further an edit of the images moves the score than its control does."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -44,6 +46,9 @@ def excess_movement(squares: np.ndarray, alpha: float, level: float, min_shift: 
     roots = np.sqrt(squares.mean(axis=0))
     influence = (squares / (2 * roots.clip(1e-12))) @ [1, -1]
     error = influence.std(ddof=1) / np.sqrt(len(squares))
-    return _tested(roots[:1] - roots[1], np.array([error]), len(squares), alpha, level, min_shift)[
-        0
-    ]
+    (found,) = _tested(
+        roots[:1] - roots[1], np.array([error]), len(squares), alpha, level, min_shift
+    )
+    # Under the root, two images that move far would pass for proof. The squares do not let them.
+    (of_squares,) = mean_shifts(squares @ [[1], [-1]], alpha, level, min_shift)
+    return replace(found, p_value=max(found.p_value, of_squares.p_value))

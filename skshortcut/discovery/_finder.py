@@ -222,7 +222,7 @@ class ShortcutFinder(SharingEstimator):
         self,
         X: Any,
         cue: str = "cue 1",
-        vocabulary: Sequence[str] = VOCABULARY,
+        vocabulary: Sequence[str] | None = None,
         *,
         model: str = IMAGE_TEXT_MODEL,
     ) -> pd.Series:
@@ -234,8 +234,8 @@ class ShortcutFinder(SharingEstimator):
             The 16 with the most of the lead are set against the 16 with the least, within labels.
         cue : str, default="cue 1"
             A lead's name.
-        vocabulary : sequence of str, default=a short list of scenes and marks
-            Each completes "a photo of".
+        vocabulary : sequence of str, default=None
+            Each completes "a photo of". By default a short list of scenes and marks.
         model : str, default="google/siglip-base-patch16-224"
             An image-text model for transformers: a folder, or a name to download.
 
@@ -244,6 +244,7 @@ class ShortcutFinder(SharingEstimator):
         Series
             By word. The first describe the lead's presence, and the last its absence.
         """
+        vocabulary = VOCABULARY if vocabulary is None else vocabulary
         if isinstance(vocabulary, str) or not len(vocabulary):
             raise ValueError("vocabulary must be a list of words.")
         if cue not in (found := self.gallery(X, cues=[cue], n_images=8)):
