@@ -15,6 +15,7 @@ from skshortcut import (
     ShortcutLocalizer,
     TorchClassifier,
 )
+from skshortcut.experiments import run_demo
 from skshortcut.explain import layer_maps
 from skshortcut.images import Preprocess
 from skshortcut.injectors import ClassPatchInjector, SquareInjector
@@ -83,3 +84,19 @@ def test_a_pretrained_vit_goes_from_images_to_depths_to_maps():
     assert extractor.layer_table_["grid"].tolist() == [(14, 14)] * 12
     maps = ProbeGradCAM(extractor, int(depths.max())).fit(X, y).transform(X[:4])
     assert maps.shape == (4, 32, 32) and (maps.max(axis=(1, 2)) == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_demo_tells_its_story(seed, figures):
+    found = run_demo(random_state=seed, verbose=False)
+    localizer, worst = found.localizer, found.comparison.worst_.iloc[0]
+    depths = [np.mean(side) for side in (localizer.clean_depths_, localizer.shortcut_depths_)]
+    figures[f"demo {seed}, clean accuracy"], figures[f"demo {seed}, clean depth"] = (
+        found.accuracy["clean"],
+        depths[0],
+    )
+    figures[f"demo {seed}, worst group after"] = worst["after"]
+    assert found.tied_accuracy > 0.95 and found.accuracy["shortcut"] < 0.6 < found.accuracy["clean"]
+    assert depths[1] + 1 < depths[0] and localizer.significant_layers_ == ["conv1"]
+    assert found.lead_agreement > 0.95 and found.comparison.outcome_ == "better"
+    assert found.audit.findings_.loc["square", "verdict"] == "evidence_of_use"
