@@ -2,11 +2,8 @@
 
 from skshortcut._stats._association import (
     Agreement,
-    Comparison,
     Effect,
     agreement,
-    as_effect,
-    as_shift,
 )
 from skshortcut._stats._auc import (
     attribute_auc,
@@ -25,9 +22,7 @@ from skshortcut._stats._divergence import (
     welch_test,
 )
 from skshortcut._stats._estimates import (
-    UNKNOWN,
     Estimate,
-    Interval,
     bounded_interval,
     count_units,
     interval,
@@ -43,7 +38,6 @@ from skshortcut._stats._regression import (
     WithinLabels,
     categories,
     curve,
-    normal_scores,
     pool,
 )
 from skshortcut._stats._resampling import (
@@ -72,23 +66,18 @@ __all__ = [
     "MIN_UNITS",
     "RULE_ALPHA",
     "THRESHOLDS",
-    "UNKNOWN",
     "UNPAIRED_THRESHOLDS",
     "Agreement",
-    "Comparison",
     "Contrast",
     "Effect",
     "Estimate",
     "Fit",
-    "Interval",
     "PairedCells",
     "Probed",
     "Study",
     "Term",
     "WithinLabels",
     "agreement",
-    "as_effect",
-    "as_shift",
     "attribute_auc",
     "auc",
     "balanced_auc",
@@ -116,7 +105,6 @@ __all__ = [
     "mean_shifts",
     "n_last_layers",
     "noise_level",
-    "normal_scores",
     "paired_cells",
     "pool",
     "resampled_auc",

@@ -17,12 +17,9 @@ from skshortcut.datasets import from_frame, parse_labels, read_table, without_im
 
 def attribute_names(arguments: argparse.Namespace) -> list[str]:
     """Return every column that a flag names as an attribute."""
-    named = [*arguments.attributes, *arguments.categories, *getattr(arguments, "require", ())]
-    return [
-        n
-        for n in dict.fromkeys(named)
-        if n not in getattr(arguments, "covariates", ()) or n in arguments.attributes
-    ]
+    given = vars(arguments)
+    categories = [name for name in arguments.categories if name not in given.get("covariates", ())]
+    return list(dict.fromkeys([*arguments.attributes, *categories, *given.get("require", ())]))
 
 
 def columns_of(arguments: argparse.Namespace, data: Bunch, names: list[str]) -> pd.DataFrame:
