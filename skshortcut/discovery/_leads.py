@@ -18,7 +18,7 @@ CUE_COLUMNS = [
 FEWEST_IMAGES = 4 * MIN_UNITS
 _ALPHA = 0.05
 _GAUSSIAN_SEPARATION = 2.7  # of the two halves of one bell curve, in their standard deviations
-_DEPTH_PENALTY = 0.6
+_DEPTH_PENALTY = 0.8
 _PEAK_BONUS = 1.1  # of two equal leads, the one from peaks knows where it lies
 _MOST_ALIKE = 0.7
 _DISTINCT, _STRONG_AUC, _ACCURACY_GAP = 4.0, 0.7, 0.15
@@ -139,7 +139,8 @@ def _search(
         return []
     every = np.hstack(strengths)
     n_minor = (labels.residuals((every > 0).astype(float)) ** 2).sum(axis=0)
-    apart = np.sqrt((separation(every, labels) / _GAUSSIAN_SEPARATION).clip(0.5, 4))
+    # A blend of two cues follows the score better than either does, but is less distinct.
+    apart = (separation(every, labels) / _GAUSSIAN_SEPARATION).clip(0.5, 4)
     prior = np.array(favour) * apart * (n_minor >= 2)
     chosen = _choose(labels.residuals(every), labels.residuals(margins), prior, n_cues)
     return [replace(candidates[i], column=column, sign=sign) for i, column, sign in chosen]
@@ -148,7 +149,7 @@ def _search(
 def _choose(
     strengths: np.ndarray, margins: np.ndarray, prior: np.ndarray, n_cues: int
 ) -> list[tuple[int, int, int]]:
-    """Take the best in turn, each judged by what it adds to those before it."""
+    """Take the best in turn, each marked down for what it shares with those before it."""
 
     def unit(values: np.ndarray) -> np.ndarray:
         return values / np.linalg.norm(values, axis=0).clip(1e-12)
@@ -156,8 +157,8 @@ def _choose(
     novel, margins, chosen = unit(strengths), unit(margins), []
     overall = novel.T @ margins
     for _ in range(n_cues):
-        is_new = (novel**2).sum(axis=0) > 1 - _MOST_ALIKE**2
-        merit = np.abs(novel.T @ margins).max(axis=1) * prior * is_new
+        new = np.linalg.norm(novel, axis=0)
+        merit = np.abs(overall).max(axis=1) * prior * new * (new**2 > 1 - _MOST_ALIKE**2)
         best = int(merit.argmax())
         if merit[best] <= 1e-9:
             break
