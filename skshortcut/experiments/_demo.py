@@ -11,7 +11,7 @@ from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import encode_classes
 from skshortcut.audit import ShortcutAudit, compare_audits
-from skshortcut.datasets import load_marked_digits, load_npz, sample_classes, split_by_group
+from skshortcut.datasets import load_marked_digits, load_npz, sample_classes, select, split_by_group
 from skshortcut.discovery import FEWEST_IMAGES, ShortcutFinder
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import Preprocess, open_images
@@ -20,7 +20,9 @@ from skshortcut.probes import ShortcutLocalizer
 from skshortcut.repair import ShortcutRepair
 from skshortcut.training import TorchClassifier
 
-_TIES = {"train": 1.0, "validation": 0.7, "test": 0.5}
+# Each part's split, and how often its square agrees with the label. The audit gets a hospital's
+# usual mix, since where the square says nothing this model is at chance, and gets no verdict.
+_PARTS = [("train", 1.0), ("validation", 0.7), ("test", 0.5), ("test", 0.8)]
 
 
 def run_demo(
@@ -57,7 +59,7 @@ def run_demo(
         to hold out, also the ``finder`` with its ``gallery``, the ``repair``, the ``audit`` and the
         ``comparison``.
     """
-    train, held, test = _splits(data, classes, random_state)
+    train, held, test, audited = _splits(data, classes, random_state)
     is_large = max(open_images(test.X).first().pixels[0].shape[1:]) > 64
     options: dict[str, Any] = {"random_state": random_state, "verbose": verbose and "auto"}
     template = TorchClassifier(
@@ -84,7 +86,7 @@ def run_demo(
         extractors=extractors,
     )
     if len(held.y) >= FEWEST_IMAGES:
-        found.update(_name_and_repair(models["shortcut"], held, test, options))
+        found.update(_name_and_repair(models["shortcut"], held, audited, options))
     return found
 
 
@@ -111,23 +113,21 @@ def _name_and_repair(
 
 
 def _splits(data: PathLike | None, classes: Sequence[Any] | None, seed: int) -> list[Bunch]:
-    """Return images to train on, to repair with and to test on, each with its ``square``."""
+    """Return images to train on, to repair with, to test on and to audit."""
     if data is None:
         if classes is not None:
             raise ValueError("classes picks from a data file; pass data as well.")
-        return [load_marked_digits(name, tie=tie, random_state=seed) for name, tie in _TIES.items()]
+        return [load_marked_digits(name, tie=tie, random_state=seed) for name, tie in _PARTS]
     train, test = (
         sample_classes(load_npz(data, split, classes=classes), most, random_state=seed)
         for split, most in (("train", 800), ("test", 500))
     )
     if len(found := encode_classes(train.y)[0]) != 2:
         raise ValueError(f"The demo takes two classes, and {data} has {len(found)}. Pick classes.")
-    parts, rng = (
-        [*split_by_group(train, 1 / 4, random_state=seed), test],
-        np.random.default_rng(seed),
-    )
+    parts = [*split_by_group(train, 1 / 4, random_state=seed), test, select(test, slice(None))]
+    rng = np.random.default_rng(seed)
     square = SquareInjector(random_state=seed).fit(train.X, train.y)
-    for part, tie in zip(parts, _TIES.values(), strict=True):
+    for part, (_, tie) in zip(parts, _PARTS, strict=True):
         has_square = (rng.random(len(part.y)) < tie) == (part.y == found[1])
         part.update(X_plain=part.X, X=square.inject(part.X, cue=has_square).images)
         part.frame["square"] = has_square
