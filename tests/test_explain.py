@@ -193,3 +193,14 @@ def test_a_pretrained_resnet_goes_from_images_to_depths_to_maps():
     depths = make_pipeline(extractor, PredictionDepth()).fit(X, y).score_samples(X[:4])
     maps = ProbeGradCAM(extractor, int(depths.max())).fit(X, y).transform(X[:4])
     assert maps.shape == (4, 32, 32) and (maps.max(axis=(1, 2)) == 1).all()
+
+
+def test_an_unsigned_map_shows_evidence_against_the_class(squares):
+    X, y, planted = squares
+    cam = ProbeGradCAM(LayerFeatureExtractor(red_detector(), ["0"], pool=1), target_class=0).fit(
+        X, y
+    )
+    signed, unsigned = (
+        cam.set_params(method=m).transform(planted.images) for m in ("traced", "unsigned")
+    )
+    assert hits(signed, planted.masks[:]) == 0 and hits(unsigned, planted.masks[:]) == 1

@@ -139,8 +139,8 @@ def of_layers(summary: dict[str, Any], record: Record, *, thumbnails: bool) -> l
             picture(
                 lambda figure: maps.plot(figure.subplots(*grid)),
                 0.3 + 1.6 * grid[0],
-                "Heat maps of the shallowest images of each label: what sways the last layer, for "
-                "or against the class that it sees."
+                "Heat maps of the shallowest images of each label: the last layer's evidence for "
+                "the class that it sees."
                 f"{' The images themselves are withheld.' * (not thumbnails)}",
             )
         )

@@ -43,17 +43,17 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         causes. ``"contrast"`` is the mean distance to the k nearest of other classes less that to
         the k nearest of the explained class. ``"output"`` is ordinary Grad-CAM from the model's
         own output, as Boland et al. use it.
-    method : {"auto", "gradcam", "hirescam", "traced"}, default="auto"
+    method : {"auto", "gradcam", "hirescam", "traced", "unsigned"}, default="auto"
         ``"gradcam"`` and ``"hirescam"`` are pytorch-grad-cam's maps, enlarged from the layer's
         grid. ``"traced"`` follows the score back to the pixels, by integrated gradients from a
         blurred image, since a deep unit often fires beside its object; it does not show diffuse
         cues. ``"auto"`` is ``"traced"`` for the default head, and ``"gradcam"`` for the two heads
-        of the papers.
+        of the papers. ``"unsigned"`` traces the evidence against the class too; it finds a cue that
+        was outweighed, but often marks a striking one that was never learned.
     target_class : label, default=None
         The class to explain. By default each image's own prediction, by the probe or by the model;
         for a model with one output, the last class. Where the model's outputs are not the classes
         of ``y`` (independent findings, say), ``head="output"`` needs an output's position here.
-        Without it, a traced map shows the evidence both for and against the predicted class.
     prediction_depth : PredictionDepth, default=None
         Gives the number of neighbours and the metric; by default ``PredictionDepth()``.
     output : str, int or callable, default=None
@@ -125,7 +125,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
 
     def _use(self, extractor: LayerFeatureExtractor, name: str) -> Self:
         check_choice("head", self.head, _HEADS)
-        check_choice("method", self.method, ("auto", *RULES, "traced"))
+        check_choice("method", self.method, ("auto", *RULES, "traced", "unsigned"))
         self._plan = extractor.layer_plans_[extractor.layer_names_.index(name)]
         if not self._plan.grid:
             raise ValueError(f"Layer {name!r} gives a vector, not a map. Choose an earlier layer.")
@@ -210,9 +210,9 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         method = self.method
         if method == "auto":
             method = "traced" if contrast else "gradcam"
-        if method == "traced":
+        if method in ("traced", "unsigned"):
             heats = trace_to_input(
-                model, inputs, layer, found.gradient, is_signed=target is not None
+                model, inputs, layer, found.gradient, is_signed=method == "traced"
             )
         else:
             heats = weigh(layer.maps(found.activation), layer.maps(found.gradient), method)
