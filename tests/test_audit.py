@@ -352,13 +352,15 @@ def test_the_command_gates_on_its_verdict(rng, tmp_path, capsys):
         (Reader(0, 0), [], 4),
         (Reader(0), [], 0),
         (Reader(0), ["y", "--fail-on", "cannot_tell"], 3),
-        (Reader(0), ["--fail-on", "cannot_tell"], 0),
+        (Reader(0), ["--fail-on", "cannot_tell"], 3),  # too few images to clear the age
         (Reader(0), ["--categories", "age", "--fail-on", "cannot_tell"], 3),
         (Reader(0), ["scanner"], 2),
         (Reader(0.5), [], 3),
     ):
         torch.save(model.state_dict(), tmp_path / "w.pt")
         assert main(command + extra) == code
+    torch.save(Reader(0).state_dict(), tmp_path / "w.pt")
+    assert main([*command[:-3], "--out", str(tmp_path / "bare"), "--fail-on", "cannot_tell"]) == 0
     assert "no column 'scanner'" in capsys.readouterr().err
     summary = json.loads((tmp_path / "out/report.json").read_text())
     assert {"site", "outside the anatomy (masked)"} <= {

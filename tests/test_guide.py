@@ -43,7 +43,10 @@ def run_page(path, names, capsys):
         if kind == "python":
             exec(text, names)
         elif kind == "console":
-            for line in re.findall(r"^\$ skshortcut (.*)", text.replace("\\\n", ""), re.M):
+            # Experiments take hours, and test_experiments.py runs each at smoke size.
+            for line in re.findall(
+                r"^\$ skshortcut (?!reproduce)(.*)", text.replace("\\\n", ""), re.M
+            ):
                 assert main(shlex.split(line)) in (0, 3, 5), capsys.readouterr().err
         else:
             text = "".join(map(run_example, doctest.DocTestParser().get_examples(text)))

@@ -68,10 +68,11 @@ def mean_of(estimates: Sequence[Estimate]) -> Estimate:
 
 def standard_error(estimate: Estimate, units: np.ndarray | None) -> tuple[float, float]:
     """Return the standard error over patients, and its degrees of freedom."""
-    sums, sizes = estimate.influence, np.ones(len(estimate.influence))
+    sums = estimate.influence
+    sizes: np.ndarray = np.ones(len(sums))
     if units is not None:
         unit = pd.factorize(units)[0]
-        sums, sizes = np.bincount(unit, sums), np.bincount(unit, sizes)
+        sums, sizes = np.bincount(unit, sums), np.bincount(unit)
     shares = sizes / sizes.sum()
     if len(shares) < 2:
         return np.inf, 1

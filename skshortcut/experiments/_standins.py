@@ -81,11 +81,13 @@ def write_made_up_data(folder: Path) -> None:
                 f"x_{split}": (patterns[y] + rng.integers(0, 128, (len(y), *shape))).astype("u1"),
                 f"y_{split}": y,
                 f"patient_id_{split}": np.array([f"{split}{i}" for i in range(len(y))]),
-                f"lesion_id_{split}": np.array([f"{split}{i}" for i in range(len(y))]),
+                f"lesion_id_{split}": np.array([f"{split}{i // 2}" for i in range(len(y))]),
                 f"place_{split}": (y + (np.arange(len(y)) // 2 % 3 == 0)) % 2,
                 f"source_{split}": np.where(y, "clinic", "nih"),
                 f"findings_{split}": np.where(y, "Infiltration", "No Finding"),
             }
+            if name == "ham10000_melanoma":
+                arrays[f"source_{split}"] = np.where(arrays[f"place_{split}"], "vidir_molemax", "a")
             if name == "nih_multilabel":
                 arrays |= {
                     f"y_{split}": np.c_[y, y],

@@ -13,7 +13,7 @@ from skshortcut import datasets
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Job, Split
 from skshortcut.experiments._standins import as_split, load, objects_in_scenes, resized
-from skshortcut.images import to_bytes
+from skshortcut.images import open_images, to_bytes, with_channels
 from skshortcut.injectors import CurveInjector
 from skshortcut.models import make_model
 from skshortcut.training import TorchClassifier
@@ -92,7 +92,9 @@ def ten_class_job(scale: Scale, name: str) -> Job:
 
 
 def _grey(data: Bunch) -> Bunch:
-    return Bunch(**{**data, "X": to_bytes(data.X, channels=1)})
+    pictures = (batch.pixels[0] for batch in open_images(data.X).batches(1))
+    grey = np.stack([with_channels(picture, 1)[0] for picture in pictures])
+    return Bunch(**{**data, "X": to_bytes(grey)})
 
 
 def _densenet(
