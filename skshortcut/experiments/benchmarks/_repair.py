@@ -48,7 +48,8 @@ def _planted(scale: Scale, seed: int) -> Iterator[_Case]:
     twin = planted_job(scale, "cifar10", (), 0.9, seed)
     for cue in _PLANTED:
         judging = with_cues(images_of(scale, "cifar10")["test"], [cue], 0.5, 100 + seed)
-        data = held_out(scale, "cifar10", [cue], _TIE, seed), judging
+        tie = 0.6 if scale.preset == "smoke" else _TIE  # or its few images would leave cells empty
+        data = held_out(scale, "cifar10", [cue], tie, seed), judging
         yield _Case(cue, planted_job(scale, "cifar10", [cue], _TIE, seed), twin, *data)
         if cue == "mark":
             yield _Case("sound", twin, None, *data)
