@@ -77,6 +77,28 @@ def test_the_shortlist_is_short_and_brackets_the_truth(rng):
         assert set(found.row[own & found.certain]) <= set(truth) <= set(found.row[own])
 
 
+@pytest.mark.parametrize("metric", METRICS[:2])
+def test_a_channel_that_dwarfs_the_rest_leaves_the_search_exact_and_the_shortlist_short(
+    metric, rng
+):
+    rows = (rng.normal(size=(210, 9000)) * rng.uniform(0.5, 2, (210, 1))).astype("f4")
+    rows[:, 640:704] *= 300 if metric == "manhattan" else 10
+    reference, queries, seen = rows[:200], rows[200:], []
+    found = NeighborIndex(reference, metric=metric, n_jobs=1).search(
+        queries, 9, settled=lambda found: seen.append(found) or np.zeros(found.n_queries, bool)
+    )
+    assert_array_equal(found, np.argsort(distances(queries, reference, metric))[:, :9])
+    assert len(seen[0].row) < 10 * 15
+
+
+def test_a_vote_that_needs_no_order_gets_the_true_members(rng):
+    reference, queries = (rng.normal(size=(n, 400)).astype("f4") for n in (300, 30))
+    found = NeighborIndex(reference, n_jobs=1).search(
+        queries, 9, settled=lambda found: np.bincount(found.query) == 9
+    )
+    assert_array_equal(np.sort(found), np.sort(np.argsort(distances(queries, reference))[:, :9]))
+
+
 def test_too_few_eligible_rows_are_refused():
     with pytest.raises(ValueError, match="only 1 possible neighbours"):
         keys = (np.array([0]), np.array([0, 0, 1]))

@@ -21,6 +21,7 @@ MaxMemory = int | float | str
 _HELD: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
 _OTHER_FOLDERS = ("/var/tmp",)
 _LARGE_SPILL = 10**9
+_SLIGHT = 2**23  # bytes that are quicker to fill than it is to ask the system what is free
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
@@ -65,7 +66,8 @@ def allocate(
 ) -> dict[str, np.ndarray]:
     """Return one array of zeros for each width."""
     needed = n_rows * sum(widths.values()) * np.dtype(dtype).itemsize
-    if needed <= max(0, memory_left(max_memory)):
+    is_slight = max_memory == "auto" and needed <= _SLIGHT
+    if is_slight or needed <= max(0, memory_left(max_memory)):
         arrays = {name: np.zeros((n_rows, width), dtype) for name, width in widths.items()}
         _HELD.update({id(array): array for array in arrays.values()})
         return arrays

@@ -72,13 +72,10 @@ def _nearest(
     query, rank = np.divmod(np.flatnonzero((state != _kernels.OUT).take(order, axis=1)), len(order))
     row = order[rank]  # each query's candidates, in the order that breaks ties
     likeliest = _kernels.select(query, rough[query, row], n_queries, k)
-    is_open = np.ones(n_queries, dtype=bool)
-    if request.settled is not None:
-        certain = state[query, row] == _kernels.CERTAIN
-        is_open = ~request.settled(Shortlist(n_queries, query, row, certain))
     distances = np.full(len(query), np.inf)
 
     def measure(pairs: np.ndarray) -> None:
+        pairs = pairs[np.isinf(distances[pairs])]
         pairs = pairs[np.argsort(row[pairs])]  # so that each reference row leaves memory once
         for block in row_blocks(*reference.shape):
             own = pairs[slice(*np.searchsorted(row[pairs], [block.start, block.stop]))]
@@ -91,10 +88,24 @@ def _nearest(
                     bounds.squared,
                 )
 
-    # Once k distances are exact, only the others' own errors are left, which halves the candidates.
-    measure(likeliest[is_open].ravel())
-    reach = distances[likeliest].max(axis=1) * bounds.unit * (1 + 1e-9)
-    is_far = rough[query, row] - errors[query] - bounds.errors[row] > reach[query]
-    measure(np.flatnonzero(is_open[query] & ~is_far & np.isinf(distances)))
-    likeliest[is_open] = _kernels.select(query, distances, n_queries, k)[is_open]
+    def rerank(is_open: np.ndarray) -> None:
+        # With the k likeliest exact, only the others' own errors are left, which halves them.
+        measure(likeliest[is_open].ravel())
+        reach = distances[likeliest].max(axis=1) * bounds.unit * (1 + 1e-9)
+        is_far = rough[query, row] - errors[query] - bounds.errors[row] > reach[query]
+        measure(np.flatnonzero(is_open[query] & ~is_far))
+        likeliest[is_open] = _kernels.select(query, distances, n_queries, k)[is_open]
+
+    def unsettled(pairs: np.ndarray, certain: np.ndarray) -> np.ndarray:
+        if request.settled is None:
+            return np.ones(n_queries, dtype=bool)
+        return ~request.settled(Shortlist(n_queries, query[pairs], row[pairs], certain))
+
+    certain = state[query, row] == _kernels.CERTAIN
+    if (is_open := unsettled(np.arange(len(query)), certain)).any():
+        # Find who the k nearest are first. Only a close vote also needs their order.
+        distances[certain] = 0
+        rerank(is_open)
+        distances[certain] = np.inf
+        rerank(is_open & unsettled(likeliest.ravel(), np.ones(likeliest.size, dtype=bool)))
     return row[likeliest]

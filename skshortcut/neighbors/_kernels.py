@@ -12,16 +12,36 @@ OUT, POSSIBLE, CERTAIN = 0, 1, 2
 _REORDER = {"reassoc", "nsz"}  # lets sums run on vector lanes, and keeps infinities meaningful
 
 
+@kernel()
+def include(row: np.ndarray, total: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+    """Add a row to each column's running sum and range."""
+    for j in range(len(row)):
+        total[j] += row[j]
+        low[j], high[j] = min(low[j], row[j]), max(high[j], row[j])
+
+
+@kernel(fastmath=_REORDER)
+def squared_lengths(rows: np.ndarray) -> np.ndarray:
+    """Sum each row's squares in float64."""
+    lengths = np.empty(len(rows))
+    for i in range(len(rows)):
+        row, total = rows[i], 0.0
+        for j in range(len(row)):
+            total += np.float64(row[j]) * np.float64(row[j])
+        lengths[i] = total
+    return lengths
+
+
 @kernel(fastmath=_REORDER)
 def encode(
-    rows: np.ndarray, offset: np.ndarray, scale: np.float32, codes: np.ndarray, errors: np.ndarray
+    rows: np.ndarray, offset: np.ndarray, scales: np.ndarray, codes: np.ndarray, errors: np.ndarray
 ) -> None:
-    """Round ``t = (row - offset) * scale`` to bytes; ``errors = sum(|t - code|)`` for each row."""
+    """Round ``t = (row - offset) * scales`` to bytes; ``errors = sum(|t - code|)`` for each row."""
     for i in range(len(rows)):
         row, code = rows[i], codes[i]
         error = np.float32(0)
         for j in range(len(row)):
-            exact = (row[j] - offset[j]) * scale
+            exact = (row[j] - offset[j]) * scales[j]
             low = exact if exact > np.float32(0) else np.float32(0)
             nearest = np.rint(low if low < np.float32(255) else np.float32(255))
             code[j] = np.int32(nearest)
@@ -94,6 +114,14 @@ def measure(
     for p in range(len(query)):
         distances[p] = _distance(queries[query[p]], rows[row[p]], squared)
     return distances
+
+
+@kernel()
+def add_distances(queries: np.ndarray, rows: np.ndarray, unit: float, out: np.ndarray) -> None:
+    """Add ``unit`` times the float64 L1 distance of every pair."""
+    for j in range(len(rows)):
+        for i in range(len(queries)):
+            out[i, j] += unit * _distance(queries[i], rows[j], False)
 
 
 @kernel()
