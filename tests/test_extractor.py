@@ -279,3 +279,16 @@ def test_the_path_of_a_gpu_visits_the_host_once_after_the_last_layer(images):
         record(model, inputs, extractor.layer_plans_, found, staged=True, stop_early=False)
     assert calls[:4] == ["conv2d"] * 3 + ["cpu"] and calls.count("cpu") == 1
     assert_allclose(np.hstack(list(found.values())), expected, atol=1e-6)
+
+
+def test_large_maps_go_through_a_few_at_a_time_and_give_the_plain_features(rng):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(3, 512, 3, padding=1), nn.Conv2d(512, 256, 3, stride=16))
+    sizes, X = [], rng.random((20, 3, 32, 32), dtype="f4")
+    with torch.no_grad():
+        expected = model(torch.from_numpy(X)).flatten(1)
+    extractor = LayerFeatureExtractor(model, ["0", "1"]).fit(X)
+    model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    np.testing.assert_allclose(extractor.transform(X)["1"], expected, atol=1e-5)
+    assert sizes == [8, 8, 4] and extractor.memory_format_ == torch.channels_last
+    assert model[1].weight.is_contiguous()

@@ -31,8 +31,9 @@ from skshortcut._utils.storage import MaxMemory, allocate, memory_left
 from skshortcut._utils.validation import check_choice, check_number, encode_classes
 from skshortcut.exceptions import ModelWarning
 from skshortcut.features._container import LayerFeatures
+from skshortcut.features._pace import images_at_once, quickest_format, with_weights_in
 from skshortcut.features._pending import PendingFeatures, feeds_a_stream
-from skshortcut.features._recording import quickest_format, record
+from skshortcut.features._recording import record
 from skshortcut.features._reference import KnownGroups, sample_reference
 from skshortcut.features._selection import LayerSpec, LayoutSpec, select_layers
 from skshortcut.features._trace import trace
@@ -44,6 +45,7 @@ from skshortcut.images import (
     model_batches,
     open_images,
 )
+from skshortcut.neighbors import spans
 
 
 class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
@@ -79,7 +81,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
     channel_axis : {None, 1, -1}, default=None
         The axis of ``X`` that holds the channels, where its shape leaves doubt.
     batch_size : int, default=64
-        Images per forward pass. It changes results by rounding only.
+        The most images in a forward pass. It changes results by rounding only.
     mixed_precision : bool, default=False
         Run the model in bfloat16 where torch can. It is faster on recent hardware, and changes
         some depths.
@@ -288,20 +290,23 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         labels: list[Any] = []
         is_auto = isinstance(self.layers, str) and self.layers == "auto"
         bar = progress(label="Features", verbose=self.verbose, total=len(images), unit="image")
+        reordered = with_weights_in(self.memory_format_)
         with bar, self.running() as (model, prepare):
             for batch in model_batches(images, self.batch_size, prepare.preprocess):
                 ids[batch.rows] = batch.ids
                 labels.extend(batch.labels or [])
                 inputs = prepare(batch).to(memory_format=self.memory_format_)
-                with autocast(prepare.device, self.mixed_precision):
-                    record(
-                        model,
-                        inputs,
-                        self.layer_plans_,
-                        {name: values[batch.rows] for name, values in layers.items()},
-                        staged=not inputs.is_cpu,
-                        stop_early=not is_auto,  # after those layers only the head is left
-                    )
+                step = images_at_once(self.layer_plans_) if inputs.is_cpu else len(inputs)
+                for part in spans(len(inputs), step):
+                    with autocast(prepare.device, self.mixed_precision), reordered:
+                        record(
+                            model,
+                            inputs[part],
+                            self.layer_plans_,
+                            {name: values[batch.rows][part] for name, values in layers.items()},
+                            staged=not inputs.is_cpu,
+                            stop_early=not is_auto,  # after those layers only the head is left
+                        )
                 bar.update(len(batch.ids))
         return LayerFeatures(
             layers,

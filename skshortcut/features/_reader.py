@@ -25,6 +25,7 @@ from skshortcut._runtime import (
 from skshortcut._utils.progress import progress
 from skshortcut.features._extractor import LayerFeatureExtractor
 from skshortcut.features._layer import Layer
+from skshortcut.features._pace import with_weights_in
 from skshortcut.images import Batch, Images, ModelInput, model_batches, open_images
 
 # Is shown a layer's tensor for some rows, and must be done with it when it returns.
@@ -114,6 +115,7 @@ class ModelReader:
     ) -> Iterator[Callable[[Batch], np.ndarray]]:
         """Yield a function from a batch to its outputs, which shows the layers to the listeners."""
         layout = self.extractor.memory_format_ if self.extractor else torch.preserve_format
+        reordered = with_weights_in(layout)
         with self.running() as (model, prepare):
 
             def score(batch: Batch) -> np.ndarray:
@@ -122,7 +124,8 @@ class ModelReader:
                         listener(layer, tensor, batch.rows)
 
                 inputs = prepare(batch).to(memory_format=layout)
-                result = run_tapped(model, inputs, self.layers if listeners else [], show)
+                with reordered:
+                    result = run_tapped(model, inputs, self.layers if listeners else [], show)
                 outputs = class_scores(result, self.output, len(inputs)).cpu().double()
                 if not outputs.isfinite().all():
                     raise ValueError(

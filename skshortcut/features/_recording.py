@@ -6,11 +6,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from skshortcut._runtime import run_tapped, tensors_in
+from skshortcut._runtime import run_tapped
 from skshortcut.features._layer import Layer
-from skshortcut.features._trace import Trace
-
-_FEWEST_WEIGHTS = 10**6  # a smaller model has too little to gain to be worth a trial
 
 
 def record(
@@ -47,19 +44,3 @@ def record(
                 f"Layer {layer.name!r} gave NaN or infinity. Check the weights and the range of "
                 "the input; a float16 model may need float32."
             )
-
-
-def quickest_format(model: nn.Module, image: torch.Tensor, dry_run: Trace) -> torch.memory_format:
-    """Choose channels-last, in which a processor convolves and pools faster, if it is harmless."""
-    is_large = sum(weights.numel() for weights in model.parameters()) >= _FEWEST_WEIGHTS
-    if not (is_large and image.ndim == 4 and image.is_cpu and dry_run.outputs):
-        return torch.preserve_format
-    try:
-        found = tensors_in(model(image.clone(memory_format=torch.channels_last)))
-        is_same = all(
-            (ours - usual[:1]).abs().max() <= 1e-4 * usual.abs().max()
-            for ours, usual in zip(found, dry_run.outputs, strict=True)
-        )
-    except Exception:  # such as a view of a map; the dry run showed that the usual format works
-        is_same = False
-    return torch.channels_last if is_same else torch.preserve_format
