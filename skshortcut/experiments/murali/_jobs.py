@@ -15,7 +15,6 @@ from skshortcut.experiments._job import Job, Split
 from skshortcut.experiments._standins import as_split, load, objects_in_scenes, resized
 from skshortcut.images import open_images, to_bytes, with_channels
 from skshortcut.injectors import CurveInjector
-from skshortcut.models import make_model
 from skshortcut.training import TorchClassifier
 
 PATCHED = "kmnist with patch"
@@ -26,21 +25,34 @@ _CONTEXTS = {
 
 
 @dataclass(frozen=True, eq=False)
-class StridedJob(Job):
-    """Trains with the stem for large images, which takes a ninth of the time."""
+class NarrowJob(Job):
+    """Trains the paper's ResNet-18 with a quarter of the channels, at a sixteenth of the cost."""
 
     def classifier(self) -> TorchClassifier:
         """Return the trainer, not yet fitted."""
-        name = self.training["model"]
-
-        def build(n_classes: int) -> nn.Module:
-            return make_model(name, n_classes).to(memory_format=torch.channels_last)
-
-        return super().classifier().set_params(model=build)
+        return super().classifier().set_params(model=_narrow_resnet18)
 
 
-def domino_job(scale: Scale, spurious: str, core: str, seed: int) -> Job:
-    """A ResNet-18 on one pair of halves."""
+def _narrow_resnet18(n_classes: int) -> nn.Module:
+    from torchvision.models.resnet import BasicBlock  # slow to import
+
+    stages = [nn.Conv2d(3, 16, 3, 1, 1, bias=False), nn.BatchNorm2d(16), nn.ReLU()]
+    stages += [BasicBlock(16, 16), BasicBlock(16, 16)]
+    for width in (32, 64, 128):
+        skip = nn.Sequential(nn.Conv2d(width // 2, width, 1, 2, bias=False), nn.BatchNorm2d(width))
+        stages += [BasicBlock(width // 2, width, 2, skip), BasicBlock(width, width)]
+    model = nn.Sequential(*stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, n_classes))
+    return model.to(memory_format=torch.channels_last)
+
+
+def _with_random_tops(X: np.ndarray) -> np.ndarray:
+    shuffled, half = X.copy(), X.shape[1] // 2
+    shuffled[:, :half] = np.random.default_rng(0).permutation(X[:, :half])
+    return shuffled
+
+
+def domino_job(scale: Scale, spurious: str, core: str, seed: int, *, tied: bool = True) -> Job:
+    """A ResNet-18 on one pair of halves. Unless ``tied``, the top says nothing of the class."""
     data = datasets.make_dominoes(
         spurious, core, per_class=scale.pick(2000, 3500), data_home=scale.data_home
     )
@@ -51,12 +63,14 @@ def domino_job(scale: Scale, spurious: str, core: str, seed: int) -> Job:
         paper=shared | {"batch_size": 256, "max_epochs": 50},
     )
     # No training image has a blank top. A top of either class hides the cue without being novel.
-    shuffled, half = data.X_test.copy(), data.X_test.shape[1] // 2
-    shuffled[:, :half] = np.random.default_rng(0).permutation(data.X_test[:, :half])
-    tests = {"test": data.X_test, "core only": data.X_core_only, "random top": shuffled}
-    return (Job if scale.is_paper else StridedJob)(
-        {"spurious": spurious, "core": core, "seed": seed},
-        Split(data.X_train, data.y_train),
+    tests = {
+        "test": data.X_test,
+        "core only": data.X_core_only,
+        "random top": _with_random_tops(data.X_test),
+    }
+    return (Job if scale.is_paper else NarrowJob)(
+        {"spurious": spurious, "core": core, "tied": tied, "seed": seed},
+        Split(data.X_train if tied else _with_random_tops(data.X_train), data.y_train),
         {name: Split(X, data.y_test) for name, X in tests.items()},
         training,
     )

@@ -28,6 +28,7 @@ _DOMINOES = {
     ("cifar10", "mnist"): (True, 0.9974, 0.9950),
     ("kmnist_patch", "mnist"): (False, 0.9997, 0.6878),
 }
+_CONTROL = ("cifar10", "fashion_mnist")
 _PAPER_DEPTHS = {
     PATCHED: 1.1,
     "mnist": 2.2,
@@ -62,25 +63,26 @@ def _depth_row(run: Run) -> dict[str, float | str]:
 
 def _table1_jobs(scale: Scale) -> list[Job]:
     seeds = scale.grid(range(1), range(4))
-    return [domino_job(scale, *pair, seed) for pair in _DOMINOES for seed in seeds]
+    pairs = [domino_job(scale, *pair, seed) for pair in _DOMINOES for seed in seeds]
+    # The hardest core, learned with no help from the top, shows how high core-only accuracy can be.
+    return [*pairs, *(domino_job(scale, *_CONTROL, seed, tied=False) for seed in seeds)]
 
 
 def _table1_report(runs: list[Run]) -> Report:
     rows = []
     for (spurious, core), (is_harder, *paper) in _DOMINOES.items():
         row = {"spurious": spurious, "core": core, "spurious_is_harder": is_harder}
+        own, untied = (where(runs, spurious=spurious, core=core, tied=t) for t in (True, False))
         for test, published in zip(("test", "core only"), paper, strict=True):
-            found = pd.Series(
-                [r.number(f"{test}/accuracy") for r in where(runs, spurious=spurious, core=core)]
-            )
+            found = pd.Series([run.number(f"{test}/accuracy") for run in own])
             name = f"{test.replace(' ', '_')}_accuracy"
             row |= {name: found.mean(), f"{name}_std": found.std(), f"paper_{name}": published}
-        own = where(runs, spurious=spurious, core=core)
-        for name, key in (
-            ("core_only_auc", "core only/auc"),
-            ("random_top_accuracy", "random top/accuracy"),
+        for name, chosen, key in (
+            ("core_only_auc", own, "core only/auc"),
+            ("random_top_accuracy", own, "random top/accuracy"),
+            ("untied_core_only_accuracy", untied, "core only/accuracy"),
         ):
-            row[name] = np.mean([run.number(key) for run in own])
+            row[name] = pd.Series([run.number(key) for run in chosen], dtype=float).mean()
         rows.append(row)
     table = pd.DataFrame(rows).dropna(axis=1, how="all")
     core_only, harder = table["core_only_accuracy"], table["spurious_is_harder"]
