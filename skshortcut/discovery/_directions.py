@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.linear_model import Ridge
 from sklearn.utils.extmath import randomized_svd
 
 _MOST_COMPONENTS, _IMAGES_FOR_A_COMPONENT = 24, 10
 _N_LEADING = 2
+_RIDGE = 0.3  # for each feature
 _SKEW_WEIGHT = 0.03  # so that a cue counts about as much on a fifth of the images as on half
 _ROTATION_STEPS, _SHARPENING_STEPS, _CUT_STEPS = 25, 4, 8
 
@@ -52,16 +54,46 @@ def two_means_cut(strengths: np.ndarray) -> np.ndarray:
     return cuts
 
 
-def find_directions(features: np.ndarray, labels: Labels, seed: int) -> Directions | None:
-    """Return the leading components within labels, and sharpened independent components."""
-    within = labels.residuals(features)
+def _scales(features: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """Return the factors that standardise each feature within labels; 0 where it is constant."""
     spread = within.std(axis=0)
     varies = spread > 1e-5 * np.abs(features).max(axis=0)
     if not varies.any():
+        return np.zeros_like(spread)
+    return np.where(varies, 1 / np.maximum(spread, 0.05 * np.median(spread[varies])), 0)
+
+
+def followed_direction(
+    features: np.ndarray, labels: Labels, margins: np.ndarray, known: np.ndarray
+) -> Directions | None:
+    """Regress the score on the features, within labels and with the ``known`` cues held fixed.
+
+    A faint tint hides in the images' own range of colours, so it does not split them in two. But
+    the model has learned where it lies, and an early layer can express little else of the score.
+    """
+    known = labels.residuals(known)
+    within, margins = (
+        values - known @ np.linalg.lstsq(known, values, rcond=None)[0]
+        for values in map(labels.residuals, (features, margins))
+    )
+    if not (scale := _scales(features, within)).any():
         return None
-    scale = np.where(varies, 1 / np.maximum(spread, 0.05 * np.median(spread[varies])), 0)
     standard = within * scale
-    size = min(_MOST_COMPONENTS, varies.sum(), max(2, len(features) // _IMAGES_FOR_A_COMPONENT))
+    slopes = Ridge(_RIDGE * len(scale)).fit(standard, margins).coef_.T
+    best = slopes[:, [(standard @ slopes).var(axis=0).argmax()]]
+    weights = scale[:, None] * best
+    contrasts = standard.T @ (standard @ best) / len(features)
+    return Directions(weights, two_means_cut(features @ weights), contrasts)
+
+
+def find_directions(features: np.ndarray, labels: Labels, seed: int) -> Directions | None:
+    """Return the leading components within labels, and sharpened independent components."""
+    within = labels.residuals(features)
+    if not (scale := _scales(features, within)).any():
+        return None
+    standard = within * scale
+    most = max(2, len(features) // _IMAGES_FOR_A_COMPONENT)
+    size = min(_MOST_COMPONENTS, np.count_nonzero(scale), most)
     _, singular, axes = randomized_svd(standard, size, n_iter=2, random_state=seed)
     kept = singular > 1e-3 * singular[0]
     whitening = scale[:, None] * axes[kept].T * (np.sqrt(len(features)) / singular[kept])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._stats import MIN_UNITS, auc, bounded_interval, cramers_v, deal_units
-from skshortcut.discovery._directions import Labels, find_directions
+from skshortcut.discovery._directions import Directions, Labels, find_directions, followed_direction
 
 CUE_COLUMNS = [
     *("layer", "statistic", "prevalence", "tie_to_label", "separation"),
@@ -20,7 +20,7 @@ _ALPHA = 0.05
 _GAUSSIAN_SEPARATION = 2.7  # of the two halves of one bell curve, in their standard deviations
 _DEPTH_PENALTY = 0.8
 _PEAK_BONUS = 1.1  # of two equal leads, the one from peaks knows where it lies
-_MOST_ALIKE = 0.7
+_MOST_ALIKE, _SAME = 0.7, 0.8  # correlations within labels
 _DISTINCT, _STRONG_AUC, _ACCURACY_GAP = 4.0, 0.7, 0.15
 
 
@@ -110,6 +110,26 @@ def separation(strengths: np.ndarray, labels: Labels) -> np.ndarray:
     return gap / (within - gap * present).std(axis=0).clip(1e-9)
 
 
+def _as_leads(
+    layer: str, statistic: str, features: np.ndarray, found: Directions
+) -> tuple[list[Lead], np.ndarray]:
+    """Scale directions to a spread of one, and return them with their strengths."""
+    measured = features @ found.weights - found.offsets
+    # A mark raises the peaks. Of anything else, the rarer side is "present".
+    is_upright = (
+        found.contrasts.sum(axis=0) > 0
+        if statistic == "peak"
+        else (measured > 0).mean(axis=0) <= 0.5
+    )
+    factors = np.where(is_upright, 1, -1) / measured.std(axis=0).clip(1e-12)
+    columns = zip(factors, found.weights.T, found.offsets, found.contrasts.T, strict=True)
+    leads = [
+        Lead(layer, statistic, factor * weights, factor * offset, np.sign(factor) * contrast)
+        for factor, weights, offset, contrast in columns
+    ]
+    return leads, measured * factors
+
+
 def _search(
     summaries: Mapping[str, np.ndarray], margins: np.ndarray, labels: Labels, n_cues: int, seed: int
 ) -> list[Lead]:
@@ -119,22 +139,11 @@ def _search(
             features = _features(values, statistic)
             if (found := find_directions(features, labels, seed)) is None:
                 continue
-            measured = features @ found.weights - found.offsets
-            # A mark raises the peaks. Of anything else, the rarer side is "present".
-            is_upright = (
-                found.contrasts.sum(axis=0) > 0
-                if statistic == "peak"
-                else (measured > 0).mean(axis=0) <= 0.5
-            )
-            factors = np.where(is_upright, 1, -1) / measured.std(axis=0).clip(1e-12)
-            strengths.append(measured * factors)
-            for i, factor in enumerate(factors):
-                weights, contrast = found.weights[:, i], np.sign(factor) * found.contrasts[:, i]
-                candidates.append(
-                    Lead(layer, statistic, factor * weights, factor * found.offsets[i], contrast)
-                )
+            leads, measured = _as_leads(layer, statistic, features, found)
+            candidates += leads
+            strengths.append(measured)
             early = 1 - _DEPTH_PENALTY * position / max(len(summaries) - 1, 1)
-            favour += [early * (_PEAK_BONUS if statistic == "peak" else 1)] * len(factors)
+            favour += [early * (_PEAK_BONUS if statistic == "peak" else 1)] * len(leads)
     if not candidates:
         return []
     every = np.hstack(strengths)
@@ -143,18 +152,43 @@ def _search(
     apart = (separation(every, labels) / _GAUSSIAN_SEPARATION).clip(0.5, 4)
     prior = np.array(favour) * apart * (n_minor >= 2)
     chosen = _choose(labels.residuals(every), labels.residuals(margins), prior, n_cues)
-    return [replace(candidates[i], column=column, sign=sign) for i, column, sign in chosen]
+    leads = [replace(candidates[i], column=column, sign=sign) for i, column, sign in chosen]
+    return _with_graded_lead(leads, summaries, margins, labels)
+
+
+def _with_graded_lead(
+    leads: list[Lead], summaries: Mapping[str, np.ndarray], margins: np.ndarray, labels: Labels
+) -> list[Lead]:
+    """Add what the score follows in the first layer's means, in place of a vaguer lead."""
+    layer, values = next(iter(summaries.items()))
+    if len(leads) < 2 or values.shape[1] == 1:
+        return leads
+    strengths = np.column_stack([lead.strength(summaries[lead.layer]) for lead in leads])
+    is_distinct = separation(strengths, labels) >= _DISTINCT
+    features, known = _features(values, "mean"), (strengths[:, is_distinct] > 0).astype(float)
+    if (found := followed_direction(features, labels, margins, known)) is None:
+        return leads
+    (graded,), strength = _as_leads(layer, "mean", features, found)
+    within = labels.residuals(strength)
+    alike = np.abs(_unit(labels.residuals(strengths)).T @ _unit(within))[:, 0]
+    follows = _choose(within, labels.residuals(margins), np.ones(1), 1)
+    if not follows or (alike[is_distinct] > _MOST_ALIKE).any():
+        return leads
+    last_vague = max(np.flatnonzero(~is_distinct), default=len(leads) - 1)
+    place = int(alike.argmax() if alike.max() > _SAME else last_vague)
+    _, column, sign = follows[0]
+    return [*leads[:place], replace(graded, column=column, sign=sign), *leads[place + 1 :]]
+
+
+def _unit(values: np.ndarray) -> np.ndarray:
+    return values / np.linalg.norm(values, axis=0).clip(1e-12)
 
 
 def _choose(
     strengths: np.ndarray, margins: np.ndarray, prior: np.ndarray, n_cues: int
 ) -> list[tuple[int, int, int]]:
     """Take the best in turn, each marked down for what it shares with those before it."""
-
-    def unit(values: np.ndarray) -> np.ndarray:
-        return values / np.linalg.norm(values, axis=0).clip(1e-12)
-
-    novel, margins, chosen = unit(strengths), unit(margins), []
+    novel, margins, chosen = _unit(strengths), _unit(margins), []
     overall = novel.T @ margins
     for _ in range(n_cues):
         new = np.linalg.norm(novel, axis=0)
@@ -165,7 +199,7 @@ def _choose(
         follows = overall[best]
         column = int(follows.argmax() if len(follows) == 2 else np.abs(follows).argmax())
         chosen.append((best, column, 1 if follows[column] > 0 else -1))
-        axis = unit(novel[:, [best]])
+        axis = _unit(novel[:, [best]])
         novel = novel - axis @ (axis.T @ novel)
     return chosen
 

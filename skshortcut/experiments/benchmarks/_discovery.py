@@ -75,7 +75,7 @@ def _real_cases(scale: Scale) -> Iterator[tuple[str, str, Split, Split, Split]]:
 def _jobs(scale: Scale) -> list[Job]:
     jobs = []
     for dataset in datasets_at(scale):
-        cases = product(_PLANTED, scale.grid(range(2, 4), range(2, 7)))  # 0 and 1 were tuned on
+        cases = product(_PLANTED, scale.grid(range(2, 5), range(2, 7)))  # 0 and 1 were tuned on
         jobs += [planted_job(scale, dataset, cues, _TIE, seed) for cues, seed in cases]
         jobs += [planted_job(scale, dataset, (), _TIE, s) for s in scale.grid(range(5), range(20))]
     trained_on = {model: train for model, _, train, _, _ in _real_cases(scale)}
