@@ -8,7 +8,7 @@ from skshortcut.images import Preprocess
 from skshortcut.models import make_model
 
 WEIGHTS = {
-    "resnet18": "resnet18.a1_in1k",
+    "resnet18": "resnet18.tv_in1k",
     "resnet34": "resnet34.tv_in1k",
     "densenet121": "densenet121.tv_in1k",
     "inception_v3": "inception_v3.tv_in1k",

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from torch import nn
 
 from skshortcut._stats import deal_units
@@ -83,7 +82,7 @@ class Workshop:
             self.images.take(rows), cells.codes[rows], values, cells.weights(rows)
         )
         if self._last_tuned[0] != rows.tobytes():  # it is also the teacher, so keep it
-            self._last_tuned = rows.tobytes(), _tuning.fine_tune(clone(self.trainer), lesson)
+            self._last_tuned = rows.tobytes(), _tuning.fine_tune(self.trainer, lesson)
         tuned = self._last_tuned[1]
         if method == "fine_tune":
             return tuned

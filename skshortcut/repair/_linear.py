@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
@@ -11,6 +11,7 @@ from skshortcut.repair._head import Linear
 
 _STRENGTHS = 10.0 ** np.arange(-4, 1.1, 0.5)
 _SHRINKAGE = 0.1
+_SCALES = (0.5, 2.0)
 
 
 def logits_of(linear: Linear, features: np.ndarray) -> np.ndarray:
@@ -41,6 +42,32 @@ def logistic(
     return weight, model.intercept_ - weight @ centre
 
 
+def _loss(logits: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> float:
+    return float(-weights @ special.log_softmax(logits, axis=1)[np.arange(len(codes)), codes])
+
+
+def _recalibration(
+    logits: np.ndarray, codes: np.ndarray, weights: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """Return the factor and the offsets that suit held-out logits best.
+
+    A few images of great weight are learned by heart, so new ones of their class score too low.
+    """
+    truth = np.eye(logits.shape[1])[codes]
+
+    def loss_and_slope(values: np.ndarray) -> tuple[float, np.ndarray]:
+        scale, shift = values[0], values[1:]
+        changed = scale * logits + shift
+        errors = weights[:, None] * (special.softmax(changed, axis=1) - truth)
+        slope = np.r_[(errors * logits).sum(), errors.sum(axis=0) + 2 * shift]
+        return _loss(changed, codes, weights) + shift @ shift, slope
+
+    start = np.r_[1.0, np.zeros(logits.shape[1])]
+    bounds = [_SCALES, *[(None, None)] * logits.shape[1]]
+    found = optimize.minimize(loss_and_slope, start, jac=True, bounds=bounds).x
+    return found[0], found[1:]
+
+
 def refit(
     features: np.ndarray,
     codes: np.ndarray,
@@ -50,22 +77,30 @@ def refit(
     n_outputs: int,
     has_bias: bool,
 ) -> Linear:
-    """Fit a new layer, with the penalty at which the weighted loss on held-out folds is least."""
+    """Fit a new layer, with the penalty, scale and bias that do best on held-out folds."""
     splits = [fold == i for i in np.unique(fold) if set(codes[fold != i]) == set(codes)]
-    losses: list[float] = []
-    for strength in _STRENGTHS if splits else ():
-        loss = 0.0
-        for held in splits:
-            fitted = logistic(
-                features[~held], codes[~held], weights[~held], strength, has_bias=has_bias
-            )
-            chances = special.log_softmax(logits_of(fitted, features[held]), axis=1)
-            loss -= weights[held] @ chances[np.arange(held.sum()), codes[held]]
-        losses.append(loss)
-        if loss > 1.05 * min(losses):
-            break
-    strength = _STRENGTHS[np.argmin(losses)] if losses else 1 / features.shape[1]
+    rows = np.array([row for held in splits for row in np.flatnonzero(held)], dtype=int)
+    strength, scale, shift = 1 / features.shape[1], 1.0, np.zeros(codes.max() + 1)
+
+    def held_out_logits(strength: float) -> np.ndarray:
+        fits = (
+            logistic(features[~held], codes[~held], weights[~held], strength, has_bias=has_bias)
+            for held in splits
+        )
+        return np.vstack(list(map(logits_of, fits, (features[held] for held in splits))))
+
+    if splits:
+        tried = []
+        for strength in _STRENGTHS:
+            logits = held_out_logits(strength)
+            tried.append((_loss(logits, codes[rows], weights[rows]), strength, logits))
+            if tried[-1][0] > 1.05 * min(tried)[0]:
+                break
+        _, strength, logits = min(tried)
+        if has_bias:
+            scale, shift = _recalibration(logits, codes[rows], weights[rows])
     weight, bias = logistic(features, codes, weights, strength, has_bias=has_bias)
+    weight, bias = scale * weight, scale * bias + (np.diff(shift) if len(bias) == 1 else shift)
     if len(weight) < n_outputs:  # two classes, each with an output of its own
         return np.r_[-weight, weight] / 2, np.r_[-bias, bias] / 2
     return weight, bias

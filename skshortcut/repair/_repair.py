@@ -68,10 +68,10 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         Or a wrapper around one. It is left as it was found.
     method : {"auto", "erase", "last_layer", "fine_tune", "distill"} or list, default="auto"
         ``"erase"`` removes the attribute from what the last layer reads. ``"last_layer"`` fits that
-        layer again, on groups of equal weight. ``"fine_tune"`` trains the network on such groups.
-        ``"distill"`` trains the original to answer as the fine-tuned one does, at several depths.
-        ``"auto"`` tries all, and a list some; the unchanged model stays unless one is clearly
-        better.
+        layer again, on groups of equal weight. ``"fine_tune"`` trains the network on blends of
+        images from such groups. ``"distill"`` trains the original to answer as the fine-tuned one
+        does, at several depths. ``"auto"`` tries all, and a list some; the unchanged model stays
+        unless one is clearly better.
     refit : {"best", "all"}, default="best"
         ``"all"`` also fits the methods that were not kept on all images, for ``candidates_``.
     validate : bool, default=True

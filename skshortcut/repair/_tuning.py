@@ -47,8 +47,27 @@ def only_trainable(model: nn.Module, paths: list[str] | None) -> nn.Module:
     return twin
 
 
+class _Mixer(TorchClassifier):
+    """Learns from blends of two images (Zhang et al., 2018), so a rare cell is not memorised."""
+
+    def _losses(self, inputs: torch.Tensor, examples: Examples, rows: np.ndarray) -> torch.Tensor:
+        share = torch.rand(len(inputs)).to(inputs)
+        blends = inputs.roll(1, 0).lerp(inputs, share.view(-1, *[1] * (inputs.ndim - 1)))
+        logits = self._as_logits(self.model_(blends), len(inputs))
+        targets = torch.from_numpy(examples.codes[rows]).to(logits.device)
+        own, other = (
+            F.cross_entropy(logits, t, reduction="none") for t in (targets, targets.roll(1))
+        )
+        return share * own + (1 - share) * other
+
+
 def fine_tune(trainer: TorchClassifier, lesson: Lesson) -> TorchClassifier:
-    """Train with every cell drawn equally often."""
+    """Train a copy with the cells evened out, on blends where there is an attribute."""
+    kind = TorchClassifier if lesson.values is None else _Mixer
+    return _fit_evenly(kind(**clone(trainer).get_params(deep=False)), lesson)
+
+
+def _fit_evenly(trainer: TorchClassifier, lesson: Lesson) -> TorchClassifier:
     steps = math.ceil(len(lesson.codes) / trainer.batch_size)
     trainer.set_params(max_epochs=max(trainer.max_epochs, math.ceil(_FEWEST_STEPS / steps)))
     if lesson.values is None:
@@ -120,4 +139,4 @@ def distill(trainer: TorchClassifier, teacher: ModelReader, lesson: Lesson) -> T
         student.probes.append((torch.from_numpy(weight), torch.from_numpy(bias)))
         student.answers.append(_probed(pooled, *student.probes[-1]))
     student.answers.append(F.logsigmoid(torch.from_numpy(margins)))
-    return fine_tune(student, lesson)
+    return _fit_evenly(student, lesson)

@@ -62,10 +62,11 @@ def _waterbirds(scale: Scale) -> list[Split]:
     The twin learns from the rest of the test split, where the place ignores the bird.
     """
     parts = [
-        resized(load(scale, "waterbirds", n), scale.size(64, 224)) for n in ("train", "val", "test")
+        resized(load(scale, "waterbirds", n), scale.size(128, 224))
+        for n in ("train", "val", "test")
     ]
     train, validation, test = parts
-    rng, n_train = np.random.default_rng(0), scale.pick(2400, len(train.y))
+    rng, n_train = np.random.default_rng(0), len(train.y)
     order = rng.permutation(len(test.y))
     cells = (2 * test.y + test.frame["place"].to_numpy(int))[order]
     is_judged = pd.Series(cells).groupby(cells).cumcount() < min(250, np.bincount(cells).min() // 2)
@@ -101,7 +102,7 @@ def _real(scale: Scale, seed: int) -> Iterator[_Case]:
 
     tied, untied, *data = _waterbirds(scale)
     birds = [
-        job(name, "resnet18", train, data[1], lr=5e-4, max_epochs=scale.pick(2, 20))
+        job(name, "resnet18", train, data[1], lr=1e-4, max_epochs=scale.pick(1, 20))
         for name, train in (("waterbirds", tied), ("waterbirds, twin", untied))
     ]
     yield _Case("waterbirds", birds[0], birds[1], data[0], data[1])
