@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from torchvision import transforms
 
 from skshortcut import LayerFeatureExtractor, PredictionDepth, ProbeGradCAM, ShortcutLocalizer
-from skshortcut.explain import divergent_maps
+from skshortcut.explain import _maps, divergent_maps
 from skshortcut.injectors import SquareInjector
 
 HEADS = ["contrast", "soft_knn", "output"]
@@ -204,3 +204,12 @@ def test_an_unsigned_map_shows_evidence_against_the_class(squares):
         cam.set_params(method=m).transform(planted.images) for m in ("traced", "unsigned")
     )
     assert hits(signed, planted.masks[:]) == 0 and hits(unsigned, planted.masks[:]) == 1
+
+
+def test_a_spot_is_as_high_as_the_score_that_hiding_it_loses():
+    heat = np.zeros((1, 32, 32), dtype="f4")
+    heat[0, 4, 4], heat[0, 16, 16], heat[0, 28, 4], heat[0, 4, 28] = 9, -5, 3, 2
+    losses = np.zeros((32, 32))
+    losses[4, 4], losses[16, 16], losses[28, 4] = -1, 4, 3
+    found = _maps._with_peaks_checked(heat, lambda window: -(window * losses).sum(axis=(1, 2)))[0]
+    assert_allclose(found[[16, 28, 4, 4], [16, 4, 4, 28]], [1, 0.75, 0.5, 1 / 9], atol=1e-5)

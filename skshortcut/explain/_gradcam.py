@@ -46,10 +46,11 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
     method : {"auto", "gradcam", "hirescam", "traced", "unsigned"}, default="auto"
         ``"gradcam"`` and ``"hirescam"`` are pytorch-grad-cam's maps, enlarged from the layer's
         grid. ``"traced"`` follows the score back to the pixels, by integrated gradients from a
-        blurred image, since a deep unit often fires beside its object; it does not show diffuse
-        cues. ``"auto"`` is ``"traced"`` for the default head, and ``"gradcam"`` for the two heads
-        of the papers. ``"unsigned"`` traces the evidence against the class too; it finds a cue that
-        was outweighed, but often marks a striking one that was never learned.
+        blurred image, since a deep unit often fires beside its object, and checks the strongest
+        spots by blurring each alone; it does not show diffuse cues. ``"auto"`` is ``"traced"`` for
+        the default head, and ``"gradcam"`` for the two heads of the papers. ``"unsigned"`` traces
+        the evidence against the class too, unchecked; it finds a cue that was outweighed, but
+        often marks a striking one that was never learned.
     target_class : label, default=None
         The class to explain. By default each image's own prediction, by the probe or by the model;
         for a model with one output, the last class. Where the model's outputs are not the classes

@@ -1,11 +1,13 @@
 """From activations and gradients to maps that lie on the user's images."""
 
 import warnings
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 from torch import nn
 from torch.nn import functional as F
 
@@ -16,6 +18,8 @@ from skshortcut.images import Batch, ModelInput, resize
 RULES = {"gradcam": "GradCAM", "hirescam": "HiResCAM"}
 _MAP_BLUR, _BASELINE_BLUR = 1.5 / 32, 1 / 8  # of each side
 _STEPS = 4
+_N_CHECKED, _CHECKED_RADIUS = 4, 0.25  # of half a side
+_UNCHECKED_HEIGHT = 0.5
 _SPOTS = (-0.3, 0.3)  # along each axis; inside any usual crop
 _ROUNDING = 1e-5
 
@@ -68,7 +72,39 @@ def trace_to_input(
             slopes += torch.autograd.grad((activation * gradient).sum(), source)[0]
     shares = (slopes.float().numpy(force=True).reshape(detail.shape) * detail).sum(1, keepdims=True)
     heat = _blurred(shares, _MAP_BLUR)[:, 0]
-    return heat.clip(0) if is_signed else np.abs(heat)
+    if not is_signed:
+        return np.abs(heat)
+
+    def score(window: np.ndarray) -> np.ndarray:
+        hidden = batch - batch.new_tensor(window[:, None] * detail).view_as(batch)
+        run_tapped(model, hidden, [layer], lambda _, t: kept.append(t * gradient), stop_early=True)
+        return kept.pop().movedim(layer.batch_axis, 0).flatten(1).sum(1).float().numpy(force=True)
+
+    return _with_peaks_checked(heat, score)
+
+
+def _with_peaks_checked(heat: np.ndarray, score: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Blur each of the strongest spots alone, and make it as high as the score that is then lost.
+
+    A few steps through a deep network find the spots that matter, but often misjudge their order.
+    """
+    places = _coordinates(heat.shape[1:]).reshape(-1, heat.ndim - 1)
+    flat = heat.reshape(len(heat), -1)
+    unchecked, checked = np.ones_like(flat), np.zeros_like(flat)
+    whole = score(np.zeros_like(heat))
+    for _ in range(_N_CHECKED):
+        peaks = places[(np.abs(flat) * unchecked).argmax(axis=1)]
+        window = np.exp(-((cdist(peaks, places) / _CHECKED_RADIUS) ** 4))
+        lost = (whole - score(window.reshape(heat.shape))).clip(0)
+        spot = np.abs(flat) * unchecked * window
+        checked += lost[:, None] * _with_peak_of_one(spot)
+        unchecked *= 1 - window
+    rest = _UNCHECKED_HEIGHT * _with_peak_of_one(flat.clip(0))
+    return np.maximum(_with_peak_of_one(checked), rest).reshape(heat.shape)
+
+
+def _with_peak_of_one(rows: np.ndarray) -> np.ndarray:
+    return rows / rows.max(axis=1, keepdims=True).clip(1e-30)
 
 
 def _blurred(batch: np.ndarray, share: float) -> np.ndarray:

@@ -45,13 +45,22 @@ def test_heat_maps_peak_on_a_random_square(model, name, figures):
 
     last = {-1: np.arange(len(depths))}
 
-    def hit_rate(extractor, rows=last, **options):
+    def hits(extractor, rows=last, **options):
         found = layer_maps(extractor, planted.images, rows, **options)
         pairs = zip(found.maps, planted.masks[found.indices], strict=True)
-        return np.mean([heat.any() and mask.flat[heat.argmax()] for heat, mask in pairs])
+        is_hit = np.array([heat.any() and mask.flat[heat.argmax()] for heat, mask in pairs])
+        return is_hit, found.explained_class == 1
 
+    def hit_rate(*arguments, **options):
+        return hits(*arguments, **options)[0].mean()
+
+    is_hit, is_misled = hits(shortcut, rows)
     rates = {
-        "default": hit_rate(shortcut, rows),
+        "default": is_hit.mean(),
+        "default, where the square wins the vote": is_hit[is_misled].mean(),
+        "the share where it does": is_misled.mean(),
+        "the square's class": hit_rate(shortcut, target_class=1),
+        "the square's class, clean model": hit_rate(clean, target_class=1),
         "default, clean model": hit_rate(clean, rows),
         "unsigned": hit_rate(shortcut, method="unsigned"),
         "unsigned, clean model": hit_rate(clean, method="unsigned"),
@@ -69,9 +78,7 @@ def test_heat_maps_peak_on_a_random_square(model, name, figures):
     figures |= {f"peak on the square, {model}, {name}, {k}": rate for k, rate in rates.items()}
     assert rates["the finder's first lead"] >= 0.9
     assert rates["default"] > rates["default, clean model"]
-    assert (
-        rates["default"] >= 0.9 or model == "pretrained"
-    )  # a known shortfall; see docs/heat-maps.md
+    assert rates["default, where the square wins the vote"] >= 0.9
 
 
 @pytest.mark.parametrize(
