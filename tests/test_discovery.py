@@ -57,6 +57,28 @@ def test_two_cues_get_a_lead_each_and_the_mark_is_mapped(rng):
     assert (peaks == 16 * places[0, marked] + places[1, marked]).all()
 
 
+def test_a_tint_that_does_not_split_the_images_is_found_by_the_score(rng):
+    def tinted(n):
+        y, has_tint = np.arange(n) % 2, rng.random(n) < 0.5
+        colours = rng.normal(size=(n, 12))
+        colours[:, 0] += 1.5 * has_tint
+        return colours, y, has_tint
+
+    colours, y, _ = tinted(600)
+    mixing = np.linalg.qr(rng.normal(size=(12, 12)))[0]
+    margins = (colours[:, 0] + rng.normal(size=600) + y - 1.25)[:, None] * [-1, 1]
+    scored = _leads.Scored(margins, y, margins.argmax(axis=1) == y, None, np.arange(2))
+
+    def summaries(colours):
+        return {"first": np.repeat((colours @ mixing)[:, None], 3, axis=1)}
+
+    leads = _leads.find_leads(summaries(colours), scored, np.arange(600, dtype="u8"), seed=0).leads
+    colours, _, has_tint = tinted(4000)
+    found = [lead.strength(summaries(colours)["first"]) for lead in leads.values()]
+    best = max(abs(roc_auc_score(has_tint, strength) - 0.5) + 0.5 for strength in found)
+    assert best > roc_auc_score(has_tint, colours[:, 0]) - 0.02
+
+
 def test_the_table_describes_the_cue(rng):
     X, y, cues, _ = pictures(rng, 2000)
     model, marked = Looker(4, 0), cues["mark"].to_numpy()

@@ -9,7 +9,7 @@ from torch import nn
 from skshortcut import ShortcutAudit, ShortcutRepair, TorchClassifier, compare_audits
 from skshortcut.images import Preprocess
 from skshortcut.models import load_model
-from skshortcut.repair import METHODS
+from skshortcut.repair import METHODS, _linear
 
 
 def cases(rng, n=600, tie=0.85, n_classes=2, noise=0.25):
@@ -82,6 +82,17 @@ def test_auto_keeps_the_best_and_its_model_stands_alone(rng, tmp_path):
     assert_allclose(
         session.run(None, {session.get_inputs()[0].name: X[:5]})[0], expected.detach(), atol=1e-4
     )
+
+
+def test_a_refitted_layer_does_not_favour_the_common_class(rng):
+    def draw(y):
+        return rng.normal(size=(len(y), 150)) + 0.15 * y[:, None]
+
+    y, new = np.arange(600) % 10 == 0, np.arange(4000) % 2
+    layer = _linear.refit(
+        draw(y), y * 1, np.where(y, 5, 5 / 9), np.arange(600) % 3, n_outputs=2, has_bias=True
+    )
+    assert _linear.logits_of(layer, draw(new)).argmax(axis=1).mean() == pytest.approx(0.5, abs=0.07)
 
 
 def test_a_sound_model_is_kept(rng):
