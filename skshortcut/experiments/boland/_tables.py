@@ -81,6 +81,7 @@ def _against_clean(runs: list[Run], run: Run) -> tuple[dict[str, Any], Divergenc
         "divergence": terms.sum(),
         "mean_depth": own.mean(),
         "clean_mean_depth": clean.mean(),
+        "mean_depth_with_cue": own[np.asarray(run.job.tests[cue].cue) >= 0].mean(),
         # The paper puts the early members of the set down to the images without the cue.
         "deepest_divergent_layer": max(positions, default=np.nan),
         "p_value": welch_test(clean, own).pvalue,
@@ -101,13 +102,17 @@ def _table1_jobs(scale: Scale) -> list[Job]:
     ]
     # The paper names no momentum. With it, a short run at this rate leaves Inception near chance.
     choices = scale.grid(some, everything)
-    return [job for choice in choices for job in comparison(scale, *choice, 0.01, momentum=0.0)]
+    # AdamW at the paper's rate wrecks pretrained weights, and a short run then misses faint cues.
+    rates = {"sgd": 0.01, "adamw": scale.pick(0.001, 0.01)}
+    return [
+        job for choice in choices for job in comparison(scale, *choice, rates[choice[2]], 0, 0.0)
+    ]
 
 
 def _table1_report(runs: list[Run]) -> Report:
     compared = [(run, *_against_clean(runs, run)) for run in _with_cue(runs)]
-    table = pd.DataFrame([row for _, row, _ in compared]).drop(columns=["lr", "seed"])
-    table.insert(5, "cue_learned", table["cue_gain"] >= _LEAST_GAIN)
+    table = pd.DataFrame([row for _, row, _ in compared]).drop(columns="seed")
+    table.insert(6, "cue_learned", table["cue_gain"] >= _LEAST_GAIN)
     in_paper = (table["dataset"] == "waterbirds") & (table["optimizer"] == "sgd")
     table.loc[in_paper, "paper_p_value"] = [
         _PAPER_P_VALUES[cue][_MODELS.index(model)]

@@ -1,6 +1,6 @@
 """The datasets and training of Murali et al. (2023). Several experiments share these models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +18,7 @@ from skshortcut.injectors import CurveInjector
 from skshortcut.training import TorchClassifier
 
 PATCHED = "kmnist with patch"
+_PAPER_RATE = 0.01
 _CONTEXTS = {
     "cow-bird": (("cow", "bird"), ("grass", "water"), "pullover-coat"),
     "dog-lizard": (("dog", "lizard"), ("outdoor", "rock"), "tshirt-shirt"),
@@ -96,13 +97,20 @@ def ten_class_job(scale: Scale, name: str) -> Job:
         {"dataset": name},
         splits[0],
         {"test": splits[1]} | extra,
-        scale.training("vgg16", small, paper={"lr": 0.01, "max_epochs": 10}),
+        scale.training("vgg16", small, paper={"lr": _PAPER_RATE, "max_epochs": 10}),
         size=scale.size(32, 32),
         paper="murali",
         watch=name == PATCHED,
         maps=name == PATCHED,
         probe={"delta": 0.0},  # as in the authors' notebook for these datasets
     )
+
+
+def patched_at_paper_rate(scale: Scale) -> Job:
+    """The patched model at the paper's learning rate, which short runs otherwise lower."""
+    job = ten_class_job(scale, PATCHED)
+    training = {**job.training, "lr": _PAPER_RATE}
+    return replace(job, training=training, paper=None, watch=False, maps=False)
 
 
 def _grey(data: Bunch) -> Bunch:

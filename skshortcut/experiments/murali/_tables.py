@@ -17,7 +17,13 @@ from skshortcut.experiments._experiment import (
 from skshortcut.experiments._figures import depth_panel, maps_panel, panels
 from skshortcut.experiments._job import Job
 from skshortcut.experiments._trial import Run
-from skshortcut.experiments.murali._jobs import PATCHED, domino_job, nih_job, ten_class_job
+from skshortcut.experiments.murali._jobs import (
+    PATCHED,
+    domino_job,
+    nih_job,
+    patched_at_paper_rate,
+    ten_class_job,
+)
 
 # Spurious and core halves; whether the spurious is harder; the paper's test and core-only accuracy.
 _DOMINOES = {
@@ -107,7 +113,12 @@ def _table1_report(runs: list[Run]) -> Report:
     return Report(table, claims)
 
 
+def _difficulty_jobs(scale: Scale) -> list[Job]:
+    return [*(ten_class_job(scale, name) for name in _PAPER_DEPTHS), patched_at_paper_rate(scale)]
+
+
 def _difficulty_report(runs: list[Run]) -> Report:
+    *runs, control = runs
     table = pd.DataFrame(map(_depth_row, runs))
     table["paper_mean_depth"] = table["dataset"].map(_PAPER_DEPTHS)
     (patched,) = where(runs, dataset=PATCHED)
@@ -134,7 +145,15 @@ def _difficulty_report(runs: list[Run]) -> Report:
         "04-depth": panels(drawings, 3, (5, 4)),
         "04-heat-maps": panels({PATCHED: maps_panel(patched)}, 1),
     }
-    return Report(table, claims, figures)
+    rates = pd.DataFrame(
+        {
+            "lr": run.job.classifier().lr,
+            "accuracy": run.number("test/accuracy"),
+            "accuracy_without_patch": run.number("original/accuracy"),
+        }
+        for run in (patched, control)
+    )
+    return Report(table, claims, figures, {"rates": rates})
 
 
 def _table2_jobs(scale: Scale) -> list[Job]:
@@ -184,7 +203,5 @@ def _table2_report(runs: list[Run]) -> Report:
 EXPERIMENTS = {
     "murali-table1": Experiment(_table1_jobs, _table1_report),
     "murali-table2": Experiment(_table2_jobs, _table2_report),
-    "murali-difficulty": Experiment(
-        lambda scale: [ten_class_job(scale, name) for name in _PAPER_DEPTHS], _difficulty_report
-    ),
+    "murali-difficulty": Experiment(_difficulty_jobs, _difficulty_report),
 }
