@@ -3,7 +3,7 @@ Murali et al., figures 7 and 8: early in training
 =================================================
 
 The patched KMNIST model of figure 4 and the X-ray models of figures 5 and 6, measured after each
-epoch.
+epoch. An epoch on NIH is only ten steps, so that model is measured every 100 steps.
 
 .. code-block:: console
 
@@ -21,9 +21,8 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# On NIH the early peak is not steady: it grows as the undefined share falls. An epoch here has
-# only 292 images, so the first ones are far earlier in training than the paper's, and two thirds
-# of the depths are still undefined.
+# All three hold. On NIH the early peak is steady among the images that have a depth. Among all
+# images it grows, from 67% to 89%, because the undefined share falls.
 pd.read_csv("results/murali-dynamics/claims.csv").style.hide().format(escape="html")
 
 # %%

@@ -2,7 +2,7 @@
 Murali et al., figures 5 and 6: medical images
 ==============================================
 
-DenseNet-121 at 64 pixels on 500 to 1,046 X-rays, for 6 to 12 epochs with one seed. Chex-MIMIC is
+DenseNet-121 at 64 pixels on 500 to 1,046 X-rays, for 6 to 50 epochs with one seed. Chex-MIMIC is
 played by PneumoniaMNIST and NIH. Planted curves stand in for drains on 60% of the positives; the
 detector learns them on the COVID set and then labels the NIH test images.
 
@@ -22,8 +22,9 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# NIH peaks less than the two-source sets, but only just: a planted curve is an easier cue than a
-# real drain.
+# All three hold, but the second by less than one image in 122, so it is no evidence for the paper:
+# NIH's early share is 88.5%, against 89.1% and 89.2%. A planted curve is an easier cue than a real
+# drain.
 pd.read_csv("results/murali-medical/claims.csv").style.hide().format(escape="html")
 
 # %%

@@ -21,7 +21,8 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# Without drains the X-ray model is close to chance, so the gap is wider than in the paper.
+# All five hold. Without drains the X-ray model is close to chance, at 58%, so the gap in entropy is
+# wider than in the paper.
 pd.read_csv("results/murali-table2/claims.csv").style.hide().format(escape="html")
 
 # %%
