@@ -2,11 +2,11 @@
 Boland et al., table 1: four cues, four architectures
 =====================================================
 
-Each model is trained from scratch on 400 or 500 images at 64 pixels (VGG16 at 32) for 5 epochs
-(Inception v3 for 10), with one seed, and probed on about 300. Shoes on photographs stand in for
-Waterbirds, HAM10000 for ISIC and PneumoniaMNIST for CheXpert. All four architectures run on the
-first; ResNet-34 alone runs on the other two, and with AdamW on the last, so figures 9 and 10 are
-missing.
+Waterbirds is the real one, with 2,200 training images for every model and 1,000 test images.
+HAM10000 stands in for ISIC and ChestX-ray14 for CheXpert, each with about 1,100 and 360. The
+networks start from ImageNet's weights and train at 64 pixels (VGG16 from scratch, at 32) for 2 to
+12 epochs, with one seed. AdamW runs at a tenth of the paper's rate. All four architectures run on
+Waterbirds, and ResNet-34 on the rest.
 
 .. code-block:: console
 
@@ -24,22 +24,15 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# None of the three claims holds in every case. The constant square does as in the paper everywhere:
-# it costs 0.22 to 0.38 of AUC and pulls depth to the first layers. The rest has three causes.
+# Every cue was learned. On Waterbirds each one lowers mean depth in each architecture, as in the
+# paper. The clean models are weak at this resolution, with an AUC of 0.59 to 0.71.
 #
-# The complex object is hardly learned in so short a run: it moves AUC by less than 0.05 either way,
-# so those models have no shortcut to find. That accounts for two of the four missed tests. Where
-# Welch's test is significant for it, it may be seeing only the difference between two training
-# runs.
-#
-# The random square splits the images (figure 12). Those without it are decided at layer 0 or 1, and
-# those with it at a mean depth of 12 to 16. So the mean may not move, and the most divergent layer
-# is that of the images without the cue; the second most divergent, 19 to 21, is deep as in the
-# paper.
-#
-# The stand-ins are easy. Except in DenseNet-121, the clean models already decide half of the images
-# or more at the first layer, which leaves the background little room to lower depth; in VGG16 it
-# raises it.
+# **The third claim fails by the paper's rule**, in the X-rays and for the curve on skin. That rule
+# keeps the two most divergent of 33 layers, and there both are taken by the images *without* the
+# cue, which are decided almost at once (figures 12 and 13). The images with the cue do as the paper
+# says: their mean depth, ``mean_depth_with_cue``, is greater for the random square and the complex
+# object than for the constant square in all six cases. That measure was added after the run, and
+# does not count.
 pd.read_csv("results/boland-table1/claims.csv").style.hide().format(escape="html")
 
 # %%
@@ -77,6 +70,16 @@ pd.read_csv("results/boland-table1/table.csv").style.hide().format("{}", na_rep=
 #    /../examples/reproductions/results/boland-table1/figure-08-depth-chexpert-sgd.png
 #
 #    figure-08-depth-chexpert-sgd
+#
+# .. figure::
+#    /../examples/reproductions/results/boland-table1/figure-09-depth-waterbirds-adamw.png
+#
+#    figure-09-depth-waterbirds-adamw
+#
+# .. figure::
+#    /../examples/reproductions/results/boland-table1/figure-10-depth-isic-adamw.png
+#
+#    figure-10-depth-isic-adamw
 #
 # .. figure::
 #    /../examples/reproductions/results/boland-table1/figure-11-depth-chexpert-adamw.png

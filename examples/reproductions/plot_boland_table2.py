@@ -2,9 +2,9 @@
 Boland et al., table 2: harm by cue and learning rate
 =====================================================
 
-ResNet-34 is trained from scratch on 400 PneumoniaMNIST X-rays, which stand in for CheXpert, at 64
-pixels for 5 epochs, and tested on 300. There are two seeds; SGD runs at three rates, and AdamW at
-0.01 only. The paper's ISIC models are left out.
+A small ResNet of 13 convolutions is trained from scratch on 1,046 ChestX-ray14 images, which stand
+in for CheXpert, at 64 pixels for 15 to 70 balanced epochs, and tested on 361. There are five seeds;
+SGD runs at three rates, and AdamW at 0.01 only. The paper's ISIC models are left out.
 
 .. code-block:: console
 
@@ -22,18 +22,19 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# Divergence falls from constant square to random square to complex object at every rate, and AUC
-# falls with it, as in the paper. Three claims each miss one case.
+# Four of the six claims fail, and this stand-in is a poor test of them. The paper's models learn
+# the cues in part, and keep an AUC of 0.55 to 0.70. Here SGD learns nearly all of them outright (a
+# ``cue_gain`` of 0.5 is the most possible), and the clean models reach only 0.55 to 0.63. So every
+# AUC with a cue lies between 0.48 and 0.55, which leaves little to order or to correlate.
 #
-# At a rate of 0.0001 the models are not trained to the end (the clean ones reach an AUC of 0.65 to
-# 0.79), and the two squares' drops, 0.105 and 0.117, change places by less than their deviation
-# over seeds.
+# **Divergence does not fall to the complex object.** At 64 pixels the curve is an easy cue: it is
+# decided a little earlier than the random square, where the paper's is decided as late or later.
+# Where it is hardly learned, with AdamW, its divergence is the paper's (0.12, against 0.09 to
+# 0.14), but it then does no harm, which fails the third claim. That also accounts for the sign of
+# the correlation with divergence: the curve has both the highest AUC and a high divergence.
 #
-# The complex object is hardly learned in five epochs: it costs at most 0.03 of AUC, and at a rate
-# of 0.001 nothing. Both squares do harm in every setting.
-#
-# With the random square, the lower rate gives an AUC of 0.58 and the higher 0.60. Two seeds cannot
-# order so small a gap. Each correlation matrix rests on six models.
+# **The drops in AUC** are in the paper's order at two rates. At 0.0001 the squares change places,
+# by less than their deviation over seeds.
 pd.read_csv("results/boland-table2/claims.csv").style.hide().format(escape="html")
 
 # %%

@@ -2,7 +2,8 @@
 Murali et al., figure 4: datasets by difficulty
 ===============================================
 
-VGG16 at 32 pixels on 2,000 training and 500 test images of each dataset, for 5 epochs with one
+VGG16 at 32 pixels on up to 8,000 grey training and 1,000 test images of each dataset, with every
+depth defined, as in the authors' notebook. Each model sees about 24,000 images in all, with one
 seed.
 
 .. code-block:: console
@@ -21,10 +22,15 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# The four grey datasets come in the paper's order, and SVHN and CIFAR-10 are both deeper, but
-# those two are swapped. At this scale their models are far from trained: both are below 40%
-# accuracy, and most of their depths are undefined, so their means rest on the easiest images. All
-# but SVHN are shallower than in the paper.
+# **The order is the paper's but for one pair.** KMNIST is shallower than Fashion-MNIST by 0.2
+# layers, and each mean has a standard error of 0.1. The paper's KMNIST is twice as deep. Both of
+# our splits are cut from KMNIST's official test set, so they lack any shift between its official
+# splits; that may be the cause, and could not be tested.
+#
+# **Without the patch, 23% are still right**, against 10% by chance and 8% in the paper. The model
+# relies on the patch, and has learned a little of the characters too. The paper trains 25 times
+# longer, at 20 times the rate. At that rate so short a run learns too little to tell: it gets 47%
+# with the patch and 15% without (``rates.csv``).
 pd.read_csv("results/murali-difficulty/claims.csv").style.hide().format(escape="html")
 
 # %%

@@ -61,7 +61,8 @@ def label_layers(ax: Any, names: Sequence[str], extra: dict[float, str] | None =
     ticks |= extra or {}
     ax.set_xticks(list(ticks), list(ticks.values()), fontsize="small")
     ax.tick_params(axis="x", rotation=90 * (len(names) <= _MOST_TICKS))
-    ax.set_xlim(-0.7, max(len(names) - 1, *ticks) + 0.7 * max(1, len(names) / _MOST_TICKS))
+    margin = 0.7 * max(1, len(names) / _MOST_TICKS)  # or a thin first bar hides in the frame
+    ax.set_xlim(-margin, max(len(names) - 1, *ticks) + margin)
     ax.set_xlabel("Layer")
 
 
