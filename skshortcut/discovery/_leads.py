@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._stats import MIN_UNITS, auc, bounded_interval, cramers_v, deal_units
+from skshortcut._utils.threads import side_by_side
 from skshortcut.discovery._directions import Directions, Labels, find_directions, followed_direction
 
 CUE_COLUMNS = [
@@ -83,7 +84,7 @@ def find_leads(
     half = deal_units(ids, scored.labels, scored.units, 2, seed)
     finding, checking = np.flatnonzero(half == 0), np.flatnonzero(half == 1)
     leads = []
-    if min(len(finding), len(checking)) >= FEWEST_IMAGES // 2:
+    if summaries and min(len(finding), len(checking)) >= FEWEST_IMAGES // 2:
         own = {name: values[finding] for name, values in summaries.items()}
         leads = _search(own, scored.margins[finding], Labels(scored.labels[finding]), n_cues, seed)
     strengths = np.zeros((len(ids), len(leads)))
@@ -133,17 +134,22 @@ def _as_leads(
 def _search(
     summaries: Mapping[str, np.ndarray], margins: np.ndarray, labels: Labels, n_cues: int, seed: int
 ) -> list[Lead]:
-    candidates, strengths, favour = [], [], []
-    for position, (layer, values) in enumerate(summaries.items()):
-        for statistic in ("mean", "peak")[: 1 + (values.shape[1] > 1)]:
-            features = _features(values, statistic)
-            if (found := find_directions(features, labels, seed)) is None:
-                continue
-            leads, measured = _as_leads(layer, statistic, features, found)
-            candidates += leads
-            strengths.append(measured)
-            early = 1 - _DEPTH_PENALTY * position / max(len(summaries) - 1, 1)
-            favour += [early * (_PEAK_BONUS if statistic == "peak" else 1)] * len(leads)
+    def look(place: tuple[str, str]) -> tuple[list[Lead], np.ndarray]:
+        features = _features(summaries[place[0]], place[1])
+        if (found := find_directions(features, labels, seed)) is None:
+            return [], features[:, :0]
+        return _as_leads(*place, features, found)
+
+    places = [
+        (layer, statistic)
+        for layer, values in summaries.items()
+        for statistic in ("mean", "peak")[: 1 + (values.shape[1] > 1)]
+    ]
+    with side_by_side() as each:
+        by_place, strengths = zip(*each(look, places), strict=True)
+    candidates = [lead for leads in by_place for lead in leads]
+    early = dict(zip(summaries, np.linspace(1, 1 - _DEPTH_PENALTY, len(summaries)), strict=True))
+    favour = [early[c.layer] * (_PEAK_BONUS if c.statistic == "peak" else 1) for c in candidates]
     if not candidates:
         return []
     every = np.hstack(strengths)

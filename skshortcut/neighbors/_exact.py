@@ -2,12 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from skshortcut._utils.storage import MaxMemory, allocate_matrix
+from skshortcut._utils.threads import serial_blas
 from skshortcut.neighbors import _kernels
 from skshortcut.neighbors._bounds import ByteCodes, InnerProducts, read_only
 from skshortcut.neighbors._request import (
@@ -20,7 +19,6 @@ from skshortcut.neighbors._request import (
 )
 
 _MOST_QUERIES = 512
-_thread_pools = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
 
 
 def exact_search(
@@ -50,7 +48,7 @@ def exact_search(
     n_parts = -(-n_queries // (largest * n_threads)) * n_threads
     pool = ThreadPoolExecutor(n_threads)
     try:
-        with _thread_pools().limit(limits=1, user_api="blas") if squared else nullcontext():
+        with serial_blas() if squared else nullcontext():
             bounds = (InnerProducts if squared else ByteCodes)(reference, pool, max_memory)
             return np.concatenate(list(pool.map(work, spans(n_queries, -(-n_queries // n_parts)))))
     finally:

@@ -22,6 +22,7 @@ from skshortcut._stats import (
 from skshortcut._utils.attributes import read_attribute
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed, scramble
+from skshortcut._utils.threads import side_by_side
 from skshortcut._utils.validation import as_groups, as_labels, check_number
 from skshortcut.features import LayerFeatures, as_features
 from skshortcut.neighbors import row_blocks
@@ -174,10 +175,13 @@ def decode(
         sides[contrast.rows, column] = contrast.inside
     fold = _folds(feats.sample_ids, units, seed)
     results: dict[str, dict[str, tuple[float, float]]] = {name: {} for name in contrasts}
-    for layer, values in progress(feats.items(), label="Decoding", verbose=verbose):
-        scores = iter(_cross_fit(values, labels, sides, fold).T)
-        for name, found in contrasts.items():
-            results[name][layer] = _mean_auroc(found, [next(scores) for _ in found], units)
+    layers = feats.layer_names
+    with side_by_side() as each:
+        fitted = each(lambda layer: _cross_fit(feats[layer], labels, sides, fold), layers)
+        for layer in progress(layers, label="Decoding", verbose=verbose):
+            scores = iter(next(fitted).T)
+            for name, found in contrasts.items():
+                results[name][layer] = _mean_auroc(found, [next(scores) for _ in found], units)
     return {
         name: pd.DataFrame(rows, ["auroc", "error"]).T.rename_axis("layer")
         for name, rows in results.items()

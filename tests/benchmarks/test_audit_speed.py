@@ -1,6 +1,7 @@
 """A whole audit, with its finder, beside one bare forward pass; and what large inputs cost."""
 
 import time
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from torch import nn
 from workloads import pictures
 
 from skshortcut import LayerFeatureExtractor, PredictionDepth, ShortcutAudit, TorchClassifier
+from skshortcut.audit import _effects, _observing
 from skshortcut.datasets import read_table
 from skshortcut.images import ImageFiles, Preprocess
 
@@ -40,8 +42,33 @@ def model():
     return model.eval()
 
 
+@pytest.fixture
+def stages(monkeypatch):
+    """The seconds that each stage of an audit takes."""
+    seconds = Counter()
+
+    def count(stage, owner, name):
+        function = getattr(owner, name)
+
+        def run(*arguments, **options):
+            start = time.perf_counter()
+            result = function(*arguments, **options)
+            seconds[stage] += time.perf_counter() - start
+            return result
+
+        monkeypatch.setattr(owner, name, run)
+
+    count("scoring and keeping layers", _observing, "read_images")
+    count("depth and maps", _observing, "depths_and_maps")
+    count("decoding", _effects, "decode")
+    count("edits", _observing.Recording, "edit")
+    count("finder", _observing, "find_leads")
+    count("finder", _observing, "galleries")
+    return seconds
+
+
 @pytest.mark.parametrize("count", [2000, 20_000])
-def test_an_audit_beside_a_forward_pass(model, count, timed, figures):
+def test_an_audit_beside_a_forward_pass(model, count, timed, figures, stages):
     X, y, attributes = cases(count)
     batches = [
         AT_64_PIXELS(part.permute(0, 3, 1, 2).contiguous() / 255)
@@ -62,6 +89,7 @@ def test_an_audit_beside_a_forward_pass(model, count, timed, figures):
     timed(name, lambda: audit.fit(X, y, attributes))
     figures[f"{name}, forward pass"] = bare = (before + forward()) / 2
     figures[f"{name} / forward pass"] = figures[name] / bare
+    figures |= {f"{name}, {stage} / forward pass": took / bare for stage, took in stages.items()}
     assert len(audit.leads_) and audit.images_["depth"].notna().sum() > 1000
 
 
