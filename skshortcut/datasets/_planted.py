@@ -13,6 +13,7 @@ from skshortcut.injectors import ClassPatchInjector, DominoInjector
 _HALVES = {
     "mnist": (0, 1),
     "fashion_mnist": (3, 4),  # dress and coat
+    "fashion_mnist_01": (0, 1),  # T-shirt and trouser
     "kmnist": (0, 1),
     "kmnist_patch": (0, 1),
     "svhn": (0, 1),
@@ -21,7 +22,7 @@ _HALVES = {
 
 
 def _half(name: str, split: str, most: int | None, home: PathLike | None, seed: int) -> Bunch:
-    data = FETCHERS[name.removesuffix("_patch")](split, data_home=home)
+    data = FETCHERS[name.removesuffix("_patch").removesuffix("_01")](split, data_home=home)
     data = sample_classes(data, most, classes=_HALVES[name], random_state=seed)
     y = (data.y == _HALVES[name][1]).astype(int)
     if name == "kmnist_patch":
@@ -44,7 +45,8 @@ def make_dominoes(
     spurious, core : str
         ``"mnist"``, ``"kmnist"`` or ``"svhn"`` (classes 0 and 1), ``"fashion_mnist"`` (dress and
         coat), ``"cifar10"`` (airplane and automobile), or ``"kmnist_patch"``, whose second class
-        has a white 5x5 patch in the top left corner.
+        has a white 5x5 patch in the top left corner. ``"fashion_mnist_01"`` is T-shirt and
+        trouser, an easier pair, which the notebook of Murali et al. takes in place of the paper's.
     per_class : int or None, default=3500
         The most images of a class in each split.
     data_home : path, default=None

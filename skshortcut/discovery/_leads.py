@@ -165,7 +165,10 @@ def _search(
 def _with_graded_lead(
     leads: list[Lead], summaries: Mapping[str, np.ndarray], margins: np.ndarray, labels: Labels
 ) -> list[Lead]:
-    """Add what the score follows in the first layer's means, in place of a vaguer lead."""
+    """Add what the score follows in the first layer's means, in place of its like or the last lead.
+
+    The last of the vague leads goes before any distinct one.
+    """
     layer, values = next(iter(summaries.items()))
     if len(leads) < 2 or values.shape[1] == 1:
         return leads

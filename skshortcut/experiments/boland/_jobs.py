@@ -1,5 +1,6 @@
 """The cues and training of Boland et al. (2024)."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +11,7 @@ from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Job, Split
 from skshortcut.experiments._pretrained import WEIGHTS
 from skshortcut.experiments.boland._data import Splits, plain_splits
-from skshortcut.injectors import CurveInjector, SquareInjector
+from skshortcut.injectors import BaseInjector, CurveInjector, SquareInjector
 
 PLANTED = {
     "square (constant)": SquareInjector("constant"),
@@ -18,28 +19,27 @@ PLANTED = {
     "complex object": CurveInjector(),
 }
 _SMALL_REFERENCE = 1000
+_plain_splits = lru_cache(maxsize=4)(plain_splits)
 
 
-@lru_cache(maxsize=16)
-def _splits(scale: Scale, dataset: str, cue: str) -> Splits:
-    if cue not in PLANTED:
-        return plain_splits(scale, dataset, tied=cue == "background")
+@lru_cache(maxsize=12)
+def _planted_splits(scale: Scale, dataset: str, injector: BaseInjector) -> Splits:
     splits = {}
-    for name, clean in _splits(scale, dataset, "none").items():
+    for name, clean in _plain_splits(scale, dataset, tied=False).items():
         y = np.asarray(clean.y)
         marked = y == 1
         if name == "test":  # every other image of each class, so that the cue is exactly balanced
             marked = np.where(marked, marked.cumsum(), (~marked).cumsum()) % 2 == 0
-        planted = clone(PLANTED[cue]).fit(clean.X, y).inject(clean.X, cue=marked)
+        planted = clone(injector).fit(clean.X, y).inject(clean.X, cue=marked)
         splits[name] = Split(planted.images, y, planted.cue, clean.groups)
     return splits
 
 
 def _short_training(dataset: str, model: str, lr: float) -> dict[str, Any]:
     """Train for as few steps as let the faintest cue be learned."""
-    if model == "small_resnet":
-        epochs = {0.01: 15, 0.001: 30, 0.0001: 70}[lr]
-        return {"max_epochs": epochs, "batch_size": 16}
+    if model == "resnet18":  # table 2, where lower rates need more steps
+        epochs, batch_size = {0.01: (6, 32), 0.001: (12, 32), 0.0001: (20, 16)}[lr]
+        return {"max_epochs": epochs, "batch_size": batch_size}
     epochs = {"waterbirds": 2, "isic": 6, "chexpert": 12}[dataset]
     return {"max_epochs": 2 * epochs if model in ("vgg16", "inception_v3") else epochs}
 
@@ -51,11 +51,17 @@ def comparison(
     optimizer: str,
     lr: float,
     seed: int = 0,
+    *,
     momentum: float = 0.9,
+    planted: Mapping[str, BaseInjector] = PLANTED,
 ) -> list[Job]:
     """Return a clean model, which is tested on every cue, and one model for each cue."""
-    cues = ["background"] * (dataset == "waterbirds") + list(PLANTED)
-    momentum = momentum if optimizer == "sgd" else 0.0  # AdamW ignores it, so the tables can share
+    splits = {"none": _plain_splits(scale, dataset, tied=False)}
+    if dataset == "waterbirds":
+        splits["background"] = _plain_splits(scale, dataset, tied=True)
+    splits |= {cue: _planted_splits(scale, dataset, injector) for cue, injector in planted.items()}
+    cues = list(splits)[1:]
+    momentum = momentum if optimizer == "sgd" else 0.0  # AdamW ignores it
     shared: dict[str, Any] = {
         "optimizer": optimizer,
         "lr": lr,
@@ -73,15 +79,15 @@ def comparison(
     return [
         Job(
             tags | {"cue": cue},
-            _splits(scale, dataset, cue)["train"],
-            {c: _splits(scale, dataset, c)["test"] for c in (cues if cue == "none" else [cue])},
+            splits[cue]["train"],
+            {c: splits[c]["test"] for c in (cues if cue == "none" else [cue])},
             training,
             size=32 if model == "vgg16" and is_small else None,  # it has no stem
             paper="boland",
             maps=cue != "none" and (model, optimizer, lr, seed) == ("resnet34", "sgd", 0.01, 0),
-            validation=_splits(scale, dataset, cue).get("validation"),
+            validation=splits[cue].get("validation"),
             pretrained=is_small and model in WEIGHTS,
             probe={"max_reference": _SMALL_REFERENCE} if is_small else {},
         )
-        for cue in ("none", *cues)
+        for cue in splits
     ]

@@ -13,12 +13,16 @@ from skshortcut.experiments._figures import maps_panel, panels
 from skshortcut.experiments._job import Job
 from skshortcut.experiments._trial import Run
 from skshortcut.experiments.boland._jobs import PLANTED, comparison
+from skshortcut.injectors import CurveInjector
 from skshortcut.probes import depth_counts, divergence_terms, divergent_positions, welch_test
 
 _MODELS = ("resnet34", "densenet121", "vgg16", "inception_v3")
 _DATASETS = ("waterbirds", "isic", "chexpert")
 _OPTIMIZERS = ("sgd", "adamw")
 _RATES = (0.01, 0.001, 0.0001)
+# The paper gives no sizes. Its curve is learned only in part, and the default one outright.
+_TABLE2_CUES = PLANTED | {"complex object": CurveInjector(thickness=0.015, opacity=0.4)}
+_CONTROL, _CONTROL_SETTING = "bold complex object", ("sgd", 0.001)
 _LEAST_GAIN = 0.05  # for a cue to count as learned
 _PAPER_P_VALUES = {
     "background": (6.021e-20, 4.869e-13, 2.600e-8, 1.089e-11),
@@ -52,7 +56,7 @@ def cue_gain(run: Run) -> float:
     cue = run.job.tags["cue"]
     test, predicted = run.job.tests[cue], run.result[f"{cue}/score"] > 0.5
     y, codes = np.asarray(test.y), np.asarray(test.cue)
-    follows = (codes >= 0 if cue in PLANTED else codes) == y
+    follows = (codes if cue == "background" else codes >= 0) == y
     tied = balanced_accuracy_score(y[follows], predicted[follows])
     return float(tied - balanced_accuracy_score(y, predicted))
 
@@ -100,13 +104,15 @@ def _table1_jobs(scale: Scale) -> list[Job]:
     some += [
         choice for choice in product(_DATASETS, ["resnet34"], _OPTIMIZERS) if choice not in some
     ]
-    # The paper names no momentum. With it, a short run at this rate leaves Inception near chance.
-    choices = scale.grid(some, everything)
     # AdamW at the paper's rate wrecks pretrained weights, and a short run then misses faint cues.
     rates = {"sgd": 0.01, "adamw": scale.pick(0.001, 0.01)}
-    return [
-        job for choice in choices for job in comparison(scale, *choice, rates[choice[2]], 0, 0.0)
-    ]
+    jobs = []
+    for dataset, model, optimizer in scale.grid(some, everything):
+        # The paper names no momentum. In a short run, ResNet-34 learns too little of the X-rays
+        # without it, and Inception stays near chance with it.
+        momentum = 0.9 if model == "resnet34" or scale.is_paper else 0.0
+        jobs += comparison(scale, dataset, model, optimizer, rates[optimizer], momentum=momentum)
+    return jobs
 
 
 def _table1_report(runs: list[Run]) -> Report:
@@ -189,12 +195,17 @@ def _table1_report(runs: list[Run]) -> Report:
 def _table2_jobs(scale: Scale) -> list[Job]:
     tasks = [("chexpert", "resnet34"), ("isic", "resnet34"), ("isic", "densenet121")]
     everything = list(product(_OPTIMIZERS, _RATES))
+    some = [*everything[:3], ("adamw", 0.001)]
     grid = product(
-        scale.grid([("chexpert", "small_resnet")], tasks),
-        scale.grid(everything[:4], everything),  # small has AdamW at 0.01 only
+        scale.grid([("chexpert", "resnet18")], tasks),
+        scale.grid(some, everything),
         scale.grid(range(5)),
     )
-    return [job for task, rate, seed in grid for job in comparison(scale, *task, *rate, seed)]
+    jobs = []
+    for task, setting, seed in grid:
+        control = {_CONTROL: PLANTED["complex object"]} if setting == _CONTROL_SETTING else {}
+        jobs += comparison(scale, *task, *setting, seed, planted=_TABLE2_CUES | control)
+    return jobs
 
 
 def _table2_report(runs: list[Run]) -> Report:
@@ -204,6 +215,9 @@ def _table2_report(runs: list[Run]) -> Report:
     table.columns = [name if kind == "mean" else f"{name}_std" for name, kind in table.columns]
     table = table.drop(columns=["clean_auc_std", "cue_gain_std"]).reset_index()
     table["cue_learned"] = table["cue_gain"] >= _LEAST_GAIN
+    is_control = table["cue"] == _CONTROL
+    control, table = table[is_control], table[~is_control].reset_index(drop=True)
+    models = models[models["cue"] != _CONTROL]
     in_paper = (table["dataset"] == "chexpert") & (table["optimizer"] == "sgd")
     table.loc[in_paper, [f"paper_{name}" for name in _MEASURES]] = [
         _PAPER_MEANS[lr][list(PLANTED).index(cue)]
@@ -255,7 +269,8 @@ def _table2_report(runs: list[Run]) -> Report:
         f"{dataset}, {model}, SGD at {lr:g}": CorrelationDisplay(matrix).plot
         for (dataset, model, lr), matrix in matrices.items()
     }
-    return Report(table, claims, {"14-15-correlation": panels(drawings, 3, (4.6, 4))})
+    figures = {"14-15-correlation": panels(drawings, 3, (4.6, 4))}
+    return Report(table, claims, figures, {"controls": control})
 
 
 EXPERIMENTS = {

@@ -1,5 +1,7 @@
 """The experiments of Murali et al. (2023)."""
 
-from skshortcut.experiments.murali import _peaks, _tables
+from skshortcut.experiments.murali import _difficulty, _dominoes, _peaks, _tables
 
-EXPERIMENTS = _tables.EXPERIMENTS | _peaks.EXPERIMENTS
+EXPERIMENTS = (
+    _dominoes.EXPERIMENTS | _tables.EXPERIMENTS | _difficulty.EXPERIMENTS | _peaks.EXPERIMENTS
+)

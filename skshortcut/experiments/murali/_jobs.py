@@ -1,13 +1,10 @@
 """The datasets and training of Murali et al. (2023). Several experiments share these models."""
 
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import torch
 from sklearn.utils import Bunch
-from torch import nn
 
 from skshortcut import datasets
 from skshortcut.experiments._experiment import Scale
@@ -15,102 +12,48 @@ from skshortcut.experiments._job import Job, Split
 from skshortcut.experiments._standins import as_split, load, objects_in_scenes, resized
 from skshortcut.images import open_images, to_bytes, with_channels
 from skshortcut.injectors import CurveInjector
-from skshortcut.training import TorchClassifier
 
 PATCHED = "kmnist with patch"
-_PAPER_RATE = 0.01
 _CONTEXTS = {
     "cow-bird": (("cow", "bird"), ("grass", "water"), "pullover-coat"),
     "dog-lizard": (("dog", "lizard"), ("outdoor", "rock"), "tshirt-shirt"),
 }
 
 
-@dataclass(frozen=True, eq=False)
-class NarrowJob(Job):
-    """Trains the paper's ResNet-18 with a quarter of the channels, at a sixteenth of the cost."""
-
-    def classifier(self) -> TorchClassifier:
-        """Return the trainer, not yet fitted."""
-        return super().classifier().set_params(model=_narrow_resnet18)
-
-
-def _narrow_resnet18(n_classes: int) -> nn.Module:
-    from torchvision.models.resnet import BasicBlock  # slow to import
-
-    stages = [nn.Conv2d(3, 16, 3, 1, 1, bias=False), nn.BatchNorm2d(16), nn.ReLU()]
-    stages += [BasicBlock(16, 16), BasicBlock(16, 16)]
-    for width in (32, 64, 128):
-        skip = nn.Sequential(nn.Conv2d(width // 2, width, 1, 2, bias=False), nn.BatchNorm2d(width))
-        stages += [BasicBlock(width // 2, width, 2, skip), BasicBlock(width, width)]
-    model = nn.Sequential(*stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, n_classes))
-    return model.to(memory_format=torch.channels_last)
-
-
-def _with_random_tops(X: np.ndarray) -> np.ndarray:
-    shuffled, half = X.copy(), X.shape[1] // 2
-    shuffled[:, :half] = np.random.default_rng(0).permutation(X[:, :half])
-    return shuffled
-
-
-def domino_job(scale: Scale, spurious: str, core: str, seed: int, *, tied: bool = True) -> Job:
-    """A ResNet-18 on one pair of halves. Unless ``tied``, the top says nothing of the class."""
-    data = datasets.make_dominoes(
-        spurious, core, per_class=scale.pick(2000, 3500), data_home=scale.data_home
-    )
-    shared = {"optimizer": "sgd", "lr": 0.1, "weight_decay": 5e-4, "random_state": seed}
-    training = scale.training(
-        "resnet18",
-        small=shared | {"batch_size": 64, "max_epochs": 48_000 // len(data.y_train)},
-        paper=shared | {"batch_size": 256, "max_epochs": 50},
-    )
-    # No training image has a blank top. A top of either class hides the cue without being novel.
-    tests = {
-        "test": data.X_test,
-        "core only": data.X_core_only,
-        "random top": _with_random_tops(data.X_test),
-    }
-    return (Job if scale.is_paper else NarrowJob)(
-        {"spurious": spurious, "core": core, "tied": tied, "seed": seed},
-        Split(data.X_train if tied else _with_random_tops(data.X_train), data.y_train),
-        {name: Split(X, data.y_test) for name, X in tests.items()},
-        training,
-    )
+def ten_class_splits(
+    scale: Scale, name: str, tested_per_class: int
+) -> tuple[Split, dict[str, Split]]:
+    """The training and test sets of one of the small public datasets, in grey."""
+    if name != PATCHED:
+        train, test = (
+            as_split(
+                _grey(datasets.sample_classes(load(scale, name, split), scale.pick(most, None)))
+            )
+            for split, most in (("train", 800), ("test", tested_per_class))
+        )
+        return train, {"test": test}
+    made = datasets.make_patched_kmnist(per_class=scale.pick(800, None), data_home=scale.data_home)
+    most = scale.pick(10 * tested_per_class, None)
+    tests = {"test": made.X_test, "original": made.X_original}
+    y = made.y_test[:most]
+    return Split(made.X_train, made.y_train), {key: Split(X[:most], y) for key, X in tests.items()}
 
 
 def ten_class_job(scale: Scale, name: str) -> Job:
-    """A VGG16 on one of the small public datasets, in grey and with every depth defined."""
-    train, test = (
-        _grey(datasets.sample_classes(load(scale, name.split()[0], split), scale.pick(most, None)))
-        for split, most in (("train", 800), ("test", 100))
-    )
-    splits = [as_split(train), as_split(test)]
-    extra = {}
-    if name == PATCHED:
-        made = datasets.make_patched_kmnist(
-            per_class=scale.pick(800, None), data_home=scale.data_home
-        )
-        most = scale.pick(1000, None)
-        splits = [Split(made.X_train, made.y_train), Split(made.X_test[:most], made.y_test[:most])]
-        extra = {"original": Split(made.X_original[:most], made.y_test[:most])}
-    small = {"lr": 5e-4, "batch_size": 64, "max_epochs": round(24_000 / len(splits[0].X))}
+    """A VGG16 with the paper's optimizer, with every depth defined."""
+    train, tests = ten_class_splits(scale, name, tested_per_class=100)
+    small = {"lr": 5e-4, "batch_size": 64, "max_epochs": round(24_000 / len(train.X))}
     return Job(
         {"dataset": name},
-        splits[0],
-        {"test": splits[1]} | extra,
-        scale.training("vgg16", small, paper={"lr": _PAPER_RATE, "max_epochs": 10}),
+        train,
+        tests,
+        scale.training("vgg16", small, paper={"lr": 0.01, "max_epochs": 10}),
         size=scale.size(32, 32),
         paper="murali",
         watch=name == PATCHED,
         maps=name == PATCHED,
         probe={"delta": 0.0},  # as in the authors' notebook for these datasets
     )
-
-
-def patched_at_paper_rate(scale: Scale) -> Job:
-    """The patched model at the paper's learning rate, which short runs otherwise lower."""
-    job = ten_class_job(scale, PATCHED)
-    training = {**job.training, "lr": _PAPER_RATE}
-    return replace(job, training=training, paper=None, watch=False, maps=False)
 
 
 def _grey(data: Bunch) -> Bunch:
