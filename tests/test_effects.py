@@ -4,15 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression
+import torch
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import cross_val_score
 
+from skshortcut.experiments import boland
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._standins import write_made_up_data
 from skshortcut.experiments._trial import Run
 from skshortcut.experiments.boland._jobs import comparison
 from skshortcut.experiments.boland._tables import cue_gain
+from skshortcut.experiments.murali._difficulty import notebook_job
+from skshortcut.experiments.murali._dominoes import domino_job
 from skshortcut.experiments.murali._jobs import PATCHED, nih_job, ten_class_job
+from skshortcut.experiments.murali._narrow import narrow_vgg16
 from skshortcut.images import to_bytes
 
 
@@ -56,3 +62,34 @@ def test_muralis_patch_gives_the_class_away_and_is_decided_first(scale):
     assert cross_val_score(LogisticRegression(), patches, job.train.y, cv=2).min() == 1
     result = replace(job, watch=False, maps=False).run()
     assert np.mean(result["test/depths"] == 0) > 0.9
+
+
+def test_the_notebooks_probes_take_every_other_pixel_of_a_map_of_sixteen(scale):
+    job = notebook_job(scale, "mnist")
+    model = narrow_vgg16(10).eval()
+    X = to_bytes(job.train.X, size=16)[:4]
+    extractor = job.sampling_extractor(model).fit(X)
+    assert len(extractor.layer_names_) == 13
+    with torch.no_grad():
+        maps = model[0](torch.from_numpy(X).movedim(-1, 1) / 255)
+    found = extractor.transform(X)[extractor.layer_names_[0]]
+    assert_allclose(found, maps[..., ::2, ::2].flatten(1), atol=1e-5)
+    assert isinstance(model[0], torch.nn.Conv2d)
+
+
+def test_every_cue_of_table_2_is_planted_and_its_curve_is_the_faintest(scale):
+    jobs = boland.EXPERIMENTS["boland-table2"].jobs(scale)
+    clean, *planted = (job.train for job in jobs)
+    assert all((differs(train, clean) == clean.y).all() for train in planted)
+    strongest = [np.abs(to_bytes(t.X) - to_bytes(clean.X).astype(int)).max() for t in planted]
+    assert len(strongest) == 3 and strongest[2] <= 0.4 * 255 < min(strongest[:2])
+
+
+def test_muralis_dominoes_have_a_top_that_follows_the_class_unless_it_is_untied(scale):
+    def accuracy(split):
+        tops = split.X[:, :32].reshape(len(split.X), -1) / 255
+        return cross_val_score(RidgeClassifier(), tops, split.y, cv=2).mean()
+
+    tied, untied = (domino_job(scale, "mnist", "kmnist", 0, tied=t) for t in (True, False))
+    assert accuracy(tied.train) == 1
+    assert accuracy(untied.train) < 0.7 and accuracy(tied.tests["random top"]) < 0.7

@@ -234,6 +234,20 @@ def test_dominoes_and_patched_kmnist():
     assert [changed[patched.y_test == label].any(axis=0).sum() for label in range(10)] == [16] * 10
 
 
+@pytest.mark.parametrize(
+    ("core", "classes"), [("fashion_mnist", (3, 4)), ("fashion_mnist_01", (0, 1))]
+)
+def test_dominoes_take_the_papers_clothes_or_the_notebooks(core, classes):
+    clothes = np.load(data_file("fashion_mnist.npz"))
+    data_file("mnist.npz")
+    means = np.stack([clothes["x_test"][clothes["y_test"] == c].mean(axis=0) for c in range(10)])
+    means = to_bytes(means / 255, size=32, channels=3).astype(float)
+    data = datasets.make_dominoes("mnist", core, per_class=100, data_home=DATA)
+    for label, expected in enumerate(classes):
+        bottom = data.X_test[data.y_test == label, 32:].mean(axis=0)
+        assert np.abs(means - bottom).sum(axis=(1, 2, 3)).argmin() == expected
+
+
 def test_packed_jpegs(tmp_path):
     files = [io.BytesIO() for _ in range(4)]
     for level, file in enumerate(files):

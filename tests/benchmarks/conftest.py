@@ -1,5 +1,8 @@
 """Print every figure that the benchmarks took."""
 
+import time
+from collections import Counter
+
 import pytest
 from memory import PeakMemory
 
@@ -22,6 +25,28 @@ def timed(benchmark):
         return result
 
     return run
+
+
+@pytest.fixture
+def time_stages(monkeypatch):
+    """Given ``(stage, owner, function's name)`` triples, count the seconds spent in each stage."""
+    seconds = Counter()
+
+    def counted(stage, function):
+        def run(*arguments, **options):
+            start = time.perf_counter()
+            result = function(*arguments, **options)
+            seconds[stage] += time.perf_counter() - start
+            return result
+
+        return run
+
+    def watch(*stages):
+        for stage, owner, name in stages:
+            monkeypatch.setattr(owner, name, counted(stage, getattr(owner, name)))
+        return seconds
+
+    return watch
 
 
 def pytest_terminal_summary(terminalreporter):

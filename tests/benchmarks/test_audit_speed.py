@@ -1,7 +1,6 @@
 """A whole audit, with its finder, beside one bare forward pass; and what large inputs cost."""
 
 import time
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -43,28 +42,16 @@ def model():
 
 
 @pytest.fixture
-def stages(monkeypatch):
+def stages(time_stages):
     """The seconds that each stage of an audit takes."""
-    seconds = Counter()
-
-    def count(stage, owner, name):
-        function = getattr(owner, name)
-
-        def run(*arguments, **options):
-            start = time.perf_counter()
-            result = function(*arguments, **options)
-            seconds[stage] += time.perf_counter() - start
-            return result
-
-        monkeypatch.setattr(owner, name, run)
-
-    count("scoring and keeping layers", _observing, "read_images")
-    count("depth and maps", _observing, "depths_and_maps")
-    count("decoding", _effects, "decode")
-    count("edits", _observing.Recording, "edit")
-    count("finder", _observing, "find_leads")
-    count("finder", _observing, "galleries")
-    return seconds
+    return time_stages(
+        ("scoring and keeping layers", _observing, "read_images"),
+        ("depth and maps", _observing, "depths_and_maps"),
+        ("decoding", _effects, "decode"),
+        ("edits", _observing.Recording, "edit"),
+        ("finder", _observing, "find_leads"),
+        ("finder", _observing, "galleries"),
+    )
 
 
 @pytest.mark.parametrize("count", [2000, 20_000])

@@ -1,8 +1,6 @@
 """From images to depths, beside a bare forward pass and the usual ways; all warm, in seconds."""
 
 import copy
-import time
-from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -155,30 +153,19 @@ def test_search(job, clock, metric, method):
 @pytest.mark.parametrize(
     ("metric", "bounds"), [("l1", _bounds.ByteCodes), ("l2", _bounds.InnerProducts)]
 )
-def test_profile_of_the_search(job, figures, monkeypatch, metric, bounds):
+def test_profile_of_the_search(job, figures, time_stages, metric, bounds):
     """On one thread, so that the stages add up."""
     reference, queries = features_of(job)
     expected = clone(job.pipeline[1]).set_params(metric=metric).fit(reference).transform(queries)
-    seconds = Counter()
-
-    def counted(stage, function):
-        def run(*arguments):
-            start = time.perf_counter()
-            result = function(*arguments)
-            seconds[stage] += time.perf_counter() - start
-            return result
-
-        return run
-
-    for stage, owner, name in (
+    depth = clone(job.pipeline[1]).set_params(metric=metric, n_jobs=1)
+    seconds = time_stages(
         ("coding the reference", bounds, "__init__"),
         ("scan", bounds, "compare"),
         ("re-ranking", _kernels, "measure"),
-    ):
-        monkeypatch.setattr(owner, name, counted(stage, getattr(owner, name)))
-    depth = clone(job.pipeline[1]).set_params(metric=metric, n_jobs=1)
-    counted("fit", depth.fit)(reference)
-    found = counted("search", depth.transform)(queries)
+        ("fit", PredictionDepth, "fit"),
+        ("search", PredictionDepth, "transform"),
+    )
+    found = depth.fit(reference).transform(queries)
     whole = seconds["fit"] + seconds.pop("search")
     figures[f"{job.name}: {metric} on one thread"] = whole
     figures |= {f"{job.name}: {metric} share of {k}": v / whole for k, v in seconds.items()}
