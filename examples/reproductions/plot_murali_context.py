@@ -23,7 +23,8 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # Claims
 # ------
 # Depth is measured on the training images, as in the paper. The stand-ins are other tasks, so
-# where accuracies are close to the paper's, that is chance.
+# where accuracies are close to the paper's, that is chance. The early peak alone is weak evidence
+# here: the balanced VGG16 has one too, with 58% of its images against the tied one's 75%.
 pd.read_csv("results/murali-context/claims.csv").style.hide().format(escape="html")
 
 # %%
