@@ -11,6 +11,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from files import write_image
 from realdata import data_file, pretrained
@@ -94,3 +95,17 @@ def test_the_study(tmp_path, monkeypatch, capsys):
     )
     monkeypatch.chdir(tmp_path)
     run_page(DOCS / "study.md", {}, capsys)
+
+
+def test_the_guide_counts_the_stored_claims():
+    page = (DOCS / "reproductions.md").read_text("utf-8")
+    rows = re.findall(r"^\| `([\w-]+)` \|.*\| (\d+) of (\d+) \|$", page, re.M)
+    shown = {name: (int(held), int(total)) for name, held, total in rows}
+    stored = {}
+    for path in (ROOT / "examples/reproductions/results").glob("*/claims.csv"):
+        if path.parent.name.startswith(("boland", "murali")):
+            outcomes = pd.read_csv(path)["held"]
+            stored[path.parent.name] = (outcomes.sum(), len(outcomes))
+    assert shown == stored
+    held, total = map(sum, zip(*stored.values(), strict=True))
+    assert f"{held} of the papers' {total} claims hold" in page
