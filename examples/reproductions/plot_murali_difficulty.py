@@ -2,9 +2,9 @@
 Murali et al., figure 4: datasets by difficulty
 ===============================================
 
-VGG16 at 32 pixels on up to 8,000 grey training and 1,000 test images of each dataset, with every
-depth defined, as in the authors' notebook. Each model sees about 24,000 images in all, with one
-seed.
+As in the authors' notebook, VGG16 trains on grey images of 32 pixels with SGD at 0.1 until it has
+seen 180,000, each probe samples 8x8 pixels of a layer, and every depth is defined. Ours has a
+quarter of the channels, up to 8,000 training and 2,000 test images, and one seed.
 
 .. code-block:: console
 
@@ -22,15 +22,18 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# **The order is the paper's but for one pair.** KMNIST is shallower than Fashion-MNIST by 0.2
-# layers, and each mean has a standard error of 0.1. The paper's KMNIST is twice as deep. Both of
-# our splits are cut from KMNIST's official test set, so they lack any shift between its official
-# splits; that may be the cause, and could not be tested.
+# **The order is the paper's but for one pair.** KMNIST is level with Fashion-MNIST, where the
+# paper's is a layer deeper. Our KMNIST is too easy: both splits are cut from the official test set,
+# and 97% of the test images are right, against 88% in the notebook's log.
 #
-# **Without the patch, 23% are still right**, against 10% by chance and 8% in the paper. The model
-# relies on the patch, and has learned a little of the characters too. The paper trains 25 times
-# longer, at 20 times the rate. At that rate so short a run learns too little to tell: it gets 47%
-# with the patch and 15% without (``rates.csv``).
+# The table's last row is a control, which was added for that failure and does not count. It clusters
+# each character into 20 styles, and tests on four that training lacks. Accuracy falls to 91%, and
+# KMNIST takes the paper's place in the order. So a shift between the splits is enough to explain
+# it; the official splits were not tried.
+#
+# The standard errors cover the choice of test images alone. Training varies more: on another
+# processor, SVHN's mean was 7.2, with the same order. ``mean_depth_if_averaged`` is from this
+# library's own probes, which average a layer's pixels.
 pd.read_csv("results/murali-difficulty/claims.csv").style.hide().format(escape="html")
 
 # %%
