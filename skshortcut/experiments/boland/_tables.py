@@ -106,11 +106,10 @@ def _table1_jobs(scale: Scale) -> list[Job]:
     ]
     # AdamW at the paper's rate wrecks pretrained weights, and a short run then misses faint cues.
     rates = {"sgd": 0.01, "adamw": scale.pick(0.001, 0.01)}
+    # The paper names no momentum. With it, a short run at this rate leaves Inception near chance.
+    momentum = scale.pick(0.0, 0.9)
     jobs = []
     for dataset, model, optimizer in scale.grid(some, everything):
-        # The paper names no momentum. In a short run, ResNet-34 learns too little of the X-rays
-        # without it, and Inception stays near chance with it.
-        momentum = 0.9 if model == "resnet34" or scale.is_paper else 0.0
         jobs += comparison(scale, dataset, model, optimizer, rates[optimizer], momentum=momentum)
     return jobs
 

@@ -70,7 +70,7 @@ def domino_job(scale: Scale, spurious: str, core: str, seed: int, *, tied: bool 
 
 
 def _jobs(scale: Scale) -> list[Job]:
-    seeds = scale.grid(range(4))
+    seeds = scale.grid(range(2), range(4))
     pairs = [domino_job(scale, *pair, seed) for seed in seeds for pair in _DOMINOES]
     return pairs + [domino_job(scale, top, core, 0, tied=tied) for top, core, tied in _CONTROLS]
 
