@@ -2,9 +2,13 @@
 Boland et al., table 2: harm by cue and learning rate
 =====================================================
 
-A small ResNet of 13 convolutions is trained from scratch on 1,046 ChestX-ray14 images, which stand
-in for CheXpert, at 64 pixels for 15 to 70 balanced epochs, and tested on 361. There are five seeds;
-SGD runs at three rates, and AdamW at 0.01 only. The paper's ISIC models are left out.
+ResNet-18 starts from ImageNet's weights and trains on 1,046 ChestX-ray14 images, which stand in for
+CheXpert, at 64 pixels for 6 to 20 balanced epochs. It is tested on 361. There are five seeds; SGD
+runs at three rates, and AdamW at 0.001 only. The paper's ISIC models are left out.
+
+The paper gives no sizes for its cues, and its models learn the curve only in part. The default
+curve is learned almost outright, so this table draws a thinner and fainter one. It was chosen on
+another finding, effusion, with other seeds.
 
 .. code-block:: console
 
@@ -22,19 +26,18 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# Four of the six claims fail, and this stand-in is a poor test of them. The paper's models learn
-# the cues in part, and keep an AUC of 0.55 to 0.70. Here SGD learns nearly all of them outright (a
-# ``cue_gain`` of 0.5 is the most possible), and the clean models reach only 0.55 to 0.63. So every
-# AUC with a cue lies between 0.48 and 0.55, which leaves little to order or to correlate.
+# Every cue was learned, and divergence falls from cue to cue in the paper's order. The claims about
+# AUC are poorly tested here, whether they hold or fail: with SGD the clean models reach only 0.52 to
+# 0.62, where the paper's reach 0.70 to 0.74.
 #
-# **Divergence does not fall to the complex object.** At 64 pixels the curve is an easy cue: it is
-# decided a little earlier than the random square, where the paper's is decided as late or later.
-# Where it is hardly learned, with AdamW, its divergence is the paper's (0.12, against 0.09 to
-# 0.14), but it then does no harm, which fails the third claim. That also accounts for the sign of
-# the correlation with divergence: the curve has both the highest AUC and a high divergence.
+# **The squares' drops in AUC change places** at 0.0001. Both are learned outright (a ``cue_gain`` of
+# 0.5 is the most possible) and leave an AUC at chance, so each drop is only what the clean model
+# had. At every rate they differ by less than their deviation over seeds. Their gain from a lower
+# rate, in the fourth claim, is about as small.
 #
-# **The drops in AUC** are in the paper's order at two rates. At 0.0001 the squares change places,
-# by less than their deviation over seeds.
+# **With SGD, the curve does no measurable harm.** Its drop is within 0.006 of zero at each rate, and
+# below zero at 0.0001, which fails the third claim. These clean models have little to lose. With
+# AdamW they reach 0.70, and the same curve costs 0.14.
 pd.read_csv("results/boland-table2/claims.csv").style.hide().format(escape="html")
 
 # %%
@@ -42,6 +45,13 @@ pd.read_csv("results/boland-table2/claims.csv").style.hide().format(escape="html
 # -----
 # Columns that start with ``paper_`` have the paper's numbers.
 pd.read_csv("results/boland-table2/table.csv").style.hide().format("{}", na_rep="")
+
+# %%
+# Control
+# -------
+# The default curve, with SGD at 0.001, does harm, and diverges as much as the random square. So the
+# order of the cues depends on how strongly each is drawn, and not on its shape alone.
+pd.read_csv("results/boland-table2/controls.csv").style.hide().format("{}", na_rep="")
 
 # %%
 # Figures

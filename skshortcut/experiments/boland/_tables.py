@@ -20,7 +20,7 @@ _MODELS = ("resnet34", "densenet121", "vgg16", "inception_v3")
 _DATASETS = ("waterbirds", "isic", "chexpert")
 _OPTIMIZERS = ("sgd", "adamw")
 _RATES = (0.01, 0.001, 0.0001)
-# The paper gives no sizes. Its curve is learned only in part, and the default one outright.
+# The paper gives no sizes. Its curve is learned in part, and the default one almost outright.
 _TABLE2_CUES = PLANTED | {"complex object": CurveInjector(thickness=0.015, opacity=0.4)}
 _CONTROL, _CONTROL_SETTING = "bold complex object", ("sgd", 0.001)
 _LEAST_GAIN = 0.05  # for a cue to count as learned
