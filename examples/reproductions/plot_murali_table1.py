@@ -46,7 +46,7 @@ pd.read_csv("results/murali-table1/table.csv").style.hide().format("{}", na_rep=
 # Controls
 # --------
 # Each has one seed. In the first, the top says nothing of the class, and the core alone still gives
-# only 94.6%: the paper's 99% is out of reach for these dresses and coats.
+# only 94.6%: the paper's 99% is out of this model's reach on dresses and coats.
 #
 # The paper names those two classes, but the authors' notebook takes classes 0 and 1, T-shirts and
 # trousers. With them (``fashion_mnist_01``), core-only accuracy is the paper's: 98.7% under CIFAR-10
