@@ -28,7 +28,8 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # ------
 # Every cue was learned, and divergence falls from cue to cue in the paper's order. The claims about
 # AUC are poorly tested here, whether they hold or fail: with SGD the clean models reach only 0.52 to
-# 0.62, where the paper's reach 0.70 to 0.74.
+# 0.62, where the paper's reach 0.70 to 0.74. At 0.01 they do not even fit their training images
+# (the last loss averages 0.70, and guessing gives 0.69), which favours the fourth claim.
 #
 # **The squares' drops in AUC change places** at 0.0001. Both are learned outright (a ``cue_gain`` of
 # 0.5 is the most possible) and leave an AUC at chance, so each drop is only what the clean model
