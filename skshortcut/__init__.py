@@ -1,18 +1,11 @@
 """Find out whether, where and when a torch image classifier takes a shortcut."""
 
 from skshortcut.audit import MultiLabelAudit, ShortcutAudit, compare_audits
+from skshortcut.depth import DepthMonitor, PredictionDepth, ShortcutLocalizer, probe_accuracy
 from skshortcut.discovery import ShortcutFinder
 from skshortcut.explain import ProbeGradCAM
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
-from skshortcut.probes import (
-    AttributeProbe,
-    DepthMonitor,
-    PredictionDepth,
-    ShortcutLocalizer,
-    UsableInformation,
-    compare_difficulty,
-    probe_accuracy,
-)
+from skshortcut.probes import AttributeProbe, UsableInformation, compare_difficulty
 from skshortcut.repair import ShortcutRepair
 from skshortcut.training import TorchClassifier
 

@@ -20,26 +20,3 @@ from skshortcut._runtime._logits import (
 from skshortcut._runtime._opaque import OpaqueModel, as_opaque
 from skshortcut._runtime._outputs import Output, class_scores, tensors_in
 from skshortcut._runtime._taps import run_tapped
-
-__all__ = [
-    "CONVOLUTIONS",
-    "OpaqueModel",
-    "Output",
-    "are_probabilities",
-    "as_margins",
-    "as_opaque",
-    "borrowed",
-    "check_outputs",
-    "class_scores",
-    "fingerprint",
-    "inherited",
-    "is_classifier",
-    "lie_in_unit_range",
-    "model_failure",
-    "on_device",
-    "placement",
-    "run_tapped",
-    "tensors_in",
-    "unwrap",
-    "warn_if_random",
-]

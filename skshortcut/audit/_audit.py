@@ -36,8 +36,8 @@ from skshortcut.audit._summary import Record, Source, summarise
 from skshortcut.audit._verdicts import findings_table, judge
 from skshortcut.audit._wording import Wording
 from skshortcut.exceptions import ResultWarning
-from skshortcut.features import ModelReader
-from skshortcut.images import check_feature_count
+from skshortcut.features._reader import ModelReader
+from skshortcut.images._opening import check_feature_count
 
 
 class ShortcutAudit(BaseAudit):

@@ -14,7 +14,7 @@ from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
     check_number,
 )
-from skshortcut.features import LayerSpec
+from skshortcut.features._selection import LayerSpec
 from skshortcut.injectors import BaseInjector
 
 

@@ -16,8 +16,8 @@ from skshortcut._utils.validation import as_groups, listing
 from skshortcut.audit._harm import observed_auc
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._wording import counted
-from skshortcut.features import ModelReader
-from skshortcut.images import hash_rows
+from skshortcut.features._reader import ModelReader
+from skshortcut.images._pixels import hash_rows
 from skshortcut.repair import ShortcutRepair
 
 REPAIR_OVERLAP = "The repair was fitted on"

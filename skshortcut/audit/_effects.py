@@ -11,7 +11,7 @@ from skshortcut._utils.progress import Verbose
 from skshortcut.audit._associations import Association, Associations
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._shifts import Shift, measure_shift
-from skshortcut.probes import decode, median_cut
+from skshortcut.probes._attribute import decode, median_cut
 
 # Shares of alpha. They are fixed, so an attribute's verdict is the same with or without images.
 _ATTRIBUTES, _EDITS, _PROPERTIES = 0.5, 0.25, 0.25

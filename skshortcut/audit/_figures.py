@@ -12,7 +12,7 @@ from scipy import special
 
 from skshortcut._utils.attributes import MISSING
 from skshortcut.audit._summary import Record
-from skshortcut.discovery import Gallery
+from skshortcut.discovery._maps import Gallery
 from skshortcut.displays import (
     CueDisplay,
     DepthDisplay,

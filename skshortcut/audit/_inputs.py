@@ -14,7 +14,7 @@ from skshortcut._utils.validation import class_codes, listing
 from skshortcut.audit._observations import Cases
 from skshortcut.images import Images, open_images
 from skshortcut.injectors import BaseInjector
-from skshortcut.interventions import Edit, mask_border, mask_corners, mask_outside, plant
+from skshortcut.interventions._edits import Edit, mask_border, mask_corners, mask_outside, plant
 
 
 def read_cases(

@@ -7,10 +7,11 @@ import numpy as np
 from skshortcut._runtime import placement
 from skshortcut._utils.devices import resolve_device
 from skshortcut.audit._observations import Inside
+from skshortcut.depth import PredictionDepth
 from skshortcut.explain import layer_maps
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
-from skshortcut.images import Images, thumbnail
-from skshortcut.probes import PredictionDepth
+from skshortcut.images import Images
+from skshortcut.images._shrinking import thumbnail
 
 _N_MAPS = 6
 

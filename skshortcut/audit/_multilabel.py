@@ -21,7 +21,7 @@ from skshortcut.audit._observations import Cases, Observations
 from skshortcut.audit._observing import Recording, Task
 from skshortcut.audit._summary import Source
 from skshortcut.exceptions import ResultWarning
-from skshortcut.features import ModelReader
+from skshortcut.features._reader import ModelReader
 
 _UNKNOWN = -1
 

@@ -9,9 +9,10 @@ from scipy import special
 
 from skshortcut._stats import join_copies
 from skshortcut._utils.attributes import Attribute
-from skshortcut.discovery import Gallery, Leads
+from skshortcut.discovery._leads import Leads
+from skshortcut.discovery._maps import Gallery
 from skshortcut.features import LayerFeatures
-from skshortcut.interventions import Design
+from skshortcut.interventions._edits import Design
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,14 @@ from skshortcut.audit._observations import Cases, Edited, Inside, Observations
 from skshortcut.audit._properties import PROPERTIES
 from skshortcut.audit._reading import read_images
 from skshortcut.audit._shifts import is_settled
-from skshortcut.discovery import Scored, find_leads, galleries
-from skshortcut.features import LayerFeatures, ModelReader
+from skshortcut.discovery._leads import Scored, find_leads
+from skshortcut.discovery._maps import galleries
+from skshortcut.features import LayerFeatures
+from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
-from skshortcut.interventions import Edit, choose_donors, score_edited
-from skshortcut.probes import in_turns
+from skshortcut.interventions._edits import Edit
+from skshortcut.interventions._scoring import choose_donors, score_edited
+from skshortcut.probes._attribute import in_turns
 
 _FIRST_EDITED = 128  # images; the sample doubles while a verdict is open
 _BATCHES_TO_SETTLE = 100  # before that, batch norm's statistics still hold their first values

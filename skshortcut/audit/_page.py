@@ -14,7 +14,8 @@ from skshortcut.audit._leads import with_matches
 from skshortcut.audit._summary import Record, provenance, records
 from skshortcut.audit._verdicts import VERDICTS
 from skshortcut.audit._wording import Wording
-from skshortcut.discovery import Gallery, ShortcutFinder
+from skshortcut.discovery import ShortcutFinder
+from skshortcut.discovery._maps import Gallery
 
 
 def _number(value: float | None, spec: str = ".2f") -> str:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut.images import Batch
-from skshortcut.interventions import borders, corners
+from skshortcut.images._source import Batch
+from skshortcut.interventions._regions import borders, corners
 
 PROPERTIES = ["brightness", "contrast", "border", "corner marks", "size", "sharpness", "colour"]
 

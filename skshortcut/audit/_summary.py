@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from skshortcut._stats import depth_counts
 from skshortcut._utils.attributes import Attribute
 from skshortcut._utils.files import plain
 from skshortcut.audit._first_page import first_page
@@ -15,8 +16,7 @@ from skshortcut.audit._notes import Notes
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._verdicts import Finding
 from skshortcut.audit._wording import Wording
-from skshortcut.features import ModelReader
-from skshortcut.probes import depth_counts
+from skshortcut.features._reader import ModelReader
 
 FORMAT_VERSION = 1
 LIMITS = [

@@ -9,7 +9,8 @@ import pandas as pd
 
 from skshortcut._utils.cluster import on_cluster
 from skshortcut._utils.files import write_csv
-from skshortcut.audit import VERDICTS, ShortcutAudit, is_moot
+from skshortcut.audit import ShortcutAudit
+from skshortcut.audit._verdicts import VERDICTS, is_moot
 from skshortcut.cli._auditing import add_threshold_flag, fitted_audit, threshold_of
 from skshortcut.cli._errors import blaming, in_flags
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags

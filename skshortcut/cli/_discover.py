@@ -5,7 +5,7 @@ import argparse
 import pandas as pd
 
 from skshortcut._utils.files import write_csv, write_text
-from skshortcut.audit import leads_page
+from skshortcut.audit._page import leads_page
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
 from skshortcut.cli._model import classes_of, read_model, running_options
 from skshortcut.cli._output import check_writable, report_names, writing

@@ -15,7 +15,8 @@ from skshortcut.cli._model import classes_of, read_model, running_options
 from skshortcut.cli._output import check_writable, report_names, writing
 from skshortcut.cli._table import attribute_names, columns_of, read_data
 from skshortcut.datasets import split_by_group
-from skshortcut.repair import METHODS, ShortcutRepair
+from skshortcut.repair import ShortcutRepair
+from skshortcut.repair._repair import METHODS
 
 _TEST_FRACTION = 1 / 3
 

@@ -7,7 +7,9 @@ from pathlib import Path
 from skshortcut._utils.files import write_text
 from skshortcut.cli._config import config_text
 from skshortcut.cli._output import check_writable
-from skshortcut.experiments import EXPERIMENTS, PRESETS, JobsFailedError, reproduce
+from skshortcut.experiments import JobsFailedError, reproduce
+from skshortcut.experiments._experiment import PRESETS
+from skshortcut.experiments._reproduce import EXPERIMENTS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

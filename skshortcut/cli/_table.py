@@ -12,7 +12,9 @@ from sklearn.utils import Bunch
 from skshortcut._utils.validation import listing
 from skshortcut.cli._errors import blaming
 from skshortcut.cli._flags import dict_of, require, value_of
-from skshortcut.datasets import from_frame, parse_labels, read_table, without_images
+from skshortcut.datasets._files import from_frame, without_images
+from skshortcut.datasets._labels import parse_labels
+from skshortcut.datasets._table import read_table
 
 
 def attribute_names(arguments: argparse.Namespace) -> list[str]:

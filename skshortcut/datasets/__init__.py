@@ -15,36 +15,26 @@ from skshortcut.datasets._confounds import (
 )
 from skshortcut.datasets._digits import load_digits, load_marked_digits
 from skshortcut.datasets._fetching import (
-    FETCHERS,
     fetch_cifar10,
     fetch_fashion_mnist,
     fetch_kmnist,
     fetch_mnist,
     fetch_svhn,
 )
-from skshortcut.datasets._files import (
-    from_frame,
-    load_image_folder,
-    load_image_table,
-    without_images,
-)
+from skshortcut.datasets._files import load_image_folder, load_image_table
 from skshortcut.datasets._home import get_data_home
-from skshortcut.datasets._labels import parse_labels
 from skshortcut.datasets._npz import load_npz
 from skshortcut.datasets._photographs import load_isic2017, load_nico, load_waterbirds
 from skshortcut.datasets._planted import make_dominoes, make_patched_kmnist
 from skshortcut.datasets._radiographs import load_chexpert, load_covid, load_mimic_cxr, load_nih
-from skshortcut.datasets._table import read_table
 
 __all__ = [
-    "FETCHERS",
     "combine_sources",
     "fetch_cifar10",
     "fetch_fashion_mnist",
     "fetch_kmnist",
     "fetch_mnist",
     "fetch_svhn",
-    "from_frame",
     "get_data_home",
     "load_chexpert",
     "load_covid",
@@ -65,10 +55,7 @@ __all__ = [
     "make_nih_covid",
     "make_patched_kmnist",
     "make_source_confound",
-    "parse_labels",
-    "read_table",
     "sample_classes",
     "select",
     "split_by_group",
-    "without_images",
 ]

@@ -24,7 +24,9 @@ from skshortcut.datasets._checks import (
 from skshortcut.datasets._labels import BLANKS, LabelMap, parse_labels
 from skshortcut.datasets._table import read_table, with_numbers
 from skshortcut.exceptions import DataWarning
-from skshortcut.images import ImageFiles, UnreadableFilesError, Window, is_image_file
+from skshortcut.images import ImageFiles, UnreadableFilesError
+from skshortcut.images._decoding import is_image_file
+from skshortcut.images._medical import Window
 
 _NEVER_IMAGES = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
 _MASK = "(?:masks?|seg|segmentations?|gt)"

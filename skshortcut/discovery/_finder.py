@@ -26,9 +26,13 @@ from skshortcut._utils.validation import (
 from skshortcut.discovery._leads import FEWEST_IMAGES, Scored, find_leads
 from skshortcut.discovery._maps import Gallery, galleries, lead_maps
 from skshortcut.discovery._words import IMAGE_TEXT_MODEL, VOCABULARY, rank_words
-from skshortcut.features import ChannelSummaries, Layer, LayerSpec, ModelReader, summarise_channels
-from skshortcut.images import Images, check_feature_count
-from skshortcut.probes import sample_by_label
+from skshortcut.features._layer import Layer
+from skshortcut.features._reader import ModelReader
+from skshortcut.features._selection import LayerSpec
+from skshortcut.features._summaries import ChannelSummaries, summarise_channels
+from skshortcut.images import Images
+from skshortcut.images._opening import check_feature_count
+from skshortcut.probes._attribute import sample_by_label
 
 
 class ShortcutFinder(SharingEstimator):

@@ -8,8 +8,11 @@ import torch
 from scipy import ndimage
 
 from skshortcut.discovery._leads import Lead, Leads
-from skshortcut.features import Layer, ModelReader
-from skshortcut.images import Images, resized_array, thumbnail, thumbnail_size
+from skshortcut.features._layer import Layer
+from skshortcut.features._reader import ModelReader
+from skshortcut.images import Images
+from skshortcut.images._preprocess import resized_array
+from skshortcut.images._shrinking import thumbnail, thumbnail_size
 
 _MOST_LABELS = 2
 _BLUR = 0.02  # of the image's side

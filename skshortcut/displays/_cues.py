@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skshortcut.discovery import Gallery, ShortcutFinder
+from skshortcut.discovery import ShortcutFinder
+from skshortcut.discovery._maps import Gallery
 from skshortcut.displays._axes import get_axes, plain, readable
 from skshortcut.displays._heatmaps import as_picture
 

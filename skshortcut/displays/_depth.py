@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from skshortcut._stats import depth_counts
 from skshortcut._utils.validation import as_column, check_number
+from skshortcut.depth import DepthMonitor
 from skshortcut.displays._axes import ALERT, colors, get_axes, label_layers, plain, readable
-from skshortcut.probes import DepthMonitor, UsableInformation, depth_counts
+from skshortcut.probes import UsableInformation
 
 
 def _layer_names(estimator: Any) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from skshortcut.depth import ShortcutLocalizer
 from skshortcut.displays._axes import (
     ALERT,
     colors,
@@ -17,7 +18,6 @@ from skshortcut.displays._axes import (
     short_name,
 )
 from skshortcut.displays._depth import DepthDisplay
-from skshortcut.probes import ShortcutLocalizer
 
 
 class DivergenceDisplay:

@@ -12,11 +12,12 @@ from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import encode_classes
 from skshortcut.audit import ShortcutAudit, compare_audits
 from skshortcut.datasets import load_marked_digits, load_npz, sample_classes, select, split_by_group
-from skshortcut.discovery import FEWEST_IMAGES, ShortcutFinder
+from skshortcut.depth import ShortcutLocalizer
+from skshortcut.discovery import ShortcutFinder
+from skshortcut.discovery._leads import FEWEST_IMAGES
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import Preprocess, open_images
 from skshortcut.injectors import SquareInjector
-from skshortcut.probes import ShortcutLocalizer
 from skshortcut.repair import ShortcutRepair
 from skshortcut.training import TorchClassifier
 

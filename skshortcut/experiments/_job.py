@@ -15,15 +15,17 @@ import xxhash
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
+from skshortcut._stats import depth_counts
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import class_codes
+from skshortcut.depth import DepthMonitor, PredictionDepth
 from skshortcut.experiments._pretrained import imagenet_model, imagenet_preprocess
 from skshortcut.explain import layer_maps
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import Preprocess, open_images, to_bytes
 from skshortcut.models import probe_layers
-from skshortcut.probes import DepthMonitor, PredictionDepth, depth_counts
-from skshortcut.training import TorchClassifier, build_model
+from skshortcut.training import TorchClassifier
+from skshortcut.training._building import build_model
 
 Result = dict[str, np.ndarray]
 _DELTA = {"boland": 0.0, "murali": 0.1}

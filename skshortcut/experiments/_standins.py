@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from skshortcut.datasets import FETCHERS, load_npz, sample_classes
+from skshortcut.datasets import load_npz, sample_classes
+from skshortcut.datasets._fetching import FETCHERS
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Split
 from skshortcut.images import to_bytes

@@ -8,9 +8,10 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._utils.validation import check_number
+from skshortcut.depth import ShortcutLocalizer
 from skshortcut.explain._gradcam import ProbeGradCAM, stacked
-from skshortcut.features import LayerFeatureExtractor, find_layer
-from skshortcut.probes import ShortcutLocalizer
+from skshortcut.features import LayerFeatureExtractor
+from skshortcut.features._container import find_layer
 
 
 def layer_maps(

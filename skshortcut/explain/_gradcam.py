@@ -15,12 +15,13 @@ from skshortcut._runtime import Output
 from skshortcut._utils.estimators import NativeOutputMixin
 from skshortcut._utils.progress import progress
 from skshortcut._utils.validation import check_choice, listing
+from skshortcut.depth import PredictionDepth
 from skshortcut.exceptions import ResultWarning
 from skshortcut.explain._heads import through_neighbors, through_output
 from skshortcut.explain._maps import RULES, Placement, trace_to_input, weigh
-from skshortcut.features import LayerFeatureExtractor, find_layer
-from skshortcut.images import check_feature_count
-from skshortcut.probes import PredictionDepth
+from skshortcut.features import LayerFeatureExtractor
+from skshortcut.features._container import find_layer
+from skshortcut.images._opening import check_feature_count
 
 _HEADS = ("contrast", "soft_knn", "output")
 _MOST_IMAGES_AT_ONCE = 16  # gradients take far more memory than a forward pass

@@ -6,10 +6,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from skshortcut._runtime import Output, class_scores
+from skshortcut._runtime import Output, class_scores, run_tapped
 from skshortcut._utils.validation import check_number, class_codes
-from skshortcut.features import Layer, LayerFeatures, run_tapped
-from skshortcut.probes import PredictionDepth, count_votes, winners
+from skshortcut.depth import PredictionDepth
+from skshortcut.depth._votes import count_votes, winners
+from skshortcut.features import LayerFeatures
+from skshortcut.features._layer import Layer
 
 
 class Sensitivity(NamedTuple):

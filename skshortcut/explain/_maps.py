@@ -11,9 +11,11 @@ from scipy.spatial.distance import cdist
 from torch import nn
 from torch.nn import functional as F
 
+from skshortcut._runtime import run_tapped
 from skshortcut.exceptions import ResultWarning
-from skshortcut.features import Layer, run_tapped
-from skshortcut.images import Batch, ModelInput, resize
+from skshortcut.features._layer import Layer
+from skshortcut.images._preprocess import ModelInput, resize
+from skshortcut.images._source import Batch
 
 RULES = {"gradcam": "GradCAM", "hirescam": "HiResCAM"}
 _MAP_BLUR, _BASELINE_BLUR = 1.5 / 32, 1 / 8  # of each side

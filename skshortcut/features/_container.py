@@ -14,8 +14,8 @@ from skshortcut._utils.seeds import scramble
 from skshortcut._utils.storage import MaxMemory, allocate
 from skshortcut._utils.validation import as_column, as_groups, as_labels, listing
 from skshortcut.features import _file
-from skshortcut.images import as_array, hash_rows
-from skshortcut.neighbors import row_blocks
+from skshortcut.images._pixels import as_array, hash_rows
+from skshortcut.neighbors._request import row_blocks
 
 _SIDE_DATA = ("sample_ids", "groups", "labels")
 

@@ -37,15 +37,12 @@ from skshortcut.features._recording import record
 from skshortcut.features._reference import KnownGroups, sample_reference
 from skshortcut.features._selection import LayerSpec, LayoutSpec, select_layers
 from skshortcut.features._trace import trace
-from skshortcut.images import (
-    Images,
-    ModelInput,
-    as_classes,
-    check_feature_count,
-    model_batches,
-    open_images,
-)
-from skshortcut.neighbors import spans
+from skshortcut.images import Images, open_images
+from skshortcut.images._opening import check_feature_count
+from skshortcut.images._preprocess import ModelInput
+from skshortcut.images._shrinking import model_batches
+from skshortcut.images._source import as_classes
+from skshortcut.neighbors._request import spans
 
 
 class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):

@@ -15,7 +15,7 @@ from skshortcut._utils.storage import memory_left
 from skshortcut.features._container import LayerFeatures
 from skshortcut.features._sharing import is_shared, on_workers
 from skshortcut.images import Images
-from skshortcut.neighbors import spans
+from skshortcut.neighbors._request import spans
 
 _CHUNK_BYTES = 2**28
 Consumer = Callable[[LayerFeatures, slice], np.ndarray]

@@ -26,7 +26,10 @@ from skshortcut._utils.progress import progress
 from skshortcut.features._extractor import LayerFeatureExtractor
 from skshortcut.features._layer import Layer
 from skshortcut.features._pace import with_weights_in
-from skshortcut.images import Batch, Images, ModelInput, model_batches, open_images
+from skshortcut.images import Images, open_images
+from skshortcut.images._preprocess import ModelInput
+from skshortcut.images._shrinking import model_batches
+from skshortcut.images._source import Batch
 
 # Is shown a layer's tensor for some rows, and must be done with it when it returns.
 Listener = Callable[[Layer, torch.Tensor, slice], None]

@@ -9,7 +9,7 @@ import joblib
 
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut.images import Images
-from skshortcut.neighbors import spans
+from skshortcut.neighbors._request import spans
 
 _PARTS_FOR_A_WORKER = 4  # a worker that dies loses one; each is sent the model and the reference
 _MOST_BATCHES = 200

@@ -23,14 +23,10 @@ from skshortcut._utils.validation import (
     require_labels,
 )
 from skshortcut.exceptions import DataWarning
-from skshortcut.images import (
-    ArrayImages,
-    Batch,
-    Images,
-    check_feature_count,
-    from_unit_range,
-    open_images,
-)
+from skshortcut.images import Images, open_images
+from skshortcut.images._opening import check_feature_count
+from skshortcut.images._pixels import from_unit_range
+from skshortcut.images._source import ArrayImages, Batch
 
 NO_CUE = -1
 _CHOOSING, _DRAWING = 0, 1  # separate streams: a cue looks the same however it was assigned

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from skshortcut.images import Images, resized_array
+from skshortcut.images import Images
+from skshortcut.images._preprocess import resized_array
 from skshortcut.injectors import BaseInjector
 from skshortcut.interventions._regions import Region, borders, corners, outside
 

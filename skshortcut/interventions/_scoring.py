@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from skshortcut._utils.progress import progress
-from skshortcut.features import ModelReader
-from skshortcut.images import Batch, Images, model_batches, shrunk_size, stacked_if_alike
+from skshortcut.features._reader import ModelReader
+from skshortcut.images import Images
+from skshortcut.images._shrinking import model_batches, shrunk_size
+from skshortcut.images._source import Batch, stacked_if_alike
 from skshortcut.interventions._edits import Edit
 
 

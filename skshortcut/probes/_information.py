@@ -19,8 +19,11 @@ from skshortcut._utils.validation import (
     encode_classes,
     require_labels,
 )
-from skshortcut.features import LayerFeatures, as_features, check_same_layers, find_layer
-from skshortcut.images import Images, check_feature_count, open_images
+from skshortcut.features import LayerFeatures
+from skshortcut.features._container import find_layer
+from skshortcut.features._input import as_features, check_same_layers
+from skshortcut.images import Images, open_images
+from skshortcut.images._opening import check_feature_count
 from skshortcut.probes._linear import LinearProbe
 
 Inputs = np.ndarray | Images

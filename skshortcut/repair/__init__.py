@@ -1,5 +1,5 @@
 """Corrected models."""
 
-from skshortcut.repair._repair import METHODS, ShortcutRepair
+from skshortcut.repair._repair import ShortcutRepair
 
-__all__ = ["METHODS", "ShortcutRepair"]
+__all__ = ["ShortcutRepair"]

@@ -8,7 +8,7 @@ import numpy as np
 from torch import nn
 
 from skshortcut._stats import deal_units
-from skshortcut.features import ModelReader
+from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
 from skshortcut.repair import _linear, _tuning
 from skshortcut.repair._cells import Cells

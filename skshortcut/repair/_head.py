@@ -12,7 +12,7 @@ from scipy import special
 from torch import nn
 
 from skshortcut._runtime import CONVOLUTIONS
-from skshortcut.features import ModelReader
+from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
 
 _TRIED_ON = 8  # images

@@ -37,10 +37,14 @@ from skshortcut._utils.validation import (
     listing,
     require_labels,
 )
-from skshortcut.discovery import FEWEST_IMAGES, ShortcutFinder
+from skshortcut.discovery import ShortcutFinder
+from skshortcut.discovery._leads import FEWEST_IMAGES
 from skshortcut.exceptions import DataWarning, ResultWarning
-from skshortcut.features import LayerSpec, ModelReader, find_layer
-from skshortcut.images import Images, check_feature_count
+from skshortcut.features._container import find_layer
+from skshortcut.features._reader import ModelReader
+from skshortcut.features._selection import LayerSpec
+from skshortcut.images import Images
+from skshortcut.images._opening import check_feature_count
 from skshortcut.repair._candidates import UNCHANGED, Workshop
 from skshortcut.repair._cells import FEWEST_TO_JUDGE, Cells
 from skshortcut.repair._head import Head, find_head, read_head_inputs

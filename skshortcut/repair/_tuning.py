@@ -13,10 +13,12 @@ from torch import nn
 from torch.nn import functional as F
 
 from skshortcut._runtime import are_probabilities, as_margins, run_tapped
-from skshortcut.features import Layer, ModelReader
+from skshortcut.features._layer import Layer
+from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
 from skshortcut.repair._linear import logistic
-from skshortcut.training import Examples, TorchClassifier
+from skshortcut.training import TorchClassifier
+from skshortcut.training._sampling import Examples
 
 _FEWEST_STEPS = 100
 _N_PROBES, _PROBE_STRENGTH = 3, 0.01

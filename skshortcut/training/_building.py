@@ -9,7 +9,8 @@ from torch import nn
 
 from skshortcut._runtime import unwrap
 from skshortcut._utils.validation import check_choice
-from skshortcut.models import ARCHITECTURES, make_model
+from skshortcut.models import make_model
+from skshortcut.models._architectures import ARCHITECTURES
 
 _KEEP_VALUES = (
     *("View", "UnsafeView", "Squeeze", "Unsqueeze", "Select", "Slice", "ReshapeAlias", "Alias"),

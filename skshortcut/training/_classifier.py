@@ -28,7 +28,10 @@ from skshortcut._utils.validation import (
     encode_classes,
     require_labels,
 )
-from skshortcut.images import Images, ModelInput, check_feature_count, model_batches, open_images
+from skshortcut.images import Images, open_images
+from skshortcut.images._opening import check_feature_count
+from skshortcut.images._preprocess import ModelInput
+from skshortcut.images._shrinking import model_batches
 from skshortcut.training._augment import RandomRotation
 from skshortcut.training._building import build_model, build_optimizer, final_squash, start_training
 from skshortcut.training._sampling import (

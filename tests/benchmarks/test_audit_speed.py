@@ -16,7 +16,7 @@ from workloads import pictures
 
 from skshortcut import LayerFeatureExtractor, PredictionDepth, ShortcutAudit, TorchClassifier
 from skshortcut.audit import _effects, _observing
-from skshortcut.datasets import read_table
+from skshortcut.datasets._table import read_table
 from skshortcut.images import ImageFiles, Preprocess
 
 VEHICLES = [0, 1, 8, 9]

@@ -22,7 +22,7 @@ print(json.dumps(np.diff([*times, time.perf_counter()]).tolist()))
 
 def run(code, **variables):
     here = Path(__file__).parent
-    variables["PYTHONPATH"] = os.pathsep.join(map(str, (here, here.parent)))
+    variables["PYTHONPATH"] = os.pathsep.join(map(str, (here, here.parent / "support")))
     printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | variables)
     return list(map(json.loads, printed.splitlines()))
 

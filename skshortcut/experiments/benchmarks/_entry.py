@@ -10,13 +10,13 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from skshortcut.depth import PredictionDepth, ShortcutLocalizer
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Result, Split
 from skshortcut.experiments._trial import Trial
 from skshortcut.experiments.benchmarks._known_truth import datasets_at, images_of
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import open_images
-from skshortcut.probes import PredictionDepth, ShortcutLocalizer
 from skshortcut.training import TorchClassifier
 
 _WIDTHS, _STRIDES = (8, 16, 16, 32, 32, 32), (1, 2, 1, 2, 1, 1)

@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from skshortcut._stats import looks_swapped
-from skshortcut.experiments._experiment import Claim, where
-from skshortcut.experiments._trial import Run
-from skshortcut.experiments.benchmarks._known_truth import DATASETS, HARMFUL, families, harm
-from skshortcut.probes import (
+from skshortcut._stats import (
     THRESHOLDS,
     Probed,
     depth_counts,
     divergence_terms,
     divergent_positions,
+    looks_swapped,
     n_last_layers,
     significance,
     welch_test,
 )
+from skshortcut.experiments._experiment import Claim, where
+from skshortcut.experiments._trial import Run
+from skshortcut.experiments.benchmarks._known_truth import DATASETS, HARMFUL, families, harm
 
 _ALPHA = 0.05
 _RESAMPLES = 1000

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut.audit import bare_verdicts
+from skshortcut.audit._bare import bare_verdicts
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Result
 from skshortcut.experiments._trial import Trial

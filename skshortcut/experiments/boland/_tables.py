@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import balanced_accuracy_score
 
+from skshortcut._stats import depth_counts, divergence_terms, divergent_positions, welch_test
 from skshortcut.displays import CorrelationDisplay, DepthDisplay, DivergenceDisplay
 from skshortcut.experiments._experiment import Claim, Experiment, Report, Scale, tally, where
 from skshortcut.experiments._figures import maps_panel, panels
@@ -14,7 +15,6 @@ from skshortcut.experiments._job import Job
 from skshortcut.experiments._trial import Run
 from skshortcut.experiments.boland._jobs import PLANTED, comparison
 from skshortcut.injectors import CurveInjector
-from skshortcut.probes import depth_counts, divergence_terms, divergent_positions, welch_test
 
 _MODELS = ("resnet34", "densenet121", "vgg16", "inception_v3")
 _DATASETS = ("waterbirds", "isic", "chexpert")

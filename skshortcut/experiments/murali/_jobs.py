@@ -10,7 +10,8 @@ from skshortcut import datasets
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Job, Split
 from skshortcut.experiments._standins import as_split, load, objects_in_scenes, resized
-from skshortcut.images import open_images, to_bytes, with_channels
+from skshortcut.images import open_images, to_bytes
+from skshortcut.images._pixels import with_channels
 from skshortcut.injectors import CurveInjector
 
 PATCHED = "kmnist with patch"

@@ -1,0 +1,213 @@
+"""``DepthMonitor``: prediction depth over the course of training."""
+
+import copy
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import clone
+
+from skshortcut._runtime import is_classifier, unwrap
+from skshortcut._stats import depth_counts
+from skshortcut._utils.estimators import SharingEstimator
+from skshortcut._utils.progress import Verbose, progress
+from skshortcut._utils.validation import check_number, import_extra
+from skshortcut.depth._depth import PredictionDepth
+from skshortcut.exceptions import ResultWarning
+from skshortcut.features import LayerFeatureExtractor
+from skshortcut.features._selection import LayerSpec
+from skshortcut.models import load_weights
+
+
+class DepthMonitor(SharingEstimator):
+    """Follow prediction depth from epoch to epoch, and raise an alarm at an early peak.
+
+    Murali et al. (2023) found that an easy shortcut shows within two epochs, as most images being
+    decided in the first layers. An easy task peaks early too, and a hard shortcut does not: an
+    alarm is a reason to look at heat maps, and silence is no clearance.
+
+    Pass the monitor in ``TorchClassifier(callbacks=[...])``, or call :meth:`update` from your own
+    loop; see also :meth:`skorch_callback`, :meth:`lightning_callback` and :meth:`replay`. It does
+    not change the training's result.
+
+    Read more in the :doc:`user guide </monitoring>`.
+
+    Parameters
+    ----------
+    X_reference, y_reference : images and array-like
+        Training images and their classes, for the probes.
+    X : images
+        The images whose depth is followed, from the training distribution.
+    layers, preprocess, channel_axis
+        As for :class:`~skshortcut.LayerFeatureExtractor`.
+    prediction_depth : PredictionDepth, default=None
+        By default ``PredictionDepth(delta=0.1)``, which leaves unclear samples undefined. The
+        reference is always class-balanced.
+    early_fraction : float, default=0.15
+        This share of the layers, rounded up, counts as early.
+    threshold : float, default=0.8
+        The alarm is raised once this share of all of ``X`` is decided early. The defaults describe
+        the shortcut models of the paper, with 80% of images in the first 16 of 121 layers.
+    groups_reference, groups : array-like, default=None
+        The groups of ``X_reference`` and of ``X``.
+    verbose : bool or "auto", default="auto"
+        Show progress; ``"auto"`` does once the work has taken three seconds.
+
+    Attributes
+    ----------
+    history_ : DataFrame
+        By epoch: ``mean_depth``, ``undefined_share``, ``early_share`` and ``alarm``.
+    alarm_epoch_ : int or None
+        The first epoch with an early peak.
+    depths_ : dict
+        Each epoch's depths.
+    depth_counts_ : DataFrame
+        Images by epoch and layer.
+    layer_names_ : list of str
+        In execution order.
+
+    See Also
+    --------
+    PredictionDepth : The measure that is followed.
+    skshortcut.displays.DepthHistoryDisplay : Draws it.
+
+    References
+    ----------
+    Murali, Puli, Yu, Ranganath and Batmanghelich. Beyond distribution shift: spurious features
+    through the lens of training dynamics. TMLR, 2023.
+
+    Examples
+    --------
+    >>> y = np.arange(120) % 2
+    >>> X = np.random.default_rng(0).normal(size=(120, 8, 8)) + 5 * y[:, None, None]
+    >>> from skshortcut.models import SmallResNet
+    >>> monitor = DepthMonitor(X[:80], y[:80], X[80:])
+    >>> monitor.update(SmallResNet(in_channels=1), epoch=1).alarm_epoch_
+    1
+    """
+
+    _shared_parameters = ("X_reference", "y_reference", "X")
+
+    def __init__(
+        self,
+        X_reference: Any,
+        y_reference: Any,
+        X: Any,
+        *,
+        layers: LayerSpec = "auto",
+        preprocess: Callable[[torch.Tensor], torch.Tensor] | None = None,
+        channel_axis: int | None = None,
+        prediction_depth: PredictionDepth | None = None,
+        early_fraction: float = 0.15,
+        threshold: float = 0.8,
+        groups_reference: Any = None,
+        groups: Any = None,
+        verbose: Verbose = "auto",
+    ) -> None:
+        self.X_reference = X_reference
+        self.y_reference = y_reference
+        self.X = X
+        self.layers = layers
+        self.preprocess = preprocess
+        self.channel_axis = channel_axis
+        self.prediction_depth = prediction_depth
+        self.early_fraction = early_fraction
+        self.threshold = threshold
+        self.groups_reference = groups_reference
+        self.groups = groups
+        self.verbose = verbose
+
+    def update(self, model: Any, epoch: int) -> Self:
+        """Measure a model as it is now. Records of this or later epochs are replaced."""
+        check_number("early_fraction", self.early_fraction, 1e-6, 1)
+        check_number("threshold", self.threshold, 0, 1)
+        check_number("epoch", epoch, 0)
+        depth = PredictionDepth(delta=0.1, verbose=self.verbose)
+        depth = depth if self.prediction_depth is None else clone(self.prediction_depth)
+        extractor = LayerFeatureExtractor(
+            model,
+            self.layers,
+            preprocess=self.preprocess,
+            channel_axis=self.channel_axis,
+            max_reference=depth.max_reference,
+            random_state=depth.random_state,
+            verbose=self.verbose,
+        ).fit(self.X_reference, self.y_reference, self.groups_reference)
+        if extractor.reference_ is None:
+            raise ValueError("y_reference is None and X_reference carries no labels. Pass them.")
+        feats = extractor.transform(self.X, groups=self.groups)
+        earlier = {e: d for e, d in getattr(self, "depths_", {}).items() if e < epoch}
+        if earlier and feats.layer_names != self.layer_names_:
+            raise ValueError("This model's layers differ from those of earlier epochs.")
+        prepared = (self.preprocess or getattr(model, "preprocess", None)) is not None
+        if getattr(self, "_was_prepared", False) and not prepared:
+            warnings.warn(
+                "The monitor used a classifier's preprocess before, and this model has none, so "
+                "its depths may be wrong. Pass preprocess= to the monitor.",
+                ResultWarning,
+                stacklevel=2,
+            )
+        self._was_prepared = prepared
+        self.depths_ = earlier | {epoch: depth.fit(extractor.reference_).score_samples(feats)}
+        self.layer_names_: list[str] = feats.layer_names
+        self._summarise(len(feats))
+        return self
+
+    def _summarise(self, n_images: int) -> None:
+        n_layers = len(self.layer_names_)
+        counts = np.array([depth_counts(depths, n_layers) for depths in self.depths_.values()])
+        epochs = pd.Index(self.depths_, name="epoch")
+        early = counts[:, : math.ceil(self.early_fraction * n_layers)].sum(axis=1) / n_images
+        defined = pd.Series(counts.sum(axis=1), epochs)
+        self.depth_counts_ = pd.DataFrame(counts, epochs, self.layer_names_)
+        self.history_ = pd.DataFrame(
+            {
+                "mean_depth": counts @ np.arange(n_layers) / defined,
+                "undefined_share": 1 - defined / n_images,
+                "early_share": early,
+                "alarm": early >= self.threshold,
+            }
+        )
+        self.alarm_epoch_ = next(iter(epochs[early >= self.threshold].tolist()), None)
+
+    def replay(self, model: Any, checkpoints: Iterable[Any] | Mapping[int, Any]) -> Self:
+        """Measure saved checkpoints, loading each into a copy of the model.
+
+        Parameters
+        ----------
+        model : torch.nn.Module
+            The architecture; it is not changed.
+        checkpoints : list or dict
+            Paths or state dicts: a list for epochs 1, 2 and so on, or a dict by epoch.
+        """
+        if isinstance(checkpoints, str | os.PathLike):
+            raise TypeError("checkpoints must be a list of paths, or a dict of them by epoch.")
+        is_dict = isinstance(checkpoints, Mapping)
+        by_epoch: dict[Any, Any] = dict(checkpoints if is_dict else enumerate(checkpoints, 1))
+        twin = copy.copy(model) if is_classifier(model) else None
+        module = copy.deepcopy(unwrap(model))
+        if twin is not None:
+            twin.model_ = module  # a classifier's preprocessing goes with it
+        for epoch in progress(sorted(by_epoch), label="Checkpoints", verbose=self.verbose):
+            load_weights(module, by_epoch[epoch])
+            self.update(module if twin is None else twin, epoch)
+        return self
+
+    def skorch_callback(self) -> Any:
+        """Return a skorch callback that updates this monitor after each epoch."""
+        import_extra("skorch", "A skorch callback")
+        from skshortcut.depth._skorch import MonitorCallback
+
+        return MonitorCallback(self)
+
+    def lightning_callback(self) -> Any:
+        """Return a Lightning callback that updates this monitor after each epoch, from 1."""
+        import_extra("lightning", "A Lightning callback")
+        from skshortcut.depth._lightning import MonitorCallback
+
+        return MonitorCallback(self)

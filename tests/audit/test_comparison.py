@@ -1,0 +1,60 @@
+"""Comparisons of two audits."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scans import Reader, scans
+from sklearn.metrics import roc_auc_score
+
+from skshortcut import ShortcutAudit, compare_audits
+
+audit_of = ShortcutAudit.from_predictions
+
+
+def two_models(rng, n=600):
+    y = np.arange(n) % 2
+    site = np.where(rng.random(n) < 0.8, y, 1 - y)
+    sound = 2 * y - 1 + rng.normal(size=n)
+    return [sound + 3 * site - 1.5, sound], y, site
+
+
+def test_a_comparison_has_the_differences_that_are_counted_directly(rng, tmp_path):
+    scores, y, site = two_models(rng)
+    audits = [audit_of(s, y, {"<b>": site}) for s in scores]
+    found = compare_audits(*audits)
+    shares = [pd.Series((s > 0) == y).groupby([site, y]).mean() for s in scores]
+    assert_allclose(found.groups_["difference"], shares[1] - shares[0])
+    assert_allclose(found.worst_.loc["<b>", ["before", "after"]], [s.min() for s in shares])
+    assert found.overall_.loc["auc", "difference"] == pytest.approx(
+        np.diff([roc_auc_score(y, s) for s in scores])[0]
+    )
+    assert (found.outcome_, compare_audits(*audits[::-1]).outcome_) == ("better", "worse")
+    same = compare_audits(audits[0], audits[0])
+    assert same.outcome_ == "unclear" and not same.harm_[["difference_low", "difference_high"]].any(
+        axis=None
+    )
+    found.to_html(tmp_path / "c.html")
+    assert (
+        "is better: the" in (page := (tmp_path / "c.html").read_text("utf-8")) and "<b>" not in page
+    )
+
+
+def test_paired_intervals_are_as_wide_as_new_samples_vary(rng):
+    rows = []
+    for _ in range(30):
+        scores, y, site = two_models(rng)
+        found = compare_audits(*(audit_of(s, y, {"site": site}) for s in scores))
+        rows.append(
+            [found.harm_.loc["site", "auc_balanced"], found.groups_.iloc[1], found.worst_.iloc[0]]
+        )
+    for table in map(pd.DataFrame, zip(*rows, strict=True)):
+        width = (table["difference_high"] - table["difference_low"]).mean()
+        assert width == pytest.approx(3.92 * table["difference"].std(), rel=0.35)
+
+
+def test_audits_of_other_images_are_refused(rng):
+    (X, y, attributes), other = scans(rng, 60), scans(rng, 60)[0]
+    first, second = (ShortcutAudit(Reader()).fit(images, y, attributes) for images in (X, other))
+    with pytest.raises(ValueError, match="differ in the images"):
+        compare_audits(first, second)

@@ -1,0 +1,226 @@
+import json
+import re
+import signal
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from files import write_image
+from scans import Reader, scans, write_study
+
+from skshortcut import ShortcutAudit
+from skshortcut.cli import main
+from skshortcut.models import load_model
+
+MODEL = ["--model", "scans:Reader", "--checkpoint", "w.pt"]
+IMAGES = ["--table", "t.csv", "--image", "file", "--label", "y", "--group", "patient"]
+SCORES = ["--table", "t.csv", "--label", "y", "--scores", "used"]
+
+
+@pytest.fixture
+def table(tmp_path, rng, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = write_study(tmp_path, rng)
+    sound = 2 * table["y"] - 1 + rng.normal(size=len(table))
+    table = table.assign(sound=sound, used=sound + 3 * (table["site"] == "B") - 1.5)
+    table.assign(rare=table.index < 8, stage=table["used"]).to_csv("t.csv", index=False)
+    torch.save(Reader(0.5).state_dict(), "w.pt")
+    return table
+
+
+def summary(path="audit/report.json"):
+    return json.loads(Path(path).read_text())
+
+
+def test_scores_need_no_images_and_the_config_repeats_the_run(table, monkeypatch, tmp_path):
+    names = ["--title", 'A "b"', "--names", "1=ill", "site=hospital", "--threshold", "0.3"]
+    assert main(["audit", *SCORES, "--attributes", "site", *names]) == 3
+    first = summary()
+    direct = ShortcutAudit.from_predictions(
+        table["used"], table["y"], table[["site"]], threshold=0.3
+    )
+    assert first["harm"][0]["auc_balanced"] == pytest.approx(direct.harm_["auc_balanced"].iloc[0])
+    assert first["title"] == 'A "b"' and "uses hospital" in first["first_page"]["headline"]
+    monkeypatch.chdir("audit")
+    assert main(["audit", "--config", "config.toml", "--out", "again"]) == 3
+    assert summary("again/report.json") | {"written": 0} == first | {"written": 0}
+    assert tomllib.loads(Path("again/config.toml").read_text())["table"] == str(tmp_path / "t.csv")
+
+
+def test_require_and_covariates(table):
+    sound = ["audit", *SCORES[:-1], "sound"]
+    assert (main([*sound, "--attributes", "rare"]), main([*sound, "--require", "rare"])) == (0, 5)
+    assert main(["audit", *SCORES, "--attributes", "site", "--covariates", "stage"]) == 0
+    assert summary()["findings"][0]["verdict"] == "associated"
+
+
+def test_several_findings(table):
+    table.assign(b=table["y"].where(table.index > 19)).to_csv("t.csv", index=False)
+    line = ["audit", "--table", "t.csv", "--labels", "y", "b", "--scores", "used", "sound"]
+    assert main([*line, "--attributes", "site", "--threshold", "b=0.2"]) == 3
+    found = summary()
+    assert [row["images"] for row in found["performance"]] == [240, 220]
+    assert [v["site"] == "evidence_of_use" for v in found["grid"].values()] == [True, False]
+    assert found["audits"]["b"]["settings"]["threshold"] == 0.2
+
+
+def test_a_lead_goes_from_discover_to_audit(table):
+    assert (
+        main(["discover", *MODEL, *IMAGES, "--attributes", "site", "--thumbnails", "--n-cues", "1"])
+        == 0
+    )
+    assert (
+        "Matches site" in (page := Path("discover/report.html").read_text("utf-8"))
+        and "<img" in page
+    )
+    cues = pd.read_csv("discover/cues.csv")
+    assert (cues["cue 1 present"] == (table["site"] == "B")).all()
+    cues.sample(frac=1).to_csv("cues.csv")
+    line = [*SCORES, "--image", "file", "--join", "cues.csv", "--attributes", "cue 1 present"]
+    assert main(["audit", *line]) == 3
+
+
+@pytest.mark.slow
+def test_repair_writes_a_checkpoint_that_compare_finds_better(table, capsys):
+    assert (
+        main(
+            [
+                "repair",
+                *MODEL,
+                *IMAGES,
+                "--attributes",
+                "site",
+                "--method",
+                "fine_tune",
+                "--lr",
+                "0.1",
+            ]
+        )
+        == 0
+    )
+    mark, lesion = load_model("scans:Reader", "repair/model.pt").weights.tolist()
+    assert abs(mark) < 0.1 * lesion and summary("repair/comparison.json")["n_images"] == 80
+    line = [
+        "compare",
+        *MODEL,
+        *IMAGES,
+        "--other-checkpoint",
+        "repair/model.pt",
+        "--attributes",
+        "site",
+    ]
+    assert main(line) == 0 and summary("compare/comparison.json")["outcome"] == "better"
+    assert main(["compare", *SCORES[:-1], "sound", "used", "--attributes", "site"]) == 0
+    assert "The second model is worse" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("extra", "named"),
+    [
+        (["--out", "t.csv/x"], "--out"),
+        (["--model-args", "colour=1"], "--model-args"),
+        (["--checkpoint", "t.csv"], "--checkpoint"),
+        (["--encoding", "klingon"], "--table: unknown encoding"),
+        (["--threshold", "30"], "--threshold must"),
+        (["--batch-size", "0"], "--batch-size must"),
+        (["--device", "abacus"], "--device abacus"),
+        (["--size", "0"], "--size"),
+        (["--channels", "3"], "--size and --channels"),
+        (["--mean", "1", "2"], "--mean"),
+        (["--label", "age"], "--label-map"),
+        (["--label", "patient", "--output", "0"], "--label-map"),
+        (["--classes", "a", "b"], "--classes"),
+        (["--suffix", ".jpg"], "--suffix"),
+        (["--names", "x=y"], "--names"),
+        (["--window", "1", "0"], "--window"),
+        (["--scores", "used"], "--scores"),
+        (["--config", "t.csv"], "--config"),
+    ],
+)
+def test_a_fault_names_its_flag_and_writes_nothing(extra, named, table, capsys):
+    assert main(["audit", *MODEL, *IMAGES, *extra]) == 2
+    said = capsys.readouterr().err
+    assert named in said and not re.search(r"\b[a-z_]+=[ ']", said) and not Path("audit").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("atributes = ['site']", "'atributes' is not a setting.*Did you mean 'attributes'"),
+        ("thumbnails = 'no'", "true or false"),
+        ("fail_on = 'all'", "fail_on = 'all' is not valid"),
+        ("format_version = 2", "Upgrade"),
+        ("label = 'y'\nscores = 'used'", "required: --table"),
+    ],
+)
+def test_bad_configs(text, message, tmp_path, capsys):
+    (tmp_path / "c.toml").write_text(text)
+    assert main(["audit", "--config", str(tmp_path / "c.toml")]) == 2
+    assert re.search(message, capsys.readouterr().err)
+
+
+def test_the_files_are_replaced_together_or_not_at_all(table, monkeypatch):
+    def files():
+        return {path: path.read_bytes() for path in Path("audit").rglob("*") if path.is_file()}
+
+    assert main(["audit", *SCORES]) == 0
+    Path("audit/review.csv").unlink(), Path("audit/review.csv").mkdir()  # the last to be moved
+    before = files()
+    assert main(["audit", *SCORES, "--title", "new"]) == 2 and files() == before
+    monkeypatch.setattr(
+        ShortcutAudit, "to_csv", lambda *_, **__: signal.raise_signal(signal.SIGTERM)
+    )
+    assert main(["audit", *SCORES, "--title", "new"]) == 130 and files() == before
+    assert not list(Path("audit").glob(".*"))
+
+
+def test_scores_as_a_german_spreadsheet_saves_them(table, capsys):
+    assert main(["audit", *SCORES]) == 0
+    expected = summary()["performance"]["auc"]
+    table.round(3).to_csv("t.csv", sep=";", decimal=",", encoding="utf-8-sig")
+    assert main(["audit", *SCORES]) == 0
+    assert summary()["performance"]["auc"] == pytest.approx(expected, abs=1e-3)
+    table.assign(used=table["used"].where(table.index != 5, np.nan)).to_csv("t.csv")
+    assert main(["audit", *SCORES]) == 2 and "lines 7" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_the_command_gates_on_its_verdict(rng, tmp_path, capsys):
+    X, y, attributes = scans(rng, 160)
+    files = [
+        write_image(tmp_path / f"{i}.png", (255 * x).astype("u1")).name for i, x in enumerate(X)
+    ]
+    write_image(tmp_path / "mask.png", np.pad(np.full((13, 13), 255, "u1"), (3, 0)))
+    pd.DataFrame(
+        {
+            "File": files,
+            "y": y,
+            "Site": attributes["site"],
+            "m": "mask.png",
+            "age": attributes["age"].round(),
+        }
+    ).to_csv(tmp_path / "t.csv", sep=";")
+    command = ["audit", "--model", "scans:Reader", "--image", "file", "--label", "y"]
+    command += ["--checkpoint", str(tmp_path / "w.pt"), "--table", str(tmp_path / "t.csv")]
+    command += ["--masks", "m", "--out", str(tmp_path / "out"), "--attributes", "age", "site"]
+    for model, extra, code in (
+        (Reader(0, 0), [], 4),
+        (Reader(0), [], 0),
+        (Reader(0), ["y", "--fail-on", "cannot_tell"], 3),
+        (Reader(0), ["--fail-on", "cannot_tell"], 3),  # too few images to clear the age
+        (Reader(0), ["--categories", "age", "--fail-on", "cannot_tell"], 3),
+        (Reader(0), ["scanner"], 2),
+        (Reader(0.5), [], 3),
+    ):
+        torch.save(model.state_dict(), tmp_path / "w.pt")
+        assert main(command + extra) == code
+    torch.save(Reader(0).state_dict(), tmp_path / "w.pt")
+    assert main([*command[:-3], "--out", str(tmp_path / "bare"), "--fail-on", "cannot_tell"]) == 0
+    assert "no column 'scanner'" in capsys.readouterr().err
+    summary = json.loads((tmp_path / "out/report.json").read_text())
+    assert {"site", "outside the anatomy (masked)"} <= {
+        f["cue"] for f in summary["findings"] if f["verdict"] == "evidence_of_use"
+    }

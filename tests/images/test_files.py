@@ -1,0 +1,43 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from files import write_image
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from scans import Reader, scans
+
+from skshortcut import LayerFeatureExtractor, ShortcutAudit
+from skshortcut.images import ImageFiles, Preprocess, read_image
+
+RAMP = np.arange(12 * 20, dtype="u1").reshape(12, 20)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("tag", range(1, 9))
+def test_a_turn_can_be_left_undone(tag, suffix, tmp_path):
+    (exif := Image.Exif())[274] = tag
+    path = write_image(tmp_path / f"a.{suffix}", RAMP, exif=exif)
+    assert_allclose(read_image(path, orient=False)[0], RAMP / 255, atol=1e-6)
+    assert np.array_equal(read_image(path), read_image(path, orient=False)) == (tag == 1)
+
+
+def test_large_files_are_shrunk_as_they_are_read(tmp_path, rng):
+    X, y, _ = scans(rng, 48)
+    sides = np.where(np.arange(48) % 4 < 2, 1200, 1120)
+    files = ImageFiles(
+        write_image(
+            tmp_path / f"{i}.bmp", np.kron(255 * x, np.ones((side // 16,) * 2)).astype("u1")
+        )
+        for i, (x, side) in enumerate(zip(X, sides, strict=True))
+    )
+    tracemalloc.start()
+    audit = ShortcutAudit(Reader(), preprocess=Preprocess(16)).fit(files, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 48 * 1200**2 * 4 and audit.images_["size"].tolist() == (sides**2).tolist()
+    feats = [
+        LayerFeatureExtractor(Reader(), preprocess=prepare).fit_transform(files[:5])
+        for prepare in (Preprocess(16), lambda batch: Preprocess(16)(batch))
+    ]
+    assert_allclose(*feats, atol=1e-6), assert_array_equal(*(f.sample_ids for f in feats))

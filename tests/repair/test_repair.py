@@ -1,0 +1,147 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from leaning import cases, leaning
+from networks import export_onnx, state_of
+from numpy.testing import assert_allclose
+from torch import nn
+
+from skshortcut import ShortcutAudit, ShortcutRepair, compare_audits
+from skshortcut.models import load_model
+from skshortcut.repair import _linear
+from skshortcut.repair._repair import METHODS
+
+
+def worst_group(repair, rng, n_classes=2):
+    X, y, site = cases(rng, 900, 0, n_classes)
+    return pd.Series(repair.predict(X) == y).groupby([y, site]).mean().min()
+
+
+def repair_of(model, *method, **options):
+    return ShortcutRepair(model, *method, **{"lr": 0.05, "channel_axis": 1} | options)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_lifts_the_worst_group_and_changes_only_a_copy(method, n_classes, rng):
+    X, y, site = cases(rng, 900, 0.7, n_classes)
+    model = leaning(n_classes=n_classes)
+    model[0].requires_grad_(False)
+    before = state_of(model)
+    repair = repair_of(model, method, validate=False).fit(X, y, site)
+    assert state_of(model) == before and worst_group(repair, rng, n_classes) > 0.85
+    assert str(repair.model_) == str(model) and not repair.model_[0].weight.requires_grad
+    assert_allclose(
+        repair.predict_proba(X), repair.model_(torch.tensor(X)).softmax(1).detach(), atol=1e-5
+    )
+
+
+def test_auto_keeps_the_best_and_its_model_stands_alone(rng, tmp_path):
+    X, y, site = cases(rng)
+    repair = repair_of(leaning()).fit(X, y, site)
+    results = repair.results_
+    assert list(results.index) == ["unchanged", *METHODS] and results["worst_group"].iloc[0] < 0.1
+    assert results.loc[repair.method_, "worst_group"] == results["worst_group"].max() > 0.85
+    torch.save(repair.model_.state_dict(), tmp_path / "w.pt")
+    again, expected = (
+        load_model("leaning:leaning", tmp_path / "w.pt"),
+        repair.model_(torch.tensor(X[:5])),
+    )
+    assert torch.equal(again(torch.tensor(X[:5])), expected)
+    runtime = pytest.importorskip("onnxruntime")
+    export_onnx(repair.model_, torch.tensor(X[:5]), tmp_path / "m.onnx")
+    session = runtime.InferenceSession(tmp_path / "m.onnx")
+    assert_allclose(
+        session.run(None, {session.get_inputs()[0].name: X[:5]})[0], expected.detach(), atol=1e-4
+    )
+
+
+def test_a_refitted_layer_does_not_favour_the_common_class(rng):
+    def draw(y):
+        return rng.normal(size=(len(y), 150)) + 0.15 * y[:, None]
+
+    y, new = np.arange(600) % 10 == 0, np.arange(4000) % 2
+    layer = _linear.refit(
+        draw(y), y * 1, np.where(y, 5, 5 / 9), np.arange(600) % 3, n_outputs=2, has_bias=True
+    )
+    assert _linear.logits_of(layer, draw(new)).argmax(axis=1).mean() == pytest.approx(0.5, abs=0.07)
+
+
+def test_a_sound_model_is_kept(rng):
+    repair = repair_of(model := leaning(0), ["erase", "last_layer"]).fit(*cases(rng, noise=0.5))
+    assert repair.method_ == "unchanged" and repair.model_ is not model
+    assert state_of(repair.model_)["values"] == state_of(model)["values"]
+
+
+def test_it_is_judged_on_other_patients(rng):
+    patient = np.arange(800) // 10
+    X, y, site = (
+        rng.normal(size=(80, 300))[patient] + rng.normal(size=(800, 300)) / 50,
+        patient % 2,
+        patient // 2 % 2,
+    )
+    repairs = [
+        ShortcutRepair(nn.Linear(300, 2), ["last_layer"]).fit(X, y, site, g)
+        for g in (patient, None)
+    ]
+    assert [repair.method_ for repair in repairs] == ["unchanged", "last_layer"]
+
+
+def test_without_an_attribute_it_says_what_it_used(rng):
+    X, y, _ = cases(rng, tie=0.7)
+    with pytest.warns(UserWarning, match="finder's first lead"):
+        repair = repair_of(leaning(), "last_layer").fit(X, y)
+    assert repair.basis_ == "lead" and worst_group(repair, rng) > 0.85
+    with pytest.warns(UserWarning, match="weighted by the model's errors"):
+        assert (
+            repair_of(leaning(0), ["last_layer"]).fit(*cases(rng, noise=0.5)[:2]).basis_ == "errors"
+        )
+
+
+def test_missing_cells_are_named(rng):
+    X, y, site = cases(rng)
+    with pytest.raises(ValueError, match="Collect about 30 patients each of: label 0 with '1'"):
+        repair_of(leaning()).fit(X, y, y)
+    with pytest.warns(UserWarning, match="label 1 with '0' .0 now."):
+        repair_of(leaning(), "last_layer").fit(X, y, site | y)
+
+
+def test_one_layer_is_tuned_with_the_last(rng):
+    model = nn.Sequential(nn.Conv2d(4, 4, 1), *leaning())
+    repair = repair_of(model, "fine_tune", layer="1", validate=False).fit(*cases(rng))
+    moved = [not torch.equal(repair.model_[i].weight, model[i].weight) for i in (0, 1, 4)]
+    assert moved == [False, True, True]
+
+
+@pytest.mark.parametrize("method", ["last_layer", "distill"])
+def test_a_transformer(method, rng):
+    transformers = pytest.importorskip("transformers")
+    sizes = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "image_size": 4,
+        "patch_size": 2,
+        "num_channels": 4,
+    }
+    config = transformers.ViTConfig(
+        num_hidden_layers=1, num_attention_heads=1, initializer_range=0.3, **sizes
+    )
+    repair = repair_of(
+        transformers.ViTForImageClassification(config), method, lr=0.01, validate=False
+    )
+    assert worst_group(repair.fit(*cases(rng, tie=0.6)), rng) > 0.75
+
+
+def test_an_audit_takes_the_repair_and_notices_its_own_images(rng):
+    X, y, site = cases(rng)
+    repair = repair_of(leaning(), "last_layer").fit(X, y, site)
+    X_new, y_new, site_new = cases(rng)
+    audits = [
+        ShortcutAudit(m, channel_axis=1).fit(X_new, y_new, site_new) for m in (repair.model, repair)
+    ]
+    assert compare_audits(*audits).outcome_ == "better"
+    with pytest.warns(UserWarning, match="repair was fitted on 600"):
+        own = ShortcutAudit(repair).fit(X, y, site)
+    with pytest.warns(UserWarning, match="not fair"):
+        compare_audits(own, own)
