@@ -36,7 +36,7 @@ class LocalizerOfTables(ShortcutLocalizer):
         X, y = validate_data(self, X, y, dtype=float)
         models = [self._features(X, power).replace(labels=y) for power in (1, 3)]
         ids = models[0].sample_ids
-        return super().fit(*(m.replace(reference=m, sample_ids=ids) for m in models))
+        return super().fit(*(m.replace(reference=m, sample_ids=ids + 1) for m in models))
 
     def score_samples(self, X):
         check_is_fitted(self)
@@ -98,8 +98,7 @@ def expected_failures(estimator):
 @pytest.mark.filterwarnings(
     "ignore:There is only one layer",
     "ignore:.* heat maps at",
-    "ignore:The audit (gives no|may mislead)",
-    "ignore:Most of the test images",
+    "ignore:The audit gives no",
 )
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
@@ -157,6 +156,8 @@ def test_public_classes_with_a_model_of_two_classes(estimator, check, monkeypatc
         return replace(usual(self), classifier_tags=ClassifierTags(multi_class=False))
 
     monkeypatch.setattr(type(estimator), "__sklearn_tags__", tags)
+    # The checks' labels have nothing to do with this model, which may be worse than chance.
+    monkeypatch.setattr("skshortcut.repair._repair._check_repairable", lambda *_: None)
     check(type(estimator).__name__, estimator)
 
 

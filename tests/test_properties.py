@@ -43,13 +43,15 @@ def test_the_search_is_brute_force(seed):
 
 
 @pytest.mark.filterwarnings("ignore:Once a sample's own")
-@pytest.mark.filterwarnings("ignore:The last layer is the same")
 def test_depth_is_brute_force_in_any_row_order_and_under_any_class_names(seed):
     rng = np.random.default_rng(seed)
     n_rows, n_classes = rng.integers(60, 120), rng.integers(2, 5)
     y = rng.permutation(n_rows) % n_classes
+    layers = {name: awkward(rng, n_rows) for name in "abcd"[: rng.integers(2, 5)]}
+    if not np.ptp(layers[last := max(layers)][:40], axis=0).any():
+        layers[last] = rng.integers(3, size=(n_rows, 2)).astype("f4")
     feats = LayerFeatures(
-        {name: awkward(rng, n_rows) for name in "abcd"[: rng.integers(2, 5)]},
+        layers,
         sample_ids=rng.permutation(n_rows),
         groups=rng.integers(40, size=n_rows) if seed % 2 else None,
     )

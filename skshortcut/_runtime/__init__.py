@@ -1,22 +1,21 @@
-"""Running any model: device, precision, taps, and outputs to logits, each decided once."""
+"""One description of a model, one loop that runs it, and one reading of its outputs."""
 
 from skshortcut._runtime._borrowing import (
     CONVOLUTIONS,
     borrowed,
     fingerprint,
-    inherited,
-    is_classifier,
+    first_layer,
     on_device,
     placement,
     unwrap,
 )
-from skshortcut._runtime._failures import model_failure, warn_if_random
-from skshortcut._runtime._logits import (
-    are_probabilities,
-    as_margins,
-    check_outputs,
-    lie_in_unit_range,
-)
-from skshortcut._runtime._opaque import OpaqueModel, as_opaque
+from skshortcut._runtime._description import Description, Preprocessing, describe, stated_settings
+from skshortcut._runtime._failures import check_repeatable, model_failure
+from skshortcut._runtime._meaning import Classes, Meaning
+from skshortcut._runtime._order import FEWEST_OF_A_CLASS, better_order, wrong_order
 from skshortcut._runtime._outputs import Output, class_scores, tensors_in
+from skshortcut._runtime._pace import quickest_format
+from skshortcut._runtime._published import Published, record_origin
+from skshortcut._runtime._runner import MOST_SPREAD, Runner
+from skshortcut._runtime._scale import SCALES, scale_of
 from skshortcut._runtime._taps import run_tapped

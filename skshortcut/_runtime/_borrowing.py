@@ -35,17 +35,6 @@ def unwrap(model: Any) -> nn.Module:
     return model
 
 
-def is_classifier(model: Any) -> bool:
-    """Say whether this is one of our fitted classifiers, whose settings go with its module."""
-    return not isinstance(model, nn.Module) and hasattr(model, "model_")
-
-
-def inherited(owner: Any, parameter: str) -> Any:
-    """Return an estimator's parameter or, if that is ``None``, that of the classifier it wraps."""
-    value, inner = getattr(owner, parameter, None), getattr(owner, "model", None)
-    return inherited(inner, parameter) if value is None and is_classifier(inner) else value
-
-
 def _inside(model: Any) -> Any:
     if not isinstance(model, nn.Module):
         if hasattr(model, "steps"):
@@ -67,14 +56,18 @@ def _inside(model: Any) -> Any:
     return None
 
 
+def first_layer(model: nn.Module) -> Any:
+    """Return the first convolution or, without one, the first linear layer."""
+    kinds = (CONVOLUTIONS, nn.Linear)
+    return next((m for kind in kinds for m in model.modules() if isinstance(m, kind)), None)
+
+
 def placement(model: nn.Module) -> tuple[torch.device, torch.dtype]:
     """Return the device and the floating-point type in which a model takes its input."""
-    # Where precisions are mixed, the input meets a convolution or a linear layer first.
-    entries = (
-        m for kind in (CONVOLUTIONS, nn.Linear) for m in model.modules() if isinstance(m, kind)
-    )
-    first = (weights for entry in entries for weights in entry.parameters())
-    for tensor in itertools.chain(first, model.parameters(), model.buffers()):
+    first = first_layer(model)  # where precisions are mixed, the input meets this one
+    for tensor in itertools.chain(
+        first.parameters() if first else (), model.parameters(), model.buffers()
+    ):
         if tensor.is_floating_point():
             return tensor.device, tensor.dtype
     return torch.device("cpu"), torch.float32

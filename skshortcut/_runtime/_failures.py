@@ -1,7 +1,6 @@
 """What to tell a user whose model fails on its first images, or does not repeat itself."""
 
 import inspect
-import warnings
 from collections.abc import Iterable
 
 import torch
@@ -9,10 +8,10 @@ from torch import nn
 
 from skshortcut._runtime._borrowing import CONVOLUTIONS
 from skshortcut._utils.validation import listing
-from skshortcut.exceptions import ModelWarning
+from skshortcut.exceptions import InputError
 
 
-def model_failure(model: nn.Module, batch: torch.Tensor, error: Exception) -> ValueError:
+def model_failure(model: nn.Module, batch: torch.Tensor, error: Exception) -> InputError:
     """Say what the model was given, and what to try."""
     given = f"The model failed on input of shape {tuple(batch.shape[1:])} per sample: {error}."
     parameters = inspect.signature(model.forward).parameters.values()
@@ -28,23 +27,19 @@ def model_failure(model: nn.Module, batch: torch.Tensor, error: Exception) -> Va
         first = next((part for part in model.modules() if isinstance(part, CONVOLUTIONS)), None)
         advice = f"Its first convolution takes {first.in_channels} channel(s). " if first else ""
         advice += (
-            "Nothing is resized or repeated unless you pass preprocess, such as "
-            "skshortcut.images.Preprocess(size=224, channels=3); see also channel_axis."
+            "Images are resized or repeated only by preprocess=Preprocess(size=224, channels=3)."
         )
-    return ValueError(f"{given} {advice}")
+    return InputError(f"{given} {advice}", "preprocess")
 
 
-def warn_if_random(outputs_of_copies: Iterable[torch.Tensor]) -> None:
-    """Warn where copies of one image, in one batch, got different outputs."""
+def check_repeatable(outputs_of_copies: Iterable[torch.Tensor]) -> None:
+    """Refuse a model that gave copies of one image, in one batch, different outputs."""
     for output in outputs_of_copies:
         if output.is_floating_point() and output.ndim and len(output) == 2 and output.numel():
             rounding = max(1e-3, 8 * torch.finfo(output.dtype).eps) * output.abs().max() + 1e-5
             if (output[0] - output[1]).abs().max() > rounding:
-                warnings.warn(
-                    "The model gives the same image a different output each time, so results will "
-                    "not repeat. Look for dropout that ignores evaluation mode, such as F.dropout "
-                    "without training=self.training.",
-                    ModelWarning,
-                    stacklevel=6,
+                raise ValueError(
+                    "The model gives the same image a different output each time. Look for dropout "
+                    "that ignores evaluation mode, such as F.dropout without "
+                    "training=self.training."
                 )
-                return

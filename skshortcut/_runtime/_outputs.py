@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from skshortcut._utils.validation import check_number, listing
+from skshortcut.exceptions import InputError
 
 Output = str | int | Callable[[Any], torch.Tensor] | None
 
@@ -37,7 +38,9 @@ def class_scores(result: Any, output: Output, n_images: int) -> torch.Tensor:
             scores = result[output] if by_item else getattr(result, str(output))
         except (KeyError, IndexError, AttributeError) as error:
             found = f"keys {listing(keys)}" if keys else f"a {type(result).__name__}"
-            raise ValueError(f"output={output!r} is not there: the model gave {found}.") from error
+            raise InputError(
+                f"output={output!r} is not there: the model gave {found}.", "output"
+            ) from error
     elif keys is not None and "logits" in keys:
         scores = result["logits"]
     elif hasattr(result, "logits"):
@@ -46,13 +49,16 @@ def class_scores(result: Any, output: Output, n_images: int) -> torch.Tensor:
         candidates = [tensor for tensor in tensors_in(result) if _is_flat(tensor)]
         if len(candidates) != 1:
             found = listing(keys or [tuple(tensor.shape) for tensor in tensors_in(result)])
-            raise ValueError(
+            raise InputError(
                 f"Cannot tell which of the model's outputs ({found}) holds the class scores. "
-                "Pass output= with its key or position, or a function that returns (N, classes)."
+                "Pass output= with its key or position, or a function that returns (N, classes).",
+                "output",
             )
         scores = candidates[0]
     if not isinstance(scores, torch.Tensor) or not _is_flat(scores):
-        raise ValueError(f"output={output!r} must select a tensor of shape (N,) or (N, classes).")
+        raise InputError(
+            f"output={output!r} must select a tensor of shape (N,) or (N, classes).", "output"
+        )
     if n_images > 1 and scores.shape[:1] != (n_images,):
         raise ValueError(
             f"The model gave scores of shape {tuple(scores.shape)} for {n_images} images. It must "

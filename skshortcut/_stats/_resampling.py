@@ -71,11 +71,15 @@ def stratified_folds(
 
 
 def hold_out(labels: np.ndarray, groups: np.ndarray | None, fraction: float, seed: int) -> Fold:
-    """Set about a fraction aside, with no group on both sides; a rare class may not be in it."""
-    n_folds = min(round(1 / fraction), _units_by_class(labels, groups).max())
+    """Set a fraction aside, with no group on both sides; a rare class may not be in it."""
+    n_folds = next(n for n in range(2, 101) if abs(round(fraction * n) / n - fraction) <= 0.005)
+    n_folds = min(n_folds, _units_by_class(labels, groups).max())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        return _split(labels, groups, int(n_folds), seed)[0]
+        folds = _split(labels, groups, int(n_folds), seed)
+    shares = np.cumsum([len(held) for _, held in folds[:-1]]) / len(labels)
+    test = np.concatenate([held for _, held in folds[: 1 + np.abs(shares - fraction).argmin()]])
+    return np.setdiff1d(np.arange(len(labels)), test), np.sort(test)
 
 
 def bootstrap_weights(

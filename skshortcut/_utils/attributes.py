@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._utils.validation import listing
+from skshortcut.exceptions import InputError
 
 MISSING = -1
 RARE = "(rare values)"
@@ -109,7 +110,8 @@ def read_attribute(given: Any, n_samples: int, name: str = "attribute") -> Attri
         return _from_dates(codes, pd.to_datetime(distinct, utc=True), is_category)
     if kind in ("timedelta64", "timedelta"):
         return _from_numbers(codes, (distinct / _DAY).to_numpy(float), is_category, name)
-    if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
+    is_long_code = kind == "integer" and distinct.abs().max() >= 10**15  # floats would merge them
+    if not is_long_code and kind in ("integer", "floating", "mixed-integer-float", "decimal"):
         return _from_numbers(codes, distinct.to_numpy(float), is_category, name)
     return _from_text(codes, [str(value) for value in distinct], is_category, name)
 
@@ -181,10 +183,11 @@ def _refuse_doubtful_text(found: Attribute, plain: pd.Series, name: str) -> None
     values = np.array(found.values)
     is_date = plain.str.fullmatch(_OTHER_DATE).to_numpy()
     if is_date.mean() > 0.8:
-        raise ValueError(
+        raise InputError(
             f"{name} holds dates such as {listing(values[is_date], 3)}, which can be read in more "
             "than one way or not at all. Write them all as 2024-01-31, or mark the column as "
-            "categories."
+            "dtype='category'.",
+            "dtype",
         )
     is_number = plain.str.fullmatch(r"-?[\d.,]+").to_numpy()
     if 0.8 < is_number.mean() < 1:
@@ -197,8 +200,9 @@ def _refuse_doubtful_text(found: Attribute, plain: pd.Series, name: str) -> None
     starts_as_number = plain.str.match(r"[-+<>]?\d").to_numpy()
     if is_mostly_rare and starts_as_number.mean() > 0.8:
         spread = values[np.linspace(0, len(values) - 1, 4).astype(int)]
-        raise ValueError(
+        raise InputError(
             f"{name} holds {len(values)} different numbers as text, such as "
             f"{listing([*values[~starts_as_number][:3], *spread])}. Convert them to numbers in one "
-            "unit, or to the dtype 'category' if they are names."
+            "unit or, if they are names, mark the column as dtype='category'.",
+            "dtype",
         )

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from skshortcut.exceptions import InputError
+
 DeviceLike = str | torch.device | None
 
 
@@ -18,9 +20,10 @@ def resolve_device(device: DeviceLike, default: torch.device | None = None) -> t
     try:
         return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError, TypeError) as error:
-        raise ValueError(
+        raise InputError(
             f"device={device!r} cannot be used on this machine ({error}). "
-            "Pass 'cpu', 'auto' or a device that torch can reach."
+            "Pass 'cpu', 'auto' or a device that torch can reach.",
+            "device",
         ) from error
 
 

@@ -1,7 +1,6 @@
 """Results as files that other programs open safely."""
 
 import json
-import re
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if np.isfinite(value) else None
     if value is None or isinstance(value, str | int):
-        return value
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+        return str(value) if isinstance(value, str) else value
+    return getattr(value, "__name__", type(value).__name__)  # its text may hold a path
 
 
 def write_text(text: str, path: PathLike, encoding: str = "utf-8") -> None:

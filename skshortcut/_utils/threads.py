@@ -19,7 +19,7 @@ def serial_blas() -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def side_by_side() -> Iterator[Callable[[Callable[..., Any], Iterable[Any]], Iterator[Any]]]:
+def thread_map() -> Iterator[Callable[[Callable[..., Any], Iterable[Any]], Iterator[Any]]]:
     """Yield a ``map`` on as many threads as torch uses.
 
     numpy and scipy each have threads of their own, which wait on each other over small matrices.

@@ -1,7 +1,8 @@
 """Checks of parameters, labels and groups, with errors that say what is allowed."""
 
 import importlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from itertools import combinations
 from numbers import Integral, Real
 from types import ModuleType
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.utils.multiclass import type_of_target
+
+from skshortcut.exceptions import InputError
 
 
 def check_number(
@@ -20,14 +23,14 @@ def check_number(
     if not (is_number and low <= value <= high):
         span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
         kind = "an integer" if integer else "a number"
-        raise ValueError(f"{name} must be {kind} {span}; got {value!r}.")
+        raise InputError(f"{name} must be {kind} {span}; got {value!r}.", name.split(",")[0])
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Require one of a few values."""
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         allowed = ", ".join(map(repr, choices))
-        raise ValueError(f"{name} must be one of {allowed}; got {value!r}.")
+        raise InputError(f"{name} must be one of {allowed}; got {value!r}.", name.split(",")[0])
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:
@@ -95,38 +98,64 @@ def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, codes
 
 
-def known_classes(labels: np.ndarray, given: Any, model: Any = None) -> np.ndarray:
-    """Return the classes in output order: as given, a classifier's own, or the labels sorted."""
-    present = encode_classes(labels)[0]
-    given = getattr(model, "classes_", None) if given is None else given
-    if given is None:
-        return present
-    classes = as_column(given, len(given), "classes")
-    if len(set(classes.tolist())) < len(classes):
-        raise ValueError(f"classes names a class twice: {listing(classes)}.")
-    return classes
-
-
 def class_codes(labels: Any, classes: np.ndarray, name: str = "y") -> np.ndarray:
     """Return each label's index among known classes."""
     index = {label: code for code, label in enumerate(classes.tolist())}
     given = np.asarray(labels).tolist()
     unknown = sorted(set(given) - set(index), key=str)
     if unknown:
-        raise ValueError(
-            f"{name} holds {listing(unknown)}, but the classes are {listing(classes)}."
+        raise InputError(
+            f"{name} holds {listing(unknown)}, but the classes are {listing(classes)}.", name
         )
     return np.array([index[label] for label in given], dtype=np.intp)
 
 
-def as_groups(groups: Any, n_samples: int) -> np.ndarray | None:
-    """Return group identifiers as text, so that 7, 7.0 and "7" agree and "007" differs."""
-    if groups is None:
-        return None
+def as_identifiers(groups: Any, n_samples: int) -> np.ndarray:
+    """Return identifiers as text, so that 7, 7.0 and "7" agree and "007" differs."""
     column = as_column(groups, n_samples, "groups")
     if column.dtype.kind == "f" and (column == column.round()).all():
         column = column.astype(np.int64)
     return column.astype(str)
+
+
+def as_groups(groups: Any, n_samples: int, name: str = "groups") -> np.ndarray | None:
+    """Return patients as text, refusing one that is written in two ways."""
+    if groups is None:
+        return None
+    column = as_identifiers(groups, n_samples)
+    ids = pd.Series(pd.unique(column), dtype=str)
+    plain = ids.str.normalize("NFKC").str.strip().str.casefold()
+    plain = plain.str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    if (alike := plain.duplicated(keep=False)).any():
+        raise InputError(
+            f"{name} holds {listing(ids[plain[alike].sort_values().index])}, which would count as "
+            "different patients. Write each patient in one way; if they do differ, number them.",
+            name,
+        )
+    return column
+
+
+def check_aligned(**given: Any) -> None:
+    """Refuse pandas columns whose indexes say that their rows are in different orders."""
+    indexes = [
+        (name, column.index)
+        for name, part in given.items()
+        for column in (part.values() if isinstance(part, Mapping) else [part])
+        if isinstance(column, pd.Series | pd.DataFrame)
+    ]
+    for (name, one), (other_name, other) in combinations(indexes, 2):
+        if len(one) != len(other) or one.equals(other):
+            continue
+        # Where an index was reset, it says nothing unless the other has the very same labels.
+        is_reset = any(index.equals(pd.RangeIndex(len(index))) for index in (one, other))
+        if one.isin(other).all() if is_reset else one.isin(other).any():
+            raise InputError(
+                f"{name} and {other_name} have one pandas index in different orders, and rows are "
+                "matched by position. Put both in the images' order with .loc; if they already "
+                "are, pass .to_numpy() or reset their indexes.",
+                name,
+                other_name,
+            )
 
 
 def import_extra(module: str, purpose: str, package: str | None = None) -> ModuleType:

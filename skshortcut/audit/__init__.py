@@ -1,4 +1,4 @@
-"""The audit of one model, and its report."""
+"""Observations, effects and verdicts as plain data, by one path for every kind of audit."""
 
 from skshortcut.audit._audit import ShortcutAudit
 from skshortcut.audit._comparison import AuditComparison, compare_audits

@@ -1,65 +1,45 @@
 """What must be known before any verdict: does the model perform, and are the images sound?"""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
 from sklearn.utils import Bunch
 
-from skshortcut._runtime import are_probabilities, lie_in_unit_range
-from skshortcut._stats import auc, bounded_interval, count_units, interval, mean_of
+from skshortcut._runtime import FEWEST_OF_A_CLASS, MOST_SPREAD, better_order, wrong_order
+from skshortcut._stats import bounded_interval, count_units
 from skshortcut._utils.attributes import MISSING
-from skshortcut._utils.progress import progress
-from skshortcut._utils.validation import as_groups, listing
+from skshortcut._utils.validation import as_groups
 from skshortcut.audit._harm import observed_auc
-from skshortcut.audit._observations import Observations
-from skshortcut.audit._wording import counted
-from skshortcut.features._reader import ModelReader
-from skshortcut.images._pixels import hash_rows
-from skshortcut.repair import ShortcutRepair
+from skshortcut.audit._observations import Cases, Observations
+from skshortcut.exceptions import Code, InputError, Problem
+from skshortcut.reports._problems import describe_problem
+from skshortcut.reports._wording import Wording
 
-REPAIR_OVERLAP = "The repair was fitted on"
-_FEWEST_OF_A_CLASS = 5
 _LEAST_RECALL = 0.1
-_MOST_SPREAD = 2
-_LEAST_GAIN = 0.1  # in AUC, from reading the outputs in another order
 _MOST_NAMED = 3
 
 
 def check_performance(seen: Observations, alpha: float) -> Bunch:
     """Require an AUC whose interval lies above chance."""
     codes = seen.cases.codes
-    everyone = np.arange(len(codes))
-    found = bounded_interval(observed_auc(seen, everyone), seen.units, alpha)
-    shown = f"AUC {found.value:.2f}, interval {found.low:.2f} to {found.high:.2f}"
+    found = bounded_interval(observed_auc(seen, np.arange(len(codes))), seen.units, alpha)
     commonest = np.bincount(codes).argmax()
     sides = (np.flatnonzero(codes == commonest), np.flatnonzero(codes != commonest))
-    is_few = min(count_units(seen.units, side) for side in sides) < _FEWEST_OF_A_CLASS
-    message = ""
+    is_few = min(count_units(seen.units, side) for side in sides) < FEWEST_OF_A_CLASS
+    code = None
     if (np.ptp(seen.margins, axis=0) <= 1e-6 * np.abs(seen.margins).max()).all():
-        message = "The model gives every image the same output. Check the range of its input."
-    elif is_few and (seen.cases.is_binary or len(sides[1]) < _FEWEST_OF_A_CLASS):
-        message = f"It needs two classes with {_FEWEST_OF_A_CLASS} or more patients or images each."
+        code = Code.CONSTANT_OUTPUT
+    elif is_few and (seen.cases.is_binary or len(sides[1]) < FEWEST_OF_A_CLASS):
+        code = Code.SMALL_CLASS
     elif found.high < 0.5:
-        message = doubt_about_classes(seen) or (
-            f"The model is worse than chance ({shown}). Check its preprocessing, and that its "
-            f"outputs are {listing(seen.cases.classes)} in that order, or pass classes=. If those "
-            "are right, a shortcut may be reversed in these images."
-        )
-    elif found.low > 0.5 or _performs_by_patient(seen, alpha):
-        pass
-    elif found.high > 0.9:
-        message = f"There are too few images to tell the model from chance ({shown})."
-    else:
-        message = doubt_about_classes(seen) or (
-            f"The model is no better than chance ({shown}). Check its weights and preprocessing; "
-            "if those are right, it may rely wholly on a cue that says nothing in these images."
-        )
-    return Bunch(
-        auc=found.value, low=found.low, high=found.high, performs=not message, message=message
-    )
+        code = Code.WORSE_THAN_CHANCE
+    elif not (found.low > 0.5 or _performs_by_patient(seen, alpha)):
+        code = Code.TOO_FEW_IMAGES if found.high > 0.9 else Code.NO_BETTER_THAN_CHANCE
+    figures = {"auc": found.value, "low": found.low, "high": found.high}
+    problem = code and Problem(code, figures | {"fewest": FEWEST_OF_A_CLASS})
+    message = describe_problem(problem, Wording(seen.cases.classes)) if problem else ""
+    return Bunch(**figures, performs=code is None, message=message, code=code)
 
 
 def _performs_by_patient(seen: Observations, alpha: float) -> bool:
@@ -70,118 +50,72 @@ def _performs_by_patient(seen: Observations, alpha: float) -> bool:
     return bool(bounded_interval(observed_auc(seen, rows), None, alpha).low > 0.5)
 
 
-def doubt_about_classes(seen: Observations) -> str:
-    """Notice outputs that fit the labels much better in another order."""
-    codes, classes = seen.cases.codes, seen.cases.classes
-    if seen.cases.is_binary:
-        return ""
-    means = pd.DataFrame(seen.margins).groupby(codes).mean()
-    labels, outputs = linear_sum_assignment(means - means.mean(), maximize=True)
-    moved = [
-        (label, output)
-        for label, output in zip(means.index[labels], outputs, strict=True)
-        if label != output and (codes == label).sum() >= _FEWEST_OF_A_CLASS
-    ]
-    gains = [
-        auc(seen.margins[:, output], codes == label) - auc(seen.margins[:, label], codes == label)
-        for label, output in moved
-    ]
-    if not gains or not interval(mean_of(gains), seen.units, 1e-3).low > _LEAST_GAIN:
-        return ""
-    pairs = [f"{classes[label].item()!r} fits output {output}" for label, output in moved[:8]]
-    return (
-        f"The model's outputs seem to be in another order than {listing(classes)}: "
-        f"{', '.join(pairs)}. Pass classes= in the order of the outputs."
-    )
+def problems_of_outputs(seen: Observations, *, is_order_stated: bool) -> list[Problem]:
+    """Refuse outputs that fit the labels in another order, and notice a label that is missed."""
+    codes, classes, problems = seen.cases.codes, seen.cases.classes, []
+    is_doubted = seen.task.classes.is_assumed or not seen.cases.is_binary
+    if is_doubted and (moved := better_order(seen.margins, codes, seen.units)):
+        if not is_order_stated:
+            raise wrong_order(classes, moved)
+        problems.append(Problem(Code.CLASS_ORDER, {"labels": classes[list(moved)].tolist()}))
+    sizes, hits = np.bincount(codes), np.bincount(codes, seen.is_correct).astype(int)
+    missed = np.flatnonzero((sizes >= FEWEST_OF_A_CLASS) & (hits < _LEAST_RECALL * sizes))
+    for code in missed[:_MOST_NAMED] if seen.cut is not None else ():
+        details = {
+            "hits": int(hits[code]),
+            "n_images": int(sizes[code]),
+            "label": classes[code].item(),
+        }
+        problems.append(Problem(Code.LABEL_MISSED, details))
+    return problems
 
 
-def doubts_about_outputs(seen: Observations, outputs: np.ndarray) -> list[str]:
-    """List the signs that the outputs are misread, or that the input was prepared wrongly."""
-    doubts = []
-    if lie_in_unit_range(outputs) and not are_probabilities(outputs):
-        doubts.append(
-            "The outputs all lie in 0..1 but do not add up to 1, and were read as logits. If they "
-            "are independent sigmoids, pass output= with one's position, or use MultiLabelAudit."
-        )
-    codes = seen.cases.codes
-    sizes, hits = np.bincount(codes), np.bincount(codes, seen.is_correct)
-    missed = np.flatnonzero((sizes >= _FEWEST_OF_A_CLASS) & (hits < _LEAST_RECALL * sizes))
-    doubts += [
-        f"The model gets {hits[code]:.0f} of the {sizes[code]} images of label "
-        f"{seen.cases.classes[code].item()!r} right. Unless it is used with another threshold, "
-        "check the preprocessing."
-        for code in missed[:_MOST_NAMED]
-    ]
-    return [*doubts, *filter(None, [doubt_about_classes(seen)])]
-
-
-def doubts_about_input(seen: Observations, input_spread: float) -> list[str]:
+def problems_of_input(properties: pd.DataFrame, cases: Cases, input_spread: float) -> list[Problem]:
     """List the signs of wrong images, which a model can survive with a fair AUC."""
-    doubts = []
-    if input_spread > _MOST_SPREAD or input_spread < 1 / _MOST_SPREAD:
-        doubts.append(
-            f"The model's first batch norm sees {input_spread:.2g} times the spread that it saw in "
-            "training. Unless it was frozen, or these images are of another kind, the "
-            "preprocessing is wrong, and so are these results."
+    problems = []
+    if max(input_spread, 1 / input_spread) > MOST_SPREAD:
+        problems.append(Problem(Code.INPUT_SPREAD, {"ratio": input_spread}))
+    if properties.shape[1] and len(flat := np.flatnonzero(properties.iloc[:, 1] < 1e-6)):
+        details = {"n_images": len(flat), "rows": flat.tolist()}
+        for name, values in cases.attributes.items():
+            if len(flat) > 1 and not np.ptp(own := values.codes[flat]) and own[0] != MISSING:
+                details |= {"attribute": name, "value": values.values[own[0]]}
+        problems.append(Problem(Code.BLANK_IMAGES, details))
+    return problems
+
+
+def find_overlap(
+    ids: np.ndarray | None,
+    groups: np.ndarray | None,
+    training_ids: Any,
+    training_groups: Any,
+    model: Any,
+) -> tuple[np.ndarray | bool, dict[str, int | None]]:
+    """Mark the images that were in training or in the repair, with all their patients' others."""
+    counts: dict[str, int | None] = {"n_images_in_training": None, "n_groups_in_training": None}
+    if training_groups is not None:
+        training_groups = as_groups(training_groups, len(training_groups), "groups_train")
+    is_used: Any = False
+    known = [own for own in (training_ids, getattr(model, "sample_ids_", None)) if own is not None]
+    if ids is not None and known:
+        is_used = np.isin(ids, np.concatenate(known))
+        counts["n_images_in_training"] = int(is_used.sum())
+    known = [own for own in (training_groups, getattr(model, "groups_", None)) if own is not None]
+    if groups is not None:
+        if known:
+            as_groups(both := np.concatenate([groups, *known]), len(both), "groups_train")
+            is_used |= np.isin(groups, np.concatenate(known))
+        is_used = np.isin(groups, groups[np.broadcast_to(is_used, len(groups))])
+        counts["n_groups_in_training"] = len(set(groups[is_used])) if known else None
+    if np.all(is_used):
+        raise InputError(
+            "Every one of these images, or its patient, was used in training or in the repair. "
+            "Audit other images. If the two sets only number their patients alike, renumber one."
         )
-    if seen.properties.shape[1] and len(flat := np.flatnonzero(seen.properties.iloc[:, 1] < 1e-6)):
-        shared = [
-            f", all with {name} {values.values[values.codes[flat[0]]]!r}"
-            for name, values in seen.cases.attributes.items()
-            if len(flat) > 1 and not np.ptp(values.codes[flat]) and values.codes[flat[0]] != MISSING
-        ]
-        doubts.append(
-            "Blank, with one value in every pixel: "
-            f"{counted(len(flat), 'image')}{''.join(shared[:1])} (rows {listing(flat, 5)}). Check "
-            "how they were exported."
-        )
-    return doubts
+    return is_used, counts
 
 
-def doubts_about_order(*given: Any) -> list[str]:
-    """Notice pandas columns that hold one table's rows in two orders, which would hide a cue."""
-    columns = [
-        c for part in given for c in (part.values() if isinstance(part, Mapping) else [part])
-    ]
-    indexes = [v.index for v in columns if isinstance(v, pd.Series | pd.DataFrame)]
-    if all(index.equals(indexes[0]) or set(index) != set(indexes[0]) for index in indexes):
-        return []
-    return [
-        "The labels, attributes and patients have the same pandas index in different orders. They "
-        "were matched to the images by position; check that each is in the images' order."
-    ]
-
-
-def doubt_about_repair(model: Any, seen: Observations) -> str:
-    """Notice images or patients that the audited repair was fitted on."""
-    if not isinstance(model, ShortcutRepair) or seen.ids is None:
-        return ""
-    is_used, groups = np.isin(seen.ids, model.sample_ids_), seen.cases.groups
-    if groups is not None and model.groups_ is not None:
-        is_used |= np.isin(groups, model.groups_)
-    if not is_used.any():
-        return ""
-    return (
-        f"{REPAIR_OVERLAP} {is_used.sum()} of these images, or their patients, which flatters it."
-    )
-
-
-def ids_in_any_colour(reader: ModelReader, X: Any) -> np.ndarray | None:
-    """Return ids, with those that a grey image has in one channel and in three."""
-    if X is None:
-        return None
-    images, ids, verbose = reader.open(X), [], reader.verbose
-    with progress(label="Reading", verbose=verbose, total=len(images), unit="image") as bar:
-        for batch in images.batches(images.how_many_fit()):
-            grey = [p[:1] for p in batch.pixels if p.ndim > 2 and (p == p[:1]).all()]
-            ids += [batch.ids, hash_rows([*grey, *(p.repeat(3, axis=0) for p in grey)])]
-            bar.update(len(batch.pixels))
-    return np.concatenate(ids)
-
-
-def check_data(
-    seen: Observations, doubts: list[str], training_ids: np.ndarray | None, training_groups: Any
-) -> Bunch:
+def check_data(seen: Observations) -> Bunch:
     """Count images, patients, copies and overlap with training; ``None`` is not checked."""
     ids, labels, groups = seen.ids, seen.cases.labels, seen.cases.groups
     labels_per_image = pd.Series() if ids is None else pd.Series(labels).groupby(ids).nunique()
@@ -193,27 +127,17 @@ def check_data(
         n_groups=None if groups is None else len(pd.unique(groups)),
         n_copies=None if ids is None else len(ids) - len(labels_per_image),
         n_conflicting_copies=None if ids is None else int((labels_per_image > 1).sum()),
-        n_images_in_training=None
-        if training_ids is None or ids is None
-        else int(np.isin(ids, training_ids).sum()),
-        n_groups_in_training=None,
+        **seen.overlap,
     )
-    if groups is not None and training_groups is not None:
-        trained_on = np.asarray(as_groups(training_groups, len(training_groups)))
-        checks.n_groups_in_training = len(np.intersect1d(groups, trained_on))
-    counts = {
-        "n_copies": "images are exact copies of others",
-        "n_conflicting_copies": "images appear with different labels",
-        "n_images_in_training": "images were also used in training, which flatters the model",
-        "n_groups_in_training": "patients were also used in training, which flatters the model",
+    counted = {Code.COPIES: checks.n_copies, Code.CONFLICTING_COPIES: checks.n_conflicting_copies}
+    unchecked = {
+        Code.NO_GROUPS: groups is None,
+        Code.OVERLAP_UNCHECKED: set(seen.overlap.values()) == {None},
     }
-    checks.warnings = doubts + [
-        f"{checks[key]} {text}." for key, text in counts.items() if checks[key]
+    checks.problems = [
+        *seen.problems,
+        *(Problem(code, {"n_images": n}) for code, n in counted.items() if n),
+        *(Problem(code) for code, is_so in unchecked.items() if is_so),
     ]
-    if groups is None:
-        checks.warnings.append(
-            "No patients were given. If some have several images, the intervals are too narrow."
-        )
-    if training_ids is None and checks.n_groups_in_training is None:
-        checks.warnings.append("Overlap with the training data was not checked.")
+    checks.warnings = [describe_problem(p, Wording(seen.cases.classes)) for p in checks.problems]
     return checks

@@ -1,6 +1,5 @@
 """``compare_audits``: two models on the same images."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,13 @@ from skshortcut._stats import MIN_UNITS, Estimate, PairedCells, change, interval
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut._utils.files import plain, write_json, write_text
-from skshortcut.audit import _page
 from skshortcut.audit._audit import ShortcutAudit
-from skshortcut.audit._change import describe_change
-from skshortcut.audit._checks import REPAIR_OVERLAP
 from skshortcut.audit._harm import harm_estimates, observed_auc
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._summary import provenance, records
-from skshortcut.audit._wording import Wording
-from skshortcut.exceptions import ResultWarning
+from skshortcut.reports._change import describe_change
+from skshortcut.reports._page import render
+from skshortcut.reports._wording import Wording
 
 _CHANGE = ["before", "after", "difference", "difference_low", "difference_high"]
 
@@ -55,12 +52,20 @@ class AuditComparison:
     """
 
     def __init__(self, before: ShortcutAudit, after: ShortcutAudit) -> None:
-        first, second = before._record, after._record
-        _require_same_images(first.seen, second.seen)
-        self._seen, self._alpha, self._seed = (first.seen, second.seen), before.alpha, first.seed
-        self._sources = first.source, second.source
+        first, second = before._result, after._result
+        self._seen, self._alpha, self._seed = (
+            _on_shared_images(first.observations, second.observations),
+            before.alpha,
+            first.rules.seed,
+        )
+        self._sources, self._classes = (first.subject, second.subject), before.classes_
         self._thresholds = before.threshold, after.threshold
-        shared = {name: v for name, v in first.grouped.items() if name in second.grouped}
+        is_shared = np.isin(first.observations.rows, self._seen[0].rows)
+        shared = {
+            name: v.take(np.flatnonzero(is_shared))
+            for name, v in first.attributes.items()
+            if name in second.attributes
+        }
         self.overall_ = self._overall()
         harm = {
             (name, measure): row
@@ -127,7 +132,7 @@ class AuditComparison:
     ) -> dict[str, Any]:
         """Return all results as plain data; see :meth:`ShortcutAudit.summary` for the names."""
         cases = self._seen[0].cases
-        words = Wording(cases.classes, class_names, attribute_names)
+        words = Wording(self._classes, class_names, attribute_names)
         settings: dict[str, Any] = {"alpha": self._alpha}
         for side, source, threshold in zip(_CHANGE, self._sources, self._thresholds, strict=False):
             settings |= {
@@ -160,7 +165,7 @@ class AuditComparison:
 
     def to_html(self, path: PathLike, **names: Any) -> None:
         """Write the comparison as one offline file; :meth:`summary` takes the ``names``."""
-        write_text(_page.render("comparison.html", **self.summary(**names)), path)
+        write_text(render("comparison.html", **self.summary(**names)), path)
 
     def __repr__(self) -> str:
         return f"<AuditComparison: {self.summary()['headline']}>"
@@ -175,7 +180,7 @@ def compare_audits(before: ShortcutAudit, after: ShortcutAudit) -> AuditComparis
     ----------
     before, after : ShortcutAudit
         Fitted on the same images in the same order, with the same labels, patients and attributes.
-        Neither model should have been trained or repaired on them.
+        Images that either audit left out, as used in training, are left out of the comparison.
 
     Returns
     -------
@@ -204,14 +209,7 @@ def compare_audits(before: ShortcutAudit, after: ShortcutAudit) -> AuditComparis
                 f"compare_audits takes two fitted ShortcutAudit; got {type(audit).__name__}."
             )
         check_is_fitted(audit)
-    found = AuditComparison(before, after)
-    if overlaps := [
-        t for t in found.warnings_ if t.startswith(REPAIR_OVERLAP) or "used in training" in t
-    ]:
-        warnings.warn(
-            f"The comparison is not fair. {' '.join(overlaps)}", ResultWarning, stacklevel=2
-        )
-    return found
+    return AuditComparison(before, after)
 
 
 def _table(rows: dict[Any, Any], names: list[str], more: list[str] | None = None) -> pd.DataFrame:
@@ -225,15 +223,22 @@ def _table(rows: dict[Any, Any], names: list[str], more: list[str] | None = None
     return table.set_index(names)
 
 
-def _require_same_images(first: Observations, second: Observations) -> None:
+def _on_shared_images(
+    first: Observations, second: Observations
+) -> tuple[Observations, Observations]:
+    """Keep the images that both audits have, and refuse audits of different sets."""
+    if len(first.task.cases.codes) == len(second.task.cases.codes):
+        rows = np.intersect1d(first.rows, second.rows)
+        first, second = first.take(rows), second.take(rows)
     one, other = first.cases, second.cases
     shared = one.attributes.keys() & other.attributes.keys()
     has_ids = first.ids is not None and second.ids is not None
     alike = {
-        "number of images": len(one.codes) == len(other.codes),
+        "number of images": len(first.task.cases.codes) == len(second.task.cases.codes)
+        and len(one.codes) > 0,
         "images, or their order": not has_ids
         or np.array_equal(np.asarray(first.ids), np.asarray(second.ids)),
-        "labels, or the order of the classes": np.array_equal(one.classes, other.classes)
+        "labels, or the positive class": np.array_equal(one.classes, other.classes)
         and np.array_equal(one.codes, other.codes),
         "patients": np.array_equal(np.asarray(one.groups), np.asarray(other.groups)),
     } | {
@@ -247,3 +252,4 @@ def _require_same_images(first: Observations, second: Observations) -> None:
             f"The audits differ in the {differing[0]}. Audit both models on the same images, in "
             "one order."
         )
+    return first, second

@@ -26,7 +26,9 @@ class Rules:
     alpha: float
     min_effect: float
     min_shift: float
-    n_tasks: int = 1
+    n_tasks: int
+    seed: int
+    verbose: Verbose
 
     def level(self, share: float, n_cues: int) -> float:
         """The significance level of one cue among several of its kind."""
@@ -46,7 +48,7 @@ class Effects:
     ties: dict[str, float] = field(default_factory=dict)
 
 
-def measure_effects(seen: Observations, rules: Rules, seed: int, verbose: Verbose) -> Effects:
+def measure_effects(seen: Observations, rules: Rules) -> Effects:
     """Run every test."""
     tests = Associations(seen, rules.alpha)
     attributes = tests.of_attributes(
@@ -60,7 +62,7 @@ def measure_effects(seen: Observations, rules: Rules, seed: int, verbose: Verbos
         name: measure_shift(seen, edited, rules.alpha, level, rules.min_shift)
         for name, edited in seen.edited.items()
     }
-    decoded = _decode(seen, attributes, seed, verbose)
+    decoded = _decode(seen, attributes, rules.seed, rules.verbose)
     encoding = pd.DataFrame({name: table["auroc"] for name, table in decoded.items()})
     z = -special.ndtri(rules.alpha / max(encoding.size, 1))
     encoded = {
@@ -78,9 +80,9 @@ def measure_effects(seen: Observations, rules: Rules, seed: int, verbose: Verbos
 def _decode(
     seen: Observations, attributes: dict[str, Association], seed: int, verbose: Verbose
 ) -> dict[str, pd.DataFrame]:
-    if seen.inside is None or seen.inside.summaries is None:
+    if seen.layers is None or seen.layers.summaries is None:
         return {}
-    rows = seen.inside.rows
+    rows = seen.layers.rows
     # Quantities are halved, since a linear decoder cannot tell a middle band from both ends.
     cues = {
         name: found.values.in_bands(2).text[rows].astype(str) for name, found in attributes.items()
@@ -88,4 +90,4 @@ def _decode(
     for name, values in seen.properties.iloc[rows].items():
         cuts = values.groupby(seen.cases.codes[rows]).transform(median_cut)
         cues[name] = np.where(values > cuts, "high", "low")
-    return decode(seen.inside.summaries, cues, seed, verbose)
+    return decode(seen.layers.summaries, cues, seed, verbose)

@@ -31,7 +31,12 @@ def estimate(
         -1, len(classes)
     )
     wanted = _cell_shares(
-        name, values, classes, counts, shares, _read_prevalence(classes, prevalence)
+        name,
+        values,
+        classes,
+        counts,
+        shares,
+        _read_prevalence(classes, prevalence, seen.task.classes.positive),
     )
     if len(unseen := np.argwhere((wanted > 0) & (counts == 0))):
         cells = [
@@ -54,8 +59,11 @@ def estimate(
     }
     among = {"accuracy": np.ones(len(rows), dtype=bool)}
     if seen.cases.is_binary:
-        among |= rates(labels[rows] == 1, seen.predicted[rows] == 1)
-    found |= {rate: weighted_share(hits, chosen, cell, weight) for rate, chosen in among.items()}
+        among |= rates(seen, rows)
+    found |= {
+        rate: weighted_share(hits, chosen & (seen.cut is not None), cell, weight)
+        for rate, chosen in among.items()
+    }
     result: dict[str, float] = {}
     for measure, value in found.items():
         result |= with_interval(measure, bounded_interval(value, seen.units_of(rows), alpha))
@@ -100,15 +108,17 @@ def _normalised(name: str, shares: np.ndarray) -> np.ndarray:
     return shares / shares.sum()
 
 
-def _read_prevalence(classes: np.ndarray, prevalence: Any) -> np.ndarray | None:
+def _read_prevalence(
+    classes: np.ndarray, prevalence: Any, positive: int | None
+) -> np.ndarray | None:
     if prevalence is None:
         return None
     if isinstance(prevalence, Mapping | pd.Series):
         shares, given = np.zeros(len(classes)), dict(prevalence)
         shares[class_codes(list(given), classes, "prevalence")] = list(given.values())
         return _normalised("prevalence", shares)
-    if len(classes) > 2:
-        raise ValueError("With more than two classes, prevalence is a dict of each class's share.")
+    if positive is None:
+        raise ValueError("Without a positive class, prevalence is a dict of each class's share.")
     check_number("prevalence", prevalence, 0, 1)
     return np.array([1 - prevalence, prevalence])
 

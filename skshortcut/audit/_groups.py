@@ -35,7 +35,7 @@ def group_table(seen: Observations, attributes: dict[str, Attribute], alpha: flo
         for value, rows in rows_by_value(values):
             area = bounded_interval(observed_auc(seen, rows), seen.units_of(rows), alpha)
             for label, cell in zip(labels, cells_of(seen, rows, labels), strict=True):
-                correct = share_interval(seen.is_correct[cell], seen.units_of(cell), alpha)
+                correct = _share_correct(seen, cell, alpha)
                 table.append(
                     {"attribute": name, "value": value, "label": seen.cases.classes[label].item()}
                     | {"images": len(cell), "groups": count_units(seen.units, cell)}
@@ -48,9 +48,24 @@ def group_table(seen: Observations, attributes: dict[str, Attribute], alpha: flo
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
-def rates(is_ill: np.ndarray, is_flagged: np.ndarray) -> dict[str, np.ndarray]:
-    """Say among which images each of a clinician's rates is the share that is right."""
-    return {"sensitivity": is_ill, "specificity": ~is_ill, "ppv": is_flagged, "npv": ~is_flagged}
+def _share_correct(
+    seen: Observations, rows: np.ndarray, alpha: float
+) -> tuple[float, float, float]:
+    rows = rows[:0] if seen.cut is None else rows
+    return share_interval(seen.is_correct[rows], seen.units_of(rows), alpha)
+
+
+def rates(seen: Observations, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Say among which of some images each rate is the share that is right.
+
+    Without a positive class, a clinician's four rates are undefined, and each class has its own.
+    """
+    is_ill, is_flagged = seen.cases.codes[rows] == 1, seen.predicted[rows] == 1
+    usual = {"sensitivity": is_ill, "specificity": ~is_ill, "ppv": is_flagged, "npv": ~is_flagged}
+    if seen.task.classes.positive is not None:
+        return usual
+    names = [f"{rate} ({y})" for rate in ("recall", "precision") for y in seen.cases.classes[::-1]]
+    return dict.fromkeys(usual, is_ill & False) | dict(zip(names, usual.values(), strict=True))
 
 
 def operating_points(
@@ -65,8 +80,7 @@ def operating_points(
     table = []
     for rows in groups.values():
         row: dict[str, float] = {"images": len(rows)}
-        for rate, among in rates(seen.cases.codes[rows] == 1, seen.predicted[rows] == 1).items():
-            hits, units = seen.is_correct[rows[among]], seen.units_of(rows[among])
-            row |= with_interval(rate, share_interval(hits, units, alpha))
+        for rate, among in rates(seen, rows).items():
+            row |= with_interval(rate, _share_correct(seen, rows[among], alpha))
         table.append(row)
     return pd.DataFrame(table, pd.MultiIndex.from_tuples(groups, names=["attribute", "value"]))

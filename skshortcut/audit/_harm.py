@@ -42,7 +42,12 @@ def harm_estimates(
     if not len(rows):
         return rows, dict.fromkeys(AUCS, observed_auc(seen, rows))
     codes, labels, units = values.codes[rows], seen.cases.codes[rows], seen.units_of(rows)
-    fold = deal_units(rows.astype(np.uint64), labels, units, _FOLDS, seed)
+    # The folds do not depend on the order of the rows.
+    if units is None:
+        fold = np.lexsort((codes, labels)).argsort() % _FOLDS
+    else:
+        names = np.asarray(seen.ids if seen.cases.groups is None else seen.cases.groups)[rows]
+        fold = deal_units(pd.util.hash_array(names.astype(object)), labels, units, _FOLDS, seed)
     areas = {
         "auc": lambda score, positive: auc(score, positive, units),
         "auc_attribute_alone": lambda _, positive: attribute_auc(codes, positive, units, fold),

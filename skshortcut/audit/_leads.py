@@ -13,7 +13,7 @@ _MATCHING_AUC = 0.8
 
 def leads_table(seen: Observations, attributes: dict[str, Attribute]) -> pd.DataFrame:
     """Lay out ``leads_``."""
-    inside = seen.inside
+    inside = seen.layers
     if inside is None or inside.leads is None:
         index = pd.Index([], name="cue", dtype=object)
         return pd.DataFrame(index=index, columns=[*CUE_COLUMNS, "matches", "match_auc"])

@@ -9,19 +9,21 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from skshortcut._runtime import Classes
 from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.files import write_csv, write_json, write_text
-from skshortcut._utils.validation import as_groups, listing
-from skshortcut.audit import _checks, _inputs, _page
+from skshortcut._utils.files import plain, write_text
+from skshortcut._utils.names import match_columns
+from skshortcut._utils.validation import listing
 from skshortcut.audit._audit import ShortcutAudit
-from skshortcut.audit._base import BaseAudit
-from skshortcut.audit._grid import summarise_findings
-from skshortcut.audit._images import identifiers_of
-from skshortcut.audit._observations import Cases, Observations
-from skshortcut.audit._observing import Recording, Task
-from skshortcut.audit._summary import Source
-from skshortcut.exceptions import ResultWarning
-from skshortcut.features._reader import ModelReader
+from skshortcut.audit._base import BaseAudit, Source
+from skshortcut.audit._observations import Cases, Task
+from skshortcut.audit._result import Result
+from skshortcut.audit._summary import provenance, records, shown_settings
+from skshortcut.exceptions import Code, InputError, Problem, ResultWarning
+from skshortcut.reports._grid import narrate_findings
+from skshortcut.reports._page import render
+from skshortcut.reports._problems import describe_problem
+from skshortcut.reports._wording import Wording
 
 _UNKNOWN = -1
 
@@ -37,13 +39,13 @@ class MultiLabelAudit(BaseAudit):
     Parameters
     ----------
     model : torch.nn.Module, function or path
-        It gives a logit or a probability for each finding.
+        It has an output for each finding.
     classes : sequence of str, default=None
         The findings in the order of the model's outputs, if ``Y`` has them in another order or has
-        only some. By default the columns of ``Y`` are the outputs.
+        only some. By default named outputs are matched by name, and others by position.
     threshold : float or dict, default=None
         One for all findings, or one for each by name.
-    preprocess, layers, output, injectors, alpha, min_effect, min_shift, max_images
+    preprocess, layers, output, scale, injectors, alpha, min_effect, min_shift, max_images
         As for :class:`ShortcutAudit`.
     channel_axis, batch_size, device, random_state, verbose
         As for :class:`ShortcutAudit`.
@@ -76,210 +78,120 @@ class MultiLabelAudit(BaseAudit):
     {('effusion', 'portable'): 'evidence_of_use', ('mass', 'portable'): 'not_detected'}
     """
 
-    def fit(
-        self,
-        X: Any,
-        Y: Any,
-        attributes: Any = None,
-        groups: Any = None,
-        *,
-        covariates: Any = None,
-        masks: Any = None,
-        X_train: Any = None,
-        groups_train: Any = None,
+    _has_classes, _notebook = False, "findings_notebook.html"
+
+    def fit(  # type: ignore[override]
+        self, X: Any, Y: Any, attributes: Any = None, groups: Any = None, **known: Any
     ) -> Self:
-        """Run the audits.
-
-        Parameters
-        ----------
-        X : images
-            Held-out images.
-        Y : DataFrame or array-like of shape (n_samples, n_findings)
-            1 where a finding is present, 0 where it is absent, and missing where that is unknown.
-        attributes, groups, covariates, masks, X_train, groups_train
-            As for :meth:`ShortcutAudit.fit`.
-        """
-        seed, reader = self._begin(), ModelReader(self)
-        images = reader.open(X)
-        labels = _read_findings(images.matched(Y, "Y"), len(images))
-        attributes = images.matched(attributes, "attributes")
-        covariates = images.matched(covariates, "covariates")
-        shared = _shared_cases(
-            len(images), images.groups(groups), attributes, covariates, groups_train
-        )
-        # Images are sampled and edited by their rarest finding, so that each finding has some.
-        rarity = (labels == 1) / (labels == 1).sum().clip(lower=1)
-        strata = np.where(rarity.any(axis=1), rarity.to_numpy().argmax(axis=1) + 1, 0)
-        edits = _inputs.plan_edits(images, (strata > 0).astype(int), masks, self.injectors)
-        reader.start(images)
-        tasks = self._tasks(labels, shared, reader.n_outputs)
-
-        training_ids = _checks.ids_in_any_colour(reader, X_train)
-        recording = Recording(
-            reader, images, strata, max_images=self.max_images, seed=seed, with_depth=False
-        )
-        seen = {name: recording.observations(task) for name, task in tasks.items()}
-        performing = [
-            (tasks[n], s)
-            for n, s in seen.items()
-            if _checks.check_performance(s, self.alpha).performs
-        ]
-        recording.edit(edits if performing else {}, performing, self.min_shift)
-        doubts = _checks.doubts_about_input(
-            recording.observations(Task(shared, np.arange(len(images)), slice(1), None)),
-            recording.input_spread(),
-        )
-        doubts += _checks.doubts_about_order(Y, attributes, covariates, groups)
-        identifiers = identifiers_of(images, shared)
-        audits = {}
-        for name, task in tasks.items():
-            if any(own is task for own, _ in performing):
-                seen[name].inside = recording.inside(task, seen[name])
-            checks = _checks.check_data(seen[name], doubts, training_ids, groups_train)
-            audits[name] = self._audit_of(
-                task, Source.of(reader), seen[name], checks, seed, identifiers, len(tasks)
-            )
-        self._gather(labels, audits, doubts)
-        return self
+        """Run the audits; see :meth:`ShortcutAudit.fit`. ``Y`` has a column for each finding."""
+        return super().fit(X, Y, attributes, groups, **known)
 
     @classmethod
-    def from_predictions(
-        cls,
-        scores: Any,
-        Y: Any,
-        attributes: Any = None,
-        groups: Any = None,
-        *,
-        covariates: Any = None,
-        groups_train: Any = None,
-        **params: Any,
+    def from_predictions(  # type: ignore[override]
+        cls, scores: Any, Y: Any, attributes: Any = None, groups: Any = None, **more: Any
     ) -> Self:
-        """Return a fitted audit of saved scores, of shape ``(n_samples, n_findings)``."""
-        audit = cls(None, **params)
-        seed, outputs = audit._begin(), _inputs.read_scores(scores)
-        labels, patients = _read_findings(Y, len(outputs)), as_groups(groups, len(outputs))
-        shared = _shared_cases(len(outputs), patients, attributes, covariates, groups_train)
-        named = [str(name) for name in getattr(scores, "columns", ())]
-        if audit.classes is None and sorted(named) == sorted(labels):
-            outputs = outputs[:, [named.index(name) for name in labels]]
-        tasks = audit._tasks(labels, shared, outputs.shape[1])
-        doubts, audits = _checks.doubts_about_order(scores, Y, attributes, covariates, groups), {}
-        for name, task in tasks.items():
-            margins = _inputs.margins_of(outputs[task.rows, task.columns])
-            seen = Observations(task.cases, margins, task.threshold)
-            checks = _checks.check_data(seen, doubts, None, groups_train)
-            identifiers = identifiers_of(None, shared)
-            audits[name] = audit._audit_of(
-                task, Source.of(None), seen, checks, seed, identifiers, len(tasks)
-            )
-        audit._gather(labels, audits, doubts)
-        return audit
+        """Audit saved scores; see :meth:`ShortcutAudit.from_predictions`."""
+        return super().from_predictions(scores, Y, attributes, groups, **more)
 
-    def _tasks(self, labels: pd.DataFrame, shared: Cases, n_outputs: int) -> dict[str, Task]:
-        order = list(labels) if self.classes is None else [str(name) for name in self.classes]
-        if len(order) != n_outputs:
-            raise ValueError(
-                f"The model has {n_outputs} outputs, and {len(order)} findings are named. Pass "
-                "classes= with the finding of every output, in order."
+    def _tasks(self, source: Source, y: Any, cases: Cases) -> dict[str, Task]:
+        if self.pos_label not in (None, 1):
+            raise InputError(
+                "pos_label is for classes. A finding is present where it is 1.", "pos_label"
             )
+        self._labels = labels = _read_findings(source.matched(y, "Y"), source.n_images)
         by_name = isinstance(self.threshold, Mapping | pd.Series)
         thresholds = (
             {str(k): v for k, v in self.threshold.items()}
             if by_name
             else dict.fromkeys(labels, self.threshold)
         )
-        if unknown := [name for name in (*labels, *thresholds) if name not in order]:
-            raise ValueError(
-                f"The model's findings are {listing(order, 20)}, without {listing(unknown)}."
+        outputs = [] if self.classes is None else list(map(str, self.classes))
+        if unknown := [name for name in thresholds if name not in (*labels, *outputs)]:
+            raise InputError(
+                f"threshold names {listing(unknown)}, which is no finding.", "threshold"
             )
-        tasks = {}
-        for name, column in labels.items():
-            _inputs.check_threshold(thresholds.get(name), shared)
-            if len(rows := np.flatnonzero(column != _UNKNOWN)):
-                cases = replace(shared, codes=column.to_numpy()).take(rows)
-                output = slice(order.index(name), order.index(name) + 1)
-                tasks[name] = Task(cases, rows, output, thresholds.get(name))
-        if not tasks:
-            raise ValueError("Every label in Y is missing.")
-        return tasks
+        return {
+            name: Task(
+                replace(cases, codes=labels[name].to_numpy()),
+                Classes(np.arange(2), 1),
+                slice(at, at + 1),
+                thresholds.get(name),
+            )
+            for name, at in zip(labels, self._columns(source, list(labels)), strict=True)
+            if (labels[name] != _UNKNOWN).any()
+        }
 
-    def _audit_of(
-        self,
-        task: Task,
-        source: Source,
-        seen: Observations,
-        checks: Any,
-        seed: int,
-        identifiers: dict[str, np.ndarray],
-        n_tasks: int,
-    ) -> ShortcutAudit:
-        own = {"classes": None, "threshold": task.threshold}
-        audit = ShortcutAudit(**self.get_params(deep=False) | own)
-        kept = {name: values[task.rows] for name, values in identifiers.items()}
-        audit._conclude(source, seen, checks, seed, kept, n_tasks)
-        audit.images_.index = pd.Index(task.rows, name="row")
-        return audit
+    def _columns(self, source: Source, findings: list[str]) -> list[int]:
+        """Find each finding's output: by its name, by ``classes``, or else by position."""
+        are_named = findings != list(map(str, range(len(findings))))
+        names = source.names if self.classes is None or self.model is None else None
+        if are_named and names and (columns := match_columns(names, findings)):
+            return columns
+        order = findings if self.classes is None else list(self.classes)
+        if len(order) != source.n_outputs:
+            raise InputError(
+                f"The model has {source.n_outputs} outputs, and {len(order)} findings are named. "
+                "Pass classes= with the finding of every output, in order.",
+                "classes",
+            )
+        if order is findings or (not are_named and len(order) == len(findings)):
+            return list(range(len(order)))
+        if (columns := match_columns(order, findings)) is None:
+            raise InputError(
+                f"classes names {listing(order, 20)}, and not {listing(findings)}.", "classes"
+            )
+        return columns
 
-    def _gather(
-        self, labels: pd.DataFrame, audits: dict[str, ShortcutAudit], doubts: list[str]
-    ) -> None:
-        self.audits_ = audits
-        unlabelled = {"performs": False, "message": "No image has a label for it."}
-        rows = [
-            {"images": (column != _UNKNOWN).sum(), "positives": (column == 1).sum()}
-            | dict(audits[name].performance_ if name in audits else unlabelled)
-            for name, column in labels.items()
-        ]
-        self.performance_ = pd.DataFrame(rows, pd.Index(list(labels), name="finding"))
-        self.harm_ = pd.concat({name: a.harm_ for name, a in audits.items()}, names=["finding"])
-        judged = {name: a.findings_ for name, a in audits.items() if len(a.findings_)}
+    def _keep(self, results: dict[str, Result], identifiers: pd.DataFrame) -> None:
+        super()._keep(results, identifiers)
+        self.audits_ = {}
+        for name, result in results.items():
+            own = {"classes": None, "threshold": result.observations.task.threshold}
+            self.audits_[name] = ShortcutAudit(**self.get_params(deep=False) | own)
+            self.audits_[name]._keep({"": result}, identifiers)
+        message = describe_problem(Problem(Code.NO_LABELS), Wording(np.arange(2)))
+        if missing := [name for name in self._labels if name not in results]:
+            warnings.warn(
+                f"The audit gives no verdict for {listing(missing)}. {message}",
+                ResultWarning,
+                stacklevel=5,
+            )
+        unlabelled = {"performs": False, "message": message, "code": Code.NO_LABELS}
+        rows = []
+        for name in self._labels:
+            codes = results[name].observations.cases.codes if name in results else np.empty(0, int)
+            counts = {"images": len(codes), "positives": codes.sum()}
+            rows.append(counts | dict(results[name].performance if name in results else unlabelled))
+        self.performance_ = pd.DataFrame(rows, pd.Index(list(self._labels), name="finding"))
+        self.harm_ = pd.concat({name: r.harm for name, r in results.items()}, names=["finding"])
+        tables = {name: result.findings for name, result in results.items()}
         self.findings_ = pd.concat(
-            judged or {n: a.findings_ for n, a in audits.items()}, names=["finding"]
+            {n: t for n, t in tables.items() if len(t)} or tables, names=["finding"]
         )
-        if len(failing := self.performance_.query("not performs")):
-            message = (
-                f"The audit gives no verdict for {listing(failing.index, 14)}; see performance_."
-            )
-            warnings.warn(message, ResultWarning, stacklevel=3)
-        overlaps = [
-            t for a in audits.values() for t in a.checks_.warnings if "used in training" in t
-        ]
-        if doubts or overlaps:
-            message = f"The audit may mislead. {' '.join(doubts + overlaps[:1])}"
-            warnings.warn(message, ResultWarning, stacklevel=3)
 
     def summary(
         self, *, title: str | None = None, class_names: Any = None, attribute_names: Any = None
     ) -> dict[str, Any]:
         """Return all results as plain data. ``class_names`` is a dict of words for the findings."""
         check_is_fitted(self)
-        return summarise_findings(self, title, class_names or {}, attribute_names)
-
-    def to_json(self, path: PathLike, **names: Any) -> None:
-        """Write :meth:`summary`, which takes the ``names``, as JSON with a ``format_version``."""
-        write_json(self.summary(**names), path)
+        shown = Wording(self.performance_.index.to_numpy(str), class_names).by_label
+        audits = {
+            name: own.summary(
+                class_names=[f"non-{shown[name]}", shown[name]], attribute_names=attribute_names
+            )
+            for name, own in self.audits_.items()
+        }
+        settings = shown_settings(next(iter(self._results.values())), self.get_params(deep=False))
+        figures = {
+            "finding_names": shown,
+            "performance": records(self.performance_),
+            "settings": settings,
+        }
+        return narrate_findings(plain(provenance() | figures) | {"audits": audits}, title)
 
     def to_html(self, path: PathLike, **names: Any) -> None:
         """Write one offline report, with a grid; :meth:`summary` takes the ``names``."""
-        write_text(_page.render("findings.html", **self.summary(**names)), path)
-
-    def to_csv(self, path: PathLike, *, identifiers: bool = False) -> None:
-        """Write a row for each finding and image; ``identifiers`` adds groups and files."""
-        check_is_fitted(self)
-        tables = {name: audit._table(identifiers) for name, audit in self.audits_.items()}
-        write_csv(pd.concat(tables, names=["finding"]).reset_index("finding"), path)
-
-    def _notebook(self) -> str:
-        return _page.render("findings_notebook.html", **self.summary())
-
-
-def _shared_cases(
-    n_images: int, groups: np.ndarray | None, attributes: Any, covariates: Any, groups_train: Any
-) -> Cases:
-    _inputs.check_training_groups(groups, groups_train)
-    return _inputs.read_cases(
-        np.zeros(n_images, dtype=int), np.arange(2), groups, attributes, covariates
-    )
+        write_text(render("findings.html", **self.summary(**names)), path)
 
 
 def _read_findings(Y: Any, n_images: int) -> pd.DataFrame:
@@ -297,4 +209,6 @@ def _read_findings(Y: Any, n_images: int) -> pd.DataFrame:
                 f"Y's column {name!r} holds {listing(odd)}. Use 1 for present and 0 for absent, "
                 "and leave what is unknown or uncertain missing."
             )
+    if table.isna().all(axis=None):
+        raise ValueError("Every label in Y is missing.")
     return table.astype("Float64").fillna(_UNKNOWN).astype(np.intp)

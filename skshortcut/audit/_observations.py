@@ -1,23 +1,25 @@
 """What an audit rests on, as plain data. Everything after this runs without a model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from skshortcut._runtime import Classes, Meaning, Runner
 from skshortcut._stats import join_copies
 from skshortcut._utils.attributes import Attribute
 from skshortcut.discovery._leads import Leads
 from skshortcut.discovery._maps import Gallery
+from skshortcut.exceptions import Problem
 from skshortcut.features import LayerFeatures
 from skshortcut.interventions._edits import Design
 
 
 @dataclass(frozen=True)
 class Cases:
-    """What the user knows of each image. ``codes`` index ``classes``."""
+    """What the user knows of each image. ``codes`` index ``classes``, and are -1 if unknown."""
 
     classes: np.ndarray
     codes: np.ndarray
@@ -45,6 +47,38 @@ class Cases:
 
 
 @dataclass(frozen=True)
+class Task:
+    """One question that the model answers: all images' cases, and the outputs that answer it."""
+
+    cases: Cases
+    classes: Classes
+    columns: slice
+    threshold: float | None
+
+    def margins(self, outputs: np.ndarray, meaning: Meaning) -> np.ndarray:
+        """Return a margin for each of the cases' classes, along the last axis."""
+        return meaning.margins(outputs[..., self.columns])[..., self.classes.positive_last]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What was audited: a ``"module"``, an ``"opaque"`` model or saved ``"scores"``."""
+
+    kind: str
+    name: str
+    weights: str | None = None
+    preprocess: Any = None
+
+    @classmethod
+    def of(cls, runner: Runner) -> "Subject":
+        """Describe a model that has been started."""
+        module, preprocess = runner.module, runner.description.preprocess
+        if runner.description.has_layers:
+            return cls("module", type(module).__name__, runner.weights, preprocess)
+        return cls("opaque", str(module.name), str(module.digest), preprocess)
+
+
+@dataclass(frozen=True)
 class Edited:
     """The margins of some rows under an edit, of shape ``(versions, rows, classes)``."""
 
@@ -55,16 +89,16 @@ class Edited:
 
 
 @dataclass
-class Inside:
+class Layers:
     """What the layers of a model showed, on the sample ``rows``."""
 
-    layers: list[str]
+    names: list[str]
     rows: np.ndarray
     summaries: LayerFeatures | None
     depths: np.ndarray
     maps: list[np.ndarray] = field(default_factory=list)
     pictures: list[np.ndarray] = field(default_factory=list)
-    titles: list[str] = field(default_factory=list)
+    captions: list[tuple[Any, float, Any]] = field(default_factory=list)  # label, depth, answer
     note: str = ""
     leads: Leads | None = None
     galleries: dict[str, Gallery] = field(default_factory=dict)
@@ -72,15 +106,31 @@ class Inside:
 
 @dataclass
 class Observations:
-    """The cases with each class's log odds, and whatever else the model or its images gave."""
+    """A task's audited ``rows``, with their margins and whatever else the model or images gave.
 
-    cases: Cases
-    margins: np.ndarray
-    threshold: float | None = None
-    ids: np.ndarray | None = None
-    properties: pd.DataFrame = field(default_factory=pd.DataFrame)
+    ``cut`` is the margin from which the second of two classes is predicted, if one is known.
+    """
+
+    task: Task
+    rows: np.ndarray
+    outputs: np.ndarray
+    meaning: Meaning
+    cut: float | None
+    ids: np.ndarray | None
+    properties: pd.DataFrame
+    problems: list[Problem]
+    overlap: dict[str, int | None]
     edited: dict[str, Edited] = field(default_factory=dict)
-    inside: Inside | None = None
+    layers: Layers | None = None
+
+    @cached_property
+    def cases(self) -> Cases:
+        is_whole = len(self.rows) == len(self.task.cases.codes)
+        return self.task.cases if is_whole else self.task.cases.take(self.rows)
+
+    @cached_property
+    def margins(self) -> np.ndarray:
+        return self.task.margins(self.outputs, self.meaning)
 
     @cached_property
     def units(self) -> np.ndarray | None:
@@ -95,15 +145,16 @@ class Observations:
         return self.score_of(self.margins, np.arange(len(self.margins)))
 
     @property
-    def cut(self) -> float:
-        """The score above which the second of two classes is predicted."""
-        return float(special.logit(self.threshold or 0.5))
+    def shown_score(self) -> np.ndarray:
+        """The score as the user knows it, where it has units of its own."""
+        return (
+            self.score if self.meaning.knots is None else self.outputs[:, self.task.columns][:, 0]
+        )
 
     @cached_property
     def predicted(self) -> np.ndarray:
         if self.cases.is_binary:
-            is_above = self.score >= self.cut - 1e-9 if self.threshold else self.score > 0
-            return is_above.astype(np.intp)
+            return (self.score >= (self.cut or 0) - 1e-9).astype(np.intp)
         return self.margins.argmax(axis=1)
 
     @cached_property
@@ -121,6 +172,20 @@ class Observations:
         """Pick the positive class's margin or, with more than two, each image's own class's."""
         column = 1 if self.cases.is_binary else self.cases.codes[rows]
         return margins[..., np.arange(len(rows)), column]
+
+    def take(self, rows: np.ndarray) -> "Observations":
+        """Keep the outputs of some of the task's rows."""
+        own = np.searchsorted(self.rows, rows)
+        ids, properties = None if self.ids is None else self.ids[own], self.properties.iloc[own]
+        return replace(
+            self,
+            rows=rows,
+            outputs=self.outputs[own],
+            ids=ids,
+            properties=properties,
+            edited={},
+            layers=None,
+        )
 
     def units_of(self, rows: np.ndarray) -> np.ndarray | None:
         """Return the units of some rows."""

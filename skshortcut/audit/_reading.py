@@ -31,7 +31,9 @@ def read_images(reader: ModelReader, images: Images, *, summarise: bool, pool: b
     if not is_shared():
         return work(reader, images, slice(None))
     kept, columns = _listeners(reader, len(images), summarise, pool), []
-    for rows, part in on_workers(work, reader.quiet(), images, reader.batch_size, reader.verbose):
+    for rows, part in on_workers(
+        work, reader.detached(), images, reader.batch_size, reader.verbose
+    ):
         columns.append((part.outputs, part.ids, part.properties))
         for listener, layers in zip(kept, (part.summaries, part.pooled), strict=True):
             for name, values in layers.items():

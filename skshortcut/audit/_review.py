@@ -5,22 +5,16 @@ import pandas as pd
 
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut.audit._observations import Observations
+from skshortcut.reports._notes import REVIEW_REASONS
 
-_CONFLICT, _MISLED, _HELPED, _WRONG, _CLOSE = range(5)
-_REASONS = {
-    _CONFLICT: "An exact copy of it has another label.",
-    _MISLED: "It is wrong, in the direction in which {cue} pushes the score.",
-    _HELPED: "It is right, but by less than the push from {cue}.",
-    _WRONG: "It is wrong, and no attribute explains that. Check its label.",
-    _CLOSE: "It is right, and among the closest calls.",
-}
+_CONFLICT, _MISLED, _HELPED, _WRONG, _CLOSE = range(5)  # in the order of REVIEW_REASONS
 
 
 def review_list(seen: Observations, followed: dict[str, Attribute], n: int) -> pd.DataFrame:
     """Rank images by their kind of reason, and within a kind by its strength."""
     everyone = np.arange(len(seen.score))
     if seen.cases.is_binary:
-        lead = np.abs(seen.score - seen.cut)
+        lead = np.abs(seen.score - (seen.cut or 0))
     else:
         lead = np.diff(np.partition(seen.margins, -2, axis=1)[:, -2:], axis=1)[:, 0]
     pushes = np.array([np.zeros(len(lead)), *(_push(seen, v) for v in followed.values())])
@@ -35,21 +29,23 @@ def review_list(seen: Observations, followed: dict[str, Attribute], n: int) -> p
         _CLOSE,
     )
     strength = np.where(is_right, push * (kind == _HELPED) - lead, push + lead)
-    rows = np.lexsort((-strength, kind))[:n]
+    rows = np.lexsort((-strength, kind))
+    # Without a threshold, no answer is right or wrong.
+    rows = (rows[kind[rows] == _CONFLICT] if seen.cut is None else rows)[:n]
     names = ["", *followed]
 
     def reason(row: int) -> str:
         name = names[strongest[row]]
         value = followed[name].values[followed[name].codes[row]] if strongest[row] else ""
-        return _REASONS[kind[row]].format(cue=f"{name} “{value}”")
+        return list(REVIEW_REASONS.values())[kind[row]].format(cue=name, value=value)
 
     columns = {
         "label": seen.cases.labels[rows],
         "predicted": seen.cases.classes[seen.predicted[rows]],
-        "score": seen.score[rows],
+        "score": seen.shown_score[rows],
         "reason": [reason(row) for row in rows],
     }
-    return pd.DataFrame(columns, pd.Index(rows, name="row"))
+    return pd.DataFrame(columns, pd.Index(seen.rows[rows], name="row"))
 
 
 def _push(seen: Observations, values: Attribute) -> np.ndarray:

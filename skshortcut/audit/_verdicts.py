@@ -11,29 +11,12 @@ from skshortcut.audit._associations import Association
 from skshortcut.audit._effects import Effects
 from skshortcut.audit._shifts import Shift
 
-VERDICTS = {
-    "evidence_of_use": (
-        "Editing this cue moves the score more than a control edit does. Or, allowing for the "
-        "other attributes and the covariates, the score follows it in the same way in every label "
-        "that can show it."
-    ),
-    "associated": (
-        "The score follows it, but something else may explain that: graver or milder cases in one "
-        "label, another attribute, a covariate, or the disease itself."
-    ),
-    "encoded_only": (
-        "The model's layers hold it, but an effect on the score of the size that counts is ruled "
-        "out."
-    ),
-    "not_detected": "An effect of the size that counts is ruled out. A smaller one may exist.",
-    "cannot_tell": "These images neither show an effect nor rule one out.",
-}
+VERDICTS = ("evidence_of_use", "cannot_tell", "associated", "encoded_only", "not_detected")
 COLUMNS = [
     *("verdict", "evidence", "kind", "effect", "effect_low", "effect_high", "p_value"),
-    *("sensitivity", "tie_to_label", "best_layer", "best_auroc", "note"),
+    *("tie_to_label", "best_layer", "best_auroc", "note"),
     *("detectable_effect", "images_left_out"),
 ]
-_GRAVEST_FIRST = ["evidence_of_use", "cannot_tell", "associated", "encoded_only", "not_detected"]
 
 
 @dataclass(frozen=True)
@@ -60,7 +43,7 @@ def judge(effects: Effects) -> list[Finding]:
 
     def place(finding: Finding) -> tuple[bool, int]:
         is_last = (finding.kind, finding.verdict) == ("property", "cannot_tell")
-        return is_last, _GRAVEST_FIRST.index(finding.verdict)
+        return is_last, VERDICTS.index(finding.verdict)
 
     return sorted(findings, key=place)
 
@@ -120,11 +103,10 @@ def _numbers(finding: Finding, effects: Effects, n_images: int, alpha: float) ->
         "effect_low": effect.low,
         "effect_high": effect.high,
         "p_value": np.minimum(1.0, effect.p_value * alpha / level),
-        "sensitivity": effect.detectable,
         "detectable_effect": effect.detectable,
     }
 
 
-def is_moot(findings: pd.DataFrame) -> pd.Series:
+def is_unasked(findings: pd.DataFrame) -> pd.Series:
     """Mark what nobody asked about and has no answer, such as the size of images of one size."""
     return (findings["kind"] == "property") & (findings["verdict"] == "cannot_tell")

@@ -10,12 +10,12 @@ import pandas as pd
 from skshortcut._utils.cluster import on_cluster
 from skshortcut._utils.files import write_csv
 from skshortcut.audit import ShortcutAudit
-from skshortcut.audit._verdicts import VERDICTS, is_moot
+from skshortcut.audit._verdicts import VERDICTS, is_unasked
 from skshortcut.cli._auditing import add_threshold_flag, fitted_audit, threshold_of
-from skshortcut.cli._errors import blaming, in_flags
+from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
 from skshortcut.cli._model import read_model, running_options
-from skshortcut.cli._output import check_writable, report_names, writing
+from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, read_data
 
 FLAGGED, NO_VERDICT, UNDECIDED = 3, 4, 5
@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    check_writable(arguments.out)
+    output = Output(arguments, "report.html", "report.json", "images.csv", "review.csv")
     if bool(arguments.scores) == bool(arguments.model):
         raise ValueError("Pass --model with its images, or --scores with a column of its outputs.")
     if arguments.scores and (arguments.masks or arguments.thumbnails):
@@ -61,11 +61,11 @@ def run(arguments: argparse.Namespace) -> int:
     train = arguments.train_table and read_data(arguments, "train_table", is_bare=True)
     names = report_names(arguments, data.y, attribute_names(arguments))
     with ExitStack() as cluster:
-        with blaming("--scheduler"):
+        with prefix_errors("--scheduler"):
             cluster.enter_context(on_cluster(arguments.scheduler))
         audit = fitted_audit(arguments, data.scores if model is None else model, data, train)
     is_single = isinstance(audit, ShortcutAudit)
-    with writing(arguments, arguments.out) as folder:
+    with output.writing() as folder:
         pictures = {"thumbnails": arguments.thumbnails} if is_single else {}
         audit.to_html(folder / "report.html", **pictures, **names)
         audit.to_json(folder / "report.json", **names)
@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
     for finding, own in audits.items():
         _print(finding, own)
     doubts = dict.fromkeys(text for own in audits.values() for text in own.checks_.warnings)
-    print(*map(in_flags, doubts), f"Report: {arguments.out / 'report.html'}", sep="\n")
+    print(*doubts, f"Report: {arguments.out / 'report.html'}", sep="\n")
     return _exit_code(
         arguments, audit.findings_, [a.performance_.performs for a in audits.values()]
     )
@@ -85,7 +85,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _print(finding: str, audit: Any) -> None:
     heading = f"{finding}: " if finding else ""
     if not audit.performance_.performs:
-        print(f"{heading}No verdict. {in_flags(audit.performance_.message)}")
+        print(f"{heading}No verdict. {audit.performance_.message}")
         return
     print(f"{heading}AUC {audit.performance_.auc:.2f}")
     if len(table := audit.findings_[["verdict", "evidence", "effect"]]):
@@ -95,7 +95,7 @@ def _print(finding: str, audit: Any) -> None:
 def _exit_code(arguments: argparse.Namespace, findings: pd.DataFrame, performs: list[bool]) -> int:
     if not any(performs):
         return NO_VERDICT
-    if findings["verdict"][~is_moot(findings)].isin(arguments.fail_on).any():
+    if findings["verdict"][~is_unasked(findings)].isin(arguments.fail_on).any():
         return FLAGGED
     is_required = findings.index.get_level_values("cue").isin(arguments.require)
     if arguments.require and (

@@ -6,10 +6,10 @@ from typing import Any
 
 from skshortcut.audit import compare_audits
 from skshortcut.cli._auditing import add_threshold_flag, fitted_audit, threshold_of
-from skshortcut.cli._errors import blaming, in_flags
+from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
 from skshortcut.cli._model import read_model, running_options
-from skshortcut.cli._output import check_writable, report_names, writing
+from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, read_data
 
 
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    check_writable(arguments.out)
+    output = Output(arguments, "comparison.html", "comparison.json")
     if bool(arguments.scores) == bool(arguments.other_model or arguments.other_checkpoint):
         raise ValueError(
             "Pass --scores with two columns, or --model with --other-checkpoint or --other-model."
@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     names = report_names(arguments, data.y, attribute_names(arguments))
     models = models or [data.scores.iloc[:, [side]] for side in range(2)]
     audits = [fitted_audit(arguments, model, data) for model in models]
-    with writing(arguments, arguments.out) as folder:
+    with output.writing() as folder:
         said = write_comparison(audits, folder, names)
     print(f"{said}\nReport: {arguments.out / 'comparison.html'}")
     return 0
@@ -49,7 +49,7 @@ def _both_models(arguments: argparse.Namespace) -> list[Any]:
     changes["model"] = arguments.other_model or arguments.model
     if first == changes["model"]:
         raise ValueError("An ONNX file has no checkpoint. Pass another file as --other-model.")
-    with blaming("--other-model or --other-checkpoint"):
+    with prefix_errors("--other-model or --other-checkpoint"):
         return [first, read_model(argparse.Namespace(**vars(arguments) | changes))]
 
 
@@ -59,6 +59,4 @@ def write_comparison(audits: list[Any], folder: Path, names: dict[str, Any]) -> 
     comparison.to_html(folder / "comparison.html", **names)
     comparison.to_json(folder / "comparison.json", **names)
     summary = comparison.summary(**names)
-    return "\n".join(
-        [summary["headline"], *summary["details"], *map(in_flags, summary["warnings"])]
-    )
+    return "\n".join([summary["headline"], *summary["details"], *summary["warnings"]])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 VERSION = 1
-_NOT_SETTINGS = ("config", "command", "help")
+_NOT_SETTINGS = ("config", "command", "help", "is_overridden")
 _ONNX, _TRANSFORMERS = ".onnx", "transformers/"
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils import Bunch
 
-from skshortcut.cli._output import check_writable, writing
+from skshortcut.cli._output import Output
 from skshortcut.displays import CueDisplay, DivergenceDisplay
 from skshortcut.experiments import run_demo
 
@@ -33,17 +33,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     out = arguments.out
-    check_writable(out.parent)
+    pages = {"Report": f"{out.stem}-report.html", "Repair": f"{out.stem}-repair.html"}
+    output = Output(
+        arguments, out.name, *pages.values(), folder=out.parent, config=f"{out.stem}.toml"
+    )
     result = run_demo(
         arguments.data, arguments.classes, epochs=arguments.epochs, random_state=arguments.seed
     )
     class_names = None if arguments.data else ["digit 0 to 4", "digit 5 to 9"]
-    pages = (
-        {"Report": f"{out.stem}-report.html", "Repair": f"{out.stem}-repair.html"}
-        if "audit" in result
-        else {}
-    )
-    with writing(arguments, out.parent, f"{out.stem}.toml") as folder:
+    pages = pages if "audit" in result else {}
+    with output.writing() as folder:
         _draw(result, class_names, folder / out.name)
         if pages:
             result.audit.to_html(folder / pages["Report"], thumbnails=True, class_names=class_names)

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from skshortcut._runtime import SCALES
+
 
 def value_of(text: str | None) -> Any:
     """Read a number, a list, True or None; anything else is text."""
@@ -44,6 +46,12 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     add("--checkpoint-key", metavar="KEY", help="its entry with the weights, if several fit")
     add("--output", help="the key or position of the scores, or one finding's column")
     add("--classes", nargs="+", help="the labels in the order of the outputs; default: sorted")
+    add(
+        "--positive",
+        metavar="LABEL",
+        help="the positive class; default: 1, or the second of --classes",
+    )
+    add("--scale", choices=SCALES, help="what the outputs are; by default their range says")
     add("--device", default="auto")
     add("--batch-size", type=int, default=64)
 
@@ -52,7 +60,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     add("--channels", type=int, choices=(1, 3))
     add("--mean", nargs="+", type=float)
     add("--std", nargs="+", type=float)
-    add("--preprocess", metavar="MODULE:FUNCTION", help="your own, in place of size, mean and std")
+    add("--preprocess", help="published, none or MODULE:FUNCTION, in place of size, mean and std")
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> Any:
@@ -70,7 +78,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> Any:
         metavar="COLUMN",
         help="attributes whose numbers are names; skipped files are counted by the first",
     )
-    add("--join", type=Path, metavar="FILE.csv", help="more columns by image, as discover writes")
+    add("--join", type=Path, metavar="FILE.csv", help="more columns, by image")
     add(
         "--root",
         type=Path,

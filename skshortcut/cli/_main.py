@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from skshortcut.cli import _audit, _compare, _demo, _discover, _repair, _reproduce
-from skshortcut.cli._config import apply_config
-from skshortcut.cli._errors import blaming, in_flags
+from skshortcut.cli._config import apply_config, config_text
+from skshortcut.cli._errors import in_flags, prefix_errors
 from skshortcut.exceptions import ShortcutWarning
 
 COMMANDS = {
@@ -38,13 +38,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     try:
         if arguments.config:
-            with blaming(f"--config {arguments.config}"):
+            with prefix_errors(f"--config {arguments.config}"):
                 apply_config(commands.choices[arguments.command], arguments.config.expanduser())
             arguments = parser.parse_args(argv)
+            alone = parser.parse_args([arguments.command])
+            arguments.is_overridden = config_text(arguments) != config_text(alone)
         with _as_a_program():
             return COMMANDS[arguments.command].run(arguments)
     except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
-        print(f"skshortcut: {in_flags(str(error))}", file=sys.stderr)
+        print(f"skshortcut: {in_flags(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -59,7 +61,7 @@ def _as_a_program() -> Iterator[None]:
 
         def show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
             if issubclass(category, ShortcutWarning):
-                print(f"skshortcut: warning: {in_flags(str(message))}", file=sys.stderr)
+                print(f"skshortcut: warning: {in_flags(message)}", file=sys.stderr)
             else:
                 usual(message, category, *where, **more)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from skshortcut._utils.devices import resolve_device
 from skshortcut._utils.validation import check_number, import_object, listing
-from skshortcut.cli._errors import blaming
+from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import dict_of, require, value_of
 from skshortcut.images import Preprocess
 from skshortcut.models import load_model
@@ -21,9 +21,9 @@ def read_model(arguments: argparse.Namespace) -> Any:
         if not Path(arguments.model).expanduser().is_file():
             raise ValueError(f"--model: there is no file {arguments.model}.")
         return arguments.model
-    if not arguments.model.startswith("transformers/"):
+    if ":" in arguments.model and not arguments.model.startswith("transformers/"):
         require(arguments, "checkpoint")
-    with blaming("--model, --model-args or --checkpoint"):
+    with prefix_errors("--model, --model-args or --checkpoint"):
         return load_model(
             arguments.model,
             arguments.checkpoint,
@@ -33,7 +33,7 @@ def read_model(arguments: argparse.Namespace) -> Any:
 
 
 def running_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Return the parameters that every estimator of a model takes, apart from ``classes``."""
+    """Return the parameters that every estimator of a model takes, apart from their meaning."""
     resolve_device(arguments.device)
     check_number("batch_size", arguments.batch_size, 1)
     return {
@@ -48,8 +48,10 @@ def _preprocess(arguments: argparse.Namespace) -> Any:
     size, mean, std = arguments.size, arguments.mean, arguments.std
     if arguments.preprocess and (size or mean or std):
         raise ValueError("--preprocess replaces --size, --mean and --std; pass one or the other.")
+    if arguments.preprocess in ("published", "none"):
+        return arguments.preprocess
     if arguments.preprocess:
-        with blaming("--preprocess"):
+        with prefix_errors("--preprocess"):
             return import_object(arguments.preprocess)
     if size and (len(size) > 2 or min(size) < 1):
         raise ValueError("--size takes one side, or a height and a width, in pixels.")
@@ -57,15 +59,20 @@ def _preprocess(arguments: argparse.Namespace) -> Any:
         raise ValueError("--mean and --std take one value, or one for each channel.")
     if std and min(std) <= 0:
         raise ValueError("--std must be above 0.")
+    if not (size or mean or std):
+        return None
     return Preprocess(size and (size[0], size[-1]), None, mean or 0.0, std or 1.0)
 
 
-def classes_of(arguments: argparse.Namespace, y: Any) -> list[Any] | None:
-    """Read ``--classes`` as the table's labels."""
-    by_text = {str(label): label for label in np.unique(y).tolist()}
-    if arguments.classes is None:
-        return None
-    classes = [by_text.get(text, value_of(text)) for text in arguments.classes]
-    if lacking := [label for label in by_text.values() if label not in classes]:
+def meaning_options(arguments: argparse.Namespace, y: Any) -> dict[str, Any]:
+    """Return the parameters that say what the outputs mean, with classes as the table has them."""
+    by_text = {} if y.ndim > 1 else {str(label): label for label in np.unique(y).tolist()}
+
+    def as_label(text: str) -> Any:
+        return text if y.ndim > 1 else by_text.get(text, value_of(text))
+
+    classes = arguments.classes and list(map(as_label, arguments.classes))
+    if classes and (lacking := [label for label in by_text.values() if label not in classes]):
         raise ValueError(f"--classes lacks {listing(lacking)}, which the table has as a label.")
-    return classes
+    positive = arguments.positive and as_label(arguments.positive)
+    return {"classes": classes, "pos_label": positive, "scale": arguments.scale}

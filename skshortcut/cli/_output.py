@@ -1,10 +1,8 @@
 """Where a command's files go: checked before the work, and replaced together after it."""
 
 import argparse
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,51 +10,41 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._utils.files import write_text
+from skshortcut._utils.outputs import OutputFolder
 from skshortcut._utils.validation import listing
 from skshortcut.cli._config import config_text
-from skshortcut.cli._errors import blaming
-
-_NEW, _OLD = ".skshortcut-new", ".skshortcut-old"
 
 
-def check_writable(folder: Path) -> None:
-    """Refuse a folder that could not be made or written to, without making it."""
-    folder = folder.expanduser().absolute()
-    with blaming(f"--out {folder} cannot be written to"):
-        nearest = next(level for level in (folder, *folder.parents) if level.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
+class Output:
+    """The named files of a run, and the config that repeats it."""
 
+    def __init__(
+        self,
+        arguments: argparse.Namespace,
+        *names: str,
+        folder: Path | None = None,
+        config: str = "config.toml",
+    ) -> None:
+        given = (value for name, value in vars(arguments).items() if name != "out")
+        inputs = [value for value in given if isinstance(value, Path)]
+        writer = " ".join(["skshortcut", arguments.command, *([config] if folder else [])])
+        self.files = OutputFolder(folder or arguments.out, writer, inputs)
+        self.config, self.text = config, config_text(arguments)
+        path = self.files.folder / config
+        if arguments.config and path.is_file() and path.samefile(arguments.config.expanduser()):
+            if arguments.is_overridden:
+                self.files.check([config])
+            self.text = path.read_bytes().decode()  # an input stays as the user has it
+        else:
+            names += (config,)
+        self.files.check(names)
 
-@contextmanager
-def writing(
-    arguments: argparse.Namespace, folder: Path, config: str = "config.toml"
-) -> Iterator[Path]:
-    """Yield a scratch folder, whose files and the run's config then go into ``folder``."""
-    with tempfile.TemporaryDirectory(prefix="skshortcut-") as scratch:
-        yield Path(scratch)
-        write_text(config_text(arguments), Path(scratch, config))
-        with blaming("--out"):
-            _replace_together(sorted(Path(scratch).iterdir()), folder.expanduser())
-
-
-def _replace_together(files: list[Path], folder: Path) -> None:
-    """Replace all or none. Windows refuses to move a file that a spreadsheet has open."""
-    new, old = folder / _NEW, folder / _OLD
-    try:
-        for stage in (new, old):
-            shutil.rmtree(stage, ignore_errors=True)  # left by a power cut
-            stage.mkdir(parents=True)
-        for file in files:
-            shutil.copyfile(file, new / file.name)
-        with ExitStack() as undo:
-            for target in (folder / file.name for file in files):
-                if target.is_file():
-                    undo.callback(target.replace(old / target.name).replace, target)
-                undo.callback((new / target.name).replace(target).unlink)
-            undo.pop_all()
-    finally:
-        for stage in (new, old):
-            shutil.rmtree(stage, ignore_errors=True)
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Yield a scratch folder, whose files then replace those of the earlier run."""
+        with self.files.replacing() as scratch:
+            yield scratch
+            write_text(self.text, scratch / self.config)
 
 
 def report_names(arguments: argparse.Namespace, y: Any, columns: list[str]) -> dict[str, Any]:

@@ -9,10 +9,10 @@ from sklearn.utils import Bunch
 from skshortcut._utils.files import write_csv
 from skshortcut.cli._auditing import add_threshold_flag, fitted_audit, threshold_of
 from skshortcut.cli._compare import write_comparison
-from skshortcut.cli._errors import blaming
+from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
-from skshortcut.cli._model import classes_of, read_model, running_options
-from skshortcut.cli._output import check_writable, report_names, writing
+from skshortcut.cli._model import meaning_options, read_model, running_options
+from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, columns_of, read_data
 from skshortcut.datasets import split_by_group
 from skshortcut.repair import ShortcutRepair
@@ -40,12 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    check_writable(arguments.out)
-    if (
-        arguments.checkpoint
-        and arguments.checkpoint.resolve() == (arguments.out / "model.pt").resolve()
-    ):
-        raise ValueError("The new model.pt would replace --checkpoint. Pass another --out.")
+    output = Output(arguments, "model.pt", "methods.csv", "comparison.html", "comparison.json")
     options, model = running_options(arguments), read_model(arguments)
     threshold_of(arguments)
     data, test = _both_sets(arguments)
@@ -53,18 +48,12 @@ def run(arguments: argparse.Namespace) -> int:
     names = report_names(arguments, data.y, named)
     options |= {name: getattr(arguments, name) for name in ("layer", "lr", "max_epochs")}
     repair = ShortcutRepair(
-        model, arguments.method, classes=classes_of(arguments, data.y), **options
+        model, arguments.method, **meaning_options(arguments, data.y), **options
     )
     attribute = columns_of(arguments, data, named).iloc[:, 0] if named else None
     repair.fit(data.X, data.y, attribute, data.groups)
-    judged = arguments
-    if repair.finder_ is not None and repair.basis_ == "lead":
-        test.frame["cue 1"] = repair.finder_.predict(test.X)["cue 1"].map(
-            {True: "present", False: "absent"}
-        )
-        judged = argparse.Namespace(**vars(arguments) | {"attributes": ["cue 1"]})
-    audits = [fitted_audit(judged, side, test) for side in (model, repair)]
-    with writing(arguments, arguments.out) as folder:
+    audits = [fitted_audit(arguments, side, test) for side in (model, repair)]
+    with output.writing() as folder:
         torch.save(repair.model_.state_dict(), folder / "model.pt")
         write_csv(repair.results_, folder / "methods.csv")
         said = write_comparison(audits, folder, names)
@@ -78,5 +67,5 @@ def _both_sets(arguments: argparse.Namespace) -> tuple[Bunch, Bunch]:
     data = read_data(arguments)
     if arguments.test_table:
         return data, read_data(arguments, "test_table")
-    with blaming("--table"):
+    with prefix_errors("--table"):
         return split_by_group(data, _TEST_FRACTION)

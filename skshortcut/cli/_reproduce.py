@@ -4,9 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from skshortcut._utils.files import write_text
-from skshortcut.cli._config import config_text
-from skshortcut.cli._output import check_writable
+from skshortcut.cli._output import Output
 from skshortcut.experiments import JobsFailedError, reproduce
 from skshortcut.experiments._experiment import PRESETS
 from skshortcut.experiments._reproduce import EXPERIMENTS
@@ -31,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.name is None:
         raise ValueError(f"Name an experiment: {', '.join(EXPERIMENTS)}.")
-    check_writable(arguments.out)
+    output = Output(arguments, folder=arguments.out / arguments.name)
     try:
         result = reproduce(
             arguments.name,
@@ -45,7 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
     except JobsFailedError as error:
         print(f"skshortcut: {error}", file=sys.stderr)
         return 1
-    write_text(config_text(arguments), arguments.out / arguments.name / "config.toml")
+    with output.writing():
+        pass  # the config alone, beside what reproduce wrote
     print(result.table.to_string(index=False, float_format="{:.3g}".format, na_rep=""), end="\n\n")
     for claim, measured, held in result.claims.to_numpy():
         print(f"{'held  ' if held else 'FAILED'}  {claim}: {measured}")

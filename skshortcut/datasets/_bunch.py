@@ -21,6 +21,7 @@ def select(data: Bunch, rows: Any) -> Bunch:
         "frame": data.frame.iloc[rows].reset_index(drop=True),
     }
     kept |= {name: data[name][rows] for name in ("masks", "X_plain") if name in data}
+    kept |= {"text": data.text.iloc[rows]} if "text" in data else {}  # a table's cells as typed
     return Bunch(**{**data, **kept})
 
 
@@ -74,13 +75,13 @@ def split_by_group(
     data : Bunch
         From any loader.
     test_fraction : float, default=0.2
-        At most one half; rounded to one part in a whole number.
+        The share of the images to hold out, as nearly as whole patients allow.
     strata : array-like, default=None
         Kept in proportion on both sides; by default the classes.
     random_state : int, RandomState or None, default=0
         Seeds the split.
     """
-    check_number("test_fraction", test_fraction, 0.01, 0.5)
+    check_number("test_fraction", test_fraction, 0.01, 0.99)
     kinds = np.asarray(data.y if strata is None else strata)
     train, test = hold_out(kinds, data.groups, test_fraction, as_seed(random_state))
     return select(data, train), select(data, test)

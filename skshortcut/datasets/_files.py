@@ -17,11 +17,9 @@ from skshortcut.datasets._bunch import select
 from skshortcut.datasets._checks import (
     check_identifiers,
     check_repeats,
-    warn_of_ranges,
     warn_of_skipped,
-    warn_of_turns,
 )
-from skshortcut.datasets._labels import BLANKS, LabelMap, parse_labels
+from skshortcut.datasets._labels import LabelMap, is_blank, parse_labels
 from skshortcut.datasets._table import read_table, with_numbers
 from skshortcut.exceptions import DataWarning
 from skshortcut.images import ImageFiles, UnreadableFilesError
@@ -81,8 +79,8 @@ def load_image_table(
         From a label to its class, or to ``None`` to leave the row out.
     **options
         ``channels``, ``size``, ``bit_depth``, ``window`` and ``orient``, as for
-        :func:`~skshortcut.images.read_image`; unless ``orient`` is given, a warning counts the
-        files that were turned. If grey and colour files are mixed, ``channels`` is 3 by default.
+        :func:`~skshortcut.images.read_image`; unless ``orient`` is given, a turned file brings
+        a warning. If grey and colour files are mixed, ``channels`` is 3 by default.
         ``check``: ``"decode"`` (the default) reads every file now, and ``"exists"``
         only looks for it. ``on_error``: ``"raise"`` (the default) lists all unreadable files, and
         ``"skip"`` leaves them out with a warning. ``verbose``.
@@ -201,7 +199,7 @@ def without_images(
     if frame.empty:
         raise ValueError("No row of the table is left after filtering.")
     for column in filter(None, (*filled, group)):
-        if len(lines := frame.index[frame[column].str.casefold().isin(BLANKS)]):
+        if len(lines := frame.index[is_blank(frame[column])]):
             raise ValueError(f"Column {column!r} is blank in lines {listing(lines)}. Fill them in.")
     if group is not None:
         check_identifiers(frame[group])
@@ -239,12 +237,9 @@ def from_frame(
     frame = frame.loc[labels.index]
     names = frame[image] + suffix
     check_repeats(names, labels)
-    reading: dict[str, Any] = {
-        "bit_depth": bit_depth,
-        "window": window,
-        "orient": orient is not False,
-    }
-    files = ImageFiles(_paths(folder, names), channels=channels, **reading)
+    files = ImageFiles(
+        _paths(folder, names), channels=channels, bit_depth=bit_depth, window=window, orient=orient
+    )
     report = files.inspect(decode=check == "decode", verbose=verbose)
     files.size = size
     if report["channels"].nunique() > 1:
@@ -253,16 +248,13 @@ def from_frame(
     unreadable = (report["fault"] != "").to_numpy()
     if unreadable.all() or (unreadable.any() and on_error == "raise"):
         advice = (
-            "Check root and suffix." if unreadable.all() else "on_error='skip' leaves them out."
+            "Check root= and suffix=." if unreadable.all() else "on_error='skip' leaves them out."
         )
         raise UnreadableFilesError(report, advice)
     data.skipped = data.frame[unreadable].assign(fault=report["fault"][unreadable])
     if unreadable.any():
         warn_of_skipped(data, unreadable, site)
-    warn_of_ranges(report, bit_depth)
-    if orient is None:
-        warn_of_turns(report)
     if mask is not None:
         masks = _paths(folder, data.frame[mask].astype(str))
-        data.masks = ImageFiles(masks, channels=1, orient=files.orient)
+        data.masks = ImageFiles(masks, channels=1, bit_depth=16, orient=files.orient)
     return select(data, ~unreadable)

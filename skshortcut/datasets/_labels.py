@@ -9,10 +9,16 @@ from typing import Any
 import pandas as pd
 
 from skshortcut._utils.validation import listing
+from skshortcut.exceptions import InputError
 
 LabelMap = Mapping[Any, Any] | Callable[[Any], Any] | None
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "?", "#div/0!", "#value!", "#ref!")
 _WHOLE_NUMBER = re.compile(r"([-+]?\d+)(?:[.,]0{1,2})?")
+
+
+def is_blank(cells: pd.Series) -> pd.Series:
+    """Mark the cells that are empty, or say so."""
+    return cells.str.casefold().isin(BLANKS)
 
 
 def name_key(name: str) -> str:
@@ -46,16 +52,18 @@ def parse_labels(
 
     found = set(values.values())
     if None in found and blank is None:
-        raise ValueError(
+        raise InputError(
             f"Column {cells.name!r} is blank in {where(None)}. Pass blank='drop' to leave them "
-            "out, or blank= with their class, such as 0."
+            "out, or blank= with their class, such as 0.",
+            "blank",
         )
     is_decided = uncertain is not None or isinstance(label_map, Mapping)
     if -1 in found and found != {-1, 1} and not is_decided:
-        raise ValueError(
+        raise InputError(
             f"Column {cells.name!r} is -1, which often means uncertain, in {where(-1)}. Pass "
             "uncertain='drop' to leave them out, or uncertain= with their class: 0, 1, or -1 to "
-            "keep it as a class of its own."
+            "keep it as a class of its own.",
+            "uncertain",
         )
 
     def decide(cell: str, value: Any) -> Any:
@@ -67,9 +75,10 @@ def parse_labels(
         if callable(label_map):
             return label_map(value)
         if value not in label_map and cell not in label_map:
-            raise ValueError(
+            raise InputError(
                 f"label_map lacks {cell!r}, the label of {where(value)}. Map it to a class, or to "
-                "None to leave them out."
+                "None to leave them out.",
+                "label_map",
             )
         return label_map[value if value in label_map else cell]
 
@@ -89,7 +98,7 @@ def check_classes(classes: set[Any], column: Any) -> None:
     names = sorted(label for label in classes if isinstance(label, str))
     spellings = Counter(map(_spelling, names))
     if not classes:
-        raise ValueError(f"No row is left with a label in column {column!r}.")
+        raise InputError(f"No row is left with a label in column {column!r}.")
     if names and len(names) < len(classes):
         problem = f"mixes numbers with {listing(names)}"
     elif alike := [n for n in names if spellings[_spelling(n)] > 1]:
@@ -98,7 +107,8 @@ def check_classes(classes: set[Any], column: Any) -> None:
         problem = f"has fractions, such as {listing(names, 3)}"
     else:
         return
-    raise ValueError(
+    raise InputError(
         f"Column {column!r} {problem}. Correct the table, or pass label_map= to say which class "
-        "each value is (None leaves its rows out)."
+        "each value is (None leaves its rows out).",
+        "label_map",
     )

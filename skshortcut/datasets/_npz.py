@@ -1,6 +1,5 @@
 """Arrays in one ``.npz`` file, as Keras and MedMNIST save them, or with packed JPEGs."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.validation import as_groups, as_labels, check_choice, check_number, listing
 from skshortcut.datasets._bunch import select
 from skshortcut.datasets._packed import PACKED_KEYS, unpack
-from skshortcut.exceptions import DataWarning
+from skshortcut.exceptions import InputError
 
 
 def load_npz(
@@ -86,11 +85,10 @@ def load_npz(
         y = y[:, finding]
     y = as_labels(y.astype(np.int64) if y.dtype.kind == "u" else y, len(X))
     if classes is None and -1 in (found_classes := set(y.tolist())) and found_classes != {-1, 1}:
-        warnings.warn(
-            f"{path} has the label -1, which often means uncertain, and it is kept as a class. "
-            "Pass classes= to say which to keep.",
-            DataWarning,
-            stacklevel=2,
+        raise InputError(
+            f"{path} has the label -1, which often means uncertain. Pass classes= with those to "
+            f"keep, from {listing(sorted(found_classes))}.",
+            "classes",
         )
     extras = {key.removesuffix(f"_{split}"): a for key, a in arrays.items() if a.shape == y.shape}
     if group is not None and group not in extras:

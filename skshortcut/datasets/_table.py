@@ -15,7 +15,8 @@ import pandas as pd
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.limits import check_limit
 from skshortcut._utils.validation import listing
-from skshortcut.datasets._labels import BLANKS, name_key
+from skshortcut.datasets._labels import is_blank, name_key
+from skshortcut.exceptions import InputError
 
 _SEPARATORS = (",", ";", "\t", "|")
 _MOST_TITLE_LINES = 50
@@ -139,9 +140,9 @@ def _check_text(path: Path, encoding: str) -> None:
                 check_limit(path, counts[0], "characters in a table", too_long)
                 check_limit(path, counts[1:].max() - 1, "rows in a table", too_long)
                 if "\0" in text:
-                    raise ValueError(advice)
+                    raise InputError(advice, "encoding")
     except UnicodeError as error:
-        raise ValueError(advice) from error
+        raise InputError(advice, "encoding") from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is truncated or damaged: {error}.") from error
 
@@ -173,7 +174,7 @@ def with_numbers(frame: pd.DataFrame, identifiers: Sequence[str | None]) -> pd.D
     for name in frame.columns.difference(identifiers):
         codes, distinct = pd.factorize(result[name])
         cells = pd.Series(distinct, dtype=str).str.normalize("NFKC")
-        cells = cells[~cells.str.casefold().isin(BLANKS)]
+        cells = cells[~is_blank(cells)]
         # 61,5 is a decimal, but 1,234 may be a thousand: that column stays text.
         if (
             not cells.str.contains(".", regex=False).any()
@@ -181,5 +182,8 @@ def with_numbers(frame: pd.DataFrame, identifiers: Sequence[str | None]) -> pd.D
         ):
             cells = cells.str.replace(",", ".")
         if cells.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?").all():
-            result[name] = pd.to_numeric(cells).reindex(codes).to_numpy()
+            numbers = pd.to_numeric(cells)
+            # Versions 2.1 and 2.10 are two codes, though 2 and 2.0 are one number.
+            if numbers.nunique() == cells.str.replace(r"\.0+$", "", regex=True).nunique():
+                result[name] = numbers.reindex(codes).to_numpy()
     return result

@@ -105,8 +105,6 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
     array([0., 1.])
     """
 
-    _takes_pending_features = True  # a subclass must say so again
-
     def __init__(
         self,
         n_neighbors: int = 29,
@@ -172,12 +170,10 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         reference = feats.replace(labels=labels, groups=groups, reference=None)[rows]
         classes, codes = encode_classes(reference.labels)
         last = reference[reference.layer_names[-1]]
-        if all(np.array_equal(row, last[0]) for row in last):
-            warnings.warn(
-                "The last layer is the same for every image, so depths, and any alarm from them, "
-                "mean nothing. Check the model's weights and the range of its input.",
-                ResultWarning,
-                stacklevel=2,
+        if len(feats.layer_names) > 1 and all(np.array_equal(row, last[0]) for row in last):
+            raise ValueError(
+                "The last layer is the same for every image, so no image has a depth. Check the "
+                "model's weights and the range of its input."
             )
         order = tie_order(reference.sample_ids, codes, reference.groups)
         indexes = {
@@ -200,10 +196,10 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
 
     def score_samples(self, X: Any, *, groups: Any = None) -> np.ndarray:
         """Return each sample's depth, as an index into ``layer_names_``; NaN where undefined."""
-        if isinstance(X, PendingFeatures):
+        if isinstance(X, PendingFeatures) and X.is_pending:
             check_is_fitted(self)
             quiet = copy.copy(self).set_params(verbose=False)
-            return X.feed(partial(quiet._score_chunk, as_groups(groups, len(X.images))))
+            return X.feed(partial(quiet._score_chunk, as_groups(groups, len(X))))
         feats, exclude = self._queries(X, groups)
         clear_lead = math.ceil(2 * self.delta * self._voters.k - 1e-9)
         work = partial(self._voters.depths, clear_lead=clear_lead)
@@ -270,7 +266,7 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         if groups is not None and self.reference_.groups is not None:
             reference_keys, names = pd.factorize(self.reference_.groups)
             exclude.append((pd.Index(names).get_indexer(groups), reference_keys))
-        self._voters.warn_if_outvoted(exclude, len(feats), self.classes_)
+        self._voters.check_votes(exclude, len(feats), self.classes_)
         return feats, exclude
 
     def __sklearn_is_fitted__(self) -> bool:

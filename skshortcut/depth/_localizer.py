@@ -144,6 +144,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         clean, shortcut = _models(X, "X"), _models(y, "y")
         names = clean[0].layer_names
         paired = _check_comparable(clean + shortcut, names)
+        _check_references(clean + shortcut)
         _check_seeds_differ(clean, shortcut)
         sides = [[self._measure(feats) for feats in side] for side in (clean, shortcut)]
         self.clean_depths_, self.shortcut_depths_ = ([m.depths for m in side] for side in sides)
@@ -343,22 +344,9 @@ def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:
     ):
         raise ValueError("The models' references have different classes. Use the same labels.")
     if any(feats.widths != models[0].widths for feats in models):
-        warnings.warn(
+        raise ValueError(
             "The models' layers differ in width, which by itself moves depths. Use one "
-            "architecture, pool and image size.",
-            ResultWarning,
-            stacklevel=3,
-        )
-    if all(
-        np.isin(f.sample_ids, f.reference.sample_ids).mean() > 0.5
-        for f in models
-        if f.reference is not None
-    ):
-        warnings.warn(
-            "Most of the test images are also the probes' reference, which hides a shortcut. Fit "
-            "each extractor on its own model's training images, then transform the test images.",
-            ResultWarning,
-            stacklevel=3,
+            "architecture, pool and image size."
         )
     ids = [np.sort(feats.sample_ids) for feats in models]
     paired = all(np.array_equal(ids[0], other) for other in ids)
@@ -371,3 +359,17 @@ def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:
             stacklevel=3,
         )
     return paired
+
+
+def _check_references(models: list[LayerFeatures]) -> None:
+    """Refuse probes that were fitted on the test images, which hides a shortcut."""
+    for feats in models:
+        voters = np.empty(0) if feats.reference is None else feats.reference.sample_ids
+        if (
+            max(np.isin(feats.sample_ids, voters).mean(), np.isin(voters, feats.sample_ids).mean())
+            > 0.5
+        ):
+            raise ValueError(
+                "Most of the test images are also the probes' reference, which hides a shortcut. "
+                "Fit each extractor on its own model's training images, then transform test images."
+            )

@@ -3,22 +3,19 @@
 import copy
 import math
 import os
-import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import clone
 
-from skshortcut._runtime import is_classifier, unwrap
+from skshortcut._runtime import Preprocessing, unwrap
 from skshortcut._stats import depth_counts
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number, import_extra
 from skshortcut.depth._depth import PredictionDepth
-from skshortcut.exceptions import ResultWarning
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.features._selection import LayerSpec
 from skshortcut.models import load_weights
@@ -100,7 +97,7 @@ class DepthMonitor(SharingEstimator):
         X: Any,
         *,
         layers: LayerSpec = "auto",
-        preprocess: Callable[[torch.Tensor], torch.Tensor] | None = None,
+        preprocess: Preprocessing = None,
         channel_axis: int | None = None,
         prediction_depth: PredictionDepth | None = None,
         early_fraction: float = 0.15,
@@ -144,13 +141,11 @@ class DepthMonitor(SharingEstimator):
         earlier = {e: d for e, d in getattr(self, "depths_", {}).items() if e < epoch}
         if earlier and feats.layer_names != self.layer_names_:
             raise ValueError("This model's layers differ from those of earlier epochs.")
-        prepared = (self.preprocess or getattr(model, "preprocess", None)) is not None
+        prepared = extractor._reader.description.preprocess is not None
         if getattr(self, "_was_prepared", False) and not prepared:
-            warnings.warn(
-                "The monitor used a classifier's preprocess before, and this model has none, so "
-                "its depths may be wrong. Pass preprocess= to the monitor.",
-                ResultWarning,
-                stacklevel=2,
+            raise ValueError(
+                "The monitor used a classifier's preprocess before, and this model has none. Pass "
+                "preprocess= to the monitor."
             )
         self._was_prepared = prepared
         self.depths_ = earlier | {epoch: depth.fit(extractor.reference_).score_samples(feats)}
@@ -189,7 +184,7 @@ class DepthMonitor(SharingEstimator):
             raise TypeError("checkpoints must be a list of paths, or a dict of them by epoch.")
         is_dict = isinstance(checkpoints, Mapping)
         by_epoch: dict[Any, Any] = dict(checkpoints if is_dict else enumerate(checkpoints, 1))
-        twin = copy.copy(model) if is_classifier(model) else None
+        twin = copy.copy(model) if hasattr(model, "_description") else None
         module = copy.deepcopy(unwrap(model))
         if twin is not None:
             twin.model_ = module  # a classifier's preprocessing goes with it

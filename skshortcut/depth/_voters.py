@@ -58,7 +58,7 @@ class Voters:
         shown = progress(names, label="Probes", verbose=verbose)
         return np.column_stack([poll(name, rows, 0)[0] for name in shown])
 
-    def warn_if_outvoted(self, exclude: Exclusions, n_queries: int, classes: np.ndarray) -> None:
+    def check_votes(self, exclude: Exclusions, n_queries: int, classes: np.ndarray) -> None:
         """A class that loses many voters to the exclusions loses each vote, faking depth 0."""
         k, sizes = self.k, np.bincount(self.codes)
         fewest = sizes.copy()
@@ -67,16 +67,18 @@ class Voters:
             query, row = np.divmod(np.flatnonzero(barred), len(self.codes))
             lost = tally(query, self.codes[row], len(barred), len(sizes))
             fewest = np.minimum(fewest, sizes - lost.max(axis=0))
-        weak = (fewest < k / len(sizes)) | ((fewest < 0.7 * sizes) & (fewest < 2 * k) & (k > 1))
-        if weak.any():
-            warnings.warn(
+        is_outvoted = fewest < k / len(sizes)
+        is_weak = is_outvoted | ((fewest < 0.7 * sizes) & (fewest < 2 * k) & (k > 1))
+        if is_weak.any():
+            message = (
                 f"Once a sample's own copies and group are left out, class "
-                f"{listing(classes[weak])} has as few as {fewest[weak].min()} references for "
-                f"{k} votes, so it is outvoted and depths will be too shallow. Use more samples "
-                "and groups, or lower n_neighbors.",
-                ResultWarning,
-                stacklevel=4,
+                f"{listing(classes[is_weak])} has as few as {fewest[is_weak].min()} references for "
+                f"{k} votes. Where it is outvoted, depths are too shallow. Use more samples and "
+                "groups, or lower n_neighbors."
             )
+            if is_outvoted.any():
+                raise ValueError(message)
+            warnings.warn(message, ResultWarning, stacklevel=4)
 
     def _open_polls(
         self, feats: LayerFeatures, exclude: Exclusions, names: Sequence[str], verbose: Verbose

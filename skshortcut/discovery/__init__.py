@@ -1,5 +1,6 @@
 """Cues that nobody named: what else a model's score follows."""
 
 from skshortcut.discovery._finder import ShortcutFinder
+from skshortcut.discovery._maps import Gallery
 
-__all__ = ["ShortcutFinder"]
+__all__ = ["Gallery", "ShortcutFinder"]

@@ -1,6 +1,6 @@
 """``ShortcutFinder``: what else a model's score follows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,17 +10,17 @@ import torch
 from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._runtime import Output, are_probabilities, as_margins, check_outputs
+from skshortcut._runtime import Output, Preprocessing, better_order, wrong_order
 from skshortcut._stats import join_copies
 from skshortcut._utils.devices import DeviceLike
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
+    check_aligned,
     check_choice,
     check_number,
     class_codes,
-    known_classes,
     require_labels,
 )
 from skshortcut.discovery._leads import FEWEST_IMAGES, Scored, find_leads
@@ -54,7 +54,7 @@ class ShortcutFinder(SharingEstimator):
         The most images that ``fit`` passes through the model, shared equally among the labels.
     preprocess, layers, channel_axis, batch_size, device, verbose
         As for :class:`~skshortcut.LayerFeatureExtractor`.
-    output, classes
+    output, classes, pos_label, scale
         As for :class:`~skshortcut.ShortcutAudit`.
     random_state : int, RandomState or None, default=0
         Seeds the sample and its halves.
@@ -99,10 +99,12 @@ class ShortcutFinder(SharingEstimator):
         n_cues: int = 5,
         *,
         max_images: int = 2000,
-        preprocess: Callable[[torch.Tensor], torch.Tensor] | None = None,
+        preprocess: Preprocessing = None,
         layers: LayerSpec = "auto",
         output: Output = None,
         classes: Sequence[Any] | None = None,
+        pos_label: Any = None,
+        scale: str | None = None,
         channel_axis: int | None = None,
         batch_size: int = 64,
         device: DeviceLike = None,
@@ -116,6 +118,8 @@ class ShortcutFinder(SharingEstimator):
         self.layers = layers
         self.output = output
         self.classes = classes
+        self.pos_label = pos_label
+        self.scale = scale
         self.channel_axis = channel_axis
         self.batch_size = batch_size
         self.device = device
@@ -137,26 +141,32 @@ class ShortcutFinder(SharingEstimator):
         self.__dict__.pop("cues_", None)  # a failed fit must not look fitted
         check_number("n_cues", self.n_cues, 1, integer=True)
         check_number("max_images", self.max_images, FEWEST_IMAGES, integer=True)
-        seed, reader = as_seed(self.random_state), ModelReader(self)
-        if reader.extractor is None:
+        check_aligned(X=X, y=y, groups=groups)
+        seed, (reader, images) = as_seed(self.random_state), ModelReader.of(self, X, self.model)
+        if not reader.description.has_layers:
             raise TypeError("The finder reads layers, so it needs a torch module as its model.")
-        images = reader.open(X)
         check_feature_count(self, images, reset=True)
-        labels = require_labels(None, images.labels(y), len(images), self)
-        self.classes_ = known_classes(labels, self.classes, self.model)
-        codes, groups = class_codes(labels, self.classes_), images.groups(groups)
+        labels, groups = (
+            require_labels(None, images.labels(y), len(images), self),
+            images.groups(groups),
+        )
         if len(images) < FEWEST_IMAGES:
             raise ValueError(f"The finder needs {FEWEST_IMAGES} images; got {len(images)} samples.")
+        reader.plan(images, self.layers)
         reader.start(images)
-        check_outputs(reader.n_outputs, self.classes_, is_picked=self.output is not None)
+        classes = reader.description.read_classes(labels, reader.n_outputs)
+        self.classes_, codes = classes.labels, class_codes(labels, classes.labels)
+
         rows = sample_by_label(np.arange(len(codes), dtype=np.uint64), codes, self.max_images, seed)
         summaries, hashes = ChannelSummaries(reader.layers, len(rows)), []
         outputs = reader.read(
             images.take(rows), [summaries], on_batch=lambda b: hashes.append(b.ids)
         )
-        self._gives_probabilities, ids = are_probabilities(outputs), np.concatenate(hashes)
-        margins = as_margins(outputs, probabilities=self._gives_probabilities)
+        self._meaning, ids = reader.meaning_of(outputs), np.concatenate(hashes)
+        margins = self._meaning.margins(outputs)
         units = join_copies(ids, None if groups is None else groups[rows])
+        if classes.is_assumed and (moved := better_order(margins, codes[rows], units)):
+            raise wrong_order(self.classes_, moved)
         is_correct = margins.argmax(axis=1) == codes[rows]
         scored = Scored(margins, codes[rows], is_correct, units, self.classes_)
         self._found = find_leads(summaries.layers, scored, ids, seed=seed, n_cues=self.n_cues)
@@ -191,7 +201,7 @@ class ShortcutFinder(SharingEstimator):
         Parameters
         ----------
         X : images
-            The model's input must show all of each, uncropped.
+            What ``preprocess`` crops away is left at 0.
         cue : str or int, default="cue 1"
             A lead's name, or its position in ``cues_``.
 
@@ -257,7 +267,7 @@ class ShortcutFinder(SharingEstimator):
 
     def _open(self, X: Any) -> Images:
         check_is_fitted(self)
-        images = self._reader.open(X)
+        images = self._reader.description.open(X)
         check_feature_count(self, images, reset=False)
         return images
 
@@ -273,7 +283,7 @@ class ShortcutFinder(SharingEstimator):
                     strengths[rows, i] = leads[i].strength(summaries)
 
         outputs = self._reader.read(images, [listen], on_batch=lambda b: ids.extend(b.ids.tolist()))
-        predicted = as_margins(outputs, probabilities=self._gives_probabilities).argmax(axis=1)
+        predicted = self._meaning.margins(outputs).argmax(axis=1)
         return strengths, np.array(list(map(self._label_by_id.get, ids, predicted)))
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._stats import MIN_UNITS, auc, bounded_interval, cramers_v, deal_units
-from skshortcut._utils.threads import side_by_side
+from skshortcut._utils.threads import thread_map
 from skshortcut.discovery._directions import Directions, Labels, find_directions, followed_direction
 
 CUE_COLUMNS = [
@@ -145,7 +145,7 @@ def _search(
         for layer, values in summaries.items()
         for statistic in ("mean", "peak")[: 1 + (values.shape[1] > 1)]
     ]
-    with side_by_side() as each:
+    with thread_map() as each:
         by_place, strengths = zip(*each(look, places), strict=True)
     candidates = [lead for leads in by_place for lead in leads]
     early = dict(zip(summaries, np.linspace(1, 1 - _DEPTH_PENALTY, len(summaries)), strict=True))

@@ -11,8 +11,10 @@ from skshortcut.discovery._leads import Lead, Leads
 from skshortcut.features._layer import Layer
 from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
+from skshortcut.images._placement import Placement
 from skshortcut.images._preprocess import resized_array
 from skshortcut.images._shrinking import thumbnail, thumbnail_size
+from skshortcut.images._source import Batch
 
 _MOST_LABELS = 2
 _BLUR = 0.02  # of the image's side
@@ -34,21 +36,21 @@ def lead_maps(
 ) -> list[np.ndarray]:
     """Return a map of each image's size, or of its thumbnail's, scaled to 0..1."""
     coarse: list[torch.Tensor] = []
-    shapes: list[tuple[int, ...]] = []
+    maps: list[np.ndarray] = []
+    place = Placement(reader.description.preprocess)
 
     def listen(layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
         if layer.name == lead.layer:
             coarse.extend(_evidence(layer.maps(tensor).float().cpu(), lead))
 
-    reader.read(
-        images,
-        [listen],
-        on_batch=lambda batch: shapes.extend(
-            map(thumbnail_size, batch.shapes) if small else batch.shapes
-        ),
-        label="Mapping",
-    )
-    return [_enlarged(heat, shape) for heat, shape in zip(coarse, shapes, strict=True)]
+    def lay_out(batch: Batch) -> None:
+        for image, shape in zip(batch.pixels, batch.shapes, strict=True):
+            maps.append(
+                _laid_on(image, coarse.pop(0), place, thumbnail_size(shape) if small else shape)
+            )
+
+    reader.read(images, [listen], on_batch=lay_out, label="Mapping")
+    return maps
 
 
 def _evidence(maps: torch.Tensor, lead: Lead) -> torch.Tensor:
@@ -67,12 +69,14 @@ def _evidence(maps: torch.Tensor, lead: Lead) -> torch.Tensor:
     return torch.einsum("ncp,c->np", standing**4, votes).view(-1, *maps.shape[2:])
 
 
-def _enlarged(heat: torch.Tensor, shape: tuple[int, ...]) -> np.ndarray:
+def _laid_on(
+    image: np.ndarray, heat: torch.Tensor, place: Placement, shape: tuple[int, ...]
+) -> np.ndarray:
     if heat.ndim != len(shape):  # the layer has no positions that match the image's
         return np.zeros(shape, dtype=np.float32)
     modest = thumbnail_size(shape)
     smooth = ndimage.gaussian_filter(
-        resized_array(heat[None], modest), (0, *_BLUR * np.array(modest))
+        resized_array(place(heat.numpy(), image)[None], modest), (0, *_BLUR * np.array(modest))
     )
     large = resized_array(smooth, shape)[0]
     return large / max(large.max(), 1e-30)

@@ -105,22 +105,13 @@ class Job:
     @cached_property
     def key(self) -> str:
         """A hash of the settings, the data and the code."""
-        return self._hash(type(self).__name__, self.pretrained, dict(self.probe), code_digest())
-
-    @property
-    def first_release_key(self) -> str | None:
-        """The key under which 0.1.0 stored this job, if this release still computes it that way."""
-        is_changed = self.maps or self.watch or self.pretrained or self.probe
-        return None if is_changed or type(self) is not Job else self._hash()
-
-    def _hash(self, *more: Any) -> str:
         splits = [self.train, self.validation, *self.tests.values()]
         described = [
             [split and split.digest for split in splits],
             list(self.tests),
             dict(self.training),
             [self.size, self.paper, self.watch, self.maps],
-            *more,
+            *(type(self).__name__, self.pretrained, dict(self.probe), code_digest()),
         ]
         return xxhash.xxh3_128_hexdigest(json.dumps(described, sort_keys=True).encode())
 
@@ -206,7 +197,7 @@ class KeptJob(Job):
         """Build the network as training would."""
         trainer = self.classifier()
         example = torch.from_numpy(open_images(self.train.X).first().pixels[0])[None]
-        shape = (trainer.preprocess(example) if trainer.preprocess else example).shape[1:]
+        shape = (trainer.preprocess(example) if callable(trainer.preprocess) else example).shape[1:]
         with private_randomness(0):
             model = build_model(
                 trainer.model, len(np.unique(np.asarray(self.train.y))), tuple(shape)

@@ -3,12 +3,12 @@
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skshortcut._utils.atomic import PathLike, atomic_path
+from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.outputs import OutputFolder
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import check_choice
 from skshortcut.datasets import get_data_home
@@ -65,6 +65,9 @@ def reproduce(
     check_choice("name", name, EXPERIMENTS)
     check_choice("preset", preset, PRESETS)
     experiment = _EXPERIMENTS[name]
+    output = None if out is None else OutputFolder(Path(out) / name, "reproduce")
+    if output is not None:
+        output.check(["table.csv", "claims.csv", "models.csv"])
     with tempfile.TemporaryDirectory(prefix="skshortcut-") as scratch:
         if preset == "smoke":
             data_home = scratch
@@ -103,15 +106,10 @@ def reproduce(
     )
     tables = {"table": report.table, "claims": pd.DataFrame(report.claims), "models": models}
     tables |= report.more_tables
-    if out is not None:
-        _write(Path(out) / name, tables, report.figures)
+    if output is not None:
+        with output.replacing() as folder:
+            for stem, table in tables.items():
+                table.to_csv(folder / f"{stem}.csv", index=False, float_format="%.4g")
+            for stem, figure in report.figures.items():
+                figure.savefig(folder / f"figure-{stem}.png", dpi=80)
     return Bunch(**tables, figures=report.figures)
-
-
-def _write(folder: Path, tables: dict[str, pd.DataFrame], figures: dict[str, Any]) -> None:
-    for stem, table in tables.items():
-        with atomic_path(folder / f"{stem}.csv") as scratch:
-            table.to_csv(scratch, index=False, float_format="%.4g")
-    for stem, figure in figures.items():
-        with atomic_path(folder / f"figure-{stem}.png") as scratch:
-            figure.savefig(scratch, dpi=80)

@@ -111,10 +111,9 @@ class _NewerFormatError(ValueError):
 
 
 def _stored(folder: Path, job: Job | Trial) -> Result:
-    paths = [folder / f"{key}.npz" for key in (job.key, job.first_release_key) if key]
-    path = next(filter(Path.exists, paths), None)
+    path = folder / f"{job.key}.npz"
     try:
-        return {} if path is None else read_result(path)
+        return read_result(path) if path.exists() else {}
     except _NewerFormatError:
         raise
     except ValueError:

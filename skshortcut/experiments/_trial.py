@@ -51,7 +51,6 @@ class Trial:
     tags: Mapping[str, Any]
     function: Callable[..., Result]
     inputs: Mapping[str, Split | Run] = field(default_factory=dict)
-    first_release_key = None
 
     @cached_property
     def key(self) -> str:

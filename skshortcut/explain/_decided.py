@@ -43,7 +43,7 @@ def layer_maps(
         As from :func:`divergent_maps`.
     """
     check_is_fitted(extractor)
-    images = extractor.open(X)
+    images = extractor._reader.description.open(X)
     groups = images.groups(groups)
     columns: dict[str, list[Any]] = {
         key: [] for key in ("indices", "layers", "maps", "explained_class", "empty")

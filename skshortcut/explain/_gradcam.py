@@ -18,10 +18,11 @@ from skshortcut._utils.validation import check_choice, listing
 from skshortcut.depth import PredictionDepth
 from skshortcut.exceptions import ResultWarning
 from skshortcut.explain._heads import through_neighbors, through_output
-from skshortcut.explain._maps import RULES, Placement, trace_to_input, weigh
+from skshortcut.explain._maps import RULES, trace_to_input, weigh
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.features._container import find_layer
 from skshortcut.images._opening import check_feature_count
+from skshortcut.images._placement import Placement
 
 _HEADS = ("contrast", "soft_knn", "output")
 _MOST_IMAGES_AT_ONCE = 16  # gradients take far more memory than a forward pass
@@ -128,7 +129,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
     def _use(self, extractor: LayerFeatureExtractor, name: str) -> Self:
         check_choice("head", self.head, _HEADS)
         check_choice("method", self.method, ("auto", *RULES, "traced", "unsigned"))
-        self._plan = extractor.layer_plans_[extractor.layer_names_.index(name)]
+        self._plan = extractor._reader.layers[extractor.layer_names_.index(name)]
         if not self._plan.grid:
             raise ValueError(f"Layer {name!r} gives a vector, not a map. Choose an earlier layer.")
         reference = extractor.reference_
@@ -157,15 +158,15 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
             out; those are all zero, and there is a warning.
         """
         check_is_fitted(self)
-        images = self.extractor_.open(X)
+        images = self.extractor_._reader.description.open(X)
         check_feature_count(self, images, reset=False)
         groups = images.groups(groups)
         layer, explained = self._plan, []
         maps: list[np.ndarray] = []
         batch_size = images.how_many_fit(min(self.extractor_.batch_size, _MOST_IMAGES_AT_ONCE))
         bar = progress(label="Heat maps", verbose=self.extractor_.verbose, total=len(images))
-        with bar, self.extractor_.running() as (model, prepare):
-            place = Placement(prepare)
+        with bar, self.extractor_._extraction().reader.running() as (model, prepare):
+            place = Placement(prepare.preprocess)
             for batch in images.batches(batch_size):
                 identity = {
                     "sample_ids": batch.ids,

@@ -12,7 +12,7 @@ import numpy.typing as npt
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.seeds import scramble
 from skshortcut._utils.storage import MaxMemory, allocate
-from skshortcut._utils.validation import as_column, as_groups, as_labels, listing
+from skshortcut._utils.validation import as_column, as_identifiers, as_labels, listing
 from skshortcut.features import _file
 from skshortcut.images._pixels import as_array, hash_rows
 from skshortcut.neighbors._request import row_blocks
@@ -96,7 +96,7 @@ class LayerFeatures:
             if self._ids.dtype.kind not in "iu":
                 raise TypeError(f"sample_ids must be integers; got dtype {self._ids.dtype}.")
             self._ids = self._ids.astype(np.uint64)
-        self.groups = as_groups(groups, len(self))
+        self.groups = None if groups is None else as_identifiers(groups, len(self))
         self.labels = None if labels is None else as_labels(labels, len(self))
         self.reference = reference
         self.max_memory = max_memory

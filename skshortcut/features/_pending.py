@@ -1,75 +1,126 @@
-"""Features that are made a chunk at a time, for a step that keeps none of them."""
+"""Features that are made when first needed, or a chunk at a time for a step that keeps none."""
 
 import copy
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
-from skshortcut._utils.progress import progress
-from skshortcut._utils.storage import memory_left
+from skshortcut._utils.progress import Verbose, progress
+from skshortcut._utils.storage import MaxMemory, memory_left
 from skshortcut.features._container import LayerFeatures
+from skshortcut.features._reader import ModelReader
+from skshortcut.features._reference import KnownGroups
 from skshortcut.features._sharing import is_shared, on_workers
+from skshortcut.features._summaries import PooledFeatures
 from skshortcut.images import Images
+from skshortcut.images._source import ArrayImages, Batch, as_classes
 from skshortcut.neighbors._request import spans
 
 _CHUNK_BYTES = 2**28
+_SPOT_CHECKS = 8  # images
+
 Consumer = Callable[[LayerFeatures, slice], np.ndarray]
 
 
-def feeds_a_stream(extractor: Any) -> bool:
-    """Say whether ``transform`` was called by a Pipeline whose next step takes pending features.
-
-    Only then may the work be put off: nobody else sees the result, and neither the model nor the
-    images can change in between. A Pipeline does not tell its steps about one another.
-    """
-    frame: Any = inspect.currentframe()
-    frame = frame.f_back.f_back
-    if frame.f_globals.get("__name__") != Pipeline.__module__:
-        return False  # reading a user's locals would keep deleted ones alive
-    if not isinstance(caller := frame.f_locals.get("self"), Pipeline):
-        return False
-    steps = [step for _, step in caller.steps]
-    following = [after for step, after in pairwise(steps) if step is extractor]
-    return len(following) == 1 and "_takes_pending_features" in vars(type(following[0]))
-
-
 @dataclass(frozen=True)
-class PendingFeatures:
-    """Some images, and the fitted extractor that will turn them into features."""
+class Extraction:
+    """How a fitted extractor turns images into features."""
 
-    extractor: Any
-    images: Images
-    groups: np.ndarray | None
+    reader: ModelReader
+    known_groups: KnownGroups
+    max_memory: MaxMemory
+    stop_early: bool
+
+    def features(self, images: Images, groups: np.ndarray | None = None) -> LayerFeatures:
+        """Run the model over the images now."""
+        kept, ids, labels = PooledFeatures(self.reader.layers, len(images), self.max_memory), [], []
+
+        def note(batch: Batch) -> None:
+            ids.append(batch.ids)
+            labels.extend(batch.labels or [])
+
+        options = {"is_scored": False, "stop_early": self.stop_early}
+        self.reader.read(images, [kept], on_batch=note, label="Features", **options)
+        return LayerFeatures(
+            kept.layers,
+            sample_ids=np.concatenate(ids),
+            groups=self.known_groups.of(np.concatenate(ids)) if groups is None else groups,
+            labels=as_classes(labels),
+            max_memory=self.max_memory,
+        )
+
+    def chunk_size(self) -> int:
+        """Say how many images' features a stream holds at a time."""
+        room = np.clip(memory_left(self.max_memory), 0, _CHUNK_BYTES)
+        batch_bytes = 4 * self.reader.batch_size * sum(layer.width for layer in self.reader.layers)
+        return self.reader.batch_size * max(1, int(room // batch_bytes))
+
+
+class PendingFeatures(LayerFeatures):
+    """Holds a copy of the model and of any array, so that later changes to those do not count."""
+
+    def __init__(
+        self,
+        extraction: Extraction,
+        images: Images,
+        groups: np.ndarray | None,
+        reference: LayerFeatures | None,
+    ) -> None:
+        frozen = copy.deepcopy(extraction.reader.detached())
+        frozen.verbose = extraction.reader.verbose
+        is_writable = isinstance(images, ArrayImages) and images.array.flags.writeable
+        self._extraction, self._groups = replace(extraction, reader=frozen), groups
+        self._images = images.detached() if is_writable else images
+        self._spot_ids = self._spot_check()
+        self.reference, self.max_memory = reference, extraction.max_memory
+
+    @property
+    def is_pending(self) -> bool:
+        return "_layers" not in vars(self)
+
+    def __len__(self) -> int:
+        return len(self._images)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("_layers", "_ids", "groups", "labels"):
+            raise AttributeError(name)
+        made = self._extraction.features(self._unchanged_images(), self._groups)
+        vars(self).update(vars(made) | vars(self))
+        return vars(self)[name]
 
     def feed(self, consumer: Consumer) -> np.ndarray:
         """Join what ``consumer(features, rows)`` gives for each chunk."""
-        quiet = copy.copy(self.extractor)
-        # A chunk is sized to fit, and the consumer has a reference of its own.
-        quiet.verbose, quiet.reference_, quiet.max_memory = False, None, np.inf
-        verbose, batch_size = self.extractor.verbose, self.extractor.batch_size
-        room = np.clip(memory_left(self.extractor.max_memory), 0, _CHUNK_BYTES)
-        batch_bytes = 4 * batch_size * sum(plan.width for plan in quiet.layer_plans_)
-        stream = _Stream(
-            quiet, consumer, self.groups, batch_size * max(1, int(room // batch_bytes))
-        )
+        reader, images = self._extraction.reader, self._unchanged_images()
+        quiet = replace(self._extraction, reader=reader.detached(), max_memory=np.inf)
+        groups = vars(self).get("groups", self._groups)
+        stream = _Stream(quiet, consumer, groups, self._extraction.chunk_size())
         if is_shared():
-            parts = on_workers(_Stream.run, stream, self.images, batch_size, verbose)
+            parts = on_workers(_Stream.run, stream, images, reader.batch_size, reader.verbose)
             return np.concatenate([found for _, found in parts])
-        return replace(stream, verbose=verbose).run(self.images, slice(0, len(self.images)))
+        return replace(stream, verbose=reader.verbose).run(images, slice(0, len(images)))
+
+    def _spot_check(self) -> np.ndarray:
+        rows = np.linspace(0, len(self) - 1, _SPOT_CHECKS).astype(int)
+        return self._images.take(rows).survey()[0]
+
+    def _unchanged_images(self) -> Images:
+        if not self._images.is_random and (self._spot_check() != self._spot_ids).any():
+            raise ValueError(
+                "These features are large, so they are made when first used, and their dataset or "
+                "files have changed since transform. Use them, or save them, before changing it."
+            )
+        return self._images
 
 
 @dataclass(frozen=True)
 class _Stream:
-    extractor: Any
+    extraction: Extraction
     consumer: Consumer
     groups: np.ndarray | None
     step: int
-    verbose: Any = False
+    verbose: Verbose = False
 
     def run(self, images: Images, rows: slice) -> np.ndarray:
         found = []
@@ -78,11 +129,11 @@ class _Stream:
                 own = slice(rows.start + part.start, rows.start + part.stop)
                 groups = None if self.groups is None else self.groups[own]
                 found.append(
-                    self.consumer(self.extractor.transform(images.take(part), groups=groups), own)
+                    self.consumer(self.extraction.features(images.take(part), groups), own)
                 )
                 bar.update(part.stop - part.start)
         return np.concatenate(found)
 
     def __deepcopy__(self, memo: Any) -> "_Stream":
         """Copy the model, and share the consumer's reference, which is only read."""
-        return replace(self, extractor=copy.deepcopy(self.extractor, memo))
+        return replace(self, extraction=copy.deepcopy(self.extraction, memo))

@@ -5,25 +5,46 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from skshortcut._utils.storage import allocate
+from skshortcut._utils.storage import MaxMemory, allocate
 from skshortcut.features._layer import Layer, averaged
 
 _MOST_FLAT_WIDTH = 4096
 
 
 class PooledFeatures:
-    """Keeps each layer as :class:`~skshortcut.LayerFeatureExtractor` does."""
+    """Keeps each layer, pooled. On a GPU, a batch's layers gather there and leave in one piece."""
 
-    def __init__(self, layers: Sequence[Layer], n_images: int) -> None:
-        widths = {layer.name: layer.width for layer in layers}
-        self.layers = allocate(n_images, widths, np.float32, "auto")
+    def __init__(
+        self, layers: Sequence[Layer], n_images: int, max_memory: MaxMemory = "auto"
+    ) -> None:
+        self.layers = allocate(n_images, {a.name: a.width for a in layers}, np.float32, max_memory)
+        self._waiting: dict[str, torch.Tensor] = {}
 
     def __call__(self, layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
-        target = torch.from_numpy(self.layers[layer.name][rows])
         if tensor.is_cpu:
-            layer.write(tensor, target)
+            layer.write(tensor, torch.from_numpy(self.layers[layer.name][rows]))
+            self._check(layer.name, rows)
         else:
-            target.copy_(layer.features(tensor))
+            self.gather(layer, tensor, rows)
+
+    def gather(self, layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
+        """Hold a layer's features on their device until the batch's last layer comes."""
+        self._waiting[layer.name] = layer.features(tensor)
+        if len(self._waiting) == len(self.layers):
+            waiting, self._waiting = self._waiting, {}
+            widths = [part.shape[1] for part in waiting.values()]
+            parts = torch.cat(list(waiting.values()), dim=1).cpu().split(widths, dim=1)
+            for name, part in zip(waiting, parts, strict=True):
+                self.layers[name][rows] = part.numpy()
+                self._check(name, rows)
+
+    def _check(self, name: str, rows: slice) -> None:
+        values = torch.from_numpy(self.layers[name][rows])
+        if not values.sum().isfinite() and not values.isfinite().all():
+            raise ValueError(
+                f"Layer {name!r} gave NaN or infinity. Check the weights and the range of the "
+                "input; a float16 model may need float32."
+            )
 
 
 class ChannelSummaries:

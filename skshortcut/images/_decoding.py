@@ -109,7 +109,7 @@ def _decode(source: Any, bit_depth: int | None, window: Window, orient: bool) ->
     if os.fspath(source).lower().endswith((".nii", ".nii.gz")):
         return read_nifti(Path(source), window, orient)
     if is_dicom(Path(source)):
-        return Decoded(read_dicom(Path(source), window), is_turned=False)
+        return Decoded(read_dicom(Path(source), window))
     with PIL.Image.open(source) as image:
         image.verify()  # decoding skips PNG's checksums; this leaves the image unusable
     # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is turned.
@@ -118,15 +118,16 @@ def _decode(source: Any, bit_depth: int | None, window: Window, orient: bool) ->
 
 
 def _oriented(image: PIL.Image.Image, bit_depth: int | None, orient: bool) -> Decoded:
+    is_assumed = bit_depth is None and _stored_bits(image) == 16
     # Loading turns a TIFF and drops its tag. Looking for a PNG's tag loads it, so that comes last.
     tag = image.getexif().get(_ORIENTATION) if image.format == "TIFF" else None
     upright = _from_pillow(image, bit_depth)
     tag = tag or image.getexif().get(_ORIENTATION)
     if orient or tag not in _UNDO:
-        return Decoded(upright, is_turned=tag in _UNDO)
+        return Decoded(upright, tag in _UNDO, is_assumed)
     quarters, is_mirrored = _UNDO[tag]
     stored = np.rot90(upright, quarters, axes=(1, 2))
-    return Decoded(stored[..., ::-1] if is_mirrored else stored, is_turned=False)
+    return Decoded(stored[..., ::-1] if is_mirrored else stored, False, is_assumed)
 
 
 def is_image_file(path: Path) -> bool:
@@ -140,24 +141,30 @@ def check_reading_options(channels: int | None, bit_depth: int | None, window: W
     if bit_depth is not None:
         check_number("bit_depth", bit_depth, 1, 16, integer=True)
     if isinstance(window, tuple | list) and len(window) == 2:
-        check_number("The width of window", window[1], 1e-9)
+        check_number("window, in its width,", window[1], 1e-9)
     elif window not in ("file", None):
         raise ValueError(f"window must be 'file', None or (center, width); got {window!r}.")
+
+
+def _stored_bits(image: PIL.Image.Image) -> int:
+    if image.mode.startswith("I"):
+        return min(16, max(getattr(image, "tag_v2", {}).get(258, (16,))))  # TIFF's BitsPerSample
+    is_deep = any(";16" in str(tile[3]) for tile in getattr(image, "tile", []))
+    return 16 if is_deep and image.format in ("PNG", "TIFF") else 8
 
 
 def _from_pillow(image: PIL.Image.Image, bit_depth: int | None) -> np.ndarray:
     if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
         raise ValueError("it has several pages; save one image a file, or a volume as NIfTI")
     tags = getattr(image, "tag_v2", {})
-    stored_bits = max(tags.get(258, (16,)))  # TIFF's BitsPerSample
-    is_deep = any(";16" in str(tile[3]) for tile in getattr(image, "tile", []))
-    if is_deep and image.format in ("PNG", "TIFF") and image.mode in ("RGB", "RGBA"):
+    stored_bits = _stored_bits(image)
+    if stored_bits > 8 and image.mode in ("RGB", "RGBA"):
         return _scale_deep(_read_deep_colour(image), bit_depth or 16)
     image = PIL.ImageOps.exif_transpose(image) or image
     if image.mode == "F":
         return np.asarray(image)[None]
     if image.mode.startswith("I"):
-        values = _scale_deep(np.asarray(image)[None], bit_depth or min(stored_bits, 16))
+        values = _scale_deep(np.asarray(image)[None], bit_depth or stored_bits)
         # Pillow undoes TIFF's WhiteIsZero for 8 bits only.
         return 1 - values if tags.get(262) == 0 else values
     if image.mode in _GREY_MODES:

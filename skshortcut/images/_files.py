@@ -14,7 +14,8 @@ import torch
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut.exceptions import UnreadableFilesError
 from skshortcut.images._decoding import UNREADABLE, check_reading_options, conformed, decode_file
-from skshortcut.images._medical import Decoded, Window
+from skshortcut.images._medical import Window
+from skshortcut.images._scales import ScaleChecks
 from skshortcut.images._source import Images, Pixels
 
 
@@ -28,7 +29,8 @@ class ImageFiles(Images):
     paths : sequence of paths
         The files, in order.
     channels, size, bit_depth, window, orient
-        As for :func:`read_image`; the same for every file.
+        As for :func:`read_image`; the same for every file. Unless ``orient`` is given, a turned
+        file brings a warning.
 
     See Also
     --------
@@ -40,7 +42,7 @@ class ImageFiles(Images):
     2
     """
 
-    orient = True  # for objects that were pickled without it
+    is_raw = True
 
     def __init__(
         self,
@@ -50,7 +52,7 @@ class ImageFiles(Images):
         size: int | Sequence[int] | None = None,
         bit_depth: int | None = None,
         window: Window = "file",
-        orient: bool = True,
+        orient: bool | None = None,
     ) -> None:
         check_reading_options(channels, bit_depth, window)
         self._paths = [Path(path).absolute() for path in paths]
@@ -58,7 +60,8 @@ class ImageFiles(Images):
         self.size = size
         self.bit_depth = bit_depth
         self.window = window
-        self.orient = orient
+        self.orient = orient is not False
+        self._checks = ScaleChecks(is_turn_chosen=orient is not None)
         super().__init__(len(self._paths))
 
     @property
@@ -71,22 +74,21 @@ class ImageFiles(Images):
         own._paths, own._index = self.paths, np.arange(len(self))
         return own
 
-    def _read(self, row: int) -> Decoded | str:
+    def _read(self, row: int) -> np.ndarray | str:
         """Return the pixels, or why there are none."""
         try:
-            pixels, is_turned = decode_file(
-                self._paths[row], self.bit_depth, self.window, self.orient
-            )
-            return Decoded(conformed(pixels, self.channels, self.size), is_turned)
+            found = decode_file(self._paths[row], self.bit_depth, self.window, self.orient)
         except FileNotFoundError:
             return "missing"
         except ValueError as error:
             return str(error).removeprefix(f"{self._paths[row]}{UNREADABLE}")
+        self._checks.add(self._paths[row], found)
+        return conformed(found.pixels, self.channels, self.size)
 
     def _load(self, index: np.ndarray) -> tuple[Pixels, None]:
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             results = list(pool.map(self._read, index))
-        pixels = [result.pixels for result in results if isinstance(result, Decoded)]
+        pixels = [result for result in results if not isinstance(result, str)]
         if len(pixels) < len(index):
             raise UnreadableFilesError(self.inspect(verbose="auto"))
         return pixels, None
@@ -114,18 +116,13 @@ class ImageFiles(Images):
         Returns
         -------
         DataFrame
-            Each file's ``path``, its ``fault`` (empty if it has none), its ``channels``, its
-            ``peak`` value, the ``span`` from its darkest value to that, and whether it was
-            ``turned``.
+            Each file's ``path``, its ``fault`` (empty if it has none) and its ``channels``.
         """
 
-        def look(row: int) -> tuple[str, float, float, float, bool]:
+        def look(row: int) -> tuple[str, float]:
             is_there = self._paths[row].is_file()
             result = self._read(row) if decode else "" if is_there else "missing"
-            if isinstance(result, str):
-                return result, np.nan, np.nan, np.nan, False
-            pixels = result.pixels
-            return "", len(pixels), float(pixels.max()), float(np.ptp(pixels)), result.is_turned
+            return (result, np.nan) if isinstance(result, str) else ("", len(result))
 
         pool = ThreadPoolExecutor(torch.get_num_threads())
         try:
@@ -133,5 +130,4 @@ class ImageFiles(Images):
             rows = list(progress(work, label="Checking files", verbose=verbose, total=len(self)))
         finally:
             pool.shutdown(cancel_futures=True)
-        columns = ["fault", "channels", "peak", "span", "turned"]
-        return pd.DataFrame(rows, columns=columns).assign(path=self.paths)
+        return pd.DataFrame(rows, columns=["fault", "channels"]).assign(path=self.paths)

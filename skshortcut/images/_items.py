@@ -12,10 +12,12 @@ from torch.utils import data
 
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import listing
-from skshortcut.images._decoding import read_image
+from skshortcut.images._decoding import conformed, decode_file
 from skshortcut.images._pixels import as_array, channels_first, layout_of, to_unit_range
+from skshortcut.images._scales import ScaleChecks
 from skshortcut.images._source import Images, Pixels
 
+_FILES = (str, os.PathLike, PIL.Image.Image)
 _IMAGE_KEYS = ("image", "images", "img", "pixel_values", "x", "input", "inputs")
 _LABEL_KEYS = ("label", "labels", "lab", "target", "targets", "y")
 
@@ -27,12 +29,21 @@ class ItemImages(Images):
         self, items: Any, channel_axis: int | None, loader: data.DataLoader | None = None
     ) -> None:
         super().__init__(len(items))
-        self.items = items
+        self.items, self._checks = items, ScaleChecks()
         self.channel_axis = channel_axis
         self.workers = loader.num_workers if loader else 0
         self.worker_init = loader.worker_init_fn if loader else None
         custom = loader is not None and loader.collate_fn is not data.default_collate
         self.collate = loader.collate_fn if loader and custom else None
+
+    @property
+    def is_raw(self) -> bool:
+        with private_randomness():
+            image = self._pairs([self.items[int(self._index[0])]])[0][0]
+        return isinstance(image, _FILES) or as_array(image).dtype.kind == "u"
+
+    def _pairs(self, items: list[Any]) -> list[tuple[Any, Any]]:
+        return unbatch(self.collate(items)) if self.collate else [_split(item) for item in items]
 
     def _load(self, index: np.ndarray) -> tuple[Pixels, list[Any] | None]:
         with private_randomness():
@@ -53,7 +64,7 @@ class ItemImages(Images):
         )
 
     def _decode(self, items: list[Any]) -> tuple[Pixels, list[Any] | None]:
-        pairs = unbatch(self.collate(items)) if self.collate else [_split(item) for item in items]
+        pairs = self._pairs(items)
         if len(pairs) != len(items):
             raise ValueError(
                 f"The loader's collate_fn turned {len(items)} samples into {len(pairs)}, so rows "
@@ -63,8 +74,9 @@ class ItemImages(Images):
         return [self._pixels(image) for image, _ in pairs], None if None in labels else labels
 
     def _pixels(self, image: Any) -> np.ndarray:
-        if isinstance(image, str | os.PathLike | PIL.Image.Image):
-            return read_image(image)
+        if isinstance(image, _FILES):
+            self._checks.add(image, found := decode_file(image, None, "file", orient=True))
+            return conformed(found.pixels, None, None)
         array = as_array(image)
         layout = layout_of(array.shape, self.channel_axis)
         return to_unit_range(channels_first(array[None], layout)[0])

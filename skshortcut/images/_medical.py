@@ -33,10 +33,11 @@ _OPTIONAL_TAGS = (
 
 
 class Decoded(NamedTuple):
-    """Pixels with channels first, and whether they lie otherwise than they were stored."""
+    """Pixels with channels first, and what was decided in reading them."""
 
     pixels: np.ndarray
-    is_turned: bool
+    is_turned: bool = False  # from the way in which they were stored
+    is_depth_assumed: bool = False  # to be 16 bits
 
 
 def is_dicom(path: Path) -> bool:

@@ -1,6 +1,5 @@
 """From a batch of pixels to the tensor that a model takes."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from torch.nn import functional as F
 
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import listing
-from skshortcut.exceptions import ModelWarning
+from skshortcut.exceptions import InputError
 from skshortcut.images._source import Batch
 
 _LEAST_SPAN = 0.04
@@ -72,26 +71,22 @@ class Preprocess:
             batch = batch.expand(-1, self.channels, *batch.shape[2:])
         per_channel = (-1,) + (1,) * (batch.ndim - 2)
         mean, std = (batch.new_tensor(value).view(per_channel) for value in (self.mean, self.std))
-        _warn_of_range(batch, mean, std)
+        _check_range(batch, mean, std)
         return (batch - mean) / std
 
 
-def _warn_of_range(batch: torch.Tensor, mean: torch.Tensor, std: torch.Tensor) -> None:
-    """Notice constants for 0..1 that meet other pixels, and the reverse."""
+def _check_range(batch: torch.Tensor, mean: torch.Tensor, std: torch.Tensor) -> None:
+    """Refuse constants for 0..1 that meet other pixels, and the reverse."""
     low, high = batch.aminmax()
     if 0 < mean.min() <= mean.max() < 1 and std.max() < 1 and (low < -0.5 or high > 2):
-        warnings.warn(
+        raise ValueError(
             "Preprocess has a mean and std for pixels in 0..1, and these lie far outside it. "
-            "Floats are not scaled: divide 0..255 by 255, and do not normalise twice.",
-            ModelWarning,
-            stacklevel=3,
+            "Floats are not scaled: divide 0..255 by 255, and do not normalise twice"
         )
-    elif std.min() > 10 and 0 <= low < high <= 1:
-        warnings.warn(
+    if std.min() > 10 and 0 <= low < high <= 1:
+        raise ValueError(
             "Preprocess has a std above 10, and these pixels lie in 0..1, as uint8 is scaled. "
-            "Divide mean and std by 255.",
-            ModelWarning,
-            stacklevel=3,
+            "Divide mean and std by 255"
         )
 
 
@@ -119,9 +114,10 @@ class ModelInput:
             parts = [self._apply(image[None]) for image in batch.pixels]
             shapes = sorted({tuple(part.shape[1:]) for part in parts})
             if len(shapes) > 1:
-                raise ValueError(
-                    f"The images differ in shape: {listing(shapes)}. Pass a preprocess that makes "
-                    "them alike, such as skshortcut.images.Preprocess(size=224, channels=3)."
+                raise InputError(
+                    f"The images differ in shape: {listing(shapes)}. Make them alike with "
+                    "preprocess=Preprocess(size=224, channels=3).",
+                    "preprocess",
                 )
             tensor = torch.cat(parts)
         return tensor.to(self.device, self.dtype)
@@ -141,6 +137,8 @@ class ModelInput:
                 _processed(self.preprocess, tensor) if is_processor else self.preprocess(tensor)
             )
         except Exception as error:  # a user's code may raise anything
+            if isinstance(self.preprocess, Preprocess):
+                raise InputError(f"preprocess cannot be applied: {error}.", "preprocess") from error
             raise ValueError(
                 f"{contract}; it failed with: {error}. Leave out steps that need a PIL image, "
                 "such as ToTensor. If it takes one image, pass lambda batch: "
@@ -150,46 +148,43 @@ class ModelInput:
             raise ValueError(f"{contract}; it returned {getattr(result, 'shape', type(result))}.")
         return result
 
-    def warn_if_unsteady(self, batch: Batch) -> None:
-        """Warn where ``preprocess`` is random, or lets the images of a batch affect one another."""
+    def check(self, batch: Batch) -> None:
+        """Refuse a ``preprocess`` that is random, scales twice, or mixes the images of a batch."""
         if self.preprocess is None:
             return
-        results = []
-        for seed in range(8):  # one coin toss may serve a whole batch
+        results, image = [], batch.pixels[0]
+        for seed in range(16):  # one coin toss may serve a whole batch
             with private_randomness(seed):
                 results.append(self(batch))
-        if not all(torch.allclose(results[0], other, 0, 0, equal_nan=True) for other in results):
-            warnings.warn(
-                "preprocess gives a different result each time: random augmentation seems to be "
-                "on, so results will not repeat. Use the evaluation transform.",
-                ModelWarning,
-                stacklevel=4,
-            )
-            return
-        image = batch.pixels[0]
-        self._warn_if_scaled_twice(image)
         with private_randomness():
-            beside = self(Batch(slice(2), np.stack([image, image / 2 + 0.4]), None))
-        if not torch.allclose(beside[0], results[0][0], 0.02, 0.02, equal_nan=True):
-            warnings.warn(
-                "preprocess lets the images of a batch affect one another, so results depend on "
-                "batch_size. Take any mean or spread over each image, not over the whole batch.",
-                ModelWarning,
-                stacklevel=4,
+            beside = self(
+                Batch(slice(2), np.stack([image, image / 2 + 0.4 * image.max(initial=1)]), None)
             )
-
-    def _warn_if_scaled_twice(self, image: np.ndarray) -> None:
-        if image.ndim < 3 or image.min() < 0 or image.max() > 1:
+        if not all(torch.allclose(results[0], other, 0, 0, equal_nan=True) for other in results):
+            fault = (
+                "gives a different result each time: random augmentation seems to be on. Use the "
+                "evaluation transform; a trainer takes augmentation as augment"
+            )
+        elif not torch.allclose(beside[0], results[0][0], 0.02, 0.02, equal_nan=True):
+            fault = (
+                "lets the images of a batch affect one another. Take any mean or spread over each "
+                "image, not over the whole batch"
+            )
+        elif 0 < (span := self._from_black_to_white(image)) < _LEAST_SPAN:
+            fault = (
+                f"leaves black and white only {span:.2g} apart. It is given pixels in 0..1, and "
+                "seems to divide them by 255 again. Leave that step out, or pass a Hugging Face "
+                "image processor itself"
+            )
+        else:
             return
+        raise InputError(f"preprocess {fault}.", "preprocess")
+
+    def _from_black_to_white(self, image: np.ndarray) -> float:
+        if image.ndim < 3 or image.min() < 0 or image.max() > 1:
+            return np.nan
         ramp = np.linspace(0, 1, image.shape[-1], dtype=image.dtype) * np.ones_like(image)
         with private_randomness():
             prepared = self(Batch(slice(1), ramp[None], None))[0].float()
-        spans = prepared.amax(dim=-1) - prepared.amin(dim=-1)
-        if 0 < spans.max() < _LEAST_SPAN:
-            warnings.warn(
-                f"preprocess leaves black and white only {spans.max():.2g} apart. It is given "
-                "pixels in 0..1, and seems to divide them by 255 again. Pass a Hugging Face image "
-                "processor itself, or call it with do_rescale=False.",
-                ModelWarning,
-                stacklevel=5,
-            )
+        by_channel = prepared.flatten(1) if prepared.ndim > 2 else prepared
+        return float((by_channel.amax(dim=-1) - by_channel.amin(dim=-1)).max())

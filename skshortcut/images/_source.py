@@ -69,6 +69,11 @@ class Images(Dataset):
     def _load_many(self, indices: Sequence[np.ndarray]) -> Iterable[tuple[Pixels, Any]]:
         return map(self._load, indices)
 
+    @property
+    def is_raw(self) -> bool:
+        """Whether the pixels come from files or bytes, and so cannot have been normalised."""
+        return False
+
     def __len__(self) -> int:
         return len(self._index)
 
@@ -173,6 +178,10 @@ class ArrayImages(Images):
 
     def _load(self, index: np.ndarray) -> tuple[Pixels, None]:
         return to_unit_range(channels_first(self.array[index], self.layout)), None
+
+    @property
+    def is_raw(self) -> bool:
+        return self.array.dtype.kind == "u"
 
     def detached(self) -> Images:
         own = copy.copy(self)

@@ -1,7 +1,6 @@
 """What all injectors share: who gets which cue, and giving images back as they came."""
 
 import copy
-import warnings
 import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
@@ -22,7 +21,6 @@ from skshortcut._utils.validation import (
     listing,
     require_labels,
 )
-from skshortcut.exceptions import DataWarning
 from skshortcut.images import Images, open_images
 from skshortcut.images._opening import check_feature_count
 from skshortcut.images._pixels import from_unit_range
@@ -149,11 +147,9 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         seen = images if isinstance(images, ArrayImages) else images.take(slice(1))
         peak = max(np.abs(batch.pixels).max() for batch in seen.batches(seen.how_many_fit(256)))
         if peak > 16 and not hasattr(self, "n_features_in_"):
-            warnings.warn(
-                f"Pixels reach {peak:.3g}, but a cue's colours and strengths are "
-                "meant for 0..1, so it may be faint. Pass uint8, or floats scaled to 0..1.",
-                DataWarning,
-                stacklevel=3,
+            raise ValueError(
+                f"Pixels reach {peak:.3g}, but a cue's colours and strengths are meant for 0..1. "
+                "Pass uint8, or floats scaled to 0..1."
             )
         return images, codes
 

@@ -28,7 +28,7 @@ def score_edited(
 ) -> np.ndarray:
     """Return outputs of shape ``(versions, rows, outputs)``."""
     # A planted cue is measured in the stored image's pixels, so that must keep its size.
-    preprocess = reader.options["preprocess"] if edit.design == "masked" else None
+    preprocess = reader.description.preprocess if edit.design == "masked" else None
     size, parts = reader.batch_size, []
     if shrunk_size(images.first().pixels[0], preprocess) is None:
         size, preprocess = max(1, images.how_many_fit(4 * size) // 4), None
@@ -36,7 +36,7 @@ def score_edited(
         *(_in_steps(images.take(r), size, preprocess) for r in (rows, donors)), strict=True
     )
     bar = progress(label="Editing", verbose=reader.verbose, total=len(rows), unit="image")
-    with bar, reader.scoring() as score:
+    with bar, reader.passing() as score:
         for batch, given in batches:
             versions = edit.versions(list(batch.pixels), list(given.pixels), rows[batch.rows])
             parts.append([score(Batch(batch.rows, stacked_if_alike(v), None)) for v in versions])

@@ -2,7 +2,6 @@
 
 import copy
 import re
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,11 +9,11 @@ from typing import Any
 import torch
 from torch import nn
 
-from skshortcut._runtime import unwrap
+from skshortcut._runtime import record_origin, unwrap
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import import_extra, import_object, listing
-from skshortcut.exceptions import ModelWarning
+from skshortcut.exceptions import InputError
 from skshortcut.models._checkpoints import read_checkpoint
 
 _CONTAINERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "module")
@@ -29,7 +28,7 @@ def load_model(
     name: str,
     checkpoint: PathLike | None = None,
     *,
-    pretrained: bool = False,
+    pretrained: bool | None = None,
     key: str | None = None,
     **arguments: Any,
 ) -> nn.Module:
@@ -44,9 +43,9 @@ def load_model(
         there, or a name on the Hugging Face hub, with its weights.
     checkpoint : path, default=None
         A torch or safetensors file; see :func:`load_weights`.
-    pretrained : bool, default=False
-        Download the published weights. Without this or a checkpoint, the weights are whatever the
-        factory gives.
+    pretrained : bool, default=None
+        ``True`` downloads the published weights, whose preprocessing files and bytes then get.
+        ``False`` asks for random ones. A name of torchvision or timm needs this or a checkpoint.
     key : str, default=None
         See :func:`load_weights`.
     **arguments
@@ -61,40 +60,53 @@ def load_model(
     >>> load_model("skshortcut.models:SmallResNet", n_classes=5).fc
     Linear(in_features=64, out_features=5, bias=True)
     """
-    has_weights = pretrained or checkpoint is not None or name.startswith(_TRANSFORMERS)
-    if "." in name and ":" not in name and not has_weights:
-        warnings.warn(
-            f"{name!r} gets random weights without pretrained=True.", ModelWarning, stacklevel=2
+    is_saved = name.startswith(_TRANSFORMERS)
+    if pretrained is None and checkpoint is None and not is_saved and ":" not in name:
+        raise InputError(
+            f"{name!r} would get random weights. Pass a checkpoint, pretrained=True for the "
+            "published weights, or pretrained=False for random ones.",
+            "pretrained",
         )
     with private_randomness():
-        model = unwrap(_build(name, pretrained, checkpoint is not None, arguments))
-    return (model if checkpoint is None else load_weights(model, checkpoint, key=key)).eval()
+        model, weights = _build(name, bool(pretrained), checkpoint is not None, arguments)
+    model = unwrap(model)
+    if checkpoint is not None:
+        load_weights(model, checkpoint, key=key)
+    if pretrained or is_saved or checkpoint is not None:
+        record_origin(model, weights, is_published=checkpoint is None)
+    return model.eval()
 
 
-def _build(name: str, pretrained: bool, has_checkpoint: bool, arguments: dict[str, Any]) -> Any:
+def _build(
+    name: str, pretrained: bool, has_checkpoint: bool, arguments: dict[str, Any]
+) -> tuple[Any, Any]:
+    """Return the model and, if it is torchvision's, the description of its published weights."""
     if name.startswith(_TRANSFORMERS):
         kind = import_extra("transformers", "This model").AutoModelForImageClassification
-        return _from_pretrained(kind, name.removeprefix(_TRANSFORMERS), **arguments)
+        return _from_pretrained(kind, name.removeprefix(_TRANSFORMERS), **arguments), None
     if ":" in name:
         if pretrained:
             raise ValueError("pretrained=True is for torchvision and timm; pass a checkpoint.")
-        return import_object(name)(**arguments)
+        return import_object(name)(**arguments), None
     import torchvision
 
     library, _, short = name.rpartition("/")
     if library in ("", "torchvision") and short in torchvision.models.list_models():
         if short in _RESCALING and has_checkpoint and "transform_input" not in arguments:
-            raise ValueError(
+            raise InputError(
                 f"A checkpoint does not record whether {short} rescales its input. Pass "
                 "transform_input=True if it was fine-tuned from torchvision's weights, and else "
-                "transform_input=False."
+                "transform_input=False.",
+                "transform_input",
             )
-        weights = "DEFAULT" if pretrained else None
-        return torchvision.models.get_model(short, weights=weights, **arguments)
+        weights = torchvision.models.get_model_weights(short).DEFAULT
+        return torchvision.models.get_model(
+            short, weights=weights if pretrained else None, **arguments
+        ), weights
     if library in ("", "timm"):
         timm = import_extra("timm", f"{name!r} is not one of torchvision's models, so loading it")
         if timm.is_model(short):
-            return timm.create_model(short, pretrained=pretrained, **arguments)
+            return timm.create_model(short, pretrained=pretrained, **arguments), None
     raise ValueError(
         f"There is no model {name!r}. Pass 'torchvision/NAME', 'timm/NAME', "
         "'transformers/FOLDER' or 'module:factory'."
@@ -151,9 +163,10 @@ def load_weights(
         ],
     }
     if found := [f"{fault}: {listing(names, 4)}" for fault, names in faults.items() if names]:
-        raise ValueError(
+        raise InputError(
             f"The checkpoint does not fit {type(model).__name__}; {'; '.join(found)}. Check the "
-            "architecture and its arguments, such as num_classes."
+            "architecture and its arguments, such as num_classes=2.",
+            "num_classes",
         )
     model.load_state_dict(weights)
     return model
@@ -196,9 +209,10 @@ def _find_weights(content: Any, key: str | None) -> Mapping[str, torch.Tensor]:
     if key is None and len(chosen) == 1:  # a running average may be the model that is in use
         chosen = [name for name in holders if _shapes(content[name]) == _shapes(content[chosen[0]])]
     if len(chosen) != 1:
-        raise ValueError(
+        raise InputError(
             f"Cannot tell which entry of the checkpoint holds the weights; it has "
-            f"{listing(content)}. Pass key= with one that is a state dict."
+            f"{listing(content)}. Pass key= with one that is a state dict.",
+            "key",
         )
     return content[chosen[0]]
 

@@ -22,7 +22,7 @@ from skshortcut._stats import (
 from skshortcut._utils.attributes import read_attribute
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed, scramble
-from skshortcut._utils.threads import side_by_side
+from skshortcut._utils.threads import thread_map
 from skshortcut._utils.validation import as_groups, as_labels, check_number
 from skshortcut.features import LayerFeatures
 from skshortcut.features._input import as_features
@@ -177,7 +177,7 @@ def decode(
     fold = _folds(feats.sample_ids, units, seed)
     results: dict[str, dict[str, tuple[float, float]]] = {name: {} for name in contrasts}
     layers = feats.layer_names
-    with side_by_side() as each:
+    with thread_map() as each:
         fitted = each(lambda layer: _cross_fit(feats[layer], labels, sides, fold), layers)
         for layer in progress(layers, label="Decoding", verbose=verbose):
             scores = iter(next(fitted).T)

@@ -20,7 +20,7 @@ _INNER_FOLDS = 3
 
 
 @dataclass
-class Workshop:
+class RepairContext:
     """All that the methods need. ``features`` are what the ``head`` is given, if there is one."""
 
     reader: ModelReader
@@ -86,6 +86,6 @@ class Workshop:
         tuned = self._last_tuned[1]
         if method == "fine_tune":
             return tuned
-        teacher = ModelReader(self.reader.owner, tuned.model_)
-        teacher.start(lesson.images)
+        teacher = copy.copy(self.reader)  # the same layers, with other weights
+        teacher.description, teacher.weights = tuned._description, None
         return _tuning.distill(self.trainer, teacher, lesson)

@@ -77,7 +77,7 @@ def find_head(reader: ModelReader, images: Images) -> Head | None:
         takes_one_vector = inputs[0].numel() == _TRIED_ON * module.weight[0].numel()
         calls.append((path, module, result.clone() if takes_one_vector else result[:0]))
 
-    with reader.scoring() as score, ExitStack() as hooks:
+    with reader.passing() as score, ExitStack() as hooks:
         for path, module in reader.module.named_modules():
             if isinstance(module, (nn.Linear, *CONVOLUTIONS)):
                 hooks.enter_context(module.register_forward_hook(partial(keep, path)))

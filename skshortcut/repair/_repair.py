@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,38 +15,37 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._runtime import (
+    Classes,
+    Meaning,
     Output,
-    are_probabilities,
-    as_margins,
-    check_outputs,
-    inherited,
+    Preprocessing,
+    Runner,
+    better_order,
     on_device,
     placement,
     unwrap,
+    wrong_order,
 )
-from skshortcut._stats import join_copies
+from skshortcut._stats import auc, join_copies
 from skshortcut._utils.attributes import Attribute, read_attribute
 from skshortcut._utils.devices import DeviceLike, resolve_device
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
+    check_aligned,
     check_choice,
     check_number,
     class_codes,
-    known_classes,
     listing,
     require_labels,
 )
-from skshortcut.discovery import ShortcutFinder
-from skshortcut.discovery._leads import FEWEST_IMAGES
-from skshortcut.exceptions import DataWarning, ResultWarning
+from skshortcut.exceptions import DataWarning, InputError, ResultWarning
 from skshortcut.features._container import find_layer
 from skshortcut.features._reader import ModelReader
 from skshortcut.features._selection import LayerSpec
-from skshortcut.images import Images
 from skshortcut.images._opening import check_feature_count
-from skshortcut.repair._candidates import UNCHANGED, Workshop
+from skshortcut.repair._candidates import UNCHANGED, RepairContext
 from skshortcut.repair._cells import FEWEST_TO_JUDGE, Cells
 from skshortcut.repair._head import Head, find_head, read_head_inputs
 from skshortcut.repair._selection import best_of, validate
@@ -91,7 +91,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         As for :class:`~skshortcut.TorchClassifier`.
     preprocess, layers, channel_axis, batch_size, device, verbose
         As for :class:`~skshortcut.LayerFeatureExtractor`.
-    output, classes
+    output, classes, pos_label, scale
         As for :class:`~skshortcut.ShortcutAudit`.
     random_state : int, RandomState or None, default=0
         Seeds the folds and the training.
@@ -109,10 +109,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         more) with the interval of its gain, the ``mean_of_groups``, the ``accuracy``, whether it is
         ``clearly_better``, its ``seconds``, and then a column for each group.
     basis_ : str
-        What the groups were made of: ``"attribute"``, the finder's ``"lead"``, or the model's
-        ``"errors"``.
-    finder_ : ShortcutFinder or None
-        Fitted, if no attribute was given.
+        What the groups were made of: ``"attribute"``, or the model's ``"errors"``.
     sample_ids_, groups_ : ndarray
         Hashes of the images that were used, and any patients, so that an audit notices overlap.
     classes_ : ndarray of shape (n_classes,)
@@ -155,10 +152,12 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         lr: float | None = None,
         max_epochs: int = 5,
         augment: str | Callable[[torch.Tensor], torch.Tensor] | None = None,
-        preprocess: Callable[[torch.Tensor], torch.Tensor] | None = None,
+        preprocess: Preprocessing = None,
         layers: LayerSpec = "auto",
         output: Output = None,
         classes: Sequence[Any] | None = None,
+        pos_label: Any = None,
+        scale: str | None = None,
         channel_axis: int | None = None,
         batch_size: int = 64,
         device: DeviceLike = None,
@@ -177,6 +176,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         self.layers = layers
         self.output = output
         self.classes = classes
+        self.pos_label = pos_label
+        self.scale = scale
         self.channel_axis = channel_axis
         self.batch_size = batch_size
         self.device = device
@@ -194,56 +195,64 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             Their classes. By default those inside a ``Dataset``.
         attribute : array-like of shape (n_samples,), default=None
             The cue: a site, or a column of a finder's ``predict``. Numbers are cut in three.
-            Without it, the finder's first lead is used if that has priority, and else the model's
-            errors.
+            Without it, images are weighted by the model's errors.
         groups : array-like of shape (n_samples,), default=None
             Patients.
         """
         self.__dict__.pop("model_", None)  # a failed fit must not look fitted
-        seed, wanted, original = (
-            as_seed(self.random_state),
-            self._wanted_methods(),
-            unwrap(self.model),
-        )
-        home = placement(original)[0]
-        reader = ModelReader(self, on_device(original, resolve_device(self.device, home)))
-        images = reader.open(X)
+        seed, wanted = as_seed(self.random_state), self._wanted_methods()
+        check_aligned(X=X, y=y, attribute=attribute, groups=groups)
+        home = placement(unwrap(self.model))[0]
+        reader, images = ModelReader.of(self, X, self.model)
         check_feature_count(self, images, reset=True)
-        labels = require_labels(None, images.labels(y), len(images), self)
-        self.classes_ = known_classes(labels, self.classes, self.model)
-        codes, groups = class_codes(labels, self.classes_), images.groups(groups)
+        labels, groups = (
+            require_labels(None, images.labels(y), len(images), self),
+            images.groups(groups),
+        )
+        reader.plan(images, self.layers)
+        reader.start(images)
+        classes = reader.description.read_classes(labels, reader.n_outputs)
+        self.classes_, codes = classes.labels, class_codes(labels, classes.labels)
         if absent := [label for i, label in enumerate(self.classes_) if i not in codes]:
             raise ValueError(f"y has no image of {listing(absent)}, which a repair would unlearn.")
-        reader.start(images)
-        check_outputs(reader.n_outputs, self.classes_, is_picked=self.output is not None)
-        values = self._values(images, labels, images.matched(attribute, "attribute"), groups, seed)
-        if values is not None and (
-            shortage := Cells(self.classes_, codes, values, groups).shortage()
-        ):
-            warnings.warn(shortage, DataWarning, stacklevel=2)
+        values = self._values(images.matched(attribute, "attribute"), codes, groups)
+        # Hooks on the head must stay on the module that runs.
+        working = on_device(reader.module, resolve_device(self.device, home))
+        reader.description = replace(reader.description, module=working)
 
         head = find_head(reader, images)
-        trainer = self._trainer(reader, head, seed)
         outputs, features, ids = read_head_inputs(reader, images, head)
-        self._gives_probabilities = are_probabilities(outputs)
-        margins = as_margins(outputs, probabilities=self._gives_probabilities)
+        self._meaning, units = reader.meaning_of(outputs), join_copies(ids, groups)
+        margins = self._meaning.margins(outputs)
+        _check_repairable(self._meaning, classes, margins, codes, units)
+        reader.description = replace(reader.description, scale=self._meaning.scale)
+        positive = None if classes.positive is None else self.classes_[classes.positive]
+        self._description = replace(
+            reader.description, wrapper=None, classes=None, pos_label=positive
+        )
         chances = special.expit(margins[np.arange(len(codes)), codes])
-        cells = Cells(self.classes_, codes, values, join_copies(ids, groups), chances)
-        shop = Workshop(reader, images, ids, cells, head, features, trainer, seed)
-        if not (methods := [method for method in wanted if not shop.obstacle(method)]):
-            raise ValueError(f"method={wanted[0]!r} cannot be used: {shop.obstacle(wanted[0])}.")
+        cells, trainer = (
+            Cells(self.classes_, codes, values, units, chances),
+            self._trainer(reader, head, seed),
+        )
+        context = RepairContext(reader, images, ids, cells, head, features, trainer, seed)
+        if not (methods := [method for method in wanted if not context.obstacle(method)]):
+            raise InputError(
+                f"method={wanted[0]!r} cannot be used: {context.obstacle(wanted[0])}.", "method"
+            )
         self.results_ = pd.DataFrame()
         if self.validate:
-            self.results_ = validate(shop, methods, margins.argmax(axis=1))
+            self.results_ = validate(context, methods, margins.argmax(axis=1))
         self.method_ = methods[0] if self._is_one_method else best_of(self.results_)
         self.sample_ids_ = np.unique(ids)
         self.groups_ = None if groups is None else np.unique(groups)
         self.candidates_, self.refit_seconds_ = {}, {}
         for method in dict.fromkeys([*(methods if self.refit == "all" else ()), self.method_]):
             start = time.monotonic()
-            self.candidates_[method] = shop.build(method).to(home)
+            self.candidates_[method] = context.build(method).to(home)
             self.refit_seconds_[method] = time.monotonic() - start
         self.model_ = self.candidates_[self.method_]
+        self._description = replace(self._description, module=self.model_)
         if self.validate:
             self._warn_of_results()
         return self
@@ -251,12 +260,10 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, in the order of ``classes_``."""
         check_is_fitted(self)
-        reader = ModelReader(self, self.model_)
-        images = reader.open(X)
+        images = self._description.open(X)
         check_feature_count(self, images, reset=False)
-        reader.start(images)
-        outputs = reader.read(images, label="Predicting")
-        return special.expit(as_margins(outputs, probabilities=self._gives_probabilities))
+        runner = Runner(self._description, self.batch_size, self.device, self.verbose)
+        return special.expit(self._meaning.margins(runner.read(images, label="Predicting")))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class."""
@@ -279,43 +286,31 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             check_choice("method", name, ("auto", *METHODS))
         return [method for method in METHODS if method in named or "auto" in named]
 
-    def _values(
-        self, images: Images, labels: np.ndarray, attribute: Any, groups: Any, seed: int
-    ) -> Attribute | None:
-        """Read the attribute or, where there is none, look for one and say what was done."""
-        self.basis_, self.finder_ = "attribute", None
-        if attribute is not None:
-            return (
-                read_attribute(attribute, len(images)).in_bands(3).with_rare_merged(FEWEST_TO_JUDGE)
-            )
-        if len(images) >= FEWEST_IMAGES:
-            shared = ShortcutFinder(None).get_params().keys() & self.get_params(deep=False).keys()
-            finder = ShortcutFinder(**{name: getattr(self, name) for name in shared})
-            self.finder_ = finder.set_params(random_state=seed).fit(images, labels, groups)
-        if self.finder_ is not None and self.finder_.cues_["priority"].any():
-            self.basis_ = "lead"
+    def _values(self, attribute: Any, codes: np.ndarray, groups: Any) -> Attribute | None:
+        """Read the attribute. No lead stands in for a missing one, since it may be the disease."""
+        self.basis_ = "errors" if attribute is None else "attribute"
+        if attribute is None:
             warnings.warn(
-                "No attribute was given, so the finder's first lead stands for it. Look at its "
-                "gallery, from finder_: if it is the disease, do not use this repair.",
+                "No attribute was given, so images are weighted by the model's errors. That can be "
+                "judged by class only, which does not show that a cue is gone. To remove one of "
+                "ShortcutFinder's leads, look at its gallery, and pass its column.",
                 ResultWarning,
                 stacklevel=3,
             )
-            return read_attribute(self.finder_.predict(images).iloc[:, 0], len(images))
-        self.basis_ = "errors"
-        warnings.warn(
-            "No attribute was given and no lead stands out, so images are weighted by the model's "
-            "errors. That can be judged by class only, which does not show that a cue is gone.",
-            ResultWarning,
-            stacklevel=3,
-        )
-        return None
+            return None
+        values = read_attribute(attribute, len(codes)).in_bands(3).with_rare_merged(FEWEST_TO_JUDGE)
+        if shortage := Cells(self.classes_, codes, values, groups).shortage():
+            warnings.warn(shortage, DataWarning, stacklevel=3)
+        return values
 
     def _trainer(self, reader: ModelReader, head: Head | None, seed: int) -> TorchClassifier:
         paths = None
         if self.layer is not None:
             by_name = {layer.name: layer.path for layer in reader.layers}
             paths = [by_name[find_layer(list(by_name), self.layer)], *([head.path] if head else [])]
-        shared = {name: inherited(self, name) for name in ("preprocess", "output", "channel_axis")}
+        shared = {
+            name: getattr(reader.description, name) for name in ("output", "scale", "channel_axis")
+        }
         return TorchClassifier(
             only_trainable(reader.module, paths),
             lr=usual_rate(reader.module) if self.lr is None else self.lr,
@@ -323,6 +318,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             max_epochs=self.max_epochs,
             batch_size=min(self.batch_size, _TUNING_BATCH),
             augment=self.augment,
+            preprocess=reader.description.preprocess or "none",
             device=self.device,
             random_state=seed,
             verbose=self.verbose,
@@ -345,7 +341,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
                 f"to {after:.0%}. method='auto' would not have kept it."
             )
         if message:
-            warnings.warn(message, ResultWarning, stacklevel=3)
+            warnings.warn(ResultWarning(message, "method"), stacklevel=3)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -354,3 +350,24 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
+
+
+def _check_repairable(
+    meaning: Meaning,
+    classes: Classes,
+    margins: np.ndarray,
+    codes: np.ndarray,
+    units: np.ndarray | None,
+) -> None:
+    """Refuse outputs that training would give another meaning than they have."""
+    if meaning.knots is not None:
+        raise InputError(
+            "The model's score is neither a probability nor a logit, so a repair would change its "
+            "units. Repair it without its last step, or pass scale='logit' if it is one.",
+            "scale",
+        )
+    moved = better_order(margins, codes, units)
+    if not moved and classes.is_assumed and len(classes.labels) == 2:
+        moved = {} if auc(margins[:, 1], codes == 1).value > 0.5 else {0: 1, 1: 0}
+    if moved:
+        raise wrong_order(classes.labels, moved)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from skshortcut._stats import change, deal_units, paired_cells
 from skshortcut._utils.progress import progress
-from skshortcut.repair._candidates import UNCHANGED, Workshop
+from skshortcut.repair._candidates import UNCHANGED, RepairContext
 from skshortcut.repair._cells import FEWEST_TO_JUDGE
 
 _FOLDS = 3
@@ -16,10 +16,10 @@ _ENOUGH_HELD_OUT = 40  # patients in every cell; with fewer, further folds are h
 _ALPHA = 0.05
 
 
-def validate(shop: Workshop, methods: Sequence[str], unchanged: np.ndarray) -> pd.DataFrame:
+def validate(context: RepairContext, methods: Sequence[str], unchanged: np.ndarray) -> pd.DataFrame:
     """Lay out ``results_``, given the classes that the unchanged model predicts."""
-    cells = shop.cells
-    fold = deal_units(shop.ids, cells.index, cells.units, _FOLDS, shop.seed)
+    cells = context.cells
+    fold = deal_units(context.ids, cells.index, cells.units, _FOLDS, context.seed)
     usable = [i for i in np.unique(fold) if len(set(cells.codes[fold != i])) == len(cells.classes)]
     if not usable:
         raise ValueError("A class has only one patient, so none can be held out. Collect more.")
@@ -34,9 +34,9 @@ def validate(shop: Workshop, methods: Sequence[str], unchanged: np.ndarray) -> p
     predicted = {name: unchanged.copy() for name in (UNCHANGED, *methods)}
     seconds = dict.fromkeys(predicted, 0.0)
     steps = [(number, method) for number in used for method in methods]
-    for number, method in progress(steps, label="Trying repairs", verbose=shop.reader.verbose):
+    for number, method in progress(steps, label="Trying repairs", verbose=context.reader.verbose):
         start, held = time.monotonic(), np.flatnonzero(fold == number)
-        predicted[method][held] = shop.predict(method, np.flatnonzero(fold != number), held)
+        predicted[method][held] = context.predict(method, np.flatnonzero(fold != number), held)
         seconds[method] += time.monotonic() - start
 
     rows = np.flatnonzero(np.isin(fold, used))
@@ -44,7 +44,7 @@ def validate(shop: Workshop, methods: Sequence[str], unchanged: np.ndarray) -> p
     units, table = None if cells.units is None else cells.units[rows], []
     for name, answers in predicted.items():
         hits = [(a == cells.codes)[rows] for a in (unchanged, answers)]
-        paired = paired_cells(hits[0], hits[1], cell, units, shop.seed)
+        paired = paired_cells(hits[0], hits[1], cell, units, context.seed)
         worst = change(*paired.worst(FEWEST_TO_JUDGE), _ALPHA)
         mean = change(paired.before.mean(axis=1), paired.after.mean(axis=1), _ALPHA)
         is_own = name == UNCHANGED

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from torch import nn
 from torch.nn import functional as F
 
-from skshortcut._runtime import are_probabilities, as_margins, run_tapped
+from skshortcut._runtime import run_tapped
 from skshortcut.features._layer import Layer
 from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
@@ -133,7 +133,7 @@ def distill(trainer: TorchClassifier, teacher: ModelReader, lesson: Lesson) -> T
             features[layer.name].append(_pooled(layer, tensor).cpu())
 
     outputs = teacher.read(lesson.images, [listen], label="Teaching")
-    margins = as_margins(outputs, probabilities=are_probabilities(outputs))
+    margins = teacher.meaning_of(outputs).margins(outputs)
     student.probes, student.answers = [], []
     for parts in features.values():
         pooled = torch.cat(parts)

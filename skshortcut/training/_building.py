@@ -12,11 +12,6 @@ from skshortcut._utils.validation import check_choice
 from skshortcut.models import make_model
 from skshortcut.models._architectures import ARCHITECTURES
 
-_KEEP_VALUES = (
-    *("View", "UnsafeView", "Squeeze", "Unsqueeze", "Select", "Slice", "ReshapeAlias", "Alias"),
-    *("Index", "Clone", "ToCopy", "Clamp", "ClampMin", "ClampMax"),
-)
-
 
 def build_model(model: Any, n_classes: int, shape: tuple[int, ...]) -> nn.Module:
     """Return a new module for inputs of this shape: by name, from a factory, or as a copy."""
@@ -66,14 +61,3 @@ def start_training(model: nn.Module) -> None:
         is_frozen = bool(weights) and not any(weight.requires_grad for weight in weights)
         if is_frozen and getattr(module, "track_running_stats", False):
             module.eval()
-
-
-def final_squash(scores: torch.Tensor) -> str | None:
-    """Say whether scores come from a ``"Sigmoid"`` or a ``"Softmax"``, past reshapes and clamps."""
-    node: Any = scores.grad_fn
-    while node is not None:
-        name = node.name().partition("Backward")[0]
-        if name in ("Sigmoid", "Softmax"):
-            return name
-        node = node.next_functions[0][0] if name in _KEEP_VALUES else None
-    return None

@@ -3,18 +3,29 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 from torch import nn
 from torch.nn import functional as F
 
-from skshortcut._runtime import Output, borrowed, class_scores, inherited, placement
+from skshortcut._runtime import (
+    Description,
+    Meaning,
+    Output,
+    Preprocessing,
+    Runner,
+    class_scores,
+    describe,
+    placement,
+)
 from skshortcut._stats import hold_out
 from skshortcut._utils.attributes import read_attribute
 from skshortcut._utils.devices import DeviceLike, autocast, gains_from_bfloat16, resolve_device
@@ -22,18 +33,19 @@ from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed, private_randomness
 from skshortcut._utils.validation import (
+    check_aligned,
     check_choice,
     check_number,
     class_codes,
     encode_classes,
     require_labels,
 )
-from skshortcut.images import Images, open_images
+from skshortcut.exceptions import InputError
+from skshortcut.images import Images
 from skshortcut.images._opening import check_feature_count
 from skshortcut.images._preprocess import ModelInput
-from skshortcut.images._shrinking import model_batches
 from skshortcut.training._augment import RandomRotation
-from skshortcut.training._building import build_model, build_optimizer, final_squash, start_training
+from skshortcut.training._building import build_model, build_optimizer, start_training
 from skshortcut.training._sampling import (
     Examples,
     GroupDro,
@@ -56,7 +68,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         A module, which is copied with its weights; a factory, which is passed those of
         ``n_classes``, ``num_classes`` and ``in_channels`` that it names; or a name for
         :func:`~skshortcut.models.make_model`. It has an output per class, or one for two
-        classes: logits, or the result of a final sigmoid or softmax. Frozen weights stay so, and
+        classes: logits, or probabilities however it computes them. Frozen weights stay so, and
         so do the statistics of a frozen batch norm. A fitted classifier brings its ``preprocess``,
         ``output`` and ``channel_axis``.
     optimizer : {"adam", "adamw", "sgd"} or optimizer class, default="adam"
@@ -89,10 +101,12 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         is the step size of the cells' weights; 0.01 is usual, with ``balance="groups"``.
     augment : "rotation" or callable, default=None
         Applied to each training batch after ``preprocess``. ``"rotation"`` is 0 to 10 degrees.
-    preprocess : callable, default=None
-        Takes a float batch with channels first (uint8 scaled to 0..1); returns the model's input.
+    preprocess : callable, "published" or "none", default=None
+        As for :class:`~skshortcut.LayerFeatureExtractor`.
     output : str, int or callable, default=None
         Picks the logits, where the model returns several things.
+    scale : {None, "logit", "probability"}, default=None
+        What the outputs are. By default, probabilities if the model can give nothing outside 0..1.
     callbacks : sequence, default=None
         After each epoch, counted from 1, each is called as ``callback.update(classifier, epoch)``.
     mixed_precision : bool or "auto", default="auto"
@@ -153,8 +167,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         balance: bool | str = False,
         group_dro: float | None = None,
         augment: str | Callable[[torch.Tensor], torch.Tensor] | None = None,
-        preprocess: Callable[[torch.Tensor], torch.Tensor] | None = None,
+        preprocess: Preprocessing = None,
         output: Output = None,
+        scale: str | None = None,
         callbacks: Sequence[Any] | None = None,
         mixed_precision: bool | str = "auto",
         channel_axis: int | None = None,
@@ -178,6 +193,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         self.augment = augment
         self.preprocess = preprocess
         self.output = output
+        self.scale = scale
         self.callbacks = callbacks
         self.mixed_precision = mixed_precision
         self.channel_axis = channel_axis
@@ -216,7 +232,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         self._check_parameters()
         self.__dict__.pop("history_", None)  # a failed fit must not look fitted
         seed = as_seed(self.random_state)
-        images = self._open(X, self._given_module(), may_vary=True)
+        check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight, attribute=attribute)
+        is_built = isinstance(self.model, nn.Module) or hasattr(self.model, "fit")
+        given, images = describe(self, X, self.model if is_built else nn.Identity(), may_vary=True)
         check_feature_count(self, images, reset=True)
         labels = require_labels(None, images.labels(y), len(images), self)
         if y is not None and len(getattr(y, "shape", ())) == 2:
@@ -229,7 +247,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         if weights is not None:
             train, groups = train.take(weights > 0), None if groups is None else groups[weights > 0]
         if X_val is not None:
-            held = self._open(X_val, self._given_module())
+            held = given.open(X_val)
             held_labels = require_labels(None, held.labels(y_val), len(held), self)
             held_codes = class_codes(held_labels, self.classes_, "y_val")
             validation = Examples(held, held_codes, held_codes)
@@ -237,16 +255,16 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             split = hold_out(train.cells, groups, self.validation_fraction, seed)
             train, validation = map(train.take, split)
         with private_randomness(seed), torch.inference_mode(False), torch.enable_grad():
-            self._build(images)
+            self._build(given, images, is_built)
             self._train(train, validation, np.random.default_rng(seed))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class."""
         check_is_fitted(self)
-        images = self._open(X, self.model_)
+        images = self._description.open(X)
         check_feature_count(self, images, reset=False)
-        return self._logits(images, self.verbose).softmax(dim=1).numpy()
+        return special.expit(self._margins(images, self.verbose))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class."""
@@ -256,12 +274,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the accuracy; by default against the labels inside a ``Dataset``."""
         check_is_fitted(self)
-        images = self._open(X, self.model_)
+        images = self._description.open(X)
         labels = require_labels(None, images.labels(y), len(images), self)
         return float(super().score(images, labels, sample_weight))
-
-    def _open(self, X: Any, model: nn.Module | None, *, may_vary: bool = False) -> Images:
-        return open_images(X, inherited(self, "channel_axis"), model, may_vary=may_vary)
 
     def _cells(self, images: Images, codes: np.ndarray, attribute: Any) -> np.ndarray:
         needs_cells = self.balance == "groups" or self.group_dro is not None
@@ -273,9 +288,6 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             return codes
         values = read_attribute(images.matched(attribute, "attribute"), len(codes)).in_bands(3)
         return cells_of(codes, values.codes)
-
-    def _given_module(self) -> nn.Module | None:
-        return self.model if isinstance(self.model, nn.Module) else None
 
     def _check_parameters(self) -> None:
         for name in ("max_epochs", "batch_size", "patience"):
@@ -292,43 +304,55 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         if not all(hasattr(callback, "update") for callback in self.callbacks or ()):
             raise TypeError("Each callback needs a method update(model, epoch).")
 
-    def _build(self, images: Images) -> None:
-        example = ModelInput(inherited(self, "preprocess"), torch.device("cpu"), torch.float32)(
-            images.take([0, 0]).first(2)
-        )
-        model = build_model(self.model, len(self.classes_), tuple(example.shape[1:]))
+    def _build(self, given: Description, images: Images, is_built: bool) -> None:
+        prepare = ModelInput(given.preprocess, torch.device("cpu"), torch.float32)
+        prepare.check(first := images.first())
+        model = build_model(self.model, len(self.classes_), tuple(prepare(first).shape[1:]))
         self.model_ = model.to(resolve_device(self.device, placement(model)[0]))
         if isinstance(self.model, str):
             self.model_.to(memory_format=torch.channels_last)  # much faster on a processor
-        # This pass also creates the weights of lazy modules.
-        with borrowed(self.model_), torch.enable_grad():
-            scores = class_scores(
-                self.model_(example.to(*placement(self.model_))), inherited(self, "output"), 2
-            )
-        self._squashed = final_squash(scores)
-        n_outputs = self._logits(images.take(slice(2)), False).shape[1]
-        if n_outputs != len(self.classes_):
+        if not is_built:  # a factory may give published weights
+            given = describe(self, images, self.model_)[0]
+        self._description = replace(given, module=self.model_, wrapper=None, classes=None)
+        runner = self._runner(False)
+        runner.start(images)  # which also creates the weights of lazy modules
+        if max(runner.n_outputs, 2) != len(self.classes_):
             raise ValueError(
-                f"The model's output is for {n_outputs} classes, and y has {len(self.classes_)}. "
-                "Replace its last layer."
+                f"The model's output is for {max(runner.n_outputs, 2)} classes, and y has "
+                f"{len(self.classes_)}. Replace its last layer."
             )
+        # An untrained model's outputs say little, so ask what it could give.
+        possible = runner.possible_outputs()
+        is_bounded = possible.min() >= 0 and possible.max() <= 1 + 1e-3
+        scale = given.scale or (
+            "probability" if is_bounded else "score" if possible.min() >= 0 else "logit"
+        )
+        self._meaning = Meaning.of(possible, scale)
+        if self._meaning.knots is not None:
+            raise InputError(
+                "The model's one output is neither a probability nor a logit. Train it without its "
+                "last step, such as a factor of 100, or pass scale='logit'.",
+                "scale",
+            )
+        self._description = replace(self._description, scale=scale)
+
+    def _runner(self, verbose: Verbose) -> Runner:
+        return Runner(
+            replace(self._description, module=self.model_), self.batch_size, None, verbose
+        )
+
+    def _margins(self, images: Images, verbose: Verbose) -> np.ndarray:
+        return self._meaning.margins(self._runner(verbose).read(images, label="Predicting"))
 
     def _as_logits(self, result: Any, n_images: int) -> torch.Tensor:
-        logits = class_scores(result, inherited(self, "output"), n_images)
-        if self._squashed:
+        logits, total = (
+            class_scores(result, self._description.output, n_images),
+            self._meaning.total,
+        )
+        if total or self._meaning.scale == "probability":
             chances = logits.to(torch.promote_types(logits.dtype, torch.float32))
-            stands_alone = self._squashed == "Sigmoid" or logits.shape[1] == 1
-            logits = chances.logit(1e-7) if stands_alone else (chances + 1e-30).log()
+            logits = (chances / total + 1e-30).log() if total else chances.logit(1e-7)
         return F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits  # softmax is then sigmoid
-
-    def _logits(self, images: Images, verbose: Verbose) -> torch.Tensor:
-        prepare = ModelInput(inherited(self, "preprocess"), *placement(self.model_))
-        total = math.ceil(len(images) / self.batch_size)
-        batches = model_batches(images, self.batch_size, prepare.preprocess)
-        with borrowed(self.model_):
-            shown = progress(batches, label="Predicting", verbose=verbose, total=total)
-            parts = [self._as_logits(self.model_(prepare(b)), len(b.pixels)) for b in shown]
-            return torch.cat(parts).cpu().double()
 
     def _losses(self, inputs: torch.Tensor, examples: Examples, rows: np.ndarray) -> torch.Tensor:
         """Return the loss of each image in a training batch."""
@@ -378,8 +402,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         self.history_ = pd.DataFrame.from_dict(history, orient="index").rename_axis("epoch")
 
     def _validation_loss(self, held: Examples) -> float:
-        logits, targets = self._logits(held.images, False), torch.from_numpy(held.codes)
-        losses = F.cross_entropy(logits, targets, reduction="none").numpy()
+        margins = self._margins(held.images, False)
+        losses = -special.log_expit(margins[np.arange(len(margins)), held.codes])
         if self.group_dro is not None:
             return worst_cell_loss(losses, held.cells)
         weights = np.ones(len(losses)) if held.weights is None else held.weights
@@ -396,7 +420,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         rng: np.random.Generator,
     ) -> float:
         device, dtype = placement(self.model_)
-        prepare = ModelInput(inherited(self, "preprocess"), device, dtype)
+        prepare = ModelInput(self._description.preprocess, device, dtype)
         augment = RandomRotation() if isinstance(self.augment, str) else self.augment
         is_mixed = bool(self.mixed_precision) and dtype == torch.float32
         if self.mixed_precision == "auto":

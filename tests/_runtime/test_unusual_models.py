@@ -37,9 +37,9 @@ def test_unusual_models_get_the_usual_verdicts_even_in_inference_mode(build, rng
 
 def test_models_that_would_mislead_are_named(rng):
     X, y, _ = scans(rng, 60)
-    with pytest.warns(UserWarning, match="dropout that ignores evaluation mode"):
+    with pytest.raises(ValueError, match="dropout that ignores evaluation mode"):
         ShortcutAudit(Around(lambda inner, x: inner(F.dropout(x, 0.1)))).fit(X, y)
-    with pytest.warns(UserWarning, match="independent sigmoids"):
+    with pytest.raises(ValueError, match="independent sigmoids"):
         ShortcutAudit(
             Around(lambda inner, x: torch.stack([-inner(x) - 1, inner(x)], 1).sigmoid())
         ).fit(X, y)

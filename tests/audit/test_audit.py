@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 
 from skshortcut import ShortcutAudit
+from skshortcut.exceptions import Code
 from skshortcut.images import Preprocess
 from skshortcut.injectors import ClassPatchInjector, SquareInjector
 
@@ -74,14 +75,13 @@ def test_wrong_preprocessing_is_noticed_though_the_model_still_performs(rng):
     assert audit.performance_.performs and "preprocessing" in audit.checks_.warnings[0]
 
 
-def test_columns_of_one_table_in_two_orders_are_noticed(rng):
+def test_columns_of_one_table_in_two_orders_are_refused(rng):
     X, y, attributes = scans(rng, 120)
     table = pd.DataFrame(attributes).assign(y=y).set_axis(rng.permutation(120))
     with warnings.catch_warnings(action="error"):
         ShortcutAudit(Reader()).fit(X, table["y"], table[["site"]])
-    with pytest.warns(UserWarning, match="different orders"):
-        audit = ShortcutAudit(Reader()).fit(X, table["y"], table[["site"]].sort_index())
-    assert "different orders" in audit.checks_.warnings[0]
+    with pytest.raises(ValueError, match="different orders"):
+        ShortcutAudit(Reader()).fit(X, table["y"], table[["site"]].sort_index())
 
 
 def test_a_small_group_gets_an_exact_interval_and_an_effect_its_direction(rng):
@@ -92,7 +92,7 @@ def test_a_small_group_gets_an_exact_interval_and_an_effect_its_direction(rng):
         exact = stats.binomtest(round(12 * row["correct"]), 12).proportion_ci()
         assert_allclose([row["correct_low"], row["correct_high"]], exact)
     assert (audit.group_performance_["images"] == 12).sum() == 2
-    assert "whose site is “B” get higher class 1 scores" in audit.findings_.loc["site", "note"]
+    assert "class 1 scores are higher where site is “B”" in audit.findings_.loc["site", "note"]
     with pytest.raises(ValueError, match="not column names"):
         audit.fit(X, y, ["site"])
 
@@ -181,7 +181,7 @@ def test_a_final_sigmoid_or_softmax_changes_no_finding(rng):
 def test_two_small_logits_are_not_taken_for_a_probability(rng):
     y, model = np.arange(100) % 2, nn.Linear(1, 2, bias=False)
     model.weight.data = torch.tensor([[0.0], [1.0]])
-    with pytest.warns(UserWarning, match="gets 0 of the 50 images of label 0"):
+    with pytest.warns(UserWarning, match="gets 0 of the 50 images of class 0"):
         audit = ShortcutAudit(model).fit(np.c_[0.2 + 0.4 * y + rng.random(100) / 5], y)
     assert (audit.images_["predicted"] == 1).all()
 
@@ -232,11 +232,23 @@ def test_groups_too_small_for_any_effect_cannot_tell(rng):
     assert found["verdict"] == "cannot_tell" and "Collect about" in found["note"]
 
 
-def test_overlap_with_training_is_found_in_grey_or_colour(rng):
-    X, y, _ = scans(rng, 60)
-    with pytest.warns(UserWarning, match="used in training"):
-        audit = ShortcutAudit(Reader()).fit(X, y, X_train=np.stack([X[:7]] * 3, axis=-1))
-    assert audit.checks_.n_images_in_training == 7
+def test_what_was_in_training_is_left_out_in_grey_or_colour_with_its_patients(rng):
+    X, y, attributes = scans(rng, 120)
+    patients, rest = np.arange(120) // 2, np.r_[8:20, 22:120]
+    training = {"X_train": np.stack([X[:7]] * 3, axis=-1), "groups_train": [10.0]}
+    with pytest.warns(UserWarning, match="used in training.*10 images"):
+        audit = ShortcutAudit(Reader()).fit(X, y, attributes, patients, **training)
+    assert (audit.checks_.n_images_in_training, audit.checks_.n_groups_in_training) == (7, 5)
+    assert audit.checks_.problems[0].code is Code.TRAINING_OVERLAP
+    alone = ShortcutAudit(Reader()).fit(
+        X[rest], y[rest], pd.DataFrame(attributes).iloc[rest], patients[rest]
+    )
+    assert audit.images_.index.tolist() == rest.tolist()
+    pd.testing.assert_frame_equal(audit.findings_, alone.findings_)
+    with pytest.raises(ValueError, match="Every one of these images"):
+        ShortcutAudit(Reader()).fit(X, y, None, patients, groups_train=patients)
+    with pytest.raises(ValueError, match="'P1', 'p1'"):
+        ShortcutAudit(Reader()).fit(X, y, None, [f"P{p}" for p in patients], groups_train=["p1"])
 
 
 def test_three_classes(rng):
@@ -252,7 +264,7 @@ def test_three_classes(rng):
 
 def test_another_class_order_blank_images_and_an_empty_mask_are_pointed_out(rng):
     y = np.arange(150) % 3
-    with pytest.warns(UserWarning, match="'Zebra' fits output 2"):
+    with pytest.raises(ValueError, match="'Zebra' fits that of 'bee'"):
         ShortcutAudit.from_predictions(
             3 * np.eye(3)[y] + rng.normal(size=(150, 3)), np.array(["ant", "bee", "Zebra"])[y]
         )

@@ -14,7 +14,6 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 
 from skshortcut import ShortcutAudit
-from skshortcut.audit._bare import bare_verdicts
 from skshortcut.experiments.benchmarks._simulated import SITUATIONS, UNDECIDABLE, draw
 from skshortcut.injectors import SquareInjector
 
@@ -35,7 +34,7 @@ def area(shift):
 
 def tally(situation, weight, size, rng, draws=12):
     cases = (draw(situation, weight, size, "normal", rng) for _ in range(draws))
-    return Counter(bare_verdicts(**case).get("cue") for case in cases)
+    return Counter(verdicts(audit_of(**case)).get("cue") for case in cases)
 
 
 @pytest.mark.parametrize("situation", [name for name in SITUATIONS if name != UNDECIDABLE])
@@ -49,7 +48,7 @@ def test_a_sound_model_is_not_accused_and_a_used_cue_is_found(situation, rng):
 @pytest.mark.parametrize(
     ("situation", "reason"),
     [
-        ("graver positives", "graver or milder cases among class 1"),
+        ("graver positives", "more or less severe cases among class 1"),
         ("beside a used site", "Allowing for site"),
         ("graver in both, with a covariate", "Allowing for gravity"),
     ],
@@ -58,7 +57,6 @@ def test_what_else_may_explain_it_is_named(situation, reason, rng):
     case = draw(situation, 0, 2400, "normal", rng)
     found = audit_of(**case).findings_
     assert found.loc["cue", "verdict"] == "associated" and reason in found.loc["cue", "note"]
-    assert found["verdict"].to_dict() == bare_verdicts(**case)
 
 
 def test_two_names_for_one_cue_do_not_let_each_other_off(rng):
@@ -76,9 +74,7 @@ def test_the_effect_its_interval_and_its_p_value_have_their_closed_forms(rng):
     assert_allclose(found[["effect", "effect_low", "effect_high"]].astype(float), ends, atol=0.002)
     # An effect counts from an AUC of 0.6, and is found four times in five from 0.84 errors beyond.
     detectable = area(np.sqrt(2) * stats.norm.ppf(0.6) + 0.84 * error) - 0.5
-    assert (
-        found["detectable_effect"] == found["sensitivity"] == pytest.approx(detectable, abs=0.002)
-    )
+    assert found["detectable_effect"] == pytest.approx(detectable, abs=0.002)
     # Attributes have half of alpha, and the pooled test has half of that.
     assert stats.norm.isf(found["p_value"] / 8) == pytest.approx(shift / error, rel=0.05)
 
@@ -118,7 +114,7 @@ def test_an_edit_needs_both_significance_and_size(rng):
     )
     X[1:, :3, :3] = 0.3  # one marked image moves the score far, which proves nothing
     X[0, :3, :3] = 1
-    found = ShortcutAudit(Reader(30)).fit(X, y).findings_.loc["corners (masked)"]
+    found = ShortcutAudit(Reader(30), scale="logit").fit(X, y).findings_.loc["corners (masked)"]
     assert found["effect"] > 0.5 and found["verdict"] == "cannot_tell"
 
 

@@ -1,6 +1,5 @@
 import json
 import re
-import signal
 import tomllib
 from pathlib import Path
 
@@ -9,26 +8,13 @@ import pandas as pd
 import pytest
 import torch
 from files import write_image
-from scans import Reader, scans, write_study
+from realdata import data_file
+from scans import IMAGES, MODEL, SCORES, Reader, scans
+from sklearn.metrics import roc_auc_score
 
 from skshortcut import ShortcutAudit
 from skshortcut.cli import main
 from skshortcut.models import load_model
-
-MODEL = ["--model", "scans:Reader", "--checkpoint", "w.pt"]
-IMAGES = ["--table", "t.csv", "--image", "file", "--label", "y", "--group", "patient"]
-SCORES = ["--table", "t.csv", "--label", "y", "--scores", "used"]
-
-
-@pytest.fixture
-def table(tmp_path, rng, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    table = write_study(tmp_path, rng)
-    sound = 2 * table["y"] - 1 + rng.normal(size=len(table))
-    table = table.assign(sound=sound, used=sound + 3 * (table["site"] == "B") - 1.5)
-    table.assign(rare=table.index < 8, stage=table["used"]).to_csv("t.csv", index=False)
-    torch.save(Reader(0.5).state_dict(), "w.pt")
-    return table
 
 
 def summary(path="audit/report.json"):
@@ -162,21 +148,6 @@ def test_bad_configs(text, message, tmp_path, capsys):
     assert re.search(message, capsys.readouterr().err)
 
 
-def test_the_files_are_replaced_together_or_not_at_all(table, monkeypatch):
-    def files():
-        return {path: path.read_bytes() for path in Path("audit").rglob("*") if path.is_file()}
-
-    assert main(["audit", *SCORES]) == 0
-    Path("audit/review.csv").unlink(), Path("audit/review.csv").mkdir()  # the last to be moved
-    before = files()
-    assert main(["audit", *SCORES, "--title", "new"]) == 2 and files() == before
-    monkeypatch.setattr(
-        ShortcutAudit, "to_csv", lambda *_, **__: signal.raise_signal(signal.SIGTERM)
-    )
-    assert main(["audit", *SCORES, "--title", "new"]) == 130 and files() == before
-    assert not list(Path("audit").glob(".*"))
-
-
 def test_scores_as_a_german_spreadsheet_saves_them(table, capsys):
     assert main(["audit", *SCORES]) == 0
     expected = summary()["performance"]["auc"]
@@ -224,3 +195,54 @@ def test_the_command_gates_on_its_verdict(rng, tmp_path, capsys):
     assert {"site", "outside the anatomy (masked)"} <= {
         f["cue"] for f in summary["findings"] if f["verdict"] == "evidence_of_use"
     }
+
+
+def test_codes_stay_as_they_were_typed(table):
+    table.assign(version=np.where(table["site"] == "B", "2.1", "2.10")).to_csv("t.csv")
+    for flag in ("--categories", "--attributes"):
+        assert main(["audit", *SCORES, flag, "version"]) == 3
+        assert {row["value"] for row in summary()["groups"]} == {"2.1", "2.10"}
+
+
+def test_words_need_a_positive_class_for_a_threshold(table, capsys):
+    table.assign(y=np.where(table["y"], "abnormal", "normal"), used=50 + table["used"]).to_csv(
+        "t.csv"
+    )
+    for extra in ([], ["--threshold", "51"]):
+        assert main(["audit", *SCORES, *extra]) == 2 and "--positive" in capsys.readouterr().err
+    assert main(["audit", *SCORES, "--threshold", "51", "--positive", "abnormal"]) != 2
+    found, ill = summary(), table["used"][table["y"] == 1]
+    assert found["operating_points"][0]["sensitivity"] == pytest.approx((ill >= 1).mean())
+    assert "abnormal as the positive class" in found["first_page"]["audited"]
+
+
+@pytest.mark.parametrize(
+    "labels", [["--labels", "found"], ["--labels", "Mass", "Pleural effusion"]]
+)
+@pytest.mark.parametrize("files", [("t.csv", "s.csv"), ("s.csv", "t.csv")])
+def test_scores_of_some_images_are_joined_to_the_labels_of_all(files, labels, table):
+    other = table.index % 3 == 0
+    found = np.where(table["y"], "Mass", "No Finding") + np.where(other, "|Pleural effusion", "")
+    table.assign(found=found, Mass=table["y"], **{"Pleural effusion": other}).to_csv("t.csv")
+    scores = {"p_pleural_effusion": other + np.sin(table.index), "p_mass": table["sound"]}
+    table[["file"]].assign(**scores)[:99:-1].to_csv("s.csv")
+    line = ["--table", files[0], "--join", files[1], "--image", "file", "--group", "patient"]
+    assert main(["audit", *line, *labels, "--scores", *scores]) != 2
+    assert {row["finding"]: row["auc"] for row in summary()["performance"]} == pytest.approx(
+        {
+            "Mass": roc_auc_score(table["y"][100:], table["sound"][100:]),
+            "Pleural effusion": roc_auc_score(other[100:], scores["p_pleural_effusion"][100:]),
+        }
+    )
+
+
+@pytest.mark.slow
+def test_chexnets_scores_give_its_published_aucs(rng, tmp_path):
+    names = ("chexnet_preds.csv.gz", "nih_Data_Entry_2017_v2020.csv.gz", "chexnet_aucs.csv")
+    scores, labels, published = (str(data_file(f"metadata/{name}")) for name in names)
+    published = pd.read_csv(published, index_col="label")["auc"]
+    line = ["audit", "--table", scores, "--join", labels, "--image", "Image Index"]
+    line += ["--labels", "Finding Labels", "--group", "Patient ID", "--out", str(tmp_path)]
+    assert main([*line, "--scores", *rng.permutation("prob_" + published.index)]) != 2
+    found = {row["finding"]: row["auc"] for row in summary(tmp_path / "report.json")["performance"]}
+    assert found == pytest.approx(published.to_dict(), abs=1e-6)

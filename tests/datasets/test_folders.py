@@ -21,7 +21,7 @@ def test_a_folder_counts_turned_files_and_passes_over_masks(tmp_path):
     ):
         write_image(tmp_path / name, RAMP, **{"exif": exif} if name == "a/1.jpg" else {})
     with (
-        pytest.warns(UserWarning, match="1 of 3 files.*EXIF"),
+        pytest.warns(UserWarning, match="1.jpg were turned"),
         pytest.warns(UserWarning, match="3 files .* named as masks"),
     ):
         assert load_image_folder(tmp_path).frame["file"].tolist() == [

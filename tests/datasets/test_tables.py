@@ -130,27 +130,21 @@ def test_bad_files_are_skipped_only_on_request_and_counted(load, tmp_path):
     assert len(data.X) == len(data.y) == len(data.frame) == 1 and len(data.skipped) == 2
 
 
-def test_mixed_files_get_the_same_channels_and_dark_ones_warn(load, tmp_path):
+def test_mixed_files_get_the_same_channels_and_twelve_bits_are_asked_for(load, tmp_path):
     write_image(tmp_path / "im/a.png", np.full((4, 5), 50, np.uint8), "RGBA")
     write_image(tmp_path / "im/b.png", np.full((4, 5), 4095, np.uint16))
-    with pytest.warns(UserWarning, match="bit_depth=12"):
-        assert load(CLEAN).X.first(3).pixels.shape == (3, 3, 4, 5)
+    with pytest.raises(ValueError, match="bit_depth=12"):
+        load(CLEAN)
+    assert load(CLEAN, bit_depth=16).X.first(3).pixels.shape == (3, 3, 4, 5)
     data = load(CLEAN, bit_depth=12, channels=1, size=2)
     assert to_bytes(data.X).reshape(3, 4)[:, 0].tolist() == [50, 255, 150]
     assert isinstance(train_test_split(data.X)[0], ImageFiles)
 
 
-def test_doubtful_patients_and_scales_warn(load, tmp_path):
-    with pytest.warns(UserWarning, match="'7.0'.*count as different patients"):
-        load(CLEAN.replace("007", "7.0"))
-    ramp = np.arange(20).reshape(4, 5)
-    for pixels, text in (
-        (65535 - 200 * ramp.astype("u2"), "sixteenth"),
-        (ramp.astype("f4"), "floats above 1"),
-    ):
-        write_image(tmp_path / "im/a.tif", pixels)
-        with pytest.warns(UserWarning, match=f"1 of 3 images.*a.tif.*{text}"):
-            load(CLEAN.replace("a.png", "a.tif"))
+@pytest.mark.parametrize("twin", ["7.0", "\uff17"])
+def test_one_patient_in_two_spellings_is_refused(twin, load):
+    with pytest.raises(ValueError, match="count as different patients"):
+        load(CLEAN.replace("007", twin))
 
 
 def test_sources_that_name_their_classes_differently_are_not_joined(load):
@@ -174,7 +168,7 @@ def test_one_hot_uncertain_and_channels_first_archives(tmp_path):
         path, train_images=X, train_labels=np.eye(2)[[0, 0, 0, 1]], x_val=X, y_val=[0, 1, -1, 1]
     )
     assert load_npz(path).y.tolist() == [0, 0, 0, 1] and load_npz(path).X.shape == X.shape
-    with pytest.warns(UserWarning, match="label -1"):
+    with pytest.raises(ValueError, match="label -1"):
         load_npz(path, "val")
 
 
@@ -233,10 +227,16 @@ def test_real_x_rays_give_the_depths_of_the_array_however_they_are_stored(kind, 
     assert_array_equal(found, expected)
 
 
-def test_a_rare_class_does_not_change_the_size_of_a_split():
+@pytest.mark.parametrize("fraction", [0.1, 0.15, 0.3, 0.4, 0.45, 0.7])
+@pytest.mark.parametrize("groups", [None, np.arange(1000) // 6])
+def test_a_split_holds_out_its_fraction_even_with_a_rare_class(fraction, groups):
     y = np.r_[np.arange(998) % 2, 2, 2]
-    data = Bunch(X=np.arange(1000), y=y, groups=None, frame=pd.DataFrame({"y": y}))
-    assert [len(part.y) for part in split_by_group(data, 0.1)] == [900, 100]
+    data = Bunch(X=np.arange(1000), y=y, groups=groups, frame=pd.DataFrame({"y": y}))
+    train, test = split_by_group(data, fraction)
+    assert (
+        len(test.y) == pytest.approx(1000 * fraction, abs=12) and len(train.y) + len(test.y) == 1000
+    )
+    assert groups is None or not set(train.groups) & set(test.groups)
 
 
 @pytest.mark.parametrize(
@@ -246,6 +246,9 @@ def test_a_rare_class_does_not_change_the_size_of_a_split():
         (["1.5", "n/a", "2"], [1.5, np.nan, 2]),
         (["1,234", "5", "6"], None),
         (["01", "1", "2"], None),
+        (["2.1", "2.10", "3"], None),
+        (["1e3", "1000", "3"], None),
+        (["2", "2.0", "3"], [2, 2, 3]),
     ],
 )
 def test_other_columns_become_numbers_only_where_that_is_safe(cells, expected, load):

@@ -124,14 +124,17 @@ def test_bad_input_says_what_to_do(rng):
 
 
 @pytest.mark.parametrize(("n_positive", "per_patient"), [(15, 1), (30, 15)])
-def test_a_class_that_cannot_win_its_own_votes_warns(n_positive, per_patient, rng):
+def test_a_class_that_cannot_win_its_own_votes_is_refused_and_a_weak_one_warns(
+    n_positive, per_patient, rng
+):
     y = (np.arange(500) < n_positive).astype(int)
     feats = staged(rng, y, groups=np.arange(500) // per_patient)
-    with pytest.warns(UserWarning, match="outvoted"):
+    noticed = pytest.raises if per_patient == 1 else pytest.warns
+    with noticed(ValueError if per_patient == 1 else UserWarning, match="outvoted"):
         PredictionDepth().fit(feats).score_samples(feats)
 
 
 def test_a_dead_model_is_noticed(rng):
     feats = LayerFeatures({"a": rng.random((60, 2)), "b": np.zeros((60, 2))})
-    with pytest.warns(UserWarning, match="same for every image"):
+    with pytest.raises(ValueError, match="same for every image"):
         PredictionDepth().fit(feats, np.arange(60) % 2)

@@ -92,7 +92,7 @@ def test_bad_pairs():
     good = decided_at([5, 5, 5, 5])
     with pytest.warns(UserWarning, match="unpaired"):
         assert not ShortcutLocalizer().fit(good, good[:10]).paired_
-    with pytest.warns(UserWarning, match="also the probes' reference"):
+    with pytest.raises(ValueError, match="also the probes' reference"):
         ShortcutLocalizer().fit(*[good.reference.replace(reference=good.reference)] * 2)
     cases = {
         "fitted without labels": good.replace(reference=None),
@@ -105,13 +105,13 @@ def test_bad_pairs():
             ShortcutLocalizer().fit(good, other)
 
 
-def test_other_widths_warn():
+def test_other_widths_are_refused():
     good = decided_at([5, 5, 5, 5])
 
     def widened(feats):
         return feats.replace(layers={name: np.tile(values, 2) for name, values in feats.items()})
 
-    with pytest.warns(UserWarning, match="differ in width"):
+    with pytest.raises(ValueError, match="differ in width"):
         ShortcutLocalizer().fit(good, widened(good).replace(reference=widened(good.reference)))
 
 

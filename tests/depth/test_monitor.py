@@ -103,10 +103,10 @@ def test_a_patch_raises_the_alarm_and_rare_noise_does_not(rng):
     assert [monitor.alarm_epoch_ for monitor in monitors] == [None, 1]
 
 
-def test_losing_a_classifiers_preprocess_warns(images):
+def test_losing_a_classifiers_preprocess_is_refused(images):
     X, y = images
     monitor = DepthMonitor(X, y, X[:9])
     trained = TorchClassifier(tiny_cnn(), preprocess=torch.neg, max_epochs=1, callbacks=[monitor])
     weights = trained.fit(X, y).model_.state_dict()
-    with pytest.warns(UserWarning, match="Pass preprocess="):
+    with pytest.raises(ValueError, match="Pass preprocess="):
         monitor.replay(tiny_cnn(), [weights])

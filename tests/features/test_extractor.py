@@ -13,7 +13,8 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from skshortcut import LayerFeatureExtractor, PredictionDepth, TorchClassifier, probe_accuracy
-from skshortcut.features._recording import record
+from skshortcut._runtime import run_tapped
+from skshortcut.features._summaries import PooledFeatures
 from skshortcut.images import Preprocess
 
 
@@ -273,12 +274,12 @@ def test_the_path_of_a_gpu_visits_the_host_once_after_the_last_layer(images):
 
     extractor, calls = LayerFeatureExtractor(model := tiny_cnn().eval()), []
     expected = extractor.fit_transform(images[0])
-    found = {name: np.zeros_like(values) for name, values in expected.items()}
-    inputs = as_tensor(images[0])
-    with Visits():
-        record(model, inputs, extractor.layer_plans_, found, staged=True, stop_early=False)
+    layers, inputs = extractor._reader.layers, as_tensor(images[0])
+    kept = PooledFeatures(layers, len(inputs))
+    with Visits(), torch.no_grad():
+        run_tapped(model, inputs, layers, lambda *tap: kept.gather(*tap, slice(None)))
     assert calls[:4] == ["conv2d"] * 3 + ["cpu"] and calls.count("cpu") == 1
-    assert_allclose(np.hstack(list(found.values())), expected, atol=1e-6)
+    assert_allclose(np.hstack(list(kept.layers.values())), expected, atol=1e-6)
 
 
 def test_large_maps_go_through_a_few_at_a_time_and_give_the_plain_features(rng):
@@ -290,5 +291,5 @@ def test_large_maps_go_through_a_few_at_a_time_and_give_the_plain_features(rng):
     extractor = LayerFeatureExtractor(model, ["0", "1"]).fit(X)
     model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     np.testing.assert_allclose(extractor.transform(X)["1"], expected, atol=1e-5)
-    assert sizes == [8, 8, 4] and extractor.memory_format_ == torch.channels_last
+    assert sizes == [8, 8, 4] and extractor._reader.memory_format == torch.channels_last
     assert model[1].weight.is_contiguous()

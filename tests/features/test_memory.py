@@ -172,7 +172,21 @@ def test_a_pipeline_scores_in_chunks_without_a_disk(images, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
     assert len(set(expected)) > 1 and pipeline.score_samples(X).tolist() == expected.tolist()
     with pytest.raises(MemoryError):
-        pipeline[:1].transform(X)
+        np.asarray(pipeline[:1].transform(X))
+
+
+def test_features_that_wait_are_those_of_the_model_and_images_at_transform(images):
+    (X, y), model = images, tiny_cnn()
+    expected = LayerFeatureExtractor(model).fit(X, y).transform(X)
+    extractor = LayerFeatureExtractor(model, batch_size=8, max_memory=0).fit(X, y)
+    items = [(image, 0) for image in X.copy()]
+    from_array, from_items = extractor.transform(X), extractor.transform(items)
+    X[:], items[0] = 0, items[1]
+    model[0].weight.data.zero_()
+    assert from_array.is_pending and len(from_array) == 80
+    np.testing.assert_allclose(from_array, expected, atol=1e-6)
+    with pytest.raises(ValueError, match="changed since transform"):
+        np.asarray(from_items)
 
 
 def test_cuda_convolves_in_full_precision_and_the_setting_comes_back():

@@ -8,7 +8,7 @@ from PIL import Image
 from scans import Reader, scans
 
 from skshortcut import LayerFeatureExtractor, ShortcutAudit
-from skshortcut.images import ImageFiles, Preprocess, read_image
+from skshortcut.images import ImageFiles, Preprocess, open_images, read_image
 
 RAMP = np.arange(12 * 20, dtype="u1").reshape(12, 20)
 
@@ -41,3 +41,26 @@ def test_large_files_are_shrunk_as_they_are_read(tmp_path, rng):
         for prepare in (Preprocess(16), lambda batch: Preprocess(16)(batch))
     ]
     assert_allclose(*feats, atol=1e-6), assert_array_equal(*(f.sample_ids for f in feats))
+
+
+ARRIVALS = {
+    "paths": lambda paths: paths,
+    "files": ImageFiles,
+    "items": lambda paths: [(path, 0) for path in paths],
+    "pillow": lambda paths: [Image.open(path) for path in paths],
+}
+
+
+@pytest.mark.parametrize("arrival", ARRIVALS)
+@pytest.mark.parametrize(
+    ("pixels", "message"),
+    [
+        (17 * RAMP.astype("u2"), "only 12 of its 16 bits"),
+        (68 * RAMP.astype("u2"), "only 14"),
+        (RAMP.astype("f4"), "one scale"),
+    ],
+)
+def test_scales_are_checked_however_the_files_arrive(arrival, pixels, message, tmp_path):
+    paths = [write_image(tmp_path / "a.png", RAMP), write_image(tmp_path / "b.tif", pixels)]
+    with pytest.raises(ValueError, match=message):
+        open_images(ARRIVALS[arrival](paths)).survey()

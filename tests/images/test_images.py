@@ -86,7 +86,7 @@ def test_paths_of_any_size_with_preprocessing(images, tmp_path):
     extractor = LayerFeatureExtractor(tiny_cnn()).fit(X)
     with pytest.raises(ValueError, match="differ in shape.*Preprocess"):
         extractor.transform(paths)
-    extractor.set_params(preprocess=Preprocess(size=12))
+    extractor.set_params(preprocess=Preprocess(size=12)).fit(X)
     feats = extractor.transform(pd.Series(map(str, paths), index=[9, 3, 1, 0]))
     np.testing.assert_allclose(feats[[0, 1, 3]], extractor.transform(X[[0, 1, 3]]), atol=1e-6)
 
@@ -124,21 +124,21 @@ def test_only_targets_that_are_classes_serve_as_labels(images):
         assert open_images(pairs(X, other)).labels() is None
 
 
-def test_features_that_depend_on_the_batch_warn(images):
-    with pytest.warns(UserWarning, match="depend on batch_size"):
+def test_features_that_depend_on_the_batch_are_refused(images):
+    with pytest.raises(ValueError, match="affect one another"):
         LayerFeatureExtractor(tiny_cnn(), preprocess=lambda x: x - x.mean()).fit(images[0])
     model = tiny_cnn()
     model[3] = torch.nn.BatchNorm2d(6, track_running_stats=False)
-    with pytest.warns(UserWarning, match="no running statistics"):
+    with pytest.raises(ValueError, match="no running statistics"):
         LayerFeatureExtractor(model).fit(images[0])
 
 
-def test_random_augmentation_warns(images):
+def test_random_augmentation_is_noticed(images):
     X, y = images
     flip = transforms.RandomHorizontalFlip()
     with pytest.warns(UserWarning, match="dataset gives different pixels"):
         open_images(Items(X, y, lambda image, label: flip(image)))
-    with pytest.warns(UserWarning, match="preprocess gives a different result"):
+    with pytest.raises(ValueError, match="preprocess gives a different result"):
         LayerFeatureExtractor(tiny_cnn(), preprocess=flip).fit(X)
 
 
@@ -172,10 +172,10 @@ def test_bad_arrays():
     ("scale", "shift", "constants", "message"),
     [(255, 0, 1, "divide 0..255"), (4, -2, 1, "twice"), (1, 0, 255, "Divide mean and std")],
 )
-def test_constants_for_another_range_warn(scale, shift, constants, message):
+def test_constants_for_another_range_are_refused(scale, shift, constants, message):
     pixels = torch.linspace(0, 1, 64).view(1, 1, 8, 8)
     prepare = Preprocess(mean=0.45 * constants, std=0.22 * constants)
-    with pytest.warns(UserWarning, match=message):
+    with pytest.raises(ValueError, match=message):
         prepare(pixels * scale + shift)
     with warnings.catch_warnings(action="error"):
         prepare(pixels * constants)

@@ -134,7 +134,7 @@ def test_the_square():
     assert (
         SquareInjector("random", size=3).fit(X, y).inject(X, cue=0).masks.any(axis=0).mean() > 0.95
     )
-    with pytest.warns(UserWarning, match="Pixels reach 199"):
+    with pytest.raises(ValueError, match="Pixels reach 199"):
         red.fit(X.astype(float), y)
     with pytest.raises(ValueError, match="target_class holds 'z'"):
         SquareInjector(target_class="z").fit(X, y)

@@ -40,7 +40,7 @@ def test_checkpoints_as_wrappers_save_them(prefix, container, tmp_path):
 )
 def test_models_by_name(name, library):
     pytest.importorskip(library)
-    model = load_model(name, num_classes=3)
+    model = load_model(name, pretrained=False, num_classes=3)
     assert type(model).__module__.startswith(library) and model.fc.out_features == 3
 
 
@@ -73,10 +73,10 @@ def test_pickled_code_is_not_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_the_name_of_published_weights_warns_if_they_are_not_loaded():
-    pytest.importorskip("timm")
-    with pytest.warns(UserWarning, match="random weights"):
-        load_model("timm/resnet10t.c3_in1k")
+@pytest.mark.parametrize("name", ["timm/resnet10t.c3_in1k", "torchvision/resnet18", "resnet18"])
+def test_random_weights_must_be_asked_for(name):
+    with pytest.raises(ValueError, match="random weights"):
+        load_model(name)
 
 
 def test_a_running_average_must_be_chosen_and_a_loss_is_passed_over():
@@ -92,7 +92,9 @@ def test_a_running_average_must_be_chosen_and_a_loss_is_passed_over():
 
 def test_what_a_checkpoint_does_not_record_is_asked_for(tmp_path):
     options = {"aux_logits": False, "init_weights": False}
-    torch.save(load_model("googlenet", **options).state_dict(), path := tmp_path / "w.pt")
+    torch.save(
+        load_model("googlenet", pretrained=False, **options).state_dict(), path := tmp_path / "w.pt"
+    )
     with pytest.raises(ValueError, match="transform_input=True"):
         load_model("googlenet", path, **options)
     assert load_model("googlenet", path, transform_input=True, **options).transform_input
@@ -159,7 +161,7 @@ def test_save_pretrained_and_an_image_processor(tmp_path, rng):
     expected = model(**processor(list(map(Image.fromarray, X)), return_tensors="pt")).logits
     found = LayerFeatureExtractor(model, "classifier", preprocess=processor).fit_transform(X)
     assert_allclose(found["classifier"], expected.detach(), atol=1e-5)
-    with pytest.warns(UserWarning, match="divide them by 255 again"):
+    with pytest.raises(ValueError, match="divide them by 255 again"):
         LayerFeatureExtractor(
             model, preprocess=lambda x: processor(x, return_tensors="pt")["pixel_values"]
         ).fit(X)

@@ -5,6 +5,7 @@ import torch
 from leaning import cases, leaning
 from networks import export_onnx, state_of
 from numpy.testing import assert_allclose
+from sklearn.metrics import roc_auc_score
 from torch import nn
 
 from skshortcut import ShortcutAudit, ShortcutRepair, compare_audits
@@ -88,15 +89,11 @@ def test_it_is_judged_on_other_patients(rng):
     assert [repair.method_ for repair in repairs] == ["unchanged", "last_layer"]
 
 
-def test_without_an_attribute_it_says_what_it_used(rng):
+def test_without_an_attribute_no_lead_is_removed(rng):
     X, y, _ = cases(rng, tie=0.7)
-    with pytest.warns(UserWarning, match="finder's first lead"):
-        repair = repair_of(leaning(), "last_layer").fit(X, y)
-    assert repair.basis_ == "lead" and worst_group(repair, rng) > 0.85
     with pytest.warns(UserWarning, match="weighted by the model's errors"):
-        assert (
-            repair_of(leaning(0), ["last_layer"]).fit(*cases(rng, noise=0.5)[:2]).basis_ == "errors"
-        )
+        repair = repair_of(leaning(), "last_layer").fit(X, y)
+    assert repair.basis_ == "errors" and "label 1" in repair.results_
 
 
 def test_missing_cells_are_named(rng):
@@ -127,13 +124,14 @@ def test_a_transformer(method, rng):
     config = transformers.ViTConfig(
         num_hidden_layers=1, num_attention_heads=1, initializer_range=0.3, **sizes
     )
-    repair = repair_of(
-        transformers.ViTForImageClassification(config), method, lr=0.01, validate=False
-    )
-    assert worst_group(repair.fit(*cases(rng, tie=0.6)), rng) > 0.75
+    model, (X, y, site) = transformers.ViTForImageClassification(config).eval(), cases(rng, tie=0.6)
+    if roc_auc_score(y, model(torch.tensor(X)).logits.diff().detach()) < 0.5:
+        model.classifier.weight.data *= -1
+    repair = repair_of(model, method, lr=0.01, validate=False)
+    assert worst_group(repair.fit(X, y, site), rng) > 0.75
 
 
-def test_an_audit_takes_the_repair_and_notices_its_own_images(rng):
+def test_an_audit_takes_the_repair_and_leaves_out_its_own_images(rng):
     X, y, site = cases(rng)
     repair = repair_of(leaning(), "last_layer").fit(X, y, site)
     X_new, y_new, site_new = cases(rng)
@@ -141,7 +139,11 @@ def test_an_audit_takes_the_repair_and_notices_its_own_images(rng):
         ShortcutAudit(m, channel_axis=1).fit(X_new, y_new, site_new) for m in (repair.model, repair)
     ]
     assert compare_audits(*audits).outcome_ == "better"
-    with pytest.warns(UserWarning, match="repair was fitted on 600"):
-        own = ShortcutAudit(repair).fit(X, y, site)
-    with pytest.warns(UserWarning, match="not fair"):
-        compare_audits(own, own)
+    with pytest.raises(ValueError, match="Every one of these images"):
+        ShortcutAudit(repair).fit(X, y, site)
+    both = [
+        np.concatenate(pair) for pair in ((X[:50], X_new), (y[:50], y_new), (site[:50], site_new))
+    ]
+    with pytest.warns(UserWarning, match="in the repair: 50 images"):
+        mixed = [ShortcutAudit(m, channel_axis=1).fit(*both) for m in (repair.model, repair)]
+    assert_allclose(compare_audits(*mixed).harm_, compare_audits(*audits).harm_, atol=1e-6)

@@ -10,7 +10,7 @@ from scans import Reader, scans
 from skshortcut import ShortcutAudit
 
 
-@pytest.mark.filterwarnings("ignore:The audit may mislead")
+@pytest.mark.filterwarnings("ignore:Left out")
 def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
     X, y, attributes = scans(rng)
     X[2] = X[1]
@@ -25,7 +25,7 @@ def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
         groups_train=["PATIENT3", "x"],
     )
     counts = ["n_copies", "n_conflicting_copies", "n_images_in_training", "n_groups_in_training"]
-    assert [audit.checks_[name] for name in counts] == [1, 1, 5, 1]
+    assert [audit.checks_[name] for name in counts] == [1, 1, 5, 4]
     (
         audit.to_html(tmp_path / "a.html"),
         audit.to_json(tmp_path / "a.json"),
@@ -37,7 +37,7 @@ def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
     assert "&lt;script&gt;" in page and not re.search(r"<script|https?:|shortcut-free", page)
     assert "PATIENT" not in page + data + table and page.index("Verdicts") < page.index("Limits")
     summary = json.loads(data, parse_constant=pytest.fail)
-    assert summary["format_version"] == 1 and summary["findings"][0]["cue"] == "<b>"
+    assert summary["format_version"] == 2 and summary["findings"][0]["cue"] == "<b>"
     rows = list(csv.DictReader(table.splitlines()))
     assert {row["<b>"] for row in rows} == {"'=1+1", "<script>alert(1)</script>"} and rows[1][
         "label"
@@ -46,7 +46,11 @@ def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
         audit.to_csv(tmp_path / "b.csv", identifiers=True),
         audit.to_html(tmp_path / "b.html", thumbnails=True),
     )
-    assert pd.read_csv(tmp_path / "b.csv")["group"].tolist() == patients
+    assert pd.read_csv(tmp_path / "b.csv")["group"].tolist() == [
+        *patients[:6],
+        *patients[8:10],
+        *patients[16:],
+    ]
     pictures = [
         re.findall(r'base64,([^"]+)', text)
         for text in (page, (tmp_path / "b.html").read_text("utf-8"))

@@ -47,3 +47,12 @@ def write_study(folder, rng, n=240):
     table = pd.DataFrame({"file": files, "y": y, "patient": np.arange(n), **attributes})
     table.to_csv(folder / "t.csv", index=False)
     return table
+
+
+MODEL = ["--model", "scans:Reader", "--checkpoint", "w.pt"]
+
+
+IMAGES = ["--table", "t.csv", "--image", "file", "--label", "y", "--group", "patient"]
+
+
+SCORES = ["--table", "t.csv", "--label", "y", "--scores", "used"]

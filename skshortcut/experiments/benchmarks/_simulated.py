@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut.audit._bare import bare_verdicts
+from skshortcut.audit import ShortcutAudit
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Result
 from skshortcut.experiments._trial import Trial
@@ -169,6 +169,8 @@ def draw(
         "attributes": {"cue": study.cue} | study.others,
         "groups": study.groups,
         "covariates": study.covariates,
+        "classes": range(study.n_classes),
+        "scale": "logit",
     }
 
 
@@ -182,7 +184,8 @@ def simulate(tags: Mapping[str, Any], stream: int = _REPORTING_STREAM) -> Result
     while len(verdicts) < tags["draws"]:
         case = draw(situation, weight, size, form, rng)
         if np.ptp(case["y"]):
-            verdicts.append(bare_verdicts(**case).get("cue", "no verdict"))
+            found = ShortcutAudit.from_predictions(**case)._result.verdicts
+            verdicts.append(next((f.verdict for f in found if f.cue == "cue"), "no verdict"))
     return {"verdict": np.array(verdicts)}
 
 

@@ -8,10 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from skshortcut._utils.attributes import MISSING
-from skshortcut.audit._summary import Record
 from skshortcut.discovery._maps import Gallery
 from skshortcut.displays import (
     CueDisplay,
@@ -22,9 +19,25 @@ from skshortcut.displays import (
     SubgroupRocDisplay,
 )
 from skshortcut.images import open_images
+from skshortcut.reports._wording import Wording
 
 _MOST_ATTRIBUTES, _MOST_VALUES = 4, 6
 _WIDTH = 8.5
+
+
+class Exhibits(NamedTuple):
+    """By image: the code of its class, its score, that in 0..1 and each attribute's value.
+
+    ``layers`` has any heat maps and galleries.
+    """
+
+    classes: np.ndarray
+    codes: np.ndarray
+    scores: np.ndarray
+    chances: np.ndarray
+    cut: float
+    values: dict[str, np.ndarray]
+    layers: Any
 
 
 class Picture(NamedTuple):
@@ -52,49 +65,42 @@ def picture(draw: Callable[[Any], Any], height: float, text: str) -> Picture:
     return Picture(base64.b64encode(file.getvalue()).decode(), text)
 
 
-def by_group(summary: dict[str, Any], record: Record) -> list[Picture]:
+def by_group(summary: dict[str, Any], exhibits: Exhibits, words: Wording) -> list[Picture]:
     """Draw ROC curves and scores for the attributes with the gravest verdicts."""
-    if not record.seen.cases.is_binary:
-        return []
-    names = [finding.cue for finding in record.findings if finding.kind == "attribute"]
-    names = [name for name in names if (record.grouped[name].codes != MISSING).any()]
-    return [_of_attribute(summary, record, name) for name in names[:_MOST_ATTRIBUTES]]
+    names = [row["cue"] for row in summary["findings"] if row["kind"] == "attribute"]
+    names = [name for name in names if len(exhibits.classes) == 2 and any(exhibits.values[name])]
+    return [_of_attribute(exhibits, name, words) for name in names[:_MOST_ATTRIBUTES]]
 
 
-def _of_attribute(summary: dict[str, Any], record: Record, name: str) -> Picture:
-    seen, values = record.seen, record.grouped[name]
-    counts = np.bincount(values.codes[values.codes != MISSING])
-    shown = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_VALUES, (counts > 0).sum())])
-    rows = np.flatnonzero(np.isin(values.codes, shown))
-    y, text = seen.cases.codes[rows], values.text[rows].astype(str)
-    chances, classes = special.expit(seen.score[rows]), summary["class_names"]
+def _of_attribute(exhibits: Exhibits, name: str, words: Wording) -> Picture:
+    values, classes = exhibits.values[name], list(map(words.label, exhibits.classes))
+    counts = pd.Series(values[values != ""]).value_counts()
+    shown = sorted(counts.index[:_MOST_VALUES])
+    rows = np.flatnonzero(np.isin(values, shown))
+    y, text, chances = exhibits.codes[rows], values[rows], exhibits.chances[rows]
     cells = {
-        values.values[code]: {
-            classes[label]: chances[(values.codes[rows] == code) & (y == label)] for label in (0, 1)
-        }
-        for code in shown
+        v: {classes[code]: chances[(text == v) & (y == code)] for code in (0, 1)} for v in shown
     }
 
     def draw(figure: Any) -> None:
         left, right = figure.subplots(1, 2, width_ratios=[1, 1.25])
         if 0 < y.sum() < len(y):
-            SubgroupRocDisplay.from_predictions(y, seen.score[rows], text, ax=left)
-        ScoreDisplay(cells, seen.threshold or 0.5).plot(right)
+            SubgroupRocDisplay.from_predictions(y, exhibits.scores[rows], text, ax=left)
+        ScoreDisplay(cells, exhibits.cut).plot(right)
 
-    title = summary["attribute_names"].get(name, name)
-    some = f" The {len(shown)} commonest values are shown." * bool(len(shown) < (counts > 0).sum())
+    some = f" The {len(shown)} commonest values are shown." * (len(shown) < len(counts))
     return picture(
         draw,
         3.9,
-        f"By {title}: the ROC curve within each value, and the spread of the {classes[1]} score "
-        f"for each value and label. The table above has their figures.{some}",
+        f"By {words.cue(name)}: the ROC curve within each value, and the spread of the "
+        f"{classes[1]} score for each value and label. The table above has their figures.{some}",
     )
 
 
-def of_leads(galleries: Mapping[str, Gallery], class_names: list[str]) -> dict[str, Picture]:
+def of_leads(galleries: Mapping[str, Gallery], words: Wording) -> dict[str, Picture]:
     """Draw each lead's gallery."""
     return {
-        name: _of_lead(name, CueDisplay({name: gallery}, class_names))
+        name: _of_lead(name, CueDisplay({name: gallery}, list(map(words.label, gallery.classes))))
         for name, gallery in galleries.items()
     }
 
@@ -108,9 +114,9 @@ def _of_lead(name: str, display: CueDisplay) -> Picture:
     )
 
 
-def of_layers(summary: dict[str, Any], record: Record, *, thumbnails: bool) -> list[Picture]:
+def of_layers(summary: dict[str, Any], shown: Any, *, thumbnails: bool) -> list[Picture]:
     """Draw decoding, depth and heat maps, as far as there are any."""
-    pictures, layers, inside = [], summary["layers"], record.seen.inside
+    pictures, layers = [], summary["layers"]
     if summary["encoding"]:
         encoding = pd.DataFrame(summary["encoding"], layers, dtype=float)
         encoding = encoding.rename(columns=summary["attribute_names"])
@@ -132,9 +138,10 @@ def of_layers(summary: dict[str, Any], record: Record, *, thumbnails: bool) -> l
                 f"images. The commonest is {layers[np.argmax(summary['depth_counts'])]}.",
             )
         )
-    if inside is not None and inside.maps:
-        images, grid = open_images(inside.pictures, 1), (1 + thumbnails, len(inside.maps))
-        maps = HeatMapDisplay(images, inside.maps, inside.titles, show_images=thumbnails)
+    if shown is not None and shown.maps:
+        images, grid = open_images(shown.pictures, 1), (1 + thumbnails, len(shown.maps))
+        titles = [f"{y}, depth {depth:.0f}\nseen as {seen}" for y, depth, seen in shown.captions]
+        maps = HeatMapDisplay(images, shown.maps, titles, show_images=thumbnails)
         pictures.append(
             picture(
                 lambda figure: maps.plot(figure.subplots(*grid)),

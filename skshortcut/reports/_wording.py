@@ -1,12 +1,12 @@
 """The user's names for classes and attributes, and small pieces of English."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from skshortcut._utils.validation import listing
+from skshortcut.exceptions import InputError
 
 _REGIONS = {
     "border (masked)": "the border of the image",
@@ -28,7 +28,9 @@ class Wording:
         given = {} if class_names is None else class_names
         if not isinstance(given, Mapping):
             if len(given) != len(labels):
-                raise ValueError(f"class_names has {len(given)} names for {len(labels)} classes.")
+                raise InputError(
+                    f"class_names has {len(given)} names for {len(labels)} classes.", "class_names"
+                )
             given = dict(zip(labels, given, strict=True))
         names = {str(label): str(name) for label, name in given.items()}
         if unknown := sorted(set(names) - set(labels)):
@@ -36,9 +38,12 @@ class Wording:
                 f"class_names names {listing(unknown)}, but the classes are {listing(labels)}."
             )
         prefix = "" if classes.dtype.kind in "US" else "class "
-        self.classes = [names.get(label, prefix + label) for label in labels]
-        self.by_label = dict(zip(labels, self.classes, strict=True))
+        self.by_label = {label: names.get(label, prefix + label) for label in labels}
         self.attributes = {str(key): str(name) for key, name in (attribute_names or {}).items()}
+
+    def label(self, label: Any) -> str:
+        """Name a class."""
+        return self.by_label[str(label)]
 
     def cue(self, name: str) -> str:
         """Name an attribute, or any other cue."""
@@ -52,10 +57,31 @@ class Wording:
         """Name several."""
         return joined(map(self.cue, names), conjunction)
 
-    def images(self, codes: Iterable[int]) -> str:
-        """Say "benign images", or "images of several classes" for many."""
-        names = [self.classes[code] for code in codes]
-        return f"{joined(names)} images" if len(names) <= 2 else f"images of {len(names)} classes"
+    def images(self, labels: Sequence[Any]) -> str:
+        """Say "benign images", or how many classes; no labels stand for each in turn."""
+        if 0 < len(labels) <= 2:
+            return f"{joined(map(self.label, labels))} images"
+        return f"images of {len(labels)} classes" if labels else "images with the same diagnosis"
+
+    def fill(self, template: str, details: Mapping[str, Any]) -> str:
+        """Fill a sentence, putting each detail in words as its key says."""
+        spellings: dict[str, Callable[[Any], str]] = {
+            "cue": self.cue,
+            "rivals": self.cues,
+            "label": self.label,
+            "labels": lambda labels: joined(map(self.label, labels)),
+            "among": self.images,
+            "scores": lambda label: (
+                "scores for their own class" if label is None else f"{self.label(label)} scores"
+            ),
+            "n_images": lambda number: counted(number, "image"),
+            "rows": lambda rows: joined(map(str, rows)),
+            "sizes": lambda sizes: joined(f"“{value}” ({n:,})" for value, n in sizes.items()),
+            "cells": lambda cells: joined(f"“{value}” with {self.label(y)}" for value, y in cells),
+        }
+        return template.format(
+            **{key: spellings[key](v) if key in spellings else v for key, v in details.items()}
+        )
 
 
 def joined(items: Iterable[str], conjunction: str = "and", most: int = 5) -> str:
@@ -69,12 +95,6 @@ def joined(items: Iterable[str], conjunction: str = "and", most: int = 5) -> str
 def counted(number: float, noun: str) -> str:
     """Say "1 image" or "1,200 images"."""
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
-
-
-def rounded_up(number: float) -> int:
-    """Round a count to collect up to two figures, and to a multiple of five."""
-    step = max(5, 10 ** (int(math.log10(max(number, 1))) - 1))
-    return step * max(1, math.ceil(number / step))
 
 
 def sentence(text: str) -> str:

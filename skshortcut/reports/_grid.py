@@ -1,31 +1,17 @@
 """The audits of several findings as one summary, with a grid of findings by cue."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from skshortcut._utils.files import plain
-from skshortcut._utils.validation import listing
-from skshortcut.audit._summary import LIMITS, provenance, records
-from skshortcut.audit._wording import Wording, counted, joined
+from skshortcut.reports._wording import Wording, counted, joined
 
 _MOST_NAMED = 3
 
 
-def summarise_findings(
-    audit: Any, title: str | None, names: Mapping[str, str], attribute_names: Any
-) -> dict[str, Any]:
-    """Gather a fitted ``MultiLabelAudit``'s results, in the user's words."""
-    if unknown := [name for name in names if name not in audit.performance_.index]:
-        raise ValueError(f"class_names names {listing(unknown)}, which is not a finding.")
-    shown = {name: str(names.get(name, name)) for name in audit.performance_.index}
-    audits = {
-        name: own.summary(
-            class_names=[f"non-{shown[name]}", shown[name]], attribute_names=attribute_names
-        )
-        for name, own in audit.audits_.items()
-    }
+def narrate_findings(summary: dict[str, Any], title: str | None) -> dict[str, Any]:
+    """Add the grid and the first page to the narrated audits of several findings."""
+    audits = summary["audits"]
     largest = max(audits.values(), key=lambda summary: summary["checks"]["n_images"])
     verdicts = {name: {row["cue"]: row for row in own["findings"]} for name, own in audits.items()}
     rows = [row for own in verdicts.values() for row in own.values()]
@@ -33,26 +19,17 @@ def summarise_findings(
     cues = list(
         dict.fromkeys(attributes + [r["cue"] for r in rows if r["evidence"] == "intervention"])
     )
-    summary = plain(
-        provenance()
-        | {
-            "title": title or f"Shortcut audit of {largest['settings']['model']}",
-            "finding_names": shown,
-            "attribute_names": largest["attribute_names"],
-            "performance": records(audit.performance_),
-            "cues": cues,
-            "grid": {
-                name: {cue: row["verdict"] for cue, row in own.items()}
-                for name, own in verdicts.items()
-            },
-            "audits": audits,
-            "warnings": largest["checks"]["warnings"]
-            + [largest["left_out"]] * bool(largest["left_out"]),
-            "limits": LIMITS,
-            "settings": largest["settings"]
-            | {"threshold": audit.threshold, "classes": audit.classes},
-        }
-    )
+    summary = summary | {
+        "title": title or largest["title"],
+        "attribute_names": largest["attribute_names"],
+        "cues": cues,
+        "grid": {
+            name: {cue: row["verdict"] for cue, row in own.items()}
+            for name, own in verdicts.items()
+        },
+        "warnings": [*largest["checks"]["warnings"], *filter(None, [largest["left_out"]])],
+        "limits": largest["limits"],
+    }
     return summary | {"first_page": _first_page(summary, largest["checks"])}
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from skshortcut.audit._wording import Wording, counted
+from skshortcut.reports._wording import Wording, counted
 
 _OPENINGS = {
     "better": "The second model is better",

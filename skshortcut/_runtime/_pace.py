@@ -1,6 +1,5 @@
 """Ways to run a model faster on a processor, which leave it and its results as they are."""
 
-import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -9,33 +8,27 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from skshortcut._runtime import tensors_in
-from skshortcut.features._layer import Layer
-from skshortcut.features._trace import Trace
+from skshortcut._runtime._outputs import tensors_in
 
 _FEWEST_WEIGHTS = 10**6  # a smaller model has too little to gain to be worth a trial
-_CACHED_VALUES, _FEWEST_IMAGES = 2**22, 8
 
 
-def quickest_format(model: nn.Module, image: torch.Tensor, dry_run: Trace) -> torch.memory_format:
+def quickest_format(
+    model: nn.Module, image: torch.Tensor, outputs: Sequence[torch.Tensor]
+) -> torch.memory_format:
     """Choose channels-last, in which a processor convolves and pools faster, if it is harmless."""
     is_large = sum(weights.numel() for weights in model.parameters()) >= _FEWEST_WEIGHTS
-    if not (is_large and image.ndim == 4 and image.is_cpu and dry_run.outputs):
+    if not (is_large and image.ndim == 4 and image.is_cpu and outputs):
         return torch.preserve_format
     try:
         found = tensors_in(model(image.clone(memory_format=torch.channels_last)))
         is_same = all(
             (ours - usual[:1]).abs().max() <= 1e-4 * usual.abs().max()
-            for ours, usual in zip(found, dry_run.outputs, strict=True)
+            for ours, usual in zip(found, outputs, strict=True)
         )
     except Exception:  # such as a view of a map; the dry run showed that the usual format works
         is_same = False
     return torch.channels_last if is_same else torch.preserve_format
-
-
-def images_at_once(layers: Sequence[Layer]) -> int:
-    """Say how many images' activations stay in a processor's cache."""
-    return max(_FEWEST_IMAGES, _CACHED_VALUES // max(math.prod(layer.shape) for layer in layers))
 
 
 def with_weights_in(memory_format: torch.memory_format) -> AbstractContextManager[Any]:

@@ -3,33 +3,33 @@
 from typing import Any
 
 from skshortcut._stats import MIN_UNITS
-from skshortcut.audit._groups import BLANK, EVERYONE
-from skshortcut.audit._notes import Notes
-from skshortcut.audit._verdicts import Finding
-from skshortcut.audit._wording import Wording, counted, joined, sentence
+from skshortcut.reports._notes import note
+from skshortcut.reports._wording import Wording, counted, joined, sentence
 
 _MOST_CUES, _MOST_STEPS = 3, 4
 Summary = dict[str, Any]
+Finding = dict[str, Any]
+BLANK = "(blank)"
 
 
-def first_page(summary: Summary, findings: list[Finding], notes: Notes) -> dict[str, Any]:
+def first_page(summary: Summary, words: Wording) -> dict[str, Any]:
     """Return the ``status`` and the sentences of each part."""
+    findings = summary["findings"]
     by_verdict: dict[str, list[Finding]] = {}
     for finding in findings:
-        if finding.kind != "property":
-            by_verdict.setdefault(finding.verdict, []).append(finding)
+        if finding["kind"] != "property":
+            by_verdict.setdefault(finding["verdict"], []).append(finding)
     used, followed, undecided = (
         by_verdict.get(verdict, []) for verdict in ("evidence_of_use", "associated", "cannot_tell")
     )
-    flagged = [finding.cue for finding in used + followed if finding.kind == "attribute"]
+    flagged = [finding["cue"] for finding in used + followed if finding["kind"] == "attribute"]
     # A region that the anatomy fills cannot be cleared by more images, and nobody asked about it.
-    asked = [finding for finding in undecided if finding.kind != "masked"]
-    status, headline = _headline(summary, notes.words, used, followed + asked, findings)
+    asked = [finding for finding in undecided if finding["kind"] != "masked"]
+    status, headline = _headline(summary, words, used, followed + asked, findings)
     answer = [
-        " ".join(filter(None, [notes.seen_in(f), notes.doubt_about(f)]))
-        for f in (used + followed)[:_MOST_CUES]
+        note(f["cue"], f["remarks"], words, "seen", "doubt") for f in (used + followed)[:_MOST_CUES]
     ]
-    if any(finding.kind == "attribute" for finding in used):
+    if any(finding["kind"] == "attribute" for finding in used):
         answer.append(
             "A group that sees graver cases of every label would also get other scores. Only a "
             "record of how grave each case is, or an edit of the images, rules that out."
@@ -37,15 +37,15 @@ def first_page(summary: Summary, findings: list[Finding], notes: Notes) -> dict[
     cleared = by_verdict.get("encoded_only", []) + by_verdict.get("not_detected", [])
     for lead, group in (("Neither shown nor ruled out", undecided), ("Ruled out", cleared)):
         if group:
-            answer.append(f"{lead}: {notes.words.cues(f.cue for f in group)}.")
+            answer.append(f"{lead}: {words.cues(f['cue'] for f in group)}.")
     return {
         "status": status,
         "headline": headline,
-        "audited": _audited(summary, notes.words),
+        "audited": _audited(summary, words),
         "answer": answer,
-        "harm": _harm(summary, notes.words, flagged),
-        "hurt": _hurt(summary, notes.words, flagged),
-        "next": _next_steps(summary, notes, used, followed, asked)[:_MOST_STEPS],
+        "harm": _harm(summary, words, flagged),
+        "hurt": _hurt(summary, words, flagged),
+        "next": _next_steps(summary, words, used, followed, asked)[:_MOST_STEPS],
     }
 
 
@@ -61,14 +61,14 @@ def _headline(
     if used:
         return "flagged", (
             f"Do not rely on this model yet. There is evidence that it uses "
-            f"{words.cues(f.cue for f in used)}."
+            f"{words.cues(f['cue'] for f in used)}."
         )
     if unsettled:
         return "open", (
             "This model is not cleared. It may use "
-            f"{words.cues((f.cue for f in unsettled), 'or')}; these images do not settle that."
+            f"{words.cues((f['cue'] for f in unsettled), 'or')}; these images do not settle that."
         )
-    if not any(finding.kind in ("attribute", "planted") for finding in findings):
+    if not any(finding["kind"] in ("attribute", "planted") for finding in findings):
         return "open", (
             "This model is not cleared. No evidence of a shortcut was found, but no site, scanner "
             "or other attribute was given to test."
@@ -88,13 +88,35 @@ def _audited(summary: Summary, words: Wording) -> str:
         f"{patients}: {joined(labels)}. Its AUC is {found['auc']:.2f} ({found['low']:.2f} to "
         f"{found['high']:.2f}), where 0.5 is chance and 1 is perfect."
     )
-    overall = [row for row in summary["operating_points"] if row["attribute"] == EVERYONE]
-    if overall and None not in (overall[0]["sensitivity"], overall[0]["specificity"]):
-        text += (
-            f" At a threshold of {summary['settings']['threshold'] or 0.5:.3g}, its sensitivity is "
-            f"{overall[0]['sensitivity']:.0%} and its specificity {overall[0]['specificity']:.0%}."
-        )
-    return text
+    return " ".join([text, _reading(summary, words), _rates(summary, words)]).strip()
+
+
+def _reading(summary: Summary, words: Wording) -> str:
+    """Say what the outputs were taken to mean."""
+    scale = {
+        "probability": "probabilities",
+        "logit": "logits",
+        "score": "scores in units of their own",
+    }
+    text = f"Its outputs were read as {scale[summary['scale']]}"
+    if summary["positive"] is not None:
+        return f"{text}, with {words.label(summary['positive'])} as the positive class."
+    return f"{text}{'; no positive class was named' * (len(summary['classes']) == 2)}."
+
+
+def _rates(summary: Summary, words: Wording) -> str:
+    if not summary["has_threshold"]:
+        return "No threshold was given, so no sensitivity is claimed."
+    if not summary["operating_points"]:
+        return ""
+    overall, threshold = summary["operating_points"][0], summary["settings"]["threshold"]
+    rates = {f"its {name} is": name for name in ("sensitivity", "specificity")}
+    if summary["positive"] is None:
+        rates = {f"its recall of {words.label(y)} is": f"recall ({y})" for y in summary["classes"]}
+    said = [
+        f"{text} {overall[name]:.0%}" for text, name in rates.items() if overall[name] is not None
+    ]
+    return f"At a threshold of {0.5 if threshold is None else threshold:.4g}, {joined(said)}."
 
 
 def _harm(summary: Summary, words: Wording, flagged: list[str]) -> list[str]:
@@ -127,7 +149,11 @@ def _hurt(summary: Summary, words: Wording, flagged: list[str]) -> list[str]:
     """Name each attribute's cell that falls furthest below the rest of its label, if clearly so."""
     found = []
     for name in {row["attribute"]: None for row in summary["groups"]}:
-        cells = [row for row in summary["groups"] if row["attribute"] == name and row["images"]]
+        cells = [
+            row
+            for row in summary["groups"]
+            if row["attribute"] == name and row["correct"] is not None
+        ]
         totals: dict[Any, list[float]] = {}
         for cell in cells:
             total = totals.setdefault(cell["label"], [0, 0])
@@ -148,22 +174,22 @@ def _hurt(summary: Summary, words: Wording, flagged: list[str]) -> list[str]:
                 f"({cell['correct_low']:.0%} to {cell['correct_high']:.0%}), against {rest:.0%} of "
                 f"the other {label} images."
             )
-    if flagged and not found:
+    if flagged and not found and summary["has_threshold"]:
         return ["At this threshold, no group does clearly worse than the rest of its label."]
     return found[: _MOST_CUES - 1]
 
 
 def _next_steps(
     summary: Summary,
-    notes: Notes,
+    words: Wording,
     used: list[Finding],
     followed: list[Finding],
     undecided: list[Finding],
 ) -> list[str]:
-    words, steps = notes.words, list[str]()
+    steps: list[str] = []
     if not summary["performance"]["performs"]:
         return steps
-    if named := [finding.cue for finding in used if finding.kind == "attribute"]:
+    if named := [finding["cue"] for finding in used if finding["kind"] == "attribute"]:
         steps.append(
             f"Repair the model for {words.cues(named)} (skshortcut repair), on held-out images "
             "that have every value with every label. Then compare the two models on other images."
@@ -173,9 +199,11 @@ def _next_steps(
     if followed:
         steps.append(
             f"Record how grave each case is, and pass that as a covariate, to learn whether it "
-            f"explains {words.cues(f.cue for f in followed)}."
+            f"explains {words.cues(f['cue'] for f in followed)}."
         )
-    steps += [notes.to_collect(finding) for finding in undecided[:2]]
+    steps += [
+        note(finding["cue"], finding["remarks"], words, "collect") for finding in undecided[:2]
+    ]
     if unnamed := [
         row["cue"] for row in summary["leads"] if row["priority"] and not row["matches"]
     ]:

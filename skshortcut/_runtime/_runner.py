@@ -1,0 +1,187 @@
+"""The one loop that runs a model over images."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import nn
+
+from skshortcut._runtime._borrowing import borrowed, fingerprint, on_device, placement, unwrap
+from skshortcut._runtime._description import Description
+from skshortcut._runtime._failures import check_repeatable, model_failure
+from skshortcut._runtime._meaning import Meaning
+from skshortcut._runtime._outputs import class_scores, tensors_in
+from skshortcut._runtime._pace import with_weights_in
+from skshortcut._runtime._probing import input_spread, stirred_outputs
+from skshortcut._runtime._scale import scale_of
+from skshortcut._runtime._taps import run_tapped
+from skshortcut._utils.devices import DeviceLike, autocast, resolve_device
+from skshortcut._utils.progress import Verbose, progress
+from skshortcut._utils.validation import check_number
+from skshortcut.exceptions import InputError
+from skshortcut.images import Images
+from skshortcut.images._preprocess import ModelInput
+from skshortcut.images._shrinking import model_batches
+from skshortcut.images._source import Batch
+from skshortcut.neighbors._request import spans
+
+# Is shown a layer's tensor for some rows, and must be done with it when it returns.
+Listener = Callable[[Any, torch.Tensor, slice], None]
+MOST_SPREAD = 2  # times that of training, or its inverse
+_FEWEST_FOR_A_SPREAD, _ENOUGH_FOR_A_SPREAD = 8, 32  # images
+
+
+class Runner:
+    """Scores images with a described model, and shows ``layers`` to listeners on the way.
+
+    :meth:`start` sets ``n_outputs``. Once ``weights`` holds a hash, changed weights are refused.
+    """
+
+    def __init__(
+        self, description: Description, batch_size: int, device: DeviceLike, verbose: Verbose
+    ) -> None:
+        check_number("batch_size", batch_size, 1, integer=True)
+        self.description, self.batch_size = description, batch_size
+        self.device, self.verbose = device, verbose
+        self.layers: Sequence[Any] = []
+        self.weights: str | None = None
+        self.memory_format, self.mixed_precision = torch.preserve_format, False
+        self.images_at_once = batch_size  # on a processor
+
+    @property
+    def module(self) -> nn.Module:
+        return self.description.module
+
+    def detached(self) -> Self:
+        """Return a runner that holds the module alone, for a worker, and shows no progress."""
+        twin = copy.copy(self)
+        twin.description, twin.verbose = replace(self.description, wrapper=None), False
+        return twin
+
+    def batches(self, images: Images) -> Iterator[Batch]:
+        """Yield the images in batches that suit this model."""
+        return model_batches(images, self.batch_size, self.description.preprocess)
+
+    @contextmanager
+    def running(self) -> Iterator[tuple[nn.Module, ModelInput]]:
+        """Lend out the model in evaluation mode, with the function that prepares its input."""
+        if self.weights is not None and self.description.has_layers:
+            wrapper = self.description.wrapper  # which may have been fitted again
+            modules = {self.module, self.module if wrapper is None else unwrap(wrapper)}
+            if set(map(fingerprint, modules)) != {self.weights}:
+                raise ValueError("The model's weights have changed since fit. Call fit again.")
+        home, dtype = placement(self.module)
+        device = resolve_device(self.device, home) if self.description.has_layers else home
+        with borrowed(model := on_device(self.module, device)):
+            yield model, ModelInput(self.description.preprocess, device, dtype)
+
+    def check_input(self, images: Images) -> None:
+        """Refuse a preprocessing that is unsteady, or that the model's batch norm contradicts."""
+        self.input_spread = np.nan
+        with self.running() as (model, prepare):
+            prepare.check(images.first())
+            if len(images) < _FEWEST_FOR_A_SPREAD:
+                return
+            rows = np.unique(np.linspace(0, len(images) - 1, _ENOUGH_FOR_A_SPREAD).astype(int))
+            self.input_spread = input_spread(model, map(prepare, self.batches(images.take(rows))))
+        is_odd = max(self.input_spread, 1 / self.input_spread) > MOST_SPREAD
+        if is_odd and images.is_raw and not self.description.is_input_known:
+            raise InputError(
+                f"On pixels in 0..1, the model's first batch norm sees {self.input_spread:.2g} "
+                "times the spread that it saw in training. Pass the training's "
+                "preprocess=Preprocess(size, channels, mean, std), or preprocess='none' if it had "
+                "none.",
+                "preprocess",
+            )
+
+    def start(self, images: Images) -> None:
+        """Score one image twice, so that what will fail does so before the long work."""
+        with self.running() as (model, prepare):
+            self._example = torch.cat([prepare(images.first())] * 2)
+            try:
+                result = model(self._example.clone())
+            except Exception as error:  # a user's code may raise anything
+                raise model_failure(model, self._example, error) from error
+            check_repeatable(tensors_in(result))
+            self.n_outputs = class_scores(result, self.description.output, 2).shape[1]
+
+    def possible_outputs(self) -> np.ndarray:
+        """Return a sample of all that a started model's last operations can give."""
+        with self.running() as (model, _):
+            return stirred_outputs(model, self._example, self.description.output)
+
+    def scale_of(self, outputs: np.ndarray, *, are_exclusive: bool = True) -> str:
+        """Decide the scale of a started model's outputs."""
+
+        def can_be_logits() -> bool:
+            possible = self.possible_outputs() if self.description.has_layers else np.zeros(1)
+            return bool(possible.min() < 0 < possible.max())
+
+        stated = self.description.scale
+        return scale_of(outputs, stated, are_exclusive=are_exclusive, can_be_logits=can_be_logits)
+
+    def meaning_of(self, outputs: np.ndarray) -> Meaning:
+        """Read a started model's outputs as those of classes."""
+        return Meaning.of(outputs, self.scale_of(outputs))
+
+    @contextmanager
+    def passing(
+        self,
+        listeners: Sequence[Listener] = (),
+        *,
+        is_scored: bool = True,
+        stop_early: bool = False,
+    ) -> Iterator[Callable[[Batch], np.ndarray]]:
+        """Yield a function from a batch to its outputs, which have no columns unless scored."""
+        reordered, layers = with_weights_in(self.memory_format), self.layers if listeners else []
+        with self.running() as (model, prepare):
+
+            def forward(inputs: torch.Tensor, rows: slice) -> torch.Tensor:
+                def show(layer: Any, tensor: torch.Tensor) -> None:
+                    for listener in listeners:
+                        listener(layer, tensor, rows)
+
+                with autocast(prepare.device, self.mixed_precision), reordered:
+                    result = run_tapped(model, inputs, layers, show, stop_early=stop_early)
+                if not is_scored:
+                    return torch.empty(len(inputs), 0)
+                return class_scores(result, self.description.output, len(inputs)).cpu()
+
+            def score(batch: Batch) -> np.ndarray:
+                inputs, first = (
+                    prepare(batch).to(memory_format=self.memory_format),
+                    batch.rows.start,
+                )
+                parts = spans(len(inputs), self.images_at_once if inputs.is_cpu else len(inputs))
+                found = [forward(inputs[p], slice(first + p.start, first + p.stop)) for p in parts]
+                if not (outputs := torch.cat(found).double()).isfinite().all():
+                    raise ValueError(
+                        "The model gave NaN or infinity. Check its weights and preprocessing."
+                    )
+                return outputs.numpy(force=True)
+
+            yield score
+
+    def read(
+        self,
+        images: Images,
+        listeners: Sequence[Listener] = (),
+        *,
+        on_batch: Callable[[Batch], None] | None = None,
+        label: str = "Scoring",
+        **options: bool,
+    ) -> np.ndarray:
+        """Return every image's outputs, from one pass; :meth:`passing` takes the ``options``."""
+        outputs = []
+        bar = progress(label=label, verbose=self.verbose, total=len(images), unit="image")
+        with bar, self.passing(listeners, **options) as score:
+            for batch in self.batches(images):
+                outputs.append(score(batch))
+                if on_batch is not None:
+                    on_batch(batch)
+                bar.update(len(batch.pixels))
+        return np.concatenate(outputs)

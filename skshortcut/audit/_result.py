@@ -1,0 +1,116 @@
+"""From observations to a result: the one path that every audit takes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Bunch
+
+from skshortcut._utils.attributes import Attribute
+from skshortcut.audit._associations import as_tested, n_bands
+from skshortcut.audit._checks import check_data
+from skshortcut.audit._effects import Effects, Rules, measure_effects
+from skshortcut.audit._groups import group_table, operating_points
+from skshortcut.audit._harm import harm_table
+from skshortcut.audit._leads import leads_table
+from skshortcut.audit._observations import Observations, Subject
+from skshortcut.audit._remarks import Remarks
+from skshortcut.audit._verdicts import Finding, findings_table, judge
+from skshortcut.reports._notes import Remark, note
+from skshortcut.reports._wording import Wording
+
+
+@dataclass
+class Result:
+    """Each part is worked out when it is first asked for."""
+
+    subject: Subject
+    observations: Observations
+    performance: Bunch
+    rules: Rules
+
+    @cached_property
+    def effects(self) -> Effects:
+        found = (
+            measure_effects(self.observations, self.rules)
+            if self.performance.performs
+            else Effects()
+        )
+        if self.observations.layers is not None:
+            self.observations.layers.summaries = None  # large, and nothing needs them again
+        return found
+
+    @cached_property
+    def verdicts(self) -> list[Finding]:
+        return judge(self.effects)
+
+    @cached_property
+    def attributes(self) -> dict[str, Attribute]:
+        """The attributes as they were tested, with quantities in bands."""
+        bands, given = n_bands(self.observations), self.observations.cases.attributes
+        tested = {name: found.values for name, found in self.effects.attributes.items()}
+        return {
+            name: tested.get(name) or as_tested(values, bands) for name, values in given.items()
+        }
+
+    @cached_property
+    def remarks(self) -> list[list[Remark]]:
+        return list(map(Remarks(self.observations).on, self.verdicts))
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        words = Wording(self.observations.cases.classes)
+        notes = [
+            note(f.cue, own, words) for f, own in zip(self.verdicts, self.remarks, strict=True)
+        ]
+        return findings_table(
+            self.verdicts, self.effects, notes, len(self.observations.rows), self.rules.alpha
+        )
+
+    @cached_property
+    def checks(self) -> Bunch:
+        return check_data(self.observations)
+
+    @cached_property
+    def harm(self) -> pd.DataFrame:
+        return harm_table(self.observations, self.attributes, self.rules.alpha, self.rules.seed)
+
+    @cached_property
+    def group_performance(self) -> pd.DataFrame:
+        return group_table(self.observations, self.attributes, self.rules.alpha)
+
+    @cached_property
+    def operating_points(self) -> pd.DataFrame:
+        return operating_points(self.observations, self.attributes, self.rules.alpha)
+
+    @cached_property
+    def leads(self) -> pd.DataFrame:
+        return leads_table(self.observations, self.attributes)
+
+    @property
+    def encoding(self) -> pd.DataFrame:
+        return self.effects.encoding
+
+    @cached_property
+    def images(self) -> pd.DataFrame:
+        seen = self.observations
+        depth = np.full(len(seen.rows), np.nan)
+        if seen.layers is not None:
+            depth[seen.layers.rows] = seen.layers.depths
+        predicted = None if seen.cut is None else seen.cases.classes[seen.predicted]
+        own = {
+            "label": seen.cases.labels,
+            "predicted": predicted,
+            "score": seen.shown_score,
+            "depth": depth,
+        }
+        given = {
+            f"{name} (attribute)" if name in own else name: v.text
+            for name, v in self.attributes.items()
+        }
+        return (
+            pd.DataFrame(own | given)
+            .join(seen.properties)
+            .set_axis(pd.Index(seen.rows, name="row"))
+        )

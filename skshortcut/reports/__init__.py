@@ -1,0 +1,1 @@
+"""Every sentence, template and page, made from a summary."""

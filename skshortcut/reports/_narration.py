@@ -1,0 +1,65 @@
+"""An audit's summary of figures, with its sentences added."""
+
+from typing import Any
+
+from skshortcut.exceptions import Problem
+from skshortcut.reports._first_page import first_page
+from skshortcut.reports._notes import note
+from skshortcut.reports._problems import describe_problem
+from skshortcut.reports._wording import Wording
+
+LIMITS = [
+    "Only the cues listed here were examined. The model may rely on others.",
+    (
+        "An association is not proof of cause. If a site sees more severe cases of every label, "
+        "the score rightly follows it, and that looks the same as use. Only a covariate that "
+        "measures "
+        "the severity, or an edit of the images, can tell the two apart."
+    ),
+    (
+        "An intervention shows what the score responds to. Changed images can be unlike any that "
+        "the model will meet."
+    ),
+    (
+        "A masked region is flagged only if it matters more than a control region of that size. A "
+        "cue that is in very few images can be missed."
+    ),
+    (
+        "The results hold for images like these. Intervals cover the choice of patients, not "
+        "errors in labels or attributes."
+    ),
+    (
+        "Leads, depth and heat maps describe the model; no verdict rests on them. An easy task is "
+        "also decided early."
+    ),
+]
+_LEFT_OUT = {
+    "scores": (
+        "Only saved scores were audited. So no image was edited or measured, copies were not "
+        "looked for, and nothing is known of the model's layers."
+    ),
+    "opaque": (
+        "The model's layers cannot be read, so decoding, depth, heat maps and the search for "
+        "unnamed cues were left out."
+    ),
+    "module": "",
+}
+
+
+def narrate(summary: dict[str, Any], words: Wording, title: str | None) -> dict[str, Any]:
+    """Put it all in the user's words."""
+    cautions = [
+        describe_problem(Problem(**problem), words) for problem in summary["checks"]["problems"]
+    ]
+    summary = summary | {
+        "title": title or f"Shortcut audit of {summary['settings']['model']}",
+        "findings": [
+            row | {"note": note(row["cue"], row["remarks"], words)} for row in summary["findings"]
+        ],
+        "checks": summary["checks"] | {"warnings": cautions},
+        "class_names": [words.label(label) for label in summary["classes"]],
+        "attribute_names": words.attributes,
+        "left_out": _LEFT_OUT[summary["source"]],
+        "limits": LIMITS,
+    }
+    return summary | {"first_page": first_page(summary, words)}
