@@ -27,6 +27,7 @@ from skshortcut._stats._estimates import (
     share_interval,
     standard_error,
 )
+from skshortcut._stats._gaps import Gaps, auc_gaps, rate_gaps
 from skshortcut._stats._paired import PairedCells, change, paired_cells
 from skshortcut._stats._regression import Fit, Term, WithinLabels, categories, curve, pool
 from skshortcut._stats._resampling import (
@@ -47,6 +48,6 @@ from skshortcut._stats._retraining import (
     resampled_terms,
     significance,
 )
-from skshortcut._stats._reweighting import weighted_auc, weighted_share
+from skshortcut._stats._reweighting import mixed_rate, weighted_auc, weighted_share
 from skshortcut._stats._shifts import by_unit, excess_movement, mean_shifts
 from skshortcut._stats._study import Study

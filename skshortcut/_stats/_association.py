@@ -107,7 +107,12 @@ class Comparison:
     def open_values(self, alpha: float, min_effect: float) -> np.ndarray:
         """Mark the values for which an effect of this size is not ruled out, on any score."""
         reach = special.stdtrit(self.fit.freedom, 1 - alpha / 2) / np.sqrt(self.information)
-        return ~self.is_testable | (np.abs(self.shifts).max(axis=1) + reach >= as_shift(min_effect))
+        # Ties shrink a shift by their resolution: answers of 0 and 1 hide most of one.
+        resolution = self.fit.resolution
+        largest = (np.abs(self.shifts) / resolution + reach[:, None] / np.sqrt(resolution)).max(
+            axis=1
+        )
+        return ~self.is_testable | (largest >= as_shift(min_effect))
 
     def is_open_as_a_whole(self, alpha: float, min_effect: float) -> bool:
         """Say whether many small differences could add up to an effect of this size."""

@@ -50,6 +50,13 @@ def placements(score: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> n
     return _wins(score, positive, weight, np.zeros(len(score), dtype=np.intp))[0]
 
 
+def wins_within(
+    score: np.ndarray, positive: np.ndarray, strata: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Count each image's opponents in its stratum: those ranked rightly against it, and all."""
+    return _wins(score, positive, np.ones(len(score)), strata)
+
+
 def auc(
     score: np.ndarray,
     positive: np.ndarray,
@@ -60,7 +67,7 @@ def auc(
     if positive.all() or not positive.any():
         return undefined(len(score))
     strata = np.zeros(len(score), dtype=np.intp) if within is None else within
-    wins, opponents = _wins(score, positive, np.ones(len(score)), strata)
+    wins, opponents = wins_within(score, positive, strata)
     n_pairs = opponents[positive].sum()
     if not n_pairs:
         return undefined(len(score))

@@ -77,6 +77,7 @@ class Fit:
     """What some labels show of an attribute's values, in units of the score's residual spread.
 
     The values' shifts ``b`` solve ``information @ b = moments``, with a column for each score.
+    ``spread`` is that unit, and ``resolution`` the share of the variance that ties leave.
     """
 
     information: np.ndarray
@@ -86,10 +87,17 @@ class Fit:
     labels: tuple[int, ...]
     units: np.ndarray
     n_images: int
+    spread: np.ndarray
+    resolution: np.ndarray
 
     def of_score(self, column: int) -> "Fit":
         """Keep one score."""
-        return replace(self, moments=self.moments[:, [column]])
+        return replace(
+            self,
+            moments=self.moments[:, [column]],
+            spread=self.spread[[column]],
+            resolution=self.resolution[[column]],
+        )
 
 
 def pool(fits: Sequence[Fit]) -> Fit:
@@ -105,6 +113,8 @@ def pool(fits: Sequence[Fit]) -> Fit:
         tuple(label for fit in fits for label in fit.labels),
         units,
         sum(fit.n_images for fit in fits),
+        np.average([fit.spread for fit in fits], axis=0, weights=shares),
+        np.average([fit.resolution for fit in fits], axis=0, weights=shares),
     )
 
 
@@ -139,6 +149,7 @@ class WithinLabels:
             np.zeros((labels.max() + 1, scores.shape[1])),
         )
         self.strata: list[np.ndarray] = []
+        self.tied: list[np.ndarray] = []  # the rows of each label whose scores hardly vary
         small: list[np.ndarray] = []
         for label, rows in pd.Series(labels).groupby(labels).indices.items():
             weights = _weights(self.units[rows])
@@ -148,6 +159,8 @@ class WithinLabels:
             if self.lost[label].min() < 1 - _LEAST_VARIANCE:
                 is_large = weights.sum() >= _FEWEST_FOR_A_STRATUM or len(self.lost) == 2
                 (self.strata if is_large else small).append(rows)
+            else:
+                self.tied.append(rows)
         self.strata += [np.concatenate(small)] if small else []
 
     def fit(self, codes: np.ndarray, n_values: int, rivals: Sequence[Term] = ()) -> list[Fit]:
@@ -203,4 +216,6 @@ class WithinLabels:
             tuple(present.tolist()),
             pd.unique(self.units[rows]),
             len(rows),
+            spread,
+            (1 - hidden / n_units).clip(_LEAST_VARIANCE),
         )

@@ -103,6 +103,36 @@ class Study:
             return False
         return not self.pooled.is_open_as_a_whole(self.alpha, self.min_effect)
 
+    @property
+    def is_ruled_out_in_each(self) -> bool:
+        """Whether each label rules the effect out on its own, for every value."""
+        # All must hold at once, so each needs only one side of its interval.
+        return not any(
+            single.open_values(2 * self.alpha, self.min_effect).any() for single in self.singles
+        )
+
+    @property
+    def has_opposite_labels(self) -> bool:
+        """Whether two labels clearly move opposite ways: towards each other, or apart."""
+        if len(self.fits) != 2:
+            return False
+        other, leader = self._of_best_score[1 - self.leader], self._of_best_score[self.leader]
+        direction = Comparison(leader).direction()
+        return bool(
+            direction @ other.moments[:, 0]
+            < -2 * np.sqrt(direction @ other.information @ direction)
+        )
+
+    def share_left(self, fits: Sequence[Fit]) -> float:
+        """Say how much of this study's shifts remains in fits that allow for something more."""
+        direction, score = self.pooled.direction(), self.pooled.score
+
+        def size(fit: Fit) -> float:
+            information = max(direction @ fit.information @ direction, 1e-12)
+            return float(direction @ fit.moments[:, score] * fit.spread[score] / information)
+
+        return size(pool(fits)) / (size(self.pooled.fit) or np.inf) if fits else 0.0
+
     def needed(self) -> np.ndarray:
         """By value, the further information that would settle it; a patient gives at most 1."""
         missing = self.pooled.missing_information(self.alpha, self.min_effect)

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+from scipy.stats import contingency
 
-from skshortcut._stats import Study, Term, WithinLabels, categories, curve
+from skshortcut._stats import MIN_UNITS, Study, Term, WithinLabels, categories, curve
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut.audit._observations import Observations
+from skshortcut.audit._pairs import Pair
 
 THIRDS = ["low", "middling", "high"]
 _FEWEST_OF_A_VALUE = 3
@@ -15,6 +17,8 @@ _UNITS_IN_A_BAND, _MOST_BANDS = 150, 6
 _MOST_CODES, _FEWEST_OF_A_CODE = 100, 8
 _PLAUSIBLE = 0.2  # the p-value below which another attribute is adjusted for
 _MOST_CLASS_SCORES = 100
+_MUCH = 0.2  # of a gap; a covariate in a few grades that explains this leaves more unexplained
+_TWINS = 0.9  # the share of errors in guessing an attribute that knowing its twin removes
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,19 @@ class Association:
     explained_by: list[str] = field(default_factory=list)
     blanks_matter: bool = False
     may_be_codes: bool = False
+    coarse_covariates: list[str] = field(default_factory=list)  # that explain much of it
+    has_tied_label: bool = False  # one with several values, whose scores cannot show an effect
+    has_every_label: bool = True
+
+    @property
+    def is_ruled_out_in_every_label(self) -> bool:
+        study = self.adjusted
+        return (
+            study.is_ruled_out
+            and study.is_ruled_out_in_each
+            and self.has_every_label
+            and not self.blanks_matter
+        )
 
 
 def scored_classes(seen: Observations) -> list[int | None]:
@@ -77,7 +94,43 @@ class Associations:
                 blanks_matter=self._blanks_matter(form, min_effect),
                 may_be_codes=form.numbers is not None and _may_be_codes(attributes[name]),
             )
+            found[name] = self._with_limits(found[name])
         return found
+
+    def of_pairs(
+        self, pairs: dict[str, Pair], level: float, min_effect: float
+    ) -> dict[str, Association]:
+        """Test what each pair adds to its two attributes, given the covariates."""
+        found = {}
+        for name, pair in pairs.items():
+            rivals = [*map(categories, pair.codes), *self.legitimate.values()]
+            fits = self.scores.fit(pair.joint.codes, len(pair.joint.values), rivals)
+            study = Study(fits, self.alpha, level, min_effect)
+            found[name] = Association(pair.joint, study, study)
+            if study.is_shown:
+                found[name] = self._with_limits(found[name])
+        return found
+
+    def _with_limits(self, found: Association) -> Association:
+        """Add what keeps the labels, or the covariates, from settling it."""
+        codes, covariates = found.values.codes, self.seen.cases.covariates
+        coarse = [name for name, values in covariates.items() if values.numbers is None]
+        is_explained = False
+        if coarse and found.adjusted.is_shown and found.alone is not found.adjusted:
+            fits = self.scores.fit(
+                codes, len(found.values.values), [self.legitimate[name] for name in coarse]
+            )
+            is_explained = found.alone.share_left(fits) < 1 - _MUCH
+        tested = {label for fit in found.adjusted.fits for label in fit.labels}
+        return replace(
+            found,
+            coarse_covariates=coarse * is_explained,
+            has_tied_label=any(
+                (np.bincount(codes[rows][codes[rows] != MISSING]) >= MIN_UNITS).sum() > 1
+                for rows in self.scores.tied
+            ),
+            has_every_label=tested == set(np.unique(self.seen.cases.codes).tolist()),
+        )
 
     def of_properties(self, level: float, min_effect: float) -> dict[str, Association]:
         """Test each property given the attributes, and given stronger properties that were shown.
@@ -103,14 +156,20 @@ class Associations:
         return {name: found[name] for name in thirds}
 
     def _only_restates(self, rival: tuple[Attribute, Study], own: tuple[Attribute, Study]) -> bool:
-        """Say whether a rival gives an attribute away, as a scanner its site, and adds nothing.
+        """Say whether a rival all but names an attribute, as a scanner its site, and adds nothing.
 
         Such a pair is one cue. Adjusting each for the other would let both off.
         """
         (finer, study), (values, _) = rival, own
         known = (finer.codes != MISSING) & (values.codes != MISSING)
-        pairs = pd.unique(finer.codes[known] * len(values.values) + values.codes[known])
-        if len(pairs) != len(pd.unique(finer.codes[known])) or len(pairs) < 2:
+        if not known.any():
+            return False
+        counts = contingency.crosstab(finer.codes[known], values.codes[known]).count
+        unaided, aided = (
+            known.sum() - counts.sum(axis=0).max(),
+            known.sum() - counts.max(axis=1).sum(),
+        )
+        if not unaided or aided > (1 - _TWINS) * unaided:
             return False
         beyond = self.scores.fit(finer.codes, len(finer.values), [categories(values.codes)])
         return study.like(beyond).p_value >= self.alpha

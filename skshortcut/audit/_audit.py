@@ -59,15 +59,22 @@ class ShortcutAudit(BaseAudit):
         Cues to plant, by name.
     threshold : float, default=None
         The probability, or the score in its own units, from which the model is taken to say
-        "positive". By default the likeliest class is predicted. No verdict depends on it.
+        "positive". By default the likeliest class is predicted. No cue's verdict depends on it.
     alpha : float, default=0.05
-        The chance of any false verdict of movement, over all cues. Intervals have level
+        The chance of a false flag, over all cues and questions. Intervals have level
         ``1 - alpha`` each.
     min_effect : float, default=0.1
         An association counts if the score tells an attribute's values apart with an AUC this far
         from 0.5. A measured property needs twice as much.
     min_shift : float, default=0.5
         An edit counts if it moves the score by this many standard deviations more than its control.
+    max_gap : float, default=0.1
+        A group is served worse if its AUC, sensitivity or specificity is this far below the other
+        groups'. The AUC rests on an attribute if balancing that costs half as much.
+    require : sequence of str, default=None
+        The attributes that must be ruled out for a ``"clear"``; by default all.
+    fail_on : sequence of str, default=None
+        Verdicts that flag the model, besides ``"evidence_of_use"``.
     max_images : int, default=2000
         The most images for edits, decoding, leads and depth. All are scored.
     random_state : int, RandomState or None, default=0
@@ -77,6 +84,9 @@ class ShortcutAudit(BaseAudit):
 
     Attributes
     ----------
+    decision_ : {"flagged", "open", "clear", "no_verdict"}
+        Flagged if a cue is used, the AUC rests on an attribute, or a group is served worse. Clear
+        if intervals rule all three out for every attribute, in every label.
     findings_ : DataFrame
         By cue: the ``verdict``, the kind of ``evidence``, the ``effect`` with its interval and
         corrected ``p_value``, the ``detectable_effect`` (which would be found 80% of the time),
@@ -97,6 +107,12 @@ class ShortcutAudit(BaseAudit):
     operating_points_ : DataFrame
         For two classes, by attribute and value: ``sensitivity``, ``specificity``, ``ppv`` and
         ``npv`` at the threshold, with intervals. The first row is for all images.
+    gaps_ : DataFrame
+        By attribute, value and measure: the group's ``own`` figure, that of the ``rest``, their
+        ``gap`` with its interval, and the ``outcome``: ``"worse"``, ``"open"`` or ``"ruled_out"``.
+    calibration_ : DataFrame
+        By attribute and value: the positives ``observed`` and ``expected`` from the probabilities,
+        and their ``ratio`` with its interval.
     leads_ : DataFrame
         What else the score follows, as :class:`~skshortcut.ShortcutFinder`'s ``cues_``, with the
         attribute that each lead ``matches``.
@@ -137,6 +153,11 @@ class ShortcutAudit(BaseAudit):
     )
     group_performance_, operating_points_ = map(_part, ("group_performance", "operating_points"))
     leads_, encoding_, images_ = map(_part, ("leads", "encoding", "images"))
+    gaps_, calibration_ = map(_part, ("gaps", "calibration"))
+
+    @property
+    def decision_(self) -> str:
+        return self._result.decision.status
 
     @property
     def _result(self) -> Result:
@@ -218,7 +239,9 @@ class ShortcutAudit(BaseAudit):
             Words for the attributes, by column.
         """
         figures = summarise(self._result, self.get_params(deep=False))
-        return narrate(figures, Wording(self.classes_, class_names, attribute_names), title)
+        return narrate(
+            figures, Wording(self.classes_, class_names, attribute_names, figures["pairs"]), title
+        )
 
     def to_html(self, path: PathLike, *, thumbnails: bool = False, **names: Any) -> None:
         """Write the report as one offline file. It shows images only with ``thumbnails=True``.
@@ -226,5 +249,7 @@ class ShortcutAudit(BaseAudit):
         ``names`` are the ``title``, ``class_names`` and ``attribute_names`` of :meth:`summary`.
         """
         summary = self.summary(**names)
-        words = Wording(self.classes_, summary["class_names"], summary["attribute_names"])
+        words = Wording(
+            self.classes_, summary["class_names"], summary["attribute_names"], summary["pairs"]
+        )
         write_text(report(summary, exhibits(self._result), words, thumbnails=thumbnails), path)

@@ -18,6 +18,7 @@ from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
     check_aligned,
+    check_choice,
     check_number,
 )
 from skshortcut.audit._checks import check_performance, find_overlap, problems_of_outputs
@@ -27,6 +28,7 @@ from skshortcut.audit._observations import Cases, Observations, Task
 from skshortcut.audit._recording import Recording
 from skshortcut.audit._result import Result
 from skshortcut.audit._scores import SavedScores
+from skshortcut.audit._verdicts import VERDICTS
 from skshortcut.exceptions import Code, InputError, Problem, ResultWarning
 from skshortcut.features._selection import LayerSpec
 from skshortcut.injectors import BaseInjector
@@ -58,6 +60,9 @@ class BaseAudit(SharingEstimator):
         alpha: float = 0.05,
         min_effect: float = 0.1,
         min_shift: float = 0.5,
+        max_gap: float = 0.1,
+        require: Sequence[str] | None = None,
+        fail_on: Sequence[str] | None = None,
         max_images: int = 2000,
         channel_axis: int | None = None,
         batch_size: int = 64,
@@ -77,6 +82,9 @@ class BaseAudit(SharingEstimator):
         self.alpha = alpha
         self.min_effect = min_effect
         self.min_shift = min_shift
+        self.max_gap = max_gap
+        self.require = require
+        self.fail_on = fail_on
         self.max_images = max_images
         self.channel_axis = channel_axis
         self.batch_size = batch_size
@@ -151,11 +159,29 @@ class BaseAudit(SharingEstimator):
             SavedScores(audit, scores), y, attributes, groups, covariates, groups_train
         )
 
-    def _check_parameters(self) -> None:
+    def _rules(self, cases: Cases, n_tasks: int) -> Rules:
         check_number("alpha", self.alpha, 1e-3, 0.5)
         check_number("min_effect", self.min_effect, 0, 0.5)
         check_number("min_shift", self.min_shift, 0)
         check_number("max_images", self.max_images, 20, integer=True)
+        check_number("max_gap", self.max_gap, 0, 1)
+        require, fail_on = (
+            tuple(map(str, np.ravel([] if own is None else own)))
+            for own in (self.require, self.fail_on)
+        )
+        for name in require:
+            check_choice("require", name, list(cases.attributes))
+        for verdict in fail_on:
+            check_choice("fail_on", verdict, VERDICTS)
+        sizes = self.alpha, self.min_effect, self.min_shift, self.max_gap
+        return Rules(
+            *sizes,
+            require,
+            ("evidence_of_use", *fail_on),
+            n_tasks,
+            as_seed(self.random_state),
+            self.verbose,
+        )
 
     def _run(
         self,
@@ -166,7 +192,6 @@ class BaseAudit(SharingEstimator):
         covariates: Any,
         groups_train: Any,
     ) -> Self:
-        self._check_parameters()
         known = {"groups": groups, "attributes": attributes, "covariates": covariates}
         check_aligned(X=source.given, y=y, **known)
         cases = read_cases(source.n_images, *(source.matched(v, name) for name, v in known.items()))
@@ -174,12 +199,12 @@ class BaseAudit(SharingEstimator):
             raise InputError(
                 "groups_train is compared with groups=; pass both.", "groups_train", "groups"
             )
-        tasks, seed = self._tasks(source, y, cases), as_seed(self.random_state)
+        tasks = self._tasks(source, y, cases)
+        rules = self._rules(cases, len(tasks))
         for task in tasks.values():
             task.classes.check_threshold(task.threshold)
-        source.score(list(tasks.values()), seed)
+        source.score(list(tasks.values()), rules.seed)
 
-        rules = Rules(self.alpha, self.min_effect, self.min_shift, len(tasks), seed, self.verbose)
         results = {
             name: Result(source.subject, seen, check_performance(seen, self.alpha), rules)
             for name, seen in self._observe(source, tasks, cases, groups_train).items()

@@ -16,6 +16,7 @@ from skshortcut.exceptions import Code, InputError, Problem
 from skshortcut.reports._problems import describe_problem
 from skshortcut.reports._wording import Wording
 
+_USEFUL_AUC = 0.65  # while the interval reaches this, more images may show a working model
 _LEAST_RECALL = 0.1
 _MOST_NAMED = 3
 
@@ -35,7 +36,7 @@ def check_performance(seen: Observations, alpha: float) -> Bunch:
     elif found.high < 0.5:
         code = Code.WORSE_THAN_CHANCE
     elif not (found.low > 0.5 or _performs_by_patient(seen, alpha)):
-        code = Code.TOO_FEW_IMAGES if found.high > 0.9 else Code.NO_BETTER_THAN_CHANCE
+        code = Code.TOO_FEW_IMAGES if found.high > _USEFUL_AUC else Code.NO_BETTER_THAN_CHANCE
     figures = {"auc": found.value, "low": found.low, "high": found.high}
     problem = code and Problem(code, figures | {"fewest": FEWEST_OF_A_CLASS})
     message = describe_problem(problem, Wording(seen.cases.classes)) if problem else ""

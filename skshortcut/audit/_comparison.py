@@ -1,9 +1,12 @@
 """``compare_audits``: two models on the same images."""
 
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._stats import MIN_UNITS, Estimate, PairedCells, change, interval, paired_cells
@@ -13,6 +16,7 @@ from skshortcut._utils.files import plain, write_json, write_text
 from skshortcut.audit._audit import ShortcutAudit
 from skshortcut.audit._harm import harm_estimates, observed_auc
 from skshortcut.audit._observations import Observations
+from skshortcut.audit._ranking import compare_rankings, strata_of
 from skshortcut.audit._summary import provenance, records
 from skshortcut.reports._change import describe_change
 from skshortcut.reports._page import render
@@ -31,18 +35,23 @@ class AuditComparison:
 
     Attributes
     ----------
+    ranking_ : DataFrame
+        What ``outcome_`` rests on: the AUC of all images and within each value, with the attributes
+        ``balanced_`` so that they say nothing of the label. ``change`` is ``"rose"``, ``"fell"`` or
+        ``"unclear"``, corrected for the number of rows.
     overall_ : DataFrame
         The ``auc``, the ``accuracy`` and the ``balanced_accuracy``.
     harm_ : DataFrame
         By attribute, and by each AUC of an audit's ``harm_``.
     groups_ : DataFrame
-        The share correct, by attribute, value and label.
+        The share correct, by attribute, value and label, with its ``change``.
     worst_ : DataFrame
         By attribute: each model's lowest share correct, among groups of ten patients or more.
     verdicts_ : DataFrame
         Each cue's verdict ``before`` and ``after``.
     outcome_ : {"better", "worse", "mixed", "unclear"}
-        Whether a worst group or a balanced AUC clearly rose or fell. Without attributes, the AUC.
+        Whether an AUC of ``ranking_`` clearly rose or fell. No shift of the scores or of a
+        threshold changes it, and a model that is not shown to beat chance is never better.
     warnings_ : list of str
         Signs that the comparison is not fair.
 
@@ -59,6 +68,7 @@ class AuditComparison:
             first.rules.seed,
         )
         self._sources, self._classes = (first.subject, second.subject), before.classes_
+        self._decisions = before.decision_, after.decision_
         self._thresholds = before.threshold, after.threshold
         is_shared = np.isin(first.observations.rows, self._seen[0].rows)
         shared = {
@@ -66,7 +76,6 @@ class AuditComparison:
             for name, v in first.attributes.items()
             if name in second.attributes
         }
-        self.overall_ = self._overall()
         harm = {
             (name, measure): row
             for name, v in shared.items()
@@ -78,11 +87,17 @@ class AuditComparison:
             if (values.codes != MISSING).any():
                 own, worst[name] = self._by_group(values)
                 groups |= {(name, *key): row for key, row in own.items()}
-        self.groups_ = _table(groups, ["attribute", "value", "label"], ["images"])
+        self.groups_ = _table(groups, ["attribute", "value", "label"], ["images", "error"])
+        reach = -special.ndtri(self._alpha / 2 / max(len(groups), 1)) * self.groups_.pop("error")
+        moves = self.groups_["difference"]
+        self.groups_["change"] = np.select(
+            [moves > reach, moves < -reach], ["rose", "fell"], "unclear"
+        )
         self.worst_ = _table(worst, ["attribute"])
         verdicts = {"before": before.findings_["verdict"], "after": after.findings_["verdict"]}
         self.verdicts_ = pd.concat(verdicts, axis=1, sort=False).rename_axis("cue")
-        self.outcome_ = self._outcome()
+        strata, self.balanced_ = strata_of(shared, self._seen[0].cases.codes)
+        self.ranking_, self.outcome_ = compare_rankings(self._seen, shared, strata, self._alpha)
         self.warnings_ = [text for audit in (before, after) for text in audit.checks_.warnings]
         self.warnings_ = list(dict.fromkeys(self.warnings_))
 
@@ -92,9 +107,13 @@ class AuditComparison:
 
     def _cells(self, cell: np.ndarray, rows: np.ndarray) -> PairedCells:
         before, after = (seen.is_correct[rows] for seen in self._seen)
-        return paired_cells(before, after, cell, self._seen[0].units_of(rows), self._seed)
+        found = paired_cells(before, after, cell, self._seen[0].units_of(rows), self._seed)
+        if None in (seen.cut for seen in self._seen):  # without a threshold, no answer is right
+            return replace(found, before=np.nan * found.before, after=np.nan * found.after)
+        return found
 
-    def _overall(self) -> pd.DataFrame:
+    @cached_property
+    def overall_(self) -> pd.DataFrame:
         codes = self._seen[0].cases.codes
         rows = np.arange(len(codes))
         before, after = (observed_auc(seen, rows) for seen in self._seen)
@@ -117,15 +136,11 @@ class AuditComparison:
         for i, (key, size) in enumerate(zip(keys, np.bincount(cell), strict=True)):
             value, label = divmod(key, len(cases.classes))
             row = change(paired.before[:, i], paired.after[:, i], self._alpha)
-            groups[values.values[value], cases.classes[label].item()] = row | {"images": size}
+            groups[values.values[value], cases.classes[label].item()] = row | {
+                "images": size,
+                "error": np.std(paired.after[1:, i] - paired.before[1:, i]),
+            }
         return groups, change(*paired.worst(MIN_UNITS), self._alpha)
-
-    def _outcome(self) -> str:
-        judged = self.overall_.loc[["auc"]]
-        if len(self.worst_):
-            judged = pd.concat([self.worst_, self.harm_.xs("auc_balanced", level="measure")])
-        rose, fell = (judged["difference_low"] > 0).any(), (judged["difference_high"] < 0).any()
-        return ("mixed" if fell else "better") if rose else ("worse" if fell else "unclear")
 
     def summary(
         self, *, title: str | None = None, class_names: Any = None, attribute_names: Any = None
@@ -142,7 +157,7 @@ class AuditComparison:
             }
         tables = {
             name: records(getattr(self, f"{name}_"))
-            for name in ("overall", "harm", "groups", "worst", "verdicts")
+            for name in ("ranking", "overall", "harm", "groups", "worst", "verdicts")
         }
         summary = plain(
             provenance()
@@ -151,6 +166,12 @@ class AuditComparison:
                 "title": title or "Two models on the same images",
                 "outcome": self.outcome_,
                 "n_images": len(cases.codes),
+                "balanced": self.balanced_,
+                "positive": None
+                if self._seen[0].task.classes.positive is None
+                else cases.classes[1],
+                "sources": [source.kind for source in self._sources],
+                "decisions": self._decisions,
                 "class_names": words.by_label,
                 "attribute_names": words.attributes,
                 "warnings": self.warnings_,

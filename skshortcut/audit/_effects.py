@@ -10,11 +10,13 @@ from skshortcut._stats import cramers_v
 from skshortcut._utils.progress import Verbose
 from skshortcut.audit._associations import Association, Associations
 from skshortcut.audit._observations import Observations
+from skshortcut.audit._pairs import Pair
 from skshortcut.audit._shifts import Shift, measure_shift
 from skshortcut.probes._attribute import decode, median_cut
 
 # Shares of alpha. They are fixed, so an attribute's verdict is the same with or without images.
 _ATTRIBUTES, _EDITS, _PROPERTIES = 0.5, 0.25, 0.25
+OTHER_QUESTIONS = 0.05  # each of five; a property flags nothing, so its share is free for them
 PROPERTY_FACTOR = 2  # any disease changes an image's brightness a little
 _DECODABLE = 0.7
 
@@ -26,6 +28,9 @@ class Rules:
     alpha: float
     min_effect: float
     min_shift: float
+    max_gap: float
+    require: tuple[str, ...]
+    fail_on: tuple[str, ...]
     n_tasks: int
     seed: int
     verbose: Verbose
@@ -40,6 +45,7 @@ class Effects:
     """By cue. ``encoding`` holds the AUROC of decoding, by layer."""
 
     attributes: dict[str, Association] = field(default_factory=dict)
+    pairs: dict[str, Association] = field(default_factory=dict)
     properties: dict[str, Association] = field(default_factory=dict)
     shifts: dict[str, Shift] = field(default_factory=dict)
     shift_level: float = 1.0
@@ -48,12 +54,27 @@ class Effects:
     ties: dict[str, float] = field(default_factory=dict)
 
 
-def measure_effects(seen: Observations, rules: Rules) -> Effects:
+def measure_effects(seen: Observations, pairs: dict[str, Pair], rules: Rules) -> Effects:
     """Run every test."""
     tests = Associations(seen, rules.alpha)
     attributes = tests.of_attributes(
         rules.level(_ATTRIBUTES, len(seen.cases.attributes)), rules.min_effect
     )
+    # Two strong cues bend the ranks into an interaction, and are flagged without it.
+    asked = {
+        name: pair
+        for name, pair in pairs.items()
+        if not all(attributes[n].alone.is_shown for n in pair.names)
+    }
+    of_pairs = tests.of_pairs(asked, rules.level(OTHER_QUESTIONS, len(pairs)), rules.min_effect)
+    hint = rules.level(_ATTRIBUTES, len(pairs))
+    of_pairs = {
+        name: found
+        for name, found in of_pairs.items()
+        if (effect := found.alone.effect)
+        and found.alone.p_value < hint
+        and abs(effect.value) >= rules.min_effect
+    }
     properties = tests.of_properties(
         rules.level(_PROPERTIES, seen.properties.shape[1]), PROPERTY_FACTOR * rules.min_effect
     )
@@ -71,10 +92,13 @@ def measure_effects(seen: Observations, rules: Rules) -> Effects:
         if ((table["auroc"] >= _DECODABLE) & (table["auroc"] - z * table["error"] > 0.5)).any()
     }
     codes = seen.cases.codes
-    ties = {name: cramers_v(found.values.codes, codes) for name, found in attributes.items()}
+    ties = {
+        name: cramers_v(found.values.codes, codes)
+        for name, found in (attributes | of_pairs).items()
+    }
     for name, values in seen.properties.items():
         ties[name] = cramers_v((values > median_cut(values)).to_numpy(np.intp), codes)
-    return Effects(attributes, properties, shifts, level, encoding, encoded, ties)
+    return Effects(attributes, of_pairs, properties, shifts, level, encoding, encoded, ties)
 
 
 def _decode(

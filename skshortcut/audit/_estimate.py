@@ -1,6 +1,8 @@
 """Performance at a place whose mix of values and labels is not the audited one."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,8 @@ import pandas as pd
 from skshortcut._stats import (
     bounded_interval,
     mean_over_classes,
+    mixed_rate,
+    share_interval,
     weighted_auc,
     weighted_share,
 )
@@ -49,25 +53,58 @@ def estimate(
         )
     weight = (wanted / counts.clip(1)).ravel()[cell]
     rows, cell, weight = (array[weight > 0] for array in (rows, cell, weight))
-    hits = seen.is_correct[rows]
-    found = {
-        "auc": mean_over_classes(
-            lambda score, positive: weighted_auc(score, positive, cell, weight),
-            seen.margins[rows],
-            labels[rows],
+    units, hits = seen.units_of(rows), seen.is_correct[rows]
+    area = mean_over_classes(
+        lambda score, positive: weighted_auc(score, positive, cell, weight),
+        seen.margins[rows],
+        labels[rows],
+    )
+    # With small cells of great weight, the spread of their few images is no guide to more.
+    result = with_interval(
+        "auc", bounded_interval(replace(area, n_units=area.n_units / 3), units, alpha)
+    )
+    members = list(pd.Series(cell).groupby(cell).indices.values())
+    by_cells = [share_interval(hits[own], seen.units_of(rows[own]), alpha) for own in members]
+    totals, codes = (
+        np.array([weight[own].sum() for own in members]),
+        labels[rows][[own[0] for own in members]],
+    )
+    among = {"accuracy": np.ones(len(rows), dtype=bool)} | (
+        rates(seen, rows) if seen.cases.is_binary else {}
+    )
+    for name, chosen in among.items():
+        # One interval allows for patients who are in several cells, the other for small cells.
+        by_patient = bounded_interval(
+            weighted_share(hits, chosen & (seen.cut is not None), cell, weight), units, alpha
         )
-    }
-    among = {"accuracy": np.ones(len(rows), dtype=bool)}
-    if seen.cases.is_binary:
-        among |= rates(seen, rows)
-    found |= {
-        rate: weighted_share(hits, chosen & (seen.cut is not None), cell, weight)
-        for rate, chosen in among.items()
-    }
-    result: dict[str, float] = {}
-    for measure, value in found.items():
-        result |= with_interval(measure, bounded_interval(value, seen.units_of(rows), alpha))
+        by_cell = mixed_rate(partial(_rate, _kind_of(name, seen), totals, codes), by_cells)
+        result |= with_interval(
+            name,
+            (
+                by_patient.value,
+                np.minimum(by_patient.low, by_cell.low),
+                np.maximum(by_patient.high, by_cell.high),
+            ),
+        )
     return pd.Series(result)
+
+
+def _kind_of(name: str, seen: Observations) -> tuple[str, int]:
+    """Say whether a rate is an accuracy, or the recall or the precision of some class."""
+    kinds = [("recall", 1), ("recall", 0), ("precision", 1), ("precision", 0)]
+    names = list(rates(seen, np.arange(0))) if seen.cases.is_binary else []
+    return kinds[names.index(name) % 4] if name in names else ("accuracy", 0)
+
+
+def _rate(
+    kind: tuple[str, int], totals: np.ndarray, codes: np.ndarray, shares: np.ndarray
+) -> float:
+    """Work a rate out from the share that is right in each cell."""
+    right, is_own = totals * shares, codes == kind[1]
+    if kind[0] == "accuracy":
+        return float(right.sum() / totals.sum())
+    others = (totals - right)[is_own if kind[0] == "recall" else ~is_own].sum()
+    return float(right[is_own].sum() / max(right[is_own].sum() + others, 1e-300))
 
 
 def _read_mix(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from skshortcut._stats import MIN_UNITS, bounded_interval, count_units, share_interval
 from skshortcut._utils.attributes import Attribute
@@ -74,13 +75,40 @@ def operating_points(
     """Lay out ``operating_points_``; it is empty for more than two classes."""
     if not seen.cases.is_binary:
         return pd.DataFrame()
-    groups = {(EVERYONE, EVERYONE): np.arange(len(seen.score))}
-    for name, values in attributes.items():
-        groups |= {(name, value): rows for value, rows in rows_by_value(values)}
-    table = []
+    groups, table = _everyone_and_each_value(seen, attributes), []
     for rows in groups.values():
         row: dict[str, float] = {"images": len(rows)}
         for rate, among in rates(seen, rows).items():
             row |= with_interval(rate, _share_correct(seen, rows[among], alpha))
         table.append(row)
     return pd.DataFrame(table, pd.MultiIndex.from_tuples(groups, names=["attribute", "value"]))
+
+
+def calibration_table(
+    seen: Observations, attributes: dict[str, Attribute], alpha: float
+) -> pd.DataFrame:
+    """Lay out ``calibration_``; it needs the chances of a positive class."""
+    if seen.task.classes.positive is None or seen.meaning.scale == "score":
+        return pd.DataFrame()
+    groups, table = _everyone_and_each_value(seen, attributes), []
+    for rows in groups.values():
+        is_ill, expected = seen.cases.codes[rows] == 1, special.expit(seen.score[rows]).sum()
+        ratio = (
+            np.array(share_interval(is_ill, seen.units_of(rows), alpha))
+            * len(rows)
+            / max(expected, 1e-12)
+        )
+        table.append(
+            {"images": len(rows), "observed": is_ill.sum(), "expected": expected}
+            | with_interval("ratio", tuple(ratio))
+        )
+    return pd.DataFrame(table, pd.MultiIndex.from_tuples(groups, names=["attribute", "value"]))
+
+
+def _everyone_and_each_value(
+    seen: Observations, attributes: dict[str, Attribute]
+) -> dict[tuple[str, str], np.ndarray]:
+    groups = {(EVERYONE, EVERYONE): np.arange(len(seen.score))}
+    for name, values in attributes.items():
+        groups |= {(name, value): rows for value, rows in rows_by_value(values)}
+    return groups

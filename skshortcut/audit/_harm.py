@@ -1,5 +1,7 @@
 """How much of the AUC is an attribute's."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,7 @@ from skshortcut._stats import (
     balanced_auc,
     bounded_interval,
     deal_units,
+    interval,
     mean_over_classes,
 )
 from skshortcut._utils.attributes import MISSING, Attribute
@@ -74,3 +77,38 @@ def harm_table(
     columns = [name + end for name in AUCS for end in ("", "_low", "_high")]
     index = pd.Index(list(attributes), name="attribute", dtype=object)
     return pd.DataFrame(table, index, [*columns, "images", "images_unmatched"])
+
+
+def auc_loss(
+    seen: Observations, name: str, values: Attribute, alpha: float, level: float, least: float
+) -> dict[str, Any]:
+    """Say whether the AUC ``"rests"`` on an attribute: balancing it costs ``least`` or more."""
+    rows = np.flatnonzero(values.codes != MISSING)
+    codes, units = values.codes[rows], seen.units_of(rows)
+    observed = observed_auc(seen, rows)
+    balanced = mean_over_classes(
+        lambda score, positive: balanced_auc(score, positive, units, codes),
+        seen.margins[rows],
+        seen.cases.codes[rows],
+    )
+    # A few images against the tie may show no spread, so the balanced AUC's own doubt counts too.
+    ceiling = bounded_interval(balanced, units, 2 * alpha).high
+    loss = observed - balanced
+    is_shown = (
+        loss.value >= least
+        and interval(loss, units, 2 * level).low > 0
+        and ceiling < observed.value
+    )
+    outcome = (
+        "rests"
+        if is_shown
+        else "ruled_out"
+        if interval(loss, units, 2 * alpha).high < least
+        else "open"
+    )
+    return {
+        "attribute": name,
+        "auc": observed.value,
+        "auc_balanced": balanced.value,
+        "outcome": outcome,
+    }

@@ -16,6 +16,7 @@ from skshortcut._utils.names import match_columns
 from skshortcut._utils.validation import listing
 from skshortcut.audit._audit import ShortcutAudit
 from skshortcut.audit._base import BaseAudit, Source
+from skshortcut.audit._decision import of_several
 from skshortcut.audit._observations import Cases, Task
 from skshortcut.audit._result import Result
 from skshortcut.audit._summary import provenance, records, shown_settings
@@ -47,11 +48,13 @@ class MultiLabelAudit(BaseAudit):
         One for all findings, or one for each by name.
     preprocess, layers, output, scale, injectors, alpha, min_effect, min_shift, max_images
         As for :class:`ShortcutAudit`.
-    channel_axis, batch_size, device, random_state, verbose
+    max_gap, require, fail_on, channel_axis, batch_size, device, random_state, verbose
         As for :class:`ShortcutAudit`.
 
     Attributes
     ----------
+    decision_ : {"flagged", "open", "clear", "no_verdict"}
+        Flagged if any finding is, clear if all are, and no verdict if none has one.
     findings_ : DataFrame
         As a ``ShortcutAudit``'s, by finding and cue.
     harm_ : DataFrame
@@ -92,6 +95,14 @@ class MultiLabelAudit(BaseAudit):
     ) -> Self:
         """Audit saved scores; see :meth:`ShortcutAudit.from_predictions`."""
         return super().from_predictions(scores, Y, attributes, groups, **more)
+
+    @property
+    def decision_(self) -> str:
+        check_is_fitted(self)
+        return of_several(
+            self.audits_[name].decision_ if name in self.audits_ else "no_verdict"
+            for name in self._labels
+        )
 
     def _tasks(self, source: Source, y: Any, cases: Cases) -> dict[str, Task]:
         if self.pos_label not in (None, 1):
@@ -183,6 +194,7 @@ class MultiLabelAudit(BaseAudit):
         }
         settings = shown_settings(next(iter(self._results.values())), self.get_params(deep=False))
         figures = {
+            "status": self.decision_,
             "finding_names": shown,
             "performance": records(self.performance_),
             "settings": settings,

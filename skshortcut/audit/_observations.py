@@ -74,7 +74,9 @@ class Subject:
         """Describe a model that has been started."""
         module, preprocess = runner.module, runner.description.preprocess
         if runner.description.has_layers:
-            return cls("module", type(module).__name__, runner.weights, preprocess)
+            method = getattr(runner.description.wrapper, "method_", "unchanged")
+            name = type(module).__name__ + f" (repaired by {method})" * (method != "unchanged")
+            return cls("module", name, runner.weights, preprocess)
         return cls("opaque", str(module.name), str(module.digest), preprocess)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skshortcut._stats import MIN_UNITS, Agreement, Study
+from skshortcut._stats import MIN_UNITS, Agreement
 from skshortcut._utils.attributes import MISSING
 from skshortcut.audit._associations import Association, scored_classes
 from skshortcut.audit._observations import Observations
@@ -88,7 +88,7 @@ class Remarks:
     def _doubt(self, finding: Finding, basis: Association) -> Remark | None:
         study, is_property = basis.adjusted, finding.kind == "property"
         if study.is_shown:
-            return remark("may_be_disease") if is_property else self._of_agreement(study)
+            return remark("may_be_disease") if is_property else self._of_agreement(basis)
         if basis.alone.is_shown:
             code = "inseparable" if study.effect is None else "rivals_explain"
             return remark(
@@ -99,12 +99,23 @@ class Remarks:
             return remark("small")
         if study.effect is not None and study.doubtful_labels:
             return self._among("hint", study.doubtful_labels)
+        if study.is_ruled_out and not (
+            is_property or basis.is_ruled_out_in_every_label or basis.blanks_matter
+        ):
+            return remark("not_in_every_label")
         return remark("borderline") if study.is_significant else None
 
-    def _of_agreement(self, study: Study) -> Remark | None:
+    def _of_agreement(self, basis: Association) -> Remark | None:
+        study = basis.adjusted
         leading = study.fits[study.leader].labels
+        if study.has_opposite_labels:
+            return remark("opposite_labels")
+        if basis.coarse_covariates:
+            return remark("coarse_covariate", rivals=basis.coarse_covariates)
         code = {
-            Agreement.UNTESTED: "one_label" * (len(leading) == 1),
+            Agreement.UNTESTED: "others_tied"
+            if basis.has_tied_label
+            else "one_label" * (len(leading) == 1),
             Agreement.DIFFERENT: "others_differ",
             Agreement.UNCONFIRMED: "others_open",
         }.get(study.agreement)

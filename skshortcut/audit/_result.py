@@ -10,11 +10,14 @@ from sklearn.utils import Bunch
 from skshortcut._utils.attributes import Attribute
 from skshortcut.audit._associations import as_tested, n_bands
 from skshortcut.audit._checks import check_data
-from skshortcut.audit._effects import Effects, Rules, measure_effects
-from skshortcut.audit._groups import group_table, operating_points
-from skshortcut.audit._harm import harm_table
+from skshortcut.audit._decision import Decision, decide
+from skshortcut.audit._effects import OTHER_QUESTIONS, Effects, Rules, measure_effects
+from skshortcut.audit._gaps import gap_table, uneven_predictive_values
+from skshortcut.audit._groups import calibration_table, group_table, operating_points
+from skshortcut.audit._harm import auc_loss, harm_table
 from skshortcut.audit._leads import leads_table
 from skshortcut.audit._observations import Observations, Subject
+from skshortcut.audit._pairs import Pair, pairs_of
 from skshortcut.audit._remarks import Remarks
 from skshortcut.audit._verdicts import Finding, findings_table, judge
 from skshortcut.reports._notes import Remark, note
@@ -31,9 +34,13 @@ class Result:
     rules: Rules
 
     @cached_property
+    def pairs(self) -> dict[str, Pair]:
+        return pairs_of(self.observations.cases.attributes)
+
+    @cached_property
     def effects(self) -> Effects:
         found = (
-            measure_effects(self.observations, self.rules)
+            measure_effects(self.observations, self.pairs, self.rules)
             if self.performance.performs
             else Effects()
         )
@@ -43,7 +50,7 @@ class Result:
 
     @cached_property
     def verdicts(self) -> list[Finding]:
-        return judge(self.effects)
+        return judge(self.effects, self.pairs)
 
     @cached_property
     def attributes(self) -> dict[str, Attribute]:
@@ -55,12 +62,55 @@ class Result:
         }
 
     @cached_property
+    def gaps(self) -> pd.DataFrame:
+        """Every value of an attribute, and those of a pair that are clearly served worse."""
+        seen, rules = self.observations, self.rules
+        single, joint = (
+            gap_table(seen, own, rules.alpha, rules.level(OTHER_QUESTIONS, 1), rules.max_gap)
+            for own in (self.attributes, self._joints)
+        )
+        joint = joint[joint["outcome"] == "worse"]
+        return pd.concat([single, joint]) if len(joint) else single
+
+    @cached_property
+    def decision(self) -> Decision:
+        seen, rules = self.observations, self.rules
+        if not self.performance.performs:
+            return Decision("no_verdict")
+        losses = [
+            auc_loss(
+                seen,
+                name,
+                values,
+                rules.alpha,
+                rules.level(OTHER_QUESTIONS, len(own)),
+                rules.max_gap / 2,
+            )
+            for own in (self.attributes, self._joints)
+            for name, values in own.items()
+        ]
+        uneven = uneven_predictive_values(seen, self.gaps, rules.max_gap)
+        return decide(
+            self.verdicts, losses, self.gaps, uneven, self.checks.problems, len(seen.rows), rules
+        )
+
+    @property
+    def _joints(self) -> dict[str, Attribute]:
+        return {name: pair.joint for name, pair in self.pairs.items()}
+
+    @cached_property
+    def calibration(self) -> pd.DataFrame:
+        return calibration_table(self.observations, self.attributes, self.rules.alpha)
+
+    @cached_property
     def remarks(self) -> list[list[Remark]]:
         return list(map(Remarks(self.observations).on, self.verdicts))
 
     @cached_property
     def findings(self) -> pd.DataFrame:
-        words = Wording(self.observations.cases.classes)
+        words = Wording(
+            self.observations.cases.classes, pairs={n: p.names for n, p in self.pairs.items()}
+        )
         notes = [
             note(f.cue, own, words) for f, own in zip(self.verdicts, self.remarks, strict=True)
         ]

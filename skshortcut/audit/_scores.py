@@ -10,6 +10,7 @@ from skshortcut._runtime import Classes, scale_of, stated_settings
 from skshortcut._utils.validation import as_labels, listing
 from skshortcut.audit._observations import Observations, Subject, Task
 from skshortcut.exceptions import InputError, Problem
+from skshortcut.reports._wording import name_scores
 
 
 class SavedScores:
@@ -27,7 +28,7 @@ class SavedScores:
         self.n_images, self.n_outputs = self.outputs.shape
         names = list(getattr(scores, "columns", [getattr(scores, "name", None)]))
         self.names = None if names in ([None], list(range(self.n_outputs))) else names
-        self.subject = Subject("scores", "a model's saved scores")
+        self.subject = Subject("scores", name_scores(self.names))
         self.ids, self.training_ids = (
             None if column is None else pd.util.hash_array(np.asarray(column, dtype=object))
             for column in (files, training_files)

@@ -62,6 +62,10 @@ def summarise(result: Result, parameters: dict[str, Any]) -> dict[str, Any]:
     summary = provenance() | {
         "source": result.subject.kind,
         "findings": records(result.findings.assign(remarks=result.remarks)),
+        "decision": asdict(result.decision),
+        "pairs": {name: pair.names for name, pair in result.pairs.items()},
+        "gaps": records(result.gaps),
+        "calibration": records(result.calibration),
         "performance": result.performance,
         "checks": checks | {"problems": list(map(asdict, checks.problems))},
         "classes": classes.labels,

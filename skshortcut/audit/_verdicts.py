@@ -9,6 +9,7 @@ import pandas as pd
 from skshortcut._stats import Agreement
 from skshortcut.audit._associations import Association
 from skshortcut.audit._effects import Effects
+from skshortcut.audit._pairs import Pair
 from skshortcut.audit._shifts import Shift
 
 VERDICTS = ("evidence_of_use", "cannot_tell", "associated", "encoded_only", "not_detected")
@@ -27,31 +28,44 @@ class Finding:
     kind: str
     verdict: str
     basis: Association | Shift
+    parts: tuple[str, ...] = ()  # the attributes that it concerns
+
+    @property
+    def is_unasked(self) -> bool:
+        """Whether nobody asked and there is no answer, as for the size of images of one size."""
+        return (self.kind, self.verdict) == ("property", "cannot_tell")
 
 
-def judge(effects: Effects) -> list[Finding]:
+def judge(effects: Effects, pairs: dict[str, Pair]) -> list[Finding]:
     """Give every cue its verdict, the gravest first."""
     findings = []
     for kind, associations in (("attribute", effects.attributes), ("property", effects.properties)):
         for name, found in associations.items():
             verdict = _of_attribute(found) if kind == "attribute" else _of_property(found)
             is_encoded = verdict == "not_detected" and name in effects.encoded
-            findings.append(Finding(name, kind, "encoded_only" if is_encoded else verdict, found))
+            findings.append(
+                Finding(name, kind, "encoded_only" if is_encoded else verdict, found, (name,))
+            )
+    for name, found in effects.pairs.items():
+        verdict = _of_attribute(found) if found.alone.is_shown else "cannot_tell"
+        findings.append(Finding(name, "pair", verdict, found, pairs[name].names))
     for name, shift in effects.shifts.items():
         kind = "masked" if shift.is_masked else "planted"
         findings.append(Finding(name, kind, _of_shift(shift), shift))
-
-    def place(finding: Finding) -> tuple[bool, int]:
-        is_last = (finding.kind, finding.verdict) == ("property", "cannot_tell")
-        return is_last, VERDICTS.index(finding.verdict)
-
-    return sorted(findings, key=place)
+    return sorted(
+        findings, key=lambda finding: (finding.is_unasked, VERDICTS.index(finding.verdict))
+    )
 
 
 def _of_attribute(found: Association) -> str:
     if found.adjusted.is_shown:
         labels_agree = found.adjusted.agreement in (Agreement.SAME, Agreement.UNTESTED)
-        return "evidence_of_use" if labels_agree else "associated"
+        is_unconfirmed = found.has_tied_label and found.adjusted.agreement is Agreement.UNTESTED
+        return (
+            "evidence_of_use"
+            if labels_agree and not (is_unconfirmed or found.coarse_covariates)
+            else "associated"
+        )
     if found.alone.is_shown:
         return "associated"
     is_cleared = found.adjusted.is_ruled_out and not found.blanks_matter
@@ -105,8 +119,3 @@ def _numbers(finding: Finding, effects: Effects, n_images: int, alpha: float) ->
         "p_value": np.minimum(1.0, effect.p_value * alpha / level),
         "detectable_effect": effect.detectable,
     }
-
-
-def is_unasked(findings: pd.DataFrame) -> pd.Series:
-    """Mark what nobody asked about and has no answer, such as the size of images of one size."""
-    return (findings["kind"] == "property") & (findings["verdict"] == "cannot_tell")

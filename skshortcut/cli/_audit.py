@@ -5,12 +5,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from skshortcut._utils.cluster import on_cluster
 from skshortcut._utils.files import write_csv
 from skshortcut.audit import ShortcutAudit
-from skshortcut.audit._verdicts import VERDICTS, is_unasked
+from skshortcut.audit._verdicts import VERDICTS
 from skshortcut.cli._auditing import add_threshold_flag, fitted_audit, threshold_of
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
@@ -18,14 +16,13 @@ from skshortcut.cli._model import read_model, running_options
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, read_data
 
-FLAGGED, NO_VERDICT, UNDECIDED = 3, 4, 5
+_EXIT_CODES = {"clear": 0, "flagged": 3, "no_verdict": 4, "open": 5}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        f"Exit codes: 0, nothing flagged; 2, bad input; {FLAGGED}, a verdict named by --fail-on; "
-        f"{NO_VERDICT}, no verdict, since the model does not perform; {UNDECIDED}, too few images "
-        "to decide on an attribute named by --require."
+        "Exit codes: 0, clear; 2, bad input; 3, flagged; 4, no verdict, since the model does not "
+        "perform; 5, open: nothing is shown, and something is not ruled out."
     )
     add_model_flags(parser)
     add = add_table_flags(parser)
@@ -45,8 +42,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_threshold_flag(add)
     add("--thumbnails", action="store_true", help="show images in report.html")
     add("--identifiers", action="store_true", help="put patients and files in images.csv")
-    add("--fail-on", nargs="+", choices=VERDICTS, default=["evidence_of_use"], metavar="VERDICT")
-    add("--require", nargs="+", default=[], metavar="ATTRIBUTE", help="fail if it is cannot_tell")
+    add(
+        "--fail-on",
+        nargs="+",
+        choices=VERDICTS,
+        default=[],
+        metavar="VERDICT",
+        help="flag these too",
+    )
+    add(
+        "--require", nargs="+", default=[], metavar="ATTRIBUTE", help="only these must be ruled out"
+    )
+    add(
+        "--max-gap",
+        type=float,
+        default=0.1,
+        help="in AUC, sensitivity or specificity; default: %(default)s",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -76,10 +88,15 @@ def run(arguments: argparse.Namespace) -> int:
     for finding, own in audits.items():
         _print(finding, own)
     doubts = dict.fromkeys(text for own in audits.values() for text in own.checks_.warnings)
-    print(*doubts, f"Report: {arguments.out / 'report.html'}", sep="\n")
-    return _exit_code(
-        arguments, audit.findings_, [a.performance_.performs for a in audits.values()]
+    page = audit.summary(**names)["first_page"]
+    print(
+        *doubts,
+        page["headline"],
+        *page["next"][:1],
+        f"Report: {arguments.out / 'report.html'}",
+        sep="\n",
     )
+    return _EXIT_CODES[audit.decision_]
 
 
 def _print(finding: str, audit: Any) -> None:
@@ -90,17 +107,3 @@ def _print(finding: str, audit: Any) -> None:
     print(f"{heading}AUC {audit.performance_.auc:.2f}")
     if len(table := audit.findings_[["verdict", "evidence", "effect"]]):
         print(table.to_string(float_format="{:+.2f}".format, na_rep=""))
-
-
-def _exit_code(arguments: argparse.Namespace, findings: pd.DataFrame, performs: list[bool]) -> int:
-    if not any(performs):
-        return NO_VERDICT
-    if findings["verdict"][~is_unasked(findings)].isin(arguments.fail_on).any():
-        return FLAGGED
-    is_required = findings.index.get_level_values("cue").isin(arguments.require)
-    if arguments.require and (
-        not all(performs) or (findings["verdict"][is_required] == "cannot_tell").any()
-    ):
-        print("These images cannot decide on every attribute of --require.")
-        return UNDECIDED
-    return 0

@@ -2,6 +2,8 @@
 
 import argparse
 import warnings
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,6 +16,7 @@ from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._model import meaning_options, running_options
 from skshortcut.cli._table import attribute_names, columns_of
 from skshortcut.exceptions import Code, Problem, ResultWarning
+from skshortcut.reports._wording import name_scores
 
 
 def add_threshold_flag(add: Any) -> None:
@@ -37,18 +40,34 @@ def threshold_of(arguments: argparse.Namespace) -> Any:
 
 
 def fitted_audit(
-    arguments: argparse.Namespace, model: Any, data: Bunch, train: Bunch | None = None
+    arguments: argparse.Namespace,
+    model: Any,
+    data: Bunch,
+    train: Bunch | None = None,
+    checkpoint: Path | None = None,
 ) -> Any:
     """Audit a model, or a DataFrame of its scores."""
     kind: Any = MultiLabelAudit if isinstance(data.y, pd.DataFrame) else ShortcutAudit
     params = meaning_options(arguments, data.y) | {"threshold": threshold_of(arguments)}
+    params |= {
+        name: vars(arguments)[name]
+        for name in ("max_gap", "require", "fail_on")
+        if name in arguments
+    }
     source: Recording | SavedScores
     if isinstance(model, pd.DataFrame):
         audit = kind(None, **params)
         source = SavedScores(audit, model, data.files, train and train.files)
+        file = arguments.join if model.columns[0] in data.joined else arguments.table
+        name = name_scores(source.names, file.name)
     else:
         audit = kind(model, **params, **running_options(arguments))
         source = Recording(audit, data.X, data.get("masks"), train and train.X)
+        file = checkpoint or arguments.checkpoint
+        name = source.subject.name + (
+            f" from {file.name}" if file and source.subject.kind == "module" else ""
+        )
+    source.subject = replace(source.subject, name=name)
     if n_skipped := len(data.get("skipped", ())):
         source.problems.append(Problem(Code.FILES_SKIPPED, {"n_images": n_skipped}))
     attributes = columns_of(arguments, data, attribute_names(arguments))

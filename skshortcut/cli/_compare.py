@@ -37,7 +37,10 @@ def run(arguments: argparse.Namespace) -> int:
     data = read_data(arguments)
     names = report_names(arguments, data.y, attribute_names(arguments))
     models = models or [data.scores.iloc[:, [side]] for side in range(2)]
-    audits = [fitted_audit(arguments, model, data) for model in models]
+    audits = [
+        fitted_audit(arguments, model, data, checkpoint=file)
+        for model, file in zip(models, (None, arguments.other_checkpoint), strict=True)
+    ]
     with output.writing() as folder:
         said = write_comparison(audits, folder, names)
     print(f"{said}\nReport: {arguments.out / 'comparison.html'}")
@@ -59,4 +62,6 @@ def write_comparison(audits: list[Any], folder: Path, names: dict[str, Any]) -> 
     comparison.to_html(folder / "comparison.html", **names)
     comparison.to_json(folder / "comparison.json", **names)
     summary = comparison.summary(**names)
-    return "\n".join([summary["headline"], *summary["details"], *summary["warnings"]])
+    return "\n".join(
+        [summary["headline"], *summary["details"], *summary["warnings"], *summary["next"]]
+    )

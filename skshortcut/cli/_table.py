@@ -61,7 +61,7 @@ def read_data(
         wanted = list(
             filter(None, [arguments.image, arguments.label, *findings, group, mask, *named])
         )
-        frame = _read_columns(arguments, path, wanted, scores * (not is_bare))
+        frame, joined = _read_columns(arguments, path, wanted, scores * (not is_bare))
         if len(findings) == 1 and frame[findings[0]].str.contains("|", regex=False).any():
             frame, findings = _with_listed_findings(frame, findings[0], arguments.classes or scores)
         labels = (
@@ -91,6 +91,7 @@ def read_data(
             )
             frame = frame.loc[data.frame.pop("_line")]
         data.text = frame.loc[labels.index.intersection(frame.index)].copy()
+        data.joined = joined
         if findings:
             found = {
                 name.strip(): _labels(arguments, data.text[name], blank="drop") for name in findings
@@ -101,14 +102,14 @@ def read_data(
 
 def _read_columns(
     arguments: argparse.Namespace, path: Path, wanted: list[str], scores: list[str]
-) -> pd.DataFrame:
-    """Read the columns from either table. Rows without a joined score are left out."""
+) -> tuple[pd.DataFrame, list[str]]:
+    """Read the columns, and name those that were joined. Rows without a score are left out."""
     if arguments.join is None:
-        return read_table(path, wanted, encoding=arguments.encoding)
+        return read_table(path, wanted, encoding=arguments.encoding), []
     require(arguments, "image")
     frame = read_table(path, [arguments.image], optional=wanted, encoding=arguments.encoding)
     if not (lacking := [name for name in dict.fromkeys(wanted) if name not in frame]):
-        return frame
+        return frame, []
     with prefix_errors("--join"):
         extra = read_table(
             arguments.join, lacking, optional=[arguments.image], encoding=arguments.encoding
@@ -140,7 +141,7 @@ def _read_columns(
                 )
         elif not is_there.all():
             raise ValueError(f"{arguments.join} has no row for {listing(own[~is_there], 3)}.")
-    return frame[is_there].join(extra.loc[keys[is_there]].set_axis(frame.index[is_there]))
+    return frame[is_there].join(extra.loc[keys[is_there]].set_axis(frame.index[is_there])), lacking
 
 
 def _with_listed_findings(

@@ -1,5 +1,6 @@
 """Figures. Each display holds results, is built by a ``from_*`` method and drawn by ``plot``."""
 
+from skshortcut.displays._calibration import GroupCalibrationDisplay
 from skshortcut.displays._cues import CueDisplay
 from skshortcut.displays._depth import DepthDisplay, DepthEntropyDisplay, DepthHistoryDisplay
 from skshortcut.displays._divergence import DivergenceDisplay
@@ -16,6 +17,7 @@ __all__ = [
     "DepthHistoryDisplay",
     "DivergenceDisplay",
     "EncodingDisplay",
+    "GroupCalibrationDisplay",
     "HeatMapDisplay",
     "ScoreDisplay",
     "SubgroupRocDisplay",

@@ -55,6 +55,13 @@ class Claim(NamedTuple):
     measured: str
     held: bool
 
+    @classmethod
+    def of_rates(cls, claim: str, rates: pd.Series, held: bool) -> "Claim":
+        """Describe a claim about the rates in several rows."""
+        return cls(
+            claim, f"{rates.min():.1%} to {rates.max():.1%} over {len(rates)} rows", bool(held)
+        )
+
 
 @dataclass
 class Report:

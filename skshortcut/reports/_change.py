@@ -1,78 +1,104 @@
-"""A comparison of two models in plain sentences."""
+"""A comparison of two models in plain sentences. Only corrected intervals make a gain or a loss."""
 
 from typing import Any
 
-from skshortcut.reports._wording import Wording, counted
+from skshortcut.reports._headline import Summary, group_in_words
+from skshortcut.reports._wording import Wording, counted, sentence
 
 _OPENINGS = {
-    "better": "The second model is better",
-    "worse": "The second model is worse",
-    "mixed": "The second model is better in one way and worse in another",
-    "unclear": "These images do not show that either model is better",
+    "better": "The second model ranks images better",
+    "worse": "The second model ranks images worse",
+    "mixed": "The second model ranks images better for some patients and worse for others",
+    "unclear": "These images do not show that either model ranks images better",
 }
+_STEPS = {
+    "better": (
+        "Choose the second model's threshold, and read its own audit before it replaces the first."
+    ),
+    "worse": "Keep the first model.",
+    "mixed": (
+        "Keep the first model for those who lose, and have a person review the second's errors "
+        "there."
+    ),
+    "unclear": "Keep the first model, or compare again on more patients of the smallest groups.",
+}
+_MOST_NAMED = 3
 Row = dict[str, Any]
 
 
 def _moved(row: Row, spec: str) -> str:
     before, after = format(row["before"], spec), format(row["after"], spec)
-    if before == after:
-        return f"stayed at {after}"
-    return f"{'rose' if row['difference'] > 0 else 'fell'} from {before} to {after}"
-
-
-def _certainty(row: Row) -> float:
-    """Above zero where the interval leaves zero out."""
-    return max(row["difference_low"], -row["difference_high"])
-
-
-def describe_change(summary: dict[str, Any], words: Wording) -> dict[str, Any]:
-    """Return the one-sentence ``headline``, and the ``details`` that follow it."""
-    overall = {row["measure"]: row for row in summary["overall"]}
-    balanced = [
-        r for r in summary["harm"] if r["measure"] == "auc_balanced" and r["after"] is not None
-    ]
-    changes = [
-        (
-            row,
-            f"the share right in the worst group by {words.cue(row['attribute'])} "
-            f"{_moved(row, '.0%')}",
-        )
-        for row in summary["worst"]
-        if row["after"] is not None
-    ] + [
-        (row, f"the AUC with {words.cue(row['attribute'])} balanced {_moved(row, '.2f')}")
-        for row in balanced
-    ]
-    changes.sort(key=lambda change: -_certainty(change[0]))
-    shown = changes[:1]
-    if summary["outcome"] == "mixed":
-        shown += [
-            next(
-                c
-                for c in changes
-                if _certainty(c[0]) > 0 and c[0]["difference"] * shown[0][0]["difference"] < 0
-            )
-        ]
-    reason = ", but ".join(text for _, text in shown) or f"its AUC {_moved(overall['auc'], '.2f')}"
-    cost = f"its accuracy on all of these images {_moved(overall['accuracy'], '.0%')}"
-    details = [
-        f"On {counted(summary['n_images'], 'image')}, the AUC {_moved(overall['auc'], '.2f')}."
-    ]
-    details += [
-        f"T{text[1:]}{'' if _certainty(row) > 0 else ', which may be chance'}."
-        for row, text in changes[:4]
-    ]
-    losers = sorted(
-        (r for r in summary["groups"] if r["difference_high"] < 0), key=lambda r: r["difference"]
+    return (
+        f"{row['change']} from {before} to {after}"
+        if row["change"] != "unclear"
+        else f"is {before} and {after}, which may differ by chance"
     )
-    details += [
-        f"Of the {words.by_label[str(row['label'])]} images whose {words.cue(row['attribute'])} is "
-        f"“{row['value']}”, the share right {_moved(row, '.0%')}."
-        for row in losers[:3]
+
+
+def _ranked(row: Row, summary: Summary, words: Wording) -> str:
+    if row["after"] is None:
+        return f"no value of {words.cues(summary['balanced'])} has both labels"
+    if row is not summary["ranking"][0]:
+        return f"{group_in_words(row, words)}, the AUC {_moved(row, '.2f')}"
+    balanced = f"with {words.cues(summary['balanced'])} balanced, " * bool(summary["balanced"])
+    return f"{balanced}the AUC {_moved(row, '.2f')}"
+
+
+def _at_threshold(row: Row, summary: Summary, words: Wording) -> str:
+    name = f"recall ({row['label']})"
+    if summary["positive"] is not None:
+        name = "sensitivity" if row["label"] == summary["positive"] else "specificity"
+    return (
+        f"{group_in_words(row, words)}, {words.measure(name)} {_moved(row, '.0%')} "
+        f"({counted(row['images'], 'image')})"
+    )
+
+
+def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
+    """Return the ``headline``, the models, who gains and who loses, and the ``next`` step."""
+    whole, settings, sides = summary["ranking"][0], summary["settings"], {}
+    for change in ("rose", "fell"):
+        ranks, rates = (
+            sorted(
+                (row for row in summary[table] if row["change"] == change),
+                key=lambda row: (row is not whole, -abs(row["difference"])),
+            )
+            for table in ("ranking", "groups")
+        )
+        sides[change] = (
+            [_ranked(row, summary, words) for row in ranks],
+            [_at_threshold(row, summary, words) for row in rates],
+        )
+    reasons = [
+        text for ranks, _ in sides.values() for text in ranks[:1] if summary["outcome"] != "unclear"
     ]
-    if left := [row["cue"] for row in summary["verdicts"] if row["after"] == "evidence_of_use"]:
-        details.append(f"There is evidence that the second model uses {words.cues(left)}.")
+    gains, losses = (
+        [f"{sentence(text)}." for texts in sides[change] for text in texts[:_MOST_NAMED]]
+        for change in sides
+    )
+    names = [settings[side] for side in ("before", "after")]
+    if names[0] == names[1] and settings["before_weights_xxh3"]:
+        names = [
+            f"{settings[side]} (weights {settings[f'{side}_weights_xxh3'][:8]})"
+            for side in ("before", "after")
+        ]
+    auc = next(row for row in summary["overall"] if row["measure"] == "auc")
+    subject = (
+        f"The first is {names[0]}, and the second is {names[1]}. On "
+        f"{counted(summary['n_images'], 'image')} as they are, their AUCs are {auc['before']:.2f} "
+        f"and {auc['after']:.2f}. Their own "
+        "audits' decisions are "
+        + " and ".join(f"“{status.replace('_', ' ')}”" for status in summary["decisions"])
+        + "."
+    )
     return {
-        "headline": f"{_OPENINGS[summary['outcome']]}: {reason}, while {cost}.",
-        "details": details,
+        "headline": (
+            f"{_OPENINGS[summary['outcome']]}: "
+            f"{', but '.join(reasons) or _ranked(whole, summary, words)}."
+        ),
+        "subject": subject,
+        "gains": gains or ["No group clearly gains."],
+        "losses": losses or ["No group clearly loses."],
+        "details": [subject, *gains, *losses],
+        "next": [_STEPS[summary["outcome"]]],
     }

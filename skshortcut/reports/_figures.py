@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -14,15 +15,17 @@ from skshortcut.displays import (
     CueDisplay,
     DepthDisplay,
     EncodingDisplay,
+    GroupCalibrationDisplay,
     HeatMapDisplay,
     ScoreDisplay,
     SubgroupRocDisplay,
 )
+from skshortcut.displays._axes import plain
 from skshortcut.images import open_images
-from skshortcut.reports._wording import Wording
+from skshortcut.reports._wording import Wording, clipped
 
 _MOST_ATTRIBUTES, _MOST_VALUES = 4, 6
-_WIDTH = 8.5
+_WIDTH, _LONGEST_IN_A_LEGEND = 8.5, 14
 
 
 class Exhibits(NamedTuple):
@@ -66,34 +69,78 @@ def picture(draw: Callable[[Any], Any], height: float, text: str) -> Picture:
 
 
 def by_group(summary: dict[str, Any], exhibits: Exhibits, words: Wording) -> list[Picture]:
-    """Draw ROC curves and scores for the attributes with the gravest verdicts."""
-    names = [row["cue"] for row in summary["findings"] if row["kind"] == "attribute"]
+    """Draw ROC curves, scores and calibration for the attributes, the flagged ones first."""
+    decision = summary["decision"]
+    names = [row["attribute"] for row in decision["worse"] + decision["rests"]]
+    flagged = [
+        name for name in dict.fromkeys(decision["failed"] + names) if name in exhibits.values
+    ]
+    others = [
+        row["cue"]
+        for row in summary["findings"]
+        if row["kind"] == "attribute" and row["cue"] not in flagged
+    ]
+    names = flagged + others[: max(0, _MOST_ATTRIBUTES - len(flagged))]
     names = [name for name in names if len(exhibits.classes) == 2 and any(exhibits.values[name])]
-    return [_of_attribute(exhibits, name, words) for name in names[:_MOST_ATTRIBUTES]]
+    return [_of_attribute(summary, exhibits, name, words) for name in names]
 
 
-def _of_attribute(exhibits: Exhibits, name: str, words: Wording) -> Picture:
-    values, classes = exhibits.values[name], list(map(words.label, exhibits.classes))
+def _values_to_show(summary: dict[str, Any], name: str, counts: pd.Series) -> list[str]:
+    """Take every value that the report flags or names, and then the commonest."""
+    remarks = [r for row in summary["findings"] if row["cue"] == name for r in row["remarks"]]
+    named = [row["value"] for row in summary["decision"]["worse"] if row["attribute"] == name]
+    named += [r[key] for r in remarks for key in ("value", "highest", "lowest") if key in r]
+    named = [value for value in dict.fromkeys(named) if value in counts.index]
+    others = [value for value in counts.index if value not in named]
+    return named + others[: max(1, _MOST_VALUES - len(named))]
+
+
+def _of_attribute(
+    summary: dict[str, Any], exhibits: Exhibits, name: str, words: Wording
+) -> Picture:
+    values, classes = exhibits.values[name], [clipped(words.label(y), 24) for y in exhibits.classes]
     counts = pd.Series(values[values != ""]).value_counts()
-    shown = sorted(counts.index[:_MOST_VALUES])
-    rows = np.flatnonzero(np.isin(values, shown))
-    y, text, chances = exhibits.codes[rows], values[rows], exhibits.chances[rows]
-    cells = {
-        v: {classes[code]: chances[(text == v) & (y == code)] for code in (0, 1)} for v in shown
+    shown = _values_to_show(summary, name, counts)
+    # The curves' legends have room for a number only; the boxes beside them have the names.
+    is_long = max(map(len, shown)) > _LONGEST_IN_A_LEGEND
+    keys = {
+        value: f"{i:0{len(str(len(shown)))}d}" if is_long else value
+        for i, value in enumerate(shown, 1)
     }
+    rows = np.flatnonzero(np.isin(values, shown))
+    y, chances, key = (
+        exhibits.codes[rows],
+        exhibits.chances[rows],
+        pd.Series(values[rows]).map(keys).to_numpy(str),
+    )
+    boxes, curves = {}, {}
+    for value, own in sorted(keys.items(), key=lambda item: item[1]):
+        label = textwrap.fill(f"{own}. {clipped(value, 75)}", 40) if is_long else value
+        boxes[label] = {classes[code]: chances[(key == own) & (y == code)] for code in (0, 1)}
+        curves[own] = y[key == own], chances[key == own]
+    heights = [max(1.6, 0.9 + 0.42 * len(shown)), max(3.4, 0.22 * len(shown))]
 
     def draw(figure: Any) -> None:
-        left, right = figure.subplots(1, 2, width_ratios=[1, 1.25])
+        top, bottom = figure.subfigures(2, height_ratios=heights)
+        ScoreDisplay(boxes, None if np.isnan(exhibits.cut) else exhibits.cut).plot(
+            ax := top.subplots()
+        )
+        ax.set_yticks(range(len(boxes)), map(plain, boxes))
+        left, right = bottom.subplots(1, 2)
         if 0 < y.sum() < len(y):
-            SubgroupRocDisplay.from_predictions(y, exhibits.scores[rows], text, ax=left)
-        ScoreDisplay(cells, exhibits.cut).plot(right)
+            SubgroupRocDisplay.from_predictions(y, exhibits.scores[rows], key, ax=left)
+        if summary["calibration"]:
+            GroupCalibrationDisplay(curves).plot(right).ax_.set_aspect("equal")
+        else:
+            right.remove()
 
-    some = f" The {len(shown)} commonest values are shown." * (len(shown) < len(counts))
+    some = f" Of {len(counts)} values, those that the report names and the commonest are shown."
     return picture(
         draw,
-        3.9,
-        f"By {words.cue(name)}: the ROC curve within each value, and the spread of the "
-        f"{classes[1]} score for each value and label. The table above has their figures.{some}",
+        sum(heights),
+        f"By {words.cue(name)}: the spread of the {classes[1]} score for each value and label, and "
+        f"below, the ROC curve{' and the calibration' * bool(summary['calibration'])} within each "
+        "value." + some * (len(shown) < len(counts)),
     )
 
 

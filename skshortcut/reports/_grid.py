@@ -4,82 +4,108 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut.reports._wording import Wording, counted, joined
+from skshortcut.exceptions import Code
+from skshortcut.reports._first_page import how_read
+from skshortcut.reports._headline import Summary, reasons
+from skshortcut.reports._wording import Wording, counted, joined, sentence
 
 _MOST_NAMED = 3
+_STATUSES = {
+    "flagged": "flagged",
+    "open": "left open",
+    "no_verdict": "without a verdict",
+    "clear": "cleared",
+}
 
 
-def narrate_findings(summary: dict[str, Any], title: str | None) -> dict[str, Any]:
+def narrate_findings(summary: Summary, title: str | None) -> Summary:
     """Add the grid and the first page to the narrated audits of several findings."""
-    audits = summary["audits"]
-    largest = max(audits.values(), key=lambda summary: summary["checks"]["n_images"])
-    verdicts = {name: {row["cue"]: row for row in own["findings"]} for name, own in audits.items()}
-    rows = [row for own in verdicts.values() for row in own.values()]
-    attributes = [row["attribute"] for row in largest["harm"]]
-    cues = list(
-        dict.fromkeys(attributes + [r["cue"] for r in rows if r["evidence"] == "intervention"])
-    )
+    audits, names = summary["audits"], summary["finding_names"]
+    largest = max(audits.values(), key=lambda own: own["checks"]["n_images"])
+    rows = [row for own in audits.values() for row in own["findings"]]
+    cues = [row["attribute"] for row in largest["harm"]]
+    cues += [
+        row["cue"] for row in rows if row["evidence"] == "intervention" or row["kind"] == "pair"
+    ]
+    statuses = {
+        name: audits[name]["first_page"]["status"] if name in audits else "no_verdict"
+        for name in names
+    }
+    cautions = [
+        text
+        for own in (largest, *audits.values())
+        for text, problem in zip(own["checks"]["warnings"], own["checks"]["problems"], strict=True)
+        if own is largest or problem["code"] == Code.LABEL_MISSED
+    ]
     summary = summary | {
         "title": title or largest["title"],
         "attribute_names": largest["attribute_names"],
-        "cues": cues,
+        "cues": list(dict.fromkeys(cues)),
+        "statuses": dict(sorted(statuses.items(), key=lambda item: list(_STATUSES).index(item[1]))),
         "grid": {
-            name: {cue: row["verdict"] for cue, row in own.items()}
-            for name, own in verdicts.items()
+            name: {row["cue"]: row["verdict"] for row in own["findings"]}
+            for name, own in audits.items()
         },
-        "warnings": [*largest["checks"]["warnings"], *filter(None, [largest["left_out"]])],
+        "warnings": [*dict.fromkeys(cautions), *filter(None, [largest["left_out"]])],
         "limits": largest["limits"],
     }
-    return summary | {"first_page": _first_page(summary, largest["checks"])}
+    return summary | {"first_page": _first_page(summary, largest)}
 
 
-def _first_page(summary: dict[str, Any], checks: dict[str, Any]) -> dict[str, Any]:
+def _first_page(summary: Summary, largest: Summary) -> dict[str, Any]:
     names, by_status = summary["finding_names"], dict[str, list[str]]()
-    for name in names:
-        own = summary["audits"].get(name)
-        by_status.setdefault(own["first_page"]["status"] if own else "no_verdict", []).append(name)
-    status = next(s for s in ("flagged", "open", "no_verdict", "clear") if s in by_status)
-    concerned = joined(names[name] for name in by_status[status])
-    if len(by_status[status]) > _MOST_NAMED:
-        concerned = f"{len(by_status[status])} of its {len(names)} findings"
-    used = [
-        c
-        for c in summary["cues"]
-        if any(v.get(c) == "evidence_of_use" for v in summary["grid"].values())
-    ]
-    cues = Wording(np.arange(2), None, summary["attribute_names"]).cues(used)
+    for name, status in summary["statuses"].items():
+        by_status.setdefault(status, []).append(name)
+    status = summary["status"]
+    concerned = (
+        by_status[status]
+        if status != "open"
+        else [n for n in names if n not in by_status.get("clear", ())]
+    )
+    shown = joined(names[name] for name in concerned)
+    if len(concerned) > _MOST_NAMED:
+        shown = f"{len(concerned)} of its {len(names)} findings"
+    gravest = max(concerned, key=lambda name: _gravity(summary["audits"].get(name)))
+    own = summary["audits"].get(gravest, largest)
+    words = Wording(np.arange(2), own["class_names"], own["attribute_names"], own["pairs"])
     headline = {
         "flagged": (
-            f"Do not rely on this model for {concerned} yet. There is evidence that it uses {cues}."
+            f"Do not rely on this model for {shown} yet. For {names[gravest]}: "
+            f"{' '.join(reasons(own, words)[:1])}"
         ),
-        "open": f"This model is not cleared. These images leave a shortcut open for {concerned}.",
-        "no_verdict": f"No verdict for {concerned}, where the model is not shown to beat chance.",
-        "clear": "Nothing found here speaks against using this model on images like these.",
+        "open": f"Not cleared for {shown}. The grid and the cautions say what is left open.",
+        "no_verdict": f"No verdict for {shown}, where the model is not shown to beat chance.",
+        "clear": f"For every finding: {own['first_page']['headline']}",
     }[status]
+    checks = largest["checks"]
     patients = f" of {counted(checks['n_groups'], 'patient')}" if checks["n_groups"] else ""
-    images = counted(checks["n_images"], "image")
-    words = {
-        "flagged": "flagged",
-        "open": "left open",
-        "no_verdict": "without a verdict",
-        "clear": "with nothing found",
-    }
-    tally = joined(f"{len(by_status[s])} {text}" for s, text in words.items() if s in by_status)
-    audits = {names[n]: summary["audits"][n] for n in by_status[status] if n in summary["audits"]}
-    gravest = max(audits, key=lambda name: _largest_loss(audits[name]), default="")
-    page = audits[gravest]["first_page"] if gravest else {}
+    tally = joined(f"{len(own)} {_STATUSES[status]}" for status, own in by_status.items())
+    reading = how_read(largest, words, ", and a finding is positive where it is present")
+    subject = (
+        f"{sentence(summary['settings']['model'])}, on "
+        f"{counted(checks['n_images'], 'image')}{patients}. {reading}"
+    )
+    figures = (
+        f"Of {counted(len(names), 'finding')}: {tally}. The grid has each one's sensitivity and "
+        "specificity."
+    )
     return {
         "status": status,
         "headline": headline,
-        "audited": f"{counted(len(names), 'finding')}, on {images}{patients}: {tally}.",
-        "answer": [],
+        "subject": subject,
+        "figures": figures,
+        "audited": f"{subject} {figures}",
     } | {
-        part: [f"For {gravest}: {text}" for text in page.get(part, [])[:1]]
-        for part in ("harm", "hurt", "next")
+        part: [f"For {names[gravest]}: {text}" for text in own["first_page"][part][:1]]
+        for part in ("answer", "harm", "hurt", "next")
     }
 
 
-def _largest_loss(audit: dict[str, Any]) -> float:
-    """The most AUC that a finding owes to one attribute."""
-    rows = [row for row in audit["harm"] if row["auc_balanced"] is not None]
-    return max((row["auc"] - row["auc_balanced"] for row in rows), default=0)
+def _gravity(audit: Summary | None) -> float:
+    """The most AUC that a finding owes to one attribute, or the least by which a group is worse."""
+    if audit is None:
+        return -1
+    losses = [
+        row["auc"] - row["auc_balanced"] for row in audit["harm"] if row["auc_balanced"] is not None
+    ]
+    return max([0, *losses, *(row["gap_low"] for row in audit["decision"]["worse"])])

@@ -59,6 +59,10 @@ def narrate(summary: dict[str, Any], words: Wording, title: str | None) -> dict[
         "checks": summary["checks"] | {"warnings": cautions},
         "class_names": [words.label(label) for label in summary["classes"]],
         "attribute_names": words.attributes,
+        "measure_names": {
+            row["measure"]: words.measure(row["measure"]).removeprefix("the ")
+            for row in summary["gaps"]
+        },
         "left_out": _LEFT_OUT[summary["source"]],
         "limits": LIMITS,
     }

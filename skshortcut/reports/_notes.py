@@ -57,6 +57,19 @@ _REMARKS = {
     "others_open": (
         "Other labels leave it open, so the cause may be more or less severe cases among {among}."
     ),
+    "others_tied": (
+        "The other labels' scores hardly vary, so the cause may be more or less severe cases "
+        "among {among}."
+    ),
+    "opposite_labels": (
+        "The two labels move opposite ways, so the model tells them apart better for some values "
+        "than for others."
+    ),
+    "coarse_covariate": (
+        "Much of that is explained by {rivals}, which has only a few grades. A finer record might "
+        "explain the rest."
+    ),
+    "not_in_every_label": "It is ruled out over all images, but not in each label on its own.",
     "rivals_may_explain": "The score follows it, but {rivals} may explain that.",
     "inseparable": "It cannot be told apart from {rivals} in these images.",
     "rivals_explain": "Allowing for {rivals}, that is no longer shown.",

@@ -23,6 +23,7 @@ class Wording:
         classes: np.ndarray,
         class_names: Any = None,
         attribute_names: Mapping[str, str] | None = None,
+        pairs: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         labels = [str(label) for label in classes.tolist()]
         given = {} if class_names is None else class_names
@@ -39,6 +40,7 @@ class Wording:
             )
         prefix = "" if classes.dtype.kind in "US" else "class "
         self.by_label = {label: names.get(label, prefix + label) for label in labels}
+        self.pairs = pairs or {}
         self.attributes = {str(key): str(name) for key, name in (attribute_names or {}).items()}
 
     def label(self, label: Any) -> str:
@@ -49,9 +51,18 @@ class Wording:
         """Name an attribute, or any other cue."""
         if name in self.attributes:
             return self.attributes[name]
+        if name in self.pairs:
+            return " combined with ".join(map(self.cue, self.pairs[name]))
         if name.endswith(" (planted)"):
             return f"the planted {name.removesuffix(' (planted)')}"
         return _REGIONS.get(name, name)
+
+    def measure(self, name: str) -> str:
+        """Name a column of figures, such as ``"auc"`` or ``"recall (3)"``."""
+        recalls = {
+            f"recall ({label})": f"the recall of {shown}" for label, shown in self.by_label.items()
+        }
+        return (recalls | {"auc": "the AUC"}).get(name, name)
 
     def cues(self, names: Iterable[str], conjunction: str = "and") -> str:
         """Name several."""
@@ -75,6 +86,7 @@ class Wording:
                 "scores for their own class" if label is None else f"{self.label(label)} scores"
             ),
             "n_images": lambda number: counted(number, "image"),
+            **dict.fromkeys(("value", "highest", "lowest"), clipped),
             "rows": lambda rows: joined(map(str, rows)),
             "sizes": lambda sizes: joined(f"“{value}” ({n:,})" for value, n in sizes.items()),
             "cells": lambda cells: joined(f"“{value}” with {self.label(y)}" for value, y in cells),
@@ -100,3 +112,14 @@ def counted(number: float, noun: str) -> str:
 def sentence(text: str) -> str:
     """Start with a capital, and leave the rest as it is."""
     return text[:1].upper() + text[1:]
+
+
+def name_scores(columns: Sequence[Any] | None, file: str = "") -> str:
+    """Name saved scores by their columns and their file, as far as those are known."""
+    named = f" {joined((f'“{clipped(str(name))}”' for name in columns), most=3)}" if columns else ""
+    return f"the saved scores{named}{f' in {file}' * bool(file)}"
+
+
+def clipped(name: str, longest: int = 60) -> str:
+    """Shorten a long name in the middle, since either end may tell it from others."""
+    return name if len(name) <= longest else f"{name[: longest // 2]}…{name[1 - longest // 2 :]}"

@@ -5,6 +5,7 @@ import pandas as pd
 from skshortcut.experiments._experiment import Benchmark, Claim, Report, Scale
 from skshortcut.experiments._job import Job
 from skshortcut.experiments._trial import Run, Trial
+from skshortcut.experiments.benchmarks._decisions import outcome_tables, outcome_trials
 from skshortcut.experiments.benchmarks._entry import entry_trials
 from skshortcut.experiments.benchmarks._known_audits import audit_trials, harder_jobs
 from skshortcut.experiments.benchmarks._known_truth import DATASETS, datasets_at, known_truth_jobs
@@ -23,7 +24,12 @@ def _jobs(scale: Scale) -> list[Job]:
 
 
 def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
-    return audit_trials(scale, runs) + entry_trials(scale) + simulated_trials(scale)
+    return (
+        audit_trials(scale, runs)
+        + entry_trials(scale)
+        + simulated_trials(scale)
+        + outcome_trials(scale)
+    )
 
 
 def _half(datasets: pd.Series) -> pd.Series:
@@ -39,21 +45,15 @@ def _shares(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     return grouped.mean().assign(cases=grouped.size()).reset_index()
 
 
-def _worst(claim: str, rates: pd.Series, holds: bool) -> Claim:
-    return Claim(
-        claim, f"{rates.min():.1%} to {rates.max():.1%} over {len(rates)} rows", bool(holds)
-    )
-
-
 def _error_claims(what: str, table: pd.DataFrame, is_used: pd.Series) -> list[Claim]:
     accused, cleared = table["evidence_of_use"][~is_used], table["cleared"][is_used]
     return [
-        _worst(
+        Claim.of_rates(
             f"{what}: an unused cue is evidence_of_use at most 5% of the time",
             accused,
             accused.max() <= _MOST_WRONG,
         ),
-        _worst(
+        Claim.of_rates(
             f"{what}: a used cue is cleared at most 5% of the time",
             cleared,
             cleared.max() <= _MOST_WRONG,
@@ -69,7 +69,7 @@ def _simulated(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Claim]]:
     found = decidable["evidence_of_use"][is_ample]
     return table, [
         *_error_claims("Simulated", decidable, is_used),
-        _worst(
+        Claim.of_rates(
             f"Simulated: with {SIZES[-1]} images, at least 95% are found",
             found,
             found.min() >= _LEAST_FOUND,
@@ -95,7 +95,7 @@ def _trained(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Claim]]:
     found = reported["evidence_of_use"][is_used & (reported["tested"] == "site")]
     return table, [
         *_error_claims("Trained", reported, is_used),
-        _worst(
+        Claim.of_rates(
             "Trained: a named, used cue is found at least 95% of the time",
             found,
             found.min() >= _LEAST_FOUND,
@@ -121,7 +121,10 @@ def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
     trained, more_claims = _trained(parts["trained"])
     table, localizer_claims = localizer_rates(runs)
     tables = {"simulated": simulated, "trained": trained, "layers": _layers(parts["layer"])}
-    return Report(table, claims + more_claims + localizer_claims, more_tables=tables)
+    outcomes, of_outcomes = outcome_tables(parts)
+    return Report(
+        table, claims + of_outcomes + more_claims + localizer_claims, more_tables=tables | outcomes
+    )
 
 
 EXPERIMENTS = {"calibration": Benchmark(_jobs, _trials, _report)}

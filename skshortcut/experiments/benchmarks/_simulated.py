@@ -12,10 +12,10 @@ from skshortcut.experiments._job import Result
 from skshortcut.experiments._trial import Trial
 
 SIZES = (40, 150, 600, 2400)
-_DRAWS = 500
+DRAWS = 500
 _MANY_CLASSES = 20
 # The rules were chosen on draws from stream 0.
-_REPORTING_STREAM = 1
+REPORTING_STREAM = 1
 
 
 @dataclass
@@ -174,7 +174,7 @@ def draw(
     }
 
 
-def simulate(tags: Mapping[str, Any], stream: int = _REPORTING_STREAM) -> Result:
+def simulate(tags: Mapping[str, Any], stream: int = REPORTING_STREAM) -> Result:
     """Return the cue's verdict in each draw."""
     situation, weight, size, form = settings = [
         tags[key] for key in ("situation", "weight", "images", "scores")
@@ -191,7 +191,7 @@ def simulate(tags: Mapping[str, Any], stream: int = _REPORTING_STREAM) -> Result
 
 def simulated_trials(scale: Scale) -> list[Trial]:
     """Return a trial for each row of the table."""
-    draws = 2 if scale.preset == "smoke" else _DRAWS
+    draws = 2 if scale.preset == "smoke" else DRAWS
     return [
         Trial(
             {"part": "simulated", "situation": name, "weight": weight}

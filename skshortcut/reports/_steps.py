@@ -1,0 +1,73 @@
+"""What the reader of an audit can do next, with what they hold."""
+
+from skshortcut.exceptions import Code
+from skshortcut.reports._headline import Summary, group_in_words
+from skshortcut.reports._notes import note
+from skshortcut.reports._wording import Wording, joined
+
+_MOST_STEPS = 3
+_MORE_IMAGES = "Audit again with more images of each class, from other patients."
+_WITHOUT_A_VERDICT = {Code.SMALL_CLASS: _MORE_IMAGES, Code.TOO_FEW_IMAGES: _MORE_IMAGES}
+# By what was audited. Only a torch module can be repaired here.
+_FOR_A_CUE = {
+    "module": (
+        "Repair the model for {cues}, on held-out images that have every value with every label. "
+        "Then compare the two models on other images."
+    ),
+    "opaque": (
+        "Ask the model's maker to train it so that {cues} says nothing of the label, and compare "
+        "the new model with this one."
+    ),
+    "scores": (
+        "Send this report to the model's maker, and ask for an audit with the model and the "
+        "images, which can tell whether it reads {cues}."
+    ),
+}
+
+
+def next_steps(summary: Summary, words: Wording) -> list[str]:
+    """List the steps, the most pressing first. There is always one."""
+    decision = summary["decision"]
+    if decision["status"] == "no_verdict":
+        usual = (
+            "Check that these scores give the AUC that the model's maker reports, then audit again."
+        )
+        return [_WITHOUT_A_VERDICT.get(summary["performance"]["code"], usual)]
+    rows = {row["cue"]: row for row in summary["findings"]}
+    used = [cue for cue, row in rows.items() if row["verdict"] == "evidence_of_use"]
+    named = [cue for cue in used if rows[cue]["kind"] in ("attribute", "pair")]
+    named += [row["attribute"] for row in decision["rests"][:1] if row["attribute"] not in named]
+    steps = ["Settle the first of the cautions, and audit again."] * bool(decision["problems"])
+    if named:
+        steps.append(_FOR_A_CUE[summary["source"]].format(cues=words.cues(named)))
+    elif used:
+        steps.append(
+            "Remove the cue from the images, or have the model trained with it on every label "
+            "alike."
+        )
+    steps += [
+        f"Have a person review the errors {group_in_words(row, words)}, and do not rely on the "
+        "model there."
+        for row in decision["worse"][:1]
+    ]
+    if followed := [c for c in decision["open"] if rows[c]["verdict"] == "associated"]:
+        steps.append(
+            "Record how severe each case is, on a fine scale, and give that as a covariate, to "
+            f"learn whether it explains {words.cues(followed)}."
+        )
+    if not summary["has_threshold"]:
+        steps.append("Audit again with the threshold that is in use.")
+    unsettled = [cue for cue in decision["open"] if cue not in (*named, *used, *followed)]
+    for cue in unsettled[:2] if not decision["worse"] else ():
+        usual = (
+            "Collect more patients with each diagnosis for the smallest groups by "
+            f"{words.cue(cue)}."
+        )
+        steps.append(note(cue, rows[cue]["remarks"], words, "collect") or usual)
+    if leads := [row["cue"] for row in summary["leads"] if row["priority"] and not row["matches"]]:
+        steps.append(f"Look at the images of {joined(leads)}, which the score also follows.")
+    if not summary["harm"]:
+        steps.append("Audit again with the site, the scanner and other attributes of each image.")
+    return steps[:_MOST_STEPS] or [
+        "Audit again when the sites, the scanners or the patients change."
+    ]
