@@ -239,9 +239,7 @@ class ShortcutAudit(BaseAudit):
             Words for the attributes, by column.
         """
         figures = summarise(self._result, self.get_params(deep=False))
-        return narrate(
-            figures, Wording(self.classes_, class_names, attribute_names, figures["pairs"]), title
-        )
+        return narrate(figures, Wording.of(figures, class_names, attribute_names), title)
 
     def to_html(self, path: PathLike, *, thumbnails: bool = False, **names: Any) -> None:
         """Write the report as one offline file. It shows images only with ``thumbnails=True``.
@@ -249,7 +247,5 @@ class ShortcutAudit(BaseAudit):
         ``names`` are the ``title``, ``class_names`` and ``attribute_names`` of :meth:`summary`.
         """
         summary = self.summary(**names)
-        words = Wording(
-            self.classes_, summary["class_names"], summary["attribute_names"], summary["pairs"]
-        )
+        words = Wording.of(summary, summary["class_names"], summary["attribute_names"])
         write_text(report(summary, exhibits(self._result), words, thumbnails=thumbnails), path)

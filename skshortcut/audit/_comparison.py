@@ -20,7 +20,7 @@ from skshortcut.audit._ranking import compare_rankings, strata_of
 from skshortcut.audit._summary import provenance, records
 from skshortcut.reports._change import describe_change
 from skshortcut.reports._page import render
-from skshortcut.reports._wording import Wording
+from skshortcut.reports._wording import Wording, presences_among
 
 _CHANGE = ["before", "after", "difference", "difference_low", "difference_high"]
 
@@ -76,6 +76,7 @@ class AuditComparison:
             for name, v in first.attributes.items()
             if name in second.attributes
         }
+        self._presences = presences_among(shared)
         harm = {
             (name, measure): row
             for name, v in shared.items()
@@ -147,7 +148,7 @@ class AuditComparison:
     ) -> dict[str, Any]:
         """Return all results as plain data; see :meth:`ShortcutAudit.summary` for the names."""
         cases = self._seen[0].cases
-        words = Wording(self._classes, class_names, attribute_names)
+        words = Wording(self._classes, class_names, attribute_names, presences=self._presences)
         settings: dict[str, Any] = {"alpha": self._alpha}
         for side, source, threshold in zip(_CHANGE, self._sources, self._thresholds, strict=False):
             settings |= {

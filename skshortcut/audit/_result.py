@@ -21,7 +21,7 @@ from skshortcut.audit._pairs import Pair, pairs_of
 from skshortcut.audit._remarks import Remarks
 from skshortcut.audit._verdicts import Finding, findings_table, judge
 from skshortcut.reports._notes import Remark, note
-from skshortcut.reports._wording import Wording
+from skshortcut.reports._wording import Wording, presences_among
 
 
 @dataclass
@@ -109,7 +109,9 @@ class Result:
     @cached_property
     def findings(self) -> pd.DataFrame:
         words = Wording(
-            self.observations.cases.classes, pairs={n: p.names for n, p in self.pairs.items()}
+            self.observations.cases.classes,
+            pairs={name: pair.names for name, pair in self.pairs.items()},
+            presences=presences_among(self.attributes),
         )
         notes = [
             note(f.cue, own, words) for f, own in zip(self.verdicts, self.remarks, strict=True)

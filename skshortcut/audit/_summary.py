@@ -18,6 +18,7 @@ from skshortcut.audit._inputs import named_injectors
 from skshortcut.audit._result import Result
 from skshortcut.images import Preprocess
 from skshortcut.reports._figures import Exhibits
+from skshortcut.reports._wording import presences_among
 
 FORMAT_VERSION = 2
 
@@ -64,6 +65,7 @@ def summarise(result: Result, parameters: dict[str, Any]) -> dict[str, Any]:
         "findings": records(result.findings.assign(remarks=result.remarks)),
         "decision": asdict(result.decision),
         "pairs": {name: pair.names for name, pair in result.pairs.items()},
+        "presences": presences_among(result.attributes),
         "gaps": records(result.gaps),
         "calibration": records(result.calibration),
         "performance": result.performance,
@@ -89,7 +91,6 @@ def summarise(result: Result, parameters: dict[str, Any]) -> dict[str, Any]:
 def exhibits(result: Result) -> Exhibits:
     """Gather what the figures need besides the summary."""
     seen = result.observations
-    values = {name: own.text.astype(str) for name, own in result.attributes.items()}
     # A score in its own units is drawn by its rank.
     squash = special.expit if seen.meaning.knots is None else special.ndtr
     cut = np.nan if seen.cut is None else float(squash(seen.cut))
@@ -99,6 +100,6 @@ def exhibits(result: Result) -> Exhibits:
         seen.score,
         squash(seen.score),
         cut,
-        values,
+        result.attributes,
         seen.layers,
     )

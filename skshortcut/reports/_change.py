@@ -83,8 +83,9 @@ def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
             for side in ("before", "after")
         ]
     auc = next(row for row in summary["overall"] if row["measure"] == "auc")
+    both = f"The first is {names[0]}, and the second is {names[1]}."
     subject = (
-        f"The first is {names[0]}, and the second is {names[1]}. On "
+        f"{both if names[0] != names[1] else f'Both are {names[0]}.'} On "
         f"{counted(summary['n_images'], 'image')} as they are, their AUCs are {auc['before']:.2f} "
         f"and {auc['after']:.2f}. Their own "
         "audits' decisions are "

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from skshortcut._utils.attributes import Attribute
 from skshortcut.discovery._maps import Gallery
 from skshortcut.displays import (
     CueDisplay,
@@ -39,7 +40,7 @@ class Exhibits(NamedTuple):
     scores: np.ndarray
     chances: np.ndarray
     cut: float
-    values: dict[str, np.ndarray]
+    values: dict[str, Attribute]
     layers: Any
 
 
@@ -81,7 +82,9 @@ def by_group(summary: dict[str, Any], exhibits: Exhibits, words: Wording) -> lis
         if row["kind"] == "attribute" and row["cue"] not in flagged
     ]
     names = flagged + others[: max(0, _MOST_ATTRIBUTES - len(flagged))]
-    names = [name for name in names if len(exhibits.classes) == 2 and any(exhibits.values[name])]
+    names = [
+        name for name in names if len(exhibits.classes) == 2 and any(exhibits.values[name].text)
+    ]
     return [_of_attribute(summary, exhibits, name, words) for name in names]
 
 
@@ -98,13 +101,16 @@ def _values_to_show(summary: dict[str, Any], name: str, counts: pd.Series) -> li
 def _of_attribute(
     summary: dict[str, Any], exhibits: Exhibits, name: str, words: Wording
 ) -> Picture:
-    values, classes = exhibits.values[name], [clipped(words.label(y), 24) for y in exhibits.classes]
+    attribute, values = exhibits.values[name], exhibits.values[name].text.astype(str)
+    classes = [clipped(words.label(y), 24) for y in exhibits.classes]
     counts = pd.Series(values[values != ""]).value_counts()
     shown = _values_to_show(summary, name, counts)
-    # The curves' legends have room for a number only; the boxes beside them have the names.
-    is_long = max(map(len, shown)) > _LONGEST_IN_A_LEGEND
+    if attribute.numbers is not None:
+        shown.sort(key=attribute.values.index)
+    # Legends are sorted, and have room for a number only; the boxes above them have the names.
+    is_numbered = attribute.numbers is not None or max(map(len, shown)) > _LONGEST_IN_A_LEGEND
     keys = {
-        value: f"{i:0{len(str(len(shown)))}d}" if is_long else value
+        value: f"{i:0{len(str(len(shown)))}d}" if is_numbered else value
         for i, value in enumerate(shown, 1)
     }
     rows = np.flatnonzero(np.isin(values, shown))
@@ -115,7 +121,7 @@ def _of_attribute(
     )
     boxes, curves = {}, {}
     for value, own in sorted(keys.items(), key=lambda item: item[1]):
-        label = textwrap.fill(f"{own}. {clipped(value, 75)}", 40) if is_long else value
+        label = textwrap.fill(f"{own}. {clipped(value, 75)}", 40) if is_numbered else value
         boxes[label] = {classes[code]: chances[(key == own) & (y == code)] for code in (0, 1)}
         curves[own] = y[key == own], chances[key == own]
     heights = [max(1.6, 0.9 + 0.42 * len(shown)), max(3.4, 0.22 * len(shown))]

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from skshortcut.exceptions import Code
 from skshortcut.reports._first_page import how_read
 from skshortcut.reports._headline import Summary, reasons
@@ -67,12 +65,11 @@ def _first_page(summary: Summary, largest: Summary) -> dict[str, Any]:
         shown = f"{len(concerned)} of its {len(names)} findings"
     gravest = max(concerned, key=lambda name: _gravity(summary["audits"].get(name)))
     own = summary["audits"].get(gravest, largest)
-    words = Wording(np.arange(2), own["class_names"], own["attribute_names"], own["pairs"])
+    words = Wording.of(own, own["class_names"], own["attribute_names"])
+    which = f" For {names[gravest]}:" * (len(concerned) > 1)
     headline = {
-        "flagged": (
-            f"Do not rely on this model for {shown} yet. For {names[gravest]}: "
-            f"{' '.join(reasons(own, words)[:1])}"
-        ),
+        "flagged": f"Do not rely on this model for {shown} yet.{which} "
+        + " ".join(reasons(own, words)[:1]),
         "open": f"Not cleared for {shown}. The grid and the cautions say what is left open.",
         "no_verdict": f"No verdict for {shown}, where the model is not shown to beat chance.",
         "clear": f"For every finding: {own['first_page']['headline']}",

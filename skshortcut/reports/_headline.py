@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from skshortcut.reports._wording import Wording, clipped, joined, sentence
+from skshortcut.reports._wording import Wording, joined, sentence
 
 Summary = dict[str, Any]
 _QUESTIONS = {
@@ -25,8 +25,7 @@ def headline(summary: Summary, words: Wording) -> str:
         return (
             f"No shortcut was found for {words.cues(decision['required'], 'or')}, and no such "
             f"group is served worse by more than {summary['settings']['max_gap']:g}. Other cues "
-            "may "
-            "still be in use."
+            "may still be in use."
         )
     if decision["problems"]:
         return "Not cleared. A problem undermines this run; see the cautions."
@@ -88,7 +87,7 @@ def open_questions(summary: Summary, words: Wording) -> list[str]:
 
 def group_in_words(row: Mapping[str, Any], words: Wording) -> str:
     """Name the group of a row with an attribute and a value."""
-    return f"where {words.cue(row['attribute'])} is “{clipped(row['value'])}”"
+    return words.where(row["attribute"], row["value"])
 
 
 def gap_in_words(row: Mapping[str, Any], words: Wording) -> str:

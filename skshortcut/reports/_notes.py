@@ -41,8 +41,8 @@ _REMARKS = {
         "Among {among}, {scores} differ by {cue}: they are highest for “{highest}” and lowest for "
         "“{lowest}”."
     ),
-    "higher": "Among {among}, {scores} are higher where {cue} is “{value}”.",
-    "lower": "Among {among}, {scores} are lower where {cue} is “{value}”.",
+    "higher": "Among {among}, {scores} are higher {group}.",
+    "lower": "Among {among}, {scores} are lower {group}.",
     "few_edited": "It needs {fewest} patients or images.",
     "masking_moves": "Covering {cue} moves the score more than a control edit does.",
     "planting_moves": "Adding {cue} moves the score more than a control edit does.",

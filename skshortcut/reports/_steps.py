@@ -50,7 +50,8 @@ def next_steps(summary: Summary, words: Wording) -> list[str]:
         "model there."
         for row in decision["worse"][:1]
     ]
-    if followed := [c for c in decision["open"] if rows[c]["verdict"] == "associated"]:
+    followed = [cue for cue in decision["open"] if rows[cue]["verdict"] == "associated"]
+    if followed and not decision["worse"]:
         steps.append(
             "Record how severe each case is, on a fine scale, and give that as a covariate, to "
             f"learn whether it explains {words.cues(followed)}."

@@ -1,10 +1,12 @@
 """The user's names for classes and attributes, and small pieces of English."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from skshortcut._utils.attributes import Attribute
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 
@@ -13,6 +15,21 @@ _REGIONS = {
     "corners (masked)": "the corners of the image",
     "outside the anatomy (masked)": "what lies outside the anatomy",
 }
+_ABSENT_AND_PRESENT = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
+# Every image has one of these, so their 0 and 1 are codes, and no image is "without site".
+_ALWAYS_THERE = re.compile(
+    "site|source|scanner|hospital|cent(re|er)|place|sex|gender|race|view|ward|group|type", re.I
+)
+
+
+def presences_among(attributes: Mapping[str, Attribute]) -> list[str]:
+    """Name the attributes that say whether something, such as hair, is there."""
+    return [
+        name
+        for name, own in attributes.items()
+        if {value.lower() for value in own.values} in _ABSENT_AND_PRESENT
+        and not _ALWAYS_THERE.search(name)
+    ]
 
 
 class Wording:
@@ -24,6 +41,7 @@ class Wording:
         class_names: Any = None,
         attribute_names: Mapping[str, str] | None = None,
         pairs: Mapping[str, Sequence[str]] | None = None,
+        presences: Sequence[str] = (),
     ) -> None:
         labels = [str(label) for label in classes.tolist()]
         given = {} if class_names is None else class_names
@@ -40,8 +58,14 @@ class Wording:
             )
         prefix = "" if classes.dtype.kind in "US" else "class "
         self.by_label = {label: names.get(label, prefix + label) for label in labels}
-        self.pairs = pairs or {}
+        self.pairs, self.presences = pairs or {}, presences
         self.attributes = {str(key): str(name) for key, name in (attribute_names or {}).items()}
+
+    @classmethod
+    def of(cls, summary: Mapping[str, Any], class_names: Any, attribute_names: Any) -> "Wording":
+        """Return the words for an audit's summary."""
+        classes = np.array(summary["classes"])
+        return cls(classes, class_names, attribute_names, summary["pairs"], summary["presences"])
 
     def label(self, label: Any) -> str:
         """Name a class."""
@@ -56,6 +80,13 @@ class Wording:
         if name.endswith(" (planted)"):
             return f"the planted {name.removesuffix(' (planted)')}"
         return _REGIONS.get(name, name)
+
+    def where(self, name: str, value: str) -> str:
+        """Name the images that have a value."""
+        if name in self.presences and value.lower() in set.union(*_ABSENT_AND_PRESENT):
+            is_absent = value.lower() in ("0", "false", "no")
+            return f"on images {'without' if is_absent else 'with'} {self.cue(name)}"
+        return f"where {self.cue(name)} is “{clipped(value)}”"
 
     def measure(self, name: str) -> str:
         """Name a column of figures, such as ``"auc"`` or ``"recall (3)"``."""
@@ -79,6 +110,7 @@ class Wording:
         spellings: dict[str, Callable[[Any], str]] = {
             "cue": self.cue,
             "rivals": self.cues,
+            "group": lambda pair: self.where(*pair),
             "label": self.label,
             "labels": lambda labels: joined(map(self.label, labels)),
             "among": self.images,
@@ -91,6 +123,8 @@ class Wording:
             "sizes": lambda sizes: joined(f"“{value}” ({n:,})" for value, n in sizes.items()),
             "cells": lambda cells: joined(f"“{value}” with {self.label(y)}" for value, y in cells),
         }
+        if "cue" in details and "value" in details:
+            details = {**details, "group": (details["cue"], details["value"])}
         return template.format(
             **{key: spellings[key](v) if key in spellings else v for key, v in details.items()}
         )

@@ -8,6 +8,7 @@ from scans import Reader, scans
 from sklearn.metrics import roc_auc_score
 
 from skshortcut import ShortcutAudit, compare_audits
+from skshortcut.experiments.benchmarks._decisions import COMPARISONS, simulate_outcomes
 
 audit_of = ShortcutAudit.from_predictions
 
@@ -36,7 +37,8 @@ def test_a_comparison_has_the_differences_that_are_counted_directly(rng, tmp_pat
     )
     found.to_html(tmp_path / "c.html")
     assert (
-        "is better: the" in (page := (tmp_path / "c.html").read_text("utf-8")) and "<b>" not in page
+        "ranks images better: with" in (page := (tmp_path / "c.html").read_text("utf-8"))
+        and "<b>" not in page
     )
 
 
@@ -58,3 +60,35 @@ def test_audits_of_other_images_are_refused(rng):
     first, second = (ShortcutAudit(Reader()).fit(images, y, attributes) for images in (X, other))
     with pytest.raises(ValueError, match="differ in the images"):
         compare_audits(first, second)
+
+
+@pytest.mark.parametrize("situation", COMPARISONS)
+def test_only_a_real_gain_is_better(situation):
+    tags = {"part": "comparison", "situation": situation, "images": 1200, "draws": 3}
+    found = set(simulate_outcomes(tags, stream=7)["outcome"])
+    assert found == {"better"} if COMPARISONS[situation][0] else "better" not in found
+    assert situation != "one site up and one down" or found == {"mixed"}
+
+
+def test_no_rescaling_or_threshold_changes_the_outcome(rng):
+    scores, y, site = two_models(rng)
+    before = audit_of(scores[0], y, {"site": site})
+    plain = compare_audits(before, audit_of(scores[1], y, {"site": site}))
+    moved = audit_of(np.exp(scores[1]) + 5, y, {"site": site}, threshold=8)
+    pd.testing.assert_frame_equal(compare_audits(before, moved).ranking_, plain.ranking_)
+    within = roc_auc_score(y[site == 1], scores[1][site == 1])
+    assert plain.ranking_.loc[("site", "1"), "after"] == pytest.approx(within)
+
+
+def test_the_page_names_both_models_and_who_gains_and_loses(rng):
+    y, site = np.arange(2000) % 2, np.where(np.arange(2000) < 1000, "north", "south")
+    sides = {
+        name: (y - 0.5) * np.where(site == best, 3, 0.7) + rng.normal(size=2000)
+        for name, best in (("old", "north"), ("new", "south"))
+    }
+    audits = (audit_of(pd.Series(s, name=name), y, {"site": site}) for name, s in sides.items())
+    found = compare_audits(*audits).summary()
+    assert (
+        found["outcome"] == "mixed" and "“old”" in found["subject"] and "“new”" in found["subject"]
+    )
+    assert "“south”" in found["gains"][0] and "“north”" in found["losses"][0]

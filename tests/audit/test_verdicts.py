@@ -8,7 +8,7 @@ import pytest
 import torch
 from networks import export_onnx
 from numpy.testing import assert_allclose
-from scans import LESION, Reader, scans, verdicts
+from scans import LESION, Reader, scans, two_sites, verdicts
 from scipy import special, stats
 from sklearn.metrics import roc_auc_score
 from torch import nn
@@ -19,12 +19,6 @@ from skshortcut.injectors import SquareInjector
 
 audit_of = ShortcutAudit.from_predictions
 CLEARED = {"not_detected", "encoded_only"}
-
-
-def two_sites(rng, n, shift, tie=0.5):
-    y = np.arange(n) % 2
-    site = np.where(rng.random(n) < tie, y, 1 - y)
-    return 2 * y - 1 + rng.normal(size=n) + shift * (site - 0.5), y, site
 
 
 def area(shift):

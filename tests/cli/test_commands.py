@@ -29,17 +29,30 @@ def test_scores_need_no_images_and_the_config_repeats_the_run(table, monkeypatch
         table["used"], table["y"], table[["site"]], threshold=0.3
     )
     assert first["harm"][0]["auc_balanced"] == pytest.approx(direct.harm_["auc_balanced"].iloc[0])
-    assert first["title"] == 'A "b"' and "uses hospital" in first["first_page"]["headline"]
+    assert first["title"] == 'A "b"' and "differ by hospital" in first["first_page"]["headline"]
     monkeypatch.chdir("audit")
     assert main(["audit", "--config", "config.toml", "--out", "again"]) == 3
     assert summary("again/report.json") | {"written": 0} == first | {"written": 0}
     assert tomllib.loads(Path("again/config.toml").read_text())["table"] == str(tmp_path / "t.csv")
 
 
-def test_require_and_covariates(table):
-    sound = ["audit", *SCORES[:-1], "sound"]
-    assert (main([*sound, "--attributes", "rare"]), main([*sound, "--require", "rare"])) == (0, 5)
-    assert main(["audit", *SCORES, "--attributes", "site", "--covariates", "stage"]) == 0
+def test_the_exit_code_is_the_decision(table, rng):
+    many = table.sample(4000, replace=True, random_state=0).reset_index(drop=True)
+    many["sound"] = 2 * many["y"] - 1 + rng.normal(size=4000)
+    many.assign(rare=many.index < 8, sex=many.index % 2).to_csv("many.csv")
+    line = ["audit", "--table", "many.csv", "--label", "y", "--scores", "sound", "--attributes"]
+    for extra, code, status in (
+        (["sex"], 0, "clear"),
+        (["sex", "rare"], 5, "open"),
+        (["rare", "--require", "sex"], 0, "clear"),
+        (["sex", "--max-gap", "0.01"], 5, "open"),
+        (["sex", "rare", "--fail-on", "cannot_tell"], 3, "flagged"),
+    ):
+        assert (main(line + extra), summary()["first_page"]["status"]) == (code, status)
+
+
+def test_a_covariate_explains_an_attribute(table):
+    main(["audit", *SCORES, "--attributes", "site", "--covariates", "stage"])
     assert summary()["findings"][0]["verdict"] == "associated"
 
 
@@ -100,7 +113,7 @@ def test_repair_writes_a_checkpoint_that_compare_finds_better(table, capsys):
     ]
     assert main(line) == 0 and summary("compare/comparison.json")["outcome"] == "better"
     assert main(["compare", *SCORES[:-1], "sound", "used", "--attributes", "site"]) == 0
-    assert "The second model is worse" in capsys.readouterr().out
+    assert "The second model ranks images worse" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -149,10 +162,10 @@ def test_bad_configs(text, message, tmp_path, capsys):
 
 
 def test_scores_as_a_german_spreadsheet_saves_them(table, capsys):
-    assert main(["audit", *SCORES]) == 0
+    assert main(["audit", *SCORES]) == 5
     expected = summary()["performance"]["auc"]
     table.round(3).to_csv("t.csv", sep=";", decimal=",", encoding="utf-8-sig")
-    assert main(["audit", *SCORES]) == 0
+    assert main(["audit", *SCORES]) == 5
     assert summary()["performance"]["auc"] == pytest.approx(expected, abs=1e-3)
     table.assign(used=table["used"].where(table.index != 5, np.nan)).to_csv("t.csv")
     assert main(["audit", *SCORES]) == 2 and "lines 7" in capsys.readouterr().err
@@ -179,7 +192,7 @@ def test_the_command_gates_on_its_verdict(rng, tmp_path, capsys):
     command += ["--masks", "m", "--out", str(tmp_path / "out"), "--attributes", "age", "site"]
     for model, extra, code in (
         (Reader(0, 0), [], 4),
-        (Reader(0), [], 0),
+        (Reader(0), [], 5),
         (Reader(0), ["y", "--fail-on", "cannot_tell"], 3),
         (Reader(0), ["--fail-on", "cannot_tell"], 3),  # too few images to clear the age
         (Reader(0), ["--categories", "age", "--fail-on", "cannot_tell"], 3),
@@ -189,7 +202,7 @@ def test_the_command_gates_on_its_verdict(rng, tmp_path, capsys):
         torch.save(model.state_dict(), tmp_path / "w.pt")
         assert main(command + extra) == code
     torch.save(Reader(0).state_dict(), tmp_path / "w.pt")
-    assert main([*command[:-3], "--out", str(tmp_path / "bare"), "--fail-on", "cannot_tell"]) == 0
+    assert main([*command[:-3], "--out", str(tmp_path / "bare"), "--fail-on", "cannot_tell"]) == 5
     assert "no column 'scanner'" in capsys.readouterr().err
     summary = json.loads((tmp_path / "out/report.json").read_text())
     assert {"site", "outside the anatomy (masked)"} <= {

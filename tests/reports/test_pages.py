@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from scans import Reader, scans
+from scans import Reader, scans, two_sites
 
 from skshortcut import ShortcutAudit
 
@@ -59,16 +59,43 @@ def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
     assert shared == [True, True, True, False] and len(pictures[1]) == 4 + len(audit.leads_)
 
 
-audit_of = ShortcutAudit.from_predictions
-
-
-def two_sites(rng, n, shift, tie=0.5):
-    y = np.arange(n) % 2
-    site = np.where(rng.random(n) < tie, y, 1 - y)
-    return 2 * y - 1 + rng.normal(size=n) + shift * (site - 0.5), y, site
-
-
 def test_a_notebook_shows_the_answer(rng):
     scores, y, site = two_sites(rng, 400, 2, 0.8)
-    page = audit_of(scores, y, {"<i>": site})._repr_html_()
-    assert "There is evidence that it uses &lt;i&gt;" in page and "<html" not in page
+    page = ShortcutAudit.from_predictions(scores, y, {"<i>": site})._repr_html_()
+    assert "Its scores differ by &lt;i&gt; among patients" in page and "<html" not in page
+
+
+def first_page(*arguments, **options):
+    return ShortcutAudit.from_predictions(*arguments, **options).summary()["first_page"]
+
+
+def test_scores_alone_do_not_show_use_and_cannot_be_repaired(rng):
+    scores, y, site = two_sites(rng, 600, 3, 0.95)
+    page = first_page(pd.Series(scores, name="risk"), y, {"site": site}, covariates={"age": y})
+    said = json.dumps(page).lower()
+    assert "scores differ by site" in page["headline"] and not re.search("uses|repair", said)
+    assert re.search("“risk”.*class 1 as the positive class.*allows for age", page["subject"])
+    assert "all but gives the label" in page["harm"][0] and "maker" in page["next"][0]
+
+
+def test_a_clear_headline_speaks_of_shortcuts_beside_the_rates(rng):
+    scores, y, site = two_sites(rng, 4000, 0)
+    page = first_page(scores, y, {"site": site})
+    assert page["status"] == "clear" and page["headline"].startswith("No shortcut was found")
+    assert re.search(rf"sensitivity is {np.mean(scores[y == 1] >= 0):.0%} \(", page["figures"])
+    assert page["next"] and "Where site is" in page["hurt"][0]
+
+
+def test_few_images_of_a_sound_model_are_not_blamed_on_its_weights(rng):
+    y = np.arange(16) % 2
+    with pytest.warns(UserWarning, match="no verdict"):
+        page = first_page(0.5 * y + np.sin(np.arange(16)), y)
+    assert "weights" not in json.dumps(page) and "more images" in page["next"][0]
+
+
+def test_a_thing_is_present_or_absent_and_a_code_is_quoted(rng):
+    scores, y, cue = two_sites(rng, 600, 3)
+    for name, words in (("hair", "on images with hair"), ("site", "where site is “1”")):
+        page = first_page(scores, y, {name: cue})
+        assert f"scores are higher {words}." in page["answer"][0]
+    assert first_page(scores, y, {"hair": cue > 0})["hurt"][0].startswith("On images with")

@@ -56,3 +56,10 @@ IMAGES = ["--table", "t.csv", "--image", "file", "--label", "y", "--group", "pat
 
 
 SCORES = ["--table", "t.csv", "--label", "y", "--scores", "used"]
+
+
+def two_sites(rng, n, shift, tie=0.5):
+    """Logits that the label moves by 2 and the site by ``shift``, with the labels and the sites."""
+    y = np.arange(n) % 2
+    site = np.where(rng.random(n) < tie, y, 1 - y)
+    return 2 * y - 1 + rng.normal(size=n) + shift * (site - 0.5), y, site
