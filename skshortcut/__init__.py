@@ -5,6 +5,7 @@ from skshortcut.depth import DepthMonitor, PredictionDepth, ShortcutLocalizer, p
 from skshortcut.discovery import ShortcutFinder
 from skshortcut.explain import ProbeGradCAM
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
+from skshortcut.interventions import CueTransfer
 from skshortcut.probes import AttributeProbe, UsableInformation, compare_difficulty
 from skshortcut.repair import ShortcutRepair
 from skshortcut.training import TorchClassifier
@@ -13,6 +14,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AttributeProbe",
+    "CueTransfer",
     "DepthMonitor",
     "LayerFeatureExtractor",
     "LayerFeatures",

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skshortcut import (
     AttributeProbe,
+    CueTransfer,
     LayerFeatureExtractor,
     LayerFeatures,
     MultiLabelAudit,
@@ -112,6 +113,7 @@ PUBLIC = [
     ShortcutFinder(AnyWidth(1)),
     ShortcutLocalizer(),
     ShortcutRepair(AnyWidth(1), "last_layer"),
+    CueTransfer(),
 ]
 # The other checks fit on a small table with any number of classes, which these cannot take.
 WITHOUT_FITTING = [

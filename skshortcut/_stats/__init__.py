@@ -9,6 +9,7 @@ from skshortcut._stats._auc import (
     resampled_auc,
 )
 from skshortcut._stats._contrasts import MIN_UNITS, Contrast, cramers_v, find_contrasts
+from skshortcut._stats._differences import Design, Differences, severity_of
 from skshortcut._stats._divergence import (
     depth_counts,
     divergence_terms,
@@ -18,7 +19,9 @@ from skshortcut._stats._divergence import (
     welch_test,
 )
 from skshortcut._stats._estimates import (
+    UNKNOWN,
     Estimate,
+    Interval,
     bounded_interval,
     count_units,
     interval,
@@ -34,6 +37,7 @@ from skshortcut._stats._resampling import (
     bootstrap_weights,
     deal_units,
     hold_out,
+    in_turns,
     join_copies,
     stratified_folds,
 )

@@ -38,6 +38,13 @@ def deal_units(
     return fold[unit]
 
 
+def in_turns(ids: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+    """Shuffle the rows, taking the labels in turn; the order that they came in plays no part."""
+    order = np.argsort(scramble(ids, seed), kind="stable")
+    turn = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
+    return order[np.argsort(turn, kind="stable")]
+
+
 def _units_by_class(labels: np.ndarray, groups: np.ndarray | None) -> pd.Series:
     return pd.Series(np.arange(len(labels)) if groups is None else groups).groupby(labels).nunique()
 

@@ -38,6 +38,7 @@ class Association:
     coarse_covariates: list[str] = field(default_factory=list)  # that explain much of it
     has_tied_label: bool = False  # one with several values, whose scores cannot show an effect
     has_every_label: bool = True
+    unmediated: Study | None = None  # of a property, without the attributes that may act through it
 
     @property
     def is_ruled_out_in_every_label(self) -> bool:
@@ -148,11 +149,14 @@ class Associations:
             name: self._study(values, level, min_effect, by_label=False)
             for name, values in thirds.items()
         }
-        rivals, found = self.legitimate | self.followed, {}
+        causes, found = self.legitimate, {}
         for name in sorted(thirds, key=lambda name: alone[name].p_value):
-            found[name] = self._adjust(thirds[name], alone[name], rivals)
+            found[name] = self._adjust(thirds[name], alone[name], causes | self.followed)
+            if self.followed:
+                unmediated = self._adjust(thirds[name], alone[name], causes).adjusted
+                found[name] = replace(found[name], unmediated=unmediated)
             if found[name].adjusted.is_shown:
-                rivals = rivals | {name: curve(ranks[name].to_numpy(), self.n_bands)}
+                causes = causes | {name: curve(ranks[name].to_numpy(), self.n_bands)}
         return {name: found[name] for name in thirds}
 
     def _only_restates(self, rival: tuple[Attribute, Study], own: tuple[Attribute, Study]) -> bool:

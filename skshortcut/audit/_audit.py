@@ -92,6 +92,11 @@ class ShortcutAudit(BaseAudit):
         corrected ``p_value``, the ``detectable_effect`` (which would be found 80% of the time),
         ``tie_to_label``, the ``best_layer`` for decoding,
         ``images_left_out``, and a ``note``. Empty, with a warning, if the model does not perform.
+    explained_ : DataFrame
+        By attribute and aspect of :class:`~skshortcut.CueTransfer`, with ``"all"`` for them
+        together: the ``share`` of the gap in score between values that the edit reproduces, with
+        ``share_low`` and ``share_high``. It has the attributes that the score follows, if there are
+        enough images to edit. An aspect in which the images do not differ has a share of 0.
     harm_ : DataFrame
         By attribute, on the ``images`` that have a value: the ``auc`` as observed, of the attribute
         alone, within its values, and balanced; each with ``_low`` and ``_high``. The last two leave
@@ -153,7 +158,7 @@ class ShortcutAudit(BaseAudit):
     )
     group_performance_, operating_points_ = map(_part, ("group_performance", "operating_points"))
     leads_, encoding_, images_ = map(_part, ("leads", "encoding", "images"))
-    gaps_, calibration_ = map(_part, ("gaps", "calibration"))
+    gaps_, calibration_, explained_ = map(_part, ("gaps", "calibration", "explained"))
 
     @property
     def decision_(self) -> str:

@@ -209,7 +209,7 @@ class BaseAudit(SharingEstimator):
             name: Result(source.subject, seen, check_performance(seen, self.alpha), rules)
             for name, seen in self._observe(source, tasks, cases, groups_train).items()
         }
-        if performing := [r.observations for r in results.values() if r.performance.performs]:
+        if performing := [result for result in results.values() if result.performance.performs]:
             source.examine(performing)
         identifiers = {"group": cases.groups, "file": source.files}
         self._keep(results, pd.DataFrame({k: v for k, v in identifiers.items() if v is not None}))

@@ -9,6 +9,7 @@ from scipy import special
 from skshortcut._stats import cramers_v
 from skshortcut._utils.progress import Verbose
 from skshortcut.audit._associations import Association, Associations
+from skshortcut.audit._explained import Explained, explain
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._pairs import Pair
 from skshortcut.audit._shifts import Shift, measure_shift
@@ -49,17 +50,23 @@ class Effects:
     properties: dict[str, Association] = field(default_factory=dict)
     shifts: dict[str, Shift] = field(default_factory=dict)
     shift_level: float = 1.0
+    explained: dict[str, Explained] = field(default_factory=dict)
     encoding: pd.DataFrame = field(default_factory=pd.DataFrame)
     encoded: set[str] = field(default_factory=set)
     ties: dict[str, float] = field(default_factory=dict)
 
 
-def measure_effects(seen: Observations, pairs: dict[str, Pair], rules: Rules) -> Effects:
-    """Run every test."""
-    tests = Associations(seen, rules.alpha)
-    attributes = tests.of_attributes(
-        rules.level(_ATTRIBUTES, len(seen.cases.attributes)), rules.min_effect
-    )
+def measure_attributes(tests: Associations, rules: Rules) -> dict[str, Association]:
+    """Find which attributes the score follows, which is known before any image is edited."""
+    level = rules.level(_ATTRIBUTES, len(tests.seen.cases.attributes))
+    return tests.of_attributes(level, rules.min_effect)
+
+
+def measure_effects(
+    tests: Associations, attributes: dict[str, Association], pairs: dict[str, Pair], rules: Rules
+) -> Effects:
+    """Run every other test."""
+    seen = tests.seen
     # Two strong cues bend the ranks into an interaction, and are flagged without it.
     asked = {
         name: pair
@@ -83,6 +90,13 @@ def measure_effects(seen: Observations, pairs: dict[str, Pair], rules: Rules) ->
         name: measure_shift(seen, edited, rules.alpha, level, rules.min_shift)
         for name, edited in seen.edited.items()
     }
+    # These are only asked where the score already follows the attribute, so they add no flags.
+    explained = {
+        name: explain(
+            seen, edits, rules.alpha, rules.level(_EDITS, len(seen.transferred)), rules.min_shift
+        )
+        for name, edits in seen.transferred.items()
+    }
     decoded = _decode(seen, attributes, rules.seed, rules.verbose)
     encoding = pd.DataFrame({name: table["auroc"] for name, table in decoded.items()})
     z = -special.ndtri(rules.alpha / max(encoding.size, 1))
@@ -98,7 +112,9 @@ def measure_effects(seen: Observations, pairs: dict[str, Pair], rules: Rules) ->
     }
     for name, values in seen.properties.items():
         ties[name] = cramers_v((values > median_cut(values)).to_numpy(np.intp), codes)
-    return Effects(attributes, of_pairs, properties, shifts, level, encoding, encoded, ties)
+    return Effects(
+        attributes, of_pairs, properties, shifts, level, explained, encoding, encoded, ties
+    )
 
 
 def _decode(

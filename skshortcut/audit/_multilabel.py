@@ -57,7 +57,7 @@ class MultiLabelAudit(BaseAudit):
         Flagged if any finding is, clear if all are, and no verdict if none has one.
     findings_ : DataFrame
         As a ``ShortcutAudit``'s, by finding and cue.
-    harm_ : DataFrame
+    harm_, explained_ : DataFrame
         The same, by finding and attribute.
     performance_ : DataFrame
         By finding: its labelled ``images`` and ``positives``, the ``auc`` with ``low`` and
@@ -175,6 +175,7 @@ class MultiLabelAudit(BaseAudit):
             rows.append(counts | dict(results[name].performance if name in results else unlabelled))
         self.performance_ = pd.DataFrame(rows, pd.Index(list(self._labels), name="finding"))
         self.harm_ = pd.concat({name: r.harm for name, r in results.items()}, names=["finding"])
+        self.explained_ = pd.concat({n: r.explained for n, r in results.items()}, names=["finding"])
         tables = {name: result.findings for name, result in results.items()}
         self.findings_ = pd.concat(
             {n: t for n, t in tables.items() if len(t)} or tables, names=["finding"]

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from skshortcut._runtime import Classes, Meaning, Runner
-from skshortcut._stats import join_copies
+from skshortcut._stats import Interval, join_copies
 from skshortcut._utils.attributes import Attribute
 from skshortcut.discovery._leads import Leads
 from skshortcut.discovery._maps import Gallery
@@ -90,6 +90,34 @@ class Edited:
     n_unusable: int = 0
 
 
+class Example(NamedTuple):
+    """An image of the value ``source``, before and after it got the look of ``target``."""
+
+    source: str
+    target: str
+    before: np.ndarray
+    after: np.ndarray
+
+
+@dataclass(frozen=True)
+class Transferred:
+    """The margins of some rows with the look of their value's target, and with its control.
+
+    ``codes`` has every image's value, and ``margins`` has an array of shape ``(2, rows, classes)``
+    for each aspect that was found. ``visibility`` and ``captured`` are a probe's.
+    """
+
+    codes: np.ndarray
+    targets: np.ndarray
+    scored_class: int | None
+    rows: np.ndarray
+    margins: dict[str, np.ndarray]
+    visibility: Interval
+    captured: float
+    is_grey: bool
+    examples: list[Example]
+
+
 @dataclass
 class Layers:
     """What the layers of a model showed, on the sample ``rows``."""
@@ -124,6 +152,7 @@ class Observations:
     overlap: dict[str, int | None]
     edited: dict[str, Edited] = field(default_factory=dict)
     layers: Layers | None = None
+    transferred: dict[str, Transferred] = field(default_factory=dict)
 
     @cached_property
     def cases(self) -> Cases:
@@ -187,6 +216,7 @@ class Observations:
             properties=properties,
             edited={},
             layers=None,
+            transferred={},
         )
 
     def units_of(self, rows: np.ndarray) -> np.ndarray | None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._runtime import Classes
+from skshortcut._stats import in_turns
 from skshortcut._utils.progress import progress
 from skshortcut._utils.validation import require_labels
 from skshortcut.audit._checks import problems_of_input
@@ -15,15 +16,17 @@ from skshortcut.audit._layers import look_inside
 from skshortcut.audit._observations import Edited, Observations, Subject, Task
 from skshortcut.audit._properties import PROPERTIES
 from skshortcut.audit._reading import read_images
+from skshortcut.audit._result import Result
 from skshortcut.audit._shifts import is_settled
+from skshortcut.audit._transfers import Budget, transfer_looks
 from skshortcut.exceptions import InputError, Problem
 from skshortcut.features._reader import ModelReader
 from skshortcut.images import ImageFiles, open_images
 from skshortcut.images._opening import check_feature_count
 from skshortcut.images._pixels import hash_rows
 from skshortcut.interventions._edits import Edit
+from skshortcut.interventions._sample import can_be_edited
 from skshortcut.interventions._scoring import choose_donors, score_edited
-from skshortcut.probes._attribute import in_turns
 
 _FIRST_EDITED = 128  # images; the sample doubles while a verdict is open
 
@@ -55,6 +58,9 @@ class Recording:
     def score(self, tasks: Sequence[Task], seed: int) -> None:
         """Pass every image through the model."""
         self.seed, self.strata = seed, _strata(tasks)
+        self.findings = None
+        if len(tasks) > 1:
+            self.findings = np.column_stack([task.cases.codes == 1 for task in tasks]).astype(float)
         labels = tasks[0].cases.labels if self.with_depth else self.strata.clip(max=1)
         self.edits = plan_edits(self.images, labels, self.masks, self.audit.injectors)
         self.training_ids = self._ids_in_any_colour(self.X_train)
@@ -69,8 +75,9 @@ class Recording:
             self.properties, tasks[0].cases, self.reader.input_spread
         )
 
-    def examine(self, performing: Sequence[Observations]) -> None:
-        """Add the layers and the edits of a sample to the observations."""
+    def examine(self, results: Sequence[Result]) -> None:
+        """Add the layers and the edits of a sample to the results' observations."""
+        performing = [result.observations for result in results]
         order = in_turns(self.ids, self.strata, self.seed)
         order = order[np.isin(order, np.concatenate([seen.rows for seen in performing]))]
         sample, kept, read = (
@@ -90,6 +97,19 @@ class Recording:
             seen.layers = look_inside(self.reader, self.images, kept, is_own, seen, rows, self.seed)
         for name, edit in self.edits.items():
             self._edit(name, edit, order, performing)
+        if can_be_edited(self.images.first().pixels[0]):
+            self._transfer(results)
+
+    def _transfer(self, results: Sequence[Result]) -> None:
+        """Swap the looks of each attribute that a score follows."""
+        audit = self.audit
+        budget = Budget(audit.max_images, audit.min_shift, audit.alpha, self.seed)
+        for name in results[0].associations:
+            followers = [(result.observations, result.associations[name]) for result in results]
+            followers = [pair for pair in followers if pair[1].alone.is_shown]
+            followers.sort(key=lambda pair: pair[1].alone.p_value)
+            if followers:
+                transfer_looks(name, followers, self.findings, self.reader, self.images, budget)
 
     def _edit(
         self, name: str, edit: Edit, order: np.ndarray, performing: Sequence[Observations]

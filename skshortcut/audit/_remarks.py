@@ -9,6 +9,7 @@ import pandas as pd
 from skshortcut._stats import MIN_UNITS, Agreement
 from skshortcut._utils.attributes import MISSING
 from skshortcut.audit._associations import Association, scored_classes
+from skshortcut.audit._explained import ALL, Cause
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._shifts import FEWEST_EDITED, Shift
 from skshortcut.audit._verdicts import Finding
@@ -16,6 +17,7 @@ from skshortcut.reports._notes import Remark
 
 # So many patients of each of two values rule the default effect out four times in five.
 _ENOUGH_A_SIDE = 165
+_WORTH_NAMING = 0.2  # an aspect's share of a gap
 
 
 def remark(code: str, **details: Any) -> Remark:
@@ -55,6 +57,7 @@ class Remarks:
             parts = {
                 "seen": [self._seen(finding, basis)],
                 "doubt": [self._doubt(finding, basis) if basis.alone.effect else None],
+                "edit": [_of_transfer(finding)] if basis.adjusted.is_shown else [],
                 "collect": [_to_collect(basis)] if is_open else [],
                 "left_out": list(self._left_out(basis)) if finding.kind == "attribute" else [],
             }
@@ -87,6 +90,8 @@ class Remarks:
 
     def _doubt(self, finding: Finding, basis: Association) -> Remark | None:
         study, is_property = basis.adjusted, finding.kind == "property"
+        if finding.is_read:
+            return None
         if study.is_shown:
             return remark("may_be_disease") if is_property else self._of_agreement(basis)
         if basis.alone.is_shown:
@@ -152,6 +157,22 @@ class Remarks:
             yield self._among("some_labels", tested, n_images=len(known) - basis.alone.n_images)
         if basis.may_be_codes and not basis.adjusted.is_shown:
             yield remark("may_be_codes")
+
+
+def _of_transfer(finding: Finding) -> Remark | None:
+    if (explained := finding.explained) is None:
+        return None
+    if explained.cause is not Cause.READ:
+        return remark(f"look_{explained.cause.name.lower()}")
+    shares = {name: own.value for name, own in explained.shares.items() if name != ALL}
+    if not max(shares.values()) > 0:
+        return remark("look_moves")
+    ranked = sorted(shares, key=lambda name: -shares[name])
+    named = ranked[:1] + [name for name in ranked[1:] if shares[name] >= _WORTH_NAMING]
+    share = shares[named[0]] if len(named) == 1 else explained.shares[ALL].value
+    if explained.transferred.is_grey:
+        named = ["tone" if name == "colour" else name for name in named]
+    return remark("look_read", share=share, aspects=named)
 
 
 def _of_shift(shift: Shift) -> Remark | None:

@@ -8,10 +8,17 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from skshortcut._utils.attributes import Attribute
-from skshortcut.audit._associations import as_tested, n_bands
+from skshortcut.audit._associations import Association, Associations, as_tested, n_bands
 from skshortcut.audit._checks import check_data
 from skshortcut.audit._decision import Decision, decide
-from skshortcut.audit._effects import OTHER_QUESTIONS, Effects, Rules, measure_effects
+from skshortcut.audit._effects import (
+    OTHER_QUESTIONS,
+    Effects,
+    Rules,
+    measure_attributes,
+    measure_effects,
+)
+from skshortcut.audit._explained import explained_table
 from skshortcut.audit._gaps import gap_table, uneven_predictive_values
 from skshortcut.audit._groups import calibration_table, group_table, operating_points
 from skshortcut.audit._harm import auc_loss, harm_table
@@ -38,12 +45,18 @@ class Result:
         return pairs_of(self.observations.cases.attributes)
 
     @cached_property
+    def _tests(self) -> Associations:
+        return Associations(self.observations, self.rules.alpha)
+
+    @cached_property
+    def associations(self) -> dict[str, Association]:
+        return measure_attributes(self._tests, self.rules)
+
+    @cached_property
     def effects(self) -> Effects:
-        found = (
-            measure_effects(self.observations, self.pairs, self.rules)
-            if self.performance.performs
-            else Effects()
-        )
+        if not self.performance.performs:
+            return Effects()
+        found = measure_effects(self._tests, self.associations, self.pairs, self.rules)
         if self.observations.layers is not None:
             self.observations.layers.summaries = None  # large, and nothing needs them again
         return found
@@ -139,6 +152,10 @@ class Result:
     @cached_property
     def leads(self) -> pd.DataFrame:
         return leads_table(self.observations, self.attributes)
+
+    @cached_property
+    def explained(self) -> pd.DataFrame:
+        return explained_table(self.effects.explained)
 
     @property
     def encoding(self) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from skshortcut._runtime import Classes, scale_of, stated_settings
 from skshortcut._utils.validation import as_labels, listing
-from skshortcut.audit._observations import Observations, Subject, Task
+from skshortcut.audit._observations import Subject, Task
 from skshortcut.exceptions import InputError, Problem
 from skshortcut.reports._wording import name_scores
 
@@ -56,7 +56,7 @@ class SavedScores:
         """Decide the scale of the audited outputs."""
         return scale_of(outputs, self.settings["scale"], are_exclusive=are_exclusive)
 
-    def examine(self, performing: Sequence[Observations]) -> None:
+    def examine(self, results: Sequence[Any]) -> None:
         """Do nothing, since there is no model to look into."""
 
 

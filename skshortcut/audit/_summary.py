@@ -66,6 +66,7 @@ def summarise(result: Result, parameters: dict[str, Any]) -> dict[str, Any]:
         "decision": asdict(result.decision),
         "pairs": {name: pair.names for name, pair in result.pairs.items()},
         "presences": presences_among(result.attributes),
+        "explained": records(result.explained),
         "gaps": records(result.gaps),
         "calibration": records(result.calibration),
         "performance": result.performance,
@@ -102,4 +103,5 @@ def exhibits(result: Result) -> Exhibits:
         cut,
         result.attributes,
         seen.layers,
+        {name: own.examples for name, own in seen.transferred.items()},
     )

@@ -9,6 +9,7 @@ import pandas as pd
 from skshortcut._stats import Agreement
 from skshortcut.audit._associations import Association
 from skshortcut.audit._effects import Effects
+from skshortcut.audit._explained import Cause, Explained
 from skshortcut.audit._pairs import Pair
 from skshortcut.audit._shifts import Shift
 
@@ -29,6 +30,13 @@ class Finding:
     verdict: str
     basis: Association | Shift
     parts: tuple[str, ...] = ()  # the attributes that it concerns
+    explained: Explained | None = None
+
+    @property
+    def is_read(self) -> bool:
+        """Whether an attribute's verdict rests on an edit."""
+        is_moved = self.explained is not None and self.explained.cause is Cause.READ
+        return is_moved and self.verdict == "evidence_of_use"
 
     @property
     def is_unasked(self) -> bool:
@@ -41,11 +49,13 @@ def judge(effects: Effects, pairs: dict[str, Pair]) -> list[Finding]:
     findings = []
     for kind, associations in (("attribute", effects.attributes), ("property", effects.properties)):
         for name, found in associations.items():
-            verdict = _of_attribute(found) if kind == "attribute" else _of_property(found)
-            is_encoded = verdict == "not_detected" and name in effects.encoded
-            findings.append(
-                Finding(name, kind, "encoded_only" if is_encoded else verdict, found, (name,))
+            explained = effects.explained.get(name)
+            verdict = (
+                _of_attribute(found, explained) if kind == "attribute" else _of_property(found)
             )
+            if verdict == "not_detected" and name in effects.encoded:
+                verdict = "encoded_only"
+            findings.append(Finding(name, kind, verdict, found, (name,), explained))
     for name, found in effects.pairs.items():
         verdict = _of_attribute(found) if found.alone.is_shown else "cannot_tell"
         findings.append(Finding(name, "pair", verdict, found, pairs[name].names))
@@ -57,8 +67,11 @@ def judge(effects: Effects, pairs: dict[str, Pair]) -> list[Finding]:
     )
 
 
-def _of_attribute(found: Association) -> str:
+def _of_attribute(found: Association, explained: Explained | None = None) -> str:
+    # A bystander's images carry a used site's look too, so the edits do not overrule a rival.
     if found.adjusted.is_shown:
+        if explained and (explained.cause is Cause.READ or explained.is_case_mix):
+            return "associated" if explained.is_case_mix else "evidence_of_use"
         labels_agree = found.adjusted.agreement in (Agreement.SAME, Agreement.UNTESTED)
         is_unconfirmed = found.has_tied_label and found.adjusted.agreement is Agreement.UNTESTED
         return (
@@ -73,9 +86,10 @@ def _of_attribute(found: Association) -> str:
 
 
 def _of_property(found: Association) -> str:
-    if found.adjusted.is_shown:
+    studies = [found.adjusted, found.unmediated or found.adjusted]
+    if any(study.is_shown for study in studies):
         return "associated"
-    return "not_detected" if found.adjusted.is_ruled_out else "cannot_tell"
+    return "not_detected" if all(study.is_ruled_out for study in studies) else "cannot_tell"
 
 
 def _of_shift(shift: Shift) -> str:
@@ -105,7 +119,8 @@ def _numbers(finding: Finding, effects: Effects, n_images: int, alpha: float) ->
     else:
         study = basis.alone if basis.adjusted.effect is None else basis.adjusted
         effect, level = study.effect, study.level
-        row |= {"evidence": "association", "images_left_out": n_images - study.n_images}
+        row["evidence"] = "intervention" if finding.is_read else "association"
+        row["images_left_out"] = n_images - study.n_images
         row["tie_to_label"] = effects.ties[finding.cue]
         if finding.cue in effects.encoding:
             auroc = effects.encoding[finding.cue]

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--train-table",
         type=Path,
-        metavar="FILE.csv",
+        metavar="FILE",
         help="the training images, to look for overlap",
     )
     add("--scheduler", metavar="ADDRESS", help="share the images among this Dask cluster's workers")

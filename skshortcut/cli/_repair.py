@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--test-table",
         type=Path,
-        metavar="FILE.csv",
+        metavar="FILE",
         help="to compare on; default: a third of the patients",
     )
     add = parser.add_argument_group("the repair").add_argument

@@ -8,6 +8,7 @@ from skshortcut.displays._encoding import EncodingDisplay
 from skshortcut.displays._heatmaps import HeatMapDisplay
 from skshortcut.displays._performance import CorrelationDisplay, SubgroupRocDisplay
 from skshortcut.displays._scores import ScoreDisplay
+from skshortcut.displays._transfer import TransferDisplay
 
 __all__ = [
     "CorrelationDisplay",
@@ -21,4 +22,5 @@ __all__ = [
     "HeatMapDisplay",
     "ScoreDisplay",
     "SubgroupRocDisplay",
+    "TransferDisplay",
 ]

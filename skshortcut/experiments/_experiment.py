@@ -56,11 +56,18 @@ class Claim(NamedTuple):
     held: bool
 
     @classmethod
-    def of_rates(cls, claim: str, rates: pd.Series, held: bool) -> "Claim":
-        """Describe a claim about the rates in several rows."""
-        return cls(
-            claim, f"{rates.min():.1%} to {rates.max():.1%} over {len(rates)} rows", bool(held)
-        )
+    def at_most(cls, claim: str, rates: pd.Series, most: float) -> "Claim":
+        """Judge a claim that no row's rate is above a target."""
+        return cls(f"{claim}: at most {most:.0%}", _span(rates), bool(rates.max() <= most))
+
+    @classmethod
+    def at_least(cls, claim: str, rates: pd.Series, least: float) -> "Claim":
+        """Judge a claim that no row's rate is below a target."""
+        return cls(f"{claim}: at least {least:.0%}", _span(rates), bool(rates.min() >= least))
+
+
+def _span(rates: pd.Series) -> str:
+    return f"{rates.min():.1%} to {rates.max():.1%} over {len(rates)} rows"
 
 
 @dataclass

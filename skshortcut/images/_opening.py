@@ -18,7 +18,7 @@ from skshortcut._utils.seeds import private_randomness
 from skshortcut.exceptions import DataWarning
 from skshortcut.images._files import ImageFiles
 from skshortcut.images._items import ItemImages, loader_images, stream_images
-from skshortcut.images._pixels import as_array
+from skshortcut.images._pixels import as_array, from_unit_range
 from skshortcut.images._source import ArrayImages, Images
 
 
@@ -119,6 +119,20 @@ def _warn_if_random(images: Images) -> None:
             DataWarning,
             stacklevel=4,
         )
+
+
+def given_like(X: Any, opened: Images, changed: Images) -> Any:
+    """Give changed images back as an array or a tensor, if ``X`` was one, and else lazily."""
+    if not isinstance(opened, ArrayImages) or X is opened:
+        return changed
+    array = np.concatenate(
+        [
+            from_unit_range(opened.like_input(np.asarray(batch.pixels)), opened.array.dtype)
+            for batch in changed.batches(256)
+        ]
+    )
+    array = np.ascontiguousarray(array)
+    return torch.from_numpy(array).to(X.device, X.dtype) if isinstance(X, torch.Tensor) else array
 
 
 def check_feature_count(estimator: Any, images: Images, *, reset: bool) -> None:

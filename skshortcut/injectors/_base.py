@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted
@@ -22,8 +21,7 @@ from skshortcut._utils.validation import (
     require_labels,
 )
 from skshortcut.images import Images, open_images
-from skshortcut.images._opening import check_feature_count
-from skshortcut.images._pixels import from_unit_range
+from skshortcut.images._opening import check_feature_count, given_like
 from skshortcut.images._source import ArrayImages, Batch
 
 NO_CUE = -1
@@ -156,11 +154,12 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Return training images, in which the cue follows the label."""
         images, codes = self._fit(X, y)
-        return _deliver(_Planted(self, images, codes=codes), X)
+        return given_like(X, images, _Planted(self, images, codes=codes))
 
     def transform(self, X: Any) -> Any:
         """Return test images, in which the cue ignores the label."""
-        return _deliver(_Planted(self, self._open(X)), X)
+        images = self._open(X)
+        return given_like(X, images, _Planted(self, images))
 
     def inject(self, X: Any, y: Any = None, cue: Any = None) -> Bunch:
         """Plant cues, and say where.
@@ -192,7 +191,9 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         masks = _Masks(planted)
         is_eager = isinstance(images, ArrayImages)
         return Bunch(
-            images=_deliver(planted, X), cue=cues, masks=np.stack(masks[:]) if is_eager else masks
+            images=given_like(X, images, planted),
+            cue=cues,
+            masks=np.stack(masks[:]) if is_eager else masks,
         )
 
     def _open(self, X: Any) -> Images:
@@ -306,18 +307,3 @@ class _Masks(Sequence[np.ndarray]):
             for _, mask in self.planted.plant(batch, index[batch.rows])
         ]
         return masks if np.ndim(rows) else masks[0]
-
-
-def _deliver(planted: _Planted, X: Any) -> Any:
-    """Give an array or tensor back as one like it, and anything else lazily."""
-    source = planted.source
-    if not isinstance(source, ArrayImages) or X is source:
-        return planted
-    array = np.concatenate(
-        [
-            from_unit_range(source.like_input(np.asarray(batch.pixels)), source.array.dtype)
-            for batch in planted.batches(256)
-        ]
-    )
-    array = np.ascontiguousarray(array)
-    return torch.from_numpy(array).to(X.device, X.dtype) if isinstance(X, torch.Tensor) else array

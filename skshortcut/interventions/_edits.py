@@ -13,7 +13,7 @@ from skshortcut.injectors import BaseInjector
 from skshortcut.interventions._regions import Region, borders, corners, outside
 
 Pictures = list[np.ndarray]
-Design = Literal["masked", "planted", "planted by class"]
+Design = Literal["masked", "planted", "planted by class", "transferred"]
 _SURROUNDINGS = 2  # pixels around a cue, from which its place is filled in
 
 
@@ -23,7 +23,8 @@ class Edit:
 
     A ``"masked"`` edit gives pairs: a region replaced, then its control replaced. ``"planted"``
     gives the cue, then its control. ``"planted by class"`` gives each class's cue, and each is the
-    control of the others. ``usable`` marks the rows that can be edited, if not all can.
+    control of the others. ``"transferred"`` gives pairs too: another value's look, then its
+    control. ``usable`` marks the rows that can be edited, if not all can.
     """
 
     design: Design

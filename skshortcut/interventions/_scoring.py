@@ -24,21 +24,25 @@ def choose_donors(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def score_edited(
-    reader: ModelReader, edit: Edit, images: Images, rows: np.ndarray, donors: np.ndarray
+    reader: ModelReader,
+    edit: Edit,
+    images: Images,
+    rows: np.ndarray,
+    donors: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return outputs of shape ``(versions, rows, outputs)``."""
     # A planted cue is measured in the stored image's pixels, so that must keep its size.
-    preprocess = reader.description.preprocess if edit.design == "masked" else None
+    preprocess = None if edit.design.startswith("planted") else reader.description.preprocess
     size, parts = reader.batch_size, []
     if shrunk_size(images.first().pixels[0], preprocess) is None:
         size, preprocess = max(1, images.how_many_fit(4 * size) // 4), None
-    batches = zip(
-        *(_in_steps(images.take(r), size, preprocess) for r in (rows, donors)), strict=True
-    )
+    sources = [rows] if donors is None else [rows, donors]
+    batches = zip(*(_in_steps(images.take(own), size, preprocess) for own in sources), strict=True)
     bar = progress(label="Editing", verbose=reader.verbose, total=len(rows), unit="image")
     with bar, reader.passing() as score:
-        for batch, given in batches:
-            versions = edit.versions(list(batch.pixels), list(given.pixels), rows[batch.rows])
+        for batch, *given in batches:
+            donated = list(given[0].pixels) if given else []
+            versions = edit.versions(list(batch.pixels), donated, rows[batch.rows])
             parts.append([score(Batch(batch.rows, stacked_if_alike(v), None)) for v in versions])
             bar.update(len(batch.pixels))
     return np.concatenate(parts, axis=1)

@@ -16,6 +16,7 @@ from skshortcut._stats import (
     Estimate,
     auc,
     find_contrasts,
+    in_turns,
     join_copies,
     standard_error,
 )
@@ -144,13 +145,6 @@ def as_values(attribute: Any, n_samples: int, name: str = "attribute") -> np.nda
 def median_cut(column: pd.Series) -> float:
     """Return the median or, if no value is above that, the next value down."""
     return min(column.median(), column[column < column.max()].max())
-
-
-def in_turns(ids: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
-    """Shuffle the rows, taking the labels in turn; the order that they came in plays no part."""
-    order = np.argsort(scramble(ids, seed), kind="stable")
-    turn = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
-    return order[np.argsort(turn, kind="stable")]
 
 
 def sample_by_label(ids: np.ndarray, labels: np.ndarray, most: int, seed: int) -> np.ndarray:

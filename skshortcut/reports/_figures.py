@@ -20,19 +20,21 @@ from skshortcut.displays import (
     HeatMapDisplay,
     ScoreDisplay,
     SubgroupRocDisplay,
+    TransferDisplay,
 )
 from skshortcut.displays._axes import plain
 from skshortcut.images import open_images
 from skshortcut.reports._wording import Wording, clipped
 
 _MOST_ATTRIBUTES, _MOST_VALUES = 4, 6
+_SHARES = ["share", "share_low", "share_high"]
 _WIDTH, _LONGEST_IN_A_LEGEND = 8.5, 14
 
 
 class Exhibits(NamedTuple):
     """By image: the code of its class, its score, that in 0..1 and each attribute's value.
 
-    ``layers`` has any heat maps and galleries.
+    ``layers`` has any heat maps and galleries, and ``examples`` each attribute's edited images.
     """
 
     classes: np.ndarray
@@ -42,6 +44,7 @@ class Exhibits(NamedTuple):
     cut: float
     values: dict[str, Attribute]
     layers: Any
+    examples: dict[str, Any]
 
 
 class Picture(NamedTuple):
@@ -147,6 +150,30 @@ def _of_attribute(
         f"By {words.cue(name)}: the spread of the {classes[1]} score for each value and label, and "
         f"below, the ROC curve{' and the calibration' * bool(summary['calibration'])} within each "
         "value." + some * (len(shown) < len(counts)),
+    )
+
+
+def of_transfers(
+    summary: dict[str, Any], examples: Mapping[str, Any], words: Wording
+) -> list[Picture]:
+    """Draw each aspect's share of an attribute's gap and, if there are any, its edited images."""
+    table = pd.DataFrame(summary["explained"], columns=["attribute", "aspect", *_SHARES])
+    pictures = []
+    for name, own in table.groupby("attribute", sort=False):
+        shares = own.set_index("aspect")[_SHARES].astype(float)
+        if shares["share"].fillna(0).any():
+            display = TransferDisplay(shares, examples.get(name, ()))
+            pictures.append(_of_transfer(display, words.cue(name)))
+    return pictures
+
+
+def _of_transfer(display: TransferDisplay, name: str) -> Picture:
+    shown = " Below, images as they are and with all of the other value's look."
+    return picture(
+        lambda figure: display.plot(figure.subplots()),
+        display.size[1] * _WIDTH / display.size[0],
+        f"The share of the gap in score by {name} that each kind of edit reproduces, with its "
+        f"interval.{shown * bool(display.examples)}",
     )
 
 

@@ -86,7 +86,10 @@ def _answer(summary: Summary, words: Wording) -> list[str]:
     decision = summary["decision"]
     asked = [row for row in summary["findings"] if row["kind"] != "property"]
     moved = [row for row in asked if row["verdict"] in ("evidence_of_use", "associated")]
-    said = [note(row["cue"], row["remarks"], words, "seen", "doubt") for row in moved[:_MOST_CUES]]
+    said = [
+        note(row["cue"], row["remarks"], words, "seen", "doubt", "edit")
+        for row in moved[:_MOST_CUES]
+    ]
     if any(
         row["verdict"] == "evidence_of_use" and row["evidence"] == "association" for row in moved
     ):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from skshortcut.reports._notes import note
 from skshortcut.reports._wording import Wording, joined, sentence
 
 Summary = dict[str, Any]
@@ -46,8 +47,10 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
     failed = [row for row in summary["findings"] if row["cue"] in decision["failed"]]
     used = [row for row in failed if row["verdict"] == "evidence_of_use"]
     said = []
-    if read := [row["cue"] for row in used if row["evidence"] == "intervention"]:
-        said.append(f"Edited images show that it reads {words.cues(read)}.")
+    if read := [row for row in used if row["evidence"] == "intervention"]:
+        what = [note(row["cue"], row["remarks"], words, "edit") for row in read]
+        shown = f"Edited images show that it reads {words.cues(row['cue'] for row in read)}."
+        said.append(" ".join([shown, *filter(None, what)][:2]))
     if followed := [row["cue"] for row in used if row["evidence"] == "association"]:
         said.append(
             f"Its scores differ by {words.cues(followed)} among patients with the same diagnosis."

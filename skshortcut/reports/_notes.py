@@ -76,6 +76,20 @@ _REMARKS = {
     "small": "The score does move with it, but by less than the size that counts.",
     "borderline": "The score does move with it, by about the size that counts.",
     "hint": "There is a hint of an effect among {among}.",
+    # What came of giving images another value's look.
+    "look_read": "About {share} of the gap in score by {cue} comes from {aspects}.",
+    "look_moves": "Another value's look moves an image's score more than a control edit does.",
+    "look_invisible": (
+        "The images hardly show {cue} apart from the disease, so the gap is put down to case mix."
+    ),
+    "look_unmoved": (
+        "Giving images another value's look fools a test for {cue} and does not reproduce the gap, "
+        "so that is put down to case mix."
+    ),
+    "look_not_captured": (
+        "The images show {cue} in a way that no edit could copy, so this rests on the scores alone."
+    ),
+    "look_open": "Editing the images did not settle the cause, so this rests on the scores alone.",
     # What to collect.
     "give_masks": "To tell the two apart, pass masks of the anatomy or an injector for the cue.",
     "collect": "Collect about {number:,} more {unit}s.",

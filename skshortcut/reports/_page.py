@@ -35,6 +35,9 @@ def report(
         "report.html",
         **summary,
         group_pictures=_figures.by_group(summary, exhibits, words),
+        transfer_pictures=_figures.of_transfers(
+            summary, exhibits.examples if thumbnails else {}, words
+        ),
         lead_pictures=_figures.of_leads(galleries, words),
         layer_pictures=_figures.of_layers(summary, exhibits.layers, thumbnails=thumbnails),
     )

@@ -15,6 +15,12 @@ _REGIONS = {
     "corners (masked)": "the corners of the image",
     "outside the anatomy (masked)": "what lies outside the anatomy",
 }
+_ASPECTS = {
+    "tone": "brightness and contrast",
+    "texture": "sharpness or noise",
+    "layout": "something at a fixed place, such as a mark or a frame",
+    "patch": "a small mark that moves",
+}
 _ABSENT_AND_PRESENT = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
 # Every image has one of these, so their 0 and 1 are codes, and no image is "without site".
 _ALWAYS_THERE = re.compile(
@@ -110,6 +116,8 @@ class Wording:
         spellings: dict[str, Callable[[Any], str]] = {
             "cue": self.cue,
             "rivals": self.cues,
+            "share": lambda share: f"{min(round(20 * share) / 20, 1):.0%}",
+            "aspects": lambda names: " and from ".join(_ASPECTS.get(name, name) for name in names),
             "group": lambda pair: self.where(*pair),
             "label": self.label,
             "labels": lambda labels: joined(map(self.label, labels)),

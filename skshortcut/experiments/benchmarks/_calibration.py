@@ -2,14 +2,16 @@
 
 import pandas as pd
 
-from skshortcut.experiments._experiment import Benchmark, Claim, Report, Scale
+from skshortcut.experiments._experiment import Benchmark, Claim, Report, Scale, where
 from skshortcut.experiments._job import Job
 from skshortcut.experiments._trial import Run, Trial
 from skshortcut.experiments.benchmarks._decisions import outcome_tables, outcome_trials
 from skshortcut.experiments.benchmarks._entry import entry_trials
+from skshortcut.experiments.benchmarks._explanations import explanation_table, explanation_trials
 from skshortcut.experiments.benchmarks._known_audits import audit_trials, harder_jobs
 from skshortcut.experiments.benchmarks._known_truth import DATASETS, datasets_at, known_truth_jobs
 from skshortcut.experiments.benchmarks._localizer_rates import localizer_rates
+from skshortcut.experiments.benchmarks._looks import look_jobs
 from skshortcut.experiments.benchmarks._simulated import SIZES, UNDECIDABLE, simulated_trials
 
 _OUTCOMES = ["evidence_of_use", "associated", "cannot_tell", "cleared", "no verdict"]
@@ -20,12 +22,14 @@ _MOST_WRONG, _LEAST_FOUND = 0.05, 0.95
 
 def _jobs(scale: Scale) -> list[Job]:
     small = [job for name in datasets_at(scale) for job in known_truth_jobs(scale, name)]
-    return small + harder_jobs(scale)
+    looks = [job for name in datasets_at(scale) for job in look_jobs(scale, name)]
+    return small + harder_jobs(scale) + looks
 
 
 def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
     return (
-        audit_trials(scale, runs)
+        audit_trials(scale, where(runs, look=None))
+        + explanation_trials(scale, runs)
         + entry_trials(scale)
         + simulated_trials(scale)
         + outcome_trials(scale)
@@ -48,16 +52,8 @@ def _shares(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 def _error_claims(what: str, table: pd.DataFrame, is_used: pd.Series) -> list[Claim]:
     accused, cleared = table["evidence_of_use"][~is_used], table["cleared"][is_used]
     return [
-        Claim.of_rates(
-            f"{what}: an unused cue is evidence_of_use at most 5% of the time",
-            accused,
-            accused.max() <= _MOST_WRONG,
-        ),
-        Claim.of_rates(
-            f"{what}: a used cue is cleared at most 5% of the time",
-            cleared,
-            cleared.max() <= _MOST_WRONG,
-        ),
+        Claim.at_most(f"{what}: an unused cue is evidence_of_use", accused, _MOST_WRONG),
+        Claim.at_most(f"{what}: a used cue is cleared", cleared, _MOST_WRONG),
     ]
 
 
@@ -69,11 +65,7 @@ def _simulated(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Claim]]:
     found = decidable["evidence_of_use"][is_ample]
     return table, [
         *_error_claims("Simulated", decidable, is_used),
-        Claim.of_rates(
-            f"Simulated: with {SIZES[-1]} images, at least 95% are found",
-            found,
-            found.min() >= _LEAST_FOUND,
-        ),
+        Claim.at_least(f"Simulated: a cue is found with {SIZES[-1]} images", found, _LEAST_FOUND),
     ]
 
 
@@ -95,11 +87,7 @@ def _trained(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Claim]]:
     found = reported["evidence_of_use"][is_used & (reported["tested"] == "site")]
     return table, [
         *_error_claims("Trained", reported, is_used),
-        Claim.of_rates(
-            "Trained: a named, used cue is found at least 95% of the time",
-            found,
-            found.min() >= _LEAST_FOUND,
-        ),
+        Claim.at_least("Trained: a named, used cue is found", found, _LEAST_FOUND),
     ]
 
 
@@ -119,11 +107,14 @@ def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
     parts = dict(list(rows.groupby("part")))
     simulated, claims = _simulated(parts["simulated"])
     trained, more_claims = _trained(parts["trained"])
-    table, localizer_claims = localizer_rates(runs)
+    table, localizer_claims = localizer_rates(where(runs, look=None))
     tables = {"simulated": simulated, "trained": trained, "layers": _layers(parts["layer"])}
+    tables["edits"], of_edits = explanation_table(parts["look"])
     outcomes, of_outcomes = outcome_tables(parts)
     return Report(
-        table, claims + of_outcomes + more_claims + localizer_claims, more_tables=tables | outcomes
+        table,
+        claims + of_outcomes + more_claims + of_edits + localizer_claims,
+        more_tables=tables | outcomes,
     )
 
 

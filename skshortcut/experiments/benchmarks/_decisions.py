@@ -293,12 +293,6 @@ def outcome_tables(
         ),
         "An estimate's interval covers the truth": (estimates[covered].stack(), _LEAST_COVERED),
     }
-    claims = [
-        Claim.of_rates(f"{text} at most {_MOST_WRONG:.0%} of the time", r, r.max() <= _MOST_WRONG)
-        for text, r in at_most.items()
-    ]
-    claims += [
-        Claim.of_rates(f"{text} at least {least:.0%} of the time", r, r.min() >= least)
-        for text, (r, least) in at_least.items()
-    ]
+    claims = [Claim.at_most(text, rates, _MOST_WRONG) for text, rates in at_most.items()]
+    claims += [Claim.at_least(text, *target) for text, target in at_least.items()]
     return {"decisions": decisions, "comparisons": changes, "estimates": estimates}, claims

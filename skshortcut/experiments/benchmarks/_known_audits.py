@@ -21,7 +21,7 @@ from skshortcut.experiments.benchmarks._known_truth import (
     harm,
     images_of,
 )
-from skshortcut.images import open_images
+from skshortcut.experiments.benchmarks._models import scorer
 from skshortcut.injectors import BaseInjector, CurveInjector
 
 NIH, TEN_CLASSES = "nih_pneumothorax", "cifar10, ten classes, pretrained"
@@ -101,9 +101,7 @@ def audit(tags: Mapping[str, Any], run: Run, data: Split, judge: Run | None = No
     (model, preprocess), rng = run.model(), np.random.default_rng(tags["seed"])
     y, site = np.asarray(data.y), np.asarray(data.cue)
     if judge is not None:
-        with torch.no_grad():
-            pixels = torch.from_numpy(open_images(data.X).first(len(y)).pixels)
-            gravity = judge.model()[0](pixels).diff(dim=1)[:, 0].numpy()
+        gravity = scorer(judge)(data.X)
         site = np.where(y == 1, gravity > np.median(gravity[y == 1]), rng.random(len(y)) < 0.5)
     bystander = np.where(rng.random(len(y)) < 0.7, site, 1 - site)
     found = ShortcutAudit(

@@ -1,6 +1,6 @@
 """Images and models that the benchmarks of the finder and of the repair share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +14,10 @@ from sklearn.preprocessing import StandardScaler
 from skshortcut.datasets import select
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Job, KeptJob, Result, Split
+from skshortcut.experiments._trial import Run
 from skshortcut.experiments.benchmarks._known_truth import CUES, images_of
 from skshortcut.features import LayerFeatureExtractor
-from skshortcut.images import to_bytes
+from skshortcut.images import open_images, to_bytes
 
 _TINT = np.array([10, -16, 10])  # magenta, since photographs vary too much from warm to cool
 
@@ -97,3 +98,15 @@ def scores_of(model: Any, preprocess: Any, X: Any) -> np.ndarray:
     """Return a two-class ResNet's log odds."""
     extractor = LayerFeatureExtractor(model, "fc", preprocess=preprocess, verbose=False)
     return np.diff(np.asarray(extractor.fit_transform(X)))[:, 0]
+
+
+def scorer(run: Run) -> Callable[[Any], np.ndarray]:
+    """Return a function from images to the log odds of a kept model that takes bare pixels."""
+    model = run.model()[0]
+
+    @torch.no_grad()
+    def score(X: Any) -> np.ndarray:
+        outputs = [model(torch.as_tensor(batch.pixels)) for batch in open_images(X).batches()]
+        return torch.cat(outputs).diff(dim=1)[:, 0].numpy()
+
+    return score

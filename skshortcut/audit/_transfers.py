@@ -1,0 +1,182 @@
+"""Which images get which value's look, and what the model makes of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from skshortcut._stats import MIN_UNITS, Design, count_units, in_turns
+from skshortcut._utils.attributes import MISSING, Attribute
+from skshortcut.audit._associations import Association, scored_classes
+from skshortcut.audit._explained import ALL, explain
+from skshortcut.audit._observations import Example, Observations, Transferred
+from skshortcut.features._reader import ModelReader
+from skshortcut.images import Images
+from skshortcut.images._shrinking import thumbnail
+from skshortcut.interventions._edits import Edit, Pictures
+from skshortcut.interventions._judging import FEWEST_IN_A_CELL, Judged, cross_fit
+from skshortcut.interventions._sample import Sample, label_columns
+from skshortcut.interventions._scoring import score_edited
+
+_MOST_LEARNED, _FIRST_EDITED, _PASSES = 800, 64, 2
+_MOST_LOOKS, _FEWEST_OF_A_LOOK, _N_EXAMPLES = 6, 40, 3
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What the edits of one attribute may cost, and when they have shown enough."""
+
+    max_images: int
+    min_shift: float
+    alpha: float
+    seed: int
+
+
+def transfer_looks(
+    name: str,
+    followers: Sequence[tuple[Observations, Association]],
+    labels: np.ndarray | None,
+    reader: ModelReader,
+    images: Images,
+    budget: Budget,
+) -> None:
+    """Add an attribute's edits to the observations whose scores follow it.
+
+    They share one set of edits, which the first chooses. ``labels`` has a column for each finding,
+    if there are several.
+    """
+    leader, association = followers[0]
+    values, targets = _looks_to_compare(leader, association)
+    classes = leader.cases.codes
+    order = in_turns(
+        np.asarray(leader.ids), classes * (len(targets) + 1) + values.codes + 1, budget.seed
+    )
+    order = order[values.codes[order] != MISSING][: min(_MOST_LEARNED, budget.max_images)]
+    codes = np.full(len(images), MISSING)
+    codes[leader.rows] = values.codes
+    if not _has_enough(leader, order, values.codes, targets):
+        return
+    sample = Sample.read(
+        images.take(leader.rows[order]),
+        values.codes[order],
+        classes[order],
+        label_columns(classes[order]) if labels is None else labels[leader.rows[order]],
+        leader.units_of(order),
+        len(targets),
+    )
+    judged = cross_fit(sample, targets, budget.seed, budget.alpha)
+    rows, halves = leader.rows[order[: len(sample.codes)]], np.zeros(len(images), dtype=int)
+    halves[rows] = judged.halves
+    counts = pd.crosstab(classes, values.codes).reindex(columns=range(len(targets)), fill_value=0)
+    is_comparable = counts.stack().loc[
+        list(zip(sample.classes, targets[sample.codes], strict=True))
+    ]
+    usable = np.flatnonzero(is_comparable.to_numpy() >= FEWEST_IN_A_CELL)
+    aspects = judged.aspects + [ALL] * (len(judged.aspects) > 1)
+    examples = _examples(sample, usable, judged, targets, values)
+
+    def versions(pictures: Pictures, _: Pictures, own: np.ndarray) -> list[Pictures]:
+        return [
+            [
+                judged.looks[halves[row]]
+                .only(judged.aspects if aspect == ALL else [aspect])
+                .apply(picture, codes[row], targets[codes[row]], row, as_control=as_control)
+                for picture, row in zip(pictures, own, strict=True)
+            ]
+            for aspect in aspects
+            for as_control in (False, True)
+        ]
+
+    def record(outputs: np.ndarray) -> None:
+        edited = rows[: outputs.shape[1]]
+        for seen, own in followers:
+            is_own = np.isin(edited, seen.rows)
+            margins = seen.task.margins(outputs[:, is_own], seen.meaning)
+            seen.transferred[name] = Transferred(
+                codes[seen.rows],
+                targets,
+                _scored_class(seen, own),
+                np.searchsorted(seen.rows, edited[is_own]),
+                dict(
+                    zip(aspects, margins.reshape(len(aspects), 2, *margins.shape[1:]), strict=True)
+                ),
+                judged.visibility,
+                judged.captured,
+                bool(np.ptp(sample.pixels[:16], axis=1).max() < 1e-6),
+                examples,
+            )
+
+    rows = rows[usable][: _PASSES * budget.max_images // max(2 * len(aspects), 1)]
+    record(outputs := np.empty((2 * len(aspects), 0, reader.n_outputs)))
+    while aspects and (done := outputs.shape[1]) < len(rows):
+        new = rows[done : max(_FIRST_EDITED, 2 * done)]
+        scored = score_edited(reader, Edit("transferred", versions), images, new)
+        record(outputs := np.concatenate([outputs, scored], axis=1))
+        if all(
+            explain(seen, seen.transferred[name], budget.alpha, 1, budget.min_shift).is_settled
+            for seen, _ in followers
+        ):
+            break
+
+
+def _scored_class(seen: Observations, association: Association) -> int | None:
+    effect = association.alone.effect
+    return scored_classes(seen)[effect.score if effect else 0]
+
+
+def _looks_to_compare(seen: Observations, association: Association) -> tuple[Attribute, np.ndarray]:
+    """Send values that score low to the highest, and the others to the lowest.
+
+    Values with too few images for a look of their own are pooled, on each side.
+    """
+    values, column = association.values, _scored_class(seen, association)
+    score = seen.score if column is None else seen.margins[:, column]
+    known = np.flatnonzero(values.codes != MISSING)
+    labels, sizes = label_columns(seen.cases.codes[known]), np.bincount(values.codes[known])
+
+    def effects(codes: np.ndarray) -> np.ndarray:
+        return Design(codes[known], codes.max() + 1, labels, len(known)).of_values @ score[known]
+
+    is_high = effects(values.codes) > 0
+    has_own = (sizes >= _FEWEST_OF_A_LOOK) & (np.argsort(np.argsort(-sizes)) < _MOST_LOOKS)
+    keys = np.where(has_own, np.arange(len(sizes)), len(sizes) + is_high)
+    looks, code_of = np.unique(keys[sizes > 0], return_inverse=True)
+    recoded = np.full(len(sizes) + 1, MISSING)
+    recoded[np.flatnonzero(sizes)] = code_of
+    members = [np.flatnonzero((keys == look) & (sizes > 0)) for look in looks]
+    names = [values.values[own[0]] if len(own) == 1 else f"{len(own)} others" for own in members]
+    pooled = Attribute(recoded[values.codes], names)
+    levels = effects(pooled.codes)
+    # A handful of images would make a poor model for all the others to be given.
+    is_large = np.bincount(pooled.codes[known]) >= _FEWEST_OF_A_LOOK
+    highest, lowest = (
+        np.lexsort((sign * levels, is_large & (sign * levels > 0)))[-1] for sign in (1, -1)
+    )
+    return pooled, np.where(levels > 0, lowest, highest)
+
+
+def _has_enough(
+    seen: Observations, rows: np.ndarray, codes: np.ndarray, targets: np.ndarray
+) -> bool:
+    """Say whether each half of the patients has both ends of the gap, within classes."""
+    classes, ends = seen.cases.codes[rows], np.unique(targets)
+    counts = [
+        [count_units(seen.units, rows[(classes == label) & (codes[rows] == end)]) for end in ends]
+        for label in np.unique(classes)
+    ]
+    return len(ends) > 1 and np.min(counts, axis=1).sum() >= 2 * MIN_UNITS
+
+
+def _examples(
+    sample: Sample, usable: np.ndarray, judged: Judged, targets: np.ndarray, values: Attribute
+) -> list[Example]:
+    """Take the first few images at each end of the gap, so that none is picked for its effect."""
+    examples = []
+    for code in np.unique(targets) if judged.aspects else ():
+        for row in usable[sample.codes[usable] == code][:_N_EXAMPLES]:
+            image, target = sample.pixels[row], targets[code]
+            after = judged.looks[judged.halves[row]].apply(image, code, target, row)
+            names = values.values[code], values.values[target]
+            examples.append(Example(*names, thumbnail(image), thumbnail(after)))
+    return examples

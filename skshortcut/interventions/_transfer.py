@@ -1,0 +1,252 @@
+"""``CueTransfer``: images as another site would have made them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skshortcut._stats import MIN_UNITS, find_contrasts, in_turns, join_copies
+from skshortcut._utils.attributes import MISSING, read_attribute
+from skshortcut._utils.progress import Verbose
+from skshortcut._utils.seeds import RandomStateLike, as_seed
+from skshortcut._utils.validation import (
+    check_aligned,
+    check_choice,
+    check_number,
+    listing,
+    require_labels,
+)
+from skshortcut.exceptions import InputError
+from skshortcut.images import Images, open_images
+from skshortcut.images._opening import given_like
+from skshortcut.interventions._judging import cross_fit
+from skshortcut.interventions._look import ASPECTS, Look, learn_look
+from skshortcut.interventions._sample import SMALLEST_SIDE, Sample, can_be_edited, label_columns
+
+
+class CueTransfer(BaseEstimator):
+    """Learn how the images of each site differ, and give an image another site's look.
+
+    Images are compared within labels, and the direction in which the labels themselves differ is
+    removed, so that a site's more severe cases are not taken for its look. There are four aspects:
+    ``"colour"`` (tone curves), ``"texture"`` (sharpness and noise), ``"layout"`` (fixed marks and
+    frames) and ``"patch"`` (a small mark that moves).
+
+    Read more in the :doc:`user guide </edits>`.
+
+    Parameters
+    ----------
+    max_images : int, default=800
+        The most images to learn from. Of large images, fewer are used.
+    channel_axis : {None, 1, -1}, default=None
+        The axis of ``X`` that holds the channels, where its shape leaves doubt.
+    random_state : int, RandomState or None, default=0
+        Seeds the sample and the edits.
+    verbose : bool or "auto", default="auto"
+        Show progress.
+
+    Attributes
+    ----------
+    values_ : list of str
+        The values whose looks were learned: those with ten patients of a label that ten patients of
+        other values have too.
+    aspects_ : list of str
+        The aspects in which the values were found to differ, the plainest first.
+    visibility_ : float
+        The AUC with which a probe tells the values apart in other patients, apart from the disease.
+    captured_ : float
+        The share of that probe's gap which the edits close: 1 if it takes an edited image for the
+        other value's. NaN if the probe sees no gap.
+
+    See Also
+    --------
+    ShortcutAudit : Uses these edits to show what a model reads.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> y, site = np.arange(120) % 2, np.repeat(["dark", "light"], 60)
+    >>> X = rng.normal(0.3, 0.05, (120, 16, 16)) + 0.2 * (site == "light")[:, None, None]
+    >>> transfer = CueTransfer().fit(X, y, site)
+    >>> transfer.aspects_
+    ['colour']
+    >>> print(f"{transfer.transfer(X[:60], 'dark', to='light').mean():.1f}")
+    0.5
+    """
+
+    def __init__(
+        self,
+        *,
+        max_images: int = 800,
+        channel_axis: int | None = None,
+        random_state: RandomStateLike = 0,
+        verbose: Verbose = "auto",
+    ) -> None:
+        self.max_images = max_images
+        self.channel_axis = channel_axis
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, attribute: Any, groups: Any = None) -> Self:
+        """Learn each value's look.
+
+        Parameters
+        ----------
+        X : images
+            Grey or colour, of any size.
+        y : array-like of shape (n_samples,)
+            Their classes. One class that has two values is enough.
+        attribute : array-like of shape (n_samples,)
+            Each image's site, scanner or the like. Images without a value are left out.
+        groups : array-like of shape (n_samples,), default=None
+            Patients, so that none is both learned from and judged on.
+        """
+        vars(self).pop("_look", None)
+        check_number("max_images", self.max_images, 4 * MIN_UNITS, integer=True)
+        check_aligned(X=X, y=y, attribute=attribute, groups=groups)
+        images, seed = self._open(X), as_seed(self.random_state)
+        labels = require_labels(None, images.labels(y), len(images), self)
+        classes = np.unique(labels, return_inverse=True)[1]
+        values = read_attribute(images.matched(attribute, "attribute"), len(images))
+        if values.numbers is not None:
+            raise InputError(
+                "attribute is a quantity. Cut it into a few bands, as pandas.qcut does, or give "
+                "codes as dtype='category'.",
+                "attribute",
+            )
+        ids = images.survey(self.verbose)[0]
+        units = join_copies(ids, images.groups(groups))
+        contrasts = find_contrasts(values.text.astype(str), classes, units)
+        compared = {value for one in contrasts for value in values.text[one.rows[one.inside]]}
+        if len(values.values) == 2 and compared:
+            compared = set(values.values)
+        self.values_ = [value for value in values.values if value in compared]
+        if len(self.values_) < 2:
+            raise InputError(
+                f"No label has {MIN_UNITS} patients or images for each of two values of the "
+                "attribute, so its look cannot be told from the disease. Add such images.",
+                "attribute",
+            )
+        codes = pd.Index(self.values_).get_indexer(values.text)
+        rows = in_turns(ids, classes * (len(self.values_) + 1) + codes + 1, seed)
+        rows = rows[codes[rows] != MISSING][: self.max_images]
+        sample = Sample.read(
+            images.take(rows),
+            codes[rows],
+            classes[rows],
+            label_columns(classes[rows]),
+            None if units is None else units[rows],
+            len(self.values_),
+        )
+        first, second = np.argsort(-sample.design.shares, kind="stable")[:2]
+        targets = np.where(np.arange(sample.n_values) == first, second, first)
+        judged, look = cross_fit(sample, targets, seed, 0.05), learn_look(sample, seed)
+        self.visibility_, self.captured_ = judged.visibility.value, judged.captured
+        self.aspects_, self._look = look.aspects, look
+        return self
+
+    def transfer(
+        self, X: Any, attribute: Any, to: Any, aspects: str | Sequence[str] | None = None
+    ) -> Any:
+        """Return the images as the value ``to`` would have made them.
+
+        Parameters
+        ----------
+        X : images
+            Never changed.
+        attribute, to : value or array-like of shape (n_samples,)
+            The value that each image has, and the one that it is to look like.
+        aspects : str or sequence of str, default=None
+            The aspects to change; by default all.
+
+        Returns
+        -------
+        images
+            An array or a tensor like ``X``, if it was one, and else lazy
+            :class:`~skshortcut.images.Images`.
+        """
+        return self._edited(X, attribute, to, aspects, as_control=False)
+
+    def control(
+        self, X: Any, attribute: Any, to: Any, aspects: str | Sequence[str] | None = None
+    ) -> Any:
+        """Return images that differ from ``X`` as much as :meth:`transfer`'s, and at random."""
+        return self._edited(X, attribute, to, aspects, as_control=True)
+
+    def _edited(self, X: Any, attribute: Any, to: Any, aspects: Any, *, as_control: bool) -> Any:
+        check_is_fitted(self)
+        check_aligned(X=X, attribute=attribute, to=to)
+        images, chosen = self._open(X), ASPECTS if aspects is None else np.ravel(aspects).tolist()
+        for aspect in chosen:
+            check_choice("aspects", aspect, ASPECTS)
+        moves = np.c_[self._codes(attribute, images, "attribute"), self._codes(to, images, "to")]
+        look = self._look.only(chosen)
+        return given_like(X, images, _Moved(images, look, moves, as_control))
+
+    def _open(self, X: Any) -> Images:
+        images = open_images(X, self.channel_axis)
+        if not can_be_edited(first := images.first().pixels[0]):
+            raise InputError(
+                f"X must hold 2-D images of at least {SMALLEST_SIDE} pixels a side; the first has "
+                f"the shape {first.shape}.",
+                "X",
+            )
+        return images
+
+    def _codes(self, given: Any, images: Images, name: str) -> np.ndarray:
+        given = images.matched(given, name) if np.ndim(given) else [given] * len(images)
+        text = read_attribute(pd.Categorical(np.ravel(given)), len(images), name).text
+        codes = pd.Index(self.values_).str.casefold().get_indexer(pd.Index(text).str.casefold())
+        if unknown := sorted(set(text[codes == MISSING])):
+            raise InputError(
+                f"{name} holds {listing([value or 'a blank' for value in unknown])}, whose look is "
+                f"not known. The looks of {listing(self.values_)} were learned.",
+                name,
+            )
+        return codes
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_look")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.target_tags.required = True
+        return tags
+
+
+class _Moved(Images):
+    """Images that get another look as they are read. ``moves`` has each one's source and target."""
+
+    def __init__(self, source: Images, look: Look, moves: np.ndarray, as_control: bool) -> None:
+        super().__init__(len(source))
+        self.source, self.look, self.moves = source, look, moves
+        self.as_control = as_control
+        self.is_random = source.is_random
+
+    @property
+    def is_raw(self) -> bool:
+        return self.source.is_raw
+
+    def _load(self, index: np.ndarray) -> tuple[Any, Any]:
+        return next(iter(self._load_many([index])))
+
+    def _load_many(self, indices: Sequence[np.ndarray]) -> Iterable[tuple[Any, Any]]:
+        batches = self.source.take(np.concatenate(indices)).batches(len(indices[0]))
+        for batch, index in zip(batches, indices, strict=True):
+            yield list(map(self._edit, batch.pixels, self.moves[index], batch.ids)), batch.labels
+
+    def _edit(self, image: np.ndarray, move: np.ndarray, key: int) -> np.ndarray:
+        learned = self.look.n_channels
+        if len(image) != learned and 1 not in (len(image), learned):
+            raise InputError(
+                f"X has {len(image)} channels, and the looks were learned on {learned}.", "X"
+            )
+        low, high = self.look.bounds
+        if image.min() < low - 0.01 or image.max() > high + 0.01:
+            raise InputError("The looks were learned on pixels in 0..1, and X has others.", "X")
+        return self.look.apply(image, move[0], move[1], int(key), as_control=self.as_control)

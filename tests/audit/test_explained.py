@@ -1,0 +1,100 @@
+"""What the audit makes of giving images another site's look."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from looks import LOOKS, pictures, reader, with_looks
+
+from skshortcut import MultiLabelAudit, ShortcutAudit
+
+pytestmark = pytest.mark.filterwarnings("ignore::skshortcut.exceptions.ResultWarning")
+
+
+def audit_of(rng, shown, read, severity=0.0, **options):
+    X, y, site = pictures(rng, severity=severity)
+    audit = ShortcutAudit(reader(*read), scale="logit", **options)
+    return audit.fit(with_looks(X, site, rng, *shown), y, {"site": site})
+
+
+def outcome(audit):
+    return tuple(audit.findings_.loc["site", ["verdict", "evidence"]])
+
+
+@pytest.mark.parametrize("look", ["gamma", "noise", "frame", "cross"])
+def test_a_used_look_carries_the_gap(look, rng):
+    audit = audit_of(rng, [look], [look])
+    shares = audit.explained_.loc["site", "share"]
+    assert outcome(audit) == ("evidence_of_use", "intervention")
+    assert shares.drop("all").idxmax() == LOOKS[look][0] and 0.6 < shares["all"] < 1.3
+
+
+def test_two_cues_and_case_mix_each_have_their_share(rng, tmp_path):
+    audit = audit_of(rng, ["tint", "stamp"], ["tint", "stamp"], severity=2)
+    found = audit.explained_.loc["site"]
+    # Each cue moves the score by 3, and the severity by 2.
+    truth = pd.Series({"colour": 3 / 8, "texture": 0, "layout": 3 / 8, "patch": 0, "all": 6 / 8})
+    pd.testing.assert_series_equal(found["share"], truth, check_names=False, atol=0.08)
+    assert found.loc["all", "share_high"] - found.loc["all", "share_low"] < 0.2
+    headline = audit.summary()["first_page"]["headline"]
+    assert "it reads site. About 7" in headline and "from colour" in headline
+    pages = []
+    for thumbnails in (False, True):
+        audit.to_html(tmp_path / "a.html", thumbnails=thumbnails)
+        pages.append((tmp_path / "a.html").read_text("utf-8"))
+    assert ["images as they are" in page for page in pages] == [False, True]
+    assert "What the model reads" in pages[0]
+
+
+@pytest.mark.parametrize("shown", [[], ["stamp"], ["tint"], ["cross"]])
+def test_more_severe_cases_are_not_taken_for_use(shown, rng):
+    audit = audit_of(rng, shown, [], severity=1.5)
+    assert outcome(audit) == ("associated", "association") and audit.decision_ != "clear"
+    assert "case mix" in audit.findings_.loc["site", "note"]
+    seen = audit.images_
+    alone = ShortcutAudit.from_predictions(seen["score"], seen["label"], seen[["site"]])
+    assert outcome(alone) == ("evidence_of_use", "association") and alone.explained_.empty
+
+
+def test_a_cue_that_no_aspect_captures_stays_flagged_on_association(rng):
+    audit = audit_of(rng, ["stripes"], ["stripes"])
+    assert outcome(audit) == ("evidence_of_use", "association")
+    assert "rests on the scores alone" in audit.findings_.loc["site", "note"]
+
+
+def test_a_property_that_the_site_acts_through_is_not_ruled_out(rng):
+    X, y, site = pictures(rng, 1500, tie=0.5)
+    X = with_looks(X, site, rng, "tint")
+    strong = np.abs(X[:, 0] - X[:, 2]).mean(axis=(1, 2)) > 0.06
+
+    def model(x):
+        return reader()(x) + 3 * (np.abs(x[:, 0] - x[:, 2]).mean(axis=(1, 2)) > 0.06)
+
+    audit = ShortcutAudit(model, scale="logit", max_images=200).fit(X, y, {"site": strong})
+    assert audit.findings_.loc["colour", "verdict"] == "associated"
+
+
+def test_edits_cost_two_passes_at_most_and_nothing_for_an_attribute_that_is_not_followed(rng):
+    X, y, site = pictures(rng)
+    X, counts, score = with_looks(X, site, rng, "tint", "stamp"), [], reader("tint", "stamp")
+
+    def model(x):
+        counts[-1] += len(x)
+        return score(x)
+
+    for attributes in (None, {"sex": np.arange(320) // 2 % 2}, {"site": site}):
+        counts.append(0)
+        ShortcutAudit(model, scale="logit", max_images=320).fit(X, y, attributes)
+    assert counts[0] == counts[1] < counts[2] <= counts[0] + 2 * 320
+
+
+def test_findings_share_the_edits_and_many_sites_are_pooled(rng):
+    X, y, half = pictures(rng)
+    site = pd.Categorical(10 * half + rng.integers(10, size=320))
+
+    def model(x):
+        return np.c_[reader("tint")(x), reader()(x)]
+
+    audit = MultiLabelAudit(model, scale="logit")
+    audit.fit(with_looks(X, half, rng, "tint"), pd.DataFrame({"a": y, "b": y}), {"site": site})
+    assert audit.explained_.loc[("a", "site", "colour"), "share"] == pytest.approx(1, abs=0.2)
+    assert "b" not in audit.explained_.index
