@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from skshortcut._utils.validation import as_groups, listing
-from skshortcut.exceptions import DataWarning
+from skshortcut.exceptions import DataWarning, UnreadableFilesError
 
 
 def check_repeats(names: pd.Series, labels: pd.Series) -> None:
@@ -48,3 +48,17 @@ def warn_of_skipped(data: Bunch, unreadable: np.ndarray, site: str | None) -> No
         DataWarning,
         stacklevel=4,
     )
+
+
+def check_masks(report: pd.DataFrame, column: str, *, may_skip: bool) -> None:
+    """Go on without some masks only on request, since one site may lack them all."""
+    is_absent, subject = report["fault"] != "", f"masks of column {column!r}"
+    if is_absent.all() or (is_absent.any() and not may_skip):
+        advice = "Check root=." if is_absent.all() else "on_error='skip' does without them."
+        raise UnreadableFilesError(report, f"They are the {subject}. {advice}")
+    if is_absent.any():
+        warnings.warn(
+            f"{is_absent.sum()} {subject} are blank or unreadable, and count as empty.",
+            DataWarning,
+            stacklevel=4,
+        )

@@ -16,6 +16,7 @@ from skshortcut.datasets._labels import check_classes
 from skshortcut.datasets._photographs import load_nico, load_waterbirds
 from skshortcut.datasets._radiographs import load_chexpert, load_covid, load_mimic_cxr, load_nih
 from skshortcut.images import open_images
+from skshortcut.images._files import checked_together
 
 
 def combine_sources(sources: Mapping[str, Bunch]) -> Bunch:
@@ -30,9 +31,10 @@ def combine_sources(sources: Mapping[str, Bunch]) -> Bunch:
         for name, part in sources.items()
         for group in (range(len(part.y)) if part.groups is None else part.groups)
     ]
+    images = checked_together([open_images(part.X) for part in parts])
     frames = [part.frame.assign(source=name) for name, part in sources.items()]
     return Bunch(
-        X=open_images(ConcatDataset([open_images(part.X) for part in parts]), channel_axis=1),
+        X=open_images(ConcatDataset(images), channel_axis=1),
         y=np.concatenate([part.y for part in parts]),
         groups=np.array(groups),
         frame=pd.concat(frames, ignore_index=True),

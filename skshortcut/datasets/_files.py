@@ -16,6 +16,7 @@ from skshortcut._utils.validation import check_choice, listing
 from skshortcut.datasets._bunch import select
 from skshortcut.datasets._checks import (
     check_identifiers,
+    check_masks,
     check_repeats,
     warn_of_skipped,
 )
@@ -23,8 +24,9 @@ from skshortcut.datasets._labels import LabelMap, is_blank, parse_labels
 from skshortcut.datasets._table import read_table, with_numbers
 from skshortcut.exceptions import DataWarning
 from skshortcut.images import ImageFiles, UnreadableFilesError
+from skshortcut.images._decoded import Window
 from skshortcut.images._decoding import is_image_file
-from skshortcut.images._medical import Window
+from skshortcut.images._masks import MaskFiles
 
 _NEVER_IMAGES = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
 _MASK = "(?:masks?|seg|segmentations?|gt)"
@@ -48,7 +50,7 @@ def load_image_table(
     label_map: LabelMap = None,
     **options: Any,
 ) -> Bunch:
-    """Load images that a CSV table lists.
+    """Load images that a table lists.
 
     The separator, title rows, empty rows, a byte-order mark and the case of the column names make
     no difference. Whatever is ambiguous is refused, with the lines that it concerns.
@@ -56,7 +58,8 @@ def load_image_table(
     Parameters
     ----------
     path : path
-        The table; it may be gzipped.
+        CSV text, which may be gzipped; an Excel workbook (``.xlsx``), of which the sheet with these
+        columns is read; or ``.parquet``.
     image, label : str
         The columns with each image's file and its class.
     group : str, default=None
@@ -66,13 +69,14 @@ def load_image_table(
     site : str, default=None
         A column by which skipped files are counted, beside the label.
     mask : str, default=None
-        A column of mask files, returned as the lazy ``masks``.
+        A column of mask files, returned as the lazy ``masks``. With ``on_error="skip"``, an image
+        whose mask is blank or unreadable stays, with an empty one.
     columns : sequence of str, default=()
         Further columns that must be there; ``frame`` has them under these names.
     suffix : str, default=""
         Added to each file name, such as ``".jpg"``.
     encoding : str, default="utf-8"
-        The table's encoding.
+        The encoding of CSV text.
     blank, uncertain : "drop" or a class, default=None
         What an empty label (or ``NA``) and a label of -1 mean. Where they occur, you must say.
     label_map : dict or callable, default=None
@@ -100,7 +104,8 @@ def load_image_table(
     )
 
 
-def _paths(folder: Path, names: pd.Series) -> list[Path]:
+def file_paths(folder: Path, names: pd.Series) -> list[Path]:
+    """Return the files that a column names."""
     return [folder / name.replace("\\", "/") for name in names]  # tables made on Windows
 
 
@@ -233,12 +238,18 @@ def from_frame(
     """Turn the labelled rows of a table of text into a Bunch, and check their files."""
     check_choice("check", check, ("decode", "exists"))
     check_choice("on_error", on_error, ("raise", "skip"))
-    data = without_images(frame, labels, group=group, identifiers=[image, site], filled=[image])
+    data = without_images(
+        frame, labels, group=group, identifiers=[image, site, mask], filled=[image]
+    )
     frame = frame.loc[labels.index]
     names = frame[image] + suffix
     check_repeats(names, labels)
     files = ImageFiles(
-        _paths(folder, names), channels=channels, bit_depth=bit_depth, window=window, orient=orient
+        file_paths(folder, names),
+        channels=channels,
+        bit_depth=bit_depth,
+        window=window,
+        orient=orient,
     )
     report = files.inspect(decode=check == "decode", verbose=verbose)
     files.size = size
@@ -255,6 +266,12 @@ def from_frame(
     if unreadable.any():
         warn_of_skipped(data, unreadable, site)
     if mask is not None:
-        masks = _paths(folder, data.frame[mask].astype(str))
-        data.masks = ImageFiles(masks, channels=1, bit_depth=16, orient=files.orient)
+        is_blank_cell = is_blank(frame[mask]).to_numpy()
+        masks = MaskFiles(file_paths(folder, frame[mask]), files)
+        report = masks.inspect(decode=check == "decode", verbose=verbose)
+        report.loc[is_blank_cell, "path"] = "line " + frame.index[is_blank_cell].astype(str)
+        report.loc[is_blank_cell, "fault"] = "the cell is blank"
+        masks.is_absent = (report["fault"] != "").to_numpy()
+        check_masks(report[~unreadable], mask, may_skip=on_error == "skip")
+        data.masks = masks
     return select(data, ~unreadable)

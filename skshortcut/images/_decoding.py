@@ -1,7 +1,7 @@
 """One file becomes one float image."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,9 @@ import PIL.Image
 import PIL.ImageOps
 
 from skshortcut._utils.validation import check_choice, check_number
-from skshortcut.images._medical import Decoded, Window, is_dicom, read_dicom, read_nifti
+from skshortcut.images._decoded import Decoded, Window
+from skshortcut.images._dicom import is_dicom, read_dicom
+from skshortcut.images._nifti import is_nifti, read_nifti, turns_of
 from skshortcut.images._pixels import with_channels
 from skshortcut.images._preprocess import resized_array
 
@@ -63,8 +65,9 @@ def read_image(
         for all files, in rescaled units. Only the last applies to NIfTI, whose values otherwise
         pass unchanged.
     orient : bool, default=True
-        Turn a picture as its EXIF tag says, and a NIfTI volume to RAS+. Pass ``False`` for a model
-        that was trained on the stored pixels, as torchvision's ``ImageFolder`` gives them.
+        Turn a picture as its EXIF tag says, and a NIfTI volume to RAS+ if it has an orientation.
+        Pass ``False`` for a model that was trained on the stored pixels, as torchvision's
+        ``ImageFolder`` gives them.
 
     Returns
     -------
@@ -94,8 +97,15 @@ def conformed(
 
 def decode_file(source: Any, bit_depth: int | None, window: Window, orient: bool) -> Decoded:
     """Read the pixels, or say why that cannot be done."""
-    try:
+    with naming_faults(source):
         return _decode(source, bit_depth, window, orient)
+
+
+@contextmanager
+def naming_faults(source: Any) -> Iterator[None]:
+    """Turn whatever a damaged file raises into an error that names it."""
+    try:
+        yield
     except (FileNotFoundError, ImportError, MemoryError):
         raise
     except Exception as error:  # decoders raise all kinds on a damaged file
@@ -106,10 +116,10 @@ def decode_file(source: Any, bit_depth: int | None, window: Window, orient: bool
 def _decode(source: Any, bit_depth: int | None, window: Window, orient: bool) -> Decoded:
     if isinstance(source, PIL.Image.Image):
         return _oriented(source, bit_depth, orient)
-    if os.fspath(source).lower().endswith((".nii", ".nii.gz")):
-        return read_nifti(Path(source), window, orient)
+    if is_nifti(source):
+        return read_nifti(Path(source), window, turns_of(Path(source)) if orient else None)
     if is_dicom(Path(source)):
-        return Decoded(read_dicom(Path(source), window))
+        return read_dicom(Path(source), window)
     with PIL.Image.open(source) as image:
         image.verify()  # decoding skips PNG's checksums; this leaves the image unusable
     # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is turned.

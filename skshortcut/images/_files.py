@@ -13,8 +13,8 @@ import torch
 
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut.exceptions import UnreadableFilesError
+from skshortcut.images._decoded import Decoded, Window
 from skshortcut.images._decoding import UNREADABLE, check_reading_options, conformed, decode_file
-from skshortcut.images._medical import Window
 from skshortcut.images._scales import ScaleChecks
 from skshortcut.images._source import Images, Pixels
 
@@ -30,7 +30,7 @@ class ImageFiles(Images):
         The files, in order.
     channels, size, bit_depth, window, orient
         As for :func:`read_image`; the same for every file. Unless ``orient`` is given, a turned
-        file brings a warning.
+        file brings a warning. CT files whose own windows differ need one ``window`` for all.
 
     See Also
     --------
@@ -74,10 +74,13 @@ class ImageFiles(Images):
         own._paths, own._index = self.paths, np.arange(len(self))
         return own
 
+    def _decode(self, row: int) -> Decoded:
+        return decode_file(self._paths[row], self.bit_depth, self.window, self.orient)
+
     def _read(self, row: int) -> np.ndarray | str:
         """Return the pixels, or why there are none."""
         try:
-            found = decode_file(self._paths[row], self.bit_depth, self.window, self.orient)
+            found = self._decode(row)
         except FileNotFoundError:
             return "missing"
         except ValueError as error:
@@ -131,3 +134,13 @@ class ImageFiles(Images):
         finally:
             pool.shutdown(cancel_futures=True)
         return pd.DataFrame(rows, columns=["fault", "channels"]).assign(path=self.paths)
+
+
+def checked_together(parts: Sequence[Images]) -> list[Images]:
+    """Return sets of images whose files are checked as one set, since they are to be joined."""
+    checks, copies = ScaleChecks(), [copy.copy(part) for part in parts]
+    for part in copies:
+        if isinstance(part, ImageFiles):
+            checks.examples |= part._checks.examples
+            part._checks = checks
+    return copies

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skshortcut.exceptions import DataWarning, InputError
-from skshortcut.images._medical import Decoded
+from skshortcut.images._decoded import Decoded
 
 
 class ScaleChecks:
@@ -26,6 +26,15 @@ class ScaleChecks:
                 "if the image is dark.",
                 "bit_depth",
             )
+        if found.ct_window:
+            other, window = self.examples.setdefault("CT", (file, found.ct_window))
+            if window != found.ct_window:
+                raise InputError(
+                    f"The CT file {other} is shown through {window}, and {file} through "
+                    f"{found.ct_window}. One tissue would get two greys, which can give a site "
+                    "away. Pass window=(center, width), the one that the model was trained on.",
+                    "window",
+                )
         if found.pixels.ndim == 3 and span:
             self.examples.setdefault("above one" if peak > 2 else "within one", file)
             if {"above one", "within one"} <= self.examples.keys():
