@@ -2,10 +2,11 @@
 
 import argparse
 import difflib
-import json
 import tomllib
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 VERSION = 1
 _NOT_SETTINGS = ("config", "command", "help", "is_overridden")
@@ -15,7 +16,7 @@ _ONNX, _TRANSFORMERS = ".onnx", "transformers/"
 def apply_config(parser: argparse.ArgumentParser, path: Path) -> None:
     """Make the file's values the parser's defaults, so that flags still override them."""
     settings = tomllib.loads(path.read_text("utf-8-sig"))
-    if (version := settings.pop("format_version", VERSION)) != VERSION:
+    if str(version := settings.pop("format_version", VERSION)) != str(VERSION):
         raise ValueError(f"it has format version {version}. Upgrade skshortcut to read it.")
     actions = {a.dest: a for a in parser._actions if a.dest not in _NOT_SETTINGS}
     for key, given in settings.items():
@@ -61,15 +62,9 @@ def _anchored(name: str, value: Any, folder: Path) -> Any:
 
 def config_text(arguments: argparse.Namespace) -> str:
     """Return the file that repeats this run from any folder."""
-    lines = [f"# skshortcut {arguments.command} --config THIS_FILE", f"format_version = {VERSION}"]
-    for name, value in vars(arguments).items():
-        if (
-            name not in _NOT_SETTINGS
-            and value is not None
-            and value is not False
-            and value not in ("", [])
-        ):
-            # JSON's strings, numbers and lists are TOML's too.
-            written = json.dumps(_anchored(name, value, Path()), default=str, ensure_ascii=False)
-            lines.append(f"{name.replace('_', '-')} = {written}")
-    return "\n".join([*lines, ""])
+    settings: dict[str, Any] = {"format_version": VERSION}
+    for name, given in vars(arguments).items():
+        if name not in _NOT_SETTINGS and given is not False and given not in (None, "", []):
+            value = _anchored(name, given, Path())
+            settings[name.replace("_", "-")] = str(value) if isinstance(value, Path) else value
+    return f"# skshortcut {arguments.command} --config THIS_FILE\n{tomli_w.dumps(settings)}"

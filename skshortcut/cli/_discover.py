@@ -10,9 +10,10 @@ from skshortcut.audit._inputs import read_columns
 from skshortcut.audit._leads import with_matches
 from skshortcut.audit._summary import provenance, records
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
+from skshortcut.cli._join import IMAGE_KEY, image_keys
 from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
-from skshortcut.cli._table import IMAGE_KEY, attribute_names, columns_of, image_keys, read_data
+from skshortcut.cli._table import attribute_names, columns_of, read_data
 from skshortcut.discovery import ShortcutFinder
 from skshortcut.reports._page import leads_page
 from skshortcut.reports._wording import Wording

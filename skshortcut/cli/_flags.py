@@ -66,7 +66,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
 def add_table_flags(parser: argparse.ArgumentParser) -> Any:
     """Add them, and return the function that adds more to their group."""
     add = parser.add_argument_group("the images").add_argument
-    add("--table", type=Path, metavar="FILE.csv", help="held-out images")
+    add("--table", type=Path, metavar="FILE", help="held-out images, in CSV, .xlsx or .parquet")
     add("--image", metavar="COLUMN")
     add("--label", metavar="COLUMN")
     add("--group", metavar="COLUMN", help="the patient")
@@ -78,7 +78,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> Any:
         metavar="COLUMN",
         help="attributes whose numbers are names; skipped files are counted by the first",
     )
-    add("--join", type=Path, metavar="FILE.csv", help="more columns, by image")
+    add("--join", type=Path, metavar="FILE", help="a table of more columns, by image")
     add(
         "--root",
         type=Path,

@@ -1,29 +1,21 @@
 """From flags to a table's images, labels, scores and attributes."""
 
 import argparse
-import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xxhash
 from sklearn.utils import Bunch
 
 from skshortcut._utils.names import mentioned
 from skshortcut._utils.validation import listing
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import dict_of, require, value_of
-from skshortcut.datasets._files import from_frame, without_images
+from skshortcut.cli._join import read_columns
+from skshortcut.datasets._files import file_paths, from_frame, without_images
 from skshortcut.datasets._labels import is_blank, parse_labels
-from skshortcut.datasets._table import read_table
-
-IMAGE_KEY = "image key"
-
-
-def image_keys(names: pd.Series) -> pd.Series:
-    """Hash each file's name, so that a table can be joined by it without holding it."""
-    return names.map(lambda name: f"k{xxhash.xxh3_64_hexdigest(name.encode())}")
+from skshortcut.datasets._table import with_decimal_points
+from skshortcut.exceptions import InputError
 
 
 def attribute_names(arguments: argparse.Namespace) -> list[str]:
@@ -56,12 +48,12 @@ def read_data(
             "Pass --label for one column of classes, or --labels for several findings."
         )
     mask, group, path = None if is_bare else given.get("masks"), arguments.group, given[flag]
-    named = [] if is_bare else [*attribute_names(arguments), *given.get("covariates", ()), *scores]
+    named = [] if is_bare else [*attribute_names(arguments), *given.get("covariates", ())]
     with prefix_errors(f"--{flag.replace('_', '-')}"):
         wanted = list(
             filter(None, [arguments.image, arguments.label, *findings, group, mask, *named])
         )
-        frame, joined = _read_columns(arguments, path, wanted, scores * (not is_bare))
+        frame, outputs, joined = read_columns(arguments, path, wanted, [] if is_bare else scores)
         if len(findings) == 1 and frame[findings[0]].str.contains("|", regex=False).any():
             frame, findings = _with_listed_findings(frame, findings[0], arguments.classes or scores)
         labels = (
@@ -69,20 +61,23 @@ def read_data(
             if arguments.label
             else pd.Series(0, frame.index)
         )
+        folder = (arguments.root or path.parent).expanduser()
         if scores:
-            data = without_images(frame, labels, group=group, identifiers=[arguments.image])
-            folder, names = (
-                (arguments.root or path.parent).expanduser().resolve(),
-                frame.get(arguments.image),
-            )
-            data.files = None if names is None else [str(folder / n) for n in names[labels.index]]
+            image = [arguments.image] if arguments.image else []
+            data = without_images(frame, labels, group=group, identifiers=image, filled=image)
+            data.files = None
+            if image:
+                names = frame.loc[labels.index, arguments.image] + arguments.suffix
+                data.files = list(map(str, file_paths(folder.resolve(), names)))
+            answers = frame[arguments.label or findings[0]]
             if not is_bare:
-                data.scores = frame.loc[labels.index, scores].apply(_numbers).reset_index(drop=True)
+                numbers = outputs.loc[labels.index, scores].apply(_numbers, answers=answers)
+                data.scores = numbers.reset_index(drop=True)
         else:
             data = from_frame(
                 frame.assign(_line=frame.index.astype(str)),
                 labels,
-                (arguments.root or path.parent).expanduser(),
+                folder,
                 arguments.image,
                 group=group,
                 mask=mask,
@@ -98,50 +93,6 @@ def read_data(
             }
             data.y = pd.DataFrame(found, data.text.index).reset_index(drop=True)
     return data
-
-
-def _read_columns(
-    arguments: argparse.Namespace, path: Path, wanted: list[str], scores: list[str]
-) -> tuple[pd.DataFrame, list[str]]:
-    """Read the columns, and name those that were joined. Rows without a score are left out."""
-    if arguments.join is None:
-        return read_table(path, wanted, encoding=arguments.encoding), []
-    require(arguments, "image")
-    frame = read_table(path, [arguments.image], optional=wanted, encoding=arguments.encoding)
-    if not (lacking := [name for name in dict.fromkeys(wanted) if name not in frame]):
-        return frame, []
-    with prefix_errors("--join"):
-        extra = read_table(
-            arguments.join, lacking, optional=[arguments.image], encoding=arguments.encoding
-        )
-        own, key = (
-            frame[arguments.image],
-            arguments.image if arguments.image in extra else IMAGE_KEY,
-        )
-        if key not in extra:
-            raise ValueError(f"{arguments.join} has no column {arguments.image!r}.")
-        # A quote in front keeps a spreadsheet from running a name as a formula.
-        extra = (
-            extra[[key, *lacking]]
-            .drop_duplicates()
-            .set_index(key)
-            .rename(lambda n: re.sub(r"^'(?=[-+=@])", "", n))
-        )
-        keys = image_keys(own) if key == IMAGE_KEY else own
-        if len(twice := extra.index[extra.index.duplicated()].intersection(keys)):
-            raise ValueError(f"{listing(twice)} has several rows.")
-        is_there = keys.isin(extra.index)
-        if set(scores) & set(lacking):
-            if len(unknown := extra.index.difference(keys)):
-                raise ValueError(f"{listing(unknown, 3)} has a score, but no row in {path}.")
-            if n := (~is_there).sum():
-                print(
-                    f"{n:,} of the {len(own):,} rows of {path.name} have no score, and are left "
-                    "out."
-                )
-        elif not is_there.all():
-            raise ValueError(f"{arguments.join} has no row for {listing(own[~is_there], 3)}.")
-    return frame[is_there].join(extra.loc[keys[is_there]].set_axis(frame.index[is_there])), lacking
 
 
 def _with_listed_findings(
@@ -169,15 +120,23 @@ def _labels(arguments: argparse.Namespace, cells: pd.Series, blank: Any = None) 
     )
 
 
-def _numbers(cells: pd.Series) -> pd.Series:
-    text = cells.str.normalize("NFKC").str.replace(",", ".").str.replace("\u2212", "-")
-    numbers = pd.to_numeric(text, errors="coerce").astype(float)
-    if len(bad := cells[~np.isfinite(numbers)]):
-        raise ValueError(
-            f"Column {cells.name!r} of --scores needs a number in every row, and has "
-            f"{listing(bad, 3)} in lines {listing(bad.index, 3)}."
+def _numbers(cells: pd.Series, answers: pd.Series) -> pd.Series:
+    """Read a column of scores; ``answers`` has the labels as they were typed."""
+    text = with_decimal_points(cells).str.casefold().replace({"true": "1", "false": "0"})
+    numbers = pd.to_numeric(text.str.removesuffix("%"), errors="coerce").astype(float)
+    if not len(bad := cells[~np.isfinite(numbers)]):
+        return numbers.mask(text.str.endswith("%"), numbers / 100)
+    if bad[~is_blank(bad)].str.casefold().isin(answers.str.casefold()).sum() > len(cells) / 2:
+        raise InputError(
+            f"Column {cells.name!r} of --scores holds predicted classes, such as "
+            f"{listing(bad.unique(), 3)}, which do not rank the images. Pass a score for each "
+            "class, or for one of two."
         )
-    return numbers
+    raise InputError(
+        f"Column {cells.name!r} of --scores needs a number in every row, and has "
+        f"{listing(bad, 3)} in lines {listing(bad.index, 3)}. Write them as 1234.5, and remove "
+        "the rows of images that were not scored."
+    )
 
 
 def _reading_options(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 
 LabelMap = Mapping[Any, Any] | Callable[[Any], Any] | None
-BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "?", "#div/0!", "#value!", "#ref!")
+BLANKS: tuple[str, ...] = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?")
+BLANKS += ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 _WHOLE_NUMBER = re.compile(r"([-+]?\d+)(?:[.,]0{1,2})?")
 
 
@@ -23,7 +24,7 @@ def is_blank(cells: pd.Series) -> pd.Series:
 
 def name_key(name: str) -> str:
     """Return a name without regard to its case, spaces and underscores."""
-    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
 def _parse(cell: str) -> Any:
@@ -90,7 +91,7 @@ def parse_labels(
 
 
 def _spelling(name: str) -> str:
-    return name_key(unicodedata.normalize("NFKC", name)).strip(" .,;")
+    return name_key(name).strip(" .,;")
 
 
 def check_classes(classes: set[Any], column: Any) -> None:
