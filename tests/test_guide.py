@@ -22,7 +22,7 @@ from skshortcut.images import to_bytes
 
 ROOT = Path(__file__).parents[1]
 DOCS, REDRAW = ROOT / "docs", bool(os.environ.get("SKSHORTCUT_REDRAW"))
-PAGES = ["start", "data", "models", "audit", "reports", "discovery", "repair", "depth"]
+PAGES = ["start", "data", "models", "audit", "edits", "reports", "discovery", "repair", "depth"]
 PAGES += ["heat-maps", "monitoring", "command-line", "performance"]
 BLOCK = re.compile(r"(?<=^```)(python|pycon|console)\n(.*?)(?=^```$)", re.S | re.M)
 NUMBER = re.compile(r"-?\d+\.?\d*")

@@ -12,6 +12,7 @@ from skshortcut.experiments.benchmarks._known_audits import audit_trials, harder
 from skshortcut.experiments.benchmarks._known_truth import DATASETS, datasets_at, known_truth_jobs
 from skshortcut.experiments.benchmarks._localizer_rates import localizer_rates
 from skshortcut.experiments.benchmarks._looks import look_jobs
+from skshortcut.experiments.benchmarks._real_looks import real_jobs, real_trials
 from skshortcut.experiments.benchmarks._simulated import SIZES, UNDECIDABLE, simulated_trials
 
 _OUTCOMES = ["evidence_of_use", "associated", "cannot_tell", "cleared", "no verdict"]
@@ -23,13 +24,14 @@ _MOST_WRONG, _LEAST_FOUND = 0.05, 0.95
 def _jobs(scale: Scale) -> list[Job]:
     small = [job for name in datasets_at(scale) for job in known_truth_jobs(scale, name)]
     looks = [job for name in datasets_at(scale) for job in look_jobs(scale, name)]
-    return small + harder_jobs(scale) + looks
+    return small + harder_jobs(scale) + looks + real_jobs(scale)
 
 
 def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
     return (
         audit_trials(scale, where(runs, look=None))
         + explanation_trials(scale, runs)
+        + real_trials(scale, runs)
         + entry_trials(scale)
         + simulated_trials(scale)
         + outcome_trials(scale)
@@ -110,6 +112,8 @@ def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
     table, localizer_claims = localizer_rates(where(runs, look=None))
     tables = {"simulated": simulated, "trained": trained, "layers": _layers(parts["layer"])}
     tables["edits"], of_edits = explanation_table(parts["look"])
+    real = parts["real"].dropna(axis=1, how="all").drop(columns="part")
+    tables["confounds"] = real.set_index("dataset").reset_index()
     outcomes, of_outcomes = outcome_tables(parts)
     return Report(
         table,
