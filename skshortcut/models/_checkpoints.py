@@ -1,25 +1,65 @@
 """What a checkpoint file holds, read without running any code that it names."""
 
 import pickle
+import warnings
 import zipfile
 from collections import OrderedDict
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 
 from skshortcut._utils.limits import check_limit
 from skshortcut._utils.validation import import_extra
+from skshortcut.exceptions import InputError
+
+_TENSOR_BUILDERS = ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3")
 
 
-class _Ignored:
-    """Stands in for an object that is saved beside the weights, such as settings or a score."""
+class StandIn(dict):
+    """Takes the place of any class, function or object. It keeps a mapping's items, and no more."""
 
-    def __init__(self, *arguments: Any) -> None:
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
         pass
 
-    def __setstate__(self, state: Any) -> None:
-        pass
+    def __call__(self, *arguments: Any) -> "StandIn":
+        return StandIn()
+
+    __setstate__ = append = extend = add = __call__
+
+
+class _InertUnpickler(pickle.Unpickler):
+    """Imports nothing. A file can reach only stand-ins, ordered dicts, and what builds a tensor."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        # Each function is made anew, since a pickle can set the attributes of what it is given.
+        if module == "torch._utils" and name in _TENSOR_BUILDERS:
+            return lambda *arguments: getattr(torch._utils, name)(*arguments)
+        if module == "torch._utils" and name.startswith("_rebuild_parameter"):
+            return lambda tensor, *_: tensor
+        if (module, name) == ("torch._tensor", "_rebuild_from_type_v2"):
+            return lambda build, subclass, arguments, state: build(*arguments)
+        if (module, name) == ("torch.storage", "UntypedStorage"):
+            return SimpleNamespace(dtype=torch.uint8)
+        if module == "torch" and isinstance(vars(torch).get(name), torch.dtype):
+            return vars(torch)[name]
+        return OrderedDict if (module, name) == ("collections", "OrderedDict") else StandIn
+
+    def load(self) -> Any:
+        # In the legacy format, torch would also look into the source of each module's class.
+        read: Any = getattr(self, "persistent_load", None)
+        self.persistent_load = lambda pid: read(pid) if pid[0] == "storage" else StandIn  # type: ignore[method-assign]
+        return super().load()
+
+
+_INERT_PICKLE = SimpleNamespace(
+    __name__="inert",
+    Unpickler=_InertUnpickler,
+    load=lambda file, **options: _InertUnpickler(file, **options).load(),
+)
 
 
 def read_checkpoint(path: Path) -> Any:
@@ -31,31 +71,32 @@ def read_checkpoint(path: Path) -> Any:
     reader = import_extra("safetensors.torch", "Reading this file") if is_safetensors else None
     try:
         return reader.load_file(path) if reader else _read_torch(path)
-    except pickle.UnpicklingError as error:
-        raise ValueError(
-            f"{path} is not a file of plain weights. If it holds pickled objects, opening it would "
-            "run code: where it was made, use torch.save(model.state_dict(), path)."
-        ) from error
+    except InputError:
+        raise
     except Exception as error:  # the readers raise all kinds on a damaged file
         raise ValueError(f"{path} is truncated, damaged or not a checkpoint: {error}") from error
 
 
+def holds_code(what: str) -> InputError:
+    """Refuse weights that lie inside a model."""
+    return InputError(
+        f"The checkpoint holds {what}, and opening that would run code. Where it was made, use "
+        "torch.save(model.state_dict(), path).",
+        "checkpoint",
+        "key",
+    )
+
+
 def _read_torch(path: Path) -> Any:
-    unknown = []
     if zipfile.is_zipfile(path):  # torch writes checksums unless told not to, but never reads them
         with zipfile.ZipFile(path) as archive:
             if any(member.CRC for member in archive.infolist()) and (name := archive.testzip()):
                 raise OSError(f"the checksum of {name} is wrong")
-        unknown = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-    # torch fills only its own kinds of dict, so those of Lightning and others become one.
-    stand_ins: Any = [(OrderedDict if n.endswith("Dict") else _Ignored, n) for n in unknown]
-    with torch.serialization.safe_globals(stand_ins):
-        content = torch.load(path, "cpu", weights_only=True)
-    parts = (
-        [content.get(key) for key in ("model", "state_dict")]
-        if isinstance(content, dict)
-        else [content]
-    )
-    if any(isinstance(part, _Ignored) for part in parts):
-        raise pickle.UnpicklingError("the weights are inside an object")
-    return content
+            if any(name.endswith("/constants.pkl") for name in archive.namelist()):
+                raise holds_code("TorchScript")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of a protocol that it may not know
+            return torch.load(path, "cpu", weights_only=True)
+    except (pickle.UnpicklingError, UnicodeDecodeError):
+        # torch's own safe reader knows neither other objects nor the newer protocols.
+        return torch.load(path, "cpu", _INERT_PICKLE, weights_only=False, encoding="latin1")

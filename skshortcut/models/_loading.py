@@ -14,7 +14,7 @@ from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import import_extra, import_object, listing
 from skshortcut.exceptions import InputError
-from skshortcut.models._checkpoints import read_checkpoint
+from skshortcut.models._checkpoints import StandIn, holds_code, read_checkpoint
 
 _CONTAINERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "module")
 _WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+|(?<=\.)_orig_mod\.")
@@ -194,6 +194,10 @@ def _is_weights(value: Any) -> bool:
     return is_filled and all(isinstance(item, torch.Tensor) for item in value.values())
 
 
+def _is_object(value: Any) -> bool:
+    return isinstance(value, StandIn) and not value
+
+
 def _shapes(weights: Mapping[str, torch.Tensor]) -> list[torch.Size]:
     return [value.shape for value in weights.values() if value.ndim]
 
@@ -203,8 +207,15 @@ def _find_weights(content: Any, key: str | None) -> Mapping[str, torch.Tensor]:
         raise ValueError(f"The checkpoint holds a {type(content).__name__}, not named weights.")
     if key is None and _is_weights(content):
         return content
+    if _is_object(content):
+        raise holds_code("a whole model or another object")
     holders = [name for name, value in content.items() if _is_weights(value)]
     usual = [name for name in holders if name in _CONTAINERS]
+    if objects := [
+        n for n in ([key] if key else () if usual else _CONTAINERS) if _is_object(content.get(n))
+    ]:
+        others = f" (pass key= to load {listing(holders)})" if holders else ""
+        raise holds_code(f"a whole model or another object under {listing(objects)}{others}")
     chosen = [name for name in holders if name == key] if key else usual or holders
     if key is None and len(chosen) == 1:  # a running average may be the model that is in use
         chosen = [name for name in holders if _shapes(content[name]) == _shapes(content[chosen[0]])]
@@ -233,4 +244,7 @@ def _renamed(weights: Mapping[str, torch.Tensor], wanted: Mapping[str, Any]) -> 
         plain = {_OLD_DENSENET.sub(r"\1\2", name): value for name, value in plain.items()}
     if "features.norm5.weight" in own and "classifier.weight" in own:  # CheXNet adds a sigmoid
         plain = {name.replace("classifier.0.", "classifier."): v for name, v in plain.items()}
+    for name in [name for name in own if name not in plain]:  # torch's pruning saves two factors
+        if {f"{name}_orig", f"{name}_mask"} <= plain.keys():
+            plain[name] = plain.pop(f"{name}_orig") * plain.pop(f"{name}_mask")
     return {own.get(name, name): value for name, value in plain.items()}
