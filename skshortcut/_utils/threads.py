@@ -1,8 +1,9 @@
-"""Threads for many small pieces of linear algebra."""
+"""Threads for many small pieces of linear algebra, and settings that threads share."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,26 @@ from threadpoolctl import ThreadpoolController
 
 _MOST_THREADS = 8  # each holds its own matrices
 _thread_pools = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
+
+
+class SharedSetting:
+    """Holds a setting of the whole process from the first thread's entry to the last one's exit."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._setting, self._held = setting, ExitStack()
+        self._lock, self._n_inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_inside:
+                self._held.enter_context(self._setting())
+            self._n_inside += 1
+
+    def __exit__(self, *error: Any) -> None:
+        with self._lock:
+            self._n_inside -= 1
+            if not self._n_inside:
+                self._held.close()
 
 
 def serial_blas() -> AbstractContextManager[Any]:

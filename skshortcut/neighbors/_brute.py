@@ -5,6 +5,8 @@ import torch
 
 from skshortcut.neighbors._request import Request, on_unit_sphere, row_blocks
 
+_MOST_DIFFERENCES = 2**26  # 270 MB; Apple's cdist holds one for each query, reference and feature
+
 
 def brute_search(
     reference: np.ndarray, order: np.ndarray, metric: str, request: Request, device: torch.device
@@ -28,11 +30,13 @@ def brute_search(
     neighbors = ranked.new_empty((len(request.rows), request.k))
     for part in row_blocks(len(request.rows), max(reference.shape)):
         queries = tensor(request.values(part), is_reference=False).to(dtype)
-        pieces = [
-            torch.cdist(queries, rows.to(dtype), power, "donot_use_mm_for_euclid_dist")
-            for rows in sent or map(read, blocks)
-        ]
+        pieces = [_distances(queries, rows.to(dtype), power) for rows in sent or map(read, blocks)]
         barred = torch.from_numpy(~request.allowed(part, len(reference))[:, order]).to(device)
         nearest = torch.cat(pieces, dim=1).masked_fill(barred, torch.inf).argsort(stable=True)
         neighbors[part] = ranked[nearest[:, : request.k]]
     return neighbors
+
+
+def _distances(queries: torch.Tensor, rows: torch.Tensor, power: int) -> torch.Tensor:
+    parts = queries.split(max(1, _MOST_DIFFERENCES // rows.numel()))
+    return torch.cat([torch.cdist(p, rows, power, "donot_use_mm_for_euclid_dist") for p in parts])
