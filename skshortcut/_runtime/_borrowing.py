@@ -3,18 +3,26 @@
 import copy
 import itertools
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 import xxhash
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
+from skshortcut._runtime._outputs import tensors_in
 from skshortcut._utils.devices import full_precision
 from skshortcut._utils.seeds import private_randomness
+from skshortcut._utils.threads import SharedSetting
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
+_EAGER = SharedSetting(lambda: torch.compiler.set_stance("force_eager"))
+_LOCKS: WeakKeyDictionary[nn.Module, Any] = WeakKeyDictionary()
+Copied = TypeVar("Copied")
 
 
 def unwrap(model: Any) -> nn.Module:
@@ -73,17 +81,57 @@ def placement(model: nn.Module) -> tuple[torch.device, torch.dtype]:
     return torch.device("cpu"), torch.float32
 
 
+class _DetachedCopies(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **(kwargs or {}))
+
+
+def copy_of(model: Copied) -> Copied:
+    """Copy a model, or what holds one, also if it keeps computed tensors, as a pruned one does."""
+    with torch.inference_mode(False), _DetachedCopies():
+        return copy.deepcopy(model)
+
+
 def on_device(model: nn.Module, device: torch.device) -> nn.Module:
-    """Return the model if it is on the device, or else a copy that is."""
-    return model if placement(model)[0] == device else copy.deepcopy(model).to(device)
+    """Return the model if it can be evaluated on the device as it is, or else a copy that can.
+
+    A ``train`` of the model's own may build what evaluation needs, or merge weights for good.
+    """
+    must_switch = any(
+        m.training and (type(m).train, type(m).eval) != (nn.Module.train, nn.Module.eval)
+        for m in model.modules()
+    )
+    if placement(model)[0] == device and not must_switch:
+        return model
+    with torch.inference_mode(False):
+        twin = copy_of(model).to(device)
+        restart_evaluation(twin)
+    return twin
+
+
+def restart_evaluation(model: nn.Module) -> None:
+    """Put a model of our own in evaluation mode, and have it renew what it keeps for that mode."""
+    with private_randomness():
+        model.train()
+        model.eval()
+
+
+def exclusive(model: nn.Module) -> AbstractContextManager[Any]:
+    """Keep other threads from a model, since each would hear the others' hooks."""
+    return _LOCKS.setdefault(model, threading.RLock())
 
 
 def fingerprint(model: nn.Module) -> str:
     """Hash a model's weights and buffers."""
     digest = xxhash.xxh3_128()
-    for tensor in model.state_dict().values():
-        if isinstance(tensor, torch.Tensor) and tensor.numel():
-            digest.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
+    for tensor in tensors_in(model.state_dict()):  # a quantised layer keeps its own in a tuple
+        values = tensor.dequantize() if tensor.is_quantized else tensor.detach()
+        if values.numel():
+            digest.update(values.cpu().reshape(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()
 
 
@@ -103,7 +151,7 @@ def borrowed(model: nn.Module) -> Iterator[None]:
         stack.enter_context(torch.no_grad())
         stack.enter_context(full_precision(placement(model)[0]))
         if "torch._dynamo" in sys.modules:  # a compiled graph would skip hooks added later
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+            stack.enter_context(_EAGER)
         try:
             for module, _ in modes:
                 module.training = False  # not eval(): an override of train() may have side effects

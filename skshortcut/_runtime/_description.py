@@ -1,6 +1,5 @@
 """One description of a model: how it is fed, and what is known of its outputs."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,18 +8,20 @@ import numpy as np
 import torch
 from torch import nn
 
-from skshortcut._runtime._borrowing import unwrap
+from skshortcut._runtime._batching import BatchLimits
+from skshortcut._runtime._borrowing import copy_of, unwrap
 from skshortcut._runtime._meaning import Classes
 from skshortcut._runtime._opaque import OpaqueModel, as_opaque
 from skshortcut._runtime._outputs import Output
 from skshortcut._runtime._published import is_as_published, published_preprocess
 from skshortcut._runtime._scale import SCALES
-from skshortcut._utils.validation import check_choice
+from skshortcut._utils.validation import check_choice, without_tensors
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
 
 Preprocessing = Callable[[torch.Tensor], torch.Tensor] | str | None
 _SETTINGS = ("preprocess", "channel_axis", "output", "scale", "classes", "pos_label")
+_NO_LIMITS = BatchLimits()
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Description:
 
     ``wrapper`` is what the user passed around ``module``. ``is_input_known`` says that the user or
     the weights' publisher chose the preprocessing. If the publisher did, ``for_raw`` says whether
-    it was chosen for files and bytes or for floats.
+    it was chosen for files and bytes or for floats. A runner finds ``limits`` by trial.
     """
 
     module: nn.Module
@@ -42,6 +43,7 @@ class Description:
     pos_label: Any = None
     is_input_known: bool = False
     for_raw: bool | None = None
+    limits: BatchLimits = _NO_LIMITS
 
     @property
     def has_layers(self) -> bool:
@@ -68,7 +70,11 @@ class Description:
         )
 
     def output_names(self, n_outputs: int) -> list[str] | None:
-        """Return the names that a Hugging Face model gives to its outputs."""
+        """Return the names that a Hugging Face model, or an ONNX map, gives to the outputs."""
+        if isinstance(self.module, OpaqueModel) and self.module.onnx:
+            fitting = [keys for keys in self.module.onnx.map_keys if len(keys) == n_outputs]
+            is_telling = len(fitting) == 1 and fitting[0] != list(range(n_outputs))
+            return list(map(str, fitting[0])) if is_telling else None
         by_position = getattr(getattr(self.module, "config", None), "id2label", None) or {}
         return [by_position[i] for i in range(n_outputs)] if len(by_position) == n_outputs else None
 
@@ -78,9 +84,13 @@ def describe(
 ) -> tuple[Description, Images]:
     """Describe a model as an estimator's parameters and the model itself say, and open ``X``."""
     settings = stated_settings(estimator)
-    module: nn.Module = as_opaque(model) or unwrap(model)
+    module: nn.Module = as_opaque(model, getattr(estimator, "device", None)) or unwrap(model)
+    onnx = module.onnx if isinstance(module, OpaqueModel) else None
+    if onnx and onnx.output_names == [settings["output"]]:
+        settings["output"] = None  # a lone output comes without its name
     if any(map(nn.parameter.is_lazy, module.state_dict().values())):
-        module = model = copy.deepcopy(module)  # its first pass will create its weights
+        module = model = copy_of(module)  # its first pass will create its weights
+        module.eval()
     found = Description(module, model, **settings)
     if (inner := getattr(model, "_description", None)) is not None:
         # One of our classifiers brings the settings that it was fitted with.
@@ -102,7 +112,7 @@ def describe(
 
 def stated_settings(estimator: Any) -> dict[str, Any]:
     """Return those of an estimator's parameters that describe its model."""
-    settings = {name: getattr(estimator, name, None) for name in _SETTINGS}
+    settings = {name: without_tensors(getattr(estimator, name, None)) for name in _SETTINGS}
     check_choice("scale", settings["scale"], (None, *SCALES))
     return settings
 

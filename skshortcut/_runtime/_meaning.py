@@ -8,9 +8,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from skshortcut._runtime._scale import row_total
+from skshortcut._runtime._scale import check_finite, row_total
 from skshortcut._utils.names import match_columns, mentioned
-from skshortcut._utils.validation import as_column, class_codes, encode_classes, listing
+from skshortcut._utils.validation import (
+    as_column,
+    class_codes,
+    encode_classes,
+    listing,
+    without_tensors,
+)
 from skshortcut.exceptions import InputError
 
 _POSITIVE_OF = {("0", "1"): "1", ("-1", "1"): "1", ("false", "true"): "true"}
@@ -70,7 +76,7 @@ class Classes:
 
     def check_threshold(self, threshold: Any) -> None:
         """Refuse a threshold that has no positive class to apply to."""
-        if threshold is None:
+        if (threshold := without_tensors(threshold)) is None:
             return
         if not isinstance(threshold, Real) or not np.isfinite(float(threshold)):
             raise InputError(f"threshold must be a number; got {threshold!r}.", "threshold")
@@ -141,6 +147,7 @@ class Meaning:
 
     def margins(self, outputs: np.ndarray) -> np.ndarray:
         """Return a margin for each class, along the last axis."""
+        check_finite(outputs)
         logits = outputs.astype(np.float64)
         if self.knots is not None:
             logits = np.interp(logits, *self.knots)
@@ -170,7 +177,7 @@ class Meaning:
 
         ``is_stated`` says that the user gave the scale.
         """
-        if threshold is None:
+        if (threshold := without_tensors(threshold)) is None:
             return None if self.knots is not None else 0.0
         if self.knots is not None and classes.positive == 1:
             low, high = self.knots[0][[0, -1]]

@@ -80,7 +80,11 @@ def published_preprocess(model: nn.Module) -> Any:
     if source := getattr(model, "name_or_path", ""):
         if Path(source).is_dir() and not list(Path(source).glob("*processor_config.json")):
             return None
-        return import_extra("transformers", "This model").AutoImageProcessor.from_pretrained(source)
+        kind = import_extra("transformers", "This model").AutoImageProcessor
+        processor = kind.from_pretrained(source)
+        # One that scales nothing does not say whether the model saw 0..1 or 0..255.
+        steps = (getattr(processor, step, True) for step in ("do_rescale", "do_normalize"))
+        return None if all(step is False for step in steps) else processor
     if config := getattr(model, "pretrained_cfg", None):
         crop = tuple(config["input_size"][1:])
         resize = tuple(int(side / config["crop_pct"]) for side in crop)

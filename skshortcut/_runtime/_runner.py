@@ -10,11 +10,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from skshortcut._runtime._borrowing import borrowed, fingerprint, on_device, placement, unwrap
+from skshortcut._runtime._batching import batch_limits
+from skshortcut._runtime._borrowing import (
+    borrowed,
+    exclusive,
+    fingerprint,
+    on_device,
+    placement,
+    unwrap,
+)
 from skshortcut._runtime._description import Description
-from skshortcut._runtime._failures import check_repeatable, model_failure
 from skshortcut._runtime._meaning import Meaning
-from skshortcut._runtime._outputs import class_scores, tensors_in
+from skshortcut._runtime._outputs import class_scores
 from skshortcut._runtime._pace import with_weights_in
 from skshortcut._runtime._probing import input_spread, stirred_outputs
 from skshortcut._runtime._scale import scale_of
@@ -51,6 +58,7 @@ class Runner:
         self.weights: str | None = None
         self.memory_format, self.mixed_precision = torch.preserve_format, False
         self.images_at_once = batch_size  # on a processor
+        self._example: Any = None
 
     @property
     def module(self) -> nn.Module:
@@ -69,25 +77,41 @@ class Runner:
     @contextmanager
     def running(self) -> Iterator[tuple[nn.Module, ModelInput]]:
         """Lend out the model in evaluation mode, with the function that prepares its input."""
+        with exclusive(self.module):
+            self._check_weights()
+            home, dtype = placement(self.module)
+            device = (
+                resolve_device(self.device, home, dtype) if self.description.has_layers else home
+            )
+            with borrowed(model := on_device(self.module, device)):
+                yield model, ModelInput(self.description.preprocess, device, dtype)
+
+    def _check_weights(self) -> None:
         if self.weights is not None and self.description.has_layers:
             wrapper = self.description.wrapper  # which may have been fitted again
             modules = {self.module, self.module if wrapper is None else unwrap(wrapper)}
             if set(map(fingerprint, modules)) != {self.weights}:
                 raise ValueError("The model's weights have changed since fit. Call fit again.")
-        home, dtype = placement(self.module)
-        device = resolve_device(self.device, home) if self.description.has_layers else home
-        with borrowed(model := on_device(self.module, device)):
-            yield model, ModelInput(self.description.preprocess, device, dtype)
+
+    def _try_out(self, model: nn.Module, prepare: ModelInput, images: Images) -> None:
+        """Run the first and the last image, so that what will fail does so before the long work."""
+        image, other = (prepare(images.take([row]).first()) for row in (0, len(images) - 1))
+        limits = batch_limits(model, image, other if other.shape == image.shape else image)
+        self.description = replace(self.description, limits=limits)
+        self._example = torch.cat([image] * min(2, limits.most))
 
     def check_input(self, images: Images) -> None:
         """Refuse a preprocessing that is unsteady, or that the model's batch norm contradicts."""
         self.input_spread = np.nan
         with self.running() as (model, prepare):
             prepare.check(images.first())
+            self._try_out(model, prepare, images)
             if len(images) < _FEWEST_FOR_A_SPREAD:
                 return
             rows = np.unique(np.linspace(0, len(images) - 1, _ENOUGH_FOR_A_SPREAD).astype(int))
-            self.input_spread = input_spread(model, map(prepare, self.batches(images.take(rows))))
+            limits, batches = self.description.limits, self.batches(images.take(rows))
+            parts = (part for batch in batches for part in prepare(batch).split(limits.most))
+            self.input_spread = input_spread(model, map(limits.padded, parts))
         is_odd = max(self.input_spread, 1 / self.input_spread) > MOST_SPREAD
         if is_odd and images.is_raw and not self.description.is_input_known:
             raise InputError(
@@ -99,15 +123,12 @@ class Runner:
             )
 
     def start(self, images: Images) -> None:
-        """Score one image twice, so that what will fail does so before the long work."""
+        """Try the model out, and count its outputs."""
         with self.running() as (model, prepare):
-            self._example = torch.cat([prepare(images.first())] * 2)
-            try:
-                result = model(self._example.clone())
-            except Exception as error:  # a user's code may raise anything
-                raise model_failure(model, self._example, error) from error
-            check_repeatable(tensors_in(result))
-            self.n_outputs = class_scores(result, self.description.output, 2).shape[1]
+            if self._example is None:
+                self._try_out(model, prepare, images)
+            result, output = model(self._example.clone()), self.description.output
+            self.n_outputs = class_scores(result, output, len(self._example)).shape[1]
 
     def possible_outputs(self) -> np.ndarray:
         """Return a sample of all that a started model's last operations can give."""
@@ -138,27 +159,33 @@ class Runner:
     ) -> Iterator[Callable[[Batch], np.ndarray]]:
         """Yield a function from a batch to its outputs, which have no columns unless scored."""
         reordered, layers = with_weights_in(self.memory_format), self.layers if listeners else []
+        limits = self.description.limits
         with self.running() as (model, prepare):
 
             def forward(inputs: torch.Tensor, rows: slice) -> torch.Tensor:
                 def show(layer: Any, tensor: torch.Tensor) -> None:
                     for listener in listeners:
-                        listener(layer, tensor, rows)
+                        listener(layer, tensor.narrow(layer.batch_axis, 0, len(inputs)), rows)
 
+                given = limits.padded(inputs)
                 with autocast(prepare.device, self.mixed_precision), reordered:
-                    result = run_tapped(model, inputs, layers, show, stop_early=stop_early)
+                    result = run_tapped(model, given, layers, show, stop_early=stop_early)
                 if not is_scored:
                     return torch.empty(len(inputs), 0)
-                return class_scores(result, self.description.output, len(inputs)).cpu()
+                scores = class_scores(result, self.description.output, len(given))
+                return scores[: len(inputs)].to("cpu", copy=True)
 
             def score(batch: Batch) -> np.ndarray:
                 inputs, first = (
                     prepare(batch).to(memory_format=self.memory_format),
                     batch.rows.start,
                 )
-                parts = spans(len(inputs), self.images_at_once if inputs.is_cpu else len(inputs))
+                step = min(limits.most, self.images_at_once if inputs.is_cpu else len(inputs))
+                parts = spans(len(inputs), step)
                 found = [forward(inputs[p], slice(first + p.start, first + p.stop)) for p in parts]
-                if not (outputs := torch.cat(found).double()).isfinite().all():
+                outputs = torch.cat(found).double()
+                # Some outputs may be left blank. Those that are put to use are checked then.
+                if is_scored and not outputs.isfinite().any(dim=1).all():
                     raise ValueError(
                         "The model gave NaN or infinity. Check its weights and preprocessing."
                     )

@@ -24,6 +24,7 @@ def scale_of(
     ``are_exclusive`` says that several columns are classes, and not independent findings.
     ``can_be_logits`` asks a torch module what these outputs leave open.
     """
+    check_finite(outputs)
     is_outside = (outputs < -_ROUNDING) | (outputs > 1 + _ROUNDING)
     strays = np.count_nonzero(is_outside, axis=1) > 0
     are_classes = are_exclusive and outputs.shape[1] > 1
@@ -58,6 +59,18 @@ def scale_of(
             "scale",
         )
     return "logit" if is_signed else "score"
+
+
+def check_finite(outputs: np.ndarray) -> None:
+    """Refuse NaN and infinity in outputs that are put to use; a model's others may hold them."""
+    if not (is_finite := np.isfinite(outputs)).all():
+        rows = np.unique(np.nonzero(~is_finite)[max(0, outputs.ndim - 2)])
+        raise InputError(
+            f"{len(rows)} images have a score that is missing or infinite, at rows "
+            f"{listing(rows)}. Score them, or leave them out. If a model gave NaN or infinity, "
+            "check its weights and preprocessing.",
+            "scores",
+        )
 
 
 def row_total(outputs: np.ndarray) -> float | None:

@@ -23,7 +23,12 @@ def check_number(
     if not (is_number and low <= value <= high):
         span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
         kind = "an integer" if integer else "a number"
-        raise InputError(f"{name} must be {kind} {span}; got {value!r}.", name.split(",")[0])
+        remedy = " Pass its .item()." * (
+            getattr(value, "shape", None) == () and not np.isscalar(value)
+        )
+        raise InputError(
+            f"{name} must be {kind} {span}; got {value!r}.{remedy}", name.split(",")[0]
+        )
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
@@ -40,10 +45,18 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
     return ", ".join(shown[:most]) + more
 
 
+def without_tensors(value: Any) -> Any:
+    """Turn a tensor, or each in a list, into an array or, if it has no axes, a Python number."""
+    if isinstance(value, torch.Tensor):
+        value = (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
+    if isinstance(value, list | tuple) and any(isinstance(item, torch.Tensor) for item in value):
+        return list(map(without_tensors, value))
+    return value.item() if isinstance(value, np.ndarray | np.generic) and not value.ndim else value
+
+
 def as_column(values: Any, n_samples: int, name: str) -> np.ndarray:
     """Copy one value per sample into a 1-D array, by position, refusing missing values."""
-    if isinstance(values, torch.Tensor):
-        values = values.numpy(force=True)
+    values = without_tensors(values)
     column = np.array(np.asarray(values))
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
@@ -101,7 +114,7 @@ def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def class_codes(labels: Any, classes: np.ndarray, name: str = "y") -> np.ndarray:
     """Return each label's index among known classes."""
     index = {label: code for code, label in enumerate(classes.tolist())}
-    given = np.asarray(labels).tolist()
+    given = np.asarray(without_tensors(labels)).tolist()
     unknown = sorted(set(given) - set(index), key=str)
     if unknown:
         raise InputError(

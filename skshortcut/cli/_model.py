@@ -17,7 +17,9 @@ from skshortcut.models import load_model
 def read_model(arguments: argparse.Namespace) -> Any:
     """Return a torch module, or the path of an ONNX file."""
     require(arguments, "model")
-    if arguments.model.lower().endswith(".onnx"):
+    if _is_onnx(arguments):
+        if arguments.checkpoint:
+            raise ValueError("An ONNX file has its own weights. Leave out --checkpoint.")
         if not Path(arguments.model).expanduser().is_file():
             raise ValueError(f"--model: there is no file {arguments.model}.")
         return arguments.model
@@ -32,13 +34,18 @@ def read_model(arguments: argparse.Namespace) -> Any:
         )
 
 
+def _is_onnx(arguments: argparse.Namespace) -> bool:
+    return str(arguments.model).lower().endswith(".onnx")
+
+
 def running_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the parameters that every estimator of a model takes, apart from their meaning."""
-    resolve_device(arguments.device)
+    if not _is_onnx(arguments):  # onnxruntime may reach a GPU that torch cannot
+        resolve_device(arguments.device)
     check_number("batch_size", arguments.batch_size, 1)
     return {
         "preprocess": _preprocess(arguments),
-        "output": value_of(arguments.output),
+        "output": arguments.output,  # as text, since a key may look like a number
         "batch_size": arguments.batch_size,
         "device": arguments.device,
     }

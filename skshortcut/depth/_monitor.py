@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skshortcut._runtime import Preprocessing, unwrap
+from skshortcut._runtime import Preprocessing, copy_of, restart_evaluation, unwrap
 from skshortcut._stats import depth_counts
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose, progress
-from skshortcut._utils.validation import check_number, import_extra
+from skshortcut._utils.validation import check_number, import_extra, without_tensors
 from skshortcut.depth._depth import PredictionDepth
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.features._selection import LayerSpec
@@ -123,7 +123,7 @@ class DepthMonitor(SharingEstimator):
         """Measure a model as it is now. Records of this or later epochs are replaced."""
         check_number("early_fraction", self.early_fraction, 1e-6, 1)
         check_number("threshold", self.threshold, 0, 1)
-        check_number("epoch", epoch, 0)
+        check_number("epoch", epoch := without_tensors(epoch), 0)
         depth = PredictionDepth(delta=0.1, verbose=self.verbose)
         depth = depth if self.prediction_depth is None else clone(self.prediction_depth)
         extractor = LayerFeatureExtractor(
@@ -185,11 +185,13 @@ class DepthMonitor(SharingEstimator):
         is_dict = isinstance(checkpoints, Mapping)
         by_epoch: dict[Any, Any] = dict(checkpoints if is_dict else enumerate(checkpoints, 1))
         twin = copy.copy(model) if hasattr(model, "_description") else None
-        module = copy.deepcopy(unwrap(model))
+        module = copy_of(unwrap(model))
         if twin is not None:
             twin.model_ = module  # a classifier's preprocessing goes with it
         for epoch in progress(sorted(by_epoch), label="Checkpoints", verbose=self.verbose):
             load_weights(module, by_epoch[epoch])
+            if not module.training:
+                restart_evaluation(module)
             self.update(module if twin is None else twin, epoch)
         return self
 
@@ -201,8 +203,7 @@ class DepthMonitor(SharingEstimator):
         return MonitorCallback(self)
 
     def lightning_callback(self) -> Any:
-        """Return a Lightning callback that updates this monitor after each epoch, from 1."""
-        import_extra("lightning", "A Lightning callback")
+        """Return a callback for ``lightning`` or ``pytorch_lightning``; epochs count from 1."""
         from skshortcut.depth._lightning import MonitorCallback
 
         return MonitorCallback(self)

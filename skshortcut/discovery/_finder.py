@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.utils import Tags, TransformerTags
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._runtime import Output, Preprocessing, better_order, wrong_order
@@ -35,7 +36,7 @@ from skshortcut.images._opening import check_feature_count
 from skshortcut.probes._attribute import sample_by_label
 
 
-class ShortcutFinder(SharingEstimator):
+class ShortcutFinder(TransformerMixin, SharingEstimator):
     """Find patterns in a model's layers that its score follows among images of one label.
 
     It needs no attribute. Each pattern is a *lead*, not a verdict: a sound model's score follows
@@ -293,5 +294,5 @@ class ShortcutFinder(SharingEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         tags.target_tags.required = True
-        tags.transformer_tags = TransformerTags(preserves_dtype=[])
+        tags.transformer_tags.preserves_dtype = []
         return tags

@@ -13,7 +13,7 @@ import torch
 
 from skshortcut._utils.archives import read_npz
 from skshortcut._utils.atomic import PathLike, atomic_path
-from skshortcut._utils.cluster import on_cluster
+from skshortcut._utils.cluster import on_cluster, run_tasks
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number
 from skshortcut.exceptions import DataWarning, JobsFailedError
@@ -62,10 +62,8 @@ def run_jobs(
     failures = []
     verbose = verbose if waiting else False
     with on_cluster(scheduler if waiting else None):
-        parallel = joblib.Parallel(
-            -1 if scheduler else n_jobs, batch_size=1, return_as="generator_unordered"
-        )
-        finished = parallel(joblib.delayed(_attempt)(job, threads) for job in waiting.values())
+        tasks = (joblib.delayed(_attempt)(job, threads) for job in waiting.values())
+        finished = run_tasks(tasks, -1 if scheduler else n_jobs, "generator_unordered")
         label = f"Models ({len(results) - len(waiting)} already done)"
         for key, outcome in progress(finished, label=label, verbose=verbose, total=len(waiting)):
             if isinstance(outcome, str):

@@ -14,7 +14,7 @@ from torch import nn
 from skshortcut._runtime import Output
 from skshortcut._utils.estimators import NativeOutputMixin
 from skshortcut._utils.progress import progress
-from skshortcut._utils.validation import check_choice, listing
+from skshortcut._utils.validation import check_choice, listing, without_tensors
 from skshortcut.depth import PredictionDepth
 from skshortcut.exceptions import ResultWarning
 from skshortcut.explain._heads import through_neighbors, through_output
@@ -60,7 +60,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
     prediction_depth : PredictionDepth, default=None
         Gives the number of neighbours and the metric; by default ``PredictionDepth()``.
     output : str, int or callable, default=None
-        Picks the scores, where the model returns several things.
+        Picks the scores, where the model returns several things; by default as a classifier does.
 
     Attributes
     ----------
@@ -134,6 +134,12 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
             raise ValueError(f"Layer {name!r} gives a vector, not a map. Choose an earlier layer.")
         reference = extractor.reference_
         self.classes_ = None if reference is None else np.unique(np.asarray(reference.labels))
+        description = extractor._reader.description
+        self._output = description.output if self.output is None else without_tensors(self.output)
+        self._by_output = self.classes_
+        if self.head == "output" and self.classes_ is not None:
+            n_classes = len(getattr(description.wrapper, "classes_", self.classes_))
+            self._by_output = description.read_classes(self.classes_, n_classes).labels
         if self.head != "output":
             if reference is None:
                 raise ValueError(
@@ -163,19 +169,23 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         groups = images.groups(groups)
         layer, explained = self._plan, []
         maps: list[np.ndarray] = []
-        batch_size = images.how_many_fit(min(self.extractor_.batch_size, _MOST_IMAGES_AT_ONCE))
+        reader = self.extractor_._extraction().reader
+        limits = reader.description.limits
+        batch_size = images.how_many_fit(min(reader.batch_size, limits.most, _MOST_IMAGES_AT_ONCE))
         bar = progress(label="Heat maps", verbose=self.extractor_.verbose, total=len(images))
-        with bar, self.extractor_._extraction().reader.running() as (model, prepare):
+        with bar, reader.running() as (model, prepare):
             place = Placement(prepare.preprocess)
             for batch in images.batches(batch_size):
+                inputs, n_images = limits.padded(prepare(batch)), len(batch.pixels)
+                own = np.arange(len(inputs)) % n_images
                 identity = {
-                    "sample_ids": batch.ids,
-                    "groups": None if groups is None else groups[batch.rows],
+                    "sample_ids": batch.ids[own],
+                    "groups": None if groups is None else groups[batch.rows][own],
                 }
-                heats, classes = self._explain_batch(model, prepare(batch), identity)
+                heats, classes = self._explain_batch(model, inputs, identity)
                 maps += map(place, heats, batch.pixels)
-                explained.append(classes)
-                bar.update(len(heats))
+                explained.append(classes[:n_images])
+                bar.update(n_images)
         empty = np.array([not heat.any() for heat in maps])
         if empty.any():
             warnings.warn(
@@ -190,15 +200,19 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
     def _explain_batch(
         self, model: nn.Module, inputs: torch.Tensor, identity: dict[str, Any]
     ) -> tuple[np.ndarray, np.ndarray]:
-        layer, target, contrast = self._plan, self.target_class, self.head == "contrast"
+        layer, target, contrast = (
+            self._plan,
+            without_tensors(self.target_class),
+            self.head == "contrast",
+        )
         if self.head == "output":
             found = through_output(
                 model,
                 inputs.clone(),
                 layer,
-                classes=self.classes_,
+                classes=self._by_output,
                 target_class=target,
-                output=self.output,
+                output=self._output,
             )
         else:
             found = through_neighbors(

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from skshortcut._runtime import Output, class_scores, run_tapped
+from skshortcut._runtime import LastSigmoid, Output, class_scores, run_tapped
 from skshortcut._utils.validation import check_number, class_codes
 from skshortcut.depth import PredictionDepth
 from skshortcut.depth._votes import count_votes, winners
@@ -97,8 +97,11 @@ def through_output(
         return kept[0].clone()  # for an in-place ReLU to overwrite
 
     with torch.no_grad():  # which also undoes the hook's switch
-        result = run_tapped(model, batch, [layer], start_recording)
+        with LastSigmoid() as sigmoid:
+            result = run_tapped(model, batch, [layer], start_recording)
         scores = class_scores(result, output, len(batch))
+        if (logits := sigmoid.logits_of(scores)) is not None:
+            scores = logits  # the same map, which a confident answer does not round away
         chosen, explained = _explained_scores(scores, classes, target_class)
         total = chosen.sum()
     gradient = None
@@ -108,6 +111,11 @@ def through_output(
         raise ValueError(
             f"The model's output has no gradient at layer {layer.name!r}: it does not depend on "
             "that layer, or the model detaches it. Choose another layer, or a k-NN head."
+        )
+    if not gradient.isfinite().all():
+        raise ValueError(
+            f"The output's gradient at layer {layer.name!r} is NaN or infinite, as when another "
+            "output's weights are. Use a k-NN head."
         )
     return Sensitivity(kept[0].detach(), gradient, explained)
 

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional as F
 
 from skshortcut._utils.validation import check_choice
-from skshortcut.features._trace import TRACE_BATCH, Call, Seen, Trace
+from skshortcut.features._trace import Call, Seen, Trace
 
 LAYOUTS = ("channels_first", "channels_last", "tokens", "flat")
 _MOST_EXTRA_TOKENS = 16
@@ -21,7 +21,7 @@ _POOLS: dict[int, Any] = {
 
 @dataclass(frozen=True)
 class Layer:
-    """The plan for reading one call of one module."""
+    """The plan for reading one call of one module. ``has_blanks`` reads what is not finite as 0."""
 
     name: str
     path: str
@@ -34,6 +34,7 @@ class Layer:
     grid: tuple[int, ...]
     extra_tokens: int
     pooled_grid: tuple[int, ...]
+    has_blanks: bool = False
 
     @property
     def width(self) -> int:
@@ -42,7 +43,9 @@ class Layer:
 
     def maps(self, tensor: torch.Tensor) -> torch.Tensor:
         """View the layer's tensor as ``(N, channels, *grid)``, without class or register tokens."""
-        tensor = tensor.movedim(self.batch_axis, 0)
+        tensor = (tensor.nan_to_num(0, 0, 0) if self.has_blanks else tensor).movedim(
+            self.batch_axis, 0
+        )
         if self.layout in ("channels_last", "tokens"):
             tensor = tensor[:, self.extra_tokens :].movedim(-1, 1)
         return tensor.reshape(len(tensor), self.channels, *self.grid)
@@ -72,11 +75,8 @@ def averaged(maps: torch.Tensor, grid: tuple[int, ...]) -> torch.Tensor:
 
 
 def batch_axis(seen: Seen | None) -> int | None:
-    """Find the axis that counts samples: the first or, in a sequence-first model, the second."""
-    if seen is not None and seen.shape[:1] == (TRACE_BATCH,):
-        return 0
-    is_sequence = seen is not None and len(seen.shape) == 3 and seen.shape[1] == TRACE_BATCH
-    return 1 if is_sequence else None
+    """Return the axis that counts images, if the tensor comes from them and has one."""
+    return None if seen is None else seen.batch_axis
 
 
 def plan_layer(
@@ -126,6 +126,7 @@ def plan_layer(
         grid,
         extra,
         pooled,
+        not seen.is_finite and trace.has_blank_outputs,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from skshortcut._runtime import copy_of, exclusive
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.storage import MaxMemory, memory_left
 from skshortcut.features._container import LayerFeatures
@@ -68,7 +69,8 @@ class PendingFeatures(LayerFeatures):
         groups: np.ndarray | None,
         reference: LayerFeatures | None,
     ) -> None:
-        frozen = copy.deepcopy(extraction.reader.detached())
+        with exclusive(extraction.reader.module):
+            frozen = copy_of(extraction.reader.detached())
         frozen.verbose = extraction.reader.verbose
         is_writable = isinstance(images, ArrayImages) and images.array.flags.writeable
         self._extraction, self._groups = replace(extraction, reader=frozen), groups

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from skshortcut._runtime import Runner, check_repeatable, describe, fingerprint, quickest_format
+from skshortcut._runtime import Runner, describe, exclusive, fingerprint, quickest_format
 from skshortcut.exceptions import InputError
 from skshortcut.features._layer import Layer
 from skshortcut.features._selection import LayerSpec, LayoutSpec, select_layers
@@ -36,14 +36,14 @@ class ModelReader(Runner):
             return
         with self.running() as (model, prepare):
             image = prepare(images.first())
-            dry_run = trace(model, image)
-            check_repeatable(dry_run.outputs)
+            dry_run = trace(model, image, self.description.limits)
             self.layers = select_layers(model, dry_run, layers, layout, pool)
             self.memory_format = quickest_format(model, image, dry_run.outputs)
         # So many images' activations stay in a processor's cache.
         largest = max(math.prod(layer.shape) for layer in self.layers)
         self.images_at_once = max(_FEWEST_IMAGES, _CACHED_VALUES // largest)
-        self.weights = fingerprint(self.module)
+        with exclusive(self.module):
+            self.weights = fingerprint(self.module)
 
     def _check_batch_norms(self) -> None:
         for name, module in self.module.named_modules() if self.batch_size > 1 else ():

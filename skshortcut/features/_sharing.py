@@ -1,12 +1,13 @@
 """Share images among the workers of the active joblib backend."""
 
-import copy
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import joblib
 
+from skshortcut._runtime import copy_of
+from skshortcut._utils.cluster import active_client, run_tasks
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut.images import Images
 from skshortcut.neighbors._request import spans
@@ -17,8 +18,8 @@ Result = TypeVar("Result")
 
 
 def is_shared() -> bool:
-    """Say whether a ``joblib.parallel_config`` with several workers is active."""
-    return bool(joblib.effective_n_jobs(None) > 1)
+    """Say whether a ``joblib.parallel_config`` with a cluster or several workers is active."""
+    return active_client() is not None or bool(joblib.effective_n_jobs(None) > 1)
 
 
 def on_workers(
@@ -36,12 +37,11 @@ def on_workers(
     step = batch_size * min(_MOST_BATCHES, math.ceil(len(images) / batch_size / n_parts))
     parts = list(spans(len(images), step))
     tasks = (joblib.delayed(_alone)(work, owner, images.take(p).detached(), p) for p in parts)
-    results = joblib.Parallel(batch_size=1, return_as="generator")(tasks)
-    shown = progress(results, label="Parts", verbose=verbose, total=len(parts))
+    shown = progress(run_tasks(tasks), label="Parts", verbose=verbose, total=len(parts))
     yield from zip(parts, shown, strict=True)
 
 
 def _alone(work: Callable[..., Result], owner: Any, *arguments: Any) -> Result:
     with joblib.parallel_config("sequential"):
         # A worker's threads may share one model, and each would then hear the others' hooks.
-        return work(copy.deepcopy(owner), *arguments)
+        return work(copy_of(owner), *arguments)

@@ -1,26 +1,27 @@
-"""One dry run that lists every module call in the order of execution."""
+"""A dry run that lists every module call in the order of execution."""
 
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any
 
 import torch
 from torch import nn
 
-from skshortcut._runtime import model_failure, tensors_in
+from skshortcut._runtime import BatchLimits, model_failure, tensors_in
 from skshortcut.features._dataflow import Dataflow, Origin, Step
-
-TRACE_BATCH = 2
 
 
 @dataclass(frozen=True)
 class Seen:
-    """A tensor as the dry run saw it."""
+    """A tensor as the dry run saw it. ``batch_axis`` is ``None`` unless it has a row an image."""
 
     shape: tuple[int, ...]
+    batch_axis: int | None
     origin: Origin
+    is_finite: bool
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ class Trace:
     counts: Counter[str]
     outputs: list[torch.Tensor]
 
+    @property
+    def has_blank_outputs(self) -> bool:
+        """Say whether some outputs are NaN or infinite, as for findings that were never taught."""
+        is_finite = [output.isfinite() for output in self.outputs if output.is_floating_point()]
+        return any(map(torch.any, is_finite)) and not all(map(torch.all, is_finite))
+
     def name(self, call: Call) -> str:
         """Name a call by its module, and by its number too if the module ran again."""
         name = module_name(call.path)
@@ -59,9 +66,24 @@ def module_name(path: str) -> str:
     return ".".join(part for part in path.split(".") if part != "_orig_mod") or "<model>"
 
 
-def trace(model: nn.Module, image: torch.Tensor) -> Trace:
-    """Run a borrowed model on copies of one prepared image."""
-    batch = torch.cat([image] * TRACE_BATCH)
+def trace(model: nn.Module, image: torch.Tensor, limits: BatchLimits) -> Trace:
+    """Run a borrowed model on copies of one image, in a number that is no count of tokens."""
+    found = _trace(model, torch.cat([image] * min(2, limits.most)))
+    shapes = [seen.shape for call in found.calls for seen in (call.input, call.output) if seen]
+    if limits.most > 2 and any(len(shape) > 2 and 2 in shape[1:] for shape in shapes):
+        sides = {side for shape in shapes if len(shape) > 2 for side in shape[:2]}
+        found = _trace(model, torch.cat([image] * next(n for n in count(3) if n not in sides)))
+    return found
+
+
+def _batch_axis(shape: tuple[int, ...], n_images: int) -> int | None:
+    """Find the axis that counts images: the first or, in a sequence-first model, the second."""
+    if shape[:1] == (n_images,):
+        return 0
+    return 1 if len(shape) == 3 and shape[1] == n_images else None
+
+
+def _trace(model: nn.Module, batch: torch.Tensor) -> Trace:
     flow = Dataflow(batch)
     calls: list[Call] = []
     counts: Counter[str] = Counter()
@@ -71,7 +93,10 @@ def trace(model: nn.Module, image: torch.Tensor) -> Trace:
         tensor = next(tensors_in(value), None)
         if tensor is None or tensor not in flow.origins:
             return None
-        return Seen(tuple(tensor.shape), flow.origins[tensor])
+        is_squeezed = len(batch) == 1 and tensor.ndim <= 1  # a model for one image needs no axis
+        shape = (1, tensor.numel()) if is_squeezed else tuple(tensor.shape)
+        is_finite = bool(tensor.isfinite().all())
+        return Seen(shape, _batch_axis(shape, len(batch)), flow.origins[tensor], is_finite)
 
     def begin(module: nn.Module, args: Any) -> None:
         open_calls.append((see(args), len(flow.steps), flow.n_residuals, len(calls)))

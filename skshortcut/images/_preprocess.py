@@ -9,11 +9,13 @@ import torch
 from torch.nn import functional as F
 
 from skshortcut._utils.seeds import private_randomness
-from skshortcut._utils.validation import listing
+from skshortcut._utils.validation import listing, without_tensors
 from skshortcut.exceptions import InputError
 from skshortcut.images._source import Batch
 
 _LEAST_SPAN = 0.04
+_LEAST_STD_OF_BYTES = 10
+_OVERSHOOT = 0.3  # of 0..1, as from resampling or added noise
 
 
 def resize(batch: torch.Tensor, size: int | Sequence[int]) -> torch.Tensor:
@@ -64,6 +66,13 @@ class Preprocess:
     mean: float | Sequence[float] = 0.0
     std: float | Sequence[float] = 1.0
 
+    def __post_init__(self) -> None:
+        for name in ("size", "channels", "mean", "std"):  # which are often computed, as tensors
+            if (given := getattr(self, name)) is not None:
+                values = np.ravel(without_tensors(given)).tolist()
+                is_one = len(values) == 1 and not isinstance(given, list | tuple)
+                object.__setattr__(self, name, values[0] if is_one else tuple(values))
+
     def __call__(self, batch: torch.Tensor) -> torch.Tensor:
         if self.size is not None:
             batch = resize(batch, self.size)
@@ -83,16 +92,34 @@ def _check_range(batch: torch.Tensor, mean: torch.Tensor, std: torch.Tensor) -> 
             "Preprocess has a mean and std for pixels in 0..1, and these lie far outside it. "
             "Floats are not scaled: divide 0..255 by 255, and do not normalise twice"
         )
-    if std.min() > 10 and 0 <= low < high <= 1:
+    if std.min() > _LEAST_STD_OF_BYTES and 0 <= low < high <= 1:
         raise ValueError(
             "Preprocess has a std above 10, and these pixels lie in 0..1, as uint8 is scaled. "
             "Divide mean and std by 255"
         )
 
 
+def check_unit_range(batch: Any, reason: str) -> None:
+    """Refuse pixels that would be clipped on their way to bytes."""
+    low, high = float(batch.min()), float(batch.max())
+    if low < -_OVERSHOOT or high > 1 + _OVERSHOOT:
+        raise InputError(
+            f"{reason}, which are made from pixels in 0..1, and these run from {low:.3g} to "
+            f"{high:.3g}. Divide floats in 0..255 by 255, and leave out any mean and std.",
+            "preprocess",
+        )
+
+
 def _processed(processor: Any, batch: torch.Tensor) -> torch.Tensor:
-    """Give a Hugging Face image processor bytes, since it scales them itself."""
-    pixels = (255 * batch).round().clamp(0, 255).to(torch.uint8)
+    """Give a Hugging Face image processor bytes, unless it is set up for pixels in 0..1."""
+    if hasattr(processor, "val_transforms"):  # timm's, which scale no tensor
+        channels = len(processor.data_config["mean"])
+        return processor.val_transforms(batch.expand(-1, channels, -1, -1))
+    std = getattr(processor, "do_normalize", False) and getattr(processor, "image_std", None)
+    pixels = batch
+    if processor.do_rescale is not False or np.min(std or 1) > _LEAST_STD_OF_BYTES:
+        check_unit_range(batch, "This image processor takes bytes")
+        pixels = (255 * batch).round().clamp(0, 255).to(torch.uint8)
     channels = np.size(getattr(processor, "image_mean", None) or 0)
     pixels = pixels.expand(-1, max(channels, pixels.shape[1]), -1, -1)
     made = processor(list(pixels), return_tensors="pt", input_data_format="channels_first")
@@ -131,16 +158,17 @@ class ModelInput:
             f"preprocess is given a float tensor of shape {tuple(tensor.shape)}, with uint8 scaled "
             "to 0..1, and must return a tensor with the same number of images"
         )
+        processor: Any = getattr(self.preprocess, "image_processor", self.preprocess)
         try:
-            is_processor = hasattr(self.preprocess, "do_rescale")
-            result = (
-                _processed(self.preprocess, tensor) if is_processor else self.preprocess(tensor)
-            )
+            is_processor = hasattr(processor, "do_rescale") or hasattr(processor, "val_transforms")
+            result = _processed(processor, tensor) if is_processor else self.preprocess(tensor)
+        except InputError:
+            raise
         except Exception as error:  # a user's code may raise anything
             if isinstance(self.preprocess, Preprocess):
                 raise InputError(f"preprocess cannot be applied: {error}.", "preprocess") from error
             raise ValueError(
-                f"{contract}; it failed with: {error}. Leave out steps that need a PIL image, "
+                f"{contract}; it failed with {error!r}. Leave out steps that need a PIL image, "
                 "such as ToTensor. If it takes one image, pass lambda batch: "
                 "torch.stack([preprocess(image) for image in batch])."
             ) from error

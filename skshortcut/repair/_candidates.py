@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from skshortcut._runtime import copy_of
 from skshortcut._stats import deal_units
 from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
@@ -51,7 +52,7 @@ class RepairContext:
         """Fit on all images, and return a new module, frozen where the original is."""
         original, rows = self.reader.module, np.arange(len(self.ids))
         if method == UNCHANGED:
-            made = copy.deepcopy(original)
+            made = copy_of(original)
         elif method in ("last_layer", "erase") and self.head is not None:
             made = self.head.replaced(original, self._linear(method, rows))
         else:

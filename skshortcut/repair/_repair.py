@@ -202,7 +202,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         self.__dict__.pop("model_", None)  # a failed fit must not look fitted
         seed, wanted = as_seed(self.random_state), self._wanted_methods()
         check_aligned(X=X, y=y, attribute=attribute, groups=groups)
-        home = placement(unwrap(self.model))[0]
+        home, dtype = placement(unwrap(self.model))
         reader, images = ModelReader.of(self, X, self.model)
         check_feature_count(self, images, reset=True)
         labels, groups = (
@@ -217,8 +217,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             raise ValueError(f"y has no image of {listing(absent)}, which a repair would unlearn.")
         values = self._values(images.matched(attribute, "attribute"), codes, groups)
         # Hooks on the head must stay on the module that runs.
-        working = on_device(reader.module, resolve_device(self.device, home))
-        reader.description = replace(reader.description, module=working)
+        working = on_device(reader.module, resolve_device(self.device, home, dtype))
+        reader.description, reader.weights = replace(reader.description, module=working), None
 
         head = find_head(reader, images)
         outputs, features, ids = read_head_inputs(reader, images, head)

@@ -1,6 +1,5 @@
 """Repairs that train the network."""
 
-import copy
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from sklearn.base import clone
 from torch import nn
 from torch.nn import functional as F
 
-from skshortcut._runtime import run_tapped
+from skshortcut._runtime import copy_of, run_tapped
 from skshortcut.features._layer import Layer
 from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
@@ -43,7 +42,7 @@ def usual_rate(model: nn.Module) -> float:
 
 def only_trainable(model: nn.Module, paths: list[str] | None) -> nn.Module:
     """Return a copy in which all weights train, or only those of some modules."""
-    twin = copy.deepcopy(model).requires_grad_(paths is None)
+    twin = copy_of(model).requires_grad_(paths is None)
     for path in paths or ():
         twin.get_submodule(path).requires_grad_(True)
     return twin

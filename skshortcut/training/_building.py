@@ -1,13 +1,12 @@
 """From the ``model`` and ``optimizer`` parameters to objects that can be trained."""
 
-import copy
 import inspect
 from typing import Any
 
 import torch
 from torch import nn
 
-from skshortcut._runtime import unwrap
+from skshortcut._runtime import copy_of, unwrap
 from skshortcut._utils.validation import check_choice
 from skshortcut.models import make_model
 from skshortcut.models._architectures import ARCHITECTURES
@@ -24,7 +23,7 @@ def build_model(model: Any, n_classes: int, shape: tuple[int, ...]) -> nn.Module
             )
         return make_model(model, n_classes, in_channels=shape[0], image_size=min(shape[1:]))
     if isinstance(model, nn.Module) or not callable(model):
-        return copy.deepcopy(unwrap(model))
+        return copy_of(unwrap(model))
     offered = {"n_classes": n_classes, "num_classes": n_classes, "in_channels": shape[0]}
     accepted = inspect.signature(model).parameters
     fixed = getattr(model, "keywords", {})  # of a functools.partial
@@ -32,7 +31,7 @@ def build_model(model: Any, n_classes: int, shape: tuple[int, ...]) -> nn.Module
         key: value for key, value in offered.items() if key in accepted and key not in fixed
     }
     # A copy, as a factory may hand out the same module each time.
-    return copy.deepcopy(unwrap(model(**arguments)))
+    return copy_of(unwrap(model(**arguments)))
 
 
 def build_optimizer(

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from torch.nn import functional as F
 
 from skshortcut._runtime import (
     Description,
+    LastSigmoid,
     Meaning,
     Output,
     Preprocessing,
@@ -25,6 +27,7 @@ from skshortcut._runtime import (
     class_scores,
     describe,
     placement,
+    restart_evaluation,
 )
 from skshortcut._stats import hold_out
 from skshortcut._utils.attributes import read_attribute
@@ -44,6 +47,7 @@ from skshortcut.exceptions import InputError
 from skshortcut.images import Images
 from skshortcut.images._opening import check_feature_count
 from skshortcut.images._preprocess import ModelInput
+from skshortcut.neighbors._request import spans
 from skshortcut.training._augment import RandomRotation
 from skshortcut.training._building import build_model, build_optimizer, start_training
 from skshortcut.training._sampling import (
@@ -111,7 +115,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         After each epoch, counted from 1, each is called as ``callback.update(classifier, epoch)``.
     mixed_precision : bool or "auto", default="auto"
         Train in bfloat16; ``"auto"`` does where the hardware has it. Weights and predictions keep
-        the model's own type.
+        the model's own type, and so does a model that gives one probability.
     channel_axis : {None, 1, -1}, default=None
         The axis of ``X`` that holds the channels, where its shape leaves doubt.
     device : str or torch.device, default="auto"
@@ -308,9 +312,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         prepare = ModelInput(given.preprocess, torch.device("cpu"), torch.float32)
         prepare.check(first := images.first())
         model = build_model(self.model, len(self.classes_), tuple(prepare(first).shape[1:]))
-        self.model_ = model.to(resolve_device(self.device, placement(model)[0]))
-        if isinstance(self.model, str):
-            self.model_.to(memory_format=torch.channels_last)  # much faster on a processor
+        self.model_ = model.to(resolve_device(self.device, *placement(model)))
+        self.model_.eval()
         if not is_built:  # a factory may give published weights
             given = describe(self, images, self.model_)[0]
         self._description = replace(given, module=self.model_, wrapper=None, classes=None)
@@ -334,12 +337,19 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
                 "last step, such as a factor of 100, or pass scale='logit'.",
                 "scale",
             )
-        self._description = replace(self._description, scale=scale)
+        self._description = replace(runner.description, scale=scale)
 
     def _runner(self, verbose: Verbose) -> Runner:
-        return Runner(
-            replace(self._description, module=self.model_), self.batch_size, None, verbose
-        )
+        description = replace(self._description, module=self.model_)
+        runner = Runner(description, self.batch_size, None, verbose)
+        if isinstance(self.model, str):
+            runner.memory_format = torch.channels_last
+        return runner
+
+    def _store_weights_in(self, memory_format: torch.memory_format) -> None:
+        """Our own networks train faster in channels-last, which safetensors cannot save."""
+        if isinstance(self.model, str):
+            self.model_.to(memory_format=memory_format)  # type: ignore[call-overload]
 
     def _margins(self, images: Images, verbose: Verbose) -> np.ndarray:
         return self._meaning.margins(self._runner(verbose).read(images, label="Predicting"))
@@ -349,7 +359,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             class_scores(result, self._description.output, n_images),
             self._meaning.total,
         )
-        if total or self._meaning.scale == "probability":
+        if not total and (behind := self._sigmoid.logits_of(logits)) is not None:
+            logits = behind.to(torch.promote_types(behind.dtype, torch.float32))
+        elif total or self._meaning.scale == "probability":
             chances = logits.to(torch.promote_types(logits.dtype, torch.float32))
             logits = (chances / total + 1e-30).log() if total else chances.logit(1e-7)
         return F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits  # softmax is then sigmoid
@@ -359,6 +371,23 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         logits = self._as_logits(self.model_(inputs), len(inputs))
         targets = torch.from_numpy(examples.codes[rows]).to(logits.device)
         return F.cross_entropy(logits, targets, reduction="none")
+
+    def _batch_losses(
+        self, inputs: torch.Tensor, train: Examples, rows: np.ndarray
+    ) -> torch.Tensor:
+        """Return them from as many passes as the model needs."""
+        limits, losses = self._description.limits, []
+        for part in spans(len(inputs), limits.most):
+            given, self._sigmoid = limits.padded(inputs[part]), LastSigmoid()
+            with self._sigmoid if self._gives_one_probability else nullcontext():
+                found = self._losses(given, train, np.resize(rows[part], len(given)))
+            losses.append(found[: part.stop - part.start])
+        del self._sigmoid
+        return torch.cat(losses)
+
+    @property
+    def _gives_one_probability(self) -> bool:
+        return self._meaning.scale == "probability" and not self._meaning.total
 
     def _train(
         self, train: Examples, validation: Examples | None, rng: np.random.Generator
@@ -379,7 +408,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             label="Training", verbose=self.verbose, total=self.max_epochs, unit="epoch"
         ) as bar:
             for epoch in range(1, self.max_epochs + 1):
+                self._store_weights_in(torch.channels_last)
                 loss = self._epoch(train, optimizer, rates, robust, epoch, rng)
+                self._store_weights_in(torch.contiguous_format)
                 losses = history[epoch] = {"train_loss": loss}
                 model.eval()
                 if validation is not None:
@@ -398,6 +429,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
                     break
         if best_weights is not None:
             model.load_state_dict(best_weights)
+            restart_evaluation(model)
         model.zero_grad()
         self.history_ = pd.DataFrame.from_dict(history, orient="index").rename_axis("epoch")
 
@@ -423,6 +455,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         prepare = ModelInput(self._description.preprocess, device, dtype)
         augment = RandomRotation() if isinstance(self.augment, str) else self.augment
         is_mixed = bool(self.mixed_precision) and dtype == torch.float32
+        is_mixed &= not self._gives_one_probability  # bfloat16 has nothing between 0.996 and 1
         if self.mixed_precision == "auto":
             is_mixed &= gains_from_bfloat16(device)
         order = epoch_order(train, self.balance, self.batch_size, rng)
@@ -441,7 +474,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
                 inputs = augment(prepare(batch)) if augment else prepare(batch)
                 rows = order[batch.rows]
                 with autocast(device, is_mixed):
-                    losses = self._losses(inputs, train, rows)
+                    losses = self._batch_losses(inputs, train, rows)
                 if weights is not None:
                     losses = losses * losses.new_tensor(weights[rows])
                 loss = losses.mean() if robust is None else robust(losses, train.cells[rows])

@@ -81,6 +81,14 @@ def test_a_saved_transformer_brings_its_processor(photos, tmp_path):
     assert_allclose(logits(model, photos, "classifier"), expected, atol=1e-5)
 
 
+def test_timms_processor_in_transformers(photos):
+    kind = pytest.importorskip("transformers").TimmWrapperImageProcessor
+    settings = {"input_size": (3, 8, 8), "mean": (0.5,) * 3, "std": (0.25,) * 3, "crop_pct": 1}
+    processor, model = kind(settings), torch.nn.Sequential(torch.nn.Conv2d(3, 1, 1))
+    expected = processor(list(map(Image.fromarray, photos)))["pixel_values"].flatten(1)
+    assert_allclose(logits(model, photos, "0:input", preprocess=processor), expected, atol=0.03)
+
+
 def test_bytes_that_contradict_the_batch_norm_are_refused(rng):
     X = rng.integers(256, size=(16, 8, 8), dtype="u1")
     model, normalise = (
@@ -108,3 +116,27 @@ def test_the_settings_hold_no_path_of_a_users_objects(rng, tmp_path):
         injectors=[BackgroundInjector(paths, background_labels=[0, 1])],
     )
     assert "MRN" not in json.dumps(audit.fit(X, y).summary())
+
+
+@pytest.mark.parametrize(
+    ("settings", "divisor"),
+    [
+        ({}, 1),
+        ({"do_rescale": False}, 255),
+        ({"do_rescale": False, "image_mean": [124.0] * 3, "image_std": [58.0] * 3}, 1),
+    ],
+)
+def test_a_processor_is_given_the_scale_that_it_is_set_up_for(settings, divisor, photos):
+    kind = pytest.importorskip("transformers").ViTImageProcessor
+    processor, model = (
+        kind(do_resize=False, **settings),
+        torch.nn.Sequential(torch.nn.Conv2d(3, 1, 1)),
+    )
+    X = photos[:, :8, :8]
+    expected = processor(list(X.astype("f4") / divisor), return_tensors="pt")["pixel_values"]
+    found = logits(model, X, "0:input", preprocess=processor)
+    assert_allclose(found, expected.flatten(1), atol=1e-5)
+    assert abs(found).max() < 3
+    if divisor == 1:
+        with pytest.raises(InputError, match="Divide floats in 0..255"):
+            logits(model, X.astype("f4"), "0", preprocess=processor)

@@ -43,8 +43,8 @@ def with_skorch(images, monitor):
     return net.fit(*tensors(*images)).module_
 
 
-def with_lightning(images, monitor):
-    lightning = pytest.importorskip("lightning")
+def with_lightning(images, monitor, package="lightning"):
+    lightning = pytest.importorskip(package)
 
     class Lit(lightning.LightningModule):
         def __init__(self):
@@ -65,8 +65,14 @@ def with_lightning(images, monitor):
     return model.net
 
 
-@pytest.mark.filterwarnings("ignore:::lightning")
-@pytest.mark.parametrize("train", [with_classifier, with_skorch, with_lightning])
+def with_pytorch_lightning(images, monitor):
+    return with_lightning(images, monitor, "pytorch_lightning")
+
+
+@pytest.mark.filterwarnings("ignore:::lightning", "ignore:::pytorch_lightning")
+@pytest.mark.parametrize(
+    "train", [with_classifier, with_skorch, with_lightning, with_pytorch_lightning]
+)
 def test_it_records_each_epoch_and_leaves_training_alone(train, images, monitor):
     models = []
     for watcher in (None, monitor):

@@ -5,6 +5,7 @@ import torch
 from networks import state_of
 from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
 from torch import nn
 
 from skshortcut import ShortcutAudit, ShortcutFinder
@@ -149,3 +150,14 @@ def test_the_audit_matches_a_lead_to_its_attribute_and_points_to_the_other(rng):
     first = audit.leads_.query("priority")["matches"]
     assert sorted(first) == ["", "tint"]
     assert any(first.idxmin() in step for step in audit.summary()["first_page"]["next"])
+
+
+def test_a_pipeline_can_set_the_finders_output(rng):
+    y, marked = np.arange(200) % 2, rng.random(200) < 0.3
+    X = pd.DataFrame(np.c_[y, marked] + rng.normal(0, 0.1, (200, 2)), np.arange(200) + 7)
+    model = torch.nn.Sequential(torch.nn.Identity(), torch.nn.Linear(2, 1))
+    model[1].weight.data, model[1].bias.data = torch.ones(1, 2), -torch.ones(1)
+    pipeline = make_pipeline(ShortcutFinder(model, layers="0")).set_output(transform="pandas")
+    found = pipeline.fit_transform(X, y)
+    assert list(found) == list(pipeline.get_feature_names_out()) and len(found) == 200
+    assert ((found["cue 1"] > 0) == marked).mean() > 0.95

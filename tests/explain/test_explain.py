@@ -1,4 +1,5 @@
 import copy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -213,3 +214,26 @@ def test_a_spot_is_as_high_as_the_score_that_hiding_it_loses():
     losses[4, 4], losses[16, 16], losses[28, 4] = -1, 4, 3
     found = _maps._with_peaks_checked(heat, lambda window: -(window * losses).sum(axis=(1, 2)))[0]
     assert_allclose(found[[16, 28, 4, 4], [16, 4, 4, 28]], [1, 0.75, 0.5, 1 / 9], atol=1e-5)
+
+
+def test_named_outputs_are_explained_by_their_names(images):
+    (X, y), model = images, tiny_cnn()
+    options = {"layer": 0, "head": "output", "method": "hirescam"}
+    cam = ProbeGradCAM(LayerFeatureExtractor(model), target_class=1, **options)
+    expected = cam.fit(X, y).transform(X[:3])
+    model.config = SimpleNamespace(id2label={0: "well", 1: "ill"})
+    cam.set_params(target_class="ill").fit(X, np.array(["well", "ill"])[y])
+    assert_allclose(cam.transform(X[:3]), expected)
+
+
+def test_a_saturated_sigmoid_leaves_the_map_of_its_logit(images):
+    model = tiny_cnn(n_outputs=1)
+    model[-1].bias.data += 30
+    maps = [
+        ProbeGradCAM(LayerFeatureExtractor(own), 0, head="output", method="hirescam")
+        .fit(*images)
+        .transform(images[0][:3])
+        for own in (model, torch.nn.Sequential(model, torch.nn.Sigmoid()))
+    ]
+    assert maps[0].any()
+    np.testing.assert_allclose(*maps, atol=1e-5)

@@ -59,7 +59,7 @@ def test_the_model_and_the_generators_end_as_they_began(build, fails, images):
 
     def count(module, args):
         calls.append(len(args[0]))
-        if fails and len(calls) == 3:
+        if fails and calls[-1] == 16:
             raise KeyboardInterrupt
 
     model.register_forward_pre_hook(count)
@@ -70,7 +70,7 @@ def test_the_model_and_the_generators_end_as_they_began(build, fails, images):
             extractor.fit_transform(*images)
     else:
         extractor.fit_transform(*images)
-        assert calls == [2, 64, 16]  # the dry run, and then each image once
+        assert calls[-2:] == [64, 16] and max(calls[:-2]) == 2  # dry runs, and then each image once
     assert state_of(model) == before
     assert_array_equal(images[0], pixels)
 
@@ -164,7 +164,7 @@ def test_changed_weights_are_refused(images):
 def test_a_hook_that_stops_firing_is_noticed(images):
     class Moody(Awkward):
         def forward(self, x):
-            return self.late(self.early(x)) if len(x) == 2 else self.early(x)
+            return self.late(self.early(x)) if len(x) <= 2 else self.early(x)
 
     with pytest.raises(ValueError, match="'late' ran at fit but not"):
         extract(Moody(), images[0])
@@ -178,7 +178,7 @@ def test_a_hook_that_stops_firing_is_noticed(images):
         ({"layout": {"nothing": "flat"}}, "layout names 'nothing'"),
         ({"pool": 0}, "pool must be an integer of at least 1"),
         ({"device": "nowhere"}, "device='nowhere' cannot be used"),
-        ({"preprocess": lambda x: x[:, :1]}, "first convolution takes"),
+        ({"preprocess": lambda x: x[:, :1]}, "takes images of 3 channel"),
         ({"preprocess": lambda x: x.convert("L")}, "preprocess is given a float tensor"),
         ({"preprocess": lambda x: x / 0}, "'early' gave NaN or infinity"),
     ],
@@ -225,7 +225,7 @@ def test_the_pass_stops_after_the_last_layer_asked_for(images):
     model, later = tiny_cnn(), []
     model[6].register_forward_hook(lambda *call: later.append(len(call[-1])))
     feats = extract(model, images[0], layers=["0", "2"])
-    assert later == [2]  # the dry run
+    assert max(later) == 2  # the dry runs
     assert_array_equal(feats["2"], extract(model, images[0])["2"])
 
 

@@ -77,7 +77,7 @@ def test_a_job_that_fits_nowhere_is_refused_before_its_first_batch(images, monke
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     with pytest.raises(MemoryError, match=f"need {80 * 4 * (256 + 384 + 180) / 1e9:.3g} GB"):
         LayerFeatureExtractor(model, max_memory=0).fit_transform(*images)
-    assert sizes == [2]
+    assert max(sizes) == 2  # the dry runs
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the process's mappings")

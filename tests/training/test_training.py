@@ -178,3 +178,46 @@ def test_training_on_keeps_preprocess_rates_and_frozen_statistics(rng):
 
     tuned = trainer(optimizer=two_rates, max_epochs=2).fit(X, y).model_
     assert torch.equal(tuned[3].weight, leaning()[3].weight) and tuned[3].bias.any()
+
+
+def test_safetensors_saves_the_model_during_training_and_after(images, tmp_path):
+    safetensors = pytest.importorskip("safetensors.torch")
+
+    class Saver:
+        def update(self, classifier, epoch):
+            safetensors.save_file(classifier.model_.state_dict(), tmp_path / f"{epoch}")
+
+    fitted = TorchClassifier(max_epochs=2, callbacks=[Saver()]).fit(*images)
+    safetensors.save_model(fitted.model_, tmp_path / "last")
+    torch.testing.assert_close(*(safetensors.load_file(tmp_path / name) for name in ("2", "last")))
+
+
+class Squashed(torch.nn.Linear):
+    def __init__(self, squash, bias):
+        super().__init__(1, 2)
+        self.squash, self.weight.data, self.bias.data = (
+            squash,
+            torch.ones(2, 1),
+            torch.full((2,), bias),
+        )
+
+    def forward(self, x):
+        return self.squash(super().forward(x))
+
+
+@pytest.mark.parametrize(
+    ("squash", "bias", "dtype"),
+    [
+        (lambda z: z[:, 1].sigmoid(), 9.0, torch.float32),
+        (lambda z: torch.sigmoid(z)[:, 1:], 30.0, torch.float32),
+        (lambda z: torch.sigmoid(z)[:, 1], 9.0, torch.bfloat16),
+        (lambda z: 1 / (1 + (-z[:, 1]).exp()), 9.0, torch.float32),
+    ],
+)
+def test_confident_errors_keep_their_gradient_through_a_sigmoid(squash, bias, dtype):
+    options = {"optimizer": "sgd", "lr": 1.0, "max_epochs": 1, "mixed_precision": True}
+    fitted = TorchClassifier(Squashed(squash, bias).to(dtype), scale="probability", **options)
+    fitted.fit(np.zeros((8, 1)), np.arange(8) % 2)
+    # Half of the images are wrong, each with a loss of the logit and a gradient of 1.
+    assert fitted.history_["train_loss"][1] == pytest.approx(bias / 2, rel=0.01)
+    assert fitted.model_.bias[1].item() == pytest.approx(bias - 0.5, abs=0.01)
