@@ -95,7 +95,7 @@ def _trace(model: nn.Module, batch: torch.Tensor) -> Trace:
             return None
         is_squeezed = len(batch) == 1 and tensor.ndim <= 1  # a model for one image needs no axis
         shape = (1, tensor.numel()) if is_squeezed else tuple(tensor.shape)
-        is_finite = bool(tensor.isfinite().all())
+        is_finite = not tensor.is_floating_point() or bool(tensor.isfinite().all())
         return Seen(shape, _batch_axis(shape, len(batch)), flow.origins[tensor], is_finite)
 
     def begin(module: nn.Module, args: Any) -> None:

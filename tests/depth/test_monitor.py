@@ -1,4 +1,5 @@
 import copy
+import sys
 
 import numpy as np
 import pandas as pd
@@ -116,3 +117,15 @@ def test_losing_a_classifiers_preprocess_is_refused(images):
     weights = trained.fit(X, y).model_.state_dict()
     with pytest.raises(ValueError, match="Pass preprocess="):
         monitor.replay(tiny_cnn(), [weights])
+
+
+@pytest.mark.parametrize("absent", [None, "lightning"])
+def test_pytorch_lightning_takes_two_monitors_as_its_own(absent, images, monkeypatch):
+    package = pytest.importorskip("pytorch_lightning")
+    monkeypatch.delitem(sys.modules, "skshortcut.depth._lightning", raising=False)
+    if absent:
+        monkeypatch.setitem(sys.modules, absent, None)
+    callbacks = [DepthMonitor(*images, images[0]).lightning_callback() for _ in range(2)]
+    trainer = package.Trainer(callbacks=[*callbacks], logger=False, enable_checkpointing=False)
+    assert all(isinstance(one, package.Callback) and one in trainer.callbacks for one in callbacks)
+    del sys.modules["skshortcut.depth._lightning"]
