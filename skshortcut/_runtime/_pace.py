@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from skshortcut._runtime._outputs import tensors_in
 
-_FEWEST_WEIGHTS = 10**6  # a smaller model has too little to gain to be worth a trial
+_FEWEST_WEIGHTS = 10**5  # a smaller model has too little to gain to be worth a trial
 
 
 def quickest_format(

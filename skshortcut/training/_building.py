@@ -11,6 +11,15 @@ from skshortcut._utils.validation import check_choice
 from skshortcut.models import make_model
 from skshortcut.models._architectures import ARCHITECTURES
 
+_OWN_FAMILIES = ("SmallResNet", "ResNet", "VGG", "DenseNet", "Inception3")
+
+
+def suits_channels_last(model: nn.Module) -> bool:
+    """Say whether a model is of a kind that trains faster so, and can be put back as it was."""
+    is_known = type(model).__module__.startswith(("skshortcut.models.", "torchvision.models."))
+    is_plain = all(weights.is_contiguous() for weights in model.parameters())
+    return is_known and type(model).__name__ in _OWN_FAMILIES and is_plain
+
 
 def build_model(model: Any, n_classes: int, shape: tuple[int, ...]) -> nn.Module:
     """Return a new module for inputs of this shape: by name, from a factory, or as a copy."""

@@ -49,7 +49,12 @@ from skshortcut.images._opening import check_feature_count
 from skshortcut.images._preprocess import ModelInput
 from skshortcut.neighbors._request import spans
 from skshortcut.training._augment import RandomRotation
-from skshortcut.training._building import build_model, build_optimizer, start_training
+from skshortcut.training._building import (
+    build_model,
+    build_optimizer,
+    start_training,
+    suits_channels_last,
+)
 from skshortcut.training._sampling import (
     Examples,
     GroupDro,
@@ -313,6 +318,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         prepare.check(first := images.first())
         model = build_model(self.model, len(self.classes_), tuple(prepare(first).shape[1:]))
         self.model_ = model.to(resolve_device(self.device, *placement(model)))
+        self._is_reordered = suits_channels_last(self.model_)
         self.model_.eval()
         if not is_built:  # a factory may give published weights
             given = describe(self, images, self.model_)[0]
@@ -342,13 +348,13 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     def _runner(self, verbose: Verbose) -> Runner:
         description = replace(self._description, module=self.model_)
         runner = Runner(description, self.batch_size, None, verbose)
-        if isinstance(self.model, str):
+        if self._is_reordered:
             runner.memory_format = torch.channels_last
         return runner
 
     def _store_weights_in(self, memory_format: torch.memory_format) -> None:
-        """Our own networks train faster in channels-last, which safetensors cannot save."""
-        if isinstance(self.model, str):
+        """Training is faster in channels-last, which safetensors cannot save."""
+        if self._is_reordered:
             self.model_.to(memory_format=memory_format)  # type: ignore[call-overload]
 
     def _margins(self, images: Images, verbose: Verbose) -> np.ndarray:
