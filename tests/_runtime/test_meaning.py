@@ -238,3 +238,12 @@ def test_the_trainer_knows_probabilities_however_they_are_made(last, rng):
     assert_allclose(found, expected, atol=1e-3)
     with pytest.raises(InputError, match="neither a probability nor a logit"):
         TorchClassifier(Ending(lambda z: 100 * z.sigmoid())).fit(X, y)
+
+
+def test_only_the_audited_scores_must_be_there_and_a_threshold_may_be_a_tensor(rng):
+    y = np.arange(200) % 2
+    scores = pd.DataFrame({"mass": rng.normal(size=200) + 2 * y - 1, "unused": np.nan})
+    audit = MultiLabelAudit.from_predictions(scores, {"mass": y}, threshold=torch.tensor(0.25))
+    assert audit.summary()["settings"]["threshold"] == 0.25
+    with pytest.raises(ValueError, match="rows 3"):
+        ShortcutAudit.from_predictions(scores["mass"].mask(scores.index == 3), y)
