@@ -1,7 +1,13 @@
 """Find out whether, where and when a torch image classifier takes a shortcut."""
 
 from skshortcut.audit import MultiLabelAudit, ShortcutAudit, compare_audits
-from skshortcut.depth import DepthMonitor, PredictionDepth, ShortcutLocalizer, probe_accuracy
+from skshortcut.depth import (
+    DepthMonitor,
+    PredictionDepth,
+    ShortcutLocalizer,
+    ShortcutTracer,
+    probe_accuracy,
+)
 from skshortcut.discovery import ShortcutFinder
 from skshortcut.explain import ProbeGradCAM
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
@@ -25,6 +31,7 @@ __all__ = [
     "ShortcutFinder",
     "ShortcutLocalizer",
     "ShortcutRepair",
+    "ShortcutTracer",
     "TorchClassifier",
     "UsableInformation",
     "compare_audits",

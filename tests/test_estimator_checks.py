@@ -21,6 +21,7 @@ from skshortcut import (
     ShortcutFinder,
     ShortcutLocalizer,
     ShortcutRepair,
+    ShortcutTracer,
     TorchClassifier,
     UsableInformation,
     injectors,
@@ -68,7 +69,7 @@ class ProbeOfTables(AttributeProbe):
 ESTIMATORS = [
     LayerFeatureExtractor(AnyWidth()),
     PredictionDepth(1),
-    LocalizerOfTables(PredictionDepth(1)),
+    LocalizerOfTables(PredictionDepth(1), alpha=None),
     UsableInformation(cv=2),
     ProbeGradCAM(LayerFeatureExtractor(AnyWidth()), prediction_depth=PredictionDepth(1)),
     TorchClassifier(AnyWidth, lr=0.03, max_epochs=6),
@@ -114,6 +115,7 @@ PUBLIC = [
     ShortcutLocalizer(),
     ShortcutRepair(AnyWidth(1), "last_layer"),
     CueTransfer(),
+    ShortcutTracer(AnyWidth(1)),
 ]
 # The other checks fit on a small table with any number of classes, which these cannot take.
 WITHOUT_FITTING = [

@@ -43,8 +43,6 @@ from skshortcut._stats._resampling import (
 )
 from skshortcut._stats._retraining import (
     RULE_ALPHA,
-    THRESHOLDS,
-    UNPAIRED_THRESHOLDS,
     Probed,
     looks_swapped,
     n_last_layers,

@@ -6,27 +6,34 @@ from itertools import combinations, permutations, product
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 from sklearn.utils import Bunch
 
 from skshortcut._stats._divergence import depth_counts, divergence_terms
 from skshortcut._stats._resampling import bootstrap_weights
 
 # Chosen on the tuning half of the calibration benchmark.
-THRESHOLDS = {"excess_disagreement": 0.05, "easy_disagreement": 0.19}
-UNPAIRED_THRESHOLDS = {"total_divergence": 1.05}
+_SURE_LEAD, _LEAST_CONTRADICTION, _LEAST_BITS = 0.5, 0.06, 0.8
 RULE_ALPHA = 0.05  # the level that those thresholds aim for
 _SWAPPED_ERROR = 0.02
-_EASY_SHARE = 0.3
 _MOST_SPLITS = 5000
 _RESAMPLES = 500
 
 
 class Probed(NamedTuple):
-    """One model's depths, its last probes' answers, and their error on its own reference."""
+    """One model's depths, and its last probes' answers and error on its own reference.
+
+    ``votes`` has each class's share of the votes, over the later half of the layers.
+    """
 
     depths: np.ndarray
+    votes: np.ndarray
     answers: np.ndarray
     error: float
+
+    def take(self, rows: np.ndarray) -> "Probed":
+        """Keep some images, in this order."""
+        return Probed(self.depths[rows], self.votes[rows], self.answers[rows], self.error)
 
 
 def n_last_layers(n_layers: int) -> int:
@@ -39,21 +46,33 @@ def pair_statistics(
 ) -> dict[str, float]:
     """Measure how unlike two models are.
 
-    Two models of one task can disagree only where one of them errs, so disagreement beyond their
-    two error rates shows that one has learned something else. Overfitted models hide their errors,
-    but still agree on the images that the clean one decides earliest; a shortcut flips those too.
+    Retraining changes the answers on images that are close calls. A shortcut makes a model sure of
+    one class where its twin is sure of another, which is a contradiction.
     """
     counts = (depth_counts(model.depths, n_layers) for model in (clean, shortcut))
     found = {"total_divergence": float(divergence_terms(*counts).sum())}
     if not paired:
         return found
-    differs = (clean.answers != shortcut.answers).mean(axis=1)
-    easy = clean.depths <= np.nanquantile(clean.depths, _EASY_SHARE)
+    rows, first, second = np.arange(len(clean.votes)), clean.votes, shortcut.votes
+    leads = [
+        own[rows, own.argmax(axis=1)] - own[rows, other.argmax(axis=1)]
+        for own, other in ((first, second), (second, first))
+    ]
     return found | {
-        "disagreement": differs.mean(),
-        "excess_disagreement": differs.mean() - clean.error - shortcut.error,
-        "easy_disagreement": differs[easy].mean(),
+        "disagreement": (clean.answers != shortcut.answers).mean(),
+        "contradiction": np.mean(np.minimum(*leads) > _SURE_LEAD),
     }
+
+
+def _passes_rule(statistics: dict[str, float], n_images: int, n_layers: int) -> tuple[bool, bool]:
+    """Say whether the contradiction, and whether the divergence, is large beyond sampling noise."""
+    share = statistics.get("contradiction", 0)
+    error = np.sqrt(share * (1 - share) / n_images)
+    by_chance = 3 * n_layers / n_images / np.log(2)
+    return (
+        bool(share + special.ndtri(RULE_ALPHA) * error > _LEAST_CONTRADICTION),
+        bool(statistics["total_divergence"] - by_chance > _LEAST_BITS),
+    )
 
 
 def significance(
@@ -70,8 +89,9 @@ def significance(
     """
     pairs = [pair_statistics(a, b, n_layers, paired) for a, b in product(clean, shortcut)]
     statistics = {name: float(np.mean([pair[name] for pair in pairs])) for name in pairs[0]}
-    thresholds = THRESHOLDS if paired else UNPAIRED_THRESHOLDS
-    passes = all(statistics[name] > least for name, least in thresholds.items())
+    n_images = min(len(model.depths) for model in (*clean, *shortcut))
+    contradicts, is_far = _passes_rule(statistics, n_images, n_layers)
+    passes = contradicts or is_far
     n_splits = math.comb(len(clean) + len(shortcut), len(clean))
     if max(alpha, RULE_ALPHA) * n_splits < 1:
         return Bunch(
@@ -82,7 +102,8 @@ def significance(
         method="permutation test", significant=pvalue <= alpha, pvalue=pvalue, statistics=statistics
     )
     is_tied = len(clean) == len(shortcut) and 1 / n_splits <= alpha < pvalue <= 2 / n_splits
-    if is_tied and passes:
+    # Where the cue follows the label, the models answer alike, and only their depths differ.
+    if (is_tied and passes) or (is_far and not found.significant and alpha >= RULE_ALPHA):
         found.update(method="permutation test and calibrated rule", significant=True)
     return found
 

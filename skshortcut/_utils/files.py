@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._utils.atomic import PathLike, atomic_path
+from skshortcut._utils.validation import without_tensors
 
 
 def plain(value: Any) -> Any:
     """Reduce to what JSON holds, with ``None`` for NaN."""
+    value = without_tensors(value)
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return [plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float):
         return value if np.isfinite(value) else None
     if value is None or isinstance(value, str | int):

@@ -9,12 +9,12 @@ import pandas as pd
 from skshortcut._stats import UNKNOWN, Estimate, Interval, interval
 from skshortcut._utils.attributes import MISSING
 from skshortcut.audit._observations import Observations, Transferred
-from skshortcut.interventions._judging import FEWEST_IN_A_CELL
+from skshortcut.interventions._judging import CAPTURED, FEWEST_IN_A_CELL, VISIBLE
 from skshortcut.interventions._look import ASPECTS
 
 ALL = "all"
 LEAST_SHARE = 1 / 3  # of the gap, for an edit to count
-_VISIBLE, _CAPTURED, _WELL_CAPTURED = 0.8, 0.6, 0.85
+_WELL_CAPTURED = 0.85
 _SETTLING_ALPHA, _PRECISE = 1e-4, 0.08  # so small that looking again costs next to nothing
 _FEWEST_EDITED = 10
 
@@ -81,12 +81,12 @@ def explain(
 def _cause_if_unread(edits: Transferred, most_moved: float) -> Cause:
     """``most_moved`` is the largest move that is not ruled out, over the least that counts."""
     # An edit that copies only part of a look would move a model that reads it only part of the way.
-    is_captured = edits.captured >= _CAPTURED
+    is_captured = edits.captured >= CAPTURED
     if is_captured and most_moved < min(1, edits.captured / _WELL_CAPTURED):
         return Cause.UNMOVED
-    if edits.visibility.high < _VISIBLE and most_moved < 1:
+    if edits.visibility.high < VISIBLE and most_moved < 1:
         return Cause.INVISIBLE
-    is_missed = edits.visibility.value >= _VISIBLE and not is_captured
+    is_missed = edits.visibility.value >= VISIBLE and not is_captured
     return Cause.NOT_CAPTURED if is_missed else Cause.OPEN
 
 

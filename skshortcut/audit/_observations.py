@@ -10,6 +10,7 @@ import pandas as pd
 from skshortcut._runtime import Classes, Meaning, Runner
 from skshortcut._stats import Interval, join_copies
 from skshortcut._utils.attributes import Attribute
+from skshortcut.depth._flips import Trace
 from skshortcut.discovery._leads import Leads
 from skshortcut.discovery._maps import Gallery
 from skshortcut.exceptions import Problem
@@ -153,6 +154,7 @@ class Observations:
     edited: dict[str, Edited] = field(default_factory=dict)
     layers: Layers | None = None
     transferred: dict[str, Transferred] = field(default_factory=dict)
+    traces: dict[str, Trace] = field(default_factory=dict)
 
     @cached_property
     def cases(self) -> Cases:
@@ -217,6 +219,7 @@ class Observations:
             edited={},
             layers=None,
             transferred={},
+            traces={},
         )
 
     def units_of(self, rows: np.ndarray) -> np.ndarray | None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._runtime import Classes, scale_of, stated_settings
-from skshortcut._utils.validation import as_labels, listing
+from skshortcut._utils.validation import as_labels, without_tensors
 from skshortcut.audit._observations import Subject, Task
 from skshortcut.exceptions import InputError, Problem
 from skshortcut.reports._wording import name_scores
@@ -62,17 +62,11 @@ class SavedScores:
 
 def _as_matrix(scores: Any) -> np.ndarray:
     try:
-        outputs = np.array(scores.numpy(force=True) if hasattr(scores, "detach") else scores, float)
+        outputs = np.array(without_tensors(scores), float)
     except (TypeError, ValueError) as error:
         raise InputError(f"scores must be numbers, with none missing: {error}", "scores") from error
     if outputs.ndim not in (1, 2) or not outputs.size:
         raise InputError(
             f"scores must have shape (N,) or (N, classes); got {outputs.shape}.", "scores"
         )
-    outputs = outputs.reshape(len(outputs), -1)
-    if len(bad := np.flatnonzero(~np.isfinite(outputs).all(axis=1))):
-        raise ValueError(
-            f"{len(bad)} images have a score that is missing or infinite, at rows {listing(bad)}. "
-            "Score them, or leave them out."
-        )
-    return outputs
+    return outputs.reshape(len(outputs), -1)

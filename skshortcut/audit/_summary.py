@@ -67,6 +67,10 @@ def summarise(result: Result, parameters: dict[str, Any]) -> dict[str, Any]:
         "pairs": {name: pair.names for name, pair in result.pairs.items()},
         "presences": presences_among(result.attributes),
         "explained": records(result.explained),
+        "traces": {
+            name: {"deciding_layer": own.deciding_layer, "layers": records(own.table)}
+            for name, own in seen.traces.items()
+        },
         "gaps": records(result.gaps),
         "calibration": records(result.calibration),
         "performance": result.performance,

@@ -9,17 +9,19 @@ import pandas as pd
 from skshortcut._stats import MIN_UNITS, Design, count_units, in_turns
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut.audit._associations import Association, scored_classes
-from skshortcut.audit._explained import ALL, explain
+from skshortcut.audit._explained import ALL, Cause, Explained, explain
 from skshortcut.audit._observations import Example, Observations, Transferred
+from skshortcut.depth._flips import FEWEST_VOTERS, Trace, marked_class, trace_flips
 from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
 from skshortcut.images._shrinking import thumbnail
 from skshortcut.interventions._edits import Edit, Pictures
 from skshortcut.interventions._judging import FEWEST_IN_A_CELL, Judged, cross_fit
+from skshortcut.interventions._moved import MovedImages
 from skshortcut.interventions._sample import Sample, label_columns
 from skshortcut.interventions._scoring import score_edited
 
-_MOST_LEARNED, _FIRST_EDITED, _PASSES = 800, 64, 2
+_MOST_LEARNED, _FIRST_EDITED, _MOST_TRACED, _PASSES = 800, 64, 150, 2
 _MOST_LOOKS, _FEWEST_OF_A_LOOK, _N_EXAMPLES = 6, 40, 3
 
 
@@ -88,6 +90,9 @@ def transfer_looks(
             for as_control in (False, True)
         ]
 
+    def explained(seen: Observations) -> Explained:
+        return explain(seen, seen.transferred[name], budget.alpha, 1, budget.min_shift)
+
     def record(outputs: np.ndarray) -> None:
         edited = rows[: outputs.shape[1]]
         for seen, own in followers:
@@ -107,17 +112,48 @@ def transfer_looks(
                 examples,
             )
 
-    rows = rows[usable][: _PASSES * budget.max_images // max(2 * len(aspects), 1)]
+    # A trace scores one half's images once, and the other half's twice.
+    n_traced = min(_MOST_TRACED, budget.max_images // 6) * bool(reader.layers and labels is None)
+    n_scored = _PASSES * budget.max_images - 3 * n_traced
+    sampled, rows = rows, rows[usable][: n_scored // max(2 * len(aspects), 1)]
     record(outputs := np.empty((2 * len(aspects), 0, reader.n_outputs)))
     while aspects and (done := outputs.shape[1]) < len(rows):
         new = rows[done : max(_FIRST_EDITED, 2 * done)]
         scored = score_edited(reader, Edit("transferred", versions), images, new)
         record(outputs := np.concatenate([outputs, scored], axis=1))
-        if all(
-            explain(seen, seen.transferred[name], budget.alpha, 1, budget.min_shift).is_settled
-            for seen, _ in followers
-        ):
+        if all(explained(seen).is_settled for seen, _ in followers):
             break
+    if n_traced and explained(leader).cause is Cause.READ:
+        trace = _trace(
+            sample, judged, targets, reader, images.take(sampled), n_traced, budget.alpha
+        )
+        leader.traces |= {name: trace} if trace else {}
+
+
+def _trace(
+    sample: Sample,
+    judged: Judged,
+    targets: np.ndarray,
+    reader: ModelReader,
+    images: Images,
+    n_images: int,
+    alpha: float,
+) -> Trace | None:
+    """Follow the looks at the two ends of the gap through the layers, if enough images can vote."""
+    ends = np.unique(targets)
+    at_ends = np.isin(sample.codes, ends)
+    is_marked = sample.classes == marked_class(
+        sample.classes[at_ends], sample.codes[at_ends] == ends[1]
+    )
+    voters, queries = (np.flatnonzero(judged.halves == half)[:n_images] for half in (0, 1))
+    if np.bincount(is_marked[voters], minlength=2).min() < FEWEST_VOTERS:
+        return None
+
+    def plant(rows: np.ndarray, has_cue: np.ndarray) -> Images:
+        moves = np.c_[sample.codes[rows], ends[has_cue.astype(int)]]
+        return MovedImages(images.take(rows), judged.looks[judged.halves[rows[0]]], moves)
+
+    return trace_flips(reader, plant, is_marked, voters, queries, sample.units, alpha)
 
 
 def _scored_class(seen: Observations, association: Association) -> int | None:

@@ -67,8 +67,7 @@ def _tell(result: Bunch) -> None:
         f"Divergence: {localizer.total_divergence_:.2f} bits"
     )
     print(f"3. Divergent layers: {', '.join(localizer.divergent_layers_) or 'none'}")
-    significant = ", ".join(localizer.significant_layers_) or "none"
-    print(f"   Significant layers: {significant} ({localizer.significance_.method})")
+    print(f"   {localizer.explanation_}")
     if "finder" in result:
         print(
             "4. Told nothing, the finder's first lead lies at "

@@ -3,5 +3,12 @@
 from skshortcut.depth._depth import PredictionDepth, probe_accuracy
 from skshortcut.depth._localizer import ShortcutLocalizer
 from skshortcut.depth._monitor import DepthMonitor
+from skshortcut.depth._tracer import ShortcutTracer
 
-__all__ = ["DepthMonitor", "PredictionDepth", "ShortcutLocalizer", "probe_accuracy"]
+__all__ = [
+    "DepthMonitor",
+    "PredictionDepth",
+    "ShortcutLocalizer",
+    "ShortcutTracer",
+    "probe_accuracy",
+]

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from itertools import combinations, count
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._stats import (
     RULE_ALPHA,
-    UNPAIRED_THRESHOLDS,
     Probed,
     depth_counts,
     divergence_terms,
     divergent_positions,
     excess_terms,
     looks_swapped,
-    n_last_layers,
     noise_level,
     resampled_terms,
     significance,
@@ -30,9 +28,28 @@ from skshortcut._stats import (
 )
 from skshortcut._utils.validation import check_number
 from skshortcut.depth._depth import PredictionDepth
-from skshortcut.exceptions import ResultWarning
+from skshortcut.depth._twins import (
+    check_comparable,
+    check_sides,
+    image_keys,
+    probe_error,
+    put_to,
+    read_models,
+)
+from skshortcut.exceptions import InputError, ResultWarning
 from skshortcut.features import LayerFeatures
-from skshortcut.features._input import check_same_layers
+
+_FEWEST_IMAGES = 20
+
+
+class _NoLayers(list[str]):
+    """An empty list that says why when it is shown."""
+
+    def __init__(self, reason: str = "") -> None:
+        self.reason = reason
+
+    def __repr__(self) -> str:
+        return super().__repr__() if self else f"[]  # {self.reason}"
 
 
 class ShortcutLocalizer(TransformerMixin, BaseEstimator):
@@ -51,8 +68,9 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         reference, which is already balanced and no larger than its ``max_reference``.
     percentile : float, default=95
         Layers whose divergence is positive and at or above this percentile are divergent.
-    alpha : float, default=0.05
-        The level of the test over seeds, and of the intervals.
+    alpha : float or None, default=0.05
+        The level of the test over seeds, and of the intervals. ``None`` applies the paper's rule
+        with no test, which names a layer even for two clean models.
 
     Attributes
     ----------
@@ -62,15 +80,18 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
     total_divergence_ : float
         Its sum: the Kullback-Leibler divergence in bits.
     divergent_layers_ : list of str
-        The paper's rule, most divergent first. It names a layer even for two clean models.
+        The paper's rule, most divergent first, if the models differ by more than retraining
+        explains. Otherwise it is empty, and says why when it is printed.
     significant_layers_ : list of str
-        Empty unless the models differ by more than retraining explains. Then, the most divergent
-        layer, and any others that are above ``noise_level_`` and at least half as divergent.
+        For such models, the most divergent layer, and any others that are above ``noise_level_``
+        and at least half as divergent.
+    explanation_ : str
+        The answer in a sentence.
     significance_ : Bunch
         How that was decided. With enough seeds to reach ``alpha`` (three a side for 0.05),
         ``method`` is ``"permutation test"``, and there is a ``pvalue``. With fewer it is
         ``"calibrated rule"``: fixed thresholds on its ``statistics``, whose error rates were
-        measured on small two-class models and which ``alpha`` does not change. With equally many
+        measured on two-class models and which ``alpha`` does not change. With equally many
         seeds a side, the true split and its reverse score the same; if nothing else scores as
         high, the rule decides, and ``method`` names both.
     noise_level_ : Bunch
@@ -96,7 +117,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
 
     See Also
     --------
-    ShortcutAudit : Needs no clean model.
+    ShortcutTracer : Needs no clean model.
     skshortcut.displays.DivergenceDisplay : Draws the result.
 
     References
@@ -124,28 +145,44 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         prediction_depth: PredictionDepth | None = None,
         *,
         percentile: float = 95,
-        alpha: float = 0.05,
+        alpha: float | None = 0.05,
     ) -> None:
         self.prediction_depth = prediction_depth
         self.percentile = percentile
         self.alpha = alpha
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Compare two models on test images where the cue ignores the label.
+    def fit(self, X: Any, y: Any, *, reference: Any = None, labels: Any = None) -> Self:
+        """Compare two models on the same test images, best where the cue ignores the label.
 
         Parameters
         ----------
-        X, y : LayerFeatures or list of LayerFeatures
-            The clean and the shortcut model's features, each from an extractor that was fitted
-            with labels. A list has one entry per training seed.
+        X : LayerFeatures, dict of arrays, or a list of either
+            The clean model's features, from an extractor that was fitted with labels. A list has
+            one entry per training seed. A dict has the layers in their order, and a row for each
+            image, in the same order for every model.
+        y : LayerFeatures, dict of arrays, or a list of either
+            The suspect model's.
+        reference : tuple of two, default=None
+            For dicts: the clean and the suspect model's features of their training images.
+        labels : array-like, default=None
+            Those training images' classes.
         """
+        self.__dict__.pop("divergent_layers_", None)
         check_number("percentile", self.percentile, 0, 100)
-        check_number("alpha", self.alpha, 1e-4, 0.5)
-        clean, shortcut = _models(X, "X"), _models(y, "y")
+        check_number("alpha", self._level, 1e-4, 0.5)
+        if reference is not None and not (
+            isinstance(reference, tuple | list) and len(reference) == 2
+        ):
+            raise InputError("reference must be a pair: the clean and the suspect's.", "reference")
+        clean, shortcut = (
+            read_models(given, name, training, labels)
+            for given, name, training in zip((X, y), "Xy", reference or (None, None), strict=True)
+        )
         names = clean[0].layer_names
-        paired = _check_comparable(clean + shortcut, names)
-        _check_references(clean + shortcut)
-        _check_seeds_differ(clean, shortcut)
+        check_comparable(clean + shortcut, names)
+        check_sides(clean, shortcut)
+        keys = image_keys(clean + shortcut)
+        paired = all(np.array_equal(np.sort(keys[0]), np.sort(own)) for own in keys)
         sides = [[self._measure(feats) for feats in side] for side in (clean, shortcut)]
         self.clean_depths_, self.shortcut_depths_ = ([m.depths for m in side] for side in sides)
         self.layer_names_, self.paired_ = names, paired
@@ -163,11 +200,16 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         terms = divergence_terms(counts["clean"], counts["shortcut"])
         self.divergence_ = pd.Series(terms, index=layers, name="divergence")
         self.total_divergence_ = float(terms.sum())
-        self._weigh(sides, [clean, shortcut])
+        self._weigh(sides, clean + shortcut, keys)
         excess = excess_terms(counts["clean"], counts["shortcut"])
         named = standing_out(excess, self.noise_level_.bits) * bool(self.significance_.significant)
         self.significant_layers_ = [names[i] for i in named]
-        self.divergent_layers_ = [names[i] for i in divergent_positions(excess, self.percentile)]
+        divergent = [names[i] for i in divergent_positions(excess, self.percentile)]
+        if self.alpha is not None and not self.significance_.significant:
+            self._check_could_tell(sides)
+            divergent = []
+        self.explanation_ = self._explain(divergent)
+        self.divergent_layers_ = divergent or _NoLayers(self.explanation_)
         for doubt in self._doubts(sides, [clean, shortcut]):
             warnings.warn(doubt, ResultWarning, stacklevel=2)
         return self
@@ -175,26 +217,21 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
     def score_samples(self, X: LayerFeatures) -> np.ndarray:
         """Return the depths of a shortcut model's features, by probes on their own reference."""
         check_is_fitted(self)
-        is_bare = isinstance(X, LayerFeatures) and X.reference is None
-        if is_bare and len(self._shortcut_references) == 1:
-            X = X.replace(reference=self._shortcut_references[0])
-        (feats,) = _models([X], "X")
-        _check_comparable([feats], self.layer_names_)
+        is_bare = getattr(X, "reference", None) is None and len(self._shortcut_references) == 1
+        (feats,) = read_models([X], "X", self._shortcut_references if is_bare else None)
+        check_comparable([feats], self.layer_names_)
         return self._probe(feats).score_samples(feats)
 
     def transform(self, X: LayerFeatures) -> np.ndarray:
-        """Mark, in one boolean column, the samples decided at a divergent layer.
-
-        None is marked if the models' answers and depths differ no more than retraining explains.
-        """
+        """Mark, in one boolean column, the samples decided at one of ``divergent_layers_``."""
         depths = self.score_samples(X)
-        divergent = [self.layer_names_.index(name) for name in self.divergent_layers_]
-        is_far = self.total_divergence_ > UNPAIRED_THRESHOLDS["total_divergence"]
-        return np.isin(depths, divergent)[:, None] & bool(self.significance_.significant or is_far)
+        return np.isin(depths, list(map(self.layer_names_.index, self.divergent_layers_)))[:, None]
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """Fit, and mark what the (first) shortcut model decides at a divergent layer."""
-        return self.fit(X, y).transform(_models(y, "y")[0])
+    def fit_transform(self, X: Any, y: Any = None, **known: Any) -> np.ndarray:
+        """Fit, and mark what the (first) suspect model decides at a divergent layer."""
+        self.fit(X, y, **known)
+        divergent = list(map(self.layer_names_.index, self.divergent_layers_))
+        return np.isin(self.shortcut_depths_[0], divergent)[:, None]
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the total divergence of a new pair of clean and shortcut features.
@@ -203,8 +240,8 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         if y is not None:
-            return ShortcutLocalizer(self.prediction_depth).fit(X, y).total_divergence_
-        models = _models(X, "X")
+            return ShortcutLocalizer(self.prediction_depth, alpha=None).fit(X, y).total_divergence_
+        models = X if isinstance(X, list | tuple) else [X]
         counts = depth_counts(
             np.concatenate([self.score_samples(feats) for feats in models]), len(self.layer_names_)
         )
@@ -219,34 +256,54 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         template = PredictionDepth() if self.prediction_depth is None else self.prediction_depth
         return clone(template).fit(feats.reference)
 
+    @property
+    def _level(self) -> float:
+        return RULE_ALPHA if self.alpha is None else self.alpha
+
     def _measure(self, feats: LayerFeatures) -> Probed:
         probe = self._probe(feats)
-        depths = probe.score_samples(feats)
-        if np.isnan(depths).all():
-            raise ValueError(
-                "Every depth of one model is undefined: its last probes are near chance. Check "
-                "that it is trained and given the right input, or lower delta."
-            )
-        last = feats.layer_names[-n_last_layers(len(feats.layer_names)) :]
-        wrong = (
-            probe.predict_layers(probe.reference_, layers=last) != np.c_[probe.reference_.labels]
-        )
-        return Probed(depths, probe.predict_layers(feats, layers=last), float(wrong.mean()))
+        return put_to(probe, feats, probe_error(probe))
 
-    def _weigh(self, sides: list[list[Probed]], features: list[list[LayerFeatures]]) -> None:
+    def _check_could_tell(self, sides: list[list[Probed]]) -> None:
+        """Refuse to answer "no layer" where a shortcut would have got that answer too."""
+        chance = 1 - 1 / sides[0][0].votes.shape[1]
+        if not self.paired_ and self.significance_.method == "calibrated rule":
+            reason = "The models were asked about different images. Transform the same with each"
+        elif len(self.layer_names_) < 2:
+            reason = "There is only one layer. Extract several"
+        elif min(len(model.depths) for side in sides for model in side) < _FEWEST_IMAGES:
+            reason = f"There are fewer than {_FEWEST_IMAGES} test images. Pass more"
+        elif max(model.error for side in sides for model in side) > 0.9 * chance:
+            reason = "One model's last probes are at chance. Check its weights and its input"
+        else:
+            return
+        raise ValueError(
+            f"These features cannot show whether the models differ. {reason}, or pass alpha=None "
+            "for the paper's rule with no test."
+        )
+
+    def _explain(self, divergent: list[str]) -> str:
+        found = self.significance_
+        if self.alpha is None and divergent:
+            return "The paper's rule, with no test; it names a layer for clean models too."
+        if self.alpha is not None and not found.significant:
+            return f"The models differ no more than retraining explains ({found.method})."
+        if not divergent:
+            return "The models decide at the same depths, so no layer can be named."
+        return f"The models differ by more than retraining explains ({found.method})."
+
+    def _weigh(
+        self, sides: list[list[Probed]], features: list[LayerFeatures], keys: list[np.ndarray]
+    ) -> None:
         """Set the intervals, the noise level and the significance."""
         aligned: list[list[Probed]] = [[], []]
         units: list[list[np.ndarray]] = [[], []]
-        for side in range(2):
-            for model, feats in zip(sides[side], features[side], strict=True):
-                order = np.argsort(
-                    feats.sample_ids
-                )  # the same image in the same row of every model
-                aligned[side].append(Probed(model.depths[order], model.answers[order], model.error))
-                units[side].append(
-                    (feats.sample_ids if feats.groups is None else feats.groups)[order]
-                )
-        n_layers, ends = len(self.layer_names_), [self.alpha / 2, 1 - self.alpha / 2]
+        models = [(side, model) for side in range(2) for model in sides[side]]
+        for (side, model), feats, own in zip(models, features, keys, strict=True):
+            order = np.argsort(own)  # the same image in the same row of every model
+            aligned[side].append(model.take(order))
+            units[side].append((own if feats.groups is None else feats.groups)[order])
+        n_layers, ends = len(self.layer_names_), [self._level / 2, 1 - self._level / 2]
         terms = resampled_terms(aligned, n_layers, units, self.paired_)
         # Resamples are further apart than the models are, so only their spread is used.
         terms = np.c_[terms, terms.sum(axis=1)]
@@ -258,14 +315,21 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         self.total_divergence_interval_ = tuple(
             interval[-1].clip(min(0, self.total_divergence_)).tolist()
         )
-        self.noise_level_ = noise_level(aligned, n_layers, self.alpha)
+        self.noise_level_ = noise_level(aligned, n_layers, self._level)
         self.significance_ = significance(
-            aligned[0], aligned[1], n_layers, paired=self.paired_, alpha=self.alpha
+            aligned[0], aligned[1], n_layers, paired=self.paired_, alpha=self._level
         )
 
     def _doubts(
         self, sides: list[list[Probed]], features: list[list[LayerFeatures]]
     ) -> Iterator[str]:
+        if not self.paired_:
+            yield (
+                "The models were asked about different images, so the comparison is unpaired and "
+                "the divergence also reflects the images. Transform the same images with each."
+            )
+        if self.alpha is None:
+            return
         found, (n_clean, n_shortcut) = self.significance_, map(len, sides)
         least = 1 / math.comb(n_clean + n_shortcut, n_clean)
         if self.alpha < min(least, RULE_ALPHA):
@@ -307,69 +371,3 @@ def _is_swapped(sides: list[list[Probed]], features: list[list[LayerFeatures]]) 
         for side in zip(sides, features, strict=True)
     )
     return bool(clean < shortcut)
-
-
-def _models(given: Any, name: str) -> list[LayerFeatures]:
-    models = list(given) if isinstance(given, list | tuple) else [given]
-    if not models or not all(isinstance(feats, LayerFeatures) for feats in models):
-        raise ValueError(
-            "ShortcutLocalizer takes the clean model's LayerFeatures as X and then the suspect's "
-            "as y, or a list of them each, from extractor.transform(X_test); "
-            f"{name} is {type(given).__name__}."
-        )
-    if any(feats.reference is None or feats.reference.labels is None for feats in models):
-        raise ValueError(
-            f"{name} has no labelled reference, because its extractor was fitted without labels. "
-            "Use LayerFeatureExtractor(model).fit(X_train, y_train).transform(X_test)."
-        )
-    return models
-
-
-def _check_seeds_differ(*sides: list[LayerFeatures]) -> None:
-    for a, b in (pair for side in sides for pair in combinations(side, 2)):
-        if all(np.array_equal(a[name], b[name]) for name in reversed(a.layer_names)):
-            raise ValueError(
-                "Two entries of one side have the same features, so they would hide the noise of "
-                "retraining. Train each model with its own random_state."
-            )
-
-
-def _check_comparable(models: list[LayerFeatures], names: list[str]) -> bool:
-    """Refuse differing layers, warn of differing images, and say if they are paired."""
-    for feats in models:
-        check_same_layers(dict.fromkeys(names), dict.fromkeys(feats.layer_names), "the models")
-    if (
-        len({frozenset(np.asarray(f.reference.labels)) for f in models if f.reference is not None})
-        > 1
-    ):
-        raise ValueError("The models' references have different classes. Use the same labels.")
-    if any(feats.widths != models[0].widths for feats in models):
-        raise ValueError(
-            "The models' layers differ in width, which by itself moves depths. Use one "
-            "architecture, pool and image size."
-        )
-    ids = [np.sort(feats.sample_ids) for feats in models]
-    paired = all(np.array_equal(ids[0], other) for other in ids)
-    if not paired:
-        warnings.warn(
-            "The models were asked about different images, so the comparison is unpaired and the "
-            "divergence also reflects the images; significant_layers_ will miss many shortcuts. "
-            "Transform the same test images with each model.",
-            ResultWarning,
-            stacklevel=3,
-        )
-    return paired
-
-
-def _check_references(models: list[LayerFeatures]) -> None:
-    """Refuse probes that were fitted on the test images, which hides a shortcut."""
-    for feats in models:
-        voters = np.empty(0) if feats.reference is None else feats.reference.sample_ids
-        if (
-            max(np.isin(feats.sample_ids, voters).mean(), np.isin(voters, feats.sample_ids).mean())
-            > 0.5
-        ):
-            raise ValueError(
-                "Most of the test images are also the probes' reference, which hides a shortcut. "
-                "Fit each extractor on its own model's training images, then transform test images."
-            )

@@ -8,6 +8,7 @@ from skshortcut.displays._encoding import EncodingDisplay
 from skshortcut.displays._heatmaps import HeatMapDisplay
 from skshortcut.displays._performance import CorrelationDisplay, SubgroupRocDisplay
 from skshortcut.displays._scores import ScoreDisplay
+from skshortcut.displays._trace import TraceDisplay
 from skshortcut.displays._transfer import TransferDisplay
 
 __all__ = [
@@ -22,5 +23,6 @@ __all__ = [
     "HeatMapDisplay",
     "ScoreDisplay",
     "SubgroupRocDisplay",
+    "TraceDisplay",
     "TransferDisplay",
 ]

@@ -1,5 +1,6 @@
 """The figure of a localization."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -76,22 +77,17 @@ class DivergenceDisplay:
 
     @classmethod
     def from_estimator(cls, localizer: ShortcutLocalizer, *, ax: Any = None) -> Self:
-        """Plot a fitted localizer, on two axes or inside one.
-
-        Its significant layers are highlighted or, if there are none, those of the paper's rule.
-        """
+        """Plot a fitted localizer, on two axes or inside one."""
         check_is_fitted(localizer)
         clean, shortcut = map(np.concatenate, (localizer.clean_depths_, localizer.shortcut_depths_))
-        found = localizer.significance_
-        side = "beyond" if found.significant else "not beyond"
         return cls(
             clean,
             shortcut,
             localizer.divergence_,
-            localizer.significant_layers_ or localizer.divergent_layers_,
+            localizer.divergent_layers_,
             interval=localizer.divergence_interval_,
             noise_level=localizer.noise_level_,
-            verdict=f"{side} retraining noise ({found.method})",
+            verdict=textwrap.fill(localizer.explanation_, 80),
         ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:

@@ -75,8 +75,8 @@ def _describe(images: np.ndarray) -> dict[str, np.ndarray]:
         "rings": powers - powers[..., :1],
         "cells": F.adaptive_avg_pool2d(shrunk(images, 96), _N_CELLS).mean(dim=1).numpy(),
     }
-    filters = np.random.default_rng(0).normal(size=(_N_FILTERS, images.shape[1], 5, 5))
-    filters = torch.tensor(filters - filters.mean(axis=(2, 3), keepdims=True)).float()
+    drawn = np.random.default_rng(0).normal(size=(_N_FILTERS, images.shape[1], 5, 5))
+    filters = torch.tensor(drawn - drawn.mean(axis=(2, 3), keepdims=True)).float()
     for side in sorted({min(side, max(images.shape[2:])) for side in _SIDES}):
         responses = F.conv2d(F.pad(shrunk(images, side), [2] * 4, "replicate"), filters).flatten(2)
         found[f"peaks at {side}"] = responses.amax(dim=2).sqrt().nan_to_num().numpy()

@@ -9,6 +9,7 @@ from skshortcut.interventions._look import Look, learn_look
 from skshortcut.interventions._sample import Sample
 
 FEWEST_IN_A_CELL = 3
+VISIBLE, CAPTURED = 0.8, 0.6  # from these, the images show a value, and an edit has copied it
 _N_MOVED = 128  # images of each half
 
 
@@ -34,7 +35,7 @@ def cross_fit(sample: Sample, targets: np.ndarray, seed: int, alpha: float) -> J
     """Learn on each half, and move the other half's images to the targets of their values."""
     cells = sample.classes * sample.n_values + sample.codes
     halves = deal_units(np.arange(len(cells)), cells, sample.units, 2, seed)
-    looks, contrasts, moves, gaps = [], [], 0.0, 0.0
+    looks, contrasts, moves, gaps = [], list[tuple[np.ndarray, ...]](), 0.0, 0.0
     for half in (0, 1):
         known, held = sample.take(halves != half), sample.take(halves == half)
         looks.append(look := learn_look(known, seed))

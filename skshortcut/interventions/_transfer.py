@@ -1,6 +1,6 @@
 """``CueTransfer``: images as another site would have made them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +24,8 @@ from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
 from skshortcut.images._opening import given_like
 from skshortcut.interventions._judging import cross_fit
-from skshortcut.interventions._look import ASPECTS, Look, learn_look
+from skshortcut.interventions._look import ASPECTS, learn_look
+from skshortcut.interventions._moved import MovedImages
 from skshortcut.interventions._sample import SMALLEST_SIDE, Sample, can_be_edited, label_columns
 
 
@@ -105,7 +106,7 @@ class CueTransfer(BaseEstimator):
         groups : array-like of shape (n_samples,), default=None
             Patients, so that none is both learned from and judged on.
         """
-        vars(self).pop("_look", None)
+        self.__dict__.pop("_look", None)
         check_number("max_images", self.max_images, 4 * MIN_UNITS, integer=True)
         check_aligned(X=X, y=y, attribute=attribute, groups=groups)
         images, seed = self._open(X), as_seed(self.random_state)
@@ -185,7 +186,7 @@ class CueTransfer(BaseEstimator):
             check_choice("aspects", aspect, ASPECTS)
         moves = np.c_[self._codes(attribute, images, "attribute"), self._codes(to, images, "to")]
         look = self._look.only(chosen)
-        return given_like(X, images, _Moved(images, look, moves, as_control))
+        return given_like(X, images, MovedImages(images, look, moves, as_control))
 
     def _open(self, X: Any) -> Images:
         images = open_images(X, self.channel_axis)
@@ -217,36 +218,3 @@ class CueTransfer(BaseEstimator):
         tags.input_tags.three_d_array = True
         tags.target_tags.required = True
         return tags
-
-
-class _Moved(Images):
-    """Images that get another look as they are read. ``moves`` has each one's source and target."""
-
-    def __init__(self, source: Images, look: Look, moves: np.ndarray, as_control: bool) -> None:
-        super().__init__(len(source))
-        self.source, self.look, self.moves = source, look, moves
-        self.as_control = as_control
-        self.is_random = source.is_random
-
-    @property
-    def is_raw(self) -> bool:
-        return self.source.is_raw
-
-    def _load(self, index: np.ndarray) -> tuple[Any, Any]:
-        return next(iter(self._load_many([index])))
-
-    def _load_many(self, indices: Sequence[np.ndarray]) -> Iterable[tuple[Any, Any]]:
-        batches = self.source.take(np.concatenate(indices)).batches(len(indices[0]))
-        for batch, index in zip(batches, indices, strict=True):
-            yield list(map(self._edit, batch.pixels, self.moves[index], batch.ids)), batch.labels
-
-    def _edit(self, image: np.ndarray, move: np.ndarray, key: int) -> np.ndarray:
-        learned = self.look.n_channels
-        if len(image) != learned and 1 not in (len(image), learned):
-            raise InputError(
-                f"X has {len(image)} channels, and the looks were learned on {learned}.", "X"
-            )
-        low, high = self.look.bounds
-        if image.min() < low - 0.01 or image.max() > high + 0.01:
-            raise InputError("The looks were learned on pixels in 0..1, and X has others.", "X")
-        return self.look.apply(image, move[0], move[1], int(key), as_control=self.as_control)

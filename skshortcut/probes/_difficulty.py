@@ -50,7 +50,8 @@ def compare_difficulty(
     Bunch
         ``table`` has, for ``label`` and ``cue``, the ``conditional_entropy`` in bits, the
         ``entropy_share`` and the ``mean_depth``. ``difference`` is the label's share less the
-        cue's, with its ``interval``. ``potential_shortcut`` is whether that lies above zero.
+        cue's, with its ``interval``. ``potential_shortcut`` is ``True`` if that lies above zero,
+        ``False`` if it lies below, and ``None`` where these images cannot tell.
 
     Examples
     --------
@@ -96,5 +97,5 @@ def compare_difficulty(
         table=pd.DataFrame.from_dict(rows, orient="index"),
         difference=float(rows["label"]["entropy_share"] - rows["cue"]["entropy_share"]),
         interval=(float(low), float(high)),
-        potential_shortcut=bool(low > 0),
+        potential_shortcut=True if low > 0 else False if high < 0 else None,
     )

@@ -20,6 +20,7 @@ from skshortcut.displays import (
     HeatMapDisplay,
     ScoreDisplay,
     SubgroupRocDisplay,
+    TraceDisplay,
     TransferDisplay,
 )
 from skshortcut.displays._axes import plain
@@ -164,7 +165,19 @@ def of_transfers(
         if shares["share"].fillna(0).any():
             display = TransferDisplay(shares, examples.get(name, ()))
             pictures.append(_of_transfer(display, words.cue(name)))
+        if name in summary["traces"]:
+            pictures.append(_of_trace(summary["traces"][name], words.cue(name)))
     return pictures
+
+
+def _of_trace(trace: dict[str, Any], name: str) -> Picture:
+    table = pd.DataFrame(trace["layers"]).set_index("layer")
+    return picture(
+        lambda figure: TraceDisplay(table, trace["deciding_layer"]).plot(figure.subplots()),
+        3.6,
+        f"Where {name} takes over: at each layer, the share of images whose nearest neighbours "
+        "change their answer when only the look is changed.",
+    )
 
 
 def _of_transfer(display: TransferDisplay, name: str) -> Picture:

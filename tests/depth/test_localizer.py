@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from skshortcut import LayerFeatureExtractor, LayerFeatures, PredictionDepth, ShortcutLocalizer
+from skshortcut.displays import DivergenceDisplay
 
 NAMES = ["a", "b", "c", "d"]
 
@@ -78,11 +79,10 @@ def test_undefined_depths_are_left_out_and_reported():
 def test_it_follows_the_shortcut_extractor_in_a_pipeline(images):
     X, y = images
     extractors = [LayerFeatureExtractor(tiny_cnn()).fit(X[:60], y[:60]) for _ in range(2)]
-    localizer = ShortcutLocalizer().fit(*(e.transform(X[60:]) for e in extractors))
+    feats = [e.transform(X[60:]) for e in extractors]
+    localizer = ShortcutLocalizer(alpha=None).fit(*feats)
     depth = make_pipeline(clone(extractors[1]), PredictionDepth()).fit(X[:60], y[:60])
     divergent = [localizer.layer_names_.index(name) for name in localizer.divergent_layers_]
-    assert divergent and not make_pipeline(extractors[1], localizer).transform(X[60:]).any()
-    localizer.significance_.significant = True  # as if they were not twins
     marks = make_pipeline(extractors[1], localizer).transform(X[60:])
     assert marks.any()
     assert_array_equal(marks, np.isin(depth.transform(X[60:]), divergent))
@@ -90,8 +90,6 @@ def test_it_follows_the_shortcut_extractor_in_a_pipeline(images):
 
 def test_bad_pairs():
     good = decided_at([5, 5, 5, 5])
-    with pytest.warns(UserWarning, match="unpaired"):
-        assert not ShortcutLocalizer().fit(good, good[:10]).paired_
     with pytest.raises(ValueError, match="also the probes' reference"):
         ShortcutLocalizer().fit(*[good.reference.replace(reference=good.reference)] * 2)
     cases = {
@@ -146,7 +144,7 @@ def test_a_cue_is_significant_at_its_layer_in_any_row_order(n_seeds, method, rng
     low, high = found.divergence_interval_.to_numpy().T
     assert ((low < found.divergence_) & (found.divergence_ < high)).all()
     twins = ShortcutLocalizer().fit(clean[0], trained(rng, truth)[::-1])
-    assert twins.divergent_layers_ and twins.significant_layers_ == []
+    assert twins.divergent_layers_ == [] == twins.significant_layers_ and found.divergent_layers_
 
 
 @pytest.mark.filterwarnings("ignore:.* tie with their mirror image")
@@ -196,8 +194,68 @@ def test_swapped_arguments_warn(rng):
 def test_equal_depths_name_no_layer_and_lie_inside_their_interval():
     one, many = decided_at([40, 9, 1, 0]), [decided_at([40, 9, 1, 0])]
     with pytest.warns(UserWarning, match="unpaired"):
-        found = ShortcutLocalizer().fit(decided_at([80, 18, 2, 0]), one)
+        found = ShortcutLocalizer(alpha=None).fit(decided_at([80, 18, 2, 0]), one)
     assert found.divergent_layers_ == [] == found.significant_layers_
     found = ShortcutLocalizer().fit(one, many)
     low, high = found.total_divergence_interval_
     assert low <= found.total_divergence_ <= high
+
+
+def test_clean_twins_get_no_layer_anywhere_and_are_told_why(rng):
+    clean, twin = (trained(rng, np.arange(200) % 2) for _ in range(2))
+    found = ShortcutLocalizer().fit(clean, twin)
+    assert found.divergent_layers_ == [] and not found.transform(twin).any()
+    assert "no more than retraining" in repr(pickle.loads(pickle.dumps(found)).divergent_layers_)
+    bars = DivergenceDisplay.from_estimator(found).axes_[1]
+    assert len({bar.get_facecolor() for bar in bars.containers[0]}) == 1
+    assert "no more than retraining" in bars.get_title()
+    untested = ShortcutLocalizer(alpha=None).fit(clean, twin)
+    assert untested.divergent_layers_ == [untested.divergence_.idxmax()]
+
+
+def test_contradictions_are_counted_and_close_calls_are_not(rng):
+    truth = np.arange(200) % 2
+    clean = trained(rng, truth, noise=0.2)
+    flipped = trained(rng, np.where(np.arange(200) < 30, 1 - truth, truth), noise=0.2)
+    unsure = trained(rng, np.where(np.arange(200) < 60, 0.5, truth), noise=0.7)
+    sure, close = (
+        ShortcutLocalizer().fit(clean, other).significance_ for other in (flipped, unsure)
+    )
+    assert sure.significant and sure.statistics["contradiction"] == 0.15
+    assert close.statistics["disagreement"] > 1.5 * close.statistics["contradiction"]
+
+
+def test_a_large_divergence_counts_where_the_cue_follows_the_label():
+    found = ShortcutLocalizer().fit(decided_at([5, 15, 80, 100]), decided_at([190, 5, 5, 0]))
+    assert found.significance_.statistics["disagreement"] == 0 and found.divergent_layers_ == ["a"]
+
+
+def test_plain_dicts_give_the_same_answer(rng):
+    truth, cue = np.arange(200) % 2, np.arange(200) // 100
+    sides = trained(rng, truth), trained(rng, truth, cue, noise=0.3)
+    tests, training = (
+        [dict(f.items()) for f in own] for own in (sides, [s.reference for s in sides])
+    )
+    found = ShortcutLocalizer().fit(*tests, reference=training, labels=truth)
+    assert found.paired_ and found.transform(tests[1]).any()
+    assert found.divergent_layers_ == ShortcutLocalizer().fit(*sides).divergent_layers_
+    with pytest.raises(ValueError, match=r"reference=\(clean, suspect\)"):
+        ShortcutLocalizer().fit(*tests)
+
+
+@pytest.mark.filterwarnings("ignore:There is only one layer")
+def test_features_that_cannot_show_a_difference_are_refused(rng):
+    clean, twin = (trained(rng, np.arange(200) % 2) for _ in range(2))
+
+    def with_layers(feats, names):
+        reference = feats.reference.replace(layers={n: feats.reference[n] for n in names})
+        return feats.replace(layers={n: feats[n] for n in names}, reference=reference)
+
+    for message, pair in {
+        "different images": (clean[:100], twin[100:]),
+        "fewer than 20": (clean[:10], twin[:10]),
+        "only one layer": (with_layers(clean, "d"), with_layers(twin, "d")),
+        "at chance": (with_layers(clean, "ab"), with_layers(twin, "ab")),
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            ShortcutLocalizer().fit(*pair)

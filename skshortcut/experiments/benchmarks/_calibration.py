@@ -10,7 +10,11 @@ from skshortcut.experiments.benchmarks._entry import entry_trials
 from skshortcut.experiments.benchmarks._explanations import explanation_table, explanation_trials
 from skshortcut.experiments.benchmarks._known_audits import audit_trials, harder_jobs
 from skshortcut.experiments.benchmarks._known_truth import DATASETS, datasets_at, known_truth_jobs
-from skshortcut.experiments.benchmarks._localizer_rates import localizer_rates
+from skshortcut.experiments.benchmarks._localizer_rates import (
+    localizer_rates,
+    twin_jobs,
+    twin_trials,
+)
 from skshortcut.experiments.benchmarks._looks import look_jobs
 from skshortcut.experiments.benchmarks._real_looks import real_jobs, real_trials
 from skshortcut.experiments.benchmarks._simulated import SIZES, UNDECIDABLE, simulated_trials
@@ -24,7 +28,7 @@ _MOST_WRONG, _LEAST_FOUND = 0.05, 0.95
 def _jobs(scale: Scale) -> list[Job]:
     small = [job for name in datasets_at(scale) for job in known_truth_jobs(scale, name)]
     looks = [job for name in datasets_at(scale) for job in look_jobs(scale, name)]
-    return small + harder_jobs(scale) + looks + real_jobs(scale)
+    return small + harder_jobs(scale) + looks + twin_jobs(scale) + real_jobs(scale)
 
 
 def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
@@ -32,6 +36,7 @@ def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
         audit_trials(scale, where(runs, look=None))
         + explanation_trials(scale, runs)
         + real_trials(scale, runs)
+        + twin_trials(scale, runs)
         + entry_trials(scale)
         + simulated_trials(scale)
         + outcome_trials(scale)
@@ -109,7 +114,7 @@ def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
     parts = dict(list(rows.groupby("part")))
     simulated, claims = _simulated(parts["simulated"])
     trained, more_claims = _trained(parts["trained"])
-    table, localizer_claims = localizer_rates(where(runs, look=None))
+    table, localizer_claims = localizer_rates(parts["twins"])
     tables = {"simulated": simulated, "trained": trained, "layers": _layers(parts["layer"])}
     tables["edits"], of_edits = explanation_table(parts["look"])
     real = parts["real"].dropna(axis=1, how="all").drop(columns="part")

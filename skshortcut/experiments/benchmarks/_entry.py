@@ -77,7 +77,7 @@ def locate(tags: Mapping[str, Any], train: Split, test: Split) -> Result:
         sides.append(extractor.fit(X, y).transform(X_test))
     depth = PredictionDepth(min(29, len(y) // 4) | 1, n_jobs=1, verbose=False)
     found = ShortcutLocalizer(depth).fit(*sides)
-    named = [layers.index(name) - tags["entry"] for name in found.significant_layers_]
+    named = [layers.index(name) - tags["entry"] for name in found.divergent_layers_]
     row = {
         "first_offset": named[0] if named else np.nan,
         "is_listed": 0 in named,

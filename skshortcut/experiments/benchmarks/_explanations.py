@@ -12,18 +12,19 @@ from skshortcut.experiments._experiment import Claim, Scale, where
 from skshortcut.experiments._job import Result, Split
 from skshortcut.experiments._trial import Run, Trial
 from skshortcut.experiments.benchmarks._known_truth import datasets_at, images_of
-from skshortcut.experiments.benchmarks._looks import LOOKS, tied_to, with_look
+from skshortcut.experiments.benchmarks._looks import LOOKS, TIE, tied_to, with_look
 from skshortcut.experiments.benchmarks._models import scorer
 from skshortcut.interventions._look import ASPECTS
 
-_N_IMAGES, _TIE = 600, 0.75
+_N_IMAGES, _AUDITED_TIE = 600, 0.75
 # How far the true look moves the score, in its standard deviations within a label.
 _USED, _IGNORED = 1.0, 0.35
 _INVISIBLE, _UNUSED = "more severe cases, invisible", "more severe cases, visible and unused"
 _VISIBLE = ("fixed mark", "moving mark", "frame", "tint")
 
 
-def _held_out(scale: Scale, dataset: str, seed: int) -> Split:
+def spare_images(scale: Scale, dataset: str, seed: int) -> Split:
+    """Draw images that no model was trained on."""
     spare = images_of(scale, dataset)["spare"]
     rows = np.random.default_rng(seed).permutation(len(spare.X))[:_N_IMAGES]
     return Split(spare.X[rows], np.asarray(spare.y)[rows])
@@ -37,7 +38,7 @@ def explain_site(
     Severity is the score of the ``judge``, another sound model, plus noise.
     """
     rng, y, look = np.random.default_rng(tags["draw"]), np.asarray(data.y), tags["shown"]
-    site, score = tied_to(y, _TIE, rng), scorer(run)
+    site, score = tied_to(y, _AUDITED_TIE, rng), scorer(run)
     if judge is not None:
         ranks = pd.Series(scorer(judge)(data.X)).groupby(y).rank(pct=True).to_numpy()
         severity = special.ndtri(ranks.clip(0.001, 0.999)) + rng.normal(0, 0.7, len(y))
@@ -59,9 +60,9 @@ def explanation_trials(scale: Scale, runs: list[Run], datasets: Any = None) -> l
     """Audit each sound model with more severe cases at one site, and each other for its look."""
     trials = []
     for dataset in datasets or datasets_at(scale):
-        own = [
-            run for run in where(runs, dataset=dataset) if run.job.tags.get("tie") in (0.5, 0.95)
-        ]
+        own = [run for run in where(runs, dataset=dataset) if "look" in run.job.tags]
+        own = [run for run in own if run.job.tags["network"] != "pretrained"]
+        own = [run for run in own if run.job.tags["tie"] in (0.5, TIE)]
         sound = where(own, look="none")
         cases: list[tuple[Run, str, str, dict[str, Run]]] = []
         for run, judge in scale.grid(list(zip(sound, [*sound[1:], sound[0]], strict=True))):
@@ -69,9 +70,13 @@ def explanation_trials(scale: Scale, runs: list[Run], datasets: Any = None) -> l
             cases += [(run, _UNUSED, look, {"judge": judge}) for look in scale.grid(_VISIBLE)]
         used = [(run, run.job.tags["look"]) for run in own if run.job.tags["look"] != "none"]
         cases += [(run, look, look, {}) for run, look in used] * len(scale.grid([1, 2]))
-        for draw, (run, situation, look, judge) in enumerate(cases):
+        for draw, (run, situation, look, more) in enumerate(cases):
             tags = {"part": "look", "situation": situation, "shown": look, "draw": draw}
-            inputs = {"run": run, "data": _held_out(scale, dataset, draw)} | judge
+            inputs: dict[str, Any] = {
+                "run": run,
+                "data": spare_images(scale, dataset, draw),
+                **more,
+            }
             trials.append(Trial({**run.job.tags} | tags, explain_site, inputs))
     return trials
 

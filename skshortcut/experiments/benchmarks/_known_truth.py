@@ -1,7 +1,6 @@
 """Small models whose shortcuts, or lack of them, are known: the material for calibration."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 
@@ -10,12 +9,10 @@ from sklearn.base import clone
 
 from skshortcut.datasets import sample_classes
 from skshortcut.experiments._experiment import Scale, where
-from skshortcut.experiments._job import Job, KeptJob, Result, Split
+from skshortcut.experiments._job import Job, KeptJob, Split
 from skshortcut.experiments._standins import load
 from skshortcut.experiments._trial import Run
-from skshortcut.features import LayerFeatureExtractor
 from skshortcut.injectors import AcquisitionInjector, SquareInjector, TextInjector
-from skshortcut.training import TorchClassifier
 
 # Each dataset's two classes, and whether rules are chosen on it or reported on it.
 DATASETS = {
@@ -38,23 +35,6 @@ def datasets_at(scale: Scale) -> Sequence[str]:
     """Name the reporting half; the ``paper`` preset adds the half on which rules are chosen."""
     reported = [name for name, (_, half) in DATASETS.items() if half == "reporting"]
     return scale.grid(reported[::-1], list(DATASETS))
-
-
-@dataclass(frozen=True, eq=False)
-class KnownTruthJob(KeptJob):
-    """Also keeps every probe's answers, so that rules can be tried afterwards."""
-
-    def _probe(self, model: TorchClassifier, paper: str) -> Result:
-        extractor = LayerFeatureExtractor(model, verbose=False).fit(self.train.X, self.train.y)
-        depth = self.prediction_depth().fit(extractor.reference_)
-        reference = depth.reference_
-        result = {
-            "layers": np.array(extractor.layer_names_),
-            "reference/correct": depth.predict_layers(reference) == np.c_[reference.labels],
-        }
-        for name, split in self.tests.items():
-            result[f"{name}/answers"] = depth.predict_layers(extractor.transform(split.X))
-        return result
 
 
 @lru_cache(maxsize=4)
@@ -85,7 +65,7 @@ def known_truth_jobs(scale: Scale, dataset: str) -> list[Job]:
 
     def job(cue: str, correlation: float, seed: int, data: Split, epochs: int = 6) -> Job:
         settings = {"lr": 3e-3, "max_epochs": epochs, "random_state": seed}
-        return KnownTruthJob(
+        return KeptJob(
             {
                 "dataset": dataset,
                 "cue": cue,
@@ -98,7 +78,6 @@ def known_truth_jobs(scale: Scale, dataset: str) -> list[Job]:
             scale.training(
                 "small_resnet", settings, settings | {"schedule": "cosine", "batch_size": 32}
             ),
-            paper="boland",
         )
 
     jobs = [job("none", 0.0, seed, train) for seed in range(7 if scale.preset == "smoke" else 10)]

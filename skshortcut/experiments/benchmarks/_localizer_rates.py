@@ -1,118 +1,184 @@
-"""The error rates of the localizer's rules, on models whose truth is known."""
+"""The error rates of the localizer and of the tracer, on models whose truth is known."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations, permutations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 from skshortcut._stats import (
-    THRESHOLDS,
     Probed,
     depth_counts,
-    divergence_terms,
     divergent_positions,
+    excess_terms,
     looks_swapped,
-    n_last_layers,
     significance,
     welch_test,
 )
-from skshortcut.experiments._experiment import Claim, where
-from skshortcut.experiments._trial import Run
-from skshortcut.experiments.benchmarks._known_truth import DATASETS, HARMFUL, families, harm
+from skshortcut.depth import PredictionDepth, ShortcutTracer
+from skshortcut.depth._twins import probe_error, put_to
+from skshortcut.exceptions import InputError
+from skshortcut.experiments._experiment import Claim, Scale, where
+from skshortcut.experiments._job import Job, Result, Split
+from skshortcut.experiments._trial import Run, Trial
+from skshortcut.experiments.benchmarks._explanations import spare_images
+from skshortcut.experiments.benchmarks._known_truth import (
+    DATASETS,
+    HARMFUL,
+    OVERFIT_EPOCHS,
+    datasets_at,
+    images_of,
+)
+from skshortcut.experiments.benchmarks._looks import LOOKS, look_job, tied_to, with_look
+from skshortcut.experiments.benchmarks._models import scorer
+from skshortcut.features import LayerFeatureExtractor
 
-_ALPHA = 0.05
-_RESAMPLES = 1000
-_SUSPECT_SEEDS = 3
-_MOST_SPLITS = 40
-ONE = "significant_layers_, one model a side"
+_ALPHA, _RESAMPLES, _SUSPECT_SEEDS, _MOST_SPLITS, _MOST_TRACED = 0.05, 1000, 3, 40, 3
+_LOOK_OF = {"none": "none", "text": "fixed mark", "square": "moving mark", "noise": "noise"}
+_ONE, _INJECTED, _LEARNED = "one model a side", "tracer, injector", "tracer, learned edits"
 # By the number of clean seeds. With unequal sides, no split has a mirror image to tie with.
-SEVERAL = {
-    3: "significant_layers_, three seeds a side",
-    4: "significant_layers_, four clean seeds and three suspect",
-}
+_SEVERAL = {3: "three seeds a side", 4: "four clean seeds and three suspect"}
+Row = tuple[str, str, bool, list[str]]  # a rule, the truth, what came of it, and its models
 
 
-def _probed(run: Run, cue: str) -> Probed:
-    answers = run.result[f"{cue}/answers"]
-    dissent = np.c_[np.ones(len(answers), dtype=bool), answers != answers[:, -1:]]
-    depths = answers.shape[1] - dissent[:, ::-1].argmax(axis=1)
-    last = n_last_layers(answers.shape[1])
-    error = 1 - run.result["reference/correct"][:, -last:].mean()
-    return Probed(depths.astype(float), answers[:, -last:], error)
+def twin_jobs(scale: Scale) -> list[Job]:
+    """Return plain networks at other ties, and pretrained ones."""
+    tied = list(product(["noise", "tint", "moving mark"], [0.9, 1.0]))
+    jobs = [
+        look_job(scale, dataset, "plain", look, tie, 13)
+        for dataset, (look, tie) in product(datasets_at(scale), scale.grid(tied))
+    ]
+    cases = [("none", 0.5, seed) for seed in range(4)]
+    cases += scale.grid([(look, tie, 13) for look, tie in tied])
+    return jobs + [look_job(scale, datasets_at(scale)[-1], "pretrained", *case) for case in cases]
 
 
-def _flags(clean: list[Run], shortcut: list[Run], cue: str) -> dict[str, bool]:
-    """Apply every rule that fits this many seeds."""
-    sides, n_layers = (
-        [[_probed(run, cue) for run in side] for side in (clean, shortcut)],
-        len(clean[0].layers),
-    )
-    found = significance(sides[0], sides[1], n_layers, paired=True, alpha=_ALPHA)
-    if len(clean) > 1:
-        return {SEVERAL[len(clean)]: found.significant}
-    depths = [side[0].depths for side in sides]
-    terms = divergence_terms(*(depth_counts(values, n_layers) for values in depths))
-    return {
-        ONE: found.significant,
-        "warns of a swap, in the right order": found.significant and looks_swapped(*sides),
-        "warns of a swap, when swapped": looks_swapped(*sides[::-1]),
-        "percentile rule": bool(divergent_positions(terms)),
-        "Welch's test": welch_test(*depths).pvalue < _ALPHA,
-        "total divergence alone": significance(
-            sides[0], sides[1], n_layers, paired=False, alpha=_ALPHA
-        ).significant,
-        **{
-            f"{name.replace('_', ' ')} alone": found.statistics[name] > least
-            for name, least in THRESHOLDS.items()
-        },
-    }
+def _look(run: Run) -> str:
+    return run.job.tags.get("look") or _LOOK_OF[run.job.tags["cue"]]
 
 
-def _comparisons(runs: list[Run], dataset: str) -> Iterator[tuple[str, list[Run], list[Run], str]]:
-    """Yield the truth, the two sides, and the cue of their test images."""
-    clean, overfit, cued = families(runs, dataset)
-    cues = list(clean[0].job.tests)
+def twin_trials(scale: Scale, runs: list[Run]) -> list[Trial]:
+    """Return a trial for the models of each dataset and architecture."""
+    trials = []
+    for dataset, network in product(datasets_at(scale), ("residual", "plain", "pretrained")):
+        models = {
+            f"model {i}": run
+            for i, run in enumerate(where(runs, dataset=dataset))
+            if run.job.tags.get("network", "residual") == network
+        }
+        tags = {"part": "twins", "dataset": dataset, "network": network}
+        data = {"test": images_of(scale, dataset)["test"], "spare": spare_images(scale, dataset, 0)}
+        trials += [Trial(tags, compare_twins, models | data)] * bool(models)
+    return trials
+
+
+def compare_twins(tags: Mapping[str, Any], test: Split, spare: Split, **runs: Run) -> Result:
+    """Apply each rule to pairs of models, on test images where each suspect's look is balanced."""
+    has_look = tied_to(test.y, 0.5, np.random.default_rng(0))
+    looks = sorted({_look(run) for run in runs.values()} - {"none"})
+    images = {look: with_look(test, look, has_look).X for look in looks}
+    probed, aucs, layers = dict[tuple[str, str], Probed](), {}, list[str]()
+    for name, run in runs.items():
+        (model, preprocess), train = run.model(), run.job.train
+        extractor = LayerFeatureExtractor(model, preprocess=preprocess or "none", verbose=False)
+        probe = PredictionDepth(min(29, len(train.X) // 4) | 1, n_jobs=1, verbose=False)
+        error = probe_error(probe.fit(extractor.fit(train.X, train.y).reference_))
+        for look in looks if _look(run) == "none" else [_look(run)]:
+            probed[name, look] = put_to(probe, extractor.transform(images[look]), error)
+            aucs[name, look] = roc_auc_score(test.y, scorer(run)(images[look]))
+        layers = probe.layer_names_
+    overfit = [name for name, run in runs.items() if run.job.tags.get("epochs") == OVERFIT_EPOCHS]
+    clean = [name for name, run in runs.items() if _look(run) == "none" and name not in overfit]
+
+    def is_harmed(left: list[str], right: list[str], look: str) -> bool:
+        means = [np.mean([aucs[name, look] for name in side]) for side in (left, right)]
+        return bool(means[0] - means[1] >= HARMFUL)
+
+    rows: list[Row] = []
+    for truth, left, right, look in _comparisons(runs, clean, overfit, looks):
+        if truth != "harmful" or is_harmed(left, right, look):
+            sides = ([probed[name, look] for name in side] for side in (left, right))
+            rows += [(rule, truth, hit, left + right) for rule, hit in _flags(*sides, len(layers))]
+    for name, run in runs.items():
+        if (look := _look(run)) != "none" and is_harmed(clean, [name], look):
+            twins = [probed[twin, look] for twin in clean]
+            found = _named(twins, [probed[name, look]], len(layers))
+            for rule, layer in _traced(run, look, spare) if found else ():
+                is_near = layer in layers and abs(layers.index(layer) - found[0]) <= 2
+                rows.append((rule, "harmful", is_near, [name]))
+    for name, look in product(clean[:_MOST_TRACED], ["fixed mark", "moving mark", "tint", "noise"]):
+        rows += [
+            (rule, "clean", layer is not None, [name])
+            for rule, layer in (_traced(runs[name], look, spare) if look in looks else ())
+        ]
+    table = pd.DataFrame(rows, columns=["rule", "truth", "flagged", "models"])
+    table["models"] = table["models"].str.join(",")
+    return {name: own.to_numpy(bool if name == "flagged" else str) for name, own in table.items()}
+
+
+def _comparisons(
+    runs: dict[str, Run], clean: list[str], overfit: list[str], looks: list[str]
+) -> Iterator[tuple[str, list[str], list[str], str]]:
+    """Yield the truth, the two sides, and the look of their test images."""
     for truth, models in (("clean", clean), ("clean and overfitted", overfit)):
-        for (a, b), cue in product(permutations(models, 2), cues):
-            yield truth, [a], [b], cue
-    pairs = [([a], [b]) for a, b in product(clean, cued)]
-    for n_clean in SEVERAL:
+        for (a, b), look in product(permutations(models, 2), looks):
+            yield truth, [a], [b], look
+    suspects: dict[tuple[str, Any], list[str]] = {}
+    for name, run in runs.items():
+        if _look(run) != "none":
+            suspects.setdefault((_look(run), run.job.tags.get("correlation")), []).append(name)
+            yield from (("harmful", [twin], [name], _look(run)) for twin in clean)
+    for n_clean in _SEVERAL if len(clean) >= max(_SEVERAL) + _SUSPECT_SEEDS else ():
         rng, sides = np.random.default_rng(0), list(combinations(clean, n_clean))
-        for cue, _ in product(cues, range(_MOST_SPLITS)):
-            drawn = [clean[i] for i in rng.permutation(len(clean))]
-            yield "clean", drawn[:n_clean], drawn[-_SUSPECT_SEEDS:], cue
-        for start in range(0, len(cued), _SUSPECT_SEEDS):
-            suspects = cued[start : start + _SUSPECT_SEEDS]
-            pairs += [(list(sides[i]), suspects) for i in rng.permutation(len(sides))[:10]]
-    for left, right in pairs:
-        if harm(left, right) >= HARMFUL:
-            yield "harmful", left, right, right[0].job.tags["cue"]
+        for (look, correlation), seeds in suspects.items():
+            for _ in range(_MOST_SPLITS // 2 if correlation else 0):
+                drawn = [clean[i] for i in rng.permutation(len(clean))]
+                yield "clean", drawn[:n_clean], drawn[-_SUSPECT_SEEDS:], look
+            for i in rng.permutation(len(sides))[: 10 if correlation else 0]:
+                yield "harmful", list(sides[i]), seeds, look
 
 
-def _cases(runs: list[Run]) -> pd.DataFrame:
-    """List each decision that a rule made, with the models that it rests on."""
+def _named(clean: list[Probed], suspect: list[Probed], n_layers: int) -> list[int]:
+    depths = (np.concatenate([model.depths for model in side]) for side in (clean, suspect))
+    return divergent_positions(excess_terms(*(depth_counts(own, n_layers) for own in depths)))
 
-    def name(run: Run) -> str:
-        return "/".join(str(run.job.tags[key]) for key in ("cue", "correlation", "seed"))
 
-    rows = []
-    for dataset in (name for name in DATASETS if where(runs, dataset=name)):
-        for truth, left, right, cue in _comparisons(runs, dataset):
-            models = [name(run) for run in left + right]
-            rows += [
-                (dataset, rule, truth, hit, models)
-                for rule, hit in _flags(left, right, cue).items()
-            ]
-    cases = pd.DataFrame(rows, columns=["dataset", "rule", "truth", "flagged", "models"])
-    return cases.assign(half=[DATASETS[dataset][1] for dataset in cases["dataset"]])
+def _flags(clean: list[Probed], suspect: list[Probed], n_layers: int) -> list[tuple[str, bool]]:
+    """Apply every rule that fits this many seeds."""
+    is_named = bool(_named(clean, suspect, n_layers))
+    is_found = significance(clean, suspect, n_layers, paired=True, alpha=_ALPHA).significant
+    if len(clean) > 1:
+        return [(_SEVERAL[len(clean)], is_found and is_named)]
+    return [
+        (_ONE, is_found and is_named),
+        ("the paper's rule, with no test", is_named),
+        ("Welch's test", welch_test(clean[0].depths, suspect[0].depths).pvalue < _ALPHA),
+        ("warns of a swap, in the right order", is_found and looks_swapped(clean, suspect)),
+        ("warns of a swap, when swapped", is_found and looks_swapped(suspect, clean)),
+    ]
+
+
+def _traced(run: Run, look: str, spare: Split) -> Iterator[tuple[str, str | None]]:
+    """Yield the tracer's layer from the true cue and, for some models, from learned edits."""
+    (model, preprocess), (injector, *more) = run.model(), LOOKS[look][0]
+    tracer = ShortcutTracer(model, preprocess=preprocess or "none", max_images=400, verbose=False)
+    if not more:
+        yield _INJECTED, tracer.fit(spare.X, spare.y, injector).deciding_layer_
+    if run.job.tags["seed"] in (0, 10):
+        data = with_look(spare, look, tied_to(spare.y, 0.75, np.random.default_rng(0)))
+        try:
+            yield _LEARNED, tracer.fit(data.X, data.y, data.cue).deciding_layer_
+        except InputError:  # no edit could copy it, which counts as a miss
+            yield _LEARNED, "refused"
 
 
 def _rate(cases: pd.DataFrame) -> pd.Series:
-    """Resample each dataset's models; a case counts as often as all of its models are drawn."""
+    """Resample each family's models; a case counts as often as all of its models are drawn."""
     rng, weights = np.random.default_rng(0), []
-    for _, own in cases.groupby("dataset", sort=False):
+    for _, own in cases.groupby("family", sort=False):
         names = sorted({name for models in own["models"] for name in models})
         counts = rng.multinomial(len(names), np.full(len(names), 1 / len(names)), _RESAMPLES)
         drawn = dict(zip(names, counts.T, strict=True))
@@ -122,30 +188,34 @@ def _rate(cases: pd.DataFrame) -> pd.Series:
         (flagged @ np.array(weights))[total > 0] / total[total > 0], [0.025, 0.975]
     )
     if flagged.min() == flagged.max():  # no resample can differ; bound it by the suspect models
-        n = len(set(zip(cases["dataset"], cases["models"].str[-1], strict=True)))
+        n = len(set(zip(cases["family"], cases["models"].str[-1], strict=True)))
         low, high = stats.binomtest(round(n * flagged[0]), n).proportion_ci()
     return pd.Series({"cases": len(cases), "flagged": flagged.mean(), "low": low, "high": high})
 
 
-def localizer_rates(runs: list[Run]) -> tuple[pd.DataFrame, list[Claim]]:
-    """Return how often each rule flags clean pairs and harmful ones."""
-    grouped = _cases(runs).groupby(["half", "rule", "truth"])
-    table = grouped[["dataset", "flagged", "models"]].apply(_rate).astype({"cases": int})
+def localizer_rates(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Claim]]:
+    """Return how often each rule flags clean models and harmed ones, by architecture and in all."""
+    cases = rows.assign(
+        models=rows["models"].str.split(","),
+        family=rows["dataset"] + rows["network"],
+        half=[DATASETS[dataset][1] for dataset in rows["dataset"]],
+    )
+    grouped = pd.concat([cases.assign(network="all"), cases]).groupby(
+        ["half", "network", "rule", "truth"]
+    )
+    table = grouped[["family", "flagged", "models"]].apply(_rate).astype({"cases": int})
 
-    def claim(rule: str, truth: str, target: str, meets: Callable[[float], bool]) -> Claim:
-        text = f"{rule}: flags {target} of {truth} cases"
-        if ("reporting", rule, truth) not in table.index:
+    def claim(rule: str, truth: str, least: float = 0) -> Claim:
+        target = f"at least {least:.0%}" if least else "at most 5%"
+        text = f"{rule}: names the layer for {target} of {truth} cases"
+        if ("reporting", "all", rule, truth) not in table.index:
             return Claim(text, "no such case", False)
-        n, rate, low, high = table.loc["reporting", rule, truth]
-        return Claim(text, f"{rate:.1%} ({low:.1%} to {high:.1%}) of {n:.0f}", meets(rate))
+        n, rate, low, high = table.loc["reporting", "all", rule, truth]
+        measured = f"{rate:.1%} ({low:.1%} to {high:.1%}) of {n:.0f}"
+        return Claim(text, measured, bool(rate >= least if least else rate <= 0.05))
 
-    claims = [
-        claim(rule, "clean", "at most 5%", lambda rate: rate <= 0.05)
-        for rule in (ONE, *SEVERAL.values())
-    ]
-    claims.append(claim(ONE, "clean and overfitted", "at most 5%", lambda rate: rate <= 0.05))
-    claims += [
-        claim(rule, "harmful", "at least 95%", lambda rate: rate >= 0.95)
-        for rule in (ONE, *SEVERAL.values())
-    ]
+    twins, tracers = [_ONE, *_SEVERAL.values()], [_INJECTED, _LEARNED]
+    claims = [claim(rule, "clean") for rule in twins + tracers]
+    claims.append(claim(_ONE, "clean and overfitted"))
+    claims += [claim(rule, "harmful", 0.95 if rule in twins else 0.8) for rule in twins + tracers]
     return table.reset_index(), claims

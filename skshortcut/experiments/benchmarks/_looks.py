@@ -53,7 +53,7 @@ LOOKS: dict[str, tuple[Sequence[BaseInjector], Sequence[str]]] = {
     "tint and fixed mark": ([_Tint(), CUES["text"]], ["colour", "layout"]),
     "ripples": ([_Ripples()], []),
 }
-_TIE, _SOUND_SEEDS = 0.95, 6
+TIE, _SOUND_SEEDS = 0.95, 6
 
 
 def with_look(data: Split, look: str, has_look: np.ndarray) -> Split:
@@ -89,7 +89,7 @@ class PlainJob(KeptJob):
 
 
 def look_job(scale: Scale, dataset: str, network: str, look: str, tie: float, seed: int) -> Job:
-    """Train a ``"plain"`` or a ``"residual"`` network, with a look or with ``"none"``."""
+    """Train a plain, a residual or a pretrained network, with a look or with ``"none"``."""
     train, test = (images_of(scale, dataset)[name] for name in ("train", "test"))
     if look != "none":
         rng = np.random.default_rng(seed)
@@ -97,11 +97,19 @@ def look_job(scale: Scale, dataset: str, network: str, look: str, tie: float, se
         tied = np.column_stack([tied_to(train.y, tie, rng) for _ in LOOKS[look][0]])
         train, test = with_look(train, look, tied), with_look(test, look, tied_to(test.y, 0.5, rng))
     settings = {"lr": 3e-3, "max_epochs": 6, "random_state": seed}
+    is_pretrained = network == "pretrained" and scale.preset != "smoke"
+    settings |= {"lr": 5e-4, "max_epochs": 2} if is_pretrained else {}
     return (PlainJob if network == "plain" else KeptJob)(
         {"dataset": dataset, "network": network, "look": look, "tie": tie, "seed": seed},
         train,
         {"balanced": test},
-        scale.training("small_resnet", settings, settings | {"schedule": "cosine"}),
+        scale.training(
+            "resnet18" if is_pretrained else "small_resnet",
+            settings,
+            settings | {"schedule": "cosine"},
+        ),
+        size=64 if is_pretrained else None,
+        pretrained=is_pretrained,
     )
 
 
@@ -110,6 +118,6 @@ def look_jobs(scale: Scale, dataset: str) -> list[Job]:
     sound = [look_job(scale, dataset, "plain", "none", 0.5, seed) for seed in range(_SOUND_SEEDS)]
     models = scale.grid([("plain", 10), ("plain", 11), ("residual", 12)])
     return sound + [
-        look_job(scale, dataset, network, look, _TIE, seed)
+        look_job(scale, dataset, network, look, TIE, seed)
         for (network, seed), look in product(models, scale.grid(list(LOOKS)))
     ]

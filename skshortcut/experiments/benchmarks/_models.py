@@ -101,12 +101,15 @@ def scores_of(model: Any, preprocess: Any, X: Any) -> np.ndarray:
 
 
 def scorer(run: Run) -> Callable[[Any], np.ndarray]:
-    """Return a function from images to the log odds of a kept model that takes bare pixels."""
-    model = run.model()[0]
+    """Return a function from images to the log odds of a kept model of two classes."""
+    model, preprocess = run.model()
+    prepare = preprocess or torch.nn.Identity()
 
     @torch.no_grad()
     def score(X: Any) -> np.ndarray:
-        outputs = [model(torch.as_tensor(batch.pixels)) for batch in open_images(X).batches()]
+        outputs = [
+            model(prepare(torch.as_tensor(batch.pixels))) for batch in open_images(X).batches()
+        ]
         return torch.cat(outputs).diff(dim=1)[:, 0].numpy()
 
     return score
