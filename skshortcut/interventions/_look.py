@@ -16,7 +16,7 @@ from skshortcut.interventions._texture import learn_noise, learn_sharpness
 ASPECTS = ("colour", "texture", "layout", "patch")
 _LEARNERS = (learn_layout, learn_colour, learn_noise, learn_sharpness, learn_patches)
 _N_TRIED = 128  # images on which the candidates are compared
-_LEAST_GAIN = 0.03  # of the distance between the values that is left
+_LEAST_GAINS = 0.03, 0.01  # of the distance between the values: what is left, and what there was
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,7 @@ def learn_look(sample: Sample, seed: int) -> Look:
     steps, empty = list[Aspect](), Look((), sample.bounds, sample.pixels.shape[1], seed)
     learners: list[Callable[[Sample], Aspect | None]] = list(_LEARNERS)
     commonest = np.argsort(-sample.design.shares, kind="stable")[:2]
+    at_first = _distance(sample.take(slice(_N_TRIED)), sample)
     while learners:
         found = {learn: step for learn in learners if (step := learn(sample)) is not None}
         tried, trials = sample.take(slice(_N_TRIED)), []
@@ -92,7 +93,8 @@ def learn_look(sample: Sample, seed: int) -> Look:
                 look = replace(empty, steps=(step,), seed=seed + len(steps))
                 move = look, np.full(sample.n_values, target)
                 trials.append((_distance(move[0].move(tried, move[1]), sample), learn, move))
-        if not trials or min(trial[0] for trial in trials) > (1 - _LEAST_GAIN) * before:
+        least_gain = max(np.multiply(_LEAST_GAINS, [before, at_first]))
+        if not trials or min(trial[0] for trial in trials) > before - least_gain:
             break
         _, learn, (look, targets) = min(trials, key=lambda trial: trial[0])
         steps.append(found[learn])
