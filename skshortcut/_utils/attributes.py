@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -54,6 +55,13 @@ class Attribute:
         numbers = self.numbers[rows] if self.numbers is not None and len(present) > 1 else None
         return Attribute(codes, [self.values[code] for code in present], numbers, self.is_date)
 
+    def combined_with(self, other: "Attribute") -> "Attribute":
+        """Give each image the pair of its two values."""
+        is_known = (self.codes != MISSING) & (other.codes != MISSING)
+        codes = np.where(is_known, self.codes * len(other.values) + other.codes, MISSING)
+        names = [f"{a} / {b}" for a in self.values for b in other.values]
+        return Attribute(codes, names).take(np.arange(len(codes)))
+
     def in_bands(self, n_bands: int) -> "Attribute":
         """Cut a quantity into bands of about equal size. Categories stay as they are."""
         if self.numbers is None:
@@ -86,6 +94,26 @@ class Attribute:
             if len(set(shown)) == len(cuts):
                 break
         return shown
+
+
+def read_columns(columns: Any, n_images: int, kind: str) -> dict[str, Attribute]:
+    """Read a DataFrame, a dict of columns, or one column."""
+    if columns is None:
+        return {}
+    if not isinstance(columns, Mapping | pd.DataFrame):
+        if isinstance(columns, str | list) and np.size(columns) < n_images:
+            raise ValueError(
+                f"{kind}s needs a value for each of the {n_images} images, not column names. "
+                "Pass frame[names], or a dict of columns."
+            )
+        columns = {getattr(columns, "name", None) or kind: columns}
+    names = pd.Index([str(name) for name in columns])
+    if names.has_duplicates:
+        raise ValueError(f"Two {kind}s are named {names[names.duplicated()][0]!r}. Rename one.")
+    return {
+        str(name): read_attribute(values, n_images, f"{kind.capitalize()} {str(name)!r}")
+        for name, values in columns.items()
+    }
 
 
 def read_attribute(given: Any, n_samples: int, name: str = "attribute") -> Attribute:

@@ -41,6 +41,12 @@ class AuditComparison:
         ``"unclear"``, corrected for the number of rows.
     overall_ : DataFrame
         The ``auc``, the ``accuracy`` and the ``balanced_accuracy``.
+    operating_points_ : DataFrame
+        For two classes, ``before`` and ``after``: the ``sensitivity`` and ``specificity`` at each
+        model's threshold, the ``specificity at equal sensitivity`` (the first model's), and the
+        positives ``observed over expected``.
+    fewest_patients_ : int
+        In the smallest group of label and balanced values, on which a gain may rest.
     harm_ : DataFrame
         By attribute, and by each AUC of an audit's ``harm_``.
     groups_ : DataFrame
@@ -99,6 +105,10 @@ class AuditComparison:
         self.verdicts_ = pd.concat(verdicts, axis=1, sort=False).rename_axis("cue")
         strata, self.balanced_ = strata_of(shared, self._seen[0].cases.codes)
         self.ranking_, self.outcome_ = compare_rankings(self._seen, shared, strata, self._alpha)
+        self.fewest_patients_ = _fewest_patients(self._seen[0], strata)
+        self.operating_points_ = pd.DataFrame(
+            {"before": _operating(*[self._seen[0]] * 2), "after": _operating(*self._seen[::-1])}
+        ).rename_axis("measure")
         self.warnings_ = [text for audit in (before, after) for text in audit.checks_.warnings]
         self.warnings_ = list(dict.fromkeys(self.warnings_))
 
@@ -158,7 +168,15 @@ class AuditComparison:
             }
         tables = {
             name: records(getattr(self, f"{name}_"))
-            for name in ("ranking", "overall", "harm", "groups", "worst", "verdicts")
+            for name in (
+                "ranking",
+                "overall",
+                "harm",
+                "groups",
+                "worst",
+                "verdicts",
+                "operating_points",
+            )
         }
         summary = plain(
             provenance()
@@ -167,6 +185,7 @@ class AuditComparison:
                 "title": title or "Two models on the same images",
                 "outcome": self.outcome_,
                 "n_images": len(cases.codes),
+                "fewest_patients": self.fewest_patients_,
                 "balanced": self.balanced_,
                 "positive": None
                 if self._seen[0].task.classes.positive is None
@@ -232,6 +251,30 @@ def compare_audits(before: ShortcutAudit, after: ShortcutAudit) -> AuditComparis
             )
         check_is_fitted(audit)
     return AuditComparison(before, after)
+
+
+def _fewest_patients(seen: Observations, strata: np.ndarray) -> int:
+    units = np.arange(len(strata)) if seen.units is None else seen.units
+    counts = pd.Series(units).groupby([strata, seen.cases.codes]).nunique()
+    is_matched = counts.groupby(level=0).transform("size") > 1
+    return int(counts[is_matched].min()) if is_matched.any() else 0
+
+
+def _operating(seen: Observations, first: Observations) -> pd.Series:
+    """Give a model's rates at its threshold, and where it is as sensitive as the ``first``."""
+    found, is_ill = {}, seen.cases.codes == 1
+    if seen.task.classes.positive is None:
+        return pd.Series(found, dtype=float)
+    if None not in (seen.cut, first.cut):
+        n_found = first.is_correct[is_ill].sum()
+        cut = np.r_[np.inf, np.sort(seen.score[is_ill])[::-1]][n_found]
+        found["sensitivity"], found["specificity"] = (
+            seen.is_correct[s].mean() for s in (is_ill, ~is_ill)
+        )
+        found["specificity at equal sensitivity"] = np.mean(seen.score[~is_ill] < cut)
+    if seen.meaning.scale != "score":
+        found["observed over expected"] = is_ill.sum() / special.expit(seen.score).sum()
+    return pd.Series(found, dtype=float)
 
 
 def _table(rows: dict[Any, Any], names: list[str], more: list[str] | None = None) -> pd.DataFrame:

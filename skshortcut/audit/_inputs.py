@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
-from skshortcut._utils.attributes import Attribute, read_attribute
+from skshortcut._utils.attributes import read_columns
 from skshortcut._utils.validation import as_groups, listing
 from skshortcut.audit._observations import Cases
 from skshortcut.images import Images, open_images
@@ -28,26 +27,6 @@ def read_cases(n_images: int, groups: Any, attributes: Any, covariates: Any) -> 
     return Cases(
         np.arange(2), np.full(n_images, -1), as_groups(groups, n_images), named, legitimate
     )
-
-
-def read_columns(columns: Any, n_images: int, kind: str) -> dict[str, Attribute]:
-    """Read a DataFrame, a dict of columns, or one column."""
-    if columns is None:
-        return {}
-    if not isinstance(columns, Mapping | pd.DataFrame):
-        if isinstance(columns, str | list) and np.size(columns) < n_images:
-            raise ValueError(
-                f"{kind}s needs a value for each of the {n_images} images, not column names. "
-                "Pass frame[names], or a dict of columns."
-            )
-        columns = {getattr(columns, "name", None) or kind: columns}
-    names = pd.Index([str(name) for name in columns])
-    if names.has_duplicates:
-        raise ValueError(f"Two {kind}s are named {names[names.duplicated()][0]!r}. Rename one.")
-    return {
-        str(name): read_attribute(values, n_images, f"{kind.capitalize()} {str(name)!r}")
-        for name, values in columns.items()
-    }
 
 
 def plan_edits(images: Images, labels: np.ndarray, masks: Any, injectors: Any) -> dict[str, Edit]:

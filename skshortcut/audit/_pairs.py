@@ -35,10 +35,7 @@ def pairs_of(attributes: dict[str, Attribute]) -> dict[str, Pair]:
     pairs = {}
     coarse = {name: coarsened(values) for name, values in attributes.items()}
     for (first, one), (second, other) in combinations(coarse.items(), 2):
-        is_known = (one.codes != MISSING) & (other.codes != MISSING)
-        codes = np.where(is_known, one.codes * len(other.values) + other.codes, MISSING)
-        names = [f"{a} / {b}" for a in one.values for b in other.values]
-        joint = Attribute(codes, names).take(np.arange(len(codes)))
+        joint = one.combined_with(other)
         if len(joint.values) > max(len(one.values), len(other.values)):
             pairs[f"{first} / {second}"] = Pair((first, second), (one.codes, other.codes), joint)
     return pairs

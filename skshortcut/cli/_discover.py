@@ -4,9 +4,9 @@ import argparse
 
 import pandas as pd
 
+from skshortcut._utils.attributes import read_columns
 from skshortcut._utils.files import plain, write_csv, write_text
 from skshortcut._utils.validation import class_codes
-from skshortcut.audit._inputs import read_columns
 from skshortcut.audit._leads import with_matches
 from skshortcut.audit._summary import provenance, records
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags

@@ -7,6 +7,7 @@ import torch
 from sklearn.utils import Bunch
 
 from skshortcut._utils.files import write_csv
+from skshortcut._utils.validation import check_choice
 from skshortcut.cli._auditing import add_threshold_flag, fitted_audit, threshold_of
 from skshortcut.cli._compare import write_comparison
 from skshortcut.cli._errors import prefix_errors
@@ -16,13 +17,17 @@ from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, columns_of, read_data
 from skshortcut.datasets import split_by_group
 from skshortcut.repair import ShortcutRepair
+from skshortcut.repair._candidates import UNCHANGED
 from skshortcut.repair._repair import METHODS
 
-_TEST_FRACTION = 1 / 3
+_TEST_FRACTION, _NOTHING_HELPS = 1 / 3, 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "The first of --attributes is repaired, and all of them are compared."
+    parser.epilog = (
+        "The first of --attributes is repaired, unless --remove names others, and all of them are "
+        "compared. If no repair helps, no checkpoint is written, and the exit code is 5."
+    )
     add_model_flags(parser)
     add = add_table_flags(parser)
     add(
@@ -33,6 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument_group("the repair").add_argument
     add("--method", choices=("auto", *METHODS), default="auto", help="default: %(default)s")
+    add("--remove", nargs="+", default=[], metavar="ATTRIBUTE", help="repair for these at once")
+    add("--prevalence", type=float, help="that the probabilities assume; default: as before")
     add("--layer", help="train only this layer and the last")
     add("--lr", type=float, help="default: lower for larger networks")
     add("--max-epochs", type=int, default=5, help="default: %(default)s")
@@ -45,20 +52,33 @@ def run(arguments: argparse.Namespace) -> int:
     threshold_of(arguments)
     data, test = _both_sets(arguments)
     named = attribute_names(arguments)
+    removed = arguments.remove or named[:1]
+    for name in removed:
+        check_choice("--remove", name, named)
     names = report_names(arguments, data.y, named)
-    options |= {name: getattr(arguments, name) for name in ("layer", "lr", "max_epochs")}
+    options |= {
+        name: getattr(arguments, name) for name in ("prevalence", "layer", "lr", "max_epochs")
+    }
     repair = ShortcutRepair(
         model, arguments.method, **meaning_options(arguments, data.y), **options
     )
-    attribute = columns_of(arguments, data, named).iloc[:, 0] if named else None
+    attribute = columns_of(arguments, data, removed) if removed else None
     repair.fit(data.X, data.y, attribute, data.groups)
+    shown = repair.results_[["auc_balanced", "worst_group", "mean_of_groups", "clearly_better"]]
+    print(shown.to_string(float_format="{:.2f}".format))
+    for method, why in repair.skipped_.items():
+        print(f"Not tried: {method}, since {why}.")
+    if repair.method_ == UNCHANGED:
+        with output.writing() as folder:
+            write_csv(repair.results_, folder / "methods.csv")
+        print("No repair helps, so no checkpoint was written.")
+        return _NOTHING_HELPS
     audits = [fitted_audit(arguments, side, test) for side in (model, repair)]
     with output.writing() as folder:
         torch.save(repair.model_.state_dict(), folder / "model.pt")
         write_csv(repair.results_, folder / "methods.csv")
         said = write_comparison(audits, folder, names)
-    shown = repair.results_[["worst_group", "mean_of_groups", "clearly_better"]]
-    print(shown.to_string(float_format="{:.2f}".format), f"Kept: {repair.method_}", said, sep="\n")
+    print(f"Kept: {repair.method_}", said, sep="\n")
     print(f"Checkpoint: {arguments.out / 'model.pt'}\nReport: {arguments.out / 'comparison.html'}")
     return 0
 

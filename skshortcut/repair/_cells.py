@@ -59,7 +59,19 @@ class Cells:
         counts = pd.Series(units).groupby(self.index[rows]).nunique()
         return counts.reindex(range(len(self.names)), fill_value=0).to_numpy()
 
-    def shortage(self) -> str:
+    @property
+    def has_counterexamples(self) -> bool:
+        """Whether some label has enough patients with each of two values to judge a repair by."""
+        is_large = self.n_units(np.arange(len(self.codes))) >= FEWEST_TO_JUDGE
+        first = np.unique(self.index, return_index=True)[1]
+        return bool(np.bincount(self.codes[first], is_large).max() > 1)
+
+    @property
+    def is_confounded(self) -> bool:
+        """Whether no label has two values at all."""
+        return self.attribute is not None and len(self.names) == len(self.classes)
+
+    def shortage(self, *, is_pointed_at: bool = False) -> str:
         """Say which images to collect, or raise if the cue cannot be told from the label at all."""
         if self.attribute is None:
             return ""
@@ -75,10 +87,12 @@ class Cells:
         if known.shape[1] < 2:
             blanks = " If a blank means 'no', write that." * bool(counts[:, -1].any())
             raise ValueError(f"The attribute needs two values, and has {known.shape[1]}.{blanks}")
+        if is_pointed_at:
+            return ""
         if ((known > 0).sum(axis=1) < 2).all():
             raise ValueError(
                 "No label has two values of the attribute, so a repair cannot tell it from the "
-                f"label. {advice}"
+                f"label. {advice} Or point at the cue with cue=: masks, an injector or a detector."
             )
         return (
             f"Some cells are empty or tiny, so the repair may leave the cue in use. {advice}"

@@ -1,113 +1,135 @@
-"""A model's last linear layer: finding it, reading what it is given, and replacing its weights."""
+"""A model's last linear layers as one: reading their inputs, and replacing their weights."""
 
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import special
 from torch import nn
 
-from skshortcut._runtime import CONVOLUTIONS, copy_of
+from skshortcut._runtime import copy_of
 from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
 from skshortcut.images._source import Batch
+from skshortcut.repair._products import Product, watching
 
-_TRIED_ON = 8  # images
 Linear = tuple[np.ndarray, np.ndarray]  # weights, with a row for each output, and biases
+
+
+class Part(NamedTuple):
+    """One product, with the names of its parameters.
+
+    A cosine head sets the ``lengths`` of its weights' rows, and keeps only their directions.
+    """
+
+    number: int
+    weight: str
+    bias: str | None
+    is_transposed: bool
+    lengths: np.ndarray | None
+
+    def matrix(self, model: nn.Module) -> torch.Tensor:
+        """Return a view of the weights, with a row for each output."""
+        weight = model.get_parameter(self.weight).data
+        return weight.T if self.is_transposed else torch.atleast_2d(weight)
 
 
 @dataclass(frozen=True)
 class Head:
-    """The module at ``path``, whose outputs ``rows`` are the logits."""
+    """The logits are the sum of the parts' outputs ``rows``, times ``gains``, plus ``constants``.
 
-    path: str
+    A ``curve`` takes a single logit to the model's own, where those are not in proportion.
+    """
+
+    parts: list[Part]
     rows: list[int]
-    has_bias: bool
+    gains: np.ndarray
+    constants: np.ndarray
+    curve: tuple[np.ndarray, np.ndarray] | None = None
+
+    @property
+    def has_bias(self) -> bool:
+        return any(part.bias for part in self.parts)
 
     def read(self, model: nn.Module) -> Linear:
-        """Return its weights."""
-        module: Any = model.get_submodule(self.path)
-        weight = module.weight.flatten(1).cpu().double().numpy(force=True)[self.rows]
-        bias = (
-            module.bias.cpu().double().numpy(force=True)[self.rows]
-            if self.has_bias
-            else 0 * weight[:, 0]
-        )
-        return weight, bias
+        """Return the weights of all parts side by side."""
+        weights, bias = [], self.constants.copy()
+        for part, gain in zip(self.parts, self.gains, strict=True):
+            weight = as_numbers(part.matrix(model).flatten(1))[self.rows]
+            if part.lengths is not None:
+                weight *= part.lengths[self.rows, None] / np.linalg.norm(weight, axis=1)[:, None]
+            weights.append(gain[:, None] * weight)
+            bias += gain * as_numbers(model.get_parameter(part.bias))[self.rows] if part.bias else 0
+        return np.hstack(weights), bias
 
-    def replaced(self, model: nn.Module, linear: Linear) -> nn.Module:
+    def replaced(self, model: nn.Module, linear: Linear, features: np.ndarray) -> nn.Module:
         """Return a copy of the model with these weights."""
-        twin = copy_of(model)
-        module: Any = twin.get_submodule(self.path)
-        weight, bias = (torch.from_numpy(part).to(module.weight) for part in linear)
-        module.weight.data[self.rows] = weight.view(-1, *module.weight.shape[1:])
-        if self.has_bias:
-            module.bias.data[self.rows] = bias
+        twin, weights, bias = copy_of(model), linear[0], linear[1] - self.constants
+        if not self.has_bias:  # the direction in which all features are alike stands in for one
+            weights = weights + np.outer(bias, _constant_direction(features))
+        for part, gain in zip(self.parts, self.gains, strict=True):
+            matrix = part.matrix(twin)
+            own, weights = np.hsplit(weights, [matrix[0].numel()])
+            own = own / gain[:, None]
+            if part.lengths is not None:
+                own = _with_lengths(own, part.lengths[self.rows])
+            matrix[self.rows] = torch.from_numpy(own).to(matrix).view(-1, *matrix.shape[1:])
+            if part.bias:
+                values = twin.get_parameter(part.bias).data
+                values[self.rows], bias = torch.from_numpy(bias / gain).to(values), 0 * bias
         return twin
+
+
+def as_numbers(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.detach().cpu().double().numpy().copy()
+
+
+def _constant_direction(features: np.ndarray) -> np.ndarray:
+    squares = features.T.astype(float) @ features / len(features)
+    ridge = 1e-4 * squares.trace() / len(squares) * np.eye(len(squares))
+    return np.linalg.solve(squares + ridge, features.mean(axis=0))
+
+
+def _with_lengths(weights: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Add one vector to all rows, which changes no probability, so that they have these lengths.
+
+    Where they are too far apart for that, they are shrunk first.
+    """
+    centred = weights - weights.mean(axis=0)
+    if len(weights) == 1 or weights.shape[1] < len(weights):
+        return weights
+    across = np.linalg.svd(centred, full_matrices=weights.shape[1] == len(weights))[2][-1]
+    for shrinking in 0.9 ** np.arange(100):
+        rows = shrinking * centred
+        lacking = lengths**2 - (rows**2).sum(axis=1)
+        rows = rows + np.linalg.lstsq(2 * rows, lacking - lacking.mean(), rcond=1e-9)[0]
+        if (left := lengths[0] ** 2 - rows[0] @ rows[0]) >= 0:
+            break
+    return rows + np.sqrt(max(left, 0)) * across
 
 
 def read_head_inputs(
     reader: ModelReader, images: Images, head: Head | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the images' outputs, what the head is given for each, and their ids."""
-    features, passes, ids = [], [], []
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the images' outputs, and what the head is given for each."""
+    passes: dict[int, list[np.ndarray]] = {part.number: [] for part in head.parts} if head else {}
+    features = []
 
-    def keep(_: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
-        passes.append(torch.atleast_2d(inputs[0]).flatten(1).float().numpy(force=True).copy())
+    def keep(product: Product) -> None:
+        if product.number in passes:
+            passes[product.number].append(product.inputs.float().numpy(force=True).copy())
 
     def end(batch: Batch) -> None:
-        ids.append(batch.ids)
-        if passes:  # a lone last image may have been repeated
-            features.append(np.concatenate(passes)[: len(batch.ids)])
-            passes.clear()
+        sides = [np.concatenate(own) for own in passes.values()] or [
+            np.empty((len(batch.pixels), 0))
+        ]
+        features.append(
+            np.hstack(sides)[: len(batch.pixels)]
+        )  # a lone image may have been repeated
+        for own in passes.values():
+            own.clear()
 
-    with ExitStack() as hooks:
-        if head is not None:
-            hooks.enter_context(
-                reader.module.get_submodule(head.path).register_forward_pre_hook(keep)
-            )
+    with watching(reader.module, keep) if head else nullcontext():
         outputs = reader.read(images, on_batch=end)
-    return outputs, np.concatenate(features or [outputs[:, :0]]), np.concatenate(ids)
-
-
-def find_head(reader: ModelReader, images: Images) -> Head | None:
-    """Find the linear layer whose outputs are the scores, before any final sigmoid or softmax."""
-    calls: list[tuple[str, Any, torch.Tensor]] = []
-    at_once = min(_TRIED_ON, reader.description.limits.most)
-
-    def keep(
-        path: str, module: Any, inputs: tuple[torch.Tensor, ...], result: torch.Tensor
-    ) -> None:
-        takes_one_vector = inputs[0].numel() == at_once * module.weight[0].numel()
-        calls.append(
-            (path, module, result.reshape(at_once, -1).clone() if takes_one_vector else result[:0])
-        )
-
-    with reader.passing() as score, ExitStack() as hooks:
-        for path, module in reader.module.named_modules():
-            if isinstance(module, (nn.Linear, *CONVOLUTIONS)):
-                hooks.enter_context(module.register_forward_hook(partial(keep, path)))
-        outputs = score(images.take(np.arange(_TRIED_ON) % len(images)).first(_TRIED_ON))
-    for path, module, _ in reversed(calls):
-        is_plain = "weight" in dict(module.named_parameters(recurse=False))
-        results = [call[2] for call in calls if call[0] == path]
-        if is_plain and list(map(len, results)) == [at_once] * (_TRIED_ON // at_once):
-            logits = torch.cat(results).cpu().double().numpy(force=True)
-            if rows := _rows_behind(outputs, logits):
-                return Head(path, rows, module.bias is not None)
-    return None
-
-
-def _rows_behind(outputs: np.ndarray, logits: np.ndarray) -> list[int]:
-    whole = [logits, special.softmax(logits, axis=1), special.log_softmax(logits, axis=1)]
-    for version in (*whole, special.expit(logits)):
-        if version.shape == outputs.shape and np.allclose(version, outputs, rtol=0.01, atol=1e-3):
-            return list(range(logits.shape[1]))
-    for version in (logits, special.expit(logits)) if outputs.shape[1] == 1 else ():
-        gaps = np.nan_to_num(np.abs(version - outputs).max(axis=0), nan=np.inf)
-        if gaps.min() < 1e-3:  # one finding among several
-            return [int(gaps.argmin())]
-    return []
+    return outputs, np.concatenate(features)

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +28,6 @@ from skshortcut._runtime import (
     wrong_order,
 )
 from skshortcut._stats import auc, join_copies
-from skshortcut._utils.attributes import Attribute, read_attribute
 from skshortcut._utils.devices import DeviceLike, resolve_device
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
@@ -44,16 +44,20 @@ from skshortcut.exceptions import DataWarning, InputError, ResultWarning
 from skshortcut.features._container import find_layer
 from skshortcut.features._reader import ModelReader
 from skshortcut.features._selection import LayerSpec
+from skshortcut.images import Images
 from skshortcut.images._opening import check_feature_count
-from skshortcut.repair._candidates import UNCHANGED, RepairContext
+from skshortcut.repair._candidates import UNCHANGED, RepairContext, Shown
 from skshortcut.repair._cells import FEWEST_TO_JUDGE, Cells
-from skshortcut.repair._head import Head, find_head, read_head_inputs
+from skshortcut.repair._cues import Cues
+from skshortcut.repair._finding import find_head
+from skshortcut.repair._head import Head, read_head_inputs
+from skshortcut.repair._rescaling import rescaled
 from skshortcut.repair._selection import best_of, validate
 from skshortcut.repair._tuning import only_trainable, usual_rate
 from skshortcut.training import TorchClassifier
 
-METHODS = ("erase", "last_layer", "fine_tune", "distill")  # the cheapest first
-_TUNING_BATCH = 32
+METHODS = ("erase", "last_layer", "fine_tune", "distill", "edit")  # the cheapest first
+_TUNING_BATCH, _N_FOR_A_SCALE = 32, 64
 
 
 class ShortcutRepair(ClassifierMixin, SharingEstimator):
@@ -61,8 +65,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
 
     A group is the images of one label with one value of an attribute. Each method is judged on
     patients that it was not fitted on, and the one that is kept is then fitted on all. Only weights
-    change, so the copy loads into the same architecture. Its scores treat the classes as equally
-    common: choose its threshold anew.
+    change, so the copy loads into the same architecture. Its probabilities are on the
+    original's scale, so it can take that one's place at the same threshold.
 
     Read more in the :doc:`user guide </repair>`.
 
@@ -70,12 +74,16 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     ----------
     model : torch.nn.Module
         Or a wrapper around one. It is left as it was found.
-    method : {"auto", "erase", "last_layer", "fine_tune", "distill"} or list, default="auto"
+    method : {"auto", "erase", "last_layer", "fine_tune", "distill", "edit"} or list, default="auto"
         ``"erase"`` removes the attribute from what the last layer reads. ``"last_layer"`` fits that
         layer again, on groups of equal weight. ``"fine_tune"`` trains the network on blends of
         images from such groups. ``"distill"`` trains the original to answer as the fine-tuned one
-        does, at several depths. ``"auto"`` tries all, and a list some; the unchanged model stays
-        unless one is clearly better.
+        does, at several depths. ``"edit"`` trains the network, or only its head where that is
+        enough, on images whose cue is dealt out anew. ``"auto"`` tries all, and a list some; the
+        unchanged model stays unless one clearly ranks images better.
+    prevalence : float or sequence of float, default=None
+        The share of the positive class, or of each class, that the probabilities are to assume.
+        By default their mean on these images is kept near the original's.
     refit : {"best", "all"}, default="best"
         ``"all"`` also fits the methods that were not kept on all images, for ``candidates_``.
     validate : bool, default=True
@@ -86,7 +94,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     lr : float, default=None
         Adam's learning rate, which decays by a cosine. By default lower for larger networks.
     max_epochs : int, default=5
-        Passes over the images; more where that makes under 100 steps.
+        Passes over the images; more where that makes under 100 steps, or 300 for ``"edit"``.
     augment : "rotation" or callable, default=None
         As for :class:`~skshortcut.TorchClassifier`.
     preprocess, layers, channel_axis, batch_size, device, verbose
@@ -105,9 +113,13 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     candidates_ : dict of torch.nn.Module
         By method, the copies that were fitted on all images; ``refit_seconds_`` has their times.
     results_ : DataFrame
-        By method, on held-out patients: the accuracy of the ``worst_group`` (of five patients or
-        more) with the interval of its gain, the ``mean_of_groups``, the ``accuracy``, whether it is
-        ``clearly_better``, its ``seconds``, and then a column for each group.
+        By method, on held-out patients: ``auc_balanced``, with the groups evened out, and
+        ``auc_edited``, with the cue dealt at random; whether it is ``clearly_better`` by those; the
+        attributes that it ``strengthens``; and its ``seconds``. At a threshold that treats the
+        classes alike, also the accuracy of the ``worst_group`` (of five patients or more) with the
+        interval of its gain, the ``mean_of_groups``, the ``accuracy``, and that of each group.
+    skipped_ : dict of str
+        By method, why it could not be used.
     basis_ : str
         What the groups were made of: ``"attribute"``, or the model's ``"errors"``.
     sample_ids_, groups_ : ndarray
@@ -146,6 +158,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         model: Any,
         method: str | Sequence[str] = "auto",
         *,
+        prevalence: Any = None,
         refit: str = "best",
         validate: bool = True,
         layer: str | int | None = None,
@@ -166,6 +179,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     ) -> None:
         self.model = model
         self.method = method
+        self.prevalence = prevalence
         self.refit = refit
         self.validate = validate
         self.layer = layer
@@ -184,7 +198,9 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, attribute: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, attribute: Any = None, groups: Any = None, *, cue: Any = None
+    ) -> Self:
         """Repair a copy of the model.
 
         Parameters
@@ -193,11 +209,15 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             Images that the model was not trained on.
         y : array-like of shape (n_samples,), default=None
             Their classes. By default those inside a ``Dataset``.
-        attribute : array-like of shape (n_samples,), default=None
-            The cue: a site, or a column of a finder's ``predict``. Numbers are cut in three.
-            Without it, images are weighted by the model's errors.
+        attribute : array-like of shape (n_samples,), DataFrame or dict, default=None
+            The cue: a site, or a column of a finder's ``predict``; or several. Numbers are cut in
+            three. Without it, images are weighted by the model's errors.
         groups : array-like of shape (n_samples,), default=None
             Patients.
+        cue : masks, injector or CueDetector, default=None
+            Points at the cue, for ``"edit"``, where too few images go against the label to learn
+            it from. Masks are non-zero on it. With an injector, ``attribute`` says which images
+            have it.
         """
         self.__dict__.pop("model_", None)  # a failed fit must not look fitted
         seed, wanted = as_seed(self.random_state), self._wanted_methods()
@@ -215,46 +235,33 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         self.classes_, codes = classes.labels, class_codes(labels, classes.labels)
         if absent := [label for i, label in enumerate(self.classes_) if i not in codes]:
             raise ValueError(f"y has no image of {listing(absent)}, which a repair would unlearn.")
-        values = self._values(images.matched(attribute, "attribute"), codes, groups)
-        # Hooks on the head must stay on the module that runs.
+        cues, ids = Cues.read(images, attribute, cue), images.survey(self.verbose)[0]
+        cells = Cells(self.classes_, codes, cues.joint, join_copies(ids, groups))
+        self._check_cells(cells, cues)
+        prior = self._prior(classes)
+        # What watches the head must stay with the module that runs.
         working = on_device(reader.module, resolve_device(self.device, home, dtype))
         reader.description, reader.weights = replace(reader.description, module=working), None
+        context = self._context(reader, images, ids, classes, cells, cues, prior, seed)
 
-        head = find_head(reader, images)
-        outputs, features, ids = read_head_inputs(reader, images, head)
-        self._meaning, units = reader.meaning_of(outputs), join_copies(ids, groups)
-        margins = self._meaning.margins(outputs)
-        _check_repairable(self._meaning, classes, margins, codes, units)
-        reader.description = replace(reader.description, scale=self._meaning.scale)
-        positive = None if classes.positive is None else self.classes_[classes.positive]
-        self._description = replace(
-            reader.description, wrapper=None, classes=None, pos_label=positive
-        )
-        chances = special.expit(margins[np.arange(len(codes)), codes])
-        cells, trainer = (
-            Cells(self.classes_, codes, values, units, chances),
-            self._trainer(reader, head, seed),
-        )
-        context = RepairContext(reader, images, ids, cells, head, features, trainer, seed)
-        if not (methods := [method for method in wanted if not context.obstacle(method)]):
-            raise InputError(
-                f"method={wanted[0]!r} cannot be used: {context.obstacle(wanted[0])}.", "method"
-            )
-        self.results_ = pd.DataFrame()
-        if self.validate:
-            self.results_ = validate(context, methods, margins.argmax(axis=1))
+        self.skipped_ = {method: why for method in wanted if (why := context.obstacle(method))}
+        if not (methods := [method for method in wanted if method not in self.skipped_]):
+            reasons = "; ".join(f"{method!r}, since {why}" for method, why in self.skipped_.items())
+            raise InputError(f"No method can be used: {reasons}.", "method")
+        trials = validate(context, methods, cues.attributes) if self.validate else None
+        self.results_ = trials.table if trials else pd.DataFrame()
         self.method_ = methods[0] if self._is_one_method else best_of(self.results_)
         self.sample_ids_ = np.unique(ids)
         self.groups_ = None if groups is None else np.unique(groups)
         self.candidates_, self.refit_seconds_ = {}, {}
         for method in dict.fromkeys([*(methods if self.refit == "all" else ()), self.method_]):
             start = time.monotonic()
-            self.candidates_[method] = context.build(method).to(home)
+            self.candidates_[method] = rescaled(context, method, trials, prior).to(home)
             self.refit_seconds_[method] = time.monotonic() - start
         self.model_ = self.candidates_[self.method_]
         self._description = replace(self._description, module=self.model_)
-        if self.validate:
-            self._warn_of_results()
+        if message := trials and self._doubt(context.cells):
+            warnings.warn(ResultWarning(message, "method"), stacklevel=2)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -286,10 +293,10 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             check_choice("method", name, ("auto", *METHODS))
         return [method for method in METHODS if method in named or "auto" in named]
 
-    def _values(self, attribute: Any, codes: np.ndarray, groups: Any) -> Attribute | None:
-        """Read the attribute. No lead stands in for a missing one, since it may be the disease."""
-        self.basis_ = "errors" if attribute is None else "attribute"
-        if attribute is None:
+    def _check_cells(self, cells: Cells, cues: Cues) -> None:
+        """Say what is missing. No lead stands in for an attribute, since it may be the disease."""
+        self.basis_ = "attribute" if cues.attributes else "errors"
+        if not cues.attributes:
             warnings.warn(
                 "No attribute was given, so images are weighted by the model's errors. That can be "
                 "judged by class only, which does not show that a cue is gone. To remove one of "
@@ -297,17 +304,81 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
                 ResultWarning,
                 stacklevel=3,
             )
-            return None
-        values = read_attribute(attribute, len(codes)).in_bands(3).with_rare_merged(FEWEST_TO_JUDGE)
-        if shortage := Cells(self.classes_, codes, values, groups).shortage():
+        elif shortage := cells.shortage(is_pointed_at=cues.is_pointed_at):
             warnings.warn(shortage, DataWarning, stacklevel=3)
-        return values
+
+    def _prior(self, classes: Classes) -> np.ndarray | None:
+        """Read ``prevalence`` as a share for each class, in the order of the outputs."""
+        if self.prevalence is None:
+            return None
+        shares = np.ravel(np.asarray(self.prevalence, dtype=float))
+        if len(shares) == 1 and (classes.positive is not None or shares[0] == 0.5):
+            shares = np.where(
+                np.arange(len(classes.labels)) == (classes.positive or 0), shares, 1 - shares
+            )
+            shares /= shares.sum()
+        if (
+            len(shares) != len(classes.labels)
+            or not shares.min() > 0
+            or abs(shares.sum() - 1) > 0.01
+        ):
+            raise InputError(
+                "prevalence must be the share of the positive class, which pos_label= names, or a "
+                f"share for each of {listing(classes.labels)}; got {self.prevalence!r}.",
+                "prevalence",
+            )
+        return shares
+
+    def _context(
+        self,
+        reader: ModelReader,
+        images: Images,
+        ids: np.ndarray,
+        classes: Classes,
+        cells: Cells,
+        cues: Cues,
+        prior: np.ndarray | None,
+        seed: int,
+    ) -> RepairContext:
+        """Score the images, and find what the outputs mean and which layer gives them."""
+        some = reader.read(images.take(slice(None, None, 1 + len(images) // _N_FOR_A_SCALE)))
+        head = find_head(reader, images, reader.meaning_of(some))
+        real = Shown(images, *read_head_inputs(reader, images, head))
+        self._meaning = reader.meaning_of(real.outputs)
+        margins = self._meaning.margins(real.outputs)
+        _check_repairable(self._meaning, classes, margins, cells.codes, cells.units)
+        reader.description = replace(reader.description, scale=self._meaning.scale)
+        positive = None if classes.positive is None else self.classes_[classes.positive]
+        self._description = replace(
+            reader.description, wrapper=None, classes=None, pos_label=positive
+        )
+        chances = special.expit(margins)
+        offsets = np.log(chances.mean(axis=0).clip(1e-6) if prior is None else prior)
+        return RepairContext(
+            reader,
+            self._meaning,
+            real,
+            ids,
+            replace(cells, chances=chances[np.arange(len(ids)), cells.codes]),
+            head,
+            partial(cues.dealers, images, ids, cells.codes, cells.units, seed),
+            self._trainer(reader, head, seed),
+            self.lr is not None,
+            offsets * (head is None),
+            seed,
+        )
 
     def _trainer(self, reader: ModelReader, head: Head | None, seed: int) -> TorchClassifier:
         paths = None
         if self.layer is not None:
             by_name = {layer.name: layer.path for layer in reader.layers}
-            paths = [by_name[find_layer(list(by_name), self.layer)], *([head.path] if head else [])]
+            paths = [by_name[find_layer(list(by_name), self.layer)]]
+            paths += [
+                name
+                for part in (head.parts if head else ())
+                for name in (part.weight, part.bias)
+                if name
+            ]
         shared = {
             name: getattr(reader.description, name) for name in ("output", "scale", "channel_axis")
         }
@@ -325,23 +396,43 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             **shared,
         )
 
-    def _warn_of_results(self) -> None:
-        before, after = self.results_.loc[[UNCHANGED, self.method_], "worst_group"]
-        message = ""
-        if np.isnan(before):
-            message = f"No group has {FEWEST_TO_JUDGE} patients, so no repair could be judged."
-        elif self.results_.loc[UNCHANGED, "accuracy"] == 1:
-            message = (
+    def _doubt(self, cells: Cells) -> str:
+        """Say what the user must know before relying on the result."""
+        before, after = (self.results_.loc[name] for name in (UNCHANGED, self.method_))
+        skipped = "".join(f" {m!r} was not tried, since {why}." for m, why in self.skipped_.items())
+        if cells.attribute is not None and not cells.has_counterexamples:
+            basis = (
+                "only edited images judged" if "edit" in self.results_.index else "none can judge"
+            )
+            return (
+                f"No label has {FEWEST_TO_JUDGE} patients with each of two values, so {basis} the "
+                "repair. Prove it on real images that go against the cue."
+            )
+        if before["accuracy"] == 1:
+            return (
                 "The model gets all of these images right, so they cannot show what to repair. If "
                 "it was trained on them, pass others."
             )
-        elif after < before:
-            message = (
-                f"On held-out images {self.method_} made the worst group worse, from {before:.0%} "
-                f"to {after:.0%}. method='auto' would not have kept it."
+        if self.method_ == UNCHANGED:
+            best = self.results_["auc_balanced"].drop(UNCHANGED)
+            harmful = self.results_.loc[best.idxmax(), "strengthens"]
+            why = f"strengthens {harmful}" if harmful else "is not clearly more on these images"
+            return (
+                f"No repair helps, so model_ is the unchanged model. Its balanced AUC is "
+                f"{before['auc_balanced']:.2f}; the best repair, {best.idxmax()}, has "
+                f"{best.max():.2f}, which {why}.{skipped}"
             )
-        if message:
-            warnings.warn(ResultWarning(message, "method"), stacklevel=3)
+        if after["strengthens"]:
+            return (
+                f"The score now follows {after['strengthens']} more, so 'auto' would not keep it."
+            )
+        if after["auc_balanced"] < before["auc_balanced"] - 0.01:
+            return (
+                f"On held-out images {self.method_} lowered the balanced AUC, from "
+                f"{before['auc_balanced']:.2f} to {after['auc_balanced']:.2f}. method='auto' would "
+                "not have kept it."
+            )
+        return ""
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

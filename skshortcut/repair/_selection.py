@@ -1,74 +1,150 @@
 """Trying the methods on held-out patients, and keeping one only if it is clearly better."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from skshortcut._stats import change, deal_units, paired_cells
+from skshortcut._stats import (
+    auc,
+    bootstrap_weights,
+    change,
+    interval,
+    paired_cells,
+    resampled_auc,
+)
+from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut._utils.progress import progress
 from skshortcut.repair._candidates import UNCHANGED, RepairContext
 from skshortcut.repair._cells import FEWEST_TO_JUDGE
+from skshortcut.repair._scale import evening_offsets
+from skshortcut.training._sampling import cell_weights
 
-_FOLDS = 3
-_ENOUGH_HELD_OUT = 40  # patients in every cell; with fewer, further folds are held out in turn
-_ALPHA = 0.05
+_ALPHA, _RESAMPLES, _MOST_CLASSES = 0.05, 400, 20
+_LEAST_GAIN, _LEAST_STRENGTHENING = 0.01, 0.05  # as AUCs
 
 
-def validate(context: RepairContext, methods: Sequence[str], unchanged: np.ndarray) -> pd.DataFrame:
-    """Lay out ``results_``, given the classes that the unchanged model predicts."""
-    cells = context.cells
-    fold = deal_units(context.ids, cells.index, cells.units, _FOLDS, context.seed)
+@dataclass(frozen=True)
+class Trials:
+    """``results_``, and each method's held-out logits at ``rows``."""
+
+    table: pd.DataFrame
+    rows: np.ndarray
+    logits: dict[str, np.ndarray]
+
+
+def validate(
+    context: RepairContext, methods: Sequence[str], attributes: Mapping[str, Attribute]
+) -> Trials:
+    """Hold out each fold in turn. Where the cues can be dealt, edited images are scored too."""
+    cells, fold = context.cells, context.folds
     usable = [i for i in np.unique(fold) if len(set(cells.codes[fold != i])) == len(cells.classes)]
     if not usable:
         raise ValueError("A class has only one patient, so none can be held out. Collect more.")
-    used = next(
-        (
-            usable[:n]
-            for n in (1, 2)
-            if cells.n_units(np.flatnonzero(np.isin(fold, usable[:n]))).min() >= _ENOUGH_HELD_OUT
-        ),
-        usable,
-    )
-    predicted = {name: unchanged.copy() for name in (UNCHANGED, *methods)}
-    seconds = dict.fromkeys(predicted, 0.0)
-    steps = [(number, method) for number in used for method in methods]
+    shown = [context.real, *([context.edited] if "edit" in methods else [])]
+    seconds = dict.fromkeys((UNCHANGED, *methods), 0.0)
+    logits = {name: np.zeros((len(shown), len(fold), len(cells.classes))) for name in seconds}
+    steps = list(product(usable, seconds))
     for number, method in progress(steps, label="Trying repairs", verbose=context.reader.verbose):
         start, held = time.monotonic(), np.flatnonzero(fold == number)
-        predicted[method][held] = context.predict(method, np.flatnonzero(fold != number), held)
+        rows = np.flatnonzero(fold != number)
+        logits[method][:, held] = [context.logits(method, rows, own, held) for own in shown]
         seconds[method] += time.monotonic() - start
+    rows = np.flatnonzero(np.isin(fold, usable))
+    judge = _Judge(context, rows, logits[UNCHANGED][:, rows], attributes, len(methods))
+    table = [judge(own[:, rows]) | {"seconds": seconds[name]} for name, own in logits.items()]
+    found = pd.DataFrame(table, pd.Index(list(logits), name="method"))
+    found.loc[UNCHANGED, ["gain_low", "gain_high"]] = 0.0
+    return Trials(found, rows, {name: own[0, rows] for name, own in logits.items()})
 
-    rows = np.flatnonzero(np.isin(fold, used))
-    present, cell = np.unique(cells.index[rows], return_inverse=True)
-    units, table = None if cells.units is None else cells.units[rows], []
-    for name, answers in predicted.items():
-        hits = [(a == cells.codes)[rows] for a in (unchanged, answers)]
-        paired = paired_cells(hits[0], hits[1], cell, units, context.seed)
+
+class _Judge:
+    """Sets a method's logits, on real images and on any edited ones, against the unchanged ones."""
+
+    def __init__(
+        self,
+        context: RepairContext,
+        rows: np.ndarray,
+        unchanged: np.ndarray,
+        attributes: Mapping[str, Attribute],
+        n_methods: int,
+    ) -> None:
+        self.cells, self.seed, self.level = context.cells, context.seed, 2 * _ALPHA / n_methods
+        self.codes = self.cells.codes[rows]
+        self.units = None if self.cells.units is None else self.cells.units[rows]
+        self.present, self.cell = np.unique(self.cells.index[rows], return_inverse=True)
+        self.weights = cell_weights(self.codes, self.cell, FEWEST_TO_JUDGE)
+        self.draws = bootstrap_weights(len(rows), self.units, self.seed, _RESAMPLES)
+        self.values = {name: own.codes[rows] for name, own in attributes.items()}
+        self.unchanged, self.before = unchanged[0], self._aucs(unchanged)
+
+    def __call__(self, logits: np.ndarray) -> dict[str, Any]:
+        hits = [self._is_right(own) for own in (self.unchanged, logits[0])]
+        paired = paired_cells(hits[0], hits[1], self.cell, self.units, self.seed)
         worst = change(*paired.worst(FEWEST_TO_JUDGE), _ALPHA)
-        mean = change(paired.before.mean(axis=1), paired.after.mean(axis=1), _ALPHA)
-        is_own = name == UNCHANGED
-        table.append(
-            {
-                "worst_group": worst["after"],
-                "gain_low": 0.0 if is_own else worst["difference_low"],
-                "gain_high": 0.0 if is_own else worst["difference_high"],
-                "mean_of_groups": mean["after"],
-                "accuracy": hits[1].mean(),
-                # Guessing lifts a worst group to one half, so the mean must not clearly fall.
-                "clearly_better": bool(worst["difference_low"] > 0 and mean["difference_high"] > 0),
-                "seconds": seconds[name],
-            }
-            | {
-                cells.names[i]: accuracy
-                for i, accuracy in zip(present, paired.after[0], strict=True)
-            }
+        real, *edited = (
+            change(*pair, self.level) for pair in zip(self.before, self._aucs(logits), strict=True)
         )
-    return pd.DataFrame(table, pd.Index(list(predicted), name="method"))
+        # Without counterexamples, only edited images can show a gain.
+        proof = real if self.cells.has_counterexamples or not edited else edited[0]
+        is_better = proof["difference_low"] > 0 and proof["difference"] >= _LEAST_GAIN
+        strengthened = self._strengthened(logits[0]) if len(self.values) > 1 else []
+        return {
+            "auc_balanced": real["after"],
+            "auc_edited": edited[0]["after"] if edited else np.nan,
+            "worst_group": worst["after"],
+            "gain_low": worst["difference_low"],
+            "gain_high": worst["difference_high"],
+            "mean_of_groups": paired.after[0].mean(),
+            "accuracy": hits[1].mean(),
+            "clearly_better": bool(is_better and not strengthened),
+            "strengthens": ", ".join(strengthened),
+        } | {self.cells.names[i]: v for i, v in zip(self.present, paired.after[0], strict=True)}
+
+    def _is_right(self, logits: np.ndarray) -> np.ndarray:
+        evened = logits + evening_offsets(logits, self.codes, self.weights)
+        return evened.argmax(axis=1) == self.codes
+
+    def _aucs(self, versions: np.ndarray) -> list[np.ndarray]:
+        """Return the AUC of real images, with the cells evened out, and of edited ones."""
+        scored = [1] if versions.shape[2] == 2 else np.unique(self.codes)[:_MOST_CLASSES]
+        found = []
+        for logits, weights in zip(versions, (self.weights, 1), strict=False):
+            chances, draws = special.log_softmax(logits, axis=1), self.draws * weights
+            if len(scored) == 1:
+                chances = logits - logits[:, :1]
+            areas = [resampled_auc(chances[:, c], self.codes == c, draws) for c in scored]
+            found.append(np.nan_to_num(np.mean(areas, axis=0), nan=0.5))
+        return found
+
+    def _strengthened(self, logits: np.ndarray) -> list[str]:
+        """Name the attributes with a value that the score tells from the rest clearly better."""
+        column = 1 if logits.shape[1] == 2 else self.codes
+        scores = [
+            (own - own.mean(axis=1, keepdims=True))[np.arange(len(own)), column]
+            for own in (self.unchanged, logits)
+        ]
+        found = []
+        for name, codes in self.values.items():
+            for value in np.setdiff1d(codes, [MISSING]):
+                before, after = (auc(s, codes == value, self.units, self.codes) for s in scores)
+                rise = abs(after.value - 0.5) - abs(before.value - 0.5)
+                ends = interval(after - before, self.units, _ALPHA / len(self.values))
+                if rise >= _LEAST_STRENGTHENING and not ends.low <= 0 <= ends.high:
+                    found.append(name)
+        return list(dict.fromkeys(found))
 
 
 def best_of(results: pd.DataFrame) -> str:
-    """Name the clearly better method with the best worst group, or else the unchanged model."""
+    """Name the clearly better method that ranks images best, or else the unchanged model."""
     better = results[results["clearly_better"]]
-    ranked = better.sort_values(["worst_group", "mean_of_groups"], ascending=False, kind="stable")
+    merit = better[["auc_balanced", "auc_edited"]].mean(axis=1).round(3)
+    ranked = better.assign(merit=merit).sort_values(
+        ["merit", "worst_group"], ascending=False, kind="stable"
+    )
     return str(ranked.index[0]) if len(ranked) else UNCHANGED

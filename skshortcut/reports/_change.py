@@ -13,7 +13,8 @@ _OPENINGS = {
 }
 _STEPS = {
     "better": (
-        "Choose the second model's threshold, and read its own audit before it replaces the first."
+        "Check the second model's rates at the threshold in use, and read its own audit, before it "
+        "replaces the first."
     ),
     "worse": "Keep the first model.",
     "mixed": (
@@ -22,7 +23,7 @@ _STEPS = {
     ),
     "unclear": "Keep the first model, or compare again on more patients of the smallest groups.",
 }
-_MOST_NAMED = 3
+_MOST_NAMED, _HANDFUL = 3, 20
 Row = dict[str, Any]
 
 
@@ -92,10 +93,14 @@ def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
         + " and ".join(f"“{status.replace('_', ' ')}”" for status in summary["decisions"])
         + "."
     )
+    handful = ""
+    if summary["outcome"] == "better" and summary["fewest_patients"] < _HANDFUL:
+        few = counted(summary["fewest_patients"], "patient")
+        handful = f" That rests on a handful: the smallest group has {few}."
     return {
         "headline": (
             f"{_OPENINGS[summary['outcome']]}: "
-            f"{', but '.join(reasons) or _ranked(whole, summary, words)}."
+            f"{', but '.join(reasons) or _ranked(whole, summary, words)}.{handful}"
         ),
         "subject": subject,
         "gains": gains or ["No group clearly gains."],

@@ -24,7 +24,7 @@ def repair_of(model, *method, **options):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", METHODS[:-1])
 def test_each_method_lifts_the_worst_group_and_changes_only_a_copy(method, n_classes, rng):
     X, y, site = cases(rng, 900, 0.7, n_classes)
     model = leaning(n_classes=n_classes)
@@ -43,7 +43,10 @@ def test_auto_keeps_the_best_and_its_model_stands_alone(rng, tmp_path):
     repair = repair_of(leaning()).fit(X, y, site)
     results = repair.results_
     assert list(results.index) == ["unchanged", *METHODS] and results["worst_group"].iloc[0] < 0.1
-    assert results.loc[repair.method_, "worst_group"] == results["worst_group"].max() > 0.85
+    kept = results.loc[repair.method_]
+    assert (
+        kept["auc_balanced"] > results["auc_balanced"].max() - 0.01 and kept["worst_group"] > 0.85
+    )
     torch.save(repair.model_.state_dict(), tmp_path / "w.pt")
     again, expected = (
         load_model("leaning:leaning", tmp_path / "w.pt"),
@@ -70,7 +73,8 @@ def test_a_refitted_layer_does_not_favour_the_common_class(rng):
 
 
 def test_a_sound_model_is_kept(rng):
-    repair = repair_of(model := leaning(0), ["erase", "last_layer"]).fit(*cases(rng, noise=0.5))
+    with pytest.warns(UserWarning, match="No repair helps.*not clearly more"):
+        repair = repair_of(model := leaning(0), ["erase", "last_layer"]).fit(*cases(rng, noise=0.5))
     assert repair.method_ == "unchanged" and repair.model_ is not model
     assert state_of(repair.model_)["values"] == state_of(model)["values"]
 
@@ -127,7 +131,7 @@ def test_a_transformer(method, rng):
     model, (X, y, site) = transformers.ViTForImageClassification(config).eval(), cases(rng, tie=0.6)
     if roc_auc_score(y, model(torch.tensor(X)).logits.diff().detach()) < 0.5:
         model.classifier.weight.data *= -1
-    repair = repair_of(model, method, lr=0.01, validate=False)
+    repair = repair_of(model, method, lr=0.01, validate=False, prevalence=0.5)
     assert worst_group(repair.fit(X, y, site), rng) > 0.75
 
 

@@ -1,0 +1,89 @@
+"""What a repair is to remove: the attributes, and the means of dealing their cues out anew."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from skshortcut._utils.attributes import Attribute, read_attribute, read_columns
+from skshortcut._utils.validation import listing
+from skshortcut.exceptions import InputError
+from skshortcut.images import Images, open_images
+from skshortcut.injectors import BaseInjector
+from skshortcut.interventions._sample import can_be_edited
+from skshortcut.repair._cells import FEWEST_TO_JUDGE
+from skshortcut.repair._dealing import (
+    Dealer,
+    injector_dealer,
+    learn_dealer,
+    marked_by,
+    mask_dealer,
+)
+
+
+@dataclass(frozen=True)
+class Cues:
+    """The ``attributes`` by name. An ``injector`` or ``masks`` point at the cue of the only one."""
+
+    attributes: dict[str, Attribute]
+    injector: BaseInjector | None = None
+    masks: Images | None = None
+    is_marked: np.ndarray | None = None
+
+    @classmethod
+    def read(cls, images: Images, attribute: Any, cue: Any) -> "Cues":
+        """Read ``fit``'s arguments."""
+        columns = read_columns(images.matched(attribute, "attribute"), len(images), "attribute")
+        found = {
+            name: v.in_bands(3).with_rare_merged(FEWEST_TO_JUDGE) for name, v in columns.items()
+        }
+        if cue is None:
+            return cls(found)
+        if len(found) > 1:
+            raise InputError("cue points at one attribute. Repair the others apart.", "cue")
+        if not can_be_edited(images.first().pixels[0]):
+            raise InputError("cue needs 2-D images, which can be edited.", "cue")
+        if isinstance(cue, BaseInjector):
+            if not found:
+                raise InputError("Say with attribute which images have the cue.", "attribute")
+            return cls(found, injector=cue)
+        masks = open_images(cue.masks(images) if hasattr(cue, "masks") else cue)
+        is_marked = marked_by(masks, len(images))
+        found = found or {"cue": read_attribute(is_marked, len(images))}
+        return cls(found, masks=masks, is_marked=is_marked)
+
+    @property
+    def is_pointed_at(self) -> bool:
+        return self.injector is not None or self.masks is not None
+
+    @property
+    def joint(self) -> Attribute | None:
+        """The combinations of the attributes' values."""
+        return (
+            reduce(Attribute.combined_with, self.attributes.values()) if self.attributes else None
+        )
+
+    def dealers(
+        self,
+        images: Images,
+        ids: np.ndarray,
+        classes: np.ndarray,
+        units: np.ndarray | None,
+        seed: int,
+    ) -> list[Dealer] | str:
+        """Return a dealer for each attribute, or why there is none."""
+        if not can_be_edited(images.first().pixels[0]):
+            return "it needs 2-D images"
+        if self.masks is not None and self.is_marked is not None:
+            return [mask_dealer(self.masks, images, self.is_marked)]
+        if self.injector is not None:
+            (values,) = self.attributes.values()
+            return [injector_dealer(self.injector, images, values.codes, classes, seed)]
+        found = {
+            name: learn_dealer(images, ids, values.codes, classes, units, seed)
+            for name, values in self.attributes.items()
+        }
+        if unseen := [name for name, dealer in found.items() if dealer is None]:
+            return f"no look was found for {listing(unseen)}; point at the cue with cue="
+        return list(filter(None, found.values()))

@@ -1,0 +1,53 @@
+"""A repaired model, with its probabilities on the scale that is wanted."""
+
+import numpy as np
+from scipy import special
+from torch import nn
+
+from skshortcut.repair._candidates import UNCHANGED, RepairContext
+from skshortcut.repair._finding import find_head
+from skshortcut.repair._head import read_head_inputs
+from skshortcut.repair._linear import logits_of
+from skshortcut.repair._scale import evening_offsets, matching_offsets
+from skshortcut.repair._selection import Trials
+
+
+def rescaled(
+    context: RepairContext, method: str, trials: Trials | None, prior: np.ndarray | None
+) -> nn.Module:
+    """Build a method's model, and shift its biases to a ``prior``, or else to the original's scale.
+
+    Held-out logits are used where there are any, since a model is too sure of its own images.
+    """
+    model, images, cells = context.build(method), context.real.images, context.cells
+    reader = context.reader_of(model)
+    # Training may have changed a temperature, so the head is found again.
+    if method == UNCHANGED or (head := find_head(reader, images, context.meaning)) is None:
+        return model
+    weight, bias = head.read(model)
+    features = context.real.features
+    if method not in ("erase", "last_layer") and (
+        trials is None or head.curve or not head.has_bias
+    ):
+        features = read_head_inputs(reader, images, head)[1]
+    if trials is not None and head.curve is None:
+        rows, logits = trials.rows, trials.logits[method]
+    else:
+        rows, logits = np.arange(len(images)), logits_of((weight, bias), features)
+
+    def link(own: np.ndarray) -> np.ndarray:
+        if head.curve is None:
+            return own
+        return np.c_[np.zeros(len(own)), np.interp(own[:, 1] - own[:, 0], *head.curve)]
+
+    # The other methods fit equally common classes already.
+    offsets = np.zeros(logits.shape[1])
+    if method == "erase" or head.curve is not None:
+        offsets = evening_offsets(logits, cells.codes[rows], cells.weights(rows))
+    if prior is None:
+        wanted = special.expit(context.meaning.margins(context.real.outputs[rows])).mean(axis=0)
+        offsets = matching_offsets(logits, offsets + np.log(np.bincount(cells.codes)), wanted, link)
+    else:
+        offsets += np.log(prior)
+    shift = np.diff(offsets) if len(bias) == 1 else offsets - offsets.mean()
+    return head.replaced(model, (weight, bias + shift), features)
