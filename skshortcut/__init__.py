@@ -1,6 +1,6 @@
 """Find out whether, where and when a torch image classifier takes a shortcut."""
 
-from skshortcut.audit import MultiLabelAudit, ShortcutAudit, compare_audits
+from skshortcut.audit import DatasetAudit, MultiLabelAudit, ShortcutAudit, compare_audits
 from skshortcut.depth import (
     DepthMonitor,
     PredictionDepth,
@@ -8,7 +8,7 @@ from skshortcut.depth import (
     ShortcutTracer,
     probe_accuracy,
 )
-from skshortcut.discovery import ShortcutFinder
+from skshortcut.discovery import CueDetector, ShortcutFinder
 from skshortcut.explain import ProbeGradCAM
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
 from skshortcut.interventions import CueTransfer
@@ -20,7 +20,9 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AttributeProbe",
+    "CueDetector",
     "CueTransfer",
+    "DatasetAudit",
     "DepthMonitor",
     "LayerFeatureExtractor",
     "LayerFeatures",

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import matplotlib
 import numpy as np
@@ -39,3 +40,12 @@ def images(rng):
     X = rng.integers(0, 180, (80, 12, 12, 3)).astype(np.uint8)
     X[y == 1, :, :6] += 30
     return X, y
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("Chromium is not installed.")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)

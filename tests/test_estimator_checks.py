@@ -11,7 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skshortcut import (
     AttributeProbe,
+    CueDetector,
     CueTransfer,
+    DatasetAudit,
     LayerFeatureExtractor,
     LayerFeatures,
     MultiLabelAudit,
@@ -114,7 +116,9 @@ PUBLIC = [
     ShortcutFinder(AnyWidth(1)),
     ShortcutLocalizer(),
     ShortcutRepair(AnyWidth(1), "last_layer"),
+    CueDetector(),
     CueTransfer(),
+    DatasetAudit(),
     ShortcutTracer(AnyWidth(1)),
 ]
 # The other checks fit on a small table with any number of classes, which these cannot take.

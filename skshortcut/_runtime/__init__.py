@@ -23,4 +23,5 @@ from skshortcut._runtime._published import Published, record_origin
 from skshortcut._runtime._runner import MOST_SPREAD, Runner
 from skshortcut._runtime._scale import SCALES, scale_of
 from skshortcut._runtime._sigmoid import LastSigmoid
+from skshortcut._runtime._sklearn import SklearnModel, with_last_step
 from skshortcut._runtime._taps import run_tapped

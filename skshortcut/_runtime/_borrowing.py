@@ -15,6 +15,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from skshortcut._runtime._outputs import tensors_in
+from skshortcut._runtime._sklearn import SklearnModel, is_sklearn_model
 from skshortcut._utils.devices import full_precision
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.threads import SharedSetting
@@ -26,13 +27,13 @@ Copied = TypeVar("Copied")
 
 
 def unwrap(model: Any) -> nn.Module:
-    """Return the module inside a compiled, parallel, skorch, Lightning or classifier wrapper."""
+    """Return the module inside a compiled, parallel, skorch, Lightning or scikit-learn wrapper."""
     while (inner := _inside(model)) is not None:
         model = inner
     if not isinstance(model, nn.Module):
-        hint = " Fit it first." if hasattr(model, "fit") else ""
+        hint = " Fit it first." if hasattr(model, "fit") and not hasattr(model, "steps") else ""
         raise TypeError(
-            "model must be a torch module, or a fitted TorchClassifier or skorch net; "
+            "model must be a torch module, or a fitted classifier or Pipeline; "
             f"got {type(model).__name__}.{hint}"
         )
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
@@ -44,6 +45,8 @@ def unwrap(model: Any) -> nn.Module:
 
 
 def _inside(model: Any) -> Any:
+    if is_sklearn_model(model):
+        return SklearnModel(model)
     if not isinstance(model, nn.Module):
         if hasattr(model, "steps"):
             return None  # a Pipeline's other steps would be lost

@@ -15,6 +15,7 @@ from skshortcut._runtime._opaque import OpaqueModel, as_opaque
 from skshortcut._runtime._outputs import Output
 from skshortcut._runtime._published import is_as_published, published_preprocess
 from skshortcut._runtime._scale import SCALES
+from skshortcut._runtime._sklearn import SklearnModel
 from skshortcut._utils.validation import check_choice, without_tensors
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
@@ -51,6 +52,12 @@ class Description:
 
     def open(self, X: Any, *, may_vary: bool = False) -> Images:
         """Wrap ``X`` as this model reads it."""
+        if isinstance(self.module, SklearnModel) and self.module.encoder is None:
+            X = (
+                X
+                if isinstance(X, Images) and X.first().pixels[0].ndim == 1
+                else self.module.table_of(X)
+            )
         images = open_images(X, self.channel_axis, self.module, may_vary=may_vary)
         if self.for_raw is not None and images.is_raw != self.for_raw:
             raise InputError(
@@ -92,7 +99,12 @@ def describe(
         module = model = copy_of(module)  # its first pass will create its weights
         module.eval()
     found = Description(module, model, **settings)
-    if (inner := getattr(model, "_description", None)) is not None:
+    inner = getattr(model, "_description", None)
+    if inner is None and isinstance(module, SklearnModel):
+        fitted = module.reader.description if module.reader else Description(module)
+        inner = replace(fitted, scale="logit", output=None)
+        found = replace(found, wrapper=module.estimator)
+    if inner is not None:
         # One of our classifiers brings the settings that it was fitted with.
         unset = {name: getattr(inner, name) for name in _SETTINGS if settings[name] is None}
         found = replace(found, **unset, for_raw=inner.for_raw if "preprocess" in unset else None)

@@ -6,11 +6,14 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from skshortcut._runtime._scale import check_finite, row_total
+from skshortcut._utils.attributes import MOST_AS_CATEGORIES
 from skshortcut._utils.names import match_columns, mentioned
 from skshortcut._utils.validation import (
+    CONTINUOUS,
     as_column,
     class_codes,
     encode_classes,
@@ -104,6 +107,9 @@ def _positive(labels: np.ndarray, pos_label: Any, is_stated: bool, n_outputs: in
 
 
 def _check_count(n_outputs: int, labels: np.ndarray) -> None:
+    is_numeric = pd.to_numeric(pd.Series(labels), errors="coerce").notna().all()
+    if n_outputs == 1 and len(labels) > MOST_AS_CATEGORIES and is_numeric:
+        raise InputError(f"The labels are {len(labels)} different numbers. {CONTINUOUS}", "y")
     if n_outputs == 1 and len(labels) > 2:
         raise InputError(
             f"There is one score for each image, and the classes are {listing(labels)}. A "

@@ -77,7 +77,8 @@ def run_tapped(
         return None if replacement is None else _swap(value, given, replacement.view_as(given))
 
     result = None
-    with ExitStack() as hooks, suppress(_AllSeen):
+    # A model may tap its own encoder, and must then let an outer pass end.
+    with ExitStack() as hooks, suppress(*[_AllSeen] * stop_early):
         for layer in layers:
             module = model.get_submodule(layer.path)
             if layer.at_input:

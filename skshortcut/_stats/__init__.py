@@ -31,6 +31,7 @@ from skshortcut._stats._estimates import (
     standard_error,
 )
 from skshortcut._stats._gaps import Gaps, auc_gaps, rate_gaps
+from skshortcut._stats._likeness import near_pairs, nearest_of_others, unit_rows
 from skshortcut._stats._paired import PairedCells, change, paired_cells
 from skshortcut._stats._regression import Fit, Term, WithinLabels, categories, curve, pool
 from skshortcut._stats._resampling import (

@@ -14,6 +14,8 @@ from sklearn.utils.multiclass import type_of_target
 
 from skshortcut.exceptions import InputError
 
+CONTINUOUS = "A continuous target is not supported; only classifiers are."
+
 
 def check_number(
     name: str, value: Any, low: float, high: float = np.inf, *, integer: bool = False
@@ -85,7 +87,7 @@ def as_labels(y: Any, n_samples: int) -> np.ndarray:
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise ValueError("y contains infinity. Pass one class label per sample.")
     if labels.dtype.kind in "fc" and type_of_target(labels) == "continuous":
-        raise ValueError("Unknown label type: y is continuous. Pass one class label per sample.")
+        raise ValueError(f"Unknown label type: y is continuous. {CONTINUOUS}")
     return labels
 
 

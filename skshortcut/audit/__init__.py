@@ -2,6 +2,7 @@
 
 from skshortcut.audit._audit import ShortcutAudit
 from skshortcut.audit._comparison import AuditComparison, compare_audits
+from skshortcut.audit._dataset import DatasetAudit
 from skshortcut.audit._multilabel import MultiLabelAudit
 
-__all__ = ["AuditComparison", "MultiLabelAudit", "ShortcutAudit", "compare_audits"]
+__all__ = ["AuditComparison", "DatasetAudit", "MultiLabelAudit", "ShortcutAudit", "compare_audits"]

@@ -39,9 +39,9 @@ class ShortcutAudit(BaseAudit):
     Parameters
     ----------
     model : torch.nn.Module, function or path
-        A module or a wrapper around one; a function from a float array of shape ``(N, C, H, W)`` to
-        scores; or an ONNX file. It has an output for each class, or one for two classes. It is left
-        as it was found.
+        A module or a wrapper around one; a fitted scikit-learn classifier or Pipeline; a function
+        from a float array of shape ``(N, C, H, W)`` to scores; or an ONNX file. It has an output
+        for each class, or one for two classes. It is left as it was found.
     preprocess, layers, channel_axis, batch_size, device
         As for :class:`~skshortcut.LayerFeatureExtractor`.
     output : str, int or callable, default=None

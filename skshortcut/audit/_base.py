@@ -278,7 +278,8 @@ class BaseAudit(SharingEstimator):
         check_is_fitted(self)
         extra = self._identifiers if identifiers else pd.DataFrame()
         tables = {
-            name: r.images.join(extra, rsuffix=" (identifier)") for name, r in self._results.items()
+            name: r.images.join(extra.rename(columns={c: f"{c} (identifier)" for c in r.images}))
+            for name, r in self._results.items()
         }
         table = pd.concat(tables, names=["finding", "row"]).reset_index(
             "finding", drop=self._has_classes

@@ -4,7 +4,7 @@ Three things are asked of each attribute, and of each pair: whether the score fo
 the AUC rests on it, and whether a group is served worse.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -77,11 +77,15 @@ def decide(
         for f in findings
         if f.cue in left_open and (not rules.require or set(f.parts) & set(required))
     ]
-    status = "open" if blocking or undermining or not named else "clear"
-    status = "flagged" if failed or rests or len(worse) else status
+    status = status_of(bool(failed or rests or len(worse)), bool(blocking or undermining), named)
     return Decision(
         status, failed, rests, worse.to_dict("records"), left_open, required, undermining
     )
+
+
+def status_of(is_shown: bool, is_open: bool, named: Collection[str]) -> str:
+    """Flag what is shown, and clear only named attributes that are ruled out."""
+    return "flagged" if is_shown else "open" if is_open or not named else "clear"
 
 
 def _is_unread(finding: Finding) -> bool:

@@ -109,7 +109,7 @@ class MultiLabelAudit(BaseAudit):
             raise InputError(
                 "pos_label is for classes. A finding is present where it is 1.", "pos_label"
             )
-        self._labels = labels = _read_findings(source.matched(y, "Y"), source.n_images)
+        self._labels = labels = read_findings(source.matched(y, "Y"), source.n_images)
         by_name = isinstance(self.threshold, Mapping | pd.Series)
         thresholds = (
             {str(k): v for k, v in self.threshold.items()}
@@ -207,7 +207,7 @@ class MultiLabelAudit(BaseAudit):
         write_text(render("findings.html", **self.summary(**names)), path)
 
 
-def _read_findings(Y: Any, n_images: int) -> pd.DataFrame:
+def read_findings(Y: Any, n_images: int) -> pd.DataFrame:
     """Return 1, 0 and ``_UNKNOWN``, with a column for each finding."""
     table = pd.DataFrame(Y if isinstance(Y, pd.DataFrame | Mapping) else np.asarray(Y))
     table = table.reset_index(drop=True).rename(columns=str)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from skshortcut._runtime import Classes, Meaning, Runner
+from skshortcut._runtime import Classes, Meaning, Runner, SklearnModel
 from skshortcut._stats import Interval, join_copies
 from skshortcut._utils.attributes import Attribute
 from skshortcut.depth._flips import Trace
@@ -76,8 +76,13 @@ class Subject:
         module, preprocess = runner.module, runner.description.preprocess
         if runner.description.has_layers:
             method = getattr(runner.description.wrapper, "method_", "unchanged")
+            if isinstance(module, SklearnModel):
+                module = module.steps[-1]
             name = type(module).__name__ + f" (repaired by {method})" * (method != "unchanged")
-            return cls("module", name, runner.weights, preprocess)
+            # A hash of the encoder alone would give two heads the same one.
+            return cls(
+                "module", name, runner.weights if module is runner.module else None, preprocess
+            )
         return cls("opaque", str(module.name), str(module.digest), preprocess)
 
 

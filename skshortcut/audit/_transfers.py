@@ -162,7 +162,7 @@ def _scored_class(seen: Observations, association: Association) -> int | None:
 
 
 def _looks_to_compare(seen: Observations, association: Association) -> tuple[Attribute, np.ndarray]:
-    """Send values that score low to the highest, and the others to the lowest.
+    """Find the two values whose gap is clearest, and send each value to the further of them.
 
     Values with too few images for a look of their own are pooled, on each side.
     """
@@ -184,12 +184,12 @@ def _looks_to_compare(seen: Observations, association: Association) -> tuple[Att
     names = [values.values[own[0]] if len(own) == 1 else f"{len(own)} others" for own in members]
     pooled = Attribute(recoded[values.codes], names)
     levels = effects(pooled.codes)
-    # A handful of images would make a poor model for all the others to be given.
-    is_large = np.bincount(pooled.codes[known]) >= _FEWEST_OF_A_LOOK
-    highest, lowest = (
-        np.lexsort((sign * levels, is_large & (sign * levels > 0)))[-1] for sign in (1, -1)
-    )
-    return pooled, np.where(levels > 0, lowest, highest)
+    counts = pd.crosstab(pooled.codes[known], seen.cases.codes[known]).to_numpy()
+    matched = np.minimum(counts[:, None], counts).sum(axis=2)  # images that share a label
+    clarity = np.subtract.outer(levels, levels) * np.sqrt(matched)
+    clarity *= np.where(matched >= 2 * MIN_UNITS, 1, 1e-6)
+    highest, lowest = np.unravel_index(clarity.argmax(), clarity.shape)
+    return pooled, np.where(levels > levels[[highest, lowest]].mean(), lowest, highest)
 
 
 def _has_enough(

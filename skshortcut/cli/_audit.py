@@ -9,14 +9,12 @@ from skshortcut._utils.cluster import on_cluster
 from skshortcut._utils.files import write_csv
 from skshortcut.audit import ShortcutAudit
 from skshortcut.audit._verdicts import VERDICTS
-from skshortcut.cli._auditing import add_threshold_flag, fitted_audit, threshold_of
+from skshortcut.cli._auditing import EXIT_CODES, add_threshold_flag, fitted_audit, threshold_of
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
 from skshortcut.cli._model import read_model, running_options
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, read_data
-
-_EXIT_CODES = {"clear": 0, "flagged": 3, "no_verdict": 4, "open": 5}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -96,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
         f"Report: {arguments.out / 'report.html'}",
         sep="\n",
     )
-    return _EXIT_CODES[audit.decision_]
+    return EXIT_CODES[audit.decision_]
 
 
 def _print(finding: str, audit: Any) -> None:

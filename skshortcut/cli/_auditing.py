@@ -18,6 +18,8 @@ from skshortcut.cli._table import attribute_names, columns_of
 from skshortcut.exceptions import Code, Problem, ResultWarning
 from skshortcut.reports._wording import name_scores
 
+EXIT_CODES = {"clear": 0, "flagged": 3, "no_verdict": 4, "open": 5}
+
 
 def add_threshold_flag(add: Any) -> None:
     add(

@@ -15,6 +15,7 @@ from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, columns_of, read_data
 from skshortcut.discovery import ShortcutFinder
+from skshortcut.discovery._encoder import DEFAULT_ENCODER
 from skshortcut.reports._page import leads_page
 from skshortcut.reports._wording import Wording
 
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_table_flags(parser)
     add = add_report_flags(parser, "discover")
     add("--n-cues", type=int, default=5, help="the most leads; default: %(default)s")
+    add("--encoder", metavar="NAME", help=f"also look in this network, such as {DEFAULT_ENCODER}")
     add("--thumbnails", action="store_true", help="show each lead's images in report.html")
     add("--identifiers", action="store_true", help="put patients and files in cues.csv")
 
@@ -34,7 +36,11 @@ def run(arguments: argparse.Namespace) -> int:
     data, named = read_data(arguments), attribute_names(arguments)
     names = report_names(arguments, data.y, named)
     finder = ShortcutFinder(
-        model, arguments.n_cues, **meaning_options(arguments, data.y), **options
+        model,
+        arguments.n_cues,
+        encoder=arguments.encoder,
+        **meaning_options(arguments, data.y),
+        **options,
     )
     strengths = finder.fit_transform(data.X, data.y, data.groups)
     galleries = finder.gallery(data.X, data.y) if arguments.thumbnails else {}

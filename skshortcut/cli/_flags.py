@@ -68,6 +68,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> Any:
     add = parser.add_argument_group("the images").add_argument
     add("--table", type=Path, metavar="FILE", help="held-out images, in CSV, .xlsx or .parquet")
     add("--image", metavar="COLUMN")
+    add("--embeddings", type=Path, metavar="FILE.npy", help="a row for each of the table's rows")
     add("--label", metavar="COLUMN")
     add("--group", metavar="COLUMN", help="the patient")
     add("--attributes", nargs="+", default=[], metavar="COLUMN", help="site, scanner, sex, ...")

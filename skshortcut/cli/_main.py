@@ -10,15 +10,26 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from skshortcut.cli import _audit, _compare, _demo, _discover, _repair, _reproduce
+from skshortcut.cli import (
+    _audit,
+    _audit_data,
+    _compare,
+    _demo,
+    _discover,
+    _repair,
+    _reproduce,
+    _teach,
+)
 from skshortcut.cli._config import apply_config, config_text
 from skshortcut.cli._errors import in_flags, prefix_errors
 from skshortcut.exceptions import ShortcutWarning
 
 COMMANDS = {
     "demo": _demo,
+    "audit-data": _audit_data,
     "audit": _audit,
     "discover": _discover,
+    "teach": _teach,
     "repair": _repair,
     "compare": _compare,
     "reproduce": _reproduce,

@@ -23,7 +23,11 @@ def read_model(arguments: argparse.Namespace) -> Any:
         if not Path(arguments.model).expanduser().is_file():
             raise ValueError(f"--model: there is no file {arguments.model}.")
         return arguments.model
-    if ":" in arguments.model and not arguments.model.startswith("transformers/"):
+    if (
+        ":" in arguments.model
+        and not arguments.model.startswith("transformers/")
+        and not arguments.embeddings
+    ):
         require(arguments, "checkpoint")
     with prefix_errors("--model, --model-args or --checkpoint"):
         return load_model(

@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
+import joblib
 import torch
 from sklearn.utils import Bunch
 
 from skshortcut._utils.files import write_csv
 from skshortcut._utils.validation import check_choice
-from skshortcut.cli._auditing import add_threshold_flag, fitted_audit, threshold_of
+from skshortcut.cli._auditing import EXIT_CODES, add_threshold_flag, fitted_audit, threshold_of
 from skshortcut.cli._compare import write_comparison
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
@@ -20,7 +21,7 @@ from skshortcut.repair import ShortcutRepair
 from skshortcut.repair._candidates import UNCHANGED
 from skshortcut.repair._repair import METHODS
 
-_TEST_FRACTION, _NOTHING_HELPS = 1 / 3, 5
+_TEST_FRACTION = 1 / 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    output = Output(arguments, "model.pt", "methods.csv", "comparison.html", "comparison.json")
+    output = Output(
+        arguments, "model.pt", "model.joblib", "methods.csv", "comparison.html", "comparison.json"
+    )
     options, model = running_options(arguments), read_model(arguments)
     threshold_of(arguments)
     data, test = _both_sets(arguments)
@@ -72,14 +75,17 @@ def run(arguments: argparse.Namespace) -> int:
         with output.writing() as folder:
             write_csv(repair.results_, folder / "methods.csv")
         print("No repair helps, so no checkpoint was written.")
-        return _NOTHING_HELPS
+        return EXIT_CODES["open"]
     audits = [fitted_audit(arguments, side, test) for side in (model, repair)]
     with output.writing() as folder:
-        torch.save(repair.model_.state_dict(), folder / "model.pt")
+        if isinstance(repair.model_, torch.nn.Module):
+            torch.save(repair.model_.state_dict(), folder / (saved := "model.pt"))
+        else:
+            joblib.dump(repair.model_, folder / (saved := "model.joblib"))
         write_csv(repair.results_, folder / "methods.csv")
         said = write_comparison(audits, folder, names)
     print(f"Kept: {repair.method_}", said, sep="\n")
-    print(f"Checkpoint: {arguments.out / 'model.pt'}\nReport: {arguments.out / 'comparison.html'}")
+    print(f"Checkpoint: {arguments.out / saved}\nReport: {arguments.out / 'comparison.html'}")
     return 0
 
 

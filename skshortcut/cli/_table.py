@@ -1,6 +1,7 @@
 """From flags to a table's images, labels, scores and attributes."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,12 @@ def columns_of(arguments: argparse.Namespace, data: Bunch, names: list[str]) -> 
 
 
 def read_data(
-    arguments: argparse.Namespace, flag: str = "table", *, is_bare: bool = False
+    arguments: argparse.Namespace,
+    flag: str = "table",
+    *,
+    is_bare: bool = False,
+    needs_images: bool = True,
+    needs_label: bool = True,
 ) -> Bunch:
     """Load the table that a flag names; ``is_bare`` leaves out all but images, labels and patients.
 
@@ -42,7 +48,10 @@ def read_data(
     """
     given = vars(arguments)
     findings, scores = given.get("labels") or [], given.get("scores") or []
-    require(arguments, flag, *([] if scores else ["image"]), *([] if findings else ["label"]))
+    has_files = not (scores or arguments.embeddings) and bool(needs_images or arguments.image)
+    require(arguments, flag, *["image"] * has_files, *["label"] * (needs_label and not findings))
+    if arguments.embeddings and (scores or (flag != "table" and not is_bare)):
+        raise ValueError("--embeddings belongs to --table, and takes no --scores or --test-table.")
     if findings and arguments.label:
         raise ValueError(
             "Pass --label for one column of classes, or --labels for several findings."
@@ -51,7 +60,18 @@ def read_data(
     named = [] if is_bare else [*attribute_names(arguments), *given.get("covariates", ())]
     with prefix_errors(f"--{flag.replace('_', '-')}"):
         wanted = list(
-            filter(None, [arguments.image, arguments.label, *findings, group, mask, *named])
+            filter(
+                None,
+                [
+                    arguments.image,
+                    arguments.label,
+                    *findings,
+                    group,
+                    mask,
+                    given.get("split"),
+                    *named,
+                ],
+            )
         )
         frame, outputs, joined = read_columns(arguments, path, wanted, [] if is_bare else scores)
         if len(findings) == 1 and frame[findings[0]].str.contains("|", regex=False).any():
@@ -62,15 +82,18 @@ def read_data(
             else pd.Series(0, frame.index)
         )
         folder = (arguments.root or path.parent).expanduser()
-        if scores:
+        if not has_files:
             image = [arguments.image] if arguments.image else []
             data = without_images(frame, labels, group=group, identifiers=image, filled=image)
             data.files = None
             if image:
                 names = frame.loc[labels.index, arguments.image] + arguments.suffix
                 data.files = list(map(str, file_paths(folder.resolve(), names)))
-            answers = frame[arguments.label or findings[0]]
-            if not is_bare:
+            data.X = None
+            if arguments.embeddings and not is_bare:
+                data.X = _embeddings(arguments.embeddings, frame.index, labels.index)
+            if scores and not is_bare:
+                answers = frame[arguments.label or findings[0]]
                 numbers = outputs.loc[labels.index, scores].apply(_numbers, answers=answers)
                 data.scores = numbers.reset_index(drop=True)
         else:
@@ -93,6 +116,18 @@ def read_data(
             }
             data.y = pd.DataFrame(found, data.text.index).reset_index(drop=True)
     return data
+
+
+def _embeddings(path: Path, lines: pd.Index, kept: pd.Index) -> np.ndarray:
+    """Read a row for each of a table's ``lines``, and return those that are ``kept``."""
+    with prefix_errors("--embeddings"):
+        table = np.load(path.expanduser(), allow_pickle=False)
+        if getattr(table, "ndim", 0) != 2 or len(table) != len(lines):
+            raise InputError(
+                f"{path} must hold one array with a row for each of the table's {len(lines)} rows; "
+                f"its shape is {getattr(table, 'shape', 'unknown')}."
+            )
+        return table[lines.get_indexer(kept)].astype(np.float32)
 
 
 def _with_listed_findings(

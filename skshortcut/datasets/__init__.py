@@ -27,8 +27,10 @@ from skshortcut.datasets._npz import load_npz
 from skshortcut.datasets._photographs import load_isic2017, load_nico, load_waterbirds
 from skshortcut.datasets._planted import make_dominoes, make_patched_kmnist
 from skshortcut.datasets._radiographs import load_chexpert, load_covid, load_mimic_cxr, load_nih
+from skshortcut.datasets._remedies import LeaveSitesOut, untying_subsample, untying_weights
 
 __all__ = [
+    "LeaveSitesOut",
     "combine_sources",
     "fetch_cifar10",
     "fetch_fashion_mnist",
@@ -58,4 +60,6 @@ __all__ = [
     "sample_classes",
     "select",
     "split_by_group",
+    "untying_subsample",
+    "untying_weights",
 ]

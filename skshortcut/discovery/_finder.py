@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +25,8 @@ from skshortcut._utils.validation import (
     class_codes,
     require_labels,
 )
-from skshortcut.discovery._leads import FEWEST_IMAGES, Scored, find_leads
+from skshortcut.discovery._encoder import open_encoder
+from skshortcut.discovery._leads import FEWEST_IMAGES, IN_ENCODER, Scored, find_leads
 from skshortcut.discovery._maps import Gallery, galleries, lead_maps
 from skshortcut.discovery._words import IMAGE_TEXT_MODEL, VOCABULARY, rank_words
 from skshortcut.features._layer import Layer
@@ -48,9 +50,13 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
     Parameters
     ----------
     model : torch.nn.Module
-        Or a wrapper around one. It is left as it was found.
+        Or a wrapper around one. It is left as it was found. With an ``encoder``, also a function or
+        an ONNX file.
     n_cues : int, default=5
         The most leads.
+    encoder : str or torch.nn.Module, default=None
+        A second network whose layers are searched too, as for :class:`~skshortcut.CueDetector`.
+        It shows cues that the model's own layers blend with the disease.
     max_images : int, default=2000
         The most images that ``fit`` passes through the model, shared equally among the labels.
     preprocess, layers, channel_axis, batch_size, device, verbose
@@ -94,11 +100,14 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
     True
     """
 
+    _shared_parameters = ("model", "encoder")
+
     def __init__(
         self,
         model: Any,
         n_cues: int = 5,
         *,
+        encoder: Any = None,
         max_images: int = 2000,
         preprocess: Preprocessing = None,
         layers: LayerSpec = "auto",
@@ -114,6 +123,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
     ) -> None:
         self.model = model
         self.n_cues = n_cues
+        self.encoder = encoder
         self.max_images = max_images
         self.preprocess = preprocess
         self.layers = layers
@@ -144,8 +154,8 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         check_number("max_images", self.max_images, FEWEST_IMAGES, integer=True)
         check_aligned(X=X, y=y, groups=groups)
         seed, (reader, images) = as_seed(self.random_state), ModelReader.of(self, X, self.model)
-        if not reader.description.has_layers:
-            raise TypeError("The finder reads layers, so it needs a torch module as its model.")
+        if not reader.description.has_layers and self.encoder is None:
+            raise TypeError("The finder reads layers, so it needs a torch module, or an encoder=.")
         check_feature_count(self, images, reset=True)
         labels, groups = (
             require_labels(None, images.labels(y), len(images), self),
@@ -170,7 +180,13 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
             raise wrong_order(self.classes_, moved)
         is_correct = margins.argmax(axis=1) == codes[rows]
         scored = Scored(margins, codes[rows], is_correct, units, self.classes_)
-        self._found = find_leads(summaries.layers, scored, ids, seed=seed, n_cues=self.n_cues)
+        layers, self._encoder = summaries.layers, None
+        if self.encoder is not None:
+            self._encoder = open_encoder(self, images, None)[0]
+            more = ChannelSummaries(self._encoder.layers, len(rows))
+            self._encoder.read(images.take(rows), [more], label="Encoding", is_scored=False)
+            layers |= {IN_ENCODER + name: values for name, values in more.layers.items()}
+        self._found = find_leads(layers, scored, ids, seed=seed, n_cues=self.n_cues)
         self._reader, self._label_by_id = (
             reader,
             dict(zip(ids.tolist(), codes[rows].tolist(), strict=True)),
@@ -213,7 +229,9 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         images = self._open(X)
         name = self.cues_.index[cue] if isinstance(cue, int | np.integer) else cue
         check_choice("cue", name, list(self.cues_.index))
-        maps = lead_maps(self._reader, images, self._found.leads[name])
+        lead = self._found.leads[name]
+        reader = self._encoder if lead.layer.startswith(IN_ENCODER) else None
+        maps = lead_maps(reader or self._reader, images, lead)
         return np.stack(maps) if len({heat.shape for heat in maps}) == 1 else maps
 
     def gallery(
@@ -230,7 +248,14 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
             codes = class_codes(labels, self.classes_)
         found = replace(self._found, strengths=strengths)
         return galleries(
-            self._reader, images, found, codes, self.classes_, n_images=n_images, cues=cues
+            self._reader,
+            images,
+            found,
+            codes,
+            self.classes_,
+            n_images=n_images,
+            cues=cues,
+            encoder=self._encoder,
         )
 
     def words(
@@ -277,13 +302,15 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         leads, ids = list(self._found.leads.values()), []
         strengths = np.zeros((len(images), len(leads)))
 
-        def listen(layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
-            if own := [i for i, lead in enumerate(leads) if lead.layer == layer.name]:
+        def listen(layer: Layer, tensor: torch.Tensor, rows: slice, prefix: str = "") -> None:
+            if own := [i for i, lead in enumerate(leads) if lead.layer == prefix + layer.name]:
                 summaries = summarise_channels(layer, tensor).numpy(force=True)
                 for i in own:
                     strengths[rows, i] = leads[i].strength(summaries)
 
         outputs = self._reader.read(images, [listen], on_batch=lambda b: ids.extend(b.ids.tolist()))
+        if self._encoder and any(lead.layer.startswith(IN_ENCODER) for lead in leads):
+            self._encoder.read(images, [partial(listen, prefix=IN_ENCODER)], is_scored=False)
         predicted = self._meaning.margins(outputs).argmax(axis=1)
         return strengths, np.array(list(map(self._label_by_id.get, ids, predicted)))
 

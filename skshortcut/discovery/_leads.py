@@ -16,6 +16,7 @@ CUE_COLUMNS = [
     *("score_auc", "score_auc_low", "score_auc_high", "favours"),
     *("accuracy_agreeing", "accuracy_disagreeing", "confirmed", "priority"),
 ]
+IN_ENCODER = "encoder: "  # before the name of a layer that is not the model's
 FEWEST_IMAGES = 4 * MIN_UNITS
 _ALPHA = 0.05
 _GAUSSIAN_SEPARATION = 2.7  # of the two halves of one bell curve, in their standard deviations
@@ -148,7 +149,10 @@ def _search(
     with thread_map() as each:
         by_place, strengths = zip(*each(look, places), strict=True)
     candidates = [lead for leads in by_place for lead in leads]
-    early = dict(zip(summaries, np.linspace(1, 1 - _DEPTH_PENALTY, len(summaries)), strict=True))
+    # A model's late layers repeat its score. An encoder's do not.
+    own = [name for name in summaries if not name.startswith(IN_ENCODER)]
+    early = dict.fromkeys(summaries, 1.0)
+    early |= zip(own, np.linspace(1, 1 - _DEPTH_PENALTY, len(own)), strict=True)
     favour = [early[c.layer] * (_PEAK_BONUS if c.statistic == "peak" else 1) for c in candidates]
     if not candidates:
         return []
@@ -159,17 +163,23 @@ def _search(
     prior = np.array(favour) * apart * (n_minor >= 2)
     chosen = _choose(labels.residuals(every), labels.residuals(margins), prior, n_cues)
     leads = [replace(candidates[i], column=column, sign=sign) for i, column, sign in chosen]
-    return _with_graded_lead(leads, summaries, margins, labels)
+    for layer in own[:1] + [name for name in summaries if name not in own][-1:]:
+        leads = _with_graded_lead(leads, layer, summaries, margins, labels)
+    return leads
 
 
 def _with_graded_lead(
-    leads: list[Lead], summaries: Mapping[str, np.ndarray], margins: np.ndarray, labels: Labels
+    leads: list[Lead],
+    layer: str,
+    summaries: Mapping[str, np.ndarray],
+    margins: np.ndarray,
+    labels: Labels,
 ) -> list[Lead]:
-    """Add what the score follows in the first layer's means, in place of its like or the last lead.
+    """Add what the score follows in a layer's means, in place of its like or the last lead.
 
     The last of the vague leads goes before any distinct one.
     """
-    layer, values = next(iter(summaries.items()))
+    values = summaries[layer]
     if len(leads) < 2 or values.shape[1] == 1:
         return leads
     strengths = np.column_stack([lead.strength(summaries[lead.layer]) for lead in leads])

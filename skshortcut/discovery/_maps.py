@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from skshortcut.discovery._leads import Lead, Leads
+from skshortcut.discovery._leads import IN_ENCODER, Lead, Leads
 from skshortcut.features._layer import Layer
 from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
@@ -40,16 +40,16 @@ def lead_maps(
     place = Placement(reader.description.preprocess)
 
     def listen(layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
-        if layer.name == lead.layer:
+        if layer.name == lead.layer.removeprefix(IN_ENCODER):
             coarse.extend(_evidence(layer.maps(tensor).float().cpu(), lead))
 
     def lay_out(batch: Batch) -> None:
         for image, shape in zip(batch.pixels, batch.shapes, strict=True):
             maps.append(
-                _laid_on(image, coarse.pop(0), place, thumbnail_size(shape) if small else shape)
+                laid_on(image, coarse.pop(0), place, thumbnail_size(shape) if small else shape)
             )
 
-    reader.read(images, [listen], on_batch=lay_out, label="Mapping")
+    reader.read(images, [listen], on_batch=lay_out, label="Mapping", is_scored=False)
     return maps
 
 
@@ -69,9 +69,10 @@ def _evidence(maps: torch.Tensor, lead: Lead) -> torch.Tensor:
     return torch.einsum("ncp,c->np", standing**4, votes).view(-1, *maps.shape[2:])
 
 
-def _laid_on(
+def laid_on(
     image: np.ndarray, heat: torch.Tensor, place: Placement, shape: tuple[int, ...]
 ) -> np.ndarray:
+    """Lay a layer's map on an image of this shape, smoothed and scaled to 0..1."""
     if heat.ndim != len(shape):  # the layer has no positions that match the image's
         return np.zeros(shape, dtype=np.float32)
     modest = thumbnail_size(shape)
@@ -91,6 +92,7 @@ def galleries(
     *,
     n_images: int = 4,
     cues: Sequence[str] | None = None,
+    encoder: ModelReader | None = None,
 ) -> dict[str, Gallery]:
     """Choose each lead's images from the two labels that have the most of both kinds."""
     made = {}
@@ -110,7 +112,8 @@ def galleries(
             most += ranked[::-1][:count].tolist()
             least += ranked[:count].tolist()
         if codes:
-            maps = lead_maps(reader, images.take(most), lead, small=True)
+            own = encoder if encoder and lead.layer.startswith(IN_ENCODER) else reader
+            maps = lead_maps(own, images.take(most), lead, small=True)
             made[name] = Gallery(
                 classes, codes, _thumbnails(images, most), maps, _thumbnails(images, least)
             )

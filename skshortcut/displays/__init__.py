@@ -7,6 +7,7 @@ from skshortcut.displays._divergence import DivergenceDisplay
 from skshortcut.displays._encoding import EncodingDisplay
 from skshortcut.displays._heatmaps import HeatMapDisplay
 from skshortcut.displays._performance import CorrelationDisplay, SubgroupRocDisplay
+from skshortcut.displays._questions import QuestionDisplay
 from skshortcut.displays._scores import ScoreDisplay
 from skshortcut.displays._trace import TraceDisplay
 from skshortcut.displays._transfer import TransferDisplay
@@ -21,6 +22,7 @@ __all__ = [
     "EncodingDisplay",
     "GroupCalibrationDisplay",
     "HeatMapDisplay",
+    "QuestionDisplay",
     "ScoreDisplay",
     "SubgroupRocDisplay",
     "TraceDisplay",

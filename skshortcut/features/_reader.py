@@ -5,7 +5,14 @@ from typing import Any
 
 from torch import nn
 
-from skshortcut._runtime import Runner, describe, exclusive, fingerprint, quickest_format
+from skshortcut._runtime import (
+    Runner,
+    SklearnModel,
+    describe,
+    exclusive,
+    fingerprint,
+    quickest_format,
+)
 from skshortcut.exceptions import InputError
 from skshortcut.features._layer import Layer
 from skshortcut.features._selection import LayerSpec, LayoutSpec, select_layers
@@ -34,6 +41,8 @@ class ModelReader(Runner):
         self.check_input(images)
         if not self.description.has_layers:
             return
+        is_table = isinstance(self.module, SklearnModel) and self.module.encoder is None
+        layers = ["embedding"] if is_table and layers == "auto" else layers
         with self.running() as (model, prepare):
             image = prepare(images.first())
             dry_run = trace(model, image, self.description.limits)

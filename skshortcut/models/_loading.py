@@ -15,6 +15,7 @@ from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import import_extra, import_object, listing
 from skshortcut.exceptions import InputError
 from skshortcut.models._checkpoints import StandIn, holds_code, read_checkpoint
+from skshortcut.models._zero_shot import ZeroShot
 
 _CONTAINERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "module")
 _WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+|(?<=\.)_orig_mod\.")
@@ -40,7 +41,8 @@ def load_model(
         ``"torchvision/resnet18"``, ``"timm/resnet18.a1_in1k"``, or ``"my_package.nets:build"`` for
         a function or class of your own, which is imported and called. A bare name is torchvision's
         if it has one, and else timm's. ``"transformers/FOLDER"`` is what ``save_pretrained`` wrote
-        there, or a name on the Hugging Face hub, with its weights.
+        there, or a name on the Hugging Face hub, with its weights; a name such as
+        ``"facebook/dinov2-small"`` needs no prefix. One that has no head loads as an encoder.
     checkpoint : path, default=None
         A torch or safetensors file; see :func:`load_weights`.
     pretrained : bool, default=None
@@ -49,7 +51,8 @@ def load_model(
     key : str, default=None
         See :func:`load_weights`.
     **arguments
-        For the constructor, such as ``num_classes=2``.
+        For the constructor, such as ``num_classes=2``. ``prompts``, a sentence for each class in a
+        list or by label, makes an image-text model a zero-shot classifier.
 
     Returns
     -------
@@ -60,6 +63,8 @@ def load_model(
     >>> load_model("skshortcut.models:SmallResNet", n_classes=5).fc
     Linear(in_features=64, out_features=5, bias=True)
     """
+    if re.fullmatch(r"(?!torchvision/|timm/|transformers/)[\w.-]+/[\w.-]+", name):
+        name = _TRANSFORMERS + name
     is_saved = name.startswith(_TRANSFORMERS)
     if pretrained is None and checkpoint is None and not is_saved and ":" not in name:
         raise InputError(
@@ -82,8 +87,7 @@ def _build(
 ) -> tuple[Any, Any]:
     """Return the model and, if it is torchvision's, the description of its published weights."""
     if name.startswith(_TRANSFORMERS):
-        kind = import_extra("transformers", "This model").AutoModelForImageClassification
-        return _from_pretrained(kind, name.removeprefix(_TRANSFORMERS), **arguments), None
+        return _from_hub(name.removeprefix(_TRANSFORMERS), **arguments), None
     if ":" in name:
         if pretrained:
             raise ValueError("pretrained=True is for torchvision and timm; pass a checkpoint.")
@@ -111,6 +115,23 @@ def _build(
         f"There is no model {name!r}. Pass 'torchvision/NAME', 'timm/NAME', "
         "'transformers/FOLDER' or 'module:factory'."
     )
+
+
+def _from_hub(source: str, prompts: Any = None, **arguments: Any) -> nn.Module:
+    """Load a classifier, an encoder that was saved with no head, or one of images and prompts."""
+    transformers = import_extra("transformers", "This model")
+    if prompts is not None:
+        model = _from_pretrained(transformers.AutoModel, source, **arguments)
+        return ZeroShot(model, transformers.AutoProcessor.from_pretrained(source), prompts)
+    config = transformers.AutoConfig.from_pretrained(source)
+    is_bare = all(kind.endswith("Model") for kind in config.architectures or ["unknown"])
+    is_bare &= "num_labels" not in arguments
+    if is_bare and hasattr(config, "text_config"):
+        raise InputError(
+            f"{source} reads images and text. Pass prompts= for its classes.", "prompts"
+        )
+    kind = transformers.AutoModel if is_bare else transformers.AutoModelForImageClassification
+    return _from_pretrained(kind, source, **arguments)
 
 
 def load_weights(

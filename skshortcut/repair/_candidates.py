@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 from torch import nn
 
-from skshortcut._runtime import Meaning, copy_of
+from skshortcut._runtime import Meaning, SklearnModel, copy_of
 from skshortcut._stats import Estimate, auc, deal_units, mean_over_classes, standard_error
 from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
@@ -76,6 +76,10 @@ class RepairContext:
             return self.dealers if isinstance(self.dealers, str) else ""
         if self.cells.is_confounded:
             return "no label has two values of the attribute"
+        if isinstance(model := self.reader.module, SklearnModel) and method != "last_layer":
+            if method != "erase":
+                return "a scikit-learn model has no network to train"
+            return "its last step is not linear" * (not hasattr(model.steps[-1], "coef_"))
         if method in ("last_layer", "erase") and self.head is None:
             return "no linear layer gives the model's scores"
         return ""
@@ -98,6 +102,8 @@ class RepairContext:
             made = copy_of(fitted.model_)
         elif self.head is not None:
             made = self.head.replaced(original, fitted, self.real.features)
+        if isinstance(made, SklearnModel):  # which may share its encoder with the original
+            return made
         for own, given in zip(made.parameters(), original.parameters(), strict=True):
             own.requires_grad_(given.requires_grad)
         return made.eval()
@@ -123,8 +129,8 @@ class RepairContext:
     @cached_property
     def _is_head_enough(self) -> bool:
         """Try both on one fold's edited images, unless the head alone leaves nothing to gain."""
-        if self.head is None:
-            return False
+        if self.head is None or isinstance(self.reader.module, SklearnModel):
+            return self.head is not None
         rows, held = (np.flatnonzero(side) for side in (self.folds != 0, self.folds == 0))
 
         def skill(method: str) -> Estimate:

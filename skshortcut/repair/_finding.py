@@ -8,10 +8,10 @@ from scipy import special
 from torch import nn
 from torch.nn import functional as F
 
-from skshortcut._runtime import Meaning
+from skshortcut._runtime import Meaning, SklearnModel
 from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
-from skshortcut.repair._head import Head, Linear, Part, as_numbers, read_head_inputs
+from skshortcut.repair._head import Head, Linear, Part, SklearnHead, as_numbers, read_head_inputs
 from skshortcut.repair._products import Product, watching
 
 _MOST_HEADS, _N_TRIED, _TOLERANCE = 3, 16, 0.02
@@ -19,6 +19,9 @@ _MOST_HEADS, _N_TRIED, _TOLERANCE = 3, 16, 0.02
 
 def find_head(reader: ModelReader, images: Images, meaning: Meaning) -> Head | None:
     """Return the head, if it gives the logits of several images and not only of the one tried."""
+    if isinstance(reader.module, SklearnModel):
+        n_rows = 1 if reader.n_outputs == 2 else reader.n_outputs
+        return SklearnHead([], list(range(n_rows)), np.empty(0), np.zeros(n_rows))
     if (head := _probe_head(reader, images, meaning)) is None:
         return None
     outputs, features = read_head_inputs(reader, images.take(slice(_N_TRIED)), head)

@@ -2,13 +2,14 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from sklearn.linear_model import LogisticRegression
 from torch import nn
 
-from skshortcut._runtime import copy_of
+from skshortcut._runtime import SklearnModel, copy_of, with_last_step
 from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
 from skshortcut.images._source import Batch
@@ -81,6 +82,28 @@ class Head:
         return twin
 
 
+@dataclass(frozen=True)
+class SklearnHead(Head):
+    """The last step of a scikit-learn model, which a logistic regression replaces."""
+
+    @property
+    def has_bias(self) -> bool:
+        return True
+
+    def read(self, model: Any) -> Linear:
+        """Return the weights of a linear classifier."""
+        return model.steps[-1].coef_, np.ravel(model.steps[-1].intercept_) + self.constants
+
+    def replaced(self, model: Any, linear: Linear, features: np.ndarray) -> nn.Module:
+        """Return a model of the same steps, and a new last one with these weights."""
+        old, new = model.steps[-1], LogisticRegression()
+        new.coef_, new.intercept_ = linear
+        for name in ("classes_", "n_features_in_", "feature_names_in_"):
+            if hasattr(old, name):
+                setattr(new, name, getattr(old, name))
+        return SklearnModel(with_last_step(model.estimator, new))
+
+
 def as_numbers(tensor: torch.Tensor) -> np.ndarray:
     return tensor.detach().cpu().double().numpy().copy()
 
@@ -130,6 +153,12 @@ def read_head_inputs(
         for own in passes.values():
             own.clear()
 
-    with watching(reader.module, keep) if head else nullcontext():
+    listening: Any = watching(reader.module, keep) if head else nullcontext()
+    if isinstance(reader.module, SklearnModel):
+        given = passes.setdefault(0, [])
+        listening = reader.module.features.register_forward_pre_hook(
+            lambda _, inputs: given.append(inputs[0].numpy())
+        )
+    with listening:
         outputs = reader.read(images, on_batch=end)
     return outputs, np.concatenate(features)

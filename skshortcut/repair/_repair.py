@@ -21,6 +21,7 @@ from skshortcut._runtime import (
     Output,
     Preprocessing,
     Runner,
+    SklearnModel,
     better_order,
     on_device,
     placement,
@@ -73,7 +74,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     Parameters
     ----------
     model : torch.nn.Module
-        Or a wrapper around one. It is left as it was found.
+        Or a wrapper around one, or a fitted scikit-learn classifier or Pipeline. It is left as it
+        was found.
     method : {"auto", "erase", "last_layer", "fine_tune", "distill", "edit"} or list, default="auto"
         ``"erase"`` removes the attribute from what the last layer reads. ``"last_layer"`` fits that
         layer again, on groups of equal weight. ``"fine_tune"`` trains the network on blends of
@@ -107,7 +109,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     Attributes
     ----------
     model_ : torch.nn.Module
-        The copy, with the inputs and the outputs of the original.
+        The copy, with the inputs and the outputs of the original. Of a scikit-learn model, the same
+        steps with a logistic regression as the last.
     method_ : str
         The method that was kept, or ``"unchanged"``.
     candidates_ : dict of torch.nn.Module
@@ -256,10 +259,11 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         self.candidates_, self.refit_seconds_ = {}, {}
         for method in dict.fromkeys([*(methods if self.refit == "all" else ()), self.method_]):
             start = time.monotonic()
-            self.candidates_[method] = rescaled(context, method, trials, prior).to(home)
+            made = rescaled(context, method, trials, prior).to(home)
+            self.candidates_[method] = made.estimator if isinstance(made, SklearnModel) else made
             self.refit_seconds_[method] = time.monotonic() - start
         self.model_ = self.candidates_[self.method_]
-        self._description = replace(self._description, module=self.model_)
+        self._description = replace(self._description, module=unwrap(self.model_))
         if message := trials and self._doubt(context.cells):
             warnings.warn(ResultWarning(message, "method"), stacklevel=2)
         return self

@@ -47,7 +47,7 @@ class Lesson:
 def usual_rate(model: nn.Module) -> float:
     """Choose Adam's learning rate: 0.001 for a small network, and a tenth of it for a ResNet-18."""
     n_weights = sum(weights.numel() for weights in model.parameters())
-    return float(np.clip(0.4 / math.sqrt(n_weights), 2e-5, 1e-3))
+    return float(np.clip(0.4 / math.sqrt(n_weights or 1), 2e-5, 1e-3))
 
 
 def only_trainable(model: nn.Module, paths: list[str] | None) -> nn.Module:

@@ -98,3 +98,12 @@ def test_findings_share_the_edits_and_many_sites_are_pooled(rng):
     audit.fit(with_looks(X, half, rng, "tint"), pd.DataFrame({"a": y, "b": y}), {"site": site})
     assert audit.explained_.loc[("a", "site", "colour"), "share"] == pytest.approx(1, abs=0.2)
     assert "b" not in audit.explained_.index
+
+
+def test_values_that_share_no_label_are_compared_through_one_that_has_both(rng):
+    X, y, half = pictures(rng, tie=0.5)
+    site = np.where(half == 0, "both", np.where(y == 1, "ill only", "well only"))
+    X = with_looks(X, half, rng, "tint")
+    X[site == "well only"] = X[site == "well only", ::-1]  # the opposite tint
+    audit = ShortcutAudit(reader("tint"), scale="logit").fit(X, y, {"site": site})
+    assert audit.explained_.loc[("site", "colour"), "share"] == pytest.approx(1, abs=0.2)

@@ -129,7 +129,7 @@ def test_repair_writes_a_checkpoint_that_compare_finds_better(table, capsys):
         (["--size", "0"], "--size"),
         (["--channels", "3"], "--size and --channels"),
         (["--mean", "1", "2"], "--mean"),
-        (["--label", "age"], "--label-map"),
+        (["--label", "age"], "continuous target is not supported"),
         (["--label", "patient", "--output", "0"], "--label-map"),
         (["--classes", "a", "b"], "--classes"),
         (["--suffix", ".jpg"], "--suffix"),

@@ -2,27 +2,17 @@
 
 import base64
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from skshortcut import MultiLabelAudit, ShortcutAudit, compare_audits
+from skshortcut import DatasetAudit, MultiLabelAudit, ShortcutAudit, compare_audits
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 SITES = [f"The Teaching Hospital of the Northern Region, no {i:02}" for i in range(40)]
 # What is left of each sheet within the page's margins of 16 mm, in CSS pixels.
 SHEETS = {"A4": (672, 1001), "Letter": (695, 935)}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("Chromium is not installed.")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +30,7 @@ def pages(tmp_path_factory):
     Y = pd.DataFrame(dict.fromkeys(scores, y))
     written = {
         "audit": audits[0],
+        "data": DatasetAudit().fit(None, y, attributes, known["groups"], split=site % 2),
         "comparison": compare_audits(*audits),
         "findings": MultiLabelAudit.from_predictions(scores, Y, attributes, **known),
     }
@@ -55,7 +46,7 @@ def opened(browser, path, width, height):
 
 
 @pytest.mark.parametrize("sheet", SHEETS)
-@pytest.mark.parametrize("name", ["audit", "comparison", "findings"])
+@pytest.mark.parametrize("name", ["audit", "comparison", "findings", "data"])
 def test_the_first_page_fits_a_sheet_and_no_table_runs_off_it(name, sheet, browser, pages):
     page = opened(browser, pages[name], *SHEETS[sheet])
     page.emulate_media(media="print")
@@ -75,7 +66,7 @@ def test_the_grid_puts_flagged_findings_first_and_links_to_their_evidence(browse
         assert heading.inner_text() == link.inner_text() and -1 < heading.bounding_box()["y"] < 700
 
 
-@pytest.mark.parametrize("name", ["audit", "comparison", "findings"])
+@pytest.mark.parametrize("name", ["audit", "comparison", "findings", "data"])
 def test_row_names_stay_visible_on_a_phone(name, browser, pages):
     page = opened(browser, pages[name], 360, 700)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

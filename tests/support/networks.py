@@ -74,3 +74,15 @@ def state_of(model):
 def export_onnx(model, example, path):
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(model.eval(), (example,), path, dynamo=False)
+
+
+def small_encoder():
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Conv2d(1, 8, 3), nn.ReLU(), nn.Conv2d(8, 8, 3))
+
+
+def fitted_head():
+    """A scikit-learn model of two features, which leans on the second."""
+    from sklearn.linear_model import LogisticRegression
+
+    return LogisticRegression().fit([[0, 0], [0.3, 1]] * 50, [0, 1] * 50)

@@ -176,7 +176,9 @@ def compare_repairs(
 
     def repaired(method: str, **settings: Any) -> tuple[ShortcutRepair, float]:
         start = time.monotonic()
-        repair = ShortcutRepair(model, method, prevalence=0.5, **options, **epochs, **settings).fit(*data)
+        repair = ShortcutRepair(model, method, prevalence=0.5, **options, **epochs, **settings).fit(
+            *data
+        )
         return repair, time.monotonic() - start
 
     auto, total = repaired("auto", refit="all")

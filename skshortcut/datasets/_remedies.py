@@ -1,0 +1,119 @@
+"""Splits that hold out whole sites, and samples in which an attribute says nothing of the label."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import BaseCrossValidator, GroupKFold
+
+from skshortcut._utils.attributes import MISSING, read_attribute
+from skshortcut._utils.seeds import RandomStateLike, as_seed
+from skshortcut._utils.validation import as_groups, as_labels, check_aligned, check_number
+from skshortcut.exceptions import DataWarning, InputError
+
+
+class LeaveSitesOut(BaseCrossValidator):
+    """Test on sites that the training set lacks, with no patient on both sides.
+
+    It is scikit-learn's ``GroupKFold`` over the sites, except that a patient who was also seen at a
+    held-out site is dropped from training. For patients alone, use ``StratifiedGroupKFold``.
+
+    Read more in the :doc:`user guide </before-training>`.
+
+    Parameters
+    ----------
+    sites : array-like of shape (n_samples,)
+        Each image's site.
+    n_splits : int, default=None
+        By default each site is held out on its own.
+
+    See Also
+    --------
+    skshortcut.DatasetAudit : Says which attributes to hold out.
+
+    Examples
+    --------
+    >>> splitter = LeaveSitesOut(["a", "a", "b", "b"])
+    >>> sorted(train.tolist() for train, _ in splitter.split(np.zeros(4), groups=[1, 2, 2, 3]))
+    [[0], [3]]
+    """
+
+    __metadata_request__split = {"groups": True}  # noqa: RUF012
+
+    def __init__(self, sites: Any, n_splits: int | None = None) -> None:
+        self.sites, self.n_splits = sites, n_splits
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds."""
+        n_sites = len(np.unique(self._codes(len(self.sites))))
+        n_splits = n_sites if self.n_splits is None else self.n_splits
+        check_number(f"n_splits, of {n_sites} sites,", n_splits, 2, n_sites, integer=True)
+        return n_splits
+
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the training and the held-out rows. ``groups`` has the patients."""
+        check_aligned(X=X, y=y, groups=groups, sites=self.sites)
+        sites, patients = self._codes(len(X)), as_groups(groups, len(X))
+        for train, test in GroupKFold(self.get_n_splits()).split(sites, groups=sites):
+            if patients is not None:
+                train = train[~pd.Index(patients[train]).isin(patients[test])]
+            yield train, test
+
+    def _codes(self, n_images: int) -> np.ndarray:
+        found = read_attribute(pd.Categorical(np.ravel(self.sites)), n_images, "sites")
+        if found.n_missing:
+            raise InputError(f"sites is blank for {found.n_missing} images.", "sites")
+        return found.codes
+
+
+def _cells(y: Any, attribute: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each image's value and class, and their counts; 0 for a value that lacks a class."""
+    check_aligned(y=y, attribute=attribute)
+    classes = np.unique(as_labels(y, len(y)), return_inverse=True)[1]
+    values = read_attribute(attribute, len(classes)).in_bands(3)
+    codes = np.where(values.codes == MISSING, len(values.values), values.codes)
+    counts = np.zeros((codes.max() + 1, classes.max() + 1))
+    np.add.at(counts, (codes, classes), 1)
+    counts[~counts.all(axis=1)] = 0
+    if not counts.any():
+        raise InputError("No value has every label, so nothing can untie the two.", "attribute")
+    if n_lost := len(codes) - int(counts.sum()):
+        message = f"{n_lost} images have a value that lacks some label, so they are left out."
+        warnings.warn(message, DataWarning, stacklevel=3)
+    return codes, classes, counts
+
+
+def untying_weights(y: Any, attribute: Any) -> np.ndarray:
+    """Weigh images so that every value has the same share of each label.
+
+    Pass them as ``sample_weight``. Each value and each label keeps its total, and their mean is 1.
+    A value that lacks some label cannot be untied, and gets 0.
+
+    Examples
+    --------
+    >>> untying_weights([0, 0, 1, 0, 1, 1], ["a", "a", "a", "b", "b", "b"]).tolist()
+    [0.75, 0.75, 1.5, 1.5, 0.75, 0.75]
+    """
+    codes, classes, counts = _cells(y, attribute)
+    weights = (np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.clip(1))[codes, classes]
+    return weights / weights.mean()
+
+
+def untying_subsample(y: Any, attribute: Any, *, random_state: RandomStateLike = 0) -> np.ndarray:
+    """Return as many rows as leave every value with the same share of each label.
+
+    Examples
+    --------
+    >>> len(untying_subsample([0, 0, 1, 0, 1, 1], ["a", "a", "a", "b", "b", "b"]))
+    4
+    """
+    codes, classes, counts = _cells(y, attribute)
+    shares = counts.sum(axis=0) / counts.sum()
+    wanted = np.rint(np.outer((counts / shares).min(axis=1), shares))
+    order = np.random.default_rng(as_seed(random_state)).permutation(len(codes))
+    turn = pd.Series(order).groupby([codes[order], classes[order]]).cumcount().to_numpy()
+    return np.sort(order[turn < wanted[codes[order], classes[order]]])

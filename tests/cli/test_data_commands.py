@@ -1,0 +1,87 @@
+"""``audit-data``, embeddings and ``teach``."""
+
+import json
+import shutil
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from scans import IMAGES, SCORES
+
+from skshortcut.cli import main
+from skshortcut.cli._join import image_keys
+
+TEACH = ["teach", "--table", "t.csv", "--image", "file", "--name", 'a "mark"']
+TEACH += ["--encoder", "networks:small_encoder", "--n-questions", "6"]
+
+
+def test_the_data_are_audited_from_a_table_from_files_and_from_embeddings(table):
+    table.assign(part=table.index > 99).to_csv("t.csv", index=False)
+    np.save("e.npy", np.c_[table["sound"], table["site"] == "B"])
+    bare = ["audit-data", "--table", "t.csv", "--label", "y"]
+    assert (main(bare), main([*bare, "--attributes", "site"])) == (5, 3)
+    assert main([*bare, "--attributes", "site", "--embeddings", "e.npy"]) == 3
+    assert json.loads(Path("audit-data/report.json").read_text())["neighbours"]
+    shutil.copy("0.png", "200.png")
+    assert main(["audit-data", *IMAGES, "--split", "part"]) == 3
+    assert pd.read_csv("audit-data/copies.csv").iloc[0].tolist() == [2, 202, "copy", True, False]
+
+
+def test_a_scikit_learn_model_is_audited_and_repaired_on_embeddings(table, capsys):
+    np.save("e.npy", embeddings := np.c_[table["sound"] / 4 + table["y"], table["site"] == "B"])
+    line = ["--model", "networks:fitted_head", *SCORES[:4], "--attributes", "site", "--embeddings"]
+    assert (main(["audit", *line, "e.npy"]), main(["repair", *line, "e.npy"])) == (3, 0)
+    assert joblib.load("repair/model.joblib").score(embeddings, table["y"]) > 0.9
+    np.save("short.npy", embeddings[1:])
+    assert main(["audit", *line, "short.npy"]) == 2 and "240 rows" in capsys.readouterr().err
+
+
+def test_examples_give_a_column_that_joins_an_audit(table, capsys):
+    marked = table["file"][table["site"] == "B"]
+    assert (
+        main([*TEACH, "--examples", "nothing.png"]) == 2
+        and "nothing.png" in capsys.readouterr().err
+    )
+    assert main([*TEACH, "--examples", *marked[:10]]) == 0
+    assert main(TEACH) == 0 and capsys.readouterr().out.count("10 yes") == 2
+    line = [*SCORES, "--image", "file", "--join", "teach/cue.csv", "--attributes", 'a "mark"']
+    assert main(["audit", *line]) == 3
+    assert not any(".png" in path.read_text("utf-8") for path in Path("teach").glob("*.csv"))
+
+
+@pytest.mark.slow
+def test_answers_by_key_and_touch_survive_a_reload_and_a_second_run(table, browser):
+    is_marked = pd.Series((table["site"] == "B").to_numpy(), image_keys(table["file"]))
+    leads = {"cue 1": is_marked + 0.0}
+    pd.DataFrame(leads).rename_axis("image key").to_csv("cues.csv")
+    page = browser.new_context(has_touch=True, viewport={"width": 400, "height": 700}).new_page()
+
+    def ask_and_open():
+        assert main([*TEACH, "--leads", "cues.csv"]) == 0
+        page.goto(Path("teach/questions.html").absolute().as_uri())
+        return [card.get_attribute("data-key") for card in page.locator("section").all()]
+
+    def save():
+        with page.expect_download() as download:
+            page.get_by_text("Save the answers").click()
+        download.value.save_as(Path("teach") / download.value.suggested_filename)
+
+    first = ask_and_open()
+    assert is_marked[first].all()
+    for key in ("n", "ArrowLeft", *"yyyy"):
+        page.keyboard.press(key)
+    page.reload()
+    page.keyboard.press("y")
+    page.locator("section").last.get_by_text("Skip").tap()
+    assert page.locator("output").inner_text() == "6 of 6 answered"
+    save()
+    second = ask_and_open()
+    assert not set(first) & set(second)
+    page.keyboard.press("y" if is_marked[second[0]] else "n")
+    ask_and_open()  # without saving
+    save()
+    ask_and_open()
+    taught = pd.read_csv("teach/taught.csv", index_col="image key")["answer"]
+    assert taught[first].tolist() == ["yes"] * 5 + ["skip"] and len(taught) == 7
