@@ -106,9 +106,10 @@ def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes and each label's index among them; one class is refused."""
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
-        raise ValueError(
+        raise InputError(
             f"y holds one class only ({listing(classes)}). Pass samples of at least two classes; "
-            "if the rows are sorted by class, draw them at random."
+            "if the rows are sorted by class, draw them at random.",
+            "y",
         )
     return classes, codes
 

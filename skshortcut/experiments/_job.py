@@ -60,6 +60,11 @@ class Split:
             digest.update(repr(None if values is None else values.tolist()).encode())
         return digest.hexdigest()
 
+    def take(self, rows: np.ndarray) -> "Split":
+        """Keep some of the images."""
+        known = (None if own is None else own[rows] for own in (self.y, self.cue, self.groups))
+        return Split(self.X[rows], *known)
+
 
 @dataclass(frozen=True, eq=False)
 class Job:

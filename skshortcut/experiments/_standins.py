@@ -19,12 +19,13 @@ _SOURCES = {
     "nih_pneumothorax": "ChestX-ray14 at 128 pixels, with patient_id and findings",
     "covid_vs_nih": "COVID-19 and ChestX-ray14 X-rays at 128 pixels, with patient_id and source",
     "waterbirds": "Waterbirds at 128 pixels, with place",
+    "isic_artefacts": "ISIC lesions at 128 pixels, with ruler, dark_corner, hair and patches",
     "nih_multilabel": "ChestX-ray14 at 128 pixels, with 14 findings, patient_id, view and drain",
 }
 _GROUPS = dict.fromkeys(["nih_pneumothorax", "covid_vs_nih", "nih_multilabel"], "patient_id") | {
     "ham10000_melanoma": "lesion_id"
 }
-_COLOURED = ("cifar10", "svhn", "ham10000_melanoma", "waterbirds")
+_COLOURED = ("cifar10", "svhn", "ham10000_melanoma", "waterbirds", "isic_artefacts")
 # Fashion-MNIST's classes, and the CIFAR-10 classes that serve as their scenes.
 SCENES = {
     "pullover-coat": ((2, 4), (4, 8)),
@@ -89,6 +90,9 @@ def write_made_up_data(folder: Path) -> None:
             }
             if name == "ham10000_melanoma":
                 arrays[f"source_{split}"] = np.where(arrays[f"place_{split}"], "vidir_molemax", "a")
+            if name == "isic_artefacts":
+                for artefact in ("ruler", "dark_corner", "hair", "patches"):
+                    arrays[f"{artefact}_{split}"] = arrays[f"place_{split}"]
             if name == "nih_multilabel":
                 arrays |= {
                     f"y_{split}": np.c_[y, y],

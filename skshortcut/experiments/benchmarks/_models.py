@@ -89,15 +89,10 @@ def linear_head_job(scale: Scale, name: str, train: Split) -> Job:
 
 
 def last_features(model: Any, preprocess: Any, X: Any) -> np.ndarray:
-    """Return what a ResNet's last layer is given."""
-    extractor = LayerFeatureExtractor(model, "fc:input", preprocess=preprocess, verbose=False)
+    """Return what a network's last linear layer is given."""
+    *_, last = (name for name, own in model.named_modules() if isinstance(own, torch.nn.Linear))
+    extractor = LayerFeatureExtractor(model, f"{last}:input", preprocess=preprocess, verbose=False)
     return np.asarray(extractor.fit_transform(X))
-
-
-def scores_of(model: Any, preprocess: Any, X: Any) -> np.ndarray:
-    """Return a two-class ResNet's log odds."""
-    extractor = LayerFeatureExtractor(model, "fc", preprocess=preprocess, verbose=False)
-    return np.diff(np.asarray(extractor.fit_transform(X)))[:, 0]
 
 
 def scorer(run: Run) -> Callable[[Any], np.ndarray]:
