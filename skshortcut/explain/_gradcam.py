@@ -49,14 +49,14 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         ``"gradcam"`` and ``"hirescam"`` are pytorch-grad-cam's maps, enlarged from the layer's
         grid. ``"traced"`` follows the score back to the pixels, by integrated gradients from a
         blurred image, since a deep unit often fires beside its object, and checks the strongest
-        spots by blurring each alone; it does not show diffuse cues. ``"auto"`` is ``"traced"`` for
-        the default head, and ``"gradcam"`` for the two heads of the papers. ``"unsigned"`` traces
-        the evidence against the class too, unchecked; it finds a cue that was outweighed, but
-        often marks a striking one that was never learned.
+        spots by blurring each alone; what no check supports has half the height, and diffuse cues
+        do not show. ``"auto"`` is ``"traced"`` for the default head, and ``"gradcam"`` for the two
+        heads of the papers. ``"unsigned"`` traces evidence for and against the class, unchecked.
     target_class : label, default=None
-        The class to explain. By default each image's own prediction, by the probe or by the model;
-        for a model with one output, the last class. Where the model's outputs are not the classes
-        of ``y`` (independent findings, say), ``head="output"`` needs an output's position here.
+        The class to explain. By default each image's own prediction, by the probe or by the model
+        (for a model with one output, the last class), and a traced map then shows the evidence
+        against it too, such as a cue that was outweighed. Where the model's outputs are not the
+        classes of ``y`` (independent findings, say), ``head="output"`` needs an output's position.
     prediction_depth : PredictionDepth, default=None
         Gives the number of neighbours and the metric; by default ``PredictionDepth()``.
     output : str, int or callable, default=None
@@ -182,8 +182,8 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
                     "sample_ids": batch.ids[own],
                     "groups": None if groups is None else groups[batch.rows][own],
                 }
-                heats, classes = self._explain_batch(model, inputs, identity)
-                maps += map(place, heats, batch.pixels)
+                heats, heights, classes = self._explain_batch(model, inputs, identity)
+                maps += map(np.multiply, map(place, heats, batch.pixels), heights)
                 explained.append(classes[:n_images])
                 bar.update(n_images)
         empty = np.array([not heat.any() for heat in maps])
@@ -199,7 +199,8 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
 
     def _explain_batch(
         self, model: nn.Module, inputs: torch.Tensor, identity: dict[str, Any]
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the maps, the height at which each is drawn, and the explained classes."""
         layer, target, contrast = (
             self._plan,
             without_tensors(self.target_class),
@@ -228,12 +229,11 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         if method == "auto":
             method = "traced" if contrast else "gradcam"
         if method in ("traced", "unsigned"):
-            heats = trace_to_input(
-                model, inputs, layer, found.gradient, is_signed=method == "traced"
-            )
-        else:
-            heats = weigh(layer.maps(found.activation), layer.maps(found.gradient), method)
-        return heats, found.explained
+            checks = {"is_checked": method == "traced", "is_signed": target is not None}
+            heats = trace_to_input(model, inputs, layer, found.gradient, **checks)
+            return heats, heats.reshape(len(heats), -1).max(axis=1), found.explained
+        heats = weigh(layer.maps(found.activation), layer.maps(found.gradient), method)
+        return heats, np.ones(len(heats), dtype=np.float32), found.explained
 
     def transform(self, X: Any, *, groups: Any = None) -> Any:
         """Return one map per image, from 0 to 1, at the image's size."""

@@ -41,7 +41,13 @@ def weigh(activation: torch.Tensor, gradient: torch.Tensor, method: str) -> np.n
 
 
 def trace_to_input(
-    model: nn.Module, batch: torch.Tensor, layer: Layer, gradient: torch.Tensor, *, is_signed: bool
+    model: nn.Module,
+    batch: torch.Tensor,
+    layer: Layer,
+    gradient: torch.Tensor,
+    *,
+    is_signed: bool,
+    is_checked: bool,
 ) -> np.ndarray:
     """Share a layer's score among the pixels, by integrated gradients from a blurred image.
 
@@ -68,19 +74,21 @@ def trace_to_input(
             slopes += torch.autograd.grad((activation * gradient).sum(), source)[0]
     shares = (slopes.float().numpy(force=True).reshape(detail.shape) * detail).sum(1, keepdims=True)
     heat = _blurred(shares, _MAP_BLUR)[:, 0]
-    if not is_signed:
-        return np.abs(heat)
+    if not is_checked:
+        return _with_peak_of_one(np.abs(heat).reshape(len(heat), -1)).reshape(heat.shape)
 
     def score(window: np.ndarray) -> np.ndarray:
         hidden = batch - batch.new_tensor(window[:, None] * detail).view_as(batch)
         run_tapped(model, hidden, [layer], lambda _, t: kept.append(t * gradient), stop_early=True)
         return kept.pop().movedim(layer.batch_axis, 0).flatten(1).sum(1).float().numpy(force=True)
 
-    return _with_peaks_checked(heat, score)
+    return _with_peaks_checked(heat, score, is_signed=is_signed)
 
 
-def _with_peaks_checked(heat: np.ndarray, score: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """Blur each of the strongest spots alone, and make it as high as the score that is then lost.
+def _with_peaks_checked(
+    heat: np.ndarray, score: Callable[[np.ndarray], np.ndarray], *, is_signed: bool
+) -> np.ndarray:
+    """Blur each of the strongest spots alone, and weigh it by how far the score then moves.
 
     A few steps through a deep network find the spots that matter, but often misjudge their order.
     """
@@ -91,11 +99,12 @@ def _with_peaks_checked(heat: np.ndarray, score: Callable[[np.ndarray], np.ndarr
     for _ in range(_N_CHECKED):
         peaks = places[(np.abs(flat) * unchecked).argmax(axis=1)]
         window = np.exp(-((cdist(peaks, places) / _CHECKED_RADIUS) ** 4))
-        lost = (whole - score(window.reshape(heat.shape))).clip(0)
+        lost = whole - score(window.reshape(heat.shape))
+        lost = (lost if is_signed else np.abs(lost)) - _ROUNDING * np.abs(whole)
         spot = np.abs(flat) * unchecked * window
-        checked += lost[:, None] * _with_peak_of_one(spot)
+        checked += np.sqrt(lost.clip(0) * spot.max(axis=1))[:, None] * _with_peak_of_one(spot)
         unchecked *= 1 - window
-    rest = _UNCHECKED_HEIGHT * _with_peak_of_one(flat.clip(0))
+    rest = _UNCHECKED_HEIGHT * _with_peak_of_one(flat.clip(0) if is_signed else np.abs(flat))
     return np.maximum(_with_peak_of_one(checked), rest).reshape(heat.shape)
 
 
