@@ -75,7 +75,8 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         deviations (2.7 for no gap at all); ``score_auc`` with its interval, which is how well the
         score tells those apart within labels, towards the class that it ``favours``; the balanced
         accuracy where it agrees and where it disagrees with the label; whether it was ``confirmed``
-        on the second half; and ``priority``, if it is also distinct and tied to errors.
+        on the second half; and ``priority``, if it is also distinct, tied to errors, and more
+        than a copy of the label or of the score.
     classes_ : ndarray of shape (n_classes,)
         The labels, in the order of the model's outputs.
 

@@ -21,8 +21,10 @@ FEWEST_IMAGES = 4 * MIN_UNITS
 _ALPHA = 0.05
 _GAUSSIAN_SEPARATION = 2.7  # of the two halves of one bell curve, in their standard deviations
 _DEPTH_PENALTY = 0.8
+_COMMON = 0.09  # the variance of a cue that a tenth of the images have
 _PEAK_BONUS = 1.1  # of two equal leads, the one from peaks knows where it lies
 _MOST_ALIKE, _SAME = 0.7, 0.8  # correlations within labels
+_REPEATS, _EQUALS = 0.9, 0.98  # shares of the images, or a correlation with the score
 _DISTINCT, _STRONG_AUC, _ACCURACY_GAP = 4.0, 0.7, 0.15
 
 
@@ -91,10 +93,10 @@ def find_leads(
     strengths = np.zeros((len(ids), len(leads)))
     for column, lead in enumerate(leads):
         strengths[:, column] = lead.strength(summaries[lead.layer])
-    rows = [
-        _describe(lead, strength, scored, checking, len(leads))
-        for lead, strength in zip(leads, strengths.T, strict=True)
-    ]
+    rows = []
+    for lead, strength in zip(leads, strengths.T, strict=True):
+        rows.append(_describe(lead, strength, scored, checking, len(leads)))
+        rows[-1]["priority"] &= not _only_repeats(lead, strength, scored, list(summaries))
     order = sorted(
         range(len(leads)), key=lambda i: (not rows[i]["priority"], not rows[i]["confirmed"])
     )
@@ -160,7 +162,9 @@ def _search(
     n_minor = (labels.residuals((every > 0).astype(float)) ** 2).sum(axis=0)
     # A blend of two cues follows the score better than either does, but is less distinct.
     apart = (separation(every, labels) / _GAUSSIAN_SEPARATION).clip(0.5, 4)
-    prior = np.array(favour) * apart * (n_minor >= 2)
+    # A few odd images stand far apart whatever the score does, so rarity takes that credit away.
+    commonness = (n_minor / len(every) / _COMMON).clip(0, 1)
+    prior = np.array(favour) * apart**commonness * (n_minor >= 2)
     chosen = _choose(labels.residuals(every), labels.residuals(margins), prior, n_cues)
     leads = [replace(candidates[i], column=column, sign=sign) for i, column, sign in chosen]
     for layer in own[:1] + [name for name in summaries if name not in own][-1:]:
@@ -243,6 +247,27 @@ def _describe(
         *(*accuracies, is_confirmed, bool(is_confirmed and is_harmful and apart >= _DISTINCT)),
     ]
     return dict(zip(CUE_COLUMNS, values, strict=True))
+
+
+def _only_repeats(lead: Lead, strength: np.ndarray, scored: Scored, layers: list[str]) -> bool:
+    """Say whether a lead may be no more than the label, or the model's own answer.
+
+    A strong cue also gives the answer, but shows before the network can tell the disease.
+    """
+    is_foreign = lead.layer.startswith(IN_ENCODER)
+    network = [name for name in layers if name.startswith(IN_ENCODER) == is_foreign]
+    is_late = network.index(lead.layer) >= len(network) / 2
+    sides = (strength > 0) == (lead.sign > 0)
+
+    def agreement(classes: np.ndarray) -> float:
+        is_class = classes == lead.column
+        return float(pd.Series(sides == is_class).groupby(is_class).mean().mean())
+
+    if agreement(scored.labels) >= (_REPEATS if is_late else _EQUALS):
+        return True
+    pair = Labels(scored.labels).residuals(np.c_[strength, scored.margins[:, lead.column]])
+    likeness = max(agreement(scored.margins.argmax(axis=1)), abs(_unit(pair).prod(axis=1).sum()))
+    return is_late and not is_foreign and likeness >= _REPEATS
 
 
 def _balanced_accuracy(scored: Scored, rows: np.ndarray) -> float:

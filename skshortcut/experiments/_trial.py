@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,6 +14,11 @@ import xxhash
 
 from skshortcut.exceptions import ShortcutWarning
 from skshortcut.experiments._job import Job, KeptJob, Result, Split, code_digest
+
+
+def columns_of(rows: Sequence[Mapping[str, Any]]) -> Result:
+    """Turn a trial's rows into the plain arrays that are stored."""
+    return {name: np.array(values.tolist()) for name, values in pd.DataFrame(rows).items()}
 
 
 class Run(NamedTuple):

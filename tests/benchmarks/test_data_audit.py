@@ -18,8 +18,8 @@ from skshortcut.injectors import AcquisitionInjector, SquareInjector
 
 def test_real_confounds(figures):
     cases = [
-        ("covid_vs_nih", "all", "source", "patient_id", "high"),
-        ("ham10000_melanoma", "all", "source", "lesion_id", "high"),
+        ("covid_vs_nih", "train", "source", "patient_id", "high"),
+        ("ham10000_melanoma", "train", "source", "lesion_id", "high"),
         ("waterbirds", "train", "place", None, "high"),
         ("waterbirds", "val", "place", None, "low"),
     ]
@@ -36,7 +36,7 @@ def test_real_confounds(figures):
 
 def test_a_random_column(figures):
     data, rng = (
-        load_npz(data_file("ham10000_melanoma.npz"), "all", group="lesion_id"),
+        load_npz(data_file("ham10000_melanoma.npz"), "train", group="lesion_id"),
         np.random.default_rng(0),
     )
     lesion = pd.factorize(data.groups)[0]

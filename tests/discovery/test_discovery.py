@@ -99,6 +99,42 @@ def test_a_sound_model_has_leads_and_none_has_priority(rng):
     assert cues["confirmed"].any() and not cues["priority"].any()
 
 
+def leads_of(layers, score, y):
+    scored = _leads.Scored(np.c_[-score, score], y, (score > 0) == y, None, np.arange(2))
+    summaries = {name: values[:, None].astype("f4") for name, values in layers.items()}
+    return _leads.find_leads(summaries, scored, np.arange(len(y), dtype="u8"), seed=0, n_cues=3)
+
+
+@pytest.mark.parametrize(
+    ("layer", "errors", "has_priority"),
+    [
+        ("early", 0.2, True),
+        ("late", 0.2, False),
+        ("encoder: late", 0.2, True),
+        ("encoder: late", 0.06, False),
+    ],
+)
+def test_a_copy_of_the_answer_or_of_the_label_has_no_priority(rng, layer, errors, has_priority):
+    y = np.arange(1000) % 2
+    answer = y ^ (rng.random(1000) < errors)
+    names = ("early", "late", "encoder: early", "encoder: late")
+    layers = {name: rng.normal(size=(1000, 4)) for name in names}
+    layers[layer][:, 0] += 10 * answer
+    first = leads_of(layers, 4 * answer - 2 + rng.normal(0, 0.3, 1000), y).table.iloc[0]
+    assert (first["layer"], first["confirmed"], first["priority"]) == (layer, True, has_priority)
+
+
+@pytest.mark.parametrize("is_rare_used", [False, True])
+def test_rare_oddities_give_way_to_a_common_cue_unless_the_score_follows_them(rng, is_rare_used):
+    y, features = np.arange(2000) % 2, rng.normal(size=(2000, 12))
+    rare, common = rng.random(2000) < 0.02, rng.random(2000) < 0.5
+    features[:, :2] += np.c_[30 * rare, 4 * common]
+    score = 2 * y - 1.5 + rng.normal(size=2000) + 0.7 * common + 1.5 * rare
+    found = leads_of({"only": features}, score + 4 * is_rare_used * rare, y)
+    truth = rare if is_rare_used else common
+    assert abs(roc_auc_score(truth, found.strengths[:, 0]) - 0.5) > 0.45
+
+
 def test_leads_are_confirmed_on_other_patients(rng):
     """Wide noise lets the first half fit the score; the second half must not agree."""
     patient = np.arange(800) // 8

@@ -1,12 +1,14 @@
 """How well the finder's leads recover cues that it was not told of."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
+from sklearn.base import clone
 
 from skshortcut._stats import auc
 from skshortcut.datasets import select
@@ -14,16 +16,20 @@ from skshortcut.discovery import ShortcutFinder
 from skshortcut.experiments._experiment import Benchmark, Claim, Report, Scale, where
 from skshortcut.experiments._job import Job, Result, Split
 from skshortcut.experiments._standins import load, resized
-from skshortcut.experiments._trial import Run, Trial
+from skshortcut.experiments._trial import Run, Trial, columns_of
 from skshortcut.experiments.benchmarks._domino import Domino
 from skshortcut.experiments.benchmarks._known_truth import datasets_at
 from skshortcut.experiments.benchmarks._models import (
+    encoder_for,
     held_out,
     last_features,
     linear_head_job,
     planted_job,
     with_attribute,
 )
+from skshortcut.experiments.benchmarks._peaks import peak_jobs, peak_table, peak_trials
+from skshortcut.experiments.benchmarks._teaching import teaching_table, teaching_trial
+from skshortcut.experiments.benchmarks._traps import ARTEFACTS, lesions, trap_rows
 
 _PLANTED = [
     ("mark",),
@@ -35,6 +41,7 @@ _PLANTED = [
 ]
 _TIE, _N_LEADS, _TOP = 0.9, 5, 10
 _UNTIED, _TIED = "waterbirds: place, from untied images", "waterbirds: place, from tied images"
+_HELPED = "finder, with an encoder"
 _TUNED_ON = ("fashion_mnist", "svhn", "ham10000_melanoma")
 
 
@@ -72,14 +79,23 @@ def _real_cases(scale: Scale) -> Iterator[tuple[str, str, Split, Split, Split]]:
     yield "nih_multilabel", "nih_multilabel: drain", train, train, Split(X, y, drains[:, None])
 
 
+def _trap_cases(scale: Scale) -> Iterator[tuple[str, str, Split, Split, Split]]:
+    """Likewise, for draws of a trap set from the images that are then searched."""
+    for artefact, draw in product(ARTEFACTS, scale.grid(range(3))):
+        pool, test = (replace(s, cue=np.c_[s.cue]) for s in lesions(scale, artefact))
+        train = pool.take(trap_rows(lesions(scale, artefact)[0], draw))
+        yield f"{artefact} trap {draw}", f"isic_artefacts: {artefact}", train, pool, test
+
+
 def _jobs(scale: Scale) -> list[Job]:
     jobs = []
     for dataset in datasets_at(scale):
         cases = product(_PLANTED, scale.grid(range(2, 5), range(2, 7)))  # 0 and 1 were tuned on
         jobs += [planted_job(scale, dataset, cues, _TIE, seed) for cues, seed in cases]
         jobs += [planted_job(scale, dataset, (), _TIE, s) for s in scale.grid(range(5), range(20))]
-    trained_on = {model: train for model, _, train, _, _ in _real_cases(scale)}
-    return jobs + [linear_head_job(scale, model, train) for model, train in trained_on.items()]
+    trained_on = {case[0]: case[2] for case in (*_real_cases(scale), *_trap_cases(scale))}
+    jobs += [linear_head_job(scale, model, train) for model, train in trained_on.items()]
+    return jobs + peak_jobs(scale)
 
 
 def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
@@ -105,7 +121,11 @@ def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
             "seeds": "0" if scale.preset == "smoke" else "0 1 2",
         }
         trials.append(Trial(about, search, {"run": run, "searched": searched, "judged": judged}))
-    return trials
+    for draw, (model, case, _, searched, judged) in enumerate(_trap_cases(scale)):
+        (run,) = where(runs, dataset=model)
+        about = {"dataset": model, "case": case, "seeds": str(draw), "encoder": True}
+        trials.append(Trial(about, search, {"run": run, "searched": searched, "judged": judged}))
+    return [*trials, teaching_trial(scale, run), *peak_trials(scale, runs)]
 
 
 def recovery(
@@ -149,6 +169,9 @@ def search(tags: Mapping[str, Any], run: Run, searched: Split, judged: Split) ->
             "score": scores[1],
             "domino": domino.transform(features[1]),
         }
+        if tags.get("encoder"):
+            helped = clone(finder).set_params(encoder=encoder_for(run)).fit(searched.X, searched.y)
+            leads[_HELPED] = helped.transform(judged.X).to_numpy()
         flags = {
             "seed": seed,
             "any_priority": finder.cues_["priority"].any(),
@@ -163,10 +186,13 @@ def search(tags: Mapping[str, Any], run: Run, searched: Split, judged: Split) ->
                 > 0.5
             )
             rows.append(flags | {"method": method} | recovery(found, cue, y, usual))
-    return {name: np.array(values.tolist()) for name, values in pd.DataFrame(rows).items()}
+    return columns_of(rows)
 
 
 def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
+    teaching, of_teaching = teaching_table(rows[rows["part"] == "teaching"])
+    peaks, of_peaks = peak_table(rows[rows["part"] == "peaks"])
+    rows = rows[rows["part"].isna()].astype({"any_confirmed": bool, "any_priority": bool})
     rows = rows.assign(half=np.where(rows["dataset"].isin(_TUNED_ON), "tuning", "reporting"))
     is_sound, measures = rows["case"] == "sound", ["auc", "precision_at_10", "auc_of_first"]
     # Of two cues, the one that is recovered worse.
@@ -196,7 +222,16 @@ def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
         claim("A planted cue is found", names[:3], 0.95),
         claim("The weaker of two planted cues is found", names[3:], 0.85),
     ]
-    return Report(table.reset_index(), claims, more_tables={"alarms": alarms.reset_index()})
+    for artefact in ARTEFACTS:
+        lead, score = table["auc"].loc["reporting", f"isic_artefacts: {artefact}"][
+            [_HELPED, "score"]
+        ]
+        text = f"A trap set's {artefact} is found, at an AUC of 0.85 and above the score's"
+        claims.append(
+            Claim(text, f"{lead:.3f} against {score:.3f}", bool(lead >= max(0.85, score)))
+        )
+    more = {"alarms": alarms.reset_index(), "teaching": teaching, "peaks": peaks}
+    return Report(table.reset_index(), claims + of_teaching + of_peaks, more_tables=more)
 
 
 EXPERIMENTS = {"discovery": Benchmark(_jobs, _trials, _report)}

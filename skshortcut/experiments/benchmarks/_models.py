@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skshortcut.datasets import select
+from skshortcut.discovery._encoder import DEFAULT_ENCODER
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Job, KeptJob, Result, Split
 from skshortcut.experiments._trial import Run
@@ -108,3 +109,8 @@ def scorer(run: Run) -> Callable[[Any], np.ndarray]:
         return torch.cat(outputs).diff(dim=1)[:, 0].numpy()
 
     return score
+
+
+def encoder_for(run: Run) -> Any:
+    """Choose the second pair of eyes. A smoke run downloads nothing."""
+    return DEFAULT_ENCODER if run.job.pretrained else run.model()[0]

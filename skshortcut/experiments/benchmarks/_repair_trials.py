@@ -14,12 +14,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skshortcut.discovery import CueDetector
-from skshortcut.discovery._encoder import DEFAULT_ENCODER
 from skshortcut.experiments._job import Result, Split
-from skshortcut.experiments._trial import Run
+from skshortcut.experiments._trial import Run, columns_of
 from skshortcut.experiments.benchmarks._dfr import dfr_scores
 from skshortcut.experiments.benchmarks._looks import LOOKS
-from skshortcut.experiments.benchmarks._models import last_features
+from skshortcut.experiments.benchmarks._models import encoder_for, last_features
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import open_images
 from skshortcut.repair import ShortcutRepair
@@ -49,7 +48,7 @@ def _judge(scores: Mapping[str, np.ndarray], judged: Split, **about: Any) -> Res
             }
             | about
         )
-    return {name: np.array(values.tolist()) for name, values in pd.DataFrame(rows).items()}
+    return columns_of(rows)
 
 
 @torch.no_grad()
@@ -108,8 +107,7 @@ def repair_head(
     seconds = time.process_time() - start
     models = {"unchanged": model, **auto.candidates_, "auto": auto.model_}
     if tags["taught"]:
-        eyes = DEFAULT_ENCODER if run.job.pretrained else encoder  # a smoke run downloads nothing
-        detector = CueDetector(eyes, random_state=seed, verbose=False)
+        detector = CueDetector(encoder_for(run), random_state=seed, verbose=False)
         if detector.fit(given.X, given.cue).has_skill_:
             models[POINTED] = repaired("edit", detector, prevalence=0.5).model_
     scores = {name: own[1:].decision_function(queries) for name, own in models.items()}
