@@ -1,42 +1,9 @@
 """Find out whether, where and when a torch image classifier takes a shortcut."""
 
-from skshortcut.audit import DatasetAudit, MultiLabelAudit, ShortcutAudit, compare_audits
-from skshortcut.depth import (
-    DepthMonitor,
-    PredictionDepth,
-    ShortcutLocalizer,
-    ShortcutTracer,
-    probe_accuracy,
-)
-from skshortcut.discovery import CueDetector, ShortcutFinder
-from skshortcut.explain import ProbeGradCAM
-from skshortcut.features import LayerFeatureExtractor, LayerFeatures
-from skshortcut.interventions import CueTransfer
-from skshortcut.probes import AttributeProbe, UsableInformation, compare_difficulty
-from skshortcut.repair import ShortcutRepair
-from skshortcut.training import TorchClassifier
+import lazy_loader
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "AttributeProbe",
-    "CueDetector",
-    "CueTransfer",
-    "DatasetAudit",
-    "DepthMonitor",
-    "LayerFeatureExtractor",
-    "LayerFeatures",
-    "MultiLabelAudit",
-    "PredictionDepth",
-    "ProbeGradCAM",
-    "ShortcutAudit",
-    "ShortcutFinder",
-    "ShortcutLocalizer",
-    "ShortcutRepair",
-    "ShortcutTracer",
-    "TorchClassifier",
-    "UsableInformation",
-    "compare_audits",
-    "compare_difficulty",
-    "probe_accuracy",
-]
+# Names are imported when first used, since an audit of saved scores needs no torch.
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [name for name in _names if not name.isalpha() or name[0].isupper()]  # no packages

@@ -14,14 +14,13 @@ from skshortcut._runtime._meaning import Classes
 from skshortcut._runtime._opaque import OpaqueModel, as_opaque
 from skshortcut._runtime._outputs import Output
 from skshortcut._runtime._published import is_as_published, published_preprocess
-from skshortcut._runtime._scale import SCALES
+from skshortcut._runtime._settings import SETTINGS, stated_settings
 from skshortcut._runtime._sklearn import SklearnModel
-from skshortcut._utils.validation import check_choice, without_tensors
+from skshortcut._utils.validation import check_choice
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
 
 Preprocessing = Callable[[torch.Tensor], torch.Tensor] | str | None
-_SETTINGS = ("preprocess", "channel_axis", "output", "scale", "classes", "pos_label")
 _NO_LIMITS = BatchLimits()
 
 
@@ -106,7 +105,7 @@ def describe(
         found = replace(found, wrapper=module.estimator)
     if inner is not None:
         # One of our classifiers brings the settings that it was fitted with.
-        unset = {name: getattr(inner, name) for name in _SETTINGS if settings[name] is None}
+        unset = {name: getattr(inner, name) for name in SETTINGS if settings[name] is None}
         found = replace(found, **unset, for_raw=inner.for_raw if "preprocess" in unset else None)
     images = found.open(X, may_vary=may_vary)
     if isinstance(found.preprocess, str):
@@ -120,13 +119,6 @@ def describe(
             found = replace(found, preprocess=_published(module, is_unchanged))
         return replace(found, for_raw=images.is_raw, is_input_known=images.is_raw), images
     return replace(found, is_input_known=True), images
-
-
-def stated_settings(estimator: Any) -> dict[str, Any]:
-    """Return those of an estimator's parameters that describe its model."""
-    settings = {name: without_tensors(getattr(estimator, name, None)) for name in _SETTINGS}
-    check_choice("scale", settings["scale"], (None, *SCALES))
-    return settings
 
 
 def _published(module: nn.Module, is_unchanged: bool = True) -> Any:

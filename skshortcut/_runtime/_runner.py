@@ -25,6 +25,7 @@ from skshortcut._runtime._outputs import class_scores
 from skshortcut._runtime._pace import with_weights_in
 from skshortcut._runtime._probing import input_spread, stirred_outputs
 from skshortcut._runtime._scale import scale_of
+from skshortcut._runtime._settings import MOST_SPREAD
 from skshortcut._runtime._taps import run_tapped
 from skshortcut._utils.devices import DeviceLike, autocast, resolve_device
 from skshortcut._utils.progress import Verbose, progress
@@ -38,7 +39,6 @@ from skshortcut.neighbors._request import spans
 
 # Is shown a layer's tensor for some rows, and must be done with it when it returns.
 Listener = Callable[[Any, torch.Tensor, slice], None]
-MOST_SPREAD = 2  # times that of training, or its inverse
 _FEWEST_FOR_A_SPREAD, _ENOUGH_FOR_A_SPREAD = 8, 32  # images
 
 

@@ -234,3 +234,8 @@ def _refuse_doubtful_text(found: Attribute, plain: pd.Series, name: str) -> None
             "unit or, if they are names, mark the column as dtype='category'.",
             "dtype",
         )
+
+
+def median_cut(column: pd.Series) -> float:
+    """Return the median or, if no value is above that, the next value down."""
+    return min(column.median(), column[column < column.max()].max())

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from numbers import Integral
 
 import numpy as np
-import torch
 from sklearn.utils import check_random_state
 
 RandomStateLike = int | np.random.RandomState | None
@@ -37,6 +36,8 @@ def private_randomness(seed: int | None = None) -> Iterator[None]:
     Users' models, datasets and transforms draw from these global generators, so they cannot be
     handed a private one.
     """
+    import torch
+
     numpy_state = np.random.get_state()  # noqa: NPY002
     python_state = random.getstate()
     gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-import torch
 from threadpoolctl import ThreadpoolController
 
 _MOST_THREADS = 8  # each holds its own matrices
@@ -45,6 +44,8 @@ def thread_map() -> Iterator[Callable[[Callable[..., Any], Iterable[Any]], Itera
 
     numpy and scipy each have threads of their own, which wait on each other over small matrices.
     """
+    import torch
+
     with serial_blas():
         pool = ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_THREADS))
         try:

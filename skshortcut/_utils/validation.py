@@ -1,6 +1,7 @@
 """Checks of parameters, labels and groups, with errors that say what is allowed."""
 
 import importlib
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from itertools import combinations
 from numbers import Integral, Real
@@ -9,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.utils.multiclass import type_of_target
 
 from skshortcut.exceptions import InputError
@@ -47,11 +47,16 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
     return ", ".join(shown[:most]) + more
 
 
+def is_tensor(value: Any) -> bool:
+    """Ask without importing torch: nothing can be a tensor before that."""
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
 def without_tensors(value: Any) -> Any:
     """Turn a tensor, or each in a list, into an array or, if it has no axes, a Python number."""
-    if isinstance(value, torch.Tensor):
-        value = (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
-    if isinstance(value, list | tuple) and any(isinstance(item, torch.Tensor) for item in value):
+    if is_tensor(value):
+        value = (value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy(force=True)
+    if isinstance(value, list | tuple) and any(map(is_tensor, value)):
         return list(map(without_tensors, value))
     return value.item() if isinstance(value, np.ndarray | np.generic) and not value.ndim else value
 

@@ -1,8 +1,10 @@
 """``ShortcutAudit``: what one model's score moves with."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
@@ -10,15 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.files import write_text
 from skshortcut._utils.validation import check_number, class_codes
-from skshortcut.audit._base import BaseAudit, Source
+from skshortcut.audit._base import BaseAudit
 from skshortcut.audit._estimate import estimate
 from skshortcut.audit._observations import Cases, Task
 from skshortcut.audit._result import Result
 from skshortcut.audit._review import review_list
+from skshortcut.audit._scores import SavedScores
 from skshortcut.audit._summary import exhibits, summarise
 from skshortcut.reports._narration import narrate
 from skshortcut.reports._page import report
 from skshortcut.reports._wording import Wording
+
+if TYPE_CHECKING:
+    from skshortcut.audit._recording import Recording
 
 
 def _part(name: str) -> Any:
@@ -169,7 +175,7 @@ class ShortcutAudit(BaseAudit):
         check_is_fitted(self)
         return self._results[""]
 
-    def _tasks(self, source: Source, y: Any, cases: Cases) -> dict[str, Task]:
+    def _tasks(self, source: Recording | SavedScores, y: Any, cases: Cases) -> dict[str, Task]:
         classes = source.read_classes(labels := source.labels(y))
         ordered = classes.labels[classes.positive_last]
         cases = replace(cases, classes=ordered, codes=class_codes(labels, ordered))

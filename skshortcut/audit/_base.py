@@ -1,17 +1,18 @@
 """The parameters that every audit has, and the one way from a source to its results."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._runtime import Meaning, Output, Preprocessing
+from skshortcut._runtime import Meaning
 from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.devices import DeviceLike
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.files import write_csv, write_json
 from skshortcut._utils.progress import Verbose
@@ -25,18 +26,20 @@ from skshortcut.audit._checks import check_performance, find_overlap, problems_o
 from skshortcut.audit._effects import Rules
 from skshortcut.audit._inputs import read_cases
 from skshortcut.audit._observations import Cases, Observations, Task
-from skshortcut.audit._recording import Recording
 from skshortcut.audit._result import Result
 from skshortcut.audit._scores import SavedScores
 from skshortcut.audit._verdicts import VERDICTS
 from skshortcut.exceptions import Code, InputError, Problem, ResultWarning
-from skshortcut.features._selection import LayerSpec
-from skshortcut.injectors import BaseInjector
 from skshortcut.reports._page import render
 from skshortcut.reports._problems import describe_problem
 from skshortcut.reports._wording import Wording
 
-Source = Recording | SavedScores
+if TYPE_CHECKING:
+    from skshortcut._runtime import Output, Preprocessing
+    from skshortcut._utils.devices import DeviceLike
+    from skshortcut.audit._recording import Recording
+    from skshortcut.features._selection import LayerSpec
+    from skshortcut.injectors import BaseInjector
 
 
 class BaseAudit(SharingEstimator):
@@ -125,6 +128,8 @@ class BaseAudit(SharingEstimator):
         X_train, groups_train : default=None
             The model's training images and patients, so that any that are also here are left out.
         """
+        from skshortcut.audit._recording import Recording
+
         self.__dict__.pop("_results", None)  # a failed fit must not look fitted
         return self._run(
             Recording(self, X, masks, X_train), y, attributes, groups, covariates, groups_train
@@ -185,7 +190,7 @@ class BaseAudit(SharingEstimator):
 
     def _run(
         self,
-        source: Source,
+        source: Recording | SavedScores,
         y: Any,
         attributes: Any,
         groups: Any,
@@ -217,7 +222,11 @@ class BaseAudit(SharingEstimator):
         return self
 
     def _observe(
-        self, source: Source, tasks: dict[str, Task], cases: Cases, groups_train: Any
+        self,
+        source: Recording | SavedScores,
+        tasks: dict[str, Task],
+        cases: Cases,
+        groups_train: Any,
     ) -> dict[str, Observations]:
         """Leave out what was in training, and decide once what the outputs mean."""
         is_used, overlap = find_overlap(
@@ -242,7 +251,7 @@ class BaseAudit(SharingEstimator):
             found[name] = seen
         return found
 
-    def _tasks(self, source: Source, y: Any, cases: Cases) -> dict[str, Task]:
+    def _tasks(self, source: Recording | SavedScores, y: Any, cases: Cases) -> dict[str, Task]:
         raise NotImplementedError
 
     def _keep(self, results: dict[str, Result], identifiers: pd.DataFrame) -> None:

@@ -7,13 +7,13 @@ import pandas as pd
 from scipy import special
 
 from skshortcut._stats import cramers_v
+from skshortcut._utils.attributes import median_cut
 from skshortcut._utils.progress import Verbose
 from skshortcut.audit._associations import Association, Associations
 from skshortcut.audit._explained import Explained, explain
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._pairs import Pair
 from skshortcut.audit._shifts import Shift, measure_shift
-from skshortcut.probes._attribute import decode, median_cut
 
 # Shares of alpha. They are fixed, so an attribute's verdict is the same with or without images.
 _ATTRIBUTES, _EDITS, _PROPERTIES = 0.5, 0.25, 0.25
@@ -122,6 +122,8 @@ def _decode(
 ) -> dict[str, pd.DataFrame]:
     if seen.layers is None or seen.layers.summaries is None:
         return {}
+    from skshortcut.probes._attribute import decode
+
     rows = seen.layers.rows
     # Quantities are halved, since a linear decoder cannot tell a middle band from both ends.
     cues = {

@@ -1,9 +1,11 @@
 """``MultiLabelAudit``: an audit of each of a model's findings, from one pass."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,16 +17,20 @@ from skshortcut._utils.files import plain, write_text
 from skshortcut._utils.names import match_columns
 from skshortcut._utils.validation import listing
 from skshortcut.audit._audit import ShortcutAudit
-from skshortcut.audit._base import BaseAudit, Source
+from skshortcut.audit._base import BaseAudit
 from skshortcut.audit._decision import of_several
 from skshortcut.audit._observations import Cases, Task
 from skshortcut.audit._result import Result
+from skshortcut.audit._scores import SavedScores
 from skshortcut.audit._summary import provenance, records, shown_settings
 from skshortcut.exceptions import Code, InputError, Problem, ResultWarning
 from skshortcut.reports._grid import narrate_findings
 from skshortcut.reports._page import render
 from skshortcut.reports._problems import describe_problem
 from skshortcut.reports._wording import Wording
+
+if TYPE_CHECKING:
+    from skshortcut.audit._recording import Recording
 
 _UNKNOWN = -1
 
@@ -104,7 +110,7 @@ class MultiLabelAudit(BaseAudit):
             for name in self._labels
         )
 
-    def _tasks(self, source: Source, y: Any, cases: Cases) -> dict[str, Task]:
+    def _tasks(self, source: Recording | SavedScores, y: Any, cases: Cases) -> dict[str, Task]:
         if self.pos_label not in (None, 1):
             raise InputError(
                 "pos_label is for classes. A finding is present where it is 1.", "pos_label"
@@ -132,7 +138,7 @@ class MultiLabelAudit(BaseAudit):
             if (labels[name] != _UNKNOWN).any()
         }
 
-    def _columns(self, source: Source, findings: list[str]) -> list[int]:
+    def _columns(self, source: Recording | SavedScores, findings: list[str]) -> list[int]:
         """Find each finding's output: by its name, by ``classes``, or else by position."""
         are_named = findings != list(map(str, range(len(findings))))
         names = source.names if self.classes is None or self.model is None else None

@@ -1,21 +1,26 @@
 """What an audit rests on, as plain data. Everything after this runs without a model."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from skshortcut._runtime import Classes, Meaning, Runner, SklearnModel
+from skshortcut._runtime import Classes, Meaning
 from skshortcut._stats import Interval, join_copies
 from skshortcut._utils.attributes import Attribute
-from skshortcut.depth._flips import Trace
 from skshortcut.discovery._leads import Leads
-from skshortcut.discovery._maps import Gallery
 from skshortcut.exceptions import Problem
-from skshortcut.features import LayerFeatures
-from skshortcut.interventions._edits import Design
+
+if TYPE_CHECKING:
+    from skshortcut._runtime import Runner
+    from skshortcut.depth._flips import Trace
+    from skshortcut.discovery._maps import Gallery
+    from skshortcut.features import LayerFeatures
+    from skshortcut.interventions._edits import Design
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Cases:
     def is_binary(self) -> bool:
         return len(self.classes) == 2
 
-    def take(self, rows: np.ndarray) -> "Cases":
+    def take(self, rows: np.ndarray) -> Cases:
         """Keep some of the images."""
         return Cases(
             self.classes,
@@ -71,10 +76,12 @@ class Subject:
     preprocess: Any = None
 
     @classmethod
-    def of(cls, runner: Runner) -> "Subject":
+    def of(cls, runner: Runner) -> Subject:
         """Describe a model that has been started."""
         module, preprocess = runner.module, runner.description.preprocess
         if runner.description.has_layers:
+            from skshortcut._runtime import SklearnModel
+
             method = getattr(runner.description.wrapper, "method_", "unchanged")
             if isinstance(module, SklearnModel):
                 module = module.steps[-1]
@@ -211,7 +218,7 @@ class Observations:
         column = 1 if self.cases.is_binary else self.cases.codes[rows]
         return margins[..., np.arange(len(rows)), column]
 
-    def take(self, rows: np.ndarray) -> "Observations":
+    def take(self, rows: np.ndarray) -> Observations:
         """Keep the outputs of some of the task's rows."""
         own = np.searchsorted(self.rows, rows)
         ids, properties = None if self.ids is None else self.ids[own], self.properties.iloc[own]

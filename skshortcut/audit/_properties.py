@@ -1,11 +1,15 @@
 """Properties of an image that a site or a device may leave on it."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skshortcut.images._source import Batch
 from skshortcut.interventions._regions import borders, corners
+
+if TYPE_CHECKING:
+    from skshortcut.images._source import Batch
 
 PROPERTIES = ["brightness", "contrast", "border", "corner marks", "size", "sharpness", "colour"]
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from skshortcut._runtime import Classes
 from skshortcut._stats import in_turns
 from skshortcut._utils.progress import progress
 from skshortcut._utils.validation import require_labels
 from skshortcut.audit._checks import problems_of_input
-from skshortcut.audit._inputs import plan_edits
+from skshortcut.audit._inputs import named_injectors
 from skshortcut.audit._layers import look_inside
 from skshortcut.audit._observations import Edited, Observations, Subject, Task
 from skshortcut.audit._properties import PROPERTIES
@@ -21,10 +22,10 @@ from skshortcut.audit._shifts import is_settled
 from skshortcut.audit._transfers import Budget, transfer_looks
 from skshortcut.exceptions import InputError, Problem
 from skshortcut.features._reader import ModelReader
-from skshortcut.images import ImageFiles, open_images
+from skshortcut.images import ImageFiles, Images, open_images
 from skshortcut.images._opening import check_feature_count
 from skshortcut.images._pixels import hash_rows
-from skshortcut.interventions._edits import Edit
+from skshortcut.interventions._edits import Edit, mask_border, mask_corners, mask_outside, plant
 from skshortcut.interventions._sample import can_be_edited
 from skshortcut.interventions._scoring import choose_donors, score_edited
 
@@ -62,7 +63,7 @@ class Recording:
         if len(tasks) > 1:
             self.findings = np.column_stack([task.cases.codes == 1 for task in tasks]).astype(float)
         labels = tasks[0].cases.labels if self.with_depth else self.strata.clip(max=1)
-        self.edits = plan_edits(self.images, labels, self.masks, self.audit.injectors)
+        self.edits = _plan_edits(self.images, labels, self.masks, self.audit.injectors)
         self.training_ids = self._ids_in_any_colour(self.X_train)
         is_whole = self.n_images <= self.audit.max_images
         self.kept = read_images(
@@ -148,6 +149,24 @@ class Recording:
                 ids += [batch.ids, hash_rows([*grey, *(p.repeat(3, axis=0) for p in grey)])]
                 bar.update(len(batch.pixels))
         return np.concatenate(ids)
+
+
+def _plan_edits(images: Images, labels: np.ndarray, masks: Any, injectors: Any) -> dict[str, Edit]:
+    """Return the edits to try, by the name of their cue."""
+    first = images.first().pixels[0]
+    edits = {}
+    if first.ndim >= 3 and min(first.shape[-2:]) >= 3:
+        edits = {"border (masked)": mask_border(), "corners (masked)": mask_corners()}
+    if masks is not None:
+        is_volume = first.ndim == 4 and np.ndim(masks) == 4
+        opened = open_images(np.asarray(masks)[:, None] if is_volume else masks)
+        if len(opened) != len(images):
+            raise ValueError(f"There are {len(opened)} masks for {len(images)} images.")
+        edits["outside the anatomy (masked)"] = mask_outside(opened)
+    for name, injector in named_injectors(injectors).items():
+        fitted = clone(injector).set_params(channel_axis=1).fit(images, labels)
+        edits[f"{name} (planted)"] = plant(fitted)
+    return edits
 
 
 def _strata(tasks: Sequence[Task]) -> np.ndarray:

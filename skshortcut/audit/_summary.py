@@ -8,19 +8,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy import special
 
-from skshortcut._runtime import Published
 from skshortcut._stats import depth_counts
 from skshortcut._utils.files import plain
 from skshortcut.audit._inputs import named_injectors
 from skshortcut.audit._result import Result
-from skshortcut.images import Preprocess
 from skshortcut.reports._figures import Exhibits
 from skshortcut.reports._wording import presences_among
 
 FORMAT_VERSION = 2
+_SAFE_TO_SHOW = (  # any other object's repr may hold a path
+    "skshortcut.images._preprocess.Preprocess",
+    "skshortcut._runtime._published.Published",
+    "torch.device",
+)
 
 
 def provenance() -> dict[str, Any]:
@@ -49,7 +51,7 @@ def shown_settings(result: Result, parameters: dict[str, Any]) -> dict[str, Any]
     }
     shown["injectors"] = list(named_injectors(parameters["injectors"])) or None
     for name, value in shown.items():
-        if type(value) in (Preprocess, Published, torch.device):
+        if f"{type(value).__module__}.{type(value).__name__}" in _SAFE_TO_SHOW:
             shown[name] = repr(value)
         elif isinstance(value, pd.Series | pd.Index):
             shown[name] = value.to_dict() if isinstance(value, pd.Series) else value.tolist()

@@ -16,10 +16,11 @@ from skshortcut.features._reader import ModelReader
 from skshortcut.images import Images
 from skshortcut.images._shrinking import thumbnail
 from skshortcut.interventions._edits import Edit, Pictures
-from skshortcut.interventions._judging import FEWEST_IN_A_CELL, Judged, cross_fit
+from skshortcut.interventions._judging import Judged, cross_fit
 from skshortcut.interventions._moved import MovedImages
 from skshortcut.interventions._sample import Sample, label_columns
 from skshortcut.interventions._scoring import score_edited
+from skshortcut.interventions._terms import FEWEST_IN_A_CELL
 
 _MOST_LEARNED, _FIRST_EDITED, _MOST_TRACED, _PASSES = 800, 64, 150, 2
 _MOST_LOOKS, _FEWEST_OF_A_LOOK, _N_EXAMPLES = 6, 40, 3

@@ -1,7 +1,10 @@
 """What ``teach`` keeps between its runs: a person's answers, and the images' descriptions."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,9 +13,10 @@ from skshortcut._utils.archives import read_npz
 from skshortcut._utils.validation import listing
 from skshortcut.cli._join import IMAGE_KEY
 from skshortcut.datasets._table import read_table
-from skshortcut.discovery._detector import Descriptions
-from skshortcut.discovery._vocabulary import Vocabulary
 from skshortcut.exceptions import InputError
+
+if TYPE_CHECKING:
+    from skshortcut.discovery._detector import Descriptions
 
 VERSION = 1
 CODES = {"yes": 1, "no": 0, "skip": -1}
@@ -49,4 +53,7 @@ def read_descriptions(path: Path, encoder: str) -> Descriptions | None:
     arrays = read_npz(path)[1] if path.is_file() else {}
     if (arrays.get("version"), arrays.get("encoder")) != (VERSION, encoder):
         return None
+    from skshortcut.discovery._detector import Descriptions
+    from skshortcut.discovery._vocabulary import Vocabulary
+
     return Descriptions(Vocabulary.from_arrays(arrays), arrays["ids"], arrays["rows"])

@@ -3,7 +3,6 @@
 import argparse
 
 from skshortcut._utils.files import write_csv
-from skshortcut.audit import DatasetAudit
 from skshortcut.cli._auditing import EXIT_CODES
 from skshortcut.cli._flags import add_report_flags, add_table_flags
 from skshortcut.cli._output import Output, report_names
@@ -25,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from skshortcut.audit import DatasetAudit
+
     output = Output(arguments, "report.html", "report.json", "copies.csv")
     data, named = read_data(arguments, needs_images=False), attribute_names(arguments)
     names = report_names(arguments, data.y, named)

@@ -1,22 +1,26 @@
 """From flags and a table to a fitted audit."""
 
+from __future__ import annotations
+
 import argparse
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from sklearn.utils import Bunch
 
 from skshortcut.audit import MultiLabelAudit, ShortcutAudit
-from skshortcut.audit._recording import Recording
 from skshortcut.audit._scores import SavedScores
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._model import meaning_options, running_options
 from skshortcut.cli._table import attribute_names, columns_of
 from skshortcut.exceptions import Code, Problem, ResultWarning
 from skshortcut.reports._wording import name_scores
+
+if TYPE_CHECKING:
+    from skshortcut.audit._recording import Recording
 
 EXIT_CODES = {"clear": 0, "flagged": 3, "no_verdict": 4, "open": 5}
 
@@ -63,6 +67,8 @@ def fitted_audit(
         file = arguments.join if model.columns[0] in data.joined else arguments.table
         name = name_scores(source.names, file.name)
     else:
+        from skshortcut.audit._recording import Recording
+
         audit = kind(model, **params, **running_options(arguments))
         source = Recording(audit, data.X, data.get("masks"), train and train.X)
         file = checkpoint or arguments.checkpoint

@@ -8,7 +8,6 @@ from sklearn.utils import Bunch
 
 from skshortcut.cli._output import Output
 from skshortcut.displays import CueDisplay, DivergenceDisplay
-from skshortcut.experiments import run_demo
 
 
 def _figure_path(text: str) -> Path:
@@ -32,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from skshortcut.experiments import run_demo
+
     out = arguments.out
     pages = {"Report": f"{out.stem}-report.html", "Repair": f"{out.stem}-repair.html"}
     output = Output(

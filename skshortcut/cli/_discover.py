@@ -14,8 +14,7 @@ from skshortcut.cli._join import IMAGE_KEY, image_keys
 from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, columns_of, read_data
-from skshortcut.discovery import ShortcutFinder
-from skshortcut.discovery._encoder import DEFAULT_ENCODER
+from skshortcut.discovery._downloads import DEFAULT_ENCODER
 from skshortcut.reports._page import leads_page
 from skshortcut.reports._wording import Wording
 
@@ -31,6 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from skshortcut.discovery import ShortcutFinder
+
     output = Output(arguments, "report.html", "leads.csv", "cues.csv")
     options, model = running_options(arguments), read_model(arguments)
     data, named = read_data(arguments), attribute_names(arguments)

@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut._utils.devices import resolve_device
 from skshortcut._utils.validation import check_number, import_object, listing
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import dict_of, require, value_of
-from skshortcut.images import Preprocess
-from skshortcut.models import load_model
 
 
 def read_model(arguments: argparse.Namespace) -> Any:
@@ -23,6 +20,8 @@ def read_model(arguments: argparse.Namespace) -> Any:
         if not Path(arguments.model).expanduser().is_file():
             raise ValueError(f"--model: there is no file {arguments.model}.")
         return arguments.model
+    from skshortcut.models import load_model
+
     if (
         ":" in arguments.model
         and not arguments.model.startswith("transformers/")
@@ -44,7 +43,9 @@ def _is_onnx(arguments: argparse.Namespace) -> bool:
 
 def running_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the parameters that every estimator of a model takes, apart from their meaning."""
-    if not _is_onnx(arguments):  # onnxruntime may reach a GPU that torch cannot
+    if arguments.model and not _is_onnx(arguments):  # onnxruntime may reach a GPU that torch cannot
+        from skshortcut._utils.devices import resolve_device
+
         resolve_device(arguments.device)
     check_number("batch_size", arguments.batch_size, 1)
     return {
@@ -72,6 +73,8 @@ def _preprocess(arguments: argparse.Namespace) -> Any:
         raise ValueError("--std must be above 0.")
     if not (size or mean or std):
         return None
+    from skshortcut.images import Preprocess
+
     return Preprocess(size and (size[0], size[-1]), None, mean or 0.0, std or 1.0)
 
 

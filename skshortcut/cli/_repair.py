@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 import joblib
-import torch
 from sklearn.utils import Bunch
 
 from skshortcut._utils.files import write_csv
@@ -17,9 +16,7 @@ from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, columns_of, read_data
 from skshortcut.datasets import split_by_group
-from skshortcut.repair import ShortcutRepair
-from skshortcut.repair._candidates import UNCHANGED
-from skshortcut.repair._repair import METHODS
+from skshortcut.repair._methods import METHODS, UNCHANGED
 
 _TEST_FRACTION = 1 / 3
 
@@ -48,6 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from skshortcut.repair import ShortcutRepair
+
     output = Output(
         arguments, "model.pt", "model.joblib", "methods.csv", "comparison.html", "comparison.json"
     )
@@ -78,6 +77,8 @@ def run(arguments: argparse.Namespace) -> int:
         return EXIT_CODES["open"]
     audits = [fitted_audit(arguments, side, test) for side in (model, repair)]
     with output.writing() as folder:
+        import torch
+
         if isinstance(repair.model_, torch.nn.Module):
             torch.save(repair.model_.state_dict(), folder / (saved := "model.pt"))
         else:

@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 
 from skshortcut.cli._output import Output
-from skshortcut.experiments import JobsFailedError, reproduce
-from skshortcut.experiments._experiment import PRESETS
-from skshortcut.experiments._reproduce import EXPERIMENTS
+from skshortcut.exceptions import JobsFailedError
+from skshortcut.experiments._names import EXPERIMENTS, PRESETS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from skshortcut.experiments import reproduce
+
     if arguments.name is None:
         raise ValueError(f"Name an experiment: {', '.join(EXPERIMENTS)}.")
     output = Output(arguments, folder=arguments.out / arguments.name)

@@ -1,7 +1,10 @@
 """Teach a cue from a few examples: write a page of questions, and a column for --join."""
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,11 +20,11 @@ from skshortcut.cli._join import IMAGE_KEY, image_keys
 from skshortcut.cli._output import Output
 from skshortcut.cli._table import read_data
 from skshortcut.datasets._table import read_table, with_decimal_points
-from skshortcut.discovery import CueDetector
-from skshortcut.discovery._encoder import DEFAULT_ENCODER
+from skshortcut.discovery._downloads import DEFAULT_ENCODER
 from skshortcut.discovery._taught import FEWEST_EXAMPLES
-from skshortcut.images import open_images
-from skshortcut.reports._questions import questions_page
+
+if TYPE_CHECKING:
+    from skshortcut.discovery import CueDetector
 
 _TAUGHT, _FEATURES, _PAGE, _COLUMN = "taught.csv", "features.npz", "questions.html", "cue.csv"
 
@@ -47,6 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from skshortcut.images import open_images
+    from skshortcut.reports._questions import questions_page
+
     require(arguments, "name")
     if not arguments.name[0].isalnum():
         raise ValueError("--name must start with a letter or a digit.")
@@ -61,6 +67,8 @@ def run(arguments: argparse.Namespace) -> int:
     answers = taught["answer"].map(_answers.CODES).reindex(keys, fill_value=-1).to_numpy()
     detector, column = None, None
     if (answers == 1).sum() >= FEWEST_EXAMPLES:
+        from skshortcut.discovery import CueDetector
+
         detector = CueDetector(arguments.encoder, device=arguments.device)
         if known := _answers.read_descriptions(folder / _FEATURES, arguments.encoder):
             detector._known = known

@@ -22,11 +22,8 @@ from skshortcut.datasets._checks import (
 )
 from skshortcut.datasets._labels import LabelMap, is_blank, parse_labels
 from skshortcut.datasets._table import read_table, with_numbers
-from skshortcut.exceptions import DataWarning
-from skshortcut.images import ImageFiles, UnreadableFilesError
+from skshortcut.exceptions import DataWarning, UnreadableFilesError
 from skshortcut.images._decoded import Window
-from skshortcut.images._decoding import is_image_file
-from skshortcut.images._masks import MaskFiles
 
 _NEVER_IMAGES = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
 _MASK = "(?:masks?|seg|segmentations?|gt)"
@@ -158,6 +155,8 @@ def _are_masks(files: pd.Series) -> pd.Series:
 
 def list_tree(root: Path, levels: Sequence[str]) -> pd.DataFrame:
     """List the images below a folder, with the names of the first levels of folders."""
+    from skshortcut.images._decoding import is_image_file
+
     if not root.is_dir():
         raise FileNotFoundError(f"There is no folder {root}.")
     rows, unknown = [], []
@@ -236,6 +235,8 @@ def from_frame(
     verbose: Verbose = "auto",
 ) -> Bunch:
     """Turn the labelled rows of a table of text into a Bunch, and check their files."""
+    from skshortcut.images import ImageFiles
+
     check_choice("check", check, ("decode", "exists"))
     check_choice("on_error", on_error, ("raise", "skip"))
     data = without_images(
@@ -266,6 +267,8 @@ def from_frame(
     if unreadable.any():
         warn_of_skipped(data, unreadable, site)
     if mask is not None:
+        from skshortcut.images._masks import MaskFiles
+
         is_blank_cell = is_blank(frame[mask]).to_numpy()
         masks = MaskFiles(file_paths(folder, frame[mask]), files)
         report = masks.inspect(decode=check == "decode", verbose=verbose)

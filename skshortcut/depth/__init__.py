@@ -1,14 +1,5 @@
 """Prediction depth, and what is built on it: the localizer and the monitor."""
 
-from skshortcut.depth._depth import PredictionDepth, probe_accuracy
-from skshortcut.depth._localizer import ShortcutLocalizer
-from skshortcut.depth._monitor import DepthMonitor
-from skshortcut.depth._tracer import ShortcutTracer
+import lazy_loader
 
-__all__ = [
-    "DepthMonitor",
-    "PredictionDepth",
-    "ShortcutLocalizer",
-    "ShortcutTracer",
-    "probe_accuracy",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -22,8 +22,8 @@ from skshortcut.features._selection import LayerSpec
 from skshortcut.images import Images
 from skshortcut.injectors import BaseInjector
 from skshortcut.interventions import CueTransfer
-from skshortcut.interventions._judging import CAPTURED, VISIBLE
 from skshortcut.interventions._sample import label_columns
+from skshortcut.interventions._terms import CAPTURED, VISIBLE
 
 
 class ShortcutTracer(SharingEstimator):

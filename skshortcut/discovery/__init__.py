@@ -1,7 +1,5 @@
 """Cues that nobody named: what else a model's score follows."""
 
-from skshortcut.discovery._detector import CueDetector
-from skshortcut.discovery._finder import ShortcutFinder
-from skshortcut.discovery._maps import Gallery
+import lazy_loader
 
-__all__ = ["CueDetector", "Gallery", "ShortcutFinder"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -18,7 +18,8 @@ from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed, scramble
 from skshortcut._utils.validation import as_column, as_labels, check_aligned, check_number, listing
-from skshortcut.discovery._encoder import DEFAULT_ENCODER, grid_of, open_encoder, read_patches
+from skshortcut.discovery._downloads import DEFAULT_ENCODER
+from skshortcut.discovery._encoder import grid_of, open_encoder, read_patches
 from skshortcut.discovery._maps import laid_on
 from skshortcut.discovery._taught import FEWEST_EXAMPLES, UNKNOWN, teach
 from skshortcut.discovery._vocabulary import Vocabulary

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from skshortcut.discovery._downloads import DEFAULT_ENCODER
 from skshortcut.exceptions import InputError
 from skshortcut.features._layer import Layer
 from skshortcut.features._reader import ModelReader
@@ -15,7 +16,6 @@ from skshortcut.images import Images, Preprocess
 from skshortcut.images._source import Batch
 from skshortcut.models import load_model
 
-DEFAULT_ENCODER = "facebook/dinov2-small"
 # Its published preprocessing crops the edges, where rulers and stamps lie.
 _WHOLE_IMAGE = Preprocess(224, 3, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 _N_LAYERS, _LONGEST_GRID = 4, 16

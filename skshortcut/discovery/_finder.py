@@ -25,10 +25,11 @@ from skshortcut._utils.validation import (
     class_codes,
     require_labels,
 )
+from skshortcut.discovery._downloads import IMAGE_TEXT_MODEL
 from skshortcut.discovery._encoder import open_encoder
 from skshortcut.discovery._leads import FEWEST_IMAGES, IN_ENCODER, Scored, find_leads
 from skshortcut.discovery._maps import Gallery, galleries, lead_maps
-from skshortcut.discovery._words import IMAGE_TEXT_MODEL, VOCABULARY, rank_words
+from skshortcut.discovery._words import VOCABULARY, rank_words
 from skshortcut.features._layer import Layer
 from skshortcut.features._reader import ModelReader
 from skshortcut.features._selection import LayerSpec

@@ -12,7 +12,6 @@ from skshortcut._utils.validation import import_extra
 from skshortcut.discovery._maps import Gallery
 from skshortcut.images import to_bytes
 
-IMAGE_TEXT_MODEL = "google/siglip-base-patch16-224"
 VOCABULARY = (
     *("water", "a forest", "grass", "sky", "snow", "sand", "a street", "a room", "a person"),
     *("text", "a logo", "a frame", "a ruler", "ink marks", "hair", "a tube", "a pacemaker"),

@@ -1,14 +1,18 @@
 """Galleries from which a person can name a lead."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from skshortcut.discovery import ShortcutFinder
-from skshortcut.discovery._maps import Gallery
 from skshortcut.displays._axes import get_axes, plain, readable
 from skshortcut.displays._heatmaps import as_picture
+
+if TYPE_CHECKING:
+    from skshortcut.discovery import ShortcutFinder
+    from skshortcut.discovery._maps import Gallery
 
 _CELL = 1.1  # inches
 

@@ -1,8 +1,10 @@
 """Figures of prediction depth: its histogram, its course in training, and its link to entropy."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,9 +12,11 @@ from sklearn.pipeline import Pipeline
 
 from skshortcut._stats import depth_counts
 from skshortcut._utils.validation import as_column, check_number
-from skshortcut.depth import DepthMonitor
 from skshortcut.displays._axes import ALERT, colors, get_axes, label_layers, plain, readable
-from skshortcut.probes import UsableInformation
+
+if TYPE_CHECKING:
+    from skshortcut.depth import DepthMonitor
+    from skshortcut.probes import UsableInformation
 
 
 def _layer_names(estimator: Any) -> list[str]:

@@ -1,14 +1,15 @@
 """The figure of a localization."""
 
+from __future__ import annotations
+
 import textwrap
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.depth import ShortcutLocalizer
 from skshortcut.displays._axes import (
     ALERT,
     colors,
@@ -19,6 +20,9 @@ from skshortcut.displays._axes import (
     short_name,
 )
 from skshortcut.displays._depth import DepthDisplay
+
+if TYPE_CHECKING:
+    from skshortcut.depth import ShortcutLocalizer
 
 
 class DivergenceDisplay:

@@ -1,12 +1,16 @@
 """Where attributes can be decoded."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut.displays._axes import get_axes, label_layers, plain, readable
-from skshortcut.probes import AttributeProbe
+
+if TYPE_CHECKING:
+    from skshortcut.probes import AttributeProbe
 
 
 class EncodingDisplay:

@@ -1,15 +1,18 @@
 """A grid of images under their heat maps."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from skshortcut._utils.validation import check_number
 from skshortcut.displays._axes import get_axes, plain, readable, short_name
-from skshortcut.explain import ProbeGradCAM
-from skshortcut.images import open_images
+
+if TYPE_CHECKING:
+    from skshortcut.explain import ProbeGradCAM
 
 
 class HeatMapDisplay:
@@ -72,6 +75,8 @@ class HeatMapDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the grid."""
+        from skshortcut.images import open_images
+
         check_number("n_columns", self.n_columns, 1, integer=True)
         images = open_images(self.images)
         if len(images) != len(self.maps):

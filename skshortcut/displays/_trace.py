@@ -1,12 +1,16 @@
 """Where a cue takes over."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.depth import ShortcutTracer
 from skshortcut.displays._axes import ALERT, COLORS, get_axes, label_layers, plain, readable
+
+if TYPE_CHECKING:
+    from skshortcut.depth import ShortcutTracer
 
 
 class TraceDisplay:

@@ -1,9 +1,5 @@
 """The demo, the papers' experiments, and the runner that they share."""
 
-from skshortcut.exceptions import JobsFailedError
-from skshortcut.experiments._demo import run_demo
-from skshortcut.experiments._job import Job, Split
-from skshortcut.experiments._reproduce import reproduce
-from skshortcut.experiments._runner import read_result, run_jobs
+import lazy_loader
 
-__all__ = ["Job", "JobsFailedError", "Split", "read_result", "reproduce", "run_demo", "run_jobs"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

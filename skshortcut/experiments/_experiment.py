@@ -12,7 +12,6 @@ from skshortcut.experiments._job import Job
 from skshortcut.experiments._trial import Run, Trial
 
 T = TypeVar("T")
-PRESETS = ("smoke", "small", "paper")
 
 
 @dataclass(frozen=True, eq=False)  # so that data cached for one run is not reused by the next

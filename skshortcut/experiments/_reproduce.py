@@ -13,7 +13,8 @@ from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import check_choice
 from skshortcut.datasets import get_data_home
 from skshortcut.experiments import benchmarks, boland, murali
-from skshortcut.experiments._experiment import PRESETS, Benchmark, Experiment, Scale
+from skshortcut.experiments._experiment import Benchmark, Experiment, Scale
+from skshortcut.experiments._names import EXPERIMENTS, PRESETS
 from skshortcut.experiments._runner import run_jobs
 from skshortcut.experiments._standins import write_made_up_data
 from skshortcut.experiments._trial import Run
@@ -23,7 +24,6 @@ _EXPERIMENTS: dict[str, Experiment | Benchmark] = {
     **murali.EXPERIMENTS,
     **benchmarks.EXPERIMENTS,
 }
-EXPERIMENTS = tuple(_EXPERIMENTS)
 
 
 def reproduce(

@@ -1,6 +1,5 @@
 """A model's activations, layer by layer."""
 
-from skshortcut.features._container import LayerFeatures
-from skshortcut.features._extractor import LayerFeatureExtractor
+import lazy_loader
 
-__all__ = ["LayerFeatureExtractor", "LayerFeatures"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,17 +1,5 @@
 """Planted cues: in training they follow the label, and at test time they ignore it."""
 
-from skshortcut.injectors._acquisition import AcquisitionInjector
-from skshortcut.injectors._base import BaseInjector
-from skshortcut.injectors._marks import CurveInjector, SquareInjector, TextInjector
-from skshortcut.injectors._per_class import BackgroundInjector, ClassPatchInjector, DominoInjector
+import lazy_loader
 
-__all__ = [
-    "AcquisitionInjector",
-    "BackgroundInjector",
-    "BaseInjector",
-    "ClassPatchInjector",
-    "CurveInjector",
-    "DominoInjector",
-    "SquareInjector",
-    "TextInjector",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,5 +1,5 @@
 """Paired edits of images, each with its control."""
 
-from skshortcut.interventions._transfer import CueTransfer
+import lazy_loader
 
-__all__ = ["CueTransfer"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

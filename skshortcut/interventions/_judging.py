@@ -7,9 +7,8 @@ import numpy as np
 from skshortcut._stats import UNKNOWN, Interval, auc, bounded_interval, deal_units
 from skshortcut.interventions._look import Look, learn_look
 from skshortcut.interventions._sample import Sample
+from skshortcut.interventions._terms import FEWEST_IN_A_CELL
 
-FEWEST_IN_A_CELL = 3
-VISIBLE, CAPTURED = 0.8, 0.6  # from these, the images show a value, and an edit has copied it
 _N_MOVED = 128  # images of each half
 
 

@@ -13,7 +13,6 @@ from skshortcut.interventions._patch import learn_patches
 from skshortcut.interventions._sample import Aspect, Sample
 from skshortcut.interventions._texture import learn_noise, learn_sharpness
 
-ASPECTS = ("colour", "texture", "layout", "patch")
 _LEARNERS = (learn_layout, learn_colour, learn_noise, learn_sharpness, learn_patches)
 _N_TRIED = 128  # images on which the candidates are compared
 _LEAST_GAINS = 0.03, 0.01  # of the distance between the values: what is left, and what there was

@@ -24,9 +24,10 @@ from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
 from skshortcut.images._opening import given_like
 from skshortcut.interventions._judging import cross_fit
-from skshortcut.interventions._look import ASPECTS, learn_look
+from skshortcut.interventions._look import learn_look
 from skshortcut.interventions._moved import MovedImages
 from skshortcut.interventions._sample import SMALLEST_SIDE, Sample, can_be_edited, label_columns
+from skshortcut.interventions._terms import ASPECTS
 
 
 class CueTransfer(BaseEstimator):

@@ -1,7 +1,5 @@
 """What a model's features hold: usable information, and the decoding of attributes."""
 
-from skshortcut.probes._attribute import AttributeProbe
-from skshortcut.probes._difficulty import compare_difficulty
-from skshortcut.probes._information import UsableInformation
+import lazy_loader
 
-__all__ = ["AttributeProbe", "UsableInformation", "compare_difficulty"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

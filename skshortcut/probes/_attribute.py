@@ -142,11 +142,6 @@ def as_values(attribute: Any, n_samples: int, name: str = "attribute") -> np.nda
     return halves.with_rare_merged(MIN_UNITS).text.astype(str)
 
 
-def median_cut(column: pd.Series) -> float:
-    """Return the median or, if no value is above that, the next value down."""
-    return min(column.median(), column[column < column.max()].max())
-
-
 def sample_by_label(ids: np.ndarray, labels: np.ndarray, most: int, seed: int) -> np.ndarray:
     """Choose at most so many rows, shared equally among the labels."""
     return np.sort(in_turns(ids, labels, seed)[:most])

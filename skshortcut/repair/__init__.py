@@ -1,5 +1,5 @@
 """Corrected models."""
 
-from skshortcut.repair._repair import ShortcutRepair
+import lazy_loader
 
-__all__ = ["ShortcutRepair"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -18,10 +18,10 @@ from skshortcut.repair import _linear, _tuning
 from skshortcut.repair._cells import Cells
 from skshortcut.repair._dealing import Dealer, DealtImages
 from skshortcut.repair._head import Head, Linear, read_head_inputs
+from skshortcut.repair._methods import UNCHANGED
 from skshortcut.training import TorchClassifier
 from skshortcut.training._sampling import cell_weights
 
-UNCHANGED = "unchanged"
 _FOLDS = 3
 _NO_ROOM, _SLIGHT = 0.98, 0.01  # AUCs on edited images
 

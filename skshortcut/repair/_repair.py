@@ -47,17 +47,17 @@ from skshortcut.features._reader import ModelReader
 from skshortcut.features._selection import LayerSpec
 from skshortcut.images import Images
 from skshortcut.images._opening import check_feature_count
-from skshortcut.repair._candidates import UNCHANGED, RepairContext, Shown
+from skshortcut.repair._candidates import RepairContext, Shown
 from skshortcut.repair._cells import FEWEST_TO_JUDGE, Cells
 from skshortcut.repair._cues import Cues
 from skshortcut.repair._finding import find_head
 from skshortcut.repair._head import Head, read_head_inputs
+from skshortcut.repair._methods import METHODS, UNCHANGED
 from skshortcut.repair._rescaling import rescaled
 from skshortcut.repair._selection import best_of, validate
 from skshortcut.repair._tuning import only_trainable, usual_rate
 from skshortcut.training import TorchClassifier
 
-METHODS = ("erase", "last_layer", "fine_tune", "distill", "edit")  # the cheapest first
 _TUNING_BATCH, _N_FOR_A_SCALE = 32, 64
 
 

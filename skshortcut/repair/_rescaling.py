@@ -4,10 +4,11 @@ import numpy as np
 from scipy import special
 from torch import nn
 
-from skshortcut.repair._candidates import UNCHANGED, RepairContext
+from skshortcut.repair._candidates import RepairContext
 from skshortcut.repair._finding import find_head
 from skshortcut.repair._head import read_head_inputs
 from skshortcut.repair._linear import logits_of
+from skshortcut.repair._methods import UNCHANGED
 from skshortcut.repair._scale import evening_offsets, matching_offsets
 from skshortcut.repair._selection import Trials
 

@@ -20,8 +20,9 @@ from skshortcut._stats import (
 )
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut._utils.progress import progress
-from skshortcut.repair._candidates import UNCHANGED, RepairContext
+from skshortcut.repair._candidates import RepairContext
 from skshortcut.repair._cells import FEWEST_TO_JUDGE
+from skshortcut.repair._methods import UNCHANGED
 from skshortcut.repair._scale import evening_offsets
 from skshortcut.training._sampling import cell_weights
 

@@ -1,17 +1,18 @@
 """The report's figures, as text that a page can hold."""
 
+from __future__ import annotations
+
 import base64
 import io
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from skshortcut._utils.attributes import Attribute
-from skshortcut.discovery._maps import Gallery
 from skshortcut.displays import (
     CueDisplay,
     DepthDisplay,
@@ -24,8 +25,10 @@ from skshortcut.displays import (
     TransferDisplay,
 )
 from skshortcut.displays._axes import plain
-from skshortcut.images import open_images
 from skshortcut.reports._wording import Wording, clipped
+
+if TYPE_CHECKING:
+    from skshortcut.discovery._maps import Gallery
 
 _MOST_ATTRIBUTES, _MOST_VALUES = 4, 6
 _SHARES = ["share", "share_low", "share_high"]
@@ -232,6 +235,8 @@ def of_layers(summary: dict[str, Any], shown: Any, *, thumbnails: bool) -> list[
             )
         )
     if shown is not None and shown.maps:
+        from skshortcut.images import open_images
+
         images, grid = open_images(shown.pictures, 1), (1 + thumbnails, len(shown.maps))
         titles = [f"{y}, depth {depth:.0f}\nseen as {seen}" for y, depth, seen in shown.captions]
         maps = HeatMapDisplay(images, shown.maps, titles, show_images=thumbnails)

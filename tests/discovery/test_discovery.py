@@ -102,7 +102,7 @@ def test_a_sound_model_has_leads_and_none_has_priority(rng):
 def leads_of(layers, score, y):
     scored = _leads.Scored(np.c_[-score, score], y, (score > 0) == y, None, np.arange(2))
     summaries = {name: values[:, None].astype("f4") for name, values in layers.items()}
-    return _leads.find_leads(summaries, scored, np.arange(len(y), dtype="u8"), seed=0, n_cues=3)
+    return _leads.find_leads(summaries, scored, np.arange(len(y), dtype="u8"), seed=0, n_cues=1)
 
 
 @pytest.mark.parametrize(

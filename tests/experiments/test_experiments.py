@@ -9,8 +9,16 @@ import pytest
 from PIL import Image
 
 from skshortcut.cli import main
-from skshortcut.experiments import Job, JobsFailedError, Split, _job, reproduce, run_jobs
-from skshortcut.experiments._reproduce import EXPERIMENTS
+from skshortcut.experiments import (
+    Job,
+    JobsFailedError,
+    Split,
+    _job,
+    _reproduce,
+    reproduce,
+    run_jobs,
+)
+from skshortcut.experiments._names import EXPERIMENTS
 
 NAME = "murali-table1"
 
@@ -132,3 +140,7 @@ def test_a_key_follows_the_code(images, monkeypatch):
     before = key()
     monkeypatch.setattr(_job, "code_digest", lambda: "after an upgrade")
     assert key() != before
+
+
+def test_the_listed_names_are_the_experiments():
+    assert set(EXPERIMENTS) == set(_reproduce._EXPERIMENTS)

@@ -11,7 +11,7 @@ from torch import nn
 from skshortcut import ShortcutAudit, ShortcutRepair, compare_audits
 from skshortcut.models import load_model
 from skshortcut.repair import _linear
-from skshortcut.repair._repair import METHODS
+from skshortcut.repair._methods import METHODS
 
 
 def worst_group(repair, rng, n_classes=2):

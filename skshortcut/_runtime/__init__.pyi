@@ -1,0 +1,64 @@
+from ._batching import BatchLimits
+from ._borrowing import (
+    CONVOLUTIONS,
+    borrowed,
+    copy_of,
+    exclusive,
+    fingerprint,
+    first_layer,
+    on_device,
+    placement,
+    restart_evaluation,
+    unwrap,
+)
+from ._description import Description, Preprocessing, describe
+from ._failures import model_failure
+from ._meaning import Classes, Meaning
+from ._order import FEWEST_OF_A_CLASS, better_order, wrong_order
+from ._outputs import Output, class_scores, tensors_in
+from ._pace import quickest_format
+from ._published import Published, record_origin
+from ._runner import Runner
+from ._scale import SCALES, scale_of
+from ._settings import MOST_SPREAD, stated_settings
+from ._sigmoid import LastSigmoid
+from ._sklearn import SklearnModel, with_last_step
+from ._taps import run_tapped
+
+__all__ = [
+    "CONVOLUTIONS",
+    "FEWEST_OF_A_CLASS",
+    "MOST_SPREAD",
+    "SCALES",
+    "BatchLimits",
+    "Classes",
+    "Description",
+    "LastSigmoid",
+    "Meaning",
+    "Output",
+    "Preprocessing",
+    "Published",
+    "Runner",
+    "SklearnModel",
+    "better_order",
+    "borrowed",
+    "class_scores",
+    "copy_of",
+    "describe",
+    "exclusive",
+    "fingerprint",
+    "first_layer",
+    "model_failure",
+    "on_device",
+    "placement",
+    "quickest_format",
+    "record_origin",
+    "restart_evaluation",
+    "run_tapped",
+    "scale_of",
+    "stated_settings",
+    "tensors_in",
+    "unwrap",
+    "with_last_step",
+    "wrong_order",
+]

@@ -1,0 +1,7 @@
+"""What can be run, which the command line lists without torch."""
+
+PRESETS = ("smoke", "small", "paper")
+EXPERIMENTS = (
+    *("boland-table1", "boland-table2", "murali-table1", "murali-table2", "murali-difficulty"),
+    *("murali-medical", "murali-dynamics", "murali-context", "calibration", "discovery", "repair"),
+)

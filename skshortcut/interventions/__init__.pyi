@@ -1,0 +1,3 @@
+from ._transfer import CueTransfer
+
+__all__ = ["CueTransfer"]

@@ -1,0 +1,3 @@
+from ._repair import ShortcutRepair
+
+__all__ = ["ShortcutRepair"]
