@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import linalg, sparse, special
 
 _FEWEST_FOR_A_STRATUM = 30  # patients; of many labels, the smaller ones are pooled
 _LEAST_FREEDOM = 4
@@ -125,6 +125,19 @@ def pseudo_inverse(matrix: np.ndarray, scale: float) -> tuple[np.ndarray, int]:
     return (vectors[:, kept] / values[kept]) @ vectors[:, kept].T, int(kept.sum())
 
 
+def _whitened(gram: np.ndarray, products: np.ndarray, scale: float) -> np.ndarray:
+    """Return ``w``, of ``gram``'s rank, with ``w.T @ w == products.T @ pinv(gram) @ products``.
+
+    A pivoted Cholesky factor costs a twentieth of the eigenvectors.
+    """
+    if gram.diagonal().max() <= _TOLERANCE * scale:  # LAPACK accepts any first pivot above zero
+        return products[:0]
+    factor, pivots, rank, _ = linalg.lapack.dpstrf(gram, tol=_TOLERANCE * scale, lower=True)
+    return linalg.solve_triangular(
+        factor[:rank, :rank], products[pivots[:rank] - 1], lower=True, check_finite=False
+    )
+
+
 def _weights(units: np.ndarray) -> np.ndarray:
     unit = pd.factorize(units)[0]
     return 1 / np.bincount(unit)[unit]
@@ -196,16 +209,15 @@ class WithinLabels:
         gram, sums = (design.T @ design).toarray(), design.T @ ranks
 
         own, others, n_units = slice(n_values), slice(n_values, None), weights.sum()
-        inverse, n_adjusted = pseudo_inverse(gram[others, others], n_units)
-        through_others = gram[own, others] @ inverse
-        information = gram[own, own] - through_others @ gram[others, own]
-        moments = sums[own] - through_others @ sums[others]
-        own_inverse, n_tested = pseudo_inverse(information, n_units)
-        freedom = n_units - n_adjusted - n_tested
-        if not n_tested or freedom < _LEAST_FREEDOM:
+        adjusted = _whitened(gram[others, others], np.c_[gram[others, own], sums[others]], n_units)
+        of_values, of_scores = adjusted[:, own], adjusted[:, others]
+        information = gram[own, own] - of_values.T @ of_values
+        moments = sums[own] - of_values.T @ of_scores
+        tested = _whitened(information, moments, n_units)
+        freedom = n_units - len(adjusted) - len(tested)
+        if not len(tested) or freedom < _LEAST_FREEDOM:
             return None
-        explained = (sums[others] * (inverse @ sums[others])).sum(axis=0)
-        explained += (moments * (own_inverse @ moments)).sum(axis=0)
+        explained = (of_scores**2).sum(axis=0) + (tested**2).sum(axis=0)
         hidden = np.bincount(label, weights) @ self.lost[present]
         spread = np.sqrt(((ranks**2).sum(axis=0) - explained + hidden).clip(1e-12) / freedom)
         return Fit(
