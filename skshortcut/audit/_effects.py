@@ -132,4 +132,5 @@ def _decode(
     for name, values in seen.properties.iloc[rows].items():
         cuts = values.groupby(seen.cases.codes[rows]).transform(median_cut)
         cues[name] = np.where(values > cuts, "high", "low")
-    return decode(seen.layers.summaries, cues, seed, verbose)
+    summaries, asked = seen.layers.summaries, {name: own.tolist() for name, own in cues.items()}
+    return summaries._remembered(lambda: decode(summaries, cues, seed, verbose), repr(asked), seed)

@@ -62,9 +62,10 @@ def look_inside(
                 layers.galleries = galleries(
                     reader, sample, layers.leads, scored.labels, cases.classes
                 )
-            layers.depths = depth.fit(feats).score_samples(feats)  # without each one's own patient
+            # No image hears from its own patient.
+            layers.depths = feats._remembered(lambda: depth.fit(feats).score_samples(feats))
             if has_maps:
-                _add_maps(layers, reader, sample, feats, depth.reference_)
+                _add_maps(layers, reader, sample, feats)
     except ValueError as error:
         layers.note = str(error)
     return layers
@@ -75,7 +76,6 @@ def _add_maps(
     reader: ModelReader,
     images: Images,
     feats: LayerFeatures,
-    reference: LayerFeatures,
 ) -> None:
     # The shallowest of each label in turn, since a cue's absence shows nothing on a map.
     depths, labels = layers.depths, np.asarray(feats.labels)
@@ -85,9 +85,11 @@ def _add_maps(
     chosen = np.concatenate(shallowest)[:_N_MAPS]
     pace = {name: getattr(reader, name) for name in ("batch_size", "device", "verbose")}
     extractor = LayerFeatureExtractor(reader.module, **pace)._use(reader)
-    extractor.reference_ = reference
     # An early layer may be frozen, and shows what is striking. The last shows what was learned.
     with_maps = [layer.name for layer in reader.layers if layer.grid]
+    extractor.reference_ = feats.replace(
+        layers={name: feats[name] for name in with_maps[-1:] or layers.names}
+    )
     found = layer_maps(
         extractor, images, dict.fromkeys(with_maps[-1:], chosen), groups=feats.groups
     )

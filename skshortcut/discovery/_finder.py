@@ -38,6 +38,8 @@ from skshortcut.images import Images
 from skshortcut.images._opening import check_feature_count
 from skshortcut.probes._attribute import sample_by_label
 
+_N_CHECKED, _ROUNDING = 16, 1e-3  # images, and standard deviations of a lead
+
 
 class ShortcutFinder(TransformerMixin, SharingEstimator):
     """Find patterns in a model's layers that its score follows among images of one label.
@@ -189,10 +191,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
             self._encoder.read(images.take(rows), [more], label="Encoding", is_scored=False)
             layers |= {IN_ENCODER + name: values for name, values in more.layers.items()}
         self._found = find_leads(layers, scored, ids, seed=seed, n_cues=self.n_cues)
-        self._reader, self._label_by_id = (
-            reader,
-            dict(zip(ids.tolist(), codes[rows].tolist(), strict=True)),
-        )
+        self._reader, self._ids, self._codes = reader, ids, codes[rows]
         self.cues_ = self._found.table
         return self
 
@@ -301,6 +300,25 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
 
     def _measure(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
         """Return the strengths, and each image's class as ``fit`` knew it or as it is predicted."""
+        searched = pd.Series(np.arange(len(self._ids)), self._ids).groupby(level=0).first()
+        if not np.isin(images.first(_N_CHECKED).ids, self._ids).any():
+            strengths, codes, ids = self._read(images)
+            at = searched.reindex(ids, fill_value=-1).to_numpy()
+            return strengths, np.where(at < 0, codes, self._codes[at])
+        at = searched.reindex(images.survey(self.verbose)[0], fill_value=-1).to_numpy()
+        strengths, codes = self._found.strengths[at], self._codes[at]
+        # What fit measured serves again, once some of its images show that nothing has changed.
+        known, new = np.flatnonzero(at >= 0), np.flatnonzero(at < 0)
+        tried = known[:: 1 + len(known) // _N_CHECKED]
+        again = self._read(images.take(tried))[0]
+        if not np.allclose(again, strengths[tried], atol=_ROUNDING):
+            new = np.arange(len(at))
+        if len(new):
+            strengths[new], codes[new], _ = self._read(images.take(new))
+        return strengths, np.where(at < 0, codes, self._codes[at])
+
+    def _read(self, images: Images) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Pass images through the model; return their strengths, predicted classes and ids."""
         leads, ids = list(self._found.leads.values()), []
         strengths = np.zeros((len(images), len(leads)))
 
@@ -310,11 +328,10 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
                 for i in own:
                     strengths[rows, i] = leads[i].strength(summaries)
 
-        outputs = self._reader.read(images, [listen], on_batch=lambda b: ids.extend(b.ids.tolist()))
+        outputs = self._reader.read(images, [listen], on_batch=lambda b: ids.append(b.ids))
         if self._encoder and any(lead.layer.startswith(IN_ENCODER) for lead in leads):
             self._encoder.read(images, [partial(listen, prefix=IN_ENCODER)], is_scored=False)
-        predicted = self._meaning.margins(outputs).argmax(axis=1)
-        return strengths, np.array(list(map(self._label_by_id.get, ids, predicted)))
+        return strengths, self._meaning.margins(outputs).argmax(axis=1), np.concatenate(ids)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cues_")

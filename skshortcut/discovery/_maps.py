@@ -1,5 +1,6 @@
 """Where in an image a lead lies, and the images that show it best."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -40,8 +41,7 @@ def lead_maps(
     place = Placement(reader.description.preprocess)
 
     def listen(layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
-        if layer.name == lead.layer.removeprefix(IN_ENCODER):
-            coarse.extend(_evidence(layer.maps(tensor).float().cpu(), lead))
+        coarse.extend(_evidence(layer.maps(tensor).float().cpu(), lead))
 
     def lay_out(batch: Batch) -> None:
         for image, shape in zip(batch.pixels, batch.shapes, strict=True):
@@ -49,7 +49,13 @@ def lead_maps(
                 laid_on(image, coarse.pop(0), place, thumbnail_size(shape) if small else shape)
             )
 
-    reader.read(images, [listen], on_batch=lay_out, label="Mapping", is_scored=False)
+    reader = copy.copy(reader)
+    reader.layers = [
+        own for own in reader.layers if own.name == lead.layer.removeprefix(IN_ENCODER)
+    ]
+    reader.read(
+        images, [listen], on_batch=lay_out, label="Mapping", is_scored=False, stop_early=True
+    )
     return maps
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import ItemsView, Mapping
+from collections.abc import Callable, ItemsView, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.memo import remembered
 from skshortcut._utils.seeds import scramble
 from skshortcut._utils.storage import MaxMemory, allocate
 from skshortcut._utils.validation import as_column, as_identifiers, as_labels, listing
@@ -17,6 +18,7 @@ from skshortcut.features import _file
 from skshortcut.images._pixels import as_array, hash_rows
 from skshortcut.neighbors._request import row_blocks
 
+T = TypeVar("T")
 _SIDE_DATA = ("sample_ids", "groups", "labels")
 
 
@@ -172,6 +174,12 @@ class LayerFeatures:
             layers=self._gather(rows),
             **{name: values[rows] for name, values in side_data.items() if values is not None},
         )
+
+    def _remembered(self, compute: Callable[[], T], *settings: Any) -> T:
+        """Return what depends only on these features and settings, unless it is known."""
+        sides = (getattr(self, name) for name in _SIDE_DATA)
+        known = [None if values is None else repr(values.tolist()) for values in sides]
+        return remembered(compute, self._layers.values(), self.layer_names, known, *settings)
 
     def _gather(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         if len(rows) and (np.diff(rows) == 1).all():

@@ -1,7 +1,9 @@
 """The exact search: scan with cheap bounds, then measure only what they leave open."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import lru_cache
 
 import numpy as np
 
@@ -46,13 +48,17 @@ def exact_search(
     # Equal parts, a whole number of them for each thread.
     largest = min(_MOST_QUERIES, rows_per_block(max(reference.shape)))
     n_parts = -(-n_queries // (largest * n_threads)) * n_threads
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        with serial_blas() if squared else nullcontext():
-            bounds = (InnerProducts if squared else ByteCodes)(reference, pool, max_memory)
-            return np.concatenate(list(pool.map(work, spans(n_queries, -(-n_queries // n_parts)))))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    pool = _threads(n_threads, os.getpid())
+    with serial_blas() if squared else nullcontext():
+        bounds = (InnerProducts if squared else ByteCodes)(reference, pool, max_memory)
+        # On an error or an interrupt, map cancels the parts that have not begun.
+        return np.concatenate(list(pool.map(work, spans(n_queries, -(-n_queries // n_parts)))))
+
+
+@lru_cache(maxsize=1)
+def _threads(n_threads: int, process: int) -> ThreadPoolExecutor:
+    """Keep one pool for all layers' searches. A forked process needs its own."""
+    return ThreadPoolExecutor(n_threads)
 
 
 def _nearest(
@@ -86,7 +92,7 @@ def _nearest(
                     bounds.squared,
                 )
 
-    def rerank(is_open: np.ndarray) -> None:
+    def find_nearest(is_open: np.ndarray) -> None:
         # With the k likeliest exact, only the others' own errors are left, which halves them.
         measure(likeliest[is_open].ravel())
         reach = distances[likeliest].max(axis=1) * bounds.unit * (1 + 1e-9)
@@ -103,7 +109,9 @@ def _nearest(
     if (is_open := unsettled(np.arange(len(query)), certain)).any():
         # Find who the k nearest are first. Only a close vote also needs their order.
         distances[certain] = 0
-        rerank(is_open)
+        find_nearest(is_open)
         distances[certain] = np.inf
-        rerank(is_open & unsettled(likeliest.ravel(), np.ones(likeliest.size, dtype=bool)))
+        if (is_open := is_open & unsettled(likeliest.ravel(), np.ones(likeliest.size, bool))).any():
+            measure(likeliest[is_open].ravel())
+            likeliest[is_open] = _kernels.select(query, distances, n_queries, k)[is_open]
     return row[likeliest]

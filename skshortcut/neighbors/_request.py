@@ -34,8 +34,11 @@ class Request:
     settled: Callable[[Shortlist], np.ndarray] | None
 
     def values(self, part: slice) -> np.ndarray:
-        """Copy out some of the chosen queries as float32."""
-        return np.asarray(self.queries[self.rows[part]], dtype=np.float32, order="C")
+        """Return some of the chosen queries as float32; a run of rows is not copied."""
+        rows = self.rows[part]
+        is_run = len(rows) and rows[0] >= 0 and (np.diff(rows) == 1).all()
+        chosen = self.queries[slice(rows[0], rows[-1] + 1) if is_run else rows]
+        return np.asarray(chosen, dtype=np.float32, order="C")
 
     def allowed(self, part: slice, n_reference: int) -> np.ndarray:
         """Mark the reference rows that each of some queries may have as neighbours."""

@@ -44,8 +44,8 @@ def test_examples_give_a_column_that_joins_an_audit(table, capsys):
         main([*TEACH, "--examples", "nothing.png"]) == 2
         and "nothing.png" in capsys.readouterr().err
     )
-    assert main([*TEACH, "--examples", *marked[:10]]) == 0
-    assert main(TEACH) == 0 and capsys.readouterr().out.count("10 yes") == 2
+    assert main([*TEACH, "--examples", *marked[:30]]) == 0
+    assert main(TEACH) == 0 and capsys.readouterr().out.count("30 yes") == 2
     line = [*SCORES, "--image", "file", "--join", "teach/cue.csv", "--attributes", 'a "mark"']
     assert main(["audit", *line]) == 3
     assert not any(".png" in path.read_text("utf-8") for path in Path("teach").glob("*.csv"))

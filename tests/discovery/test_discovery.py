@@ -30,6 +30,13 @@ class Looker(nn.Module):
         return 10 * (green.mean(1) - 0.4) + cues
 
 
+class Gain:
+    factor = 1
+
+    def __call__(self, batch):
+        return self.factor * batch
+
+
 def pictures(rng, n=600, tie=0.8):
     y = np.arange(n) % 2
     X = rng.normal(0.3, 0.03, (n, 3, 16, 16)).astype("f4")
@@ -78,6 +85,19 @@ def test_a_tint_that_does_not_split_the_images_is_found_by_the_score(rng):
     found = [lead.strength(summaries(colours)["first"]) for lead in leads.values()]
     best = max(abs(roc_auc_score(has_tint, strength) - 0.5) + 0.5 for strength in found)
     assert best > roc_auc_score(has_tint, colours[:, 0]) - 0.02
+
+
+def test_searched_images_are_not_passed_again_unless_the_model_has_changed(rng):
+    X, y, _, _ = pictures(rng)
+    finder = ShortcutFinder(model := Looker(5, 25), preprocess=(gain := Gain())).fit(
+        X[:500], y[:500]
+    )
+    fresh, model.n_images = finder._read(finder._open(X))[0], 0
+    assert_allclose(finder.transform(X), fresh, atol=1e-4)
+    assert model.n_images <= 116
+    gain.factor = 2
+    assert_allclose(finder.transform(X), finder._read(finder._open(X))[0], atol=1e-4)
+    assert not np.allclose(finder.transform(X), fresh, atol=0.1)
 
 
 def test_the_table_describes_the_cue(rng):
