@@ -1,4 +1,4 @@
-"""Run every snippet of the README and the guide, in order, and compare what it prints.
+"""Run every snippet of the README and the guide, each page on its own, and compare what it prints.
 
 Training differs a little between processors, so numbers need only be near. With
 ``SKSHORTCUT_REDRAW=1``, the pages' outputs and figures are replaced by those of this run.
@@ -22,33 +22,56 @@ from skshortcut.images import to_bytes
 
 ROOT = Path(__file__).parents[1]
 DOCS, REDRAW = ROOT / "docs", bool(os.environ.get("SKSHORTCUT_REDRAW"))
-PAGES = ["start", "data", "models", "audit", "edits", "reports", "discovery", "repair", "depth"]
-PAGES += ["heat-maps", "monitoring", "command-line", "performance"]
+ON_REAL_DATA = ("study", "embeddings")
+PAGES = [p.stem for p in sorted(DOCS.glob("*.md")) if "```py" in p.read_text("utf-8")]
+COMMAND = re.compile(r"^\$ skshortcut (?!reproduce)(.*)(?:\n\$ echo \$\?\n(\d))?", re.M)
 BLOCK = re.compile(r"(?<=^```)(python|pycon|console)\n(.*?)(?=^```$)", re.S | re.M)
-NUMBER = re.compile(r"-?\d+\.?\d*")
+NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*%?")
 pytestmark = pytest.mark.slow
 
 
 def is_near(shown, printed):
+    """Allow 0.05, five points or a twentieth of a count, or else one step of the last digit."""
+
+    def agree(a, b):
+        value, digits = float(a.rstrip("%")), len(a.rstrip("%").partition(".")[2])
+        slack = 5 if "%" in a else max(0.05 * max(1, abs(value)), 0.1**digits * bool(digits))
+        return abs(value - float(b.rstrip("%"))) <= slack + 1e-9
+
     words, numbers = (
-        [f(text) for text in (shown, printed)]
-        for f in (lambda t: NUMBER.sub("#", t).split(), NUMBER.findall)
+        [read(text) for text in (shown, printed)]
+        for read in (lambda text: NUMBER.sub("#", text).split(), NUMBER.findall)
     )
-    pairs = ((float(a), float(b)) for a, b in zip(*numbers, strict=False))
-    return words[0] == words[1] and all(abs(a - b) <= 0.25 * max(1, abs(a)) for a, b in pairs)
+    return words[0] == words[1] and all(map(agree, *numbers))
 
 
-def run_page(path, names, capsys):
+@pytest.mark.parametrize(
+    ("shown", "printed", "agrees"),
+    [
+        ("auc 0.75", "auc  0.71", True),
+        ("auc 0.75", "auc 0.69", False),
+        ("0.5", "0.6", True),
+        ("0.5", "0.7", False),
+        ("100%", "94%", False),
+        ("epoch 1", "epoch 2", False),
+        ("'conv1'", "'conv2'", False),
+    ],
+)
+def test_an_output_must_be_near_the_pages(shown, printed, agrees):
+    assert is_near(shown, printed) == agrees
+
+
+def run_page(path, capsys):
+    names = {}
+
     def run(block):
         kind, text = block.groups()
         if kind == "python":
             exec(text, names)
         elif kind == "console":
             # Experiments take hours, and test_experiments.py runs each at smoke size.
-            for line in re.findall(
-                r"^\$ skshortcut (?!reproduce)(.*)", text.replace("\\\n", ""), re.M
-            ):
-                assert main(shlex.split(line)) in (0, 3, 5), capsys.readouterr().err
+            for line, code in COMMAND.findall(text.replace("\\\n", "")):
+                assert main(shlex.split(line)) == int(code or 0), (line, capsys.readouterr())
         else:
             text = "".join(map(run_example, doctest.DocTestParser().get_examples(text)))
         return f"{kind}\n{text}"
@@ -67,21 +90,27 @@ def run_page(path, names, capsys):
             shutil.copy(name, DOCS / "_static/guide")
 
 
-def test_no_page_with_python_is_left_out():
-    with_code = {path.stem for path in DOCS.glob("*.md") if "```py" in path.read_text("utf-8")}
-    assert with_code <= {*PAGES, "study"}
-
-
-def test_the_guide(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in ON_REAL_DATA])
+def test_a_page(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for page in PAGES:
-        run_page(DOCS / f"{page}.md", names, capsys)
+    run_page(DOCS / f"{page}.md", capsys)
+
+
+def test_the_page_on_embeddings(tmp_path, monkeypatch, capsys):
+    parts = [load_npz(data_file("ham10000_melanoma.npz"), split) for split in ("train", "test")]
+    pretrained()  # skips where weights cannot be had
+    table = pd.concat([part.frame for part in parts])[["dx", "lesion_id", "source"]]
+    table["file"] = [f"{row}.png" for row in range(len(table))]
+    for name, image in zip(table["file"], (*parts[0].X, *parts[1].X), strict=True):
+        write_image(tmp_path / "ham10000" / name, image)
+    table.to_csv(tmp_path / "ham10000/labels.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    run_page(DOCS / "embeddings.md", capsys)
 
 
 def test_the_readme(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    run_page(ROOT / "README.md", {}, capsys)
+    run_page(ROOT / "README.md", capsys)
 
 
 def test_the_study(tmp_path, monkeypatch, capsys):
@@ -94,7 +123,7 @@ def test_the_study(tmp_path, monkeypatch, capsys):
         folder / "metadata.csv"
     )
     monkeypatch.chdir(tmp_path)
-    run_page(DOCS / "study.md", {}, capsys)
+    run_page(DOCS / "study.md", capsys)
 
 
 def test_the_guide_counts_the_stored_claims():

@@ -8,22 +8,25 @@ import json
 import pkgutil
 import re
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_array_equal
 
 import skshortcut
 from skshortcut import (
+    DatasetAudit,
     LayerFeatureExtractor,
     LayerFeatures,
     MultiLabelAudit,
     ShortcutAudit,
     compare_audits,
 )
-from skshortcut.cli import main
+from skshortcut.cli import _answers, main
 from skshortcut.experiments import read_result
 
 RELEASED = Path(__file__).with_name("released")
@@ -87,15 +90,24 @@ def stored_findings():
     return MultiLabelAudit.from_predictions(seen[["score"]], seen[["label"]], seen[["site"]])
 
 
+def stored_dataset():
+    y = np.arange(200) % 2
+    return DatasetAudit().fit(
+        np.c_[y + np.sin(np.arange(200)), y], y, {"site": np.arange(200) // 100}
+    )
+
+
 STORED_JSON = {
     "audit": stored_audit,
     "findings": stored_findings,
     "comparison": lambda: compare_audits(stored_audit(), stored_audit()),
+    "dataset": stored_dataset,
 }
 
 
-@pytest.mark.parametrize("version", [1, 2])
-@pytest.mark.parametrize("name", STORED_JSON)
+@pytest.mark.parametrize(
+    ("name", "version"), [*product(STORED_JSON, [2]), *product(list(STORED_JSON)[:3], [1])]
+)
 def test_a_reader_of_stored_json_finds_its_fields(name, version, tmp_path):
     STORED_JSON[name]().to_json(path := tmp_path / "now.json")
     now, stored = (json.loads(p.read_text()) for p in (path, RELEASED / f"{name}-{version}.json"))
@@ -109,6 +121,19 @@ def test_a_record_of_version_1_lets_its_command_write_again(tmp_path):
     stored_audit().images_.to_csv(tmp_path / "scores.csv")
     assert main(["audit", "--config", shutil.copy(RELEASED / "config-1.toml", tmp_path)]) == 3
     assert "site" in (tmp_path / "audit/images.csv").read_text("utf-8-sig")
+
+
+def test_taught_answers_of_version_1_open():
+    none = pd.DataFrame(columns=_answers.COLUMNS)
+    answers = _answers.read_answers([RELEASED / "taught-1.csv"], none, "ruler")["answer"]
+    assert answers.to_dict() == {"a1": "no", "b2": "skip", "c3": "yes"}
+
+
+def test_taught_features_of_version_1_open():
+    known = _answers.read_descriptions(RELEASED / "teach-features-1.npz", "an encoder")
+    assert (
+        known.rows.shape == (len(known.ids), len(known.vocabulary.words)) and len(known.ids) == 20
+    )
 
 
 def test_a_config_of_version_1_repeats_its_run(tmp_path):

@@ -262,7 +262,7 @@ def _fewest_patients(seen: Observations, strata: np.ndarray) -> int:
 
 def _operating(seen: Observations, first: Observations) -> pd.Series:
     """Give a model's rates at its threshold, and where it is as sensitive as the ``first``."""
-    found, is_ill = {}, seen.cases.codes == 1
+    found, is_ill = dict[str, Any](), seen.cases.codes == 1
     if seen.task.classes.positive is None:
         return pd.Series(found, dtype=float)
     if None not in (seen.cut, first.cut):

@@ -181,7 +181,7 @@ class DatasetAudit(BaseEstimator):
         self._source = (
             "table" if found is None else "embeddings" if found.is_embedding else "images"
         )
-        self._counts = {
+        self._counts: dict[str, Any] = {
             "n_images": n_images,
             "n_groups": None if cases.groups is None else len(set(cases.groups)),
             "has_split": parts is not None,

@@ -189,7 +189,7 @@ def _looks_to_compare(seen: Observations, association: Association) -> tuple[Att
     matched = np.minimum(counts[:, None], counts).sum(axis=2)  # images that share a label
     clarity = np.subtract.outer(levels, levels) * np.sqrt(matched)
     clarity *= np.where(matched >= 2 * MIN_UNITS, 1, 1e-6)
-    highest, lowest = np.unravel_index(clarity.argmax(), clarity.shape)
+    highest, lowest = divmod(int(clarity.argmax()), len(levels))
     return pooled, np.where(levels > levels[[highest, lowest]].mean(), lowest, highest)
 
 

@@ -1,4 +1,4 @@
-"""Plant a shortcut in a small model, then detect, locate, name and repair it."""
+"""Plant a shortcut in a small model, then find it, show what is read, and repair it."""
 
 import argparse
 from pathlib import Path
@@ -55,27 +55,43 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _tell(result: Bunch) -> None:
-    localizer = result.localizer
-    print(
-        f"1. The shortcut model scores {result.tied_accuracy:.0%} where a square follows the "
-        "label. Test accuracy, where the square ignores the label:"
-    )
-    for name, accuracy in result.accuracy.items():
-        print(f"   {name + ' model':15} {accuracy:.1%}")
+    risk, localizer = result.data_audit.risks_.loc["square"], result.localizer
     clean, shortcut = np.mean(localizer.clean_depths_), np.mean(localizer.shortcut_depths_)
-    print(
-        f"2. It decides at layer {shortcut:.1f} on average, and the clean model at {clean:.1f}. "
-        f"Divergence: {localizer.total_divergence_:.2f} bits"
+    steps = [
+        f"The data. The square's risk is {risk['risk']}: alone, it predicts the label with an AUC "
+        f"of {risk['auc_alone']:.2f}.",
+        f"The model. It scores {result.tied_accuracy:.0%} where the square follows the label. Test "
+        "accuracy, where it does not:"
+        + "".join(f"\n   {n + ' model':15} {share:.1%}" for n, share in result.accuracy.items()),
+    ]
+    where = (
+        f"Where. It decides at layer {shortcut:.1f} on average, and its clean twin at {clean:.1f}."
+        f"\n   Divergent layers: {', '.join(localizer.divergent_layers_) or 'none'}"
     )
-    print(f"3. Divergent layers: {', '.join(localizer.divergent_layers_) or 'none'}")
-    print(f"   {localizer.explanation_}")
-    if "finder" in result:
-        print(
-            "4. Told nothing, the finder's first lead lies at "
-            f"{result.finder.cues_['layer'].iloc[0]}, and agrees with the square in "
-            f"{result.lead_agreement:.0%} of the images."
+    steps += _of_one_model(result, where) if "audit" in result else [where]
+    for number, step in enumerate(steps, 1):
+        print(f"{number}. {step}")
+
+
+def _of_one_model(result: Bunch, where: str) -> list[str]:
+    """Tell the steps that need no clean twin."""
+    summary, explained = result.audit.summary(), result.audit.explained_
+    shares = explained["share"].droplevel(0).drop("all", errors="ignore").dropna()
+    read = "No edit reproduces the gap in score."
+    if shares.max() > 0:
+        read = (
+            f"An edit of the {shares.idxmax()} reproduces {shares.max():.0%} of the gap in score."
         )
-        print(f"5. Repaired for that lead. {result.comparison.summary()['headline']}")
+    if layer := summary["traces"].get("square", {}).get("deciding_layer"):
+        where += f"\n   Without a twin, the tracer names {layer}."
+    return [
+        f"The decision: {result.audit.decision_}. {summary['first_page']['headline']}",
+        f"What is read. {read}",
+        where,
+        "The repair. Told nothing, the finder has a first lead that agrees with the square in "
+        f"{result.lead_agreement:.0%} of the images. The model is tuned against that lead.",
+        f"The proof, on other images. {result.comparison.summary()['headline']}",
+    ]
 
 
 def _draw(result: Bunch, class_names: list[str] | None, path: Path) -> None:

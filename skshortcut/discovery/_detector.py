@@ -93,6 +93,9 @@ class CueDetector(ClassifierMixin, SharingEstimator):
     """
 
     _shared_parameters = ("encoder",)
+    _reader: ModelReader
+    _known: Descriptions
+    _settings: tuple[Any, ...]
 
     def __init__(
         self,

@@ -109,7 +109,7 @@ def find_directions(features: np.ndarray, labels: Labels, seed: int) -> Directio
 
 
 def _independent(white: np.ndarray, labels: Labels) -> np.ndarray:
-    """Turn the axes towards the least Gaussian directions, by a few steps of FastICA.
+    """Find independent components, by a few steps of FastICA.
 
     A cue is there or not, so along it the images are far from Gaussian. On a fifth of a label's
     images it has a Gaussian's kurtosis, so the skew within each label counts as well.

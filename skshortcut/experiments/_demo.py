@@ -1,4 +1,4 @@
-"""The whole job in one call: plant a cue, then detect, locate, name and repair it."""
+"""The whole job in one call: plant a cue, check the data, audit the model, and repair it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from sklearn.utils import Bunch
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import encode_classes
-from skshortcut.audit import ShortcutAudit, compare_audits
+from skshortcut.audit import DatasetAudit, ShortcutAudit, compare_audits
 from skshortcut.datasets import load_marked_digits, load_npz, sample_classes, select, split_by_group
 from skshortcut.depth import ShortcutLocalizer
 from skshortcut.discovery import ShortcutFinder
@@ -54,11 +54,11 @@ def run_demo(
     Returns
     -------
     Bunch
-        The fitted ``localizer``; each model's ``accuracy`` on test images where the square ignores
-        the label; ``X_eval``, those images, with the ``extractors`` that read them; and
-        ``tied_accuracy``, the shortcut model's where the square follows the label. Given 40 images
-        to hold out, also the ``finder`` with its ``gallery``, the ``repair``, the ``audit`` and the
-        ``comparison``.
+        The training images' ``data_audit``; the fitted ``localizer``; each model's ``accuracy`` on
+        test images where the square ignores the label; ``X_eval``, those images, with the
+        ``extractors`` that read them; and ``tied_accuracy``, the shortcut model's where the square
+        follows the label. Given 40 images to hold out, also the ``finder`` with its ``gallery``,
+        the ``repair``, the ``audit`` and the ``comparison``.
     """
     train, held, test, audited = _splits(data, classes, random_state)
     is_large = max(open_images(test.X).first().pixels[0].shape[1:]) > 64
@@ -80,6 +80,7 @@ def run_demo(
         )
     is_tied = test.frame["square"] == (test.y == np.unique(test.y)[1])
     found = Bunch(
+        data_audit=DatasetAudit(**options).fit(train.X, train.y, train.frame[["square"]]),
         localizer=ShortcutLocalizer().fit(*(e.transform(test.X) for e in extractors.values())),
         accuracy={name: model.score(test.X, test.y) for name, model in models.items()},
         tied_accuracy=models["shortcut"].score(test.X[is_tied], test.y[is_tied]),

@@ -76,6 +76,9 @@ class UsableInformation(TransformerMixin, BaseEstimator):
 
     References
     ----------
+    Ethayarajh, Choi and Swayamdipta. Understanding dataset difficulty with V-usable information.
+    ICML, PMLR 162, pages 5988-6008, 2022.
+
     Xu, Zhao, Song, Stewart and Ermon. A theory of usable information under computational
     constraints. ICLR, 2020.
 

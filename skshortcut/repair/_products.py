@@ -44,7 +44,8 @@ class _Watching(TorchFunctionMode):
         result = func(*args, **(kwargs or {}))
         if func not in (*_WITH_ROWS, *_WITH_COLUMNS) or len(args) < 2:
             return result
-        inputs, weight, bias = *args[:2], (kwargs or {}).get("bias", (*args, None)[2])
+        inputs, weight = args[:2]
+        bias = args[2] if len(args) > 2 else (kwargs or {}).get("bias")
         if func in _WITH_COLUMNS and weight.ndim != 2:
             return result
         weight = weight.T if func in _WITH_COLUMNS else torch.atleast_2d(weight).flatten(1)

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._runtime import (
     Classes,
+    Description,
     Meaning,
     Output,
     Preprocessing,
@@ -140,6 +141,9 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     Kirichenko, Izmailov and Wilson. Last layer re-training is sufficient for robustness to spurious
     correlations. ICLR, 2023.
 
+    Boland, Tsaftaris and Dahdouh. Preventing shortcut learning in medical image analysis through
+    intermediate layer knowledge distillation from specialist teachers. MELBA, 2025.
+
     Qiu, Potapczynski, Izmailov and Wilson. Simple and fast group robustness by automatic feature
     reweighting. ICML, 2023.
 
@@ -155,6 +159,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     >>> repair.results_["worst_group"].round(1).to_dict()
     {'unchanged': 0.0, 'last_layer': 1.0}
     """
+
+    _description: Description
 
     def __init__(
         self,

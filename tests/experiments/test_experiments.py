@@ -127,8 +127,9 @@ def test_the_demo_shows_harm_and_saves_its_figure(tmp_path, capsys, rng):
     options = ["--classes", "0", "1", "--epochs", "4", "--out", str(tmp_path / "demo.png")]
     assert main(["demo", "--data", str(path), *options]) == 0
     lines = capsys.readouterr().out.splitlines()
-    clean, shortcut = (float(line.split()[-1].rstrip("%")) for line in lines[1:3])
-    assert clean > shortcut + 10 and "conv" in lines[4]
+    clean, shortcut = (float(line.split()[-1].rstrip("%")) for line in lines[2:4])
+    assert clean > shortcut + 10 and "risk is high" in lines[0]
+    assert "flagged" in lines[4] and "layout" in lines[5] and "conv" in lines[7]
     assert Image.open(tmp_path / "demo.png").width > 500
     assert "uses square" in (tmp_path / "demo-report.html").read_text("utf-8")
 

@@ -100,8 +100,9 @@ def compare_twins(tags: Mapping[str, Any], test: Split, spare: Split, **runs: Ru
     rows: list[Row] = []
     for truth, left, right, look in _comparisons(runs, clean, overfit, looks):
         if truth != "harmful" or is_harmed(left, right, look):
-            sides = ([probed[name, look] for name in side] for side in (left, right))
-            rows += [(rule, truth, hit, left + right) for rule, hit in _flags(*sides, len(layers))]
+            first, second = ([probed[name, look] for name in side] for side in (left, right))
+            flags = _flags(first, second, len(layers))
+            rows += [(rule, truth, hit, left + right) for rule, hit in flags]
     for name, run in runs.items():
         if (look := _look(run)) != "none" and is_harmed(clean, [name], look):
             twins = [probed[twin, look] for twin in clean]

@@ -105,7 +105,7 @@ def repair_head(
     start = time.process_time()
     auto = repaired("auto", prevalence=0.5, refit="all")
     seconds = time.process_time() - start
-    models = {"unchanged": model, **auto.candidates_, "auto": auto.model_}
+    models: dict[str, Any] = {"unchanged": model, **auto.candidates_, "auto": auto.model_}
     if tags["taught"]:
         detector = CueDetector(encoder_for(run), random_state=seed, verbose=False)
         if detector.fit(given.X, given.cue).has_skill_:
