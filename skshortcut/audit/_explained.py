@@ -6,7 +6,7 @@ from enum import Enum, auto
 import numpy as np
 import pandas as pd
 
-from skshortcut._stats import UNKNOWN, Estimate, Interval, interval
+from skshortcut._stats import UNKNOWN, Design, Estimate, Interval, count_units, interval
 from skshortcut._utils.attributes import MISSING
 from skshortcut.audit._observations import Observations, Transferred
 from skshortcut.interventions._terms import ASPECTS, CAPTURED, FEWEST_IN_A_CELL, VISIBLE
@@ -16,6 +16,7 @@ LEAST_SHARE = 1 / 3  # of the gap, for an edit to count
 _WELL_CAPTURED = 0.85
 _SETTLING_ALPHA, _PRECISE = 1e-4, 0.08  # so small that looking again costs next to nothing
 _FEWEST_EDITED = 10
+_MOST_SEVERITY = 2  # times the gap between the labels
 
 
 class Cause(Enum):
@@ -24,6 +25,7 @@ class Cause(Enum):
     READ = auto()
     INVISIBLE = auto()  # the images do not show the attribute, apart from the disease
     UNMOVED = auto()  # the edit fools the probe, and not the model
+    DISTURBED = auto()  # it moves the score a little, and a meaningless edit does so too
     NOT_CAPTURED = auto()
     OPEN = auto()
 
@@ -41,6 +43,10 @@ class Explained:
     def is_case_mix(self) -> bool:
         return self.cause in (Cause.INVISIBLE, Cause.UNMOVED)
 
+    @property
+    def is_unread(self) -> bool:
+        return self.is_case_mix or self.cause is Cause.DISTURBED
+
 
 def explain(
     seen: Observations, edits: Transferred, alpha: float, level: float, min_shift: float
@@ -48,7 +54,7 @@ def explain(
     """Test the aspects at ``level``, which they share. ``alpha`` sets the intervals."""
     shares = dict.fromkeys([*ASPECTS, ALL], Interval(0.0, 0.0, 0.0))
     if not edits.margins:
-        return Explained(shares, _cause_if_unread(edits, 0), True, edits)
+        return Explained(shares, _cause_if_unread(seen, edits, 0), True, edits)
     gap, weights = _gap(seen, edits)
     if np.count_nonzero(weights) < _FEWEST_EDITED:
         return Explained(dict.fromkeys(shares, UNKNOWN), Cause.OPEN, False, edits)
@@ -73,12 +79,17 @@ def explain(
     is_sure = any(beats(*pair, _SETTLING_ALPHA) for pair in counting)
     is_sure |= ends(move, _SETTLING_ALPHA).high < least and not counting
     is_precise = ends(move).high - move.value <= _PRECISE * max(abs(gap.value), abs(move.value))
-    cause = Cause.READ if is_read else _cause_if_unread(edits, ends(move).high / least)
+    cause = Cause.READ if is_read else _cause_if_unread(seen, edits, ends(move).high / least)
+    is_slight = max(np.abs(ends(move))) < large and edits.captured >= CAPTURED
+    if cause is Cause.OPEN and is_slight and excess.value < move.value / 2:
+        cause = Cause.DISTURBED
     return Explained(shares, cause, is_sure and is_precise, edits)
 
 
-def _cause_if_unread(edits: Transferred, most_moved: float) -> Cause:
+def _cause_if_unread(seen: Observations, edits: Transferred, most_moved: float) -> Cause:
     """``most_moved`` is the largest move that is not ruled out, over the least that counts."""
+    if _exceeds_severity(seen, edits):
+        return Cause.NOT_CAPTURED
     # An edit that copies only part of a look would move a model that reads it only part of the way.
     is_captured = edits.captured >= CAPTURED
     if is_captured and most_moved < min(1, edits.captured / _WELL_CAPTURED):
@@ -87,6 +98,24 @@ def _cause_if_unread(edits: Transferred, most_moved: float) -> Cause:
         return Cause.INVISIBLE
     is_missed = edits.visibility.value >= VISIBLE and not is_captured
     return Cause.NOT_CAPTURED if is_missed else Cause.OPEN
+
+
+def _exceeds_severity(seen: Observations, edits: Transferred) -> bool:
+    """Say whether two values differ in score far more than the labels do, which no case mix can.
+
+    The model is then a better probe than ours, as it is for a thin line in any place.
+    """
+    rows, ends = np.flatnonzero(edits.codes != MISSING), np.unique(edits.targets)
+    if edits.scored_class is None or len(ends) < 2:
+        return False
+    is_class, codes = seen.cases.codes[rows] == edits.scored_class, edits.codes[rows]
+    design = Design(codes, len(edits.targets), is_class[:, None], count_units(seen.units, rows))
+    score = seen.margins[rows, edits.scored_class]
+    fitted = design.fit(score[:, None])
+    contrast = design.of_values[ends[0]] - design.of_values[ends[1]]
+    beyond = np.sign(contrast @ score) * contrast - _MOST_SEVERITY * design.of_labels[0]
+    error = fitted.spread[0] * np.sqrt(design.repeats * beyond @ beyond)
+    return bool(beyond @ score > 2 * error)
 
 
 def _score(

@@ -70,8 +70,8 @@ def judge(effects: Effects, pairs: dict[str, Pair]) -> list[Finding]:
 def _of_attribute(found: Association, explained: Explained | None = None) -> str:
     # A bystander's images carry a used site's look too, so the edits do not overrule a rival.
     if found.adjusted.is_shown:
-        if explained and (explained.cause is Cause.READ or explained.is_case_mix):
-            return "associated" if explained.is_case_mix else "evidence_of_use"
+        if explained and (explained.cause is Cause.READ or explained.is_unread):
+            return "associated" if explained.is_unread else "evidence_of_use"
         labels_agree = found.adjusted.agreement in (Agreement.SAME, Agreement.UNTESTED)
         is_unconfirmed = found.has_tied_label and found.adjusted.agreement is Agreement.UNTESTED
         return (

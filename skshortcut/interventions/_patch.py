@@ -1,6 +1,7 @@
 """The aspect "patch": a small mark that may lie anywhere, found by matching a template."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -65,13 +66,18 @@ class Mark:
         """Return a mask of the mark, which is empty if the image does not have it."""
         details = _details(resized_array(image, sides)[None])
         strength, place = _match(details, self.template[None], self.floor)
-        size = self.template.abs().amax(dim=0).numpy()
-        shape = ndimage.binary_fill_holes(size > _ON_THE_MARK * size.max())
-        (row, column), half = divmod(place.item(), details.shape[-1]), len(shape) // 2
-        mask = np.zeros(np.add(details.shape[2:], 2 * half), dtype=bool)
-        mask[row : row + len(shape), column : column + len(shape)] = shape
-        mask = ndimage.binary_dilation(mask[half:-half, half:-half]) & (strength.item() > self.cut)
+        if not strength.item() > self.cut:
+            return np.zeros(image.shape[1:], dtype=bool)
+        (row, column), side = divmod(place.item(), details.shape[-1]), len(self._outline)
+        mask, margin = np.zeros(np.add(details.shape[2:], side - 1), dtype=bool), side // 2
+        mask[row : row + side, column : column + side] = self._outline
+        mask = ndimage.binary_dilation(mask[margin:-margin, margin:-margin])
         return resized_mask(mask, image.shape[1:])
+
+    @cached_property
+    def _outline(self) -> np.ndarray:
+        size = self.template.abs().amax(dim=0).numpy()
+        return ndimage.binary_fill_holes(size > _ON_THE_MARK * size.max())
 
 
 @dataclass

@@ -86,6 +86,10 @@ _REMARKS = {
         "Giving images another value's look fools a test for {cue} and does not reproduce the gap, "
         "so that is put down to case mix."
     ),
+    "look_disturbed": (
+        "Another value's look moves the score a little, and a meaningless edit of that size does "
+        "much the same. So the model is disturbed by it, and is not shown to read it."
+    ),
     "look_not_captured": (
         "The images show {cue} in a way that no edit could copy, so this rests on the scores alone."
     ),

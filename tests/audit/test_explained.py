@@ -61,6 +61,29 @@ def test_a_cue_that_no_aspect_captures_stays_flagged_on_association(rng):
     assert "rests on the scores alone" in audit.findings_.loc["site", "note"]
 
 
+def test_a_gap_too_large_for_severity_is_not_case_mix_though_no_probe_sees_the_cue(rng):
+    X, y, site = pictures(rng)
+    X[:, 0, 3, 3] = np.round(X[:, 0, 3, 3], 2) + 0.005 * site  # a watermark
+
+    def model(x):
+        return reader()(x) + 8 * (np.sin(100 * np.pi * x[:, 0, 3, 3]) ** 2 - 0.5)
+
+    audit = ShortcutAudit(model, scale="logit").fit(X, y, {"site": site})
+    assert outcome(audit) == ("evidence_of_use", "association")
+
+
+def test_a_model_that_any_blemish_disturbs_a_little_is_not_said_to_read_the_mark(rng):
+    X, y, site = pictures(rng, 1200, tie=0.5)
+
+    def model(x):
+        return reader()(x) + 1.3 * np.abs(x[..., 1:5, 1:5] - 0.4).mean(axis=(1, 2, 3))
+
+    X = with_looks(X, site, rng, "stamp")
+    audit = ShortcutAudit(model, scale="logit").fit(X, y, {"site": site})
+    assert outcome(audit) == ("associated", "association")
+    assert "disturbed" in audit.findings_.loc["site", "note"]
+
+
 def test_a_property_that_the_site_acts_through_is_not_ruled_out(rng):
     X, y, site = pictures(rng, 1500, tie=0.5)
     X = with_looks(X, site, rng, "tint")
