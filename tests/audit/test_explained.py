@@ -76,7 +76,7 @@ def test_a_model_that_any_blemish_disturbs_a_little_is_not_said_to_read_the_mark
     X, y, site = pictures(rng, 1200, tie=0.5)
 
     def model(x):
-        return reader()(x) + 1.3 * np.abs(x[..., 1:5, 1:5] - 0.4).mean(axis=(1, 2, 3))
+        return reader()(x) + 5 * np.abs(np.diff(x[..., :6, :6])).mean(axis=(1, 2, 3))
 
     X = with_looks(X, site, rng, "stamp")
     audit = ShortcutAudit(model, scale="logit").fit(X, y, {"site": site})

@@ -1,12 +1,14 @@
 """A whole audit, with its finder, beside one bare forward pass; and what large inputs cost."""
 
+import sys
 import time
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import torch
-from files import write_dicom
+from files import write_dicom, write_image
 from memory import PeakMemory
 from realdata import AT_64_PIXELS, pretrained
 from sklearn.linear_model import LogisticRegression
@@ -14,8 +16,18 @@ from sklearn.pipeline import make_pipeline
 from torch import nn
 from workloads import pictures
 
-from skshortcut import LayerFeatureExtractor, PredictionDepth, ShortcutAudit, TorchClassifier
-from skshortcut.audit import _effects, _observing
+from skshortcut import (
+    LayerFeatureExtractor,
+    PredictionDepth,
+    ShortcutAudit,
+    ShortcutFinder,
+    ShortcutRepair,
+    TorchClassifier,
+    compare_audits,
+)
+from skshortcut._utils import memo
+from skshortcut.audit import _effects, _layers, _recording
+from skshortcut.cli import main
 from skshortcut.datasets._table import read_table
 from skshortcut.images import ImageFiles, Preprocess
 
@@ -45,39 +57,115 @@ def model():
 def stages(time_stages):
     """The seconds that each stage of an audit takes."""
     return time_stages(
-        ("scoring and keeping layers", _observing, "read_images"),
-        ("depth and maps", _observing, "depths_and_maps"),
-        ("decoding", _effects, "decode"),
-        ("edits", _observing.Recording, "edit"),
-        ("finder", _observing, "find_leads"),
-        ("finder", _observing, "galleries"),
+        ("trying the model", _recording.Recording, "__init__"),
+        ("scoring and keeping layers", _recording, "read_images"),
+        ("depth", PredictionDepth, "fit"),
+        ("depth", PredictionDepth, "score_samples"),
+        ("maps", _layers, "_add_maps"),
+        ("decoding", _effects, "_decode"),
+        ("edits", _recording.Recording, "_edit"),
+        ("edits", _recording.Recording, "_transfer"),
+        ("finder", _layers, "find_leads"),
+        ("finder", _layers, "galleries"),
     )
+
+
+def forward_seconds(model, X):
+    """The time of a bare pass over the images, from that over 2,000 that are ready for it."""
+    parts = torch.tensor(X[:2000]).split(64)
+    batches = [AT_64_PIXELS(part.permute(0, 3, 1, 2).contiguous() / 255) for part in parts]
+    start = time.perf_counter()
+    with torch.no_grad():
+        list(map(model, batches))
+    return (time.perf_counter() - start) * len(X) / 2000
+
+
+@pytest.fixture
+def in_passes(model, timed, figures, monkeypatch):
+    monkeypatch.setattr(memo, "_KEPT", {})
+
+    def run(name, X, work):
+        before, found = forward_seconds(model, X), timed(name, work)
+        bare = (before + forward_seconds(model, X)) / 2
+        figures[f"{name} / forward pass"] = figures[name] / bare
+        return found, bare
+
+    return run
 
 
 @pytest.mark.parametrize("count", [2000, 20_000])
-def test_an_audit_beside_a_forward_pass(model, count, timed, figures, stages):
-    X, y, attributes = cases(count)
-    batches = [
-        AT_64_PIXELS(part.permute(0, 3, 1, 2).contiguous() / 255)
-        for part in torch.tensor(X[:2000]).split(64)
-    ]
-
-    def forward():
-        start = time.perf_counter()
-        with torch.no_grad():
-            list(map(model, batches))
-        return (time.perf_counter() - start) * count / 2000
-
-    before, audit, name = (
-        forward(),
-        ShortcutAudit(model, preprocess=AT_64_PIXELS, verbose=False),
-        f"audit of {count}",
-    )
-    timed(name, lambda: audit.fit(X, y, attributes))
-    figures[f"{name}, forward pass"] = bare = (before + forward()) / 2
-    figures[f"{name} / forward pass"] = figures[name] / bare
+def test_an_audit_beside_a_forward_pass(model, count, in_passes, figures, stages):
+    (X, y, attributes), name = cases(count), f"audit of {count}"
+    audit = ShortcutAudit(model, preprocess=AT_64_PIXELS, verbose=False)
+    _, bare = in_passes(name, X, lambda: audit.fit(X, y, attributes))
     figures |= {f"{name}, {stage} / forward pass": took / bare for stage, took in stages.items()}
     assert len(audit.leads_) and audit.images_["depth"].notna().sum() > 1000
+
+
+def test_a_whole_job_in_python(model, in_passes):
+    X, y, attributes = cases(2000)
+    site, options = attributes["site"], {"preprocess": AT_64_PIXELS, "verbose": False}
+    held, test = np.s_[:1000], np.s_[1000:]
+
+    def job():
+        before = ShortcutAudit(model, **options).fit(X[test], y[test], site[test])
+        leads = ShortcutFinder(model, **options).fit(X[held], y[held]).predict(X[held])
+        repair = ShortcutRepair(model, "last_layer", **options).fit(
+            X[held], y[held], leads["cue 1"]
+        )
+        after = ShortcutAudit(repair, verbose=False).fit(X[test], y[test], site[test])
+        return compare_audits(before, after)
+
+    assert in_passes("a whole job in Python", X, job)[0].outcome_
+
+
+def test_a_whole_job_in_commands(model, in_passes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y, attributes = cases(2000)
+    files = [write_image(tmp_path / f"{row}.png", image).name for row, image in enumerate(X)]
+    pd.DataFrame({"file": files, "y": y * 1, "site": attributes["site"]}).to_csv("t.csv")
+    torch.save(model.state_dict(), "w.pt")
+    line = "--model timm/resnet18 --model-args num_classes=1 --checkpoint w.pt --table t.csv "
+    line += "--image file --label y --attributes site --preprocess realdata:AT_64_PIXELS"
+    commands = [["audit"], ["repair", "--method", "last_layer"]]  # the audit's report has the leads
+    codes, _ = in_passes(
+        "a whole job in commands", X, lambda: [main([*own, *line.split()]) for own in commands]
+    )
+    assert codes[1] == 0
+
+
+def test_thirty_attributes_of_200_values(timed):
+    rng = np.random.default_rng(0)
+    y, codes = rng.integers(2, size=10_000), rng.integers(200, size=(10_000, 30))
+    scores = 2 * y - 1 + rng.normal(size=len(y)) + (codes[:, 0] < 60)
+    attributes = pd.DataFrame(codes).map("value {}".format).add_prefix("column ")
+    found = timed(
+        "30 attributes of 200 values",
+        lambda: ShortcutAudit.from_predictions(scores, y, attributes).decision_,
+    )
+    assert found == "flagged"
+
+
+@pytest.mark.parametrize(
+    "line", ["--help", "audit --table t.csv --label y --scores s --attributes a"]
+)
+def test_a_command_without_a_model(line, timed, figures, tmp_path):
+    rng = np.random.default_rng(0)
+    y, site = rng.integers(2, size=(2, 3000))
+    table = pd.DataFrame({"y": y, "a": site, "s": 2 * y + site + rng.normal(-1.5, 1, 3000)})
+    table.to_csv(tmp_path / "t.csv")
+
+    def run():
+        command = psutil.Popen([sys.executable, "-m", "skshortcut", *line.split()], cwd=tmp_path)
+        peak = 0
+        while command.poll() is None:
+            peak = max(peak, command.memory_info().rss)
+            time.sleep(0.01)
+        return command.returncode, peak / 1e9
+
+    name = f"skshortcut {line.split()[0]}"
+    code, figures[f"{name}, peak GB"] = timed(name, run, 3)
+    assert code in (0, 3)
 
 
 @pytest.mark.parametrize(("count", "n_classes"), [(10**5, 2), (10**6, 2), (10_000, 200)])
