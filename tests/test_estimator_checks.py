@@ -115,7 +115,7 @@ PUBLIC = [
     ShortcutAudit(AnyWidth(1)),
     ShortcutFinder(AnyWidth(1)),
     ShortcutLocalizer(),
-    ShortcutRepair(AnyWidth(1), "last_layer"),
+    ShortcutRepair(AnyWidth(1), "last_layer", scale="logit"),
     CueDetector(),
     CueTransfer(),
     DatasetAudit(),

@@ -8,13 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from skshortcut._utils.validation import listing
+from skshortcut._utils.validation import CONTINUOUS, listing
 from skshortcut.exceptions import InputError
 
 LabelMap = Mapping[Any, Any] | Callable[[Any], Any] | None
 BLANKS: tuple[str, ...] = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?")
 BLANKS += ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 _WHOLE_NUMBER = re.compile(r"([-+]?\d+)(?:[.,]0{1,2})?")
+_MOST_GRADES = 20
 
 
 def is_blank(cells: pd.Series) -> pd.Series:
@@ -105,6 +106,8 @@ def check_classes(classes: set[Any], column: Any) -> None:
     elif alike := [n for n in names if spellings[_spelling(n)] > 1]:
         problem = f"has {listing(alike)}, which differ only in case, spacing or punctuation"
     elif any(re.fullmatch(r"-?\d*[.,]\d+", name) for name in names):
+        if len(names) > _MOST_GRADES:
+            raise InputError(f"Column {column!r} has {len(names)} different numbers. {CONTINUOUS}")
         problem = f"has fractions, such as {listing(names, 3)}"
     else:
         return

@@ -30,6 +30,7 @@ from skshortcut.images._placement import Placement
 from skshortcut.images._source import Batch
 
 _N_SAMPLED, _FEWEST_IMAGES, _ON_THE_CUE = 192, 20, 0.4
+_MOST_MASKED = 1 / 3  # a transformer's patches all know something of the whole image
 _NO_SKILL = (
     "The examples share nothing that sets them apart from the other images, as far as is shown. "
     "Answer more of query's questions, or give plainer examples."
@@ -200,10 +201,16 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         return np.stack(maps) if len({heat.shape for heat in maps}) == 1 else maps
 
     def masks(self, X: Any) -> list[np.ndarray]:
-        """Return a boolean mask of the cue for each image, which is empty where it is absent."""
+        """Return a boolean mask of the cue for each image, which is empty where it is absent.
+
+        It is the map's strongest part, and covers a third of the image at most.
+        """
         images = open_images(X, self.channel_axis)
         found = zip(self.predict(images), self.maps(images), strict=True)
-        return [(heat > _ON_THE_CUE) & bool(is_there) for is_there, heat in found]
+        return [
+            (heat > max(_ON_THE_CUE, np.quantile(heat, 1 - _MOST_MASKED))) & bool(is_there)
+            for is_there, heat in found
+        ]
 
     def _features_of(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)

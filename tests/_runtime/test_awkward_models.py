@@ -181,7 +181,7 @@ def test_a_pruned_model_is_copied_wherever_a_copy_is_needed(images):
     lazy = LayerFeatureExtractor(pruned(), max_memory=0, batch_size=8).fit(X).transform(X)
     assert lazy.is_pending
     assert_allclose(lazy, extract(pruned(), X), atol=1e-5)
-    repair = ShortcutRepair(pruned(), "last_layer", validate=False).fit(
+    repair = ShortcutRepair(pruned(), "last_layer", validate=False, prevalence=0.5).fit(
         X, y, np.arange(80) // 2 % 2
     )
     assert repair.score(X, y) > 0.9

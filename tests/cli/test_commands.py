@@ -130,7 +130,7 @@ def test_repair_writes_a_checkpoint_that_compare_finds_better(table, capsys):
         (["--channels", "3"], "--size and --channels"),
         (["--mean", "1", "2"], "--mean"),
         (["--label", "age"], "continuous target is not supported"),
-        (["--label", "patient", "--output", "0"], "--label-map"),
+        (["--label", "patient", "--output", "0"], "240 different numbers"),
         (["--classes", "a", "b"], "--classes"),
         (["--suffix", ".jpg"], "--suffix"),
         (["--names", "x=y"], "--names"),

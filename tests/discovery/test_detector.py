@@ -47,6 +47,13 @@ def test_ten_examples_give_a_column_and_a_map_and_the_images_are_encoded_once(rn
     assert (masks & crosses).sum() > 0.7 * crosses.sum() and masks[in_new].mean() < 0.2
 
 
+def test_a_diffuse_map_masks_a_third_of_the_image_at_most(rng, monkeypatch):
+    heats = 0.5 + rng.random((2, 12, 12)) / 2
+    monkeypatch.setattr(CueDetector, "maps", lambda *_: heats)
+    monkeypatch.setattr(CueDetector, "predict", lambda *_: [1, 0])
+    assert [mask.sum() for mask in CueDetector().masks(heats)] == [48, 0]
+
+
 def test_its_auc_is_near_the_truth_though_the_questions_were_chosen(rng):
     X, _, has = crossed(rng, 400, opacity=0.15)
     detector, errors = CueDetector(Counting()), []

@@ -56,7 +56,8 @@ def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
         for text in (page, (tmp_path / "b.html").read_text("utf-8"))
     ]
     shared = [picture in pictures[1] for picture in pictures[0]]
-    assert shared == [True, True, True, False] and len(pictures[1]) == 4 + len(audit.leads_)
+    # Only the edited examples and the heat maps differ, by the images that they then show.
+    assert shared == [False, *[True] * 4, False] and len(pictures[1]) == 6 + len(audit.leads_)
 
 
 def test_a_notebook_shows_the_answer(rng):
