@@ -29,7 +29,14 @@ def read_answers(paths: Iterable[Path], given: pd.DataFrame, cue: str) -> pd.Dat
     for path in paths:
         table = read_table(path, COLUMNS)[COLUMNS]
         table["answer"] = table["answer"].str.strip().str.casefold()
-        if set(table["format_version"]) - {str(VERSION)}:
+        for column in ("time", "format_version"):
+            numbers = pd.to_numeric(table[column], errors="coerce")
+            if len(lines := table.index[~np.isfinite(numbers)]):
+                raise InputError(
+                    f"{path} needs a plain number as {column} in lines {listing(lines)}."
+                )
+            table[column] = numbers
+        if set(table["format_version"]) - {VERSION}:
             raise InputError(f"{path} was written by a later skshortcut. Upgrade it.")
         if other := sorted(set(table["cue"]) - {cue}):
             raise InputError(
@@ -37,7 +44,7 @@ def read_answers(paths: Iterable[Path], given: pd.DataFrame, cue: str) -> pd.Dat
             )
         if odd := sorted(set(table["answer"]) - set(CODES)):
             raise InputError(f"{path} has the answers {listing(odd)}. Write yes, no or skip.")
-        tables.append(table.assign(time=pd.to_numeric(table["time"])))
+        tables.append(table)
     merged = pd.concat(tables).sort_values("time", kind="stable")
     return merged.drop_duplicates(IMAGE_KEY, keep="last").set_index(IMAGE_KEY)
 

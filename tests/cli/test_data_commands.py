@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 from scans import IMAGES, SCORES
 
-from skshortcut.cli import main
+from skshortcut.cli import _answers, main
 from skshortcut.cli._join import image_keys
+from skshortcut.exceptions import InputError
 
 TEACH = ["teach", "--table", "t.csv", "--image", "file", "--name", 'a "mark"']
 TEACH += ["--encoder", "networks:small_encoder", "--n-questions", "6"]
@@ -49,6 +50,15 @@ def test_examples_give_a_column_that_joins_an_audit(table, capsys):
     line = [*SCORES, "--image", "file", "--join", "teach/cue.csv", "--attributes", 'a "mark"']
     assert main(["audit", *line]) == 3
     assert not any(".png" in path.read_text("utf-8") for path in Path("teach").glob("*.csv"))
+
+
+@pytest.mark.parametrize("time", ["", "inf", "n/a", '"1,798,550"'])
+def test_an_answer_whose_time_is_lost_cannot_overrule_another(time, tmp_path):
+    (path := tmp_path / "answers.csv").write_text(
+        f"{','.join(_answers.COLUMNS)}\na,x,yes,{time},1\na,x,no,5,1.0\n"
+    )
+    with pytest.raises(InputError, match="plain number as time in lines 2"):
+        _answers.read_answers([path], pd.DataFrame(columns=_answers.COLUMNS), "x")
 
 
 @pytest.mark.slow
