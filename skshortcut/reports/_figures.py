@@ -245,7 +245,7 @@ def of_layers(summary: dict[str, Any], shown: Any, *, thumbnails: bool) -> list[
                 lambda figure: maps.plot(figure.subplots(*grid)),
                 0.3 + 1.6 * grid[0],
                 "Heat maps of the shallowest images of each label: the last layer's evidence for "
-                "the class that it sees."
+                "and against the class that it sees."
                 f"{' The images themselves are withheld.' * (not thumbnails)}",
             )
         )

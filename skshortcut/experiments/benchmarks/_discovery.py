@@ -223,9 +223,8 @@ def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
         claim("The weaker of two planted cues is found", names[3:], 0.85),
     ]
     for artefact in ARTEFACTS:
-        lead, score = table["auc"].loc["reporting", f"isic_artefacts: {artefact}"][
-            [_HELPED, "score"]
-        ]
+        areas = table["auc"].sort_index().loc["reporting", f"isic_artefacts: {artefact}"]
+        lead, score = areas[_HELPED], areas["score"]
         text = f"A trap set's {artefact} is found, at an AUC of 0.85 and above the score's"
         claims.append(
             Claim(text, f"{lead:.3f} against {score:.3f}", bool(lead >= max(0.85, score)))
