@@ -7,6 +7,7 @@ from skshortcut._stats._auc import (
     balanced_auc,
     mean_over_classes,
     resampled_auc,
+    resampled_group_aucs,
 )
 from skshortcut._stats._contrasts import MIN_UNITS, Contrast, cramers_v, find_contrasts
 from skshortcut._stats._differences import Design, Differences, severity_of

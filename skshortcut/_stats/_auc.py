@@ -1,6 +1,7 @@
 """Areas under the ROC curve: as observed, within values of an attribute, and after balancing it."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from skshortcut._stats._estimates import Estimate, count_units, mean_of, spread_
 _FEWEST_FOR_A_SPREAD = 5
 # From a score and which images are positive.
 Area = Callable[[np.ndarray, np.ndarray], Estimate]
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 def resampled_auc(score: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -21,6 +23,24 @@ def resampled_auc(score: np.ndarray, positive: np.ndarray, weights: np.ndarray) 
     wins = (ups * (downs.cumsum(axis=1) - downs / 2)).sum(axis=1)
     with np.errstate(invalid="ignore"):
         return wins / (ups.sum(axis=1) * downs.sum(axis=1))
+
+
+def resampled_group_aucs(
+    score: np.ndarray, positive: np.ndarray, group: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return the AUC of each group's positives against all negatives, a column for each group.
+
+    There is a row for each row of sample weights, with NaN where one side has no weight.
+    """
+    negatives = np.flatnonzero(~positive)[np.argsort(score[~positive], kind="stable")]
+    totals = np.pad(weights[:, negatives].cumsum(axis=1, dtype=float), [(0, 0), (1, 0)])
+    below, up_to = (
+        totals[:, score[negatives].searchsorted(score[positive], side)] for side in _SIDES
+    )
+    members = (group[positive, None] == np.unique(group[positive])).astype(float)
+    own = weights[:, positive]
+    with np.errstate(invalid="ignore"):
+        return (own * (below + up_to) / 2) @ members / (own @ members * totals[:, -1:])
 
 
 def _wins(

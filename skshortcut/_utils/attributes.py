@@ -16,6 +16,7 @@ from skshortcut.exceptions import InputError
 MISSING = -1
 RARE = "(rare values)"
 MOST_AS_CATEGORIES = 12  # a number with more values than this is a quantity
+ABSENT_AND_PRESENT = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
 _MOST_VALUES = 200
 _RARE_BELOW = 10
 _QUANTITY = re.compile(r"([-+]?\d+(?: \d{3})*(?:\.\d+)?) ?([^\d\s.,/:-][^\d]*)?")
@@ -45,6 +46,14 @@ class Attribute:
     @property
     def n_missing(self) -> int:
         return int((self.codes == MISSING).sum())
+
+    @property
+    def presence(self) -> np.ndarray | None:
+        """Whether each image has the thing, if the values say so for all of them."""
+        words = [value.casefold() for value in self.values]
+        if self.n_missing or set(words) not in ABSENT_AND_PRESENT:
+            return None
+        return self.codes == words.index(max(words))
 
     def take(self, rows: np.ndarray) -> "Attribute":
         """Keep some images, and the values that they have."""

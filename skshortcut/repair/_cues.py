@@ -45,9 +45,15 @@ class Cues:
         if not can_be_edited(images.first().pixels[0]):
             raise InputError("cue needs 2-D images, which can be edited.", "cue")
         if isinstance(cue, BaseInjector):
-            if not found:
-                raise InputError("Say with attribute which images have the cue.", "attribute")
-            return cls(found, injector=cue)
+            # The pixels cannot say which value has the cue, since the classes differ as well.
+            presence = [values.presence for values in found.values()]
+            if not presence or presence[0] is None:
+                raise InputError(
+                    "Say with attribute, for every image, whether it has the injector's cue: 1 or "
+                    "0, True or False, yes or no.",
+                    "attribute",
+                )
+            return cls(found, injector=cue, is_marked=presence[0])
         masks = open_images(cue.masks(images) if hasattr(cue, "masks") else cue)
         is_marked = marked_by(masks, len(images))
         found = found or {"cue": read_attribute(is_marked, len(images))}
@@ -77,9 +83,8 @@ class Cues:
             return "it needs 2-D images"
         if self.masks is not None and self.is_marked is not None:
             return [mask_dealer(self.masks, images, self.is_marked)]
-        if self.injector is not None:
-            (values,) = self.attributes.values()
-            return [injector_dealer(self.injector, images, values.codes, classes, seed)]
+        if self.injector is not None and self.is_marked is not None:
+            return [injector_dealer(self.injector, images, self.is_marked, classes, seed)]
         found = {
             name: learn_dealer(images, ids, values.codes, classes, units, seed)
             for name, values in self.attributes.items()

@@ -136,33 +136,20 @@ def learn_dealer(
 
 
 def injector_dealer(
-    injector: BaseInjector, images: Images, codes: np.ndarray, classes: np.ndarray, seed: int
+    injector: BaseInjector, images: Images, has_cue: np.ndarray, classes: np.ndarray, seed: int
 ) -> InjectorDealer:
-    """Find which of two values has an injector's cue, and learn how to remove that."""
+    """Learn how to remove an injector's cue, by planting it on images that lack it."""
     fitted = clone(injector).set_params(channel_axis=1).fit(images, classes)
-    if fitted.one_cue_per_class or set(codes) != {0, 1}:
-        raise InputError(
-            "An injector's cue must be present or absent, and attribute must say for every image "
-            "which it is.",
-            "cue",
-        )
-
-    def planted(rows: np.ndarray) -> Sample:
-        rows = rows[: _MOST_LEARNED // 2].repeat(2)
-        has_cue = np.arange(len(rows)) % 2
-        pairs = fitted.inject(images.take(rows), cue=has_cue == 1).images
-        return Sample.read(pairs, has_cue, 0 * rows, np.empty((len(rows), 0)), None, 2)
-
-    # Planting the cue moves an image towards those of the value that has it.
-    samples = [planted(np.flatnonzero(codes == code)) for code in (0, 1)]
-    tables = [np.hstack(list(sample.statistics.values())) for sample in samples]
-    (plain, marked), (other, other_marked) = ((t[::2].mean(0), t[1::2].mean(0)) for t in tables)
-    change = (marked - plain + other_marked - other) / (np.vstack(tables).var(axis=0) + 1e-9)
-    with_cue = int(change @ (other - plain) > 0)
-    look = learn_look(samples[1 - with_cue], seed)
+    if fitted.one_cue_per_class:
+        raise InputError("An injector's cue must be present or absent, whatever the class.", "cue")
+    rows = np.flatnonzero(~has_cue)[: _MOST_LEARNED // 2].repeat(2)
+    is_planted = np.arange(len(rows)) % 2
+    pairs = fitted.inject(images.take(rows), cue=is_planted == 1).images
+    sample = Sample.read(pairs, is_planted, 0 * rows, np.empty((len(rows), 0)), None, 2)
+    look = learn_look(sample, seed)
     if not look.steps:
         raise InputError("No edit can remove this injector's cue. Point at it with masks.", "cue")
-    return InjectorDealer(fitted, look, codes == with_cue)
+    return InjectorDealer(fitted, look, has_cue)
 
 
 def marked_by(masks: Images, n_images: int) -> np.ndarray:

@@ -55,7 +55,7 @@ from skshortcut.repair._finding import find_head
 from skshortcut.repair._head import Head, read_head_inputs
 from skshortcut.repair._methods import METHODS, UNCHANGED
 from skshortcut.repair._rescaling import rescaled
-from skshortcut.repair._selection import best_of, validate
+from skshortcut.repair._selection import validate
 from skshortcut.repair._tuning import only_trainable, usual_rate
 from skshortcut.training import TorchClassifier
 
@@ -86,7 +86,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         unchanged model stays unless one clearly ranks images better.
     prevalence : float or sequence of float, default=None
         The share of the positive class, or of each class, that the probabilities are to assume.
-        By default their mean on these images is kept near the original's.
+        By default their mean on these images is kept near the original's. It also holds for a
+        model that is otherwise unchanged.
     refit : {"best", "all"}, default="best"
         ``"all"`` also fits the methods that were not kept on all images, for ``candidates_``.
     validate : bool, default=True
@@ -117,11 +118,12 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     candidates_ : dict of torch.nn.Module
         By method, the copies that were fitted on all images; ``refit_seconds_`` has their times.
     results_ : DataFrame
-        By method, on held-out patients: ``auc_balanced``, with the groups evened out, and
-        ``auc_edited``, with the cue dealt at random; whether it is ``clearly_better`` by those; the
-        attributes that it ``strengthens``; and its ``seconds``. At a threshold that treats the
-        classes alike, also the accuracy of the ``worst_group`` (of five patients or more) with the
-        interval of its gain, the ``mean_of_groups``, the ``accuracy``, and that of each group.
+        By method, on held-out patients: ``auc_balanced``, with the groups evened out;
+        ``auc_worst_group``, of one group against the other classes; ``auc_edited``, with the cue
+        dealt at random; whether it is ``clearly_better`` by those; the attributes that it
+        ``strengthens``; and its ``seconds``. At a threshold that treats the classes alike, also the
+        accuracy of the ``worst_group`` (of five patients or more) with the interval of its gain,
+        the ``mean_of_groups``, the ``accuracy``, and that of each group.
     skipped_ : dict of str
         By method, why it could not be used.
     basis_ : str
@@ -225,8 +227,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             Patients.
         cue : masks, injector or CueDetector, default=None
             Points at the cue, for ``"edit"``, where too few images go against the label to learn
-            it from. Masks are non-zero on it. With an injector, ``attribute`` says which images
-            have it.
+            it from. Masks are non-zero on it. With an injector, ``attribute`` is 1, True or
+            "yes" for the images that have it.
         """
         self.__dict__.pop("model_", None)  # a failed fit must not look fitted
         seed, wanted = as_seed(self.random_state), self._wanted_methods()
@@ -259,7 +261,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             raise InputError(f"No method can be used: {reasons}.", "method")
         trials = validate(context, methods, cues.attributes) if self.validate else None
         self.results_ = trials.table if trials else pd.DataFrame()
-        self.method_ = methods[0] if self._is_one_method else best_of(self.results_)
+        self.method_ = trials.best if trials and not self._is_one_method else methods[0]
         self.sample_ids_ = np.unique(ids)
         self.groups_ = None if groups is None else np.unique(groups)
         self.candidates_, self.refit_seconds_ = {}, {}
@@ -428,7 +430,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             harmful = self.results_.loc[best.idxmax(), "strengthens"]
             why = f"strengthens {harmful}" if harmful else "is not clearly more on these images"
             return (
-                f"No repair helps, so model_ is the unchanged model. Its balanced AUC is "
+                f"No repair helps, so model_ ranks images as before. Its balanced AUC is "
                 f"{before['auc_balanced']:.2f}; the best repair, {best.idxmax()}, has "
                 f"{best.max():.2f}, which {why}.{skipped}"
             )

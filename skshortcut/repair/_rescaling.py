@@ -22,12 +22,14 @@ def rescaled(
     """
     model, images, cells = context.build(method), context.real.images, context.cells
     reader = context.reader_of(model)
+    if method == UNCHANGED and prior is None:
+        return model
     # Training may have changed a temperature, so the head is found again.
-    if method == UNCHANGED or (head := find_head(reader, images, context.meaning)) is None:
+    if (head := find_head(reader, images, context.meaning)) is None:
         return model
     weight, bias = head.read(model)
     features = context.real.features
-    if method not in ("erase", "last_layer") and (
+    if method not in (UNCHANGED, "erase", "last_layer") and (
         trials is None or head.curve or not head.has_bias
     ):
         features = read_head_inputs(reader, images, head)[1]
@@ -43,7 +45,7 @@ def rescaled(
 
     # The other methods fit equally common classes already.
     offsets = np.zeros(logits.shape[1])
-    if method == "erase" or head.curve is not None:
+    if method in (UNCHANGED, "erase") or head.curve is not None:
         offsets = evening_offsets(logits, cells.codes[rows], cells.weights(rows))
     if prior is None:
         wanted = special.expit(context.meaning.margins(context.real.outputs[rows])).mean(axis=0)

@@ -17,6 +17,7 @@ from skshortcut._stats import (
     interval,
     paired_cells,
     resampled_auc,
+    resampled_group_aucs,
 )
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut._utils.progress import progress
@@ -28,13 +29,15 @@ from skshortcut.training._sampling import cell_weights
 
 _ALPHA, _RESAMPLES, _MOST_CLASSES = 0.05, 400, 20
 _LEAST_GAIN, _LEAST_STRENGTHENING = 0.01, 0.05  # as AUCs
+_EDITED_WORTH = 100  # in real images: edited ones favour the method that was trained on their like
 
 
 @dataclass(frozen=True)
 class Trials:
-    """``results_``, and each method's held-out logits at ``rows``."""
+    """``results_``, the ``best`` method, and each one's held-out logits at ``rows``."""
 
     table: pd.DataFrame
+    best: str
     rows: np.ndarray
     logits: dict[str, np.ndarray]
 
@@ -61,7 +64,8 @@ def validate(
     table = [judge(own[:, rows]) | {"seconds": seconds[name]} for name, own in logits.items()]
     found = pd.DataFrame(table, pd.Index(list(logits), name="method"))
     found.loc[UNCHANGED, ["gain_low", "gain_high"]] = 0.0
-    return Trials(found, rows, {name: own[0, rows] for name, own in logits.items()})
+    best = _best_of(found, judge.weights)
+    return Trials(found, best, rows, {name: own[0, rows] for name, own in logits.items()})
 
 
 class _Judge:
@@ -76,13 +80,14 @@ class _Judge:
         n_methods: int,
     ) -> None:
         self.cells, self.seed, self.level = context.cells, context.seed, 2 * _ALPHA / n_methods
-        self.codes = self.cells.codes[rows]
+        self.rows, self.codes = rows, self.cells.codes[rows]
         self.units = None if self.cells.units is None else self.cells.units[rows]
         self.present, self.cell = np.unique(self.cells.index[rows], return_inverse=True)
         self.weights = cell_weights(self.codes, self.cell, FEWEST_TO_JUDGE)
         self.draws = bootstrap_weights(len(rows), self.units, self.seed, _RESAMPLES)
         self.values = {name: own.codes[rows] for name, own in attributes.items()}
         self.unchanged, self.before = unchanged[0], self._aucs(unchanged)
+        self.worst_before = self._worst_auc(self.unchanged)
 
     def __call__(self, logits: np.ndarray) -> dict[str, Any]:
         hits = [self._is_right(own) for own in (self.unchanged, logits[0])]
@@ -93,10 +98,14 @@ class _Judge:
         )
         # Without counterexamples, only edited images can show a gain.
         proof = real if self.cells.has_counterexamples or not edited else edited[0]
-        is_better = proof["difference_low"] > 0 and proof["difference"] >= _LEAST_GAIN
+        # A cue costs the worst group far more than the mean, so few images show a gain there first.
+        ranked_worst = change(self.worst_before, self._worst_auc(logits[0]), self.level)
+        helps_worst = self.cells.has_counterexamples and _is_clear_gain(ranked_worst)
+        is_better = _is_clear_gain(proof) or (helps_worst and real["difference"] >= 0)
         strengthened = self._strengthened(logits[0]) if len(self.values) > 1 else []
         return {
             "auc_balanced": real["after"],
+            "auc_worst_group": ranked_worst["after"],
             "auc_edited": edited[0]["after"] if edited else np.nan,
             "worst_group": worst["after"],
             "gain_low": worst["difference_low"],
@@ -116,12 +125,21 @@ class _Judge:
         scored = [1] if versions.shape[2] == 2 else np.unique(self.codes)[:_MOST_CLASSES]
         found = []
         for logits, weights in zip(versions, (self.weights, 1), strict=False):
-            chances, draws = special.log_softmax(logits, axis=1), self.draws * weights
-            if len(scored) == 1:
-                chances = logits - logits[:, :1]
-            areas = [resampled_auc(chances[:, c], self.codes == c, draws) for c in scored]
+            scores, draws = _class_scores(logits), self.draws * weights
+            areas = [resampled_auc(scores[:, c], self.codes == c, draws) for c in scored]
             found.append(np.nan_to_num(np.mean(areas, axis=0), nan=0.5))
         return found
+
+    def _worst_auc(self, logits: np.ndarray) -> np.ndarray:
+        """Return the least AUC of a cell that is large enough, against the other classes."""
+        scores, draws = _class_scores(logits), self.draws * self.weights
+        is_large = self.cells.n_units(self.rows)[self.present] >= FEWEST_TO_JUDGE
+        areas = []
+        for code in np.unique(self.codes)[:_MOST_CLASSES]:
+            is_own = self.codes == code
+            by_cell = resampled_group_aucs(scores[:, code], is_own, self.cell, draws)
+            areas.append(by_cell[:, is_large[np.unique(self.cell[is_own])]])
+        return np.fmin.reduce(np.hstack(areas), axis=1, initial=1.0)
 
     def _strengthened(self, logits: np.ndarray) -> list[str]:
         """Name the attributes with a value that the score tells from the rest clearly better."""
@@ -141,10 +159,26 @@ class _Judge:
         return list(dict.fromkeys(found))
 
 
-def best_of(results: pd.DataFrame) -> str:
-    """Name the clearly better method that ranks images best, or else the unchanged model."""
+def _class_scores(logits: np.ndarray) -> np.ndarray:
+    """Return a column that ranks the images for each class. Log odds never round to a tie."""
+    if logits.shape[1] == 2:
+        return logits - logits[:, ::-1]
+    return special.log_softmax(logits, axis=1)
+
+
+def _is_clear_gain(found: Mapping[str, float]) -> bool:
+    return found["difference_low"] > 0 and found["difference"] >= _LEAST_GAIN
+
+
+def _best_of(results: pd.DataFrame, weights: np.ndarray) -> str:
+    """Name the clearly better method that ranks images best, or else the unchanged model.
+
+    Edited images count for more, the fewer real ones go against the cue.
+    """
     better = results[results["clearly_better"]]
-    merit = better[["auc_balanced", "auc_edited"]].mean(axis=1).round(3)
+    n_effective = weights.sum() ** 2 / (weights**2).sum()
+    real, share = better["auc_balanced"], _EDITED_WORTH / (_EDITED_WORTH + n_effective)
+    merit = (real + share * (better["auc_edited"] - real).fillna(0)).round(3)
     ranked = better.assign(merit=merit).sort_values(
         ["merit", "worst_group"], ascending=False, kind="stable"
     )

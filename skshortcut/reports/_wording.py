@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut._utils.attributes import Attribute
+from skshortcut._utils.attributes import ABSENT_AND_PRESENT, Attribute
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 
@@ -21,7 +21,6 @@ _ASPECTS = {
     "layout": "something at a fixed place, such as a mark or a frame",
     "patch": "a small mark that moves",
 }
-_ABSENT_AND_PRESENT = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
 # Every image has one of these, so their 0 and 1 are codes, and no image is "without site".
 _ALWAYS_THERE = re.compile(
     "site|source|scanner|hospital|cent(re|er)|place|sex|gender|race|view|ward|group|type", re.I
@@ -33,7 +32,7 @@ def presences_among(attributes: Mapping[str, Attribute]) -> list[str]:
     return [
         name
         for name, own in attributes.items()
-        if {value.lower() for value in own.values} in _ABSENT_AND_PRESENT
+        if {value.lower() for value in own.values} in ABSENT_AND_PRESENT
         and not _ALWAYS_THERE.search(name)
     ]
 
@@ -89,7 +88,7 @@ class Wording:
 
     def where(self, name: str, value: str) -> str:
         """Name the images that have a value."""
-        if name in self.presences and value.lower() in set.union(*_ABSENT_AND_PRESENT):
+        if name in self.presences and value.lower() in set.union(*ABSENT_AND_PRESENT):
             is_absent = value.lower() in ("0", "false", "no")
             return f"on images {'without' if is_absent else 'with'} {self.cue(name)}"
         return f"where {self.cue(name)} is “{clipped(value)}”"

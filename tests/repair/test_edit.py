@@ -5,10 +5,13 @@ import pandas as pd
 import pytest
 import torch
 from looks import LESION, pictures, with_looks
+from numpy.testing import assert_array_equal
 from torch import nn
 
 from skshortcut import ShortcutRepair
+from skshortcut.images import open_images
 from skshortcut.injectors import SquareInjector
+from skshortcut.repair._cues import Cues
 
 
 class Stamped(nn.Module):
@@ -58,8 +61,28 @@ def test_without_a_counterexample_the_cue_must_be_pointed_at(pointer, rng):
         repair.fit(X, y, site)
     given = {"cue": np.float32(0.9) == X}
     if pointer == "injector":
-        given = {"cue": SquareInjector(size=4, color=0.9), "attribute": np.where(site, "a", "b")}
+        given = {"cue": SquareInjector(size=4, color=0.9), "attribute": np.where(site, "Yes", "No")}
     with pytest.warns(UserWarning, match="only edited images judged"):
         repair.fit(X, y, **given)
     assert (repair.method_, list(repair.skipped_)) == ("edit", ["last_layer"])
     assert worst_group(repair, rng) > 0.7
+
+
+@pytest.mark.parametrize("values", [["a", "b"], [1, 2], [0, np.nan], None])
+def test_an_injector_needs_an_attribute_that_says_which_images_have_its_cue(values, rng):
+    X, y, site = stamped(rng, 60, 1)
+    attribute = values and np.array(values)[site.astype(int)]
+    with pytest.raises(ValueError, match="whether it has the injector's cue"):
+        ShortcutRepair(Stamped(), "edit").fit(X, y, attribute, cue=SquareInjector())
+
+
+@pytest.mark.parametrize("words", [[0, 1], [0.0, 1.0], [False, True], ["no", "YES"]])
+def test_a_cue_is_dealt_evenly_even_if_the_classes_differ_the_other_way(words, rng):
+    """The class with the brighter cue is the darker one, so its pixels suggest that it has none."""
+    y = np.arange(200) % 2
+    X = (rng.uniform(0.4, 0.5, (200, 1, 16, 16)) - 0.2 * y[:, None, None, None]).astype("f4")
+    injector = SquareInjector(size=4, color=0.9)
+    images = open_images(injector.fit(X, y).inject(X, cue=y == 1).images)
+    cues = Cues.read(images, np.array(words)[y], injector)
+    (dealer,) = cues.dealers(images, np.arange(200), y, None, 0)
+    assert_array_equal(dealer.has_cue, y == 1)

@@ -12,6 +12,7 @@ from skshortcut import ShortcutAudit, ShortcutRepair, compare_audits
 from skshortcut.models import load_model
 from skshortcut.repair import _linear
 from skshortcut.repair._methods import METHODS
+from skshortcut.repair._selection import _best_of
 
 
 def worst_group(repair, rng, n_classes=2):
@@ -77,6 +78,40 @@ def test_a_sound_model_is_kept(rng):
         repair = repair_of(model := leaning(0), ["erase", "last_layer"]).fit(*cases(rng, noise=0.5))
     assert repair.method_ == "unchanged" and repair.model_ is not model
     assert state_of(repair.model_)["values"] == state_of(model)["values"]
+
+
+def test_a_stated_prevalence_also_holds_where_no_repair_helps(rng):
+    X, y, site = cases(rng, noise=0.5)
+    with pytest.warns(UserWarning, match="No repair helps"):
+        low, high = (
+            repair_of(leaning(0), ["erase"], prevalence=p).fit(X, y, site).model_(torch.tensor(X))
+            for p in (0.2, 0.8)
+        )
+    assert_allclose((high - low).diff().detach(), np.log(16), rtol=1e-4)
+
+
+def test_few_images_show_a_gain_in_the_worst_group_before_they_show_it_in_the_mean():
+    rng = np.random.default_rng(0)
+    n_kept = 0
+    for _ in range(12):
+        y = np.arange(160) % 2
+        site = np.where(np.arange(160) // 2 % 8 == 0, 1 - y, y)
+        model = nn.Linear(2, 1)
+        model.weight.data, model.bias.data = torch.tensor([[1.0, 2.0]]), torch.tensor([-1.5])
+        repair = ShortcutRepair(model, ["erase"]).fit(
+            np.c_[y + rng.normal(size=160), site], y, site
+        )
+        n_kept += repair.method_ == "erase"
+    assert n_kept >= 9
+
+
+@pytest.mark.parametrize(("n_against", "expected"), [(5, "edit"), (400, "last_layer")])
+def test_edited_images_decide_only_where_real_ones_are_few(n_against, expected):
+    results = pd.DataFrame(
+        {"auc_balanced": [0.92, 0.88], "auc_edited": [0.84, 0.93]}, ["last_layer", "edit"]
+    ).assign(clearly_better=True, worst_group=0.8)
+    weights = np.r_[np.full(500, 1 / 500), np.full(n_against, 1 / n_against)]
+    assert _best_of(results, weights) == expected
 
 
 def test_it_is_judged_on_other_patients(rng):

@@ -20,7 +20,7 @@ from skshortcut.experiments.benchmarks._models import linear_head_job
 from skshortcut.experiments.benchmarks._repair_trials import POINTED, repair_head, repair_network
 from skshortcut.experiments.benchmarks._traps import ARTEFACTS, lesions, trap_rows
 
-_DATASET, _CUES, _NETWORKS = "cifar10", ("moving mark", "tint", "noise"), ["plain", "residual"]
+_DATASET, _CUES, _NETWORKS = "cifar10", ("moving mark", "tint", "noise"), ("plain", "residual")
 _TIES, _SEEDS, _N_GIVEN = (0.95, 0.99, 1.0), range(3), 1000
 _SOUND, _ENCODER = "sound", "encoder"
 _KEYS = ["case", "network", "tie"]
@@ -29,8 +29,7 @@ _KEYS = ["case", "network", "tie"]
 def _planted(scale: Scale) -> Iterator[tuple[int, str, str, float]]:
     """Yield a seed, a network, a cue and its tie."""
     cues = [*product(scale.grid(_CUES), _TIES[:: 1 + (scale.preset == "smoke")]), (_SOUND, 0.95)]
-    networks = scale.pick(_NETWORKS[:1], _NETWORKS)  # a residual one takes twice as long
-    for seed, network, case in product(scale.grid(_SEEDS), networks, cues):
+    for seed, network, case in product(scale.grid(_SEEDS), scale.grid(_NETWORKS), cues):
         yield seed, network, *case
 
 

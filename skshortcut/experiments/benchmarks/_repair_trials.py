@@ -105,13 +105,13 @@ def repair_head(
     start = time.process_time()
     auto = repaired("auto", prevalence=0.5, refit="all")
     seconds = time.process_time() - start
-    models: dict[str, Any] = {"unchanged": model, **auto.candidates_, "auto": auto.model_}
+    models: dict[str, Any] = {**auto.candidates_, "unchanged": model, "auto": auto.model_}
     if tags["taught"]:
         detector = CueDetector(encoder_for(run), random_state=seed, verbose=False)
         if detector.fit(given.X, given.cue).has_skill_:
             models[POINTED] = repaired("edit", detector, prevalence=0.5).model_
     scores = {name: own[1:].decision_function(queries) for name, own in models.items()}
     scores["DFR"] = dfr_scores(features, np.asarray(given.y), _cells(given), queries, seed)
-    drop_in = model if auto.method_ == "unchanged" else repaired(auto.method_).model_
+    drop_in: Any = model if auto.method_ == "unchanged" else repaired(auto.method_).model_
     ratio = _probability_ratio(drop_in[1:].decision_function(queries), scores["unchanged"])
     return _judge(scores, judged, kept=auto.method_, time=seconds, probability_ratio=ratio)
