@@ -14,6 +14,7 @@ from skshortcut._stats._resampling import bootstrap_weights
 
 # Chosen on the tuning half of the calibration benchmark.
 _SURE_LEAD, _LEAST_CONTRADICTION, _LEAST_BITS = 0.5, 0.06, 0.8
+_EASY_SHARE, _LEAST_EXCESS, _LEAST_ON_EASY = 0.3, 0.05, 0.19
 RULE_ALPHA = 0.05  # the level that those thresholds aim for
 _SWAPPED_ERROR = 0.02
 _MOST_SPLITS = 5000
@@ -48,6 +49,10 @@ def pair_statistics(
 
     Retraining changes the answers on images that are close calls. A shortcut makes a model sure of
     one class where its twin is sure of another, which is a contradiction.
+
+    Also, two models of one task disagree only where one of them errs, so disagreement beyond their
+    two error rates shows that one has learned something else. Overfitted models hide their errors,
+    but still agree on the images that the clean one decides earliest; a shortcut flips those too.
     """
     counts = (depth_counts(model.depths, n_layers) for model in (clean, shortcut))
     found = {"total_divergence": float(divergence_terms(*counts).sum())}
@@ -58,20 +63,28 @@ def pair_statistics(
         own[rows, own.argmax(axis=1)] - own[rows, other.argmax(axis=1)]
         for own, other in ((first, second), (second, first))
     ]
+    differs = (clean.answers != shortcut.answers).mean(axis=1)
+    is_easy = clean.depths <= np.nanquantile(clean.depths, _EASY_SHARE)
     return found | {
-        "disagreement": (clean.answers != shortcut.answers).mean(),
+        "disagreement": differs.mean(),
+        "excess_disagreement": differs.mean() - clean.error - shortcut.error,
+        "easy_disagreement": differs[is_easy].mean(),
         "contradiction": np.mean(np.minimum(*leads) > _SURE_LEAD),
     }
 
 
-def _passes_rule(statistics: dict[str, float], n_images: int, n_layers: int) -> tuple[bool, bool]:
-    """Say whether the contradiction, and whether the divergence, is large beyond sampling noise."""
-    share = statistics.get("contradiction", 0)
-    error = np.sqrt(share * (1 - share) / n_images)
-    by_chance = 3 * n_layers / n_images / np.log(2)
-    return (
-        bool(share + special.ndtri(RULE_ALPHA) * error > _LEAST_CONTRADICTION),
-        bool(statistics["total_divergence"] - by_chance > _LEAST_BITS),
+def _margin(share: float, n_images: int) -> float:
+    return float(-special.ndtri(RULE_ALPHA) * np.sqrt(share * (1 - share) / n_images))
+
+
+def _answer_apart(statistics: dict[str, float], n_images: int) -> bool:
+    """Say whether the models contradict each other, or disagree too often, beyond chance."""
+    if "contradiction" not in statistics:
+        return False
+    contradiction, excess = statistics["contradiction"], statistics["excess_disagreement"]
+    least_excess = max(_LEAST_EXCESS, _margin(statistics["disagreement"], n_images))
+    return contradiction - _margin(contradiction, n_images) > _LEAST_CONTRADICTION or (
+        excess > least_excess and statistics["easy_disagreement"] > _LEAST_ON_EASY
     )
 
 
@@ -90,8 +103,9 @@ def significance(
     pairs = [pair_statistics(a, b, n_layers, paired) for a, b in product(clean, shortcut)]
     statistics = {name: float(np.mean([pair[name] for pair in pairs])) for name in pairs[0]}
     n_images = min(len(model.depths) for model in (*clean, *shortcut))
-    contradicts, is_far = _passes_rule(statistics, n_images, n_layers)
-    passes = contradicts or is_far
+    bits_by_chance = 3 * n_layers / n_images / math.log(2)
+    is_far = statistics["total_divergence"] - bits_by_chance > _LEAST_BITS
+    passes = is_far or _answer_apart(statistics, n_images)
     n_splits = math.comb(len(clean) + len(shortcut), len(clean))
     if max(alpha, RULE_ALPHA) * n_splits < 1:
         return Bunch(

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from skshortcut import LayerFeatureExtractor, LayerFeatures, PredictionDepth, ShortcutLocalizer
+from skshortcut._stats import Probed, significance
 from skshortcut.displays import DivergenceDisplay
 
 NAMES = ["a", "b", "c", "d"]
@@ -223,6 +224,26 @@ def test_contradictions_are_counted_and_close_calls_are_not(rng):
     )
     assert sure.significant and sure.statistics["contradiction"] == 0.15
     assert close.statistics["disagreement"] > 1.5 * close.statistics["contradiction"]
+
+
+@pytest.mark.parametrize(
+    ("n_images", "error", "is_on_easy", "expected"),
+    [
+        (400, 0.05, True, True),
+        (400, 0.1, True, False),
+        (400, 0.05, False, False),
+        (20, 0.05, True, False),
+    ],
+)
+def test_unsure_disagreement_counts_beyond_the_errors_on_easy_images(
+    n_images, error, is_on_easy, expected
+):
+    depths, votes = np.arange(n_images) % 5.0, np.full((n_images, 2), 0.5)
+    differs = depths[:, None] == (0 if is_on_easy else 4)  # a fifth of the images
+    clean, suspect = (Probed(depths, votes, answers, error) for answers in (0 * differs, differs))
+    found = significance([clean], [suspect], 5, paired=True, alpha=0.05)
+    assert found.significant == expected
+    assert found.statistics["excess_disagreement"] == pytest.approx(0.2 - 2 * error)
 
 
 def test_a_large_divergence_counts_where_the_cue_follows_the_label():
