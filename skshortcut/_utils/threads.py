@@ -33,20 +33,17 @@ class SharedSetting:
                 self._held.close()
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    """Keep numpy and scipy to the thread that calls them."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+# Keeps numpy and scipy to the thread that calls them. Each has threads of its own otherwise, which
+# wait on each other over small matrices.
+serial_blas = SharedSetting(lambda: _thread_pools().limit(limits=1, user_api="blas"))
 
 
 @contextmanager
 def thread_map() -> Iterator[Callable[[Callable[..., Any], Iterable[Any]], Iterator[Any]]]:
-    """Yield a ``map`` on as many threads as torch uses.
-
-    numpy and scipy each have threads of their own, which wait on each other over small matrices.
-    """
+    """Yield a ``map`` on as many threads as torch uses."""
     import torch
 
-    with serial_blas():
+    with serial_blas:
         pool = ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_THREADS))
         try:
             yield pool.map

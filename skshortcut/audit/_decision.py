@@ -54,14 +54,14 @@ def decide(
         )
         | uneven,
     }
-    left_open = {}
+    left_open, has_rates = {}, set(gaps["measure"].unique()) != {"auc"}
     for finding in findings:
         questions = ["read"] * (
             finding.kind in ("attribute", "pair", "planted") and not _is_unread(finding)
         )
         if finding.kind == "attribute":
             questions += [name for name, cues in unsettled.items() if finding.cue in cues]
-            questions += ["threshold"] * (set(gaps["measure"]) == {"auc"})
+            questions += ["threshold"] * (not has_rates)
         if questions:
             left_open[finding.cue] = questions
     named = [finding.cue for finding in findings if finding.kind == "attribute"]

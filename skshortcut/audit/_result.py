@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from skshortcut._utils.attributes import Attribute
+from skshortcut._utils.threads import serial_blas
 from skshortcut.audit._associations import Association, Associations, as_tested, n_bands
 from skshortcut.audit._checks import check_data
 from skshortcut.audit._decision import Decision, decide
@@ -50,13 +51,15 @@ class Result:
 
     @cached_property
     def associations(self) -> dict[str, Association]:
-        return measure_attributes(self._tests, self.rules)
+        with serial_blas:
+            return measure_attributes(self._tests, self.rules)
 
     @cached_property
     def effects(self) -> Effects:
         if not self.performance.performs:
             return Effects()
-        found = measure_effects(self._tests, self.associations, self.pairs, self.rules)
+        with serial_blas:
+            found = measure_effects(self._tests, self.associations, self.pairs, self.rules)
         if self.observations.layers is not None:
             self.observations.layers.summaries = None  # large, and nothing needs them again
         return found

@@ -47,9 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from skshortcut.repair import ShortcutRepair
 
-    output = Output(
-        arguments, "model.pt", "model.joblib", "methods.csv", "comparison.html", "comparison.json"
-    )
+    reports = "methods.csv", "original.html", "comparison.html", "comparison.json"
+    output = Output(arguments, "model.pt", "model.joblib", *reports)
     options, model = running_options(arguments), read_model(arguments)
     threshold_of(arguments)
     data, test = _both_sets(arguments)
@@ -84,6 +83,7 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             joblib.dump(repair.model_, folder / (saved := "model.joblib"))
         write_csv(repair.results_, folder / "methods.csv")
+        audits[0].to_html(folder / "original.html", **names)
         said = write_comparison(audits, folder, names)
     print(f"Kept: {repair.method_}", said, sep="\n")
     print(f"Checkpoint: {arguments.out / saved}\nReport: {arguments.out / 'comparison.html'}")

@@ -49,7 +49,7 @@ def exact_search(
     largest = min(_MOST_QUERIES, rows_per_block(max(reference.shape)))
     n_parts = -(-n_queries // (largest * n_threads)) * n_threads
     pool = _threads(n_threads, os.getpid())
-    with serial_blas() if squared else nullcontext():
+    with serial_blas if squared else nullcontext():
         bounds = (InnerProducts if squared else ByteCodes)(reference, pool, max_memory)
         # On an error or an interrupt, map cancels the parts that have not begun.
         return np.concatenate(list(pool.map(work, spans(n_queries, -(-n_queries // n_parts)))))

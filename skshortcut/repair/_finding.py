@@ -15,6 +15,7 @@ from skshortcut.repair._head import Head, Linear, Part, SklearnHead, as_numbers,
 from skshortcut.repair._products import Product, watching
 
 _MOST_HEADS, _N_TRIED, _TOLERANCE = 3, 16, 0.02
+_KNOTS = np.linspace(-8, 8, 33)
 
 
 def find_head(reader: ModelReader, images: Images, meaning: Meaning) -> Head | None:
@@ -118,16 +119,19 @@ def _curve(
     logits_with: Callable[[np.ndarray], np.ndarray], results: np.ndarray, row: int
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Return how a logit rises with the last part's output, if that is not a straight line."""
-    knots, found, results = np.linspace(-8, 8, 33), [], results.copy()
-    for knot in knots:
+    results = results.copy()
+
+    def logit_at(knot: float) -> float:
         results[-1, row] = knot
-        found.append(logits_with(results)[0])
-    steps = np.diff(found)
-    is_bent = (
-        np.ptp(steps[np.abs(found[1:]) <= max(8, np.abs(found[1:]).min())])
-        > 10 * _TOLERANCE * steps.max()
-    )
-    return (knots, np.array(found)) if is_bent and steps.min() >= 0 else None
+        return logits_with(results)[0]
+
+    # Each knot costs a forward pass, and a few show that the usual head is straight.
+    if np.allclose(np.diff([*map(logit_at, _KNOTS[::8])], 2), 0, atol=1e-3):
+        return None
+    found = np.array([*map(logit_at, _KNOTS)])
+    steps, sizes = np.diff(found), np.abs(found[1:])
+    is_bent = np.ptp(steps[sizes <= max(8, sizes.min())]) > 10 * _TOLERANCE * steps.max()
+    return (_KNOTS, found) if is_bent and steps.min() >= 0 else None
 
 
 def _part(model: nn.Module, product: Product) -> Part | None:

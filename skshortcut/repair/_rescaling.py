@@ -24,14 +24,13 @@ def rescaled(
     reader = context.reader_of(model)
     if method == UNCHANGED and prior is None:
         return model
-    # Training may have changed a temperature, so the head is found again.
-    if (head := find_head(reader, images, context.meaning)) is None:
+    # Training may have changed a temperature, so the head is then found again.
+    is_trained = method not in (UNCHANGED, "erase", "last_layer")
+    if (head := find_head(reader, images, context.meaning) if is_trained else context.head) is None:
         return model
     weight, bias = head.read(model)
     features = context.real.features
-    if method not in (UNCHANGED, "erase", "last_layer") and (
-        trials is None or head.curve or not head.has_bias
-    ):
+    if is_trained and (trials is None or head.curve or not head.has_bias):
         features = read_head_inputs(reader, images, head)[1]
     if trials is not None and head.curve is None:
         rows, logits = trials.rows, trials.logits[method]

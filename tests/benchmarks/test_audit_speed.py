@@ -119,7 +119,7 @@ def test_a_whole_job_in_python(model, in_passes):
     assert in_passes("a whole job in Python", X, job)[0].outcome_
 
 
-def test_a_whole_job_in_commands(model, in_passes, tmp_path, monkeypatch):
+def test_a_whole_job_in_one_command(model, in_passes, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y, attributes = cases(2000)
     files = [write_image(tmp_path / f"{row}.png", image).name for row, image in enumerate(X)]
@@ -127,11 +127,9 @@ def test_a_whole_job_in_commands(model, in_passes, tmp_path, monkeypatch):
     torch.save(model.state_dict(), "w.pt")
     line = "--model timm/resnet18 --model-args num_classes=1 --checkpoint w.pt --table t.csv "
     line += "--image file --label y --attributes site --preprocess realdata:AT_64_PIXELS"
-    commands = [["audit"], ["repair", "--method", "last_layer"]]  # the audit's report has the leads
-    codes, _ = in_passes(
-        "a whole job in commands", X, lambda: [main([*own, *line.split()]) for own in commands]
-    )
-    assert codes[1] == 0
+    command = ["repair", "--method", "last_layer", *line.split()]
+    assert in_passes("a whole job in one command", X, lambda: main(command))[0] == 0
+    assert "cue 1" in (tmp_path / "repair/original.html").read_text().lower()
 
 
 def test_thirty_attributes_of_200_values(timed):

@@ -84,22 +84,9 @@ def test_a_lead_goes_from_discover_to_audit(table):
 
 @pytest.mark.slow
 def test_repair_writes_a_checkpoint_that_compare_finds_better(table, capsys):
-    assert (
-        main(
-            [
-                "repair",
-                *MODEL,
-                *IMAGES,
-                "--attributes",
-                "site",
-                "--method",
-                "fine_tune",
-                "--lr",
-                "0.1",
-            ]
-        )
-        == 0
-    )
+    options = ["--attributes", "site", "--method", "fine_tune", "--lr", "0.1"]
+    assert main(["repair", *MODEL, *IMAGES, *options]) == 0
+    assert "Do not rely on this model" in Path("repair/original.html").read_text()
     mark, lesion = load_model("scans:Reader", "repair/model.pt").weights.tolist()
     assert abs(mark) < 0.1 * lesion and summary("repair/comparison.json")["n_images"] == 80
     line = [
