@@ -18,18 +18,15 @@ from sklearn.utils.validation import check_is_fitted
 from skshortcut._runtime import (
     Classes,
     Description,
-    Meaning,
     Output,
     Preprocessing,
     Runner,
     SklearnModel,
-    better_order,
     on_device,
     placement,
     unwrap,
-    wrong_order,
 )
-from skshortcut._stats import auc, join_copies
+from skshortcut._stats import join_copies
 from skshortcut._utils.devices import DeviceLike, resolve_device
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
@@ -49,11 +46,12 @@ from skshortcut.features._selection import LayerSpec
 from skshortcut.images import Images
 from skshortcut.images._opening import check_feature_count
 from skshortcut.repair._candidates import RepairContext, Shown
-from skshortcut.repair._cells import FEWEST_TO_JUDGE, Cells
+from skshortcut.repair._cells import Cells
 from skshortcut.repair._cues import Cues
+from skshortcut.repair._doubts import check_repairable, doubt
 from skshortcut.repair._finding import find_head
 from skshortcut.repair._head import Head, read_head_inputs
-from skshortcut.repair._methods import METHODS, UNCHANGED
+from skshortcut.repair._methods import METHODS
 from skshortcut.repair._rescaling import rescaled
 from skshortcut.repair._selection import validate
 from skshortcut.repair._tuning import only_trainable, usual_rate
@@ -272,7 +270,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             self.refit_seconds_[method] = time.monotonic() - start
         self.model_ = self.candidates_[self.method_]
         self._description = replace(self._description, module=unwrap(self.model_))
-        if message := trials and self._doubt(context.cells):
+        if message := trials and doubt(self.results_, self.method_, self.skipped_, context.cells):
             warnings.warn(ResultWarning(message, "method"), stacklevel=2)
         return self
 
@@ -358,7 +356,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         real = Shown(images, *read_head_inputs(reader, images, head))
         self._meaning = reader.meaning_of(real.outputs)
         margins = self._meaning.margins(real.outputs)
-        _check_repairable(self._meaning, classes, margins, cells.codes, cells.units)
+        check_repairable(self._meaning, classes, margins, cells.codes, cells.units)
         reader.description = replace(reader.description, scale=self._meaning.scale)
         positive = None if classes.positive is None else self.classes_[classes.positive]
         self._description = replace(
@@ -408,44 +406,6 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             **shared,
         )
 
-    def _doubt(self, cells: Cells) -> str:
-        """Say what the user must know before relying on the result."""
-        before, after = (self.results_.loc[name] for name in (UNCHANGED, self.method_))
-        skipped = "".join(f" {m!r} was not tried, since {why}." for m, why in self.skipped_.items())
-        if cells.attribute is not None and not cells.has_counterexamples:
-            basis = (
-                "only edited images judged" if "edit" in self.results_.index else "none can judge"
-            )
-            return (
-                f"No label has {FEWEST_TO_JUDGE} patients with each of two values, so {basis} the "
-                "repair. Prove it on real images that go against the cue."
-            )
-        if before["accuracy"] == 1:
-            return (
-                "The model gets all of these images right, so they cannot show what to repair. If "
-                "it was trained on them, pass others."
-            )
-        if self.method_ == UNCHANGED:
-            best = self.results_["auc_balanced"].drop(UNCHANGED)
-            harmful = self.results_.loc[best.idxmax(), "strengthens"]
-            why = f"strengthens {harmful}" if harmful else "is not clearly more on these images"
-            return (
-                f"No repair helps, so model_ ranks images as before. Its balanced AUC is "
-                f"{before['auc_balanced']:.2f}; the best repair, {best.idxmax()}, has "
-                f"{best.max():.2f}, which {why}.{skipped}"
-            )
-        if after["strengthens"]:
-            return (
-                f"The score now follows {after['strengthens']} more, so 'auto' would not keep it."
-            )
-        if after["auc_balanced"] < before["auc_balanced"] - 0.01:
-            return (
-                f"On held-out images {self.method_} lowered the balanced AUC, from "
-                f"{before['auc_balanced']:.2f} to {after['auc_balanced']:.2f}. method='auto' would "
-                "not have kept it."
-            )
-        return ""
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
@@ -453,24 +413,3 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
-
-
-def _check_repairable(
-    meaning: Meaning,
-    classes: Classes,
-    margins: np.ndarray,
-    codes: np.ndarray,
-    units: np.ndarray | None,
-) -> None:
-    """Refuse outputs that training would give another meaning than they have."""
-    if meaning.knots is not None:
-        raise InputError(
-            "The model's score is neither a probability nor a logit, so a repair would change its "
-            "units. Repair it without its last step, or pass scale='logit' if it is one.",
-            "scale",
-        )
-    moved = better_order(margins, codes, units)
-    if not moved and classes.is_assumed and len(classes.labels) == 2:
-        moved = {} if auc(margins[:, 1], codes == 1).value > 0.5 else {0: 1, 1: 0}
-    if moved:
-        raise wrong_order(classes.labels, moved)

@@ -22,6 +22,7 @@ def timed(benchmark):
             result = benchmark.pedantic(function, rounds=rounds)
         FIGURES[name] = benchmark.stats.stats.median * scale
         FIGURES[f"{name}, added GB"] = memory.peak - memory.before
+        FIGURES[f"{name}, process peak GB"] = memory.peak
         return result
 
     return run

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from workloads import WORKLOADS, pictures
 
 from skshortcut import LayerFeatureExtractor, PredictionDepth
+from skshortcut.features._layer import Layer
 from skshortcut.neighbors import _bounds, _kernels
 
 K = 29
@@ -84,13 +85,20 @@ def test_forward_pass(job, clock):
     assert clock("forward", lambda: forward(job.model, batches)) == len(job.X) + len(job.X_test)
 
 
-def test_images_to_depths(job, clock):
+def test_images_to_depths(job, clock, figures, time_stages):
+    seconds = time_stages(
+        ("pooling and storing", Layer, "write"),
+        ("fit", PredictionDepth, "fit"),
+        ("search", PredictionDepth, "score_samples"),
+    )
+
     def run():
         pipeline = clone(job.pipeline).fit(job.X, job.y)
         queries = pipeline[0].transform(job.X_test)
         return pipeline[0].reference_, queries, pipeline[1].score_samples(queries)
 
     *job.features, job.depths = clock("images to depths", run, versus="forward")
+    figures |= {f"{job.name}: {stage}": took / job.rounds for stage, took in seconds.items()}
     assert np.isfinite(job.depths).all()
 
 

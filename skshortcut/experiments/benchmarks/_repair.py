@@ -28,9 +28,11 @@ _KEYS = ["case", "network", "tie"]
 
 def _planted(scale: Scale) -> Iterator[tuple[int, str, str, float]]:
     """Yield a seed, a network, a cue and its tie."""
-    cues = [*product(scale.grid(_CUES), _TIES[:: 1 + (scale.preset == "smoke")]), (_SOUND, 0.95)]
-    for seed, network, case in product(scale.grid(_SEEDS), scale.grid(_NETWORKS), cues):
-        yield seed, network, *case
+    cases = list(product(scale.grid(_CUES), _TIES[:: 1 + (scale.preset == "smoke")]))
+    for seed in scale.grid(_SEEDS):
+        for network, case in product(scale.grid(_NETWORKS), cases):
+            yield seed, network, *case
+        yield seed, _NETWORKS[0], _SOUND, 0.95
 
 
 def _model(scale: Scale, seed: int, network: str, cue: str, tie: float) -> Job:
@@ -40,10 +42,9 @@ def _model(scale: Scale, seed: int, network: str, cue: str, tie: float) -> Job:
 
 def _jobs(scale: Scale) -> list[Job]:
     some = lesions(scale, ARTEFACTS[0])[1]  # only this job's frozen layers are used
-    return [
-        *(_model(scale, *case) for case in _planted(scale)),
-        linear_head_job(scale, _ENCODER, some),
-    ]
+    twins = product(scale.grid(_SEEDS), scale.grid(_NETWORKS), [_SOUND], [0.5])
+    cases = [*(case for case in _planted(scale) if _SOUND not in case), *twins]
+    return [*(_model(scale, *case) for case in cases), linear_head_job(scale, _ENCODER, some)]
 
 
 def _planted_images(scale: Scale, seed: int, cue: str, tie: float) -> dict[str, Split]:
