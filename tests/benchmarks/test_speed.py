@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from workloads import WORKLOADS, pictures
 
 from skshortcut import LayerFeatureExtractor, PredictionDepth
+from skshortcut._runtime import Runner
 from skshortcut.features._layer import Layer
 from skshortcut.neighbors import _bounds, _kernels
 
@@ -88,8 +89,7 @@ def test_forward_pass(job, clock):
 def test_images_to_depths(job, clock, figures, time_stages):
     seconds = time_stages(
         ("pooling and storing", Layer, "write"),
-        ("fit", PredictionDepth, "fit"),
-        ("search", PredictionDepth, "score_samples"),
+        ("the model, with pooling and storing", Runner, "read"),
     )
 
     def run():
