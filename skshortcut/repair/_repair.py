@@ -85,7 +85,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     prevalence : float or sequence of float, default=None
         The share of the positive class, or of each class, that the probabilities are to assume.
         By default their mean on these images is kept near the original's. It also holds for a
-        model that is otherwise unchanged.
+        model that is otherwise unchanged, which is refused unless a linear layer gives its scores.
     refit : {"best", "all"}, default="best"
         ``"all"`` also fits the methods that were not kept on all images, for ``candidates_``.
     validate : bool, default=True

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 from torch import nn
 
+from skshortcut.exceptions import InputError
 from skshortcut.repair._candidates import RepairContext
 from skshortcut.repair._finding import find_head
 from skshortcut.repair._head import read_head_inputs
@@ -24,10 +25,17 @@ def rescaled(
     reader = context.reader_of(model)
     if method == UNCHANGED and prior is None:
         return model
+    if method == UNCHANGED and context.head is None:
+        raise InputError(
+            "No repair helps, and no linear layer gives the model's scores, so they cannot be "
+            "moved to a prevalence. Leave it out, or name one method that trains the model, such "
+            "as 'fine_tune'.",
+            "prevalence",
+        )
     # Training may have changed a temperature, so the head is then found again.
     is_trained = method not in (UNCHANGED, "erase", "last_layer")
     if (head := find_head(reader, images, context.meaning) if is_trained else context.head) is None:
-        return model
+        return model  # the offsets were trained into it
     weight, bias = head.read(model)
     features = context.real.features
     if is_trained and (trials is None or head.curve or not head.has_bias):

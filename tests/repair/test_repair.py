@@ -90,6 +90,15 @@ def test_a_stated_prevalence_also_holds_where_no_repair_helps(rng):
     assert_allclose((high - low).diff().detach(), np.log(16), rtol=1e-4)
 
 
+def test_a_prevalence_that_an_unchanged_model_cannot_take_is_refused(rng):
+    model, data = nn.Sequential(leaning(0), nn.Softsign()), cases(rng, noise=0.5)
+    options = {"lr": 0, "max_epochs": 1}  # so that training cannot help
+    with pytest.warns(UserWarning, match="No repair helps"):
+        repair_of(model, ["fine_tune"], **options).fit(*data)
+    with pytest.raises(ValueError, match="cannot be moved to a prevalence"):
+        repair_of(model, ["fine_tune"], prevalence=0.2, **options).fit(*data)
+
+
 def test_few_images_show_a_gain_in_the_worst_group_before_they_show_it_in_the_mean():
     rng = np.random.default_rng(0)
     n_kept = 0
