@@ -13,7 +13,7 @@ from skshortcut.experiments._standins import as_split, load, resized
 
 Splits = dict[str, Split]
 _STAND_INS = {"isic": "ham10000_melanoma", "chexpert": "nih_pneumothorax"}
-_FULL_SIZE: dict[str, Any] = {"size": 224, "channels": 3, "check": "exists"}
+_OPTIONS: dict[str, Any] = {"channels": 3, "check": "exists"}
 # Tables from github.com/ameliajimenez/shortcuts-chest-xray, kept in the folder of CheXpert.
 _CHEXPERT_SPLITS = {
     "train": "subsets/30k-2-train.csv",
@@ -25,28 +25,28 @@ _TIE = 0.95
 _TEST_SHARE, _VALIDATION_SHARE = 250 / 831, 31 / 831
 
 
-def plain_splits(scale: Scale, dataset: str, *, tied: bool) -> Splits:
+def plain_splits(scale: Scale, dataset: str, size: int, *, tied: bool) -> Splits:
     """Return a dataset's splits; with ``tied``, Waterbirds' training places follow the label."""
     if dataset == "waterbirds":
-        return _waterbirds(scale, tied)
+        return _waterbirds(scale, size, tied)
     if not scale.is_paper:
         parts = {name: load(scale, _STAND_INS[dataset], name) for name in ("train", "test")}
-        return {name: as_split(resized(p, scale.size(64, 64), 3)) for name, p in parts.items()}
+        return {name: as_split(resized(p, size, 3)) for name, p in parts.items()}
     if dataset == "chexpert":
-        return _chexpert(scale)
+        return _chexpert(scale, size)
     root = scale.data_home / "isic2017"
     return {
-        name: as_split(datasets.load_isic2017(root, split=name, **_FULL_SIZE))
+        name: as_split(datasets.load_isic2017(root, split=name, size=size, **_OPTIONS))
         for name in ("train", "validation", "test")
     }
 
 
-def _chexpert(scale: Scale) -> Splits:
+def _chexpert(scale: Scale, size: int) -> Splits:
     root = scale.data_home / "chexpert"
     return {
         name: as_split(
             datasets.load_chexpert(
-                root, table=root / table, uncertain="drop", blank="drop", **_FULL_SIZE
+                root, table=root / table, uncertain="drop", blank="drop", size=size, **_OPTIONS
             )
         )
         for name, table in _CHEXPERT_SPLITS.items()
@@ -54,18 +54,21 @@ def _chexpert(scale: Scale) -> Splits:
 
 
 @lru_cache(maxsize=1)
-def _pooled_waterbirds(scale: Scale) -> Bunch:
+def _pooled_waterbirds(scale: Scale, size: int) -> Bunch:
     if scale.is_paper:
         root, names = scale.data_home / "waterbirds", ("train", "validation", "test")
-        parts = {name: datasets.load_waterbirds(root, split=name, **_FULL_SIZE) for name in names}
+        parts = {
+            name: datasets.load_waterbirds(root, split=name, size=size, **_OPTIONS)
+            for name in names
+        }
         return datasets.combine_sources(parts)
     parts = {name: load(scale, "waterbirds", name) for name in ("train", "val", "test")}
-    return resized(datasets.combine_sources(parts), scale.size(64, 64))
+    return resized(datasets.combine_sources(parts), size)
 
 
-def _waterbirds(scale: Scale, tied: bool) -> Splits:
+def _waterbirds(scale: Scale, size: int, tied: bool) -> Splits:
     """Deal the pooled images out again, so that both models learn from equally many."""
-    data, rng = _pooled_waterbirds(scale), np.random.default_rng(0)
+    data, rng = _pooled_waterbirds(scale, size), np.random.default_rng(0)
     place = data.frame["place"].to_numpy(int)
     cells = {
         (y, p): rng.permutation(np.flatnonzero((data.y == y) & (place == p)))

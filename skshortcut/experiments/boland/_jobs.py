@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -22,10 +22,18 @@ _SMALL_REFERENCE = 1000
 _plain_splits = lru_cache(maxsize=4)(plain_splits)
 
 
+class ShortRun(NamedTuple):
+    """How the small preset trains a model."""
+
+    epochs: int
+    batch_size: int = 32
+    image_size: int = 64
+
+
 @lru_cache(maxsize=12)
-def _planted_splits(scale: Scale, dataset: str, injector: BaseInjector) -> Splits:
+def _planted_splits(scale: Scale, dataset: str, size: int, injector: BaseInjector) -> Splits:
     splits = {}
-    for name, clean in _plain_splits(scale, dataset, tied=False).items():
+    for name, clean in _plain_splits(scale, dataset, size, tied=False).items():
         y = np.asarray(clean.y)
         marked = y == 1
         if name == "test":  # every other image of each class, so that the cue is exactly balanced
@@ -35,13 +43,10 @@ def _planted_splits(scale: Scale, dataset: str, injector: BaseInjector) -> Split
     return splits
 
 
-def _short_training(dataset: str, model: str, lr: float) -> dict[str, Any]:
+def _shortest_run(dataset: str, model: str) -> ShortRun:
     """Train for as few steps as let the faintest cue be learned."""
-    if model == "resnet18":  # table 2, where lower rates need more steps
-        epochs, batch_size = {0.01: (6, 32), 0.001: (12, 32), 0.0001: (20, 16)}[lr]
-        return {"max_epochs": epochs, "batch_size": batch_size}
     epochs = {"waterbirds": 2, "isic": 6, "chexpert": 12}[dataset]
-    return {"max_epochs": 2 * epochs if model in ("vgg16", "inception_v3") else epochs}
+    return ShortRun(2 * epochs if model in ("vgg16", "inception_v3") else epochs)
 
 
 def comparison(
@@ -54,12 +59,17 @@ def comparison(
     *,
     momentum: float = 0.9,
     planted: Mapping[str, BaseInjector] = PLANTED,
+    short: ShortRun | None = None,
 ) -> list[Job]:
     """Return a clean model, which is tested on every cue, and one model for each cue."""
-    splits = {"none": _plain_splits(scale, dataset, tied=False)}
+    short = short or _shortest_run(dataset, model)
+    size = scale.size(short.image_size, 224)
+    splits = {"none": _plain_splits(scale, dataset, size, tied=False)}
     if dataset == "waterbirds":
-        splits["background"] = _plain_splits(scale, dataset, tied=True)
-    splits |= {cue: _planted_splits(scale, dataset, injector) for cue, injector in planted.items()}
+        splits["background"] = _plain_splits(scale, dataset, size, tied=True)
+    splits |= {
+        cue: _planted_splits(scale, dataset, size, injector) for cue, injector in planted.items()
+    }
     cues = list(splits)[1:]
     momentum = momentum if optimizer == "sgd" else 0.0  # AdamW ignores it
     shared: dict[str, Any] = {
@@ -71,7 +81,7 @@ def comparison(
     shared |= {"augment": "rotation", "balance": dataset != "waterbirds"}
     training = scale.training(
         model,
-        small=shared | _short_training(dataset, model, lr),
+        small=shared | {"max_epochs": short.epochs, "batch_size": short.batch_size},
         paper=shared | {"max_epochs": 100, "early_stopping": True},
     )
     is_small = scale.preset == "small"

@@ -13,7 +13,7 @@ from skshortcut.experiments._experiment import Claim, Experiment, Report, Scale,
 from skshortcut.experiments._figures import maps_panel, panels
 from skshortcut.experiments._job import Job
 from skshortcut.experiments._trial import Run
-from skshortcut.experiments.boland._jobs import PLANTED, comparison
+from skshortcut.experiments.boland._jobs import PLANTED, ShortRun, comparison
 from skshortcut.injectors import CurveInjector
 
 _MODELS = ("resnet34", "densenet121", "vgg16", "inception_v3")
@@ -22,6 +22,13 @@ _OPTIMIZERS = ("sgd", "adamw")
 _RATES = (0.01, 0.001, 0.0001)
 # The paper gives no sizes. Its curve is learned in part, and the default one almost outright.
 _TABLE2_CUES = PLANTED | {"complex object": CurveInjector(thickness=0.015, opacity=0.4)}
+# Lower rates need more steps.
+_TABLE2_RUNS = {
+    ("sgd", 0.01): ShortRun(6),
+    ("sgd", 0.001): ShortRun(12),
+    ("sgd", 0.0001): ShortRun(20, batch_size=16),
+    ("adamw", 0.001): ShortRun(12),
+}
 _CONTROL, _CONTROL_SETTING = "bold complex object", ("sgd", 0.001)
 _LEAST_GAIN = 0.05  # for a cue to count as learned
 _PAPER_P_VALUES = {
@@ -193,17 +200,16 @@ def _table1_report(runs: list[Run]) -> Report:
 
 def _table2_jobs(scale: Scale) -> list[Job]:
     tasks = [("chexpert", "resnet34"), ("isic", "resnet34"), ("isic", "densenet121")]
-    everything = list(product(_OPTIMIZERS, _RATES))
-    some = [*everything[:3], ("adamw", 0.001)]
     grid = product(
         scale.grid([("chexpert", "resnet18")], tasks),
-        scale.grid(some, everything),
+        scale.grid(list(_TABLE2_RUNS), list(product(_OPTIMIZERS, _RATES))),
         scale.grid(range(5)),
     )
     jobs = []
     for task, setting, seed in grid:
         control = {_CONTROL: PLANTED["complex object"]} if setting == _CONTROL_SETTING else {}
-        jobs += comparison(scale, *task, *setting, seed, planted=_TABLE2_CUES | control)
+        cues, short = _TABLE2_CUES | control, _TABLE2_RUNS.get(setting)
+        jobs += comparison(scale, *task, *setting, seed, planted=cues, short=short)
     return jobs
 
 
