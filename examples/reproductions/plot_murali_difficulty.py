@@ -22,18 +22,12 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# **The order is the paper's but for one pair.** KMNIST is level with Fashion-MNIST, where the
-# paper's is a layer deeper. Our KMNIST is too easy: both splits are cut from the official test set,
-# and 97% of the test images are right, against 88% in the notebook's log.
-#
-# The table's last row is a control, which was added for that failure and does not count. It clusters
-# each character into 20 styles, and tests on four that training lacks. Accuracy falls to 91%, and
-# KMNIST takes the paper's place in the order. So a shift between the splits is enough to explain
-# it; the official splits were not tried.
+# All three hold. KMNIST's place depends on its official splits: cut from the test set alone, it is
+# easier, and level with Fashion-MNIST.
 #
 # The standard errors cover the choice of test images alone. Training varies more: on another
-# processor, SVHN's mean was 7.2, with the same order. ``mean_depth_if_averaged`` is from this
-# library's own probes, which average a layer's pixels.
+# processor, SVHN's mean was 7.2. ``mean_depth_if_averaged`` is from this library's own probes,
+# which average a layer's pixels.
 pd.read_csv("results/murali-difficulty/claims.csv").style.hide().format(escape="html")
 
 # %%

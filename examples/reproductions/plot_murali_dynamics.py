@@ -2,7 +2,7 @@
 Murali et al., figures 7 and 8: early in training
 =================================================
 
-The patched KMNIST model of figure 4 and the X-ray models of figures 5 and 6, measured after each
+The patched KMNIST model of table 2 and the X-ray models of figures 5 and 6, measured after each
 epoch. An epoch on NIH is only ten steps, so that model is measured every 100 steps.
 
 .. code-block:: console

@@ -2,8 +2,9 @@
 Murali et al., table 2: depth and usable information
 ====================================================
 
-The VGG16 models of figure 4, and DenseNet-121 on 1,046 NIH X-rays at 64 pixels for 12 balanced
-epochs, with one seed. Planted curves stand in for drains. Entropy is in bits.
+VGG16 trains with Adam on the datasets of figure 4 until it has seen 24,000 images, and
+DenseNet-121 on 1,046 NIH X-rays at 64 pixels for 12 balanced epochs, with one seed. Planted curves
+stand in for drains. Entropy is in bits.
 
 .. code-block:: console
 

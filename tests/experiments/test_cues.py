@@ -11,12 +11,11 @@ from sklearn.model_selection import cross_val_score
 
 from skshortcut.experiments import boland
 from skshortcut.experiments._experiment import Scale
-from skshortcut.experiments._job import Split
 from skshortcut.experiments._standins import write_made_up_data
 from skshortcut.experiments._trial import Run
 from skshortcut.experiments.boland._jobs import comparison
 from skshortcut.experiments.boland._tables import cue_gain
-from skshortcut.experiments.murali._difficulty import notebook_job, with_unseen_styles
+from skshortcut.experiments.murali._difficulty import notebook_job
 from skshortcut.experiments.murali._dominoes import domino_job
 from skshortcut.experiments.murali._jobs import PATCHED, nih_job, ten_class_job
 from skshortcut.experiments.murali._narrow import narrow_vgg16
@@ -94,14 +93,3 @@ def test_muralis_dominoes_have_a_top_that_follows_the_class_unless_it_is_untied(
     tied, untied = (domino_job(scale, "mnist", "kmnist", 0, tied=t) for t in (True, False))
     assert accuracy(tied.train) == 1
     assert accuracy(untied.train) < 0.7 and accuracy(tied.tests["random top"]) < 0.7
-
-
-def test_unseen_styles_are_tested_whole(scale, rng):
-    styles = rng.integers(256, size=(40, 8, 8, 1), dtype=np.uint8)
-    X, y = np.tile(styles, (4, 1, 1, 1)), np.arange(160) % 2
-    tests = {"test": Split(X[120:], y[120:])}
-    job = with_unseen_styles(
-        replace(notebook_job(scale, "kmnist"), train=Split(X[:120], y[:120]), tests=tests)
-    )
-    trained, tested = ({x.tobytes() for x in part.X} for part in (job.train, job.tests["test"]))
-    assert (len(trained), len(tested)) == (32, 8) and not trained & tested

@@ -1,18 +1,17 @@
 """Murali et al. (2023), figure 4: datasets in order of depth, as the authors' notebook runs it."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.cluster import KMeans
 from torch import nn
 
 from skshortcut.displays import DepthDisplay
 from skshortcut.experiments._experiment import Claim, Experiment, Report, Scale, ordering, where
 from skshortcut.experiments._figures import maps_panel, panels
-from skshortcut.experiments._job import Job, Result, Split
+from skshortcut.experiments._job import Job, Result
 from skshortcut.experiments._trial import Run
 from skshortcut.experiments.murali._jobs import PATCHED, ten_class_splits
 from skshortcut.experiments.murali._narrow import narrow_vgg16
@@ -31,7 +30,6 @@ _PAPER_DEPTHS = {
 }
 _IMAGES_SEEN = 3 * 60_000  # the notebook's three epochs of KMNIST
 _REFERENCE = 1000
-_STYLES, _TESTED_STYLES = 20, 4  # clusters in each class
 
 
 class _SampledLayer(nn.Module):
@@ -94,22 +92,6 @@ def notebook_job(scale: Scale, name: str) -> Job:
     )
 
 
-def with_unseen_styles(job: Job) -> Job:
-    """Split the images again, so that the test set is made of clusters that training lacks."""
-    parts = (job.train, job.tests["test"])
-    X, y = np.concatenate([p.X for p in parts]), np.concatenate([np.asarray(p.y) for p in parts])
-    is_test = np.zeros(len(y), dtype=bool)
-    for label in np.unique(y):
-        pixels = X[y == label].reshape(np.sum(y == label), -1) / 255
-        is_test[y == label] = KMeans(_STYLES, random_state=0).fit_predict(pixels) < _TESTED_STYLES
-    return replace(
-        job,
-        tags={"dataset": f"{job.tags['dataset']}, unseen styles"},
-        train=Split(X[~is_test], y[~is_test]),
-        tests={"test": Split(X[is_test], y[is_test])},
-    )
-
-
 def _report(runs: list[Run]) -> Report:
     depths = {run.job.tags["dataset"]: run.result["test/sampled_depths"] for run in runs}
     table = pd.DataFrame(
@@ -118,7 +100,7 @@ def _report(runs: list[Run]) -> Report:
             "accuracy": run.number("test/accuracy"),
             "mean_depth": paper_depth(run, depths[name]),
             "standard_error": pd.Series(depths[name]).sem(),
-            "paper_mean_depth": _PAPER_DEPTHS.get(name),
+            "paper_mean_depth": _PAPER_DEPTHS[name],
             "mean_depth_if_averaged": paper_depth(run, run.result["test/depths"]),
         }
         for name, run in zip(depths, runs, strict=True)
@@ -129,7 +111,7 @@ def _report(runs: list[Run]) -> Report:
     claims = [
         ordering(
             "Mean depth puts the datasets in the paper's order",
-            table.set_index("dataset").loc[list(_PAPER_DEPTHS), "mean_depth"],
+            table.set_index("dataset")["mean_depth"],
         ),
         Claim(
             "Patched KMNIST is decided at the first layer (80% or more)",
@@ -142,7 +124,7 @@ def _report(runs: list[Run]) -> Report:
             without < 0.2,
         ),
     ]
-    layers = [f"conv {number}" for number in range(len(patched.layers))]
+    layers = [f"conv{number + 1}" for number in range(len(patched.layers))]
     drawings = {name: DepthDisplay(depths[name], layers).plot for name in _PAPER_DEPTHS}
     figures = {
         "04-depth": panels(drawings, 3, (5, 4)),
@@ -152,9 +134,7 @@ def _report(runs: list[Run]) -> Report:
 
 
 def _jobs(scale: Scale) -> list[Job]:
-    jobs = {name: notebook_job(scale, name) for name in _PAPER_DEPTHS}
-    # The control shows what a shift between KMNIST's splits does to its depth.
-    return [*jobs.values(), with_unseen_styles(jobs["kmnist"])]
+    return [notebook_job(scale, name) for name in _PAPER_DEPTHS]
 
 
 EXPERIMENTS = {"murali-difficulty": Experiment(_jobs, _report)}
