@@ -22,7 +22,7 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# All five hold. Without drains the X-ray model is close to chance, at 58%, so the gap in entropy is
+# All five hold. Without drains the X-ray model is close to chance, at 57%, so the gap in entropy is
 # wider than in the paper.
 pd.read_csv("results/murali-table2/claims.csv").style.hide().format(escape="html")
 
