@@ -22,7 +22,7 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # Claims
 # ------
 # All three hold. On NIH the early peak is steady among the images that have a depth. Among all
-# images it grows, from 67% to 89%, because the undefined share falls.
+# images it grows, from 79% to 86%, because the undefined share falls.
 pd.read_csv("results/murali-dynamics/claims.csv").style.hide().format(escape="html")
 
 # %%

@@ -22,8 +22,8 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# All three hold, but the second by less than one image in 122, so it is no evidence for the paper:
-# NIH's early share is 88.5%, against 89.1% and 89.2%. A planted curve is an easier cue than a real
+# All three hold, but the second by about four images in 122, so it is no evidence for the paper:
+# NIH's early share is 86%, against 90% and 89%. A planted curve is an easier cue than a real
 # drain.
 pd.read_csv("results/murali-medical/claims.csv").style.hide().format(escape="html")
 

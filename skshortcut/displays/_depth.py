@@ -244,10 +244,11 @@ class DepthEntropyDisplay:
         grouped = pd.Series(np.asarray(self.entropy)).groupby(bins)
         table = grouped.agg(["mean", "sem", "size"]).reindex(range(len(starts))).fillna(0)
         ax.bar(table.index, table["mean"], yerr=table["sem"], color=colors(1)[0], capsize=3)
-        names = [
-            f"{start}-{min(start + size, self.n_layers) - 1}\nn = {count:.0f}"
-            for start, count in zip(starts, table["size"], strict=True)
-        ]
+        names = []
+        for start, count in zip(starts, table["size"], strict=True):
+            last = min(start + size, self.n_layers) - 1
+            depths = f"{start}-{last}" if last > start else str(start)
+            names.append(f"{depths}\nn = {count:.0f}")
         ax.set_xticks(table.index, names, fontsize="small", rotation=90 * (len(names) > 6))
         ax.set(xlabel="Prediction depth", ylabel="Conditional V-entropy (bits)")
         self.ax_, self.figure_ = ax, readable(ax.figure)
