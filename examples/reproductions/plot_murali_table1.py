@@ -3,7 +3,7 @@ Murali et al., table 1: Dominoes
 ================================
 
 The paper's ResNet-18, with a quarter of the channels, is trained from scratch with the paper's
-optimizer and rate on 1,600 or 4,000 dominoes of each pair. It sees 48,000 in all, a seventh of the
+optimizer and rate on 4,000 dominoes of each pair. It sees 48,000 in all, a seventh of the
 paper's number, with two seeds where the paper has four. In the core-only test the spurious half is
 blank.
 
@@ -29,7 +29,7 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # an amount that changes with the seed. CIFAR-10 over MNIST gets 50% and 95% on the core alone, with
 # an AUC of 1.0 both times. Patched KMNIST over MNIST errs the other way: it keeps 97%, though it
 # relies on the patch. The table's last column shuffles the tops instead, and there the paper's
-# pattern is plain: the easier tops leave 49% to 54%, and the harder ones 86% to 100%. That measure
+# pattern is plain: the easier tops leave 49% to 51%, and the harder ones 86% to 100%. That measure
 # is ours, and does not count.
 #
 # **Dresses and coats are hard enough for CIFAR-10 to help.** Shuffling the tops costs that model 12
