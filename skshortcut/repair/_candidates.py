@@ -88,17 +88,17 @@ class RepairContext:
         """Fit on ``rows``, and return the logits of the ``held`` images among those shown."""
         if method == UNCHANGED:
             return special.log_expit(self.meaning.margins(shown.outputs[held]))
-        fitted = self._fit(method, rows)
+        fitted = self.fit(method, rows)
         if isinstance(fitted, tuple):
             return _linear.logits_of(fitted, shown.features[held])
         return fitted.logits(shown.images.take(held))
 
-    def build(self, method: str) -> nn.Module:
-        """Fit on all images, and return a new module, frozen where the original is."""
+    def build(self, fitted: Linear | _tuning.Tuner | None) -> nn.Module:
+        """Return a new module with any weights that were fitted, frozen where the original is."""
         original = self.reader.module
-        if method == UNCHANGED:
+        if fitted is None:
             made = copy_of(original)
-        elif not isinstance(fitted := self._fit(method, np.arange(len(self.ids))), tuple):
+        elif not isinstance(fitted, tuple):
             made = copy_of(fitted.model_)
         elif self.head is not None:
             made = self.head.replaced(original, fitted, self.real.features)
@@ -115,7 +115,8 @@ class RepairContext:
         reader.weights = None
         return reader
 
-    def _fit(self, method: str, rows: np.ndarray) -> Linear | _tuning.Tuner:
+    def fit(self, method: str, rows: np.ndarray) -> Linear | _tuning.Tuner:
+        """Return a head's weights or a trained network, fitted on ``rows``."""
         if method == "edit":
             method = "edit the head" if self._is_head_enough else "edit the network"
         if (key := (method, rows.tobytes())) not in self._fitted:
@@ -176,5 +177,5 @@ class RepairContext:
             return _tuning.tune_on_edits(self.trainer, lesson, is_rate_stated=self.is_rate_stated)
         if method == "fine_tune":
             return _tuning.fine_tune(self.trainer, lesson)
-        teacher: Any = self._fit("fine_tune", rows)
+        teacher: Any = self.fit("fine_tune", rows)
         return _tuning.distill(self.trainer, self.reader_of(teacher.model_), lesson)

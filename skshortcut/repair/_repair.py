@@ -52,6 +52,7 @@ from skshortcut.repair._doubts import check_repairable, doubt
 from skshortcut.repair._finding import find_head
 from skshortcut.repair._head import Head, read_head_inputs
 from skshortcut.repair._methods import METHODS
+from skshortcut.repair._refitting import refit
 from skshortcut.repair._rescaling import rescaled
 from skshortcut.repair._selection import validate
 from skshortcut.repair._tuning import only_trainable, usual_rate
@@ -64,9 +65,10 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     """Make a copy of a model that does better on the groups which a shortcut hurts.
 
     A group is the images of one label with one value of an attribute. Each method is judged on
-    patients that it was not fitted on, and the one that is kept is then fitted on all. Only weights
-    change, so the copy loads into the same architecture. Its probabilities are on the
-    original's scale, so it can take that one's place at the same threshold.
+    patients that it was not fitted on, and the one that is kept is then fitted on all. If that
+    training turns out clearly worse than the folds', the best fold's network is kept, with a
+    warning. Only weights change, so the copy loads into the same architecture. Its probabilities
+    are on the original's scale, so it can take that one's place at the same threshold.
 
     Read more in the :doc:`user guide </repair>`.
 
@@ -90,7 +92,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         ``"all"`` also fits the methods that were not kept on all images, for ``candidates_``.
     validate : bool, default=True
         Judge on held-out patients first. Without that, one named method is fitted at once, which is
-        up to four times faster, and ``results_`` is empty.
+        up to four times faster; ``results_`` is empty, and a stalled training goes unnoticed.
     layer : str or int, default=None
         Train only this layer and the last. By default all are trained, even frozen ones.
     lr : float, default=None
@@ -265,7 +267,9 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         self.candidates_, self.refit_seconds_ = {}, {}
         for method in dict.fromkeys([*(methods if self.refit == "all" else ()), self.method_]):
             start = time.monotonic()
-            made = rescaled(context, method, trials, prior).to(home)
+            if (last := refit(context, method, trials)).mishap:
+                warnings.warn(ResultWarning(last.mishap, "lr"), stacklevel=2)
+            made = rescaled(context, method, last, prior).to(home)
             self.candidates_[method] = made.estimator if isinstance(made, SklearnModel) else made
             self.refit_seconds_[method] = time.monotonic() - start
         self.model_ = self.candidates_[self.method_]

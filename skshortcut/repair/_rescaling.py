@@ -10,18 +10,18 @@ from skshortcut.repair._finding import find_head
 from skshortcut.repair._head import read_head_inputs
 from skshortcut.repair._linear import logits_of
 from skshortcut.repair._methods import UNCHANGED
+from skshortcut.repair._refitting import Refit
 from skshortcut.repair._scale import evening_offsets, matching_offsets
-from skshortcut.repair._selection import Trials
 
 
 def rescaled(
-    context: RepairContext, method: str, trials: Trials | None, prior: np.ndarray | None
+    context: RepairContext, method: str, made: Refit, prior: np.ndarray | None
 ) -> nn.Module:
-    """Build a method's model, and shift its biases to a ``prior``, or else to the original's scale.
+    """Shift the biases of a method's model to a ``prior``, or else to the original's scale.
 
     Held-out logits are used where there are any, since a model is too sure of its own images.
     """
-    model, images, cells = context.build(method), context.real.images, context.cells
+    model, held_out, images, cells = made.model, made.held_out, context.real.images, context.cells
     reader = context.reader_of(model)
     if method == UNCHANGED and prior is None:
         return model
@@ -32,16 +32,23 @@ def rescaled(
             "as 'fine_tune'.",
             "prevalence",
         )
+    if context.head is None:
+        return model  # the offsets were trained into it
     # Training may have changed a temperature, so the head is then found again.
     is_trained = method not in (UNCHANGED, "erase", "last_layer")
     if (head := find_head(reader, images, context.meaning) if is_trained else context.head) is None:
-        return model  # the offsets were trained into it
+        raise InputError(
+            f"After {method}, the last linear layer no longer gives the model's scores, so they "
+            "cannot be put on the right scale. Something after it was trained, such as a gate, or "
+            "training diverged. Name one layer to train with layer=, or lower lr.",
+            "layer",
+        )
     weight, bias = head.read(model)
     features = context.real.features
-    if is_trained and (trials is None or head.curve or not head.has_bias):
+    if is_trained and (held_out is None or head.curve or not head.has_bias):
         features = read_head_inputs(reader, images, head)[1]
-    if trials is not None and head.curve is None:
-        rows, logits = trials.rows, trials.logits[method]
+    if held_out is not None and head.curve is None:
+        rows, logits = held_out
     else:
         rows, logits = np.arange(len(images)), logits_of((weight, bias), features)
 

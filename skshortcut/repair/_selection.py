@@ -4,42 +4,51 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from skshortcut._stats import (
-    auc,
-    bootstrap_weights,
-    change,
-    interval,
-    paired_cells,
-    resampled_auc,
-    resampled_group_aucs,
-)
-from skshortcut._utils.attributes import MISSING, Attribute
+from skshortcut._utils.attributes import Attribute
 from skshortcut._utils.progress import progress
-from skshortcut.repair._candidates import RepairContext
-from skshortcut.repair._cells import FEWEST_TO_JUDGE
+from skshortcut.repair._candidates import RepairContext, Shown
+from skshortcut.repair._judge import Judge
 from skshortcut.repair._methods import UNCHANGED
-from skshortcut.repair._scale import evening_offsets
-from skshortcut.training._sampling import cell_weights
+from skshortcut.repair._tuning import Tuner
 
-_ALPHA, _RESAMPLES, _MOST_CLASSES = 0.05, 400, 20
-_LEAST_GAIN, _LEAST_STRENGTHENING = 0.01, 0.05  # as AUCs
 _EDITED_WORTH = 100  # in real images: edited ones favour the method that was trained on their like
+
+
+class HeldOut(NamedTuple):
+    """Logits of the real images at ``rows``, from models that were not fitted on them."""
+
+    rows: np.ndarray
+    logits: np.ndarray
+
+
+class Reserve(NamedTuple):
+    """The network of one fold, and how well it ranked that fold."""
+
+    tuner: Tuner
+    held_out: HeldOut
+    auc: float
 
 
 @dataclass(frozen=True)
 class Trials:
-    """``results_``, the ``best`` method, and each one's held-out logits at ``rows``."""
+    """``results_``, the ``best`` method, and each one's held-out logits at ``rows``.
+
+    The logits are of the real images, then of any edited ones. ``decisive`` are those of the two
+    that can show a gain. A method that trains a network has its best fold's in ``reserves``.
+    """
 
     table: pd.DataFrame
     best: str
     rows: np.ndarray
     logits: dict[str, np.ndarray]
+    decisive: Shown
+    reserves: dict[str, Reserve]
+    judge: Judge
 
 
 def validate(
@@ -51,123 +60,28 @@ def validate(
     if not usable:
         raise ValueError("A class has only one patient, so none can be held out. Collect more.")
     shown = [context.real, *([context.edited] if "edit" in methods else [])]
-    seconds = dict.fromkeys((UNCHANGED, *methods), 0.0)
-    logits = {name: np.zeros((len(shown), len(fold), len(cells.classes))) for name in seconds}
-    steps = list(product(usable, seconds))
+    rows = np.flatnonzero(np.isin(fold, usable))
+    everything = np.arange(len(fold))
+    unchanged = np.array([context.logits(UNCHANGED, rows, own, everything) for own in shown])
+    judge = Judge(context, rows, unchanged[:, rows], attributes, len(methods))
+    logits = {UNCHANGED: unchanged} | {name: np.zeros_like(unchanged) for name in methods}
+    seconds, reserves = dict.fromkeys(logits, 0.0), dict[str, Reserve]()
+    steps = list(product(usable, methods))
     for number, method in progress(steps, label="Trying repairs", verbose=context.reader.verbose):
         start, held = time.monotonic(), np.flatnonzero(fold == number)
-        rows = np.flatnonzero(fold != number)
-        logits[method][:, held] = [context.logits(method, rows, own, held) for own in shown]
+        others, own = np.flatnonzero(fold != number), logits[method]
+        own[:, held] = [context.logits(method, others, images, held) for images in shown]
         seconds[method] += time.monotonic() - start
-    rows = np.flatnonzero(np.isin(fold, usable))
-    judge = _Judge(context, rows, logits[UNCHANGED][:, rows], attributes, len(methods))
-    table = [judge(own[:, rows]) | {"seconds": seconds[name]} for name, own in logits.items()]
+        if isinstance(fitted := context.fit(method, others), Tuner):
+            area = judge.auc_of_some(own[judge.decisive, rows], fold[rows] == number)
+            if method not in reserves or area > reserves[method].auc:
+                reserves[method] = Reserve(fitted, HeldOut(held, own[0, held]), area)
+    logits = {name: own[:, rows] for name, own in logits.items()}
+    table = [judge(own) | {"seconds": seconds[name]} for name, own in logits.items()]
     found = pd.DataFrame(table, pd.Index(list(logits), name="method"))
     found.loc[UNCHANGED, ["gain_low", "gain_high"]] = 0.0
     best = _best_of(found, judge.weights)
-    return Trials(found, best, rows, {name: own[0, rows] for name, own in logits.items()})
-
-
-class _Judge:
-    """Sets a method's logits, on real images and on any edited ones, against the unchanged ones."""
-
-    def __init__(
-        self,
-        context: RepairContext,
-        rows: np.ndarray,
-        unchanged: np.ndarray,
-        attributes: Mapping[str, Attribute],
-        n_methods: int,
-    ) -> None:
-        self.cells, self.seed, self.level = context.cells, context.seed, 2 * _ALPHA / n_methods
-        self.rows, self.codes = rows, self.cells.codes[rows]
-        self.units = None if self.cells.units is None else self.cells.units[rows]
-        self.present, self.cell = np.unique(self.cells.index[rows], return_inverse=True)
-        self.weights = cell_weights(self.codes, self.cell, FEWEST_TO_JUDGE)
-        self.draws = bootstrap_weights(len(rows), self.units, self.seed, _RESAMPLES)
-        self.values = {name: own.codes[rows] for name, own in attributes.items()}
-        self.unchanged, self.before = unchanged[0], self._aucs(unchanged)
-        self.worst_before = self._worst_auc(self.unchanged)
-
-    def __call__(self, logits: np.ndarray) -> dict[str, Any]:
-        hits = [self._is_right(own) for own in (self.unchanged, logits[0])]
-        paired = paired_cells(hits[0], hits[1], self.cell, self.units, self.seed)
-        worst = change(*paired.worst(FEWEST_TO_JUDGE), _ALPHA)
-        real, *edited = (
-            change(*pair, self.level) for pair in zip(self.before, self._aucs(logits), strict=True)
-        )
-        # Without counterexamples, only edited images can show a gain.
-        proof = real if self.cells.has_counterexamples or not edited else edited[0]
-        # A cue costs the worst group far more than the mean, so few images show a gain there first.
-        ranked_worst = change(self.worst_before, self._worst_auc(logits[0]), self.level)
-        helps_worst = self.cells.has_counterexamples and _is_clear_gain(ranked_worst)
-        is_better = _is_clear_gain(proof) or (helps_worst and real["difference"] >= 0)
-        strengthened = self._strengthened(logits[0]) if len(self.values) > 1 else []
-        return {
-            "auc_balanced": real["after"],
-            "auc_worst_group": ranked_worst["after"],
-            "auc_edited": edited[0]["after"] if edited else np.nan,
-            "worst_group": worst["after"],
-            "gain_low": worst["difference_low"],
-            "gain_high": worst["difference_high"],
-            "mean_of_groups": paired.after[0].mean(),
-            "accuracy": hits[1].mean(),
-            "clearly_better": bool(is_better and not strengthened),
-            "strengthens": ", ".join(strengthened),
-        } | {self.cells.names[i]: v for i, v in zip(self.present, paired.after[0], strict=True)}
-
-    def _is_right(self, logits: np.ndarray) -> np.ndarray:
-        evened = logits + evening_offsets(logits, self.codes, self.weights)
-        return evened.argmax(axis=1) == self.codes
-
-    def _aucs(self, versions: np.ndarray) -> list[np.ndarray]:
-        """Return the AUC of real images, with the cells evened out, and of edited ones."""
-        scored = [1] if versions.shape[2] == 2 else np.unique(self.codes)[:_MOST_CLASSES]
-        found = []
-        for logits, weights in zip(versions, (self.weights, 1), strict=False):
-            scores, draws = _class_scores(logits), self.draws * weights
-            areas = [resampled_auc(scores[:, c], self.codes == c, draws) for c in scored]
-            found.append(np.nan_to_num(np.mean(areas, axis=0), nan=0.5))
-        return found
-
-    def _worst_auc(self, logits: np.ndarray) -> np.ndarray:
-        """Return the least AUC of a cell that is large enough, against the other classes."""
-        scores, draws = _class_scores(logits), self.draws * self.weights
-        is_large = self.cells.n_units(self.rows)[self.present] >= FEWEST_TO_JUDGE
-        areas = []
-        for code in np.unique(self.codes)[:_MOST_CLASSES]:
-            is_own = self.codes == code
-            by_cell = resampled_group_aucs(scores[:, code], is_own, self.cell, draws)
-            areas.append(by_cell[:, is_large[np.unique(self.cell[is_own])]])
-        return np.fmin.reduce(np.hstack(areas), axis=1, initial=1.0)
-
-    def _strengthened(self, logits: np.ndarray) -> list[str]:
-        """Name the attributes with a value that the score tells from the rest clearly better."""
-        column = 1 if logits.shape[1] == 2 else self.codes
-        scores = [
-            (own - own.mean(axis=1, keepdims=True))[np.arange(len(own)), column]
-            for own in (self.unchanged, logits)
-        ]
-        found = []
-        for name, codes in self.values.items():
-            for value in np.setdiff1d(codes, [MISSING]):
-                before, after = (auc(s, codes == value, self.units, self.codes) for s in scores)
-                rise = abs(after.value - 0.5) - abs(before.value - 0.5)
-                ends = interval(after - before, self.units, _ALPHA / len(self.values))
-                if rise >= _LEAST_STRENGTHENING and not ends.low <= 0 <= ends.high:
-                    found.append(name)
-        return list(dict.fromkeys(found))
-
-
-def _class_scores(logits: np.ndarray) -> np.ndarray:
-    """Return a column that ranks the images for each class. Log odds never round to a tie."""
-    if logits.shape[1] == 2:
-        return logits - logits[:, ::-1]
-    return special.log_softmax(logits, axis=1)
-
-
-def _is_clear_gain(found: Mapping[str, float]) -> bool:
-    return found["difference_low"] > 0 and found["difference"] >= _LEAST_GAIN
+    return Trials(found, best, rows, logits, shown[judge.decisive], reserves, judge)
 
 
 def _best_of(results: pd.DataFrame, weights: np.ndarray) -> str:

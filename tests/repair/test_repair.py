@@ -90,8 +90,9 @@ def test_a_stated_prevalence_also_holds_where_no_repair_helps(rng):
     assert_allclose((high - low).diff().detach(), np.log(16), rtol=1e-4)
 
 
-def test_a_prevalence_that_an_unchanged_model_cannot_take_is_refused(rng):
-    model, data = nn.Sequential(leaning(0), nn.Softsign()), cases(rng, noise=0.5)
+@pytest.mark.parametrize("tail", [nn.Softsign(), nn.Tanh(), nn.LeakyReLU(0.5), nn.Tanhshrink()])
+def test_a_prevalence_that_an_unchanged_model_cannot_take_is_refused(tail, rng):
+    model, data = nn.Sequential(leaning(0), tail), cases(rng, noise=0.5)
     options = {"lr": 0, "max_epochs": 1}  # so that training cannot help
     with pytest.warns(UserWarning, match="No repair helps"):
         repair_of(model, ["fine_tune"], **options).fit(*data)
