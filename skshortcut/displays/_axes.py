@@ -1,6 +1,7 @@
 """What the displays share."""
 
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -46,15 +47,24 @@ def get_axes(ax: Any, size: tuple[float, float], grid: tuple[int, int] = (1, 1))
 
 
 def short_name(name: str) -> str:
-    """Shorten a layer's name from the front, since its end tells it from its neighbours."""
+    """Shorten a name from the front, since its end tells it from its neighbours."""
     return name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"
+
+
+def short_layer_name(name: str) -> str:
+    """Cut the parents in a long path to an initial and a number, so that the block still shows."""
+    *parents, own = name.split(".")
+    for i, parent in enumerate(parents):
+        if len(".".join([*parents, own])) > _LONGEST_NAME:
+            parents[i] = parent[:1] + re.sub(r"^\D+", "", parent[1:])
+    return short_name(".".join([*parents, own]))
 
 
 def label_layers(ax: Any, names: Sequence[str], extra: dict[float, str] | None = None) -> None:
     """Name the layers along the x axis or, where there are too many, number some."""
     if len(names) <= _MOST_TICKS:
         ticks: dict[float, str] = {
-            i: f"{plain(short_name(name))}  {i}" for i, name in enumerate(names)
+            i: f"{plain(short_layer_name(name))}  {i}" for i, name in enumerate(names)
         }
     else:
         ticks = {i: str(i) for i in range(0, len(names), 5 * math.ceil(len(names) / 60))}

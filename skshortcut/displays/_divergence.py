@@ -17,7 +17,7 @@ from skshortcut.displays._axes import (
     label_layers,
     plain,
     readable,
-    short_name,
+    short_layer_name,
 )
 from skshortcut.displays._depth import DepthDisplay
 
@@ -110,7 +110,7 @@ class DivergenceDisplay:
         if len(self.divergent_layers):
             first, *others = map(names.index, self.divergent_layers)
             more = f", and {len(others)} more" if others else ""
-            legend[f"{first}: {plain(short_name(names[first]))}{more}"] = bars[first]
+            legend[f"{first}: {plain(short_layer_name(names[first]))}{more}"] = bars[first]
         if self.interval is not None:
             bottom.vlines(
                 range(len(names)), *self.interval.to_numpy().T, color="black", linewidth=0.8

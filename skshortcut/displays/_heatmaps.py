@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from skshortcut._utils.validation import check_number
-from skshortcut.displays._axes import get_axes, plain, readable, short_name
+from skshortcut.displays._axes import get_axes, plain, readable, short_layer_name
 
 if TYPE_CHECKING:
     from skshortcut.explain import ProbeGradCAM
@@ -69,7 +69,7 @@ class HeatMapDisplay:
     ) -> Self:
         """Explain all of ``X`` with a fitted ``ProbeGradCAM``, and state each explained class."""
         result = cam.explain(X)
-        layer = short_name(cam.layer_name_)
+        layer = short_layer_name(cam.layer_name_)
         titles = [f"{layer}\nfor {label}" for label in result.explained_class]
         return cls(cam.extractor_.open(X), result.maps, titles, n_columns).plot(ax)
 

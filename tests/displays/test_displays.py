@@ -63,6 +63,25 @@ def test_history_entropy_and_heat_maps(images):
     assert_allclose(axes[3, 0].images[1].get_array(), cam.transform(X[2:3])[0], atol=1e-4)
 
 
+def test_a_bin_of_one_depth_is_named_by_that_depth():
+    ax = displays.DepthEntropyDisplay([0, 5, 8, 8], [0.1, 0.2, 0.3, 0.4], n_layers=9).plot().ax_
+    names = [label.get_text() for label in ax.get_xticklabels()]
+    assert names == ["0-3\nn = 1", "4-7\nn = 1", "8\nn = 2"]
+
+
+def test_long_layer_names_keep_the_numbers_of_their_blocks():
+    shown = {
+        "layer1.0.conv1": "layer1.0.conv1",
+        "features.denseblock3.denselayer12.conv2": "f.d3.d12.conv2",
+        "features.denseblock4.denselayer12.conv2": "f.d4.d12.conv2",
+        "vit.encoder.layer.11.output": "v.e.layer.11.output",
+        "a_single_name_that_is_far_too_long": "…_that_is_far_too_long",
+    }
+    ax = displays.DepthDisplay({"model": [0, 1]}, list(shown)).plot().ax_
+    names = [label.get_text().split()[0] for label in ax.get_xticklabels()]
+    assert names[: len(shown)] == list(shown.values())
+
+
 def test_subgroup_auc_and_a_subgroup_with_one_class(rng):
     X, y, site = rng.normal(size=(90, 2)), np.arange(90) % 2, np.array(["a", "b", "c"]).repeat(30)
     y[60:] = 0
