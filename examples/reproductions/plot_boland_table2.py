@@ -3,12 +3,24 @@ Boland et al., table 2: harm by cue and learning rate
 =====================================================
 
 ResNet-18 starts from ImageNet's weights and trains on 1,046 ChestX-ray14 images, which stand in for
-CheXpert, at 64 pixels for 6 to 20 balanced epochs. It is tested on 361. There are five seeds; SGD
-runs at three rates, and AdamW at 0.001 only. The paper's ISIC models are left out.
+CheXpert, at 128 pixels. It is tested on 361. There are three seeds; SGD runs at three rates, and
+AdamW at 0.001 only. The paper's ISIC models are left out.
+
+Each rate has its own length and batch size, since a lower rate needs more steps. They and the pixels
+were chosen for the clean model's AUC, with other seeds, in three folds of the training patients.
+
+=============== ================ ======
+Optimizer       Balanced epochs  Batch
+=============== ================ ======
+SGD at 0.01     12               100
+SGD at 0.001    10               16
+SGD at 0.0001   16               4
+AdamW at 0.001  6                32
+=============== ================ ======
 
 The paper gives no sizes for its cues, and its models learn the curve only in part. The default
 curve is learned almost outright, so this table draws a thinner and fainter one. It was chosen on
-another finding, effusion, with other seeds.
+another finding, effusion, at 64 pixels and with other seeds.
 
 .. code-block:: console
 
@@ -26,19 +38,19 @@ print(f"The smoke run trained {len(smoke.models)} tiny models. All below is from
 # %%
 # Claims
 # ------
-# Every cue was learned, and divergence falls from cue to cue in the paper's order. The claims about
-# AUC are poorly tested here, whether they hold or fail: with SGD the clean models reach only 0.52 to
-# 0.62, where the paper's reach 0.70 to 0.74. At 0.01 they do not even fit their training images
-# (the last loss averages 0.70, and guessing gives 0.69), which favours the fourth claim.
+# The clean models reach an AUC of 0.67 to 0.74, and the paper's 0.70 to 0.74. Every cue was learned,
+# and costs 0.12 to 0.23 of AUC.
 #
-# **The squares' drops in AUC change places** at 0.0001. Both are learned outright (a ``cue_gain`` of
-# 0.5 is the most possible) and leave an AUC at chance, so each drop is only what the clean model
-# had. At every rate they differ by less than their deviation over seeds. Their gain from a lower
-# rate, in the fourth claim, is about as small.
+# **The order of the cues holds, in part by less than the deviation over seeds.** The constant square
+# diverges about three times as much as the others, and the curve does the least harm with SGD. But the
+# squares' drops in AUC differ by only 0.02, and the random square's divergence exceeds the curve's
+# by only 0.002 at the highest rate. With AdamW, which these two claims leave out, the curve does more
+# harm than the random square and diverges more.
 #
-# **With SGD, the curve does no measurable harm.** Its drop is within 0.006 of zero at each rate, and
-# below zero at 0.0001, which fails the third claim. These clean models have little to lose. With
-# AdamW they reach 0.70, and the same curve costs 0.14.
+# **A lower rate does not protect**, so the fourth claim fails: the AUC at 0.001 is 0.01 to 0.02 below
+# that at 0.01. Both squares are learned outright at every rate (a ``cue_gain`` of about 0.5), and the
+# thin curve almost so. The paper's models keep more of their AUC at 0.001. Here the lower rate also
+# has a smaller batch and five times the steps, so this is not a test of the rate alone.
 pd.read_csv("results/boland-table2/claims.csv").style.hide().format(escape="html")
 
 # %%
@@ -50,8 +62,9 @@ pd.read_csv("results/boland-table2/table.csv").style.hide().format("{}", na_rep=
 # %%
 # Control
 # -------
-# The default curve, with SGD at 0.001, does harm, and diverges as much as the random square. So the
-# order of the cues depends on how strongly each is drawn, and not on its shape alone.
+# The default curve, with SGD at 0.001, does more harm than the thin one, and diverges as much as the
+# random square. So the order of the cues depends on how strongly each is drawn, and not on its shape
+# alone.
 pd.read_csv("results/boland-table2/controls.csv").style.hide().format("{}", na_rep="")
 
 # %%

@@ -22,12 +22,12 @@ _OPTIMIZERS = ("sgd", "adamw")
 _RATES = (0.01, 0.001, 0.0001)
 # The paper gives no sizes. Its curve is learned in part, and the default one almost outright.
 _TABLE2_CUES = PLANTED | {"complex object": CurveInjector(thickness=0.015, opacity=0.4)}
-# Lower rates need more steps.
+# Chosen for the clean model's AUC, by cross-validation within the training images.
 _TABLE2_RUNS = {
-    ("sgd", 0.01): ShortRun(6),
-    ("sgd", 0.001): ShortRun(12),
-    ("sgd", 0.0001): ShortRun(20, batch_size=16),
-    ("adamw", 0.001): ShortRun(12),
+    ("sgd", 0.01): ShortRun(12, batch_size=100, image_size=128),
+    ("sgd", 0.001): ShortRun(10, batch_size=16, image_size=128),
+    ("sgd", 0.0001): ShortRun(16, batch_size=4, image_size=128),
+    ("adamw", 0.001): ShortRun(6, image_size=128),
 }
 _CONTROL, _CONTROL_SETTING = "bold complex object", ("sgd", 0.001)
 _LEAST_GAIN = 0.05  # for a cue to count as learned
@@ -203,7 +203,7 @@ def _table2_jobs(scale: Scale) -> list[Job]:
     grid = product(
         scale.grid([("chexpert", "resnet18")], tasks),
         scale.grid(list(_TABLE2_RUNS), list(product(_OPTIMIZERS, _RATES))),
-        scale.grid(range(5)),
+        scale.grid(range(3), range(5)),
     )
     jobs = []
     for task, setting, seed in grid:
