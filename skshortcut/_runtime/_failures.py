@@ -10,7 +10,7 @@ from torch import nn
 from skshortcut._runtime._borrowing import CONVOLUTIONS, copy_of
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
-from skshortcut.images._preprocess import resize
+from skshortcut.images._internal import resize
 
 _USUAL_SIDE = 224
 

@@ -11,7 +11,7 @@ import xxhash
 from skshortcut._utils.devices import DeviceLike
 from skshortcut._utils.validation import import_extra, listing
 from skshortcut.exceptions import InputError
-from skshortcut.images._preprocess import check_unit_range
+from skshortcut.images._internal import check_unit_range
 
 _FLOATS = {"tensor(float)": "f4", "tensor(float16)": "f2", "tensor(double)": "f8"}
 _INTEGERS = {f"tensor({u}int{n})": f"{u}int{n}" for u in ("u", "") for n in (8, 16, 32, 64)}

@@ -32,10 +32,8 @@ from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images
-from skshortcut.images._preprocess import ModelInput
-from skshortcut.images._shrinking import model_batches
-from skshortcut.images._source import Batch
-from skshortcut.neighbors._request import spans
+from skshortcut.images._internal import Batch, ModelInput, model_batches
+from skshortcut.neighbors._internal import spans
 
 # Is shown a layer's tensor for some rows, and must be done with it when it returns.
 Listener = Callable[[Any, torch.Tensor, slice], None]

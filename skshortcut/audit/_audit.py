@@ -19,9 +19,7 @@ from skshortcut.audit._result import Result
 from skshortcut.audit._review import review_list
 from skshortcut.audit._scores import SavedScores
 from skshortcut.audit._summary import exhibits, summarise
-from skshortcut.reports._narration import narrate
-from skshortcut.reports._page import report
-from skshortcut.reports._wording import Wording
+from skshortcut.reports._internal import Wording, narrate, report
 
 if TYPE_CHECKING:
     from skshortcut.audit._recording import Recording

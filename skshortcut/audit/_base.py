@@ -30,15 +30,13 @@ from skshortcut.audit._result import Result
 from skshortcut.audit._scores import SavedScores
 from skshortcut.audit._verdicts import VERDICTS
 from skshortcut.exceptions import Code, InputError, Problem, ResultWarning
-from skshortcut.reports._page import render
-from skshortcut.reports._problems import describe_problem
-from skshortcut.reports._wording import Wording
+from skshortcut.reports._internal import Wording, describe_problem, render
 
 if TYPE_CHECKING:
     from skshortcut._runtime import Output, Preprocessing
     from skshortcut._utils.devices import DeviceLike
     from skshortcut.audit._recording import Recording
-    from skshortcut.features._selection import LayerSpec
+    from skshortcut.features._internal import LayerSpec
     from skshortcut.injectors import BaseInjector
 
 

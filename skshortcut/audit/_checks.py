@@ -13,8 +13,7 @@ from skshortcut._utils.validation import as_groups
 from skshortcut.audit._harm import observed_auc
 from skshortcut.audit._observations import Cases, Observations
 from skshortcut.exceptions import Code, InputError, Problem
-from skshortcut.reports._problems import describe_problem
-from skshortcut.reports._wording import Wording
+from skshortcut.reports._internal import Wording, describe_problem
 
 _USEFUL_AUC = 0.65  # while the interval reaches this, more images may show a working model
 _LEAST_RECALL = 0.1

@@ -18,9 +18,7 @@ from skshortcut.audit._harm import harm_estimates, observed_auc
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._ranking import compare_rankings, strata_of
 from skshortcut.audit._summary import provenance, records
-from skshortcut.reports._change import describe_change
-from skshortcut.reports._page import render
-from skshortcut.reports._wording import Wording, presences_among
+from skshortcut.reports._internal import Wording, describe_change, presences_among, render
 
 _CHANGE = ["before", "after", "difference", "difference_low", "difference_high"]
 

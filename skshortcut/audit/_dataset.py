@@ -35,9 +35,7 @@ from skshortcut.audit._summary import provenance, records
 from skshortcut.audit._survey import Survey, survey, views_of
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
-from skshortcut.reports._data import narrate_data
-from skshortcut.reports._page import render
-from skshortcut.reports._wording import Wording, presences_among
+from skshortcut.reports._internal import Wording, narrate_data, presences_among, render
 
 _MANY = 0.005  # of the images
 

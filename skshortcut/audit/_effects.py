@@ -122,7 +122,7 @@ def _decode(
 ) -> dict[str, pd.DataFrame]:
     if seen.layers is None or seen.layers.summaries is None:
         return {}
-    from skshortcut.probes._attribute import decode
+    from skshortcut.probes._internal import decode
 
     rows = seen.layers.rows
     # Quantities are halved, since a linear decoder cannot tell a middle band from both ends.

@@ -9,7 +9,7 @@ import pandas as pd
 from skshortcut._stats import UNKNOWN, Design, Estimate, Interval, count_units, interval
 from skshortcut._utils.attributes import MISSING
 from skshortcut.audit._observations import Observations, Transferred
-from skshortcut.interventions._terms import ASPECTS, CAPTURED, FEWEST_IN_A_CELL, VISIBLE
+from skshortcut.interventions._internal import ASPECTS, CAPTURED, FEWEST_IN_A_CELL, VISIBLE
 
 ALL = "all"
 LEAST_SHARE = 1 / 3  # of the gap, for an edit to count

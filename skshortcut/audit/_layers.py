@@ -9,14 +9,13 @@ from skshortcut._utils.devices import resolve_device
 from skshortcut.audit._observations import Layers, Observations
 from skshortcut.audit._reading import Reading
 from skshortcut.depth import PredictionDepth
-from skshortcut.discovery._leads import Scored, find_leads
-from skshortcut.discovery._maps import galleries
+from skshortcut.discovery._internal import Scored, find_leads, galleries
 from skshortcut.exceptions import ResultWarning
 from skshortcut.explain import layer_maps
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
-from skshortcut.features._reader import ModelReader
+from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
-from skshortcut.images._shrinking import thumbnail
+from skshortcut.images._internal import thumbnail
 
 _N_MAPS = 6
 

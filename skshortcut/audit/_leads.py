@@ -6,7 +6,7 @@ import pandas as pd
 from skshortcut._stats import MIN_UNITS, auc
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut.audit._observations import Observations
-from skshortcut.discovery._leads import CUE_COLUMNS
+from skshortcut.discovery._internal import CUE_COLUMNS
 
 _MATCHING_AUC = 0.8
 

@@ -24,10 +24,7 @@ from skshortcut.audit._result import Result
 from skshortcut.audit._scores import SavedScores
 from skshortcut.audit._summary import provenance, records, shown_settings
 from skshortcut.exceptions import Code, InputError, Problem, ResultWarning
-from skshortcut.reports._grid import narrate_findings
-from skshortcut.reports._page import render
-from skshortcut.reports._problems import describe_problem
-from skshortcut.reports._wording import Wording
+from skshortcut.reports._internal import Wording, describe_problem, narrate_findings, render
 
 if TYPE_CHECKING:
     from skshortcut.audit._recording import Recording

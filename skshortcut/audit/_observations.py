@@ -12,15 +12,15 @@ import pandas as pd
 from skshortcut._runtime import Classes, Meaning
 from skshortcut._stats import Interval, join_copies
 from skshortcut._utils.attributes import Attribute
-from skshortcut.discovery._leads import Leads
+from skshortcut.discovery._internal import Leads
 from skshortcut.exceptions import Problem
 
 if TYPE_CHECKING:
     from skshortcut._runtime import Runner
-    from skshortcut.depth._flips import Trace
-    from skshortcut.discovery._maps import Gallery
+    from skshortcut.depth._internal import Trace
+    from skshortcut.discovery import Gallery
     from skshortcut.features import LayerFeatures
-    from skshortcut.interventions._edits import Design
+    from skshortcut.interventions._internal import Design
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skshortcut.interventions._regions import borders, corners
+from skshortcut.interventions._internal import borders, corners
 
 if TYPE_CHECKING:
-    from skshortcut.images._source import Batch
+    from skshortcut.images._internal import Batch
 
 PROPERTIES = ["brightness", "contrast", "border", "corner marks", "size", "sharpness", "colour"]
 

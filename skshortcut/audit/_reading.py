@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 
 from skshortcut.audit._properties import measure
-from skshortcut.features._reader import ModelReader
-from skshortcut.features._sharing import is_shared, on_workers
-from skshortcut.features._summaries import ChannelSummaries, PooledFeatures
+from skshortcut.features._internal import (
+    ChannelSummaries,
+    ModelReader,
+    PooledFeatures,
+    is_shared,
+    on_workers,
+)
 from skshortcut.images import Images
-from skshortcut.images._source import Batch
+from skshortcut.images._internal import Batch
 
 
 @dataclass(frozen=True)

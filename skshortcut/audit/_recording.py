@@ -21,13 +21,19 @@ from skshortcut.audit._result import Result
 from skshortcut.audit._shifts import is_settled
 from skshortcut.audit._transfers import Budget, transfer_looks
 from skshortcut.exceptions import InputError, Problem
-from skshortcut.features._reader import ModelReader
+from skshortcut.features._internal import ModelReader
 from skshortcut.images import ImageFiles, Images, open_images
-from skshortcut.images._opening import check_feature_count
-from skshortcut.images._pixels import hash_rows
-from skshortcut.interventions._edits import Edit, mask_border, mask_corners, mask_outside, plant
-from skshortcut.interventions._sample import can_be_edited
-from skshortcut.interventions._scoring import choose_donors, score_edited
+from skshortcut.images._internal import check_feature_count, hash_rows
+from skshortcut.interventions._internal import (
+    Edit,
+    can_be_edited,
+    choose_donors,
+    mask_border,
+    mask_corners,
+    mask_outside,
+    plant,
+    score_edited,
+)
 
 _FIRST_EDITED = 128  # images; the sample doubles while a verdict is open
 

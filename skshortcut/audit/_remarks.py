@@ -13,7 +13,7 @@ from skshortcut.audit._explained import ALL, Cause
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._shifts import FEWEST_EDITED, Shift
 from skshortcut.audit._verdicts import Finding
-from skshortcut.reports._notes import Remark
+from skshortcut.reports._internal import Remark
 
 # So many patients of each of two values rule the default effect out four times in five.
 _ENOUGH_A_SIDE = 165

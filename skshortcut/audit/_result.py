@@ -28,8 +28,7 @@ from skshortcut.audit._observations import Observations, Subject
 from skshortcut.audit._pairs import Pair, pairs_of
 from skshortcut.audit._remarks import Remarks
 from skshortcut.audit._verdicts import Finding, findings_table, judge
-from skshortcut.reports._notes import Remark, note
-from skshortcut.reports._wording import Wording, presences_among
+from skshortcut.reports._internal import Remark, Wording, note, presences_among
 
 
 @dataclass

@@ -5,7 +5,7 @@ import pandas as pd
 
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut.audit._observations import Observations
-from skshortcut.reports._notes import REVIEW_REASONS
+from skshortcut.reports._internal import REVIEW_REASONS
 
 _CONFLICT, _MISLED, _HELPED, _WRONG, _CLOSE = range(5)  # in the order of REVIEW_REASONS
 

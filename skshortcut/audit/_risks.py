@@ -24,7 +24,7 @@ from skshortcut.audit._harm import with_interval
 from skshortcut.audit._observations import Cases
 from skshortcut.audit._survey import Views
 from skshortcut.features import LayerFeatures
-from skshortcut.probes._attribute import decode
+from skshortcut.probes._internal import decode
 
 _FOLDS, _N_NEIGHBOURS, _ENOUGH = 5, 10, 30
 _TIED, _VISIBLE, _GIVES_AWAY = 0.6, 0.6, 0.7  # AUCs

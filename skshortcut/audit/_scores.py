@@ -10,7 +10,7 @@ from skshortcut._runtime import Classes, scale_of, stated_settings
 from skshortcut._utils.validation import as_labels, without_tensors
 from skshortcut.audit._observations import Subject, Task
 from skshortcut.exceptions import InputError, Problem
-from skshortcut.reports._wording import name_scores
+from skshortcut.reports._internal import name_scores
 
 
 class SavedScores:

@@ -14,8 +14,7 @@ from skshortcut._stats import depth_counts
 from skshortcut._utils.files import plain
 from skshortcut.audit._inputs import named_injectors
 from skshortcut.audit._result import Result
-from skshortcut.reports._figures import Exhibits
-from skshortcut.reports._wording import presences_among
+from skshortcut.reports._internal import Exhibits, presences_among
 
 FORMAT_VERSION = 2
 _SAFE_TO_SHOW = (  # any other object's repr may hold a path

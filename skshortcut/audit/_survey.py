@@ -12,8 +12,8 @@ from torch.nn import functional as F
 from skshortcut._stats import unit_rows
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut.images import ImageFiles, Images
-from skshortcut.images._preprocess import resize
-from skshortcut.interventions._appearance import describe
+from skshortcut.images._internal import resize
+from skshortcut.interventions._internal import describe
 
 _THUMBNAIL, _SIDE, _BORDER = 16, 32, 2
 

@@ -11,16 +11,21 @@ from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut.audit._associations import Association, scored_classes
 from skshortcut.audit._explained import ALL, Cause, Explained, explain
 from skshortcut.audit._observations import Example, Observations, Transferred
-from skshortcut.depth._flips import FEWEST_VOTERS, Trace, marked_class, trace_flips
-from skshortcut.features._reader import ModelReader
+from skshortcut.depth._internal import FEWEST_VOTERS, Trace, marked_class, trace_flips
+from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
-from skshortcut.images._shrinking import thumbnail
-from skshortcut.interventions._edits import Edit, Pictures
-from skshortcut.interventions._judging import Judged, cross_fit
-from skshortcut.interventions._moved import MovedImages
-from skshortcut.interventions._sample import Sample, label_columns
-from skshortcut.interventions._scoring import score_edited
-from skshortcut.interventions._terms import FEWEST_IN_A_CELL
+from skshortcut.images._internal import thumbnail
+from skshortcut.interventions._internal import (
+    FEWEST_IN_A_CELL,
+    Edit,
+    Judged,
+    MovedImages,
+    Pictures,
+    Sample,
+    cross_fit,
+    label_columns,
+    score_edited,
+)
 
 _MOST_LEARNED, _FIRST_EDITED, _MOST_TRACED, _PASSES = 800, 64, 150, 2
 _MOST_LOOKS, _FEWEST_OF_A_LOOK, _N_EXAMPLES = 6, 40, 3

@@ -12,11 +12,11 @@ import pandas as pd
 from skshortcut._utils.archives import read_npz
 from skshortcut._utils.validation import listing
 from skshortcut.cli._join import IMAGE_KEY
-from skshortcut.datasets._table import read_table
+from skshortcut.datasets._internal import read_table
 from skshortcut.exceptions import InputError
 
 if TYPE_CHECKING:
-    from skshortcut.discovery._detector import Descriptions
+    from skshortcut.discovery._internal import Descriptions
 
 VERSION = 1
 CODES = {"yes": 1, "no": 0, "skip": -1}
@@ -60,7 +60,6 @@ def read_descriptions(path: Path, encoder: str) -> Descriptions | None:
     arrays = read_npz(path)[1] if path.is_file() else {}
     if (arrays.get("version"), arrays.get("encoder")) != (VERSION, encoder):
         return None
-    from skshortcut.discovery._detector import Descriptions
-    from skshortcut.discovery._vocabulary import Vocabulary
+    from skshortcut.discovery._internal import Descriptions, Vocabulary
 
     return Descriptions(Vocabulary.from_arrays(arrays), arrays["ids"], arrays["rows"])

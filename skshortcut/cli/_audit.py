@@ -8,7 +8,7 @@ from typing import Any
 from skshortcut._utils.cluster import on_cluster
 from skshortcut._utils.files import write_csv
 from skshortcut.audit import ShortcutAudit
-from skshortcut.audit._verdicts import VERDICTS
+from skshortcut.audit._internal import VERDICTS
 from skshortcut.cli._auditing import EXIT_CODES, add_threshold_flag, fitted_audit, threshold_of
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags

@@ -12,15 +12,15 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from skshortcut.audit import MultiLabelAudit, ShortcutAudit
-from skshortcut.audit._scores import SavedScores
+from skshortcut.audit._internal import SavedScores
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._model import meaning_options, running_options
 from skshortcut.cli._table import attribute_names, columns_of
 from skshortcut.exceptions import Code, Problem, ResultWarning
-from skshortcut.reports._wording import name_scores
+from skshortcut.reports._internal import name_scores
 
 if TYPE_CHECKING:
-    from skshortcut.audit._recording import Recording
+    from skshortcut.audit._internal import Recording
 
 EXIT_CODES = {"clear": 0, "flagged": 3, "no_verdict": 4, "open": 5}
 
@@ -67,7 +67,7 @@ def fitted_audit(
         file = arguments.join if model.columns[0] in data.joined else arguments.table
         name = name_scores(source.names, file.name)
     else:
-        from skshortcut.audit._recording import Recording
+        from skshortcut.audit._internal import Recording
 
         audit = kind(model, **params, **running_options(arguments))
         source = Recording(audit, data.X, data.get("masks"), train and train.X)

@@ -7,16 +7,14 @@ import pandas as pd
 from skshortcut._utils.attributes import read_columns
 from skshortcut._utils.files import plain, write_csv, write_text
 from skshortcut._utils.validation import class_codes
-from skshortcut.audit._leads import with_matches
-from skshortcut.audit._summary import provenance, records
+from skshortcut.audit._internal import provenance, records, with_matches
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
 from skshortcut.cli._join import IMAGE_KEY, image_keys
 from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, columns_of, read_data
-from skshortcut.discovery._downloads import DEFAULT_ENCODER
-from skshortcut.reports._page import leads_page
-from skshortcut.reports._wording import Wording
+from skshortcut.discovery._internal import DEFAULT_ENCODER
+from skshortcut.reports._internal import Wording, leads_page
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,7 @@ import xxhash
 from skshortcut._utils.validation import listing
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import require
-from skshortcut.datasets._labels import is_blank, name_key
-from skshortcut.datasets._table import differ, read_table
+from skshortcut.datasets._internal import differ, is_blank, name_key, read_table
 from skshortcut.exceptions import InputError
 
 IMAGE_KEY = "image key"

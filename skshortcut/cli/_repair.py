@@ -16,7 +16,7 @@ from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, columns_of, read_data
 from skshortcut.datasets import split_by_group
-from skshortcut.repair._methods import METHODS, UNCHANGED
+from skshortcut.repair._internal import METHODS, UNCHANGED
 
 _TEST_FRACTION = 1 / 3
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from skshortcut.cli._output import Output
 from skshortcut.exceptions import JobsFailedError
-from skshortcut.experiments._names import EXPERIMENTS, PRESETS
+from skshortcut.experiments._internal import EXPERIMENTS, PRESETS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,9 +13,14 @@ from skshortcut._utils.validation import listing
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import dict_of, require, value_of
 from skshortcut.cli._join import read_columns
-from skshortcut.datasets._files import file_paths, from_frame, without_images
-from skshortcut.datasets._labels import is_blank, parse_labels
-from skshortcut.datasets._table import with_decimal_points
+from skshortcut.datasets._internal import (
+    file_paths,
+    from_frame,
+    is_blank,
+    parse_labels,
+    with_decimal_points,
+    without_images,
+)
 from skshortcut.exceptions import InputError
 
 

@@ -19,9 +19,8 @@ from skshortcut.cli._flags import add_table_flags, require
 from skshortcut.cli._join import IMAGE_KEY, image_keys
 from skshortcut.cli._output import Output
 from skshortcut.cli._table import read_data
-from skshortcut.datasets._table import read_table, with_decimal_points
-from skshortcut.discovery._downloads import DEFAULT_ENCODER
-from skshortcut.discovery._taught import FEWEST_EXAMPLES
+from skshortcut.datasets._internal import read_table, with_decimal_points
+from skshortcut.discovery._internal import DEFAULT_ENCODER, FEWEST_EXAMPLES
 
 if TYPE_CHECKING:
     from skshortcut.discovery import CueDetector
@@ -51,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from skshortcut.images import open_images
-    from skshortcut.reports._questions import questions_page
+    from skshortcut.reports._internal import questions_page
 
     require(arguments, "name")
     if not arguments.name[0].isalnum():

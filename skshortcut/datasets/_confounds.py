@@ -16,7 +16,7 @@ from skshortcut.datasets._labels import check_classes
 from skshortcut.datasets._photographs import load_nico, load_waterbirds
 from skshortcut.datasets._radiographs import load_chexpert, load_covid, load_mimic_cxr, load_nih
 from skshortcut.images import open_images
-from skshortcut.images._files import checked_together
+from skshortcut.images._internal import checked_together
 
 
 def combine_sources(sources: Mapping[str, Bunch]) -> Bunch:

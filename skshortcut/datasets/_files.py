@@ -23,7 +23,7 @@ from skshortcut.datasets._checks import (
 from skshortcut.datasets._labels import LabelMap, is_blank, parse_labels
 from skshortcut.datasets._table import read_table, with_numbers
 from skshortcut.exceptions import DataWarning, UnreadableFilesError
-from skshortcut.images._decoded import Window
+from skshortcut.images._internal import Window
 
 _NEVER_IMAGES = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
 _MASK = "(?:masks?|seg|segmentations?|gt)"
@@ -155,7 +155,7 @@ def _are_masks(files: pd.Series) -> pd.Series:
 
 def list_tree(root: Path, levels: Sequence[str]) -> pd.DataFrame:
     """List the images below a folder, with the names of the first levels of folders."""
-    from skshortcut.images._decoding import is_image_file
+    from skshortcut.images._internal import is_image_file
 
     if not root.is_dir():
         raise FileNotFoundError(f"There is no folder {root}.")
@@ -267,7 +267,7 @@ def from_frame(
     if unreadable.any():
         warn_of_skipped(data, unreadable, site)
     if mask is not None:
-        from skshortcut.images._masks import MaskFiles
+        from skshortcut.images._internal import MaskFiles
 
         is_blank_cell = is_blank(frame[mask]).to_numpy()
         masks = MaskFiles(file_paths(folder, frame[mask]), files)

@@ -9,8 +9,8 @@ import numpy as np
 from skshortcut._utils.cluster import run_tasks
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut.features import LayerFeatures
-from skshortcut.features._sharing import is_shared
-from skshortcut.neighbors._request import Exclusions, spans
+from skshortcut.features._internal import is_shared
+from skshortcut.neighbors._internal import Exclusions, spans
 
 _CHUNK_BYTES = 2**29
 Work = Callable[[LayerFeatures, Exclusions, Verbose], np.ndarray]

@@ -28,11 +28,16 @@ from skshortcut.depth._chunks import in_chunks
 from skshortcut.depth._voters import Voters
 from skshortcut.exceptions import ResultWarning
 from skshortcut.features import LayerFeatures
-from skshortcut.features._input import as_features, check_same_layers
-from skshortcut.features._pending import PendingFeatures
-from skshortcut.features._reference import KnownGroups, sample_reference, tie_order
+from skshortcut.features._internal import (
+    KnownGroups,
+    PendingFeatures,
+    as_features,
+    check_same_layers,
+    sample_reference,
+    tie_order,
+)
 from skshortcut.neighbors import NeighborIndex
-from skshortcut.neighbors._request import Exclusions
+from skshortcut.neighbors._internal import Exclusions
 
 
 class PredictionDepth(TransformerMixin, BaseEstimator):

@@ -9,8 +9,7 @@ import pandas as pd
 from skshortcut._stats import Estimate, Interval, interval
 from skshortcut.depth._depth import PredictionDepth
 from skshortcut.features import LayerFeatures
-from skshortcut.features._reader import ModelReader
-from skshortcut.features._summaries import PooledFeatures
+from skshortcut.features._internal import ModelReader, PooledFeatures
 from skshortcut.images import Images
 
 COLUMNS = ["flipped", "flipped_low", "flipped_high"]

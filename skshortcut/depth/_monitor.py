@@ -17,7 +17,7 @@ from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number, import_extra, without_tensors
 from skshortcut.depth._depth import PredictionDepth
 from skshortcut.features import LayerFeatureExtractor
-from skshortcut.features._selection import LayerSpec
+from skshortcut.features._internal import LayerSpec
 from skshortcut.models import load_weights
 
 

@@ -17,13 +17,11 @@ from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import check_aligned, check_number, encode_classes, require_labels
 from skshortcut.depth._flips import FEWEST_VOTERS, Planter, marked_class, trace_flips
 from skshortcut.exceptions import InputError
-from skshortcut.features._reader import ModelReader
-from skshortcut.features._selection import LayerSpec
+from skshortcut.features._internal import LayerSpec, ModelReader
 from skshortcut.images import Images
 from skshortcut.injectors import BaseInjector
 from skshortcut.interventions import CueTransfer
-from skshortcut.interventions._sample import label_columns
-from skshortcut.interventions._terms import CAPTURED, VISIBLE
+from skshortcut.interventions._internal import CAPTURED, VISIBLE, label_columns
 
 
 class ShortcutTracer(SharingEstimator):

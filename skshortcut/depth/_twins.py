@@ -12,8 +12,8 @@ from skshortcut.depth._depth import PredictionDepth
 from skshortcut.depth._votes import count_votes, winners
 from skshortcut.exceptions import InputError
 from skshortcut.features import LayerFeatures
-from skshortcut.features._input import check_same_layers
-from skshortcut.images._pixels import as_array
+from skshortcut.features._internal import check_same_layers
+from skshortcut.images._internal import as_array
 
 
 def read_models(

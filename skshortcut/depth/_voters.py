@@ -14,7 +14,7 @@ from skshortcut.depth._votes import count_votes, is_settled, leads, tally, winne
 from skshortcut.exceptions import ResultWarning
 from skshortcut.features import LayerFeatures
 from skshortcut.neighbors import NeighborIndex
-from skshortcut.neighbors._request import Exclusions, row_blocks
+from skshortcut.neighbors._internal import Exclusions, row_blocks
 
 _LAST_PROBES = 3  # Murali et al. ask for clear votes at this many
 # From a layer, some rows and a lead: the answers, and leads that are on the right side of it.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skshortcut.neighbors._request import Shortlist
+from skshortcut.neighbors._internal import Shortlist
 
 
 def tally(query: np.ndarray, codes: np.ndarray, n_queries: int, n_classes: int) -> np.ndarray:

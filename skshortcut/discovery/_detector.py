@@ -24,10 +24,9 @@ from skshortcut.discovery._maps import laid_on
 from skshortcut.discovery._taught import FEWEST_EXAMPLES, UNKNOWN, teach
 from skshortcut.discovery._vocabulary import Vocabulary
 from skshortcut.exceptions import InputError, ResultWarning
-from skshortcut.features._reader import ModelReader
+from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images, open_images
-from skshortcut.images._placement import Placement
-from skshortcut.images._source import Batch
+from skshortcut.images._internal import Batch, Placement
 
 _N_SAMPLED, _FEWEST_IMAGES, _ON_THE_CUE = 192, 20, 0.4
 _MOST_MASKED = 1 / 3  # a transformer's patches all know something of the whole image

@@ -10,10 +10,9 @@ from torch.nn import functional as F
 
 from skshortcut.discovery._downloads import DEFAULT_ENCODER
 from skshortcut.exceptions import InputError
-from skshortcut.features._layer import Layer
-from skshortcut.features._reader import ModelReader
+from skshortcut.features._internal import Layer, ModelReader
 from skshortcut.images import Images, Preprocess
-from skshortcut.images._source import Batch
+from skshortcut.images._internal import Batch
 from skshortcut.models import load_model
 
 # Its published preprocessing crops the edges, where rulers and stamps lie.

@@ -30,13 +30,16 @@ from skshortcut.discovery._encoder import open_encoder
 from skshortcut.discovery._leads import FEWEST_IMAGES, IN_ENCODER, Scored, find_leads
 from skshortcut.discovery._maps import Gallery, galleries, lead_maps
 from skshortcut.discovery._words import VOCABULARY, rank_words
-from skshortcut.features._layer import Layer
-from skshortcut.features._reader import ModelReader
-from skshortcut.features._selection import LayerSpec
-from skshortcut.features._summaries import ChannelSummaries, summarise_channels
+from skshortcut.features._internal import (
+    ChannelSummaries,
+    Layer,
+    LayerSpec,
+    ModelReader,
+    summarise_channels,
+)
 from skshortcut.images import Images
-from skshortcut.images._opening import check_feature_count
-from skshortcut.probes._attribute import sample_by_label
+from skshortcut.images._internal import check_feature_count
+from skshortcut.probes._internal import sample_by_label
 
 _N_CHECKED, _ROUNDING = 16, 1e-3  # images, and standard deviations of a lead
 

@@ -9,13 +9,9 @@ import torch
 from scipy import ndimage
 
 from skshortcut.discovery._leads import IN_ENCODER, Lead, Leads
-from skshortcut.features._layer import Layer
-from skshortcut.features._reader import ModelReader
+from skshortcut.features._internal import Layer, ModelReader
 from skshortcut.images import Images
-from skshortcut.images._placement import Placement
-from skshortcut.images._preprocess import resized_array
-from skshortcut.images._shrinking import thumbnail, thumbnail_size
-from skshortcut.images._source import Batch
+from skshortcut.images._internal import Batch, Placement, resized_array, thumbnail, thumbnail_size
 
 _MOST_LABELS = 2
 _BLUR = 0.02  # of the image's side

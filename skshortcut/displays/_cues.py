@@ -11,8 +11,7 @@ from skshortcut.displays._axes import get_axes, plain, readable
 from skshortcut.displays._heatmaps import as_picture
 
 if TYPE_CHECKING:
-    from skshortcut.discovery import ShortcutFinder
-    from skshortcut.discovery._maps import Gallery
+    from skshortcut.discovery import Gallery, ShortcutFinder
 
 _CELL = 1.1  # inches
 

@@ -14,7 +14,7 @@ from skshortcut.audit import DatasetAudit, ShortcutAudit, compare_audits
 from skshortcut.datasets import load_marked_digits, load_npz, sample_classes, select, split_by_group
 from skshortcut.depth import ShortcutLocalizer
 from skshortcut.discovery import ShortcutFinder
-from skshortcut.discovery._leads import FEWEST_IMAGES
+from skshortcut.discovery._internal import FEWEST_IMAGES
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import Preprocess, open_images
 from skshortcut.injectors import SquareInjector

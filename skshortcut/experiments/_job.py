@@ -25,7 +25,7 @@ from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import Preprocess, open_images, to_bytes
 from skshortcut.models import probe_layers
 from skshortcut.training import TorchClassifier
-from skshortcut.training._building import build_model
+from skshortcut.training._internal import build_model
 
 Result = dict[str, np.ndarray]
 _DELTA = {"boland": 0.0, "murali": 0.1}

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from skshortcut.datasets import load_npz, sample_classes
-from skshortcut.datasets._fetching import FETCHERS
+from skshortcut.datasets._internal import FETCHERS
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Split
 from skshortcut.images import to_bytes

@@ -11,7 +11,7 @@ from skshortcut._utils.validation import check_number
 from skshortcut.depth import ShortcutLocalizer
 from skshortcut.explain._gradcam import ProbeGradCAM, stacked
 from skshortcut.features import LayerFeatureExtractor
-from skshortcut.features._container import find_layer
+from skshortcut.features._internal import find_layer
 
 
 def layer_maps(

@@ -20,9 +20,8 @@ from skshortcut.exceptions import ResultWarning
 from skshortcut.explain._heads import through_neighbors, through_output
 from skshortcut.explain._maps import RULES, trace_to_input, weigh
 from skshortcut.features import LayerFeatureExtractor
-from skshortcut.features._container import find_layer
-from skshortcut.images._opening import check_feature_count
-from skshortcut.images._placement import Placement
+from skshortcut.features._internal import find_layer
+from skshortcut.images._internal import Placement, check_feature_count
 
 _HEADS = ("contrast", "soft_knn", "output")
 _MOST_IMAGES_AT_ONCE = 16  # gradients take far more memory than a forward pass

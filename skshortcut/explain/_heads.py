@@ -9,9 +9,9 @@ from torch import nn
 from skshortcut._runtime import LastSigmoid, Output, class_scores, run_tapped
 from skshortcut._utils.validation import check_number, class_codes
 from skshortcut.depth import PredictionDepth
-from skshortcut.depth._votes import count_votes, winners
+from skshortcut.depth._internal import count_votes, winners
 from skshortcut.features import LayerFeatures
-from skshortcut.features._layer import Layer
+from skshortcut.features._internal import Layer
 
 
 class Sensitivity(NamedTuple):

@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 from torch import nn
 
 from skshortcut._runtime import run_tapped
-from skshortcut.features._layer import Layer
-from skshortcut.images._placement import coordinates
+from skshortcut.features._internal import Layer
+from skshortcut.images._internal import coordinates
 
 RULES = {"gradcam": "GradCAM", "hirescam": "HiResCAM"}
 _MAP_BLUR, _BASELINE_BLUR = 1.5 / 32, 1 / 8  # of each side

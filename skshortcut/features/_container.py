@@ -15,8 +15,8 @@ from skshortcut._utils.seeds import scramble
 from skshortcut._utils.storage import MaxMemory, allocate
 from skshortcut._utils.validation import as_column, as_identifiers, as_labels, listing
 from skshortcut.features import _file
-from skshortcut.images._pixels import as_array, hash_rows
-from skshortcut.neighbors._request import row_blocks
+from skshortcut.images._internal import as_array, hash_rows
+from skshortcut.neighbors._internal import row_blocks
 
 T = TypeVar("T")
 _SIDE_DATA = ("sample_ids", "groups", "labels")

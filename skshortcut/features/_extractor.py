@@ -23,7 +23,7 @@ from skshortcut.features._reference import KnownGroups, sample_reference
 from skshortcut.features._selection import LayerSpec, LayoutSpec
 from skshortcut.features._sharing import is_shared
 from skshortcut.images import Images
-from skshortcut.images._opening import check_feature_count
+from skshortcut.images._internal import check_feature_count
 
 
 class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):

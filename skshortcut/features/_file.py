@@ -20,7 +20,7 @@ import xxhash
 
 from skshortcut._utils.atomic import PathLike, atomic_path
 from skshortcut._utils.limits import check_limit
-from skshortcut.neighbors._request import row_blocks
+from skshortcut.neighbors._internal import row_blocks
 
 VERSION = 1
 _MAGIC = b"SKSFEATS"

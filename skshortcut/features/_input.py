@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 from skshortcut._utils.validation import listing
 from skshortcut.features._container import LayerFeatures
 from skshortcut.images import Images
-from skshortcut.neighbors._request import row_blocks
+from skshortcut.neighbors._internal import row_blocks
 
 _LARGEST = float(np.finfo(np.float32).max)
 

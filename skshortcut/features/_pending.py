@@ -16,8 +16,8 @@ from skshortcut.features._reference import KnownGroups
 from skshortcut.features._sharing import is_shared, on_workers
 from skshortcut.features._summaries import PooledFeatures
 from skshortcut.images import Images
-from skshortcut.images._source import ArrayImages, Batch, as_classes
-from skshortcut.neighbors._request import spans
+from skshortcut.images._internal import ArrayImages, Batch, as_classes
+from skshortcut.neighbors._internal import spans
 
 _CHUNK_BYTES = 2**28
 _SPOT_CHECKS = 8  # images

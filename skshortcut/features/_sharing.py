@@ -10,7 +10,7 @@ from skshortcut._runtime import copy_of
 from skshortcut._utils.cluster import active_client, run_tasks
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut.images import Images
-from skshortcut.neighbors._request import spans
+from skshortcut.neighbors._internal import spans
 
 _PARTS_FOR_A_WORKER = 4  # a worker that dies loses one; each is sent the model and the reference
 _MOST_BATCHES = 200

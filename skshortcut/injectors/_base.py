@@ -21,8 +21,7 @@ from skshortcut._utils.validation import (
     require_labels,
 )
 from skshortcut.images import Images, open_images
-from skshortcut.images._opening import check_feature_count, given_like
-from skshortcut.images._source import ArrayImages, Batch
+from skshortcut.images._internal import ArrayImages, Batch, check_feature_count, given_like
 
 NO_CUE = -1
 _CHOOSING, _DRAWING = 0, 1  # separate streams: a cue looks the same however it was assigned

@@ -12,8 +12,7 @@ from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.seeds import RandomStateLike
 from skshortcut._utils.validation import check_choice, check_number, require_labels
 from skshortcut.images import open_images
-from skshortcut.images._pixels import with_channels
-from skshortcut.images._preprocess import resize
+from skshortcut.images._internal import resize, with_channels
 from skshortcut.injectors._base import BaseInjector
 from skshortcut.injectors._marks import Color, blend, check_size, in_pixels
 

@@ -7,7 +7,7 @@ import torch
 from scipy import fft
 from torch.nn import functional as F
 
-from skshortcut.images._preprocess import resize
+from skshortcut.images._internal import resize
 
 LEVELS = np.array([1, 3, 7, 15, 25, 37, 50, 63, 75, 85, 93, 97, 99]) / 100
 _RING_EDGES = [1e-9, 0.07, 0.12, 0.2, 0.3, 0.42, 0.56, 0.75, 1.0]  # 1 is the finest along an axis

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from skshortcut.images import Images
-from skshortcut.images._preprocess import resized_array
+from skshortcut.images._internal import resized_array
 from skshortcut.injectors import BaseInjector
 from skshortcut.interventions._regions import Region, borders, corners, outside
 

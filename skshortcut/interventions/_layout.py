@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from skshortcut.images._preprocess import resized_array
+from skshortcut.images._internal import resized_array
 from skshortcut.interventions._sample import Sample
 
 _FAINTEST_Z, _CLEAR_Z, _LEAST_DISTANCE = 3, 5, 0.4

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skshortcut.images._preprocess import resized_array
+from skshortcut.images._internal import resized_array
 from skshortcut.interventions._colour import learn_colour
 from skshortcut.interventions._edits import sized_like
 from skshortcut.interventions._layout import learn_layout

@@ -8,7 +8,7 @@ import torch
 from scipy import ndimage
 from torch.nn import functional as F
 
-from skshortcut.images._preprocess import resized_array
+from skshortcut.images._internal import resized_array
 from skshortcut.interventions._appearance import shrunk
 from skshortcut.interventions._layout import covered, resized_mask
 from skshortcut.interventions._sample import Sample

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from skshortcut._utils.progress import progress
-from skshortcut.features._reader import ModelReader
+from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
-from skshortcut.images._shrinking import model_batches, shrunk_size
-from skshortcut.images._source import Batch, stacked_if_alike
+from skshortcut.images._internal import Batch, model_batches, shrunk_size, stacked_if_alike
 from skshortcut.interventions._edits import Edit
 
 

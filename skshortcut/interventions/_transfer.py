@@ -22,7 +22,7 @@ from skshortcut._utils.validation import (
 )
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
-from skshortcut.images._opening import given_like
+from skshortcut.images._internal import given_like
 from skshortcut.interventions._judging import cross_fit
 from skshortcut.interventions._look import learn_look
 from skshortcut.interventions._moved import MovedImages

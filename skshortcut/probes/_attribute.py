@@ -26,8 +26,8 @@ from skshortcut._utils.seeds import RandomStateLike, as_seed, scramble
 from skshortcut._utils.threads import thread_map
 from skshortcut._utils.validation import as_groups, as_labels, check_number
 from skshortcut.features import LayerFeatures
-from skshortcut.features._input import as_features
-from skshortcut.neighbors._request import row_blocks
+from skshortcut.features._internal import as_features
+from skshortcut.neighbors._internal import row_blocks
 
 _FOLDS = 5
 _PENALTY = 0.1  # of a sample's mean squared length

@@ -9,7 +9,7 @@ from sklearn.utils import Bunch
 from skshortcut._stats import bootstrap_weights, hold_out, join_copies
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import as_labels, check_number, require_labels
-from skshortcut.depth._depth import PredictionDepth
+from skshortcut.depth import PredictionDepth
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import open_images
 from skshortcut.probes._information import UsableInformation

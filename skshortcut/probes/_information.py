@@ -20,10 +20,9 @@ from skshortcut._utils.validation import (
     require_labels,
 )
 from skshortcut.features import LayerFeatures
-from skshortcut.features._container import find_layer
-from skshortcut.features._input import as_features, check_same_layers
+from skshortcut.features._internal import as_features, check_same_layers, find_layer
 from skshortcut.images import Images, open_images
-from skshortcut.images._opening import check_feature_count
+from skshortcut.images._internal import check_feature_count
 from skshortcut.probes._linear import LinearProbe
 
 Inputs = np.ndarray | Images

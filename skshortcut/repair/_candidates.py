@@ -12,7 +12,7 @@ from torch import nn
 
 from skshortcut._runtime import Meaning, SklearnModel, copy_of
 from skshortcut._stats import Estimate, auc, deal_units, mean_over_classes, standard_error
-from skshortcut.features._reader import ModelReader
+from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.repair import _linear, _tuning
 from skshortcut.repair._cells import Cells
@@ -20,7 +20,7 @@ from skshortcut.repair._dealing import Dealer, DealtImages
 from skshortcut.repair._head import Head, Linear, read_head_inputs
 from skshortcut.repair._methods import UNCHANGED
 from skshortcut.training import TorchClassifier
-from skshortcut.training._sampling import cell_weights
+from skshortcut.training._internal import cell_weights
 
 _FOLDS = 3
 _NO_ROOM, _SLIGHT = 0.98, 0.01  # AUCs on edited images

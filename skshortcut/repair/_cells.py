@@ -8,7 +8,7 @@ import pandas as pd
 
 from skshortcut._stats import MIN_UNITS
 from skshortcut._utils.attributes import MISSING, Attribute
-from skshortcut.training._sampling import cell_weights, cells_of
+from skshortcut.training._internal import cell_weights, cells_of
 
 FEWEST_TO_JUDGE = 5  # patients of a cell
 _ENOUGH = 30

@@ -11,7 +11,7 @@ from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
 from skshortcut.injectors import BaseInjector
-from skshortcut.interventions._sample import can_be_edited
+from skshortcut.interventions._internal import can_be_edited
 from skshortcut.repair._cells import FEWEST_TO_JUDGE
 from skshortcut.repair._dealing import (
     Dealer,

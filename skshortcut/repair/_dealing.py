@@ -13,10 +13,15 @@ from skshortcut._stats import in_turns
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images
 from skshortcut.injectors import BaseInjector
-from skshortcut.interventions._edits import sized_like
-from skshortcut.interventions._layout import covered, resized_mask
-from skshortcut.interventions._look import Look, learn_look
-from skshortcut.interventions._sample import Sample, label_columns
+from skshortcut.interventions._internal import (
+    Look,
+    Sample,
+    covered,
+    label_columns,
+    learn_look,
+    resized_mask,
+    sized_like,
+)
 
 _MOST_LEARNED, _MOST_DONORS, _FEWEST = 600, 64, 10
 

@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from skshortcut._runtime import Meaning, SklearnModel
-from skshortcut.features._reader import ModelReader
+from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.repair._head import Head, Linear, Part, SklearnHead, as_numbers, read_head_inputs
 from skshortcut.repair._products import Product, watching

@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 from skshortcut._runtime import SklearnModel, copy_of, with_last_step
-from skshortcut.features._reader import ModelReader
+from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
-from skshortcut.images._source import Batch
+from skshortcut.images._internal import Batch
 from skshortcut.repair._products import Product, watching
 
 Linear = tuple[np.ndarray, np.ndarray]  # weights, with a row for each output, and biases

@@ -19,7 +19,7 @@ from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut.repair._candidates import RepairContext
 from skshortcut.repair._cells import FEWEST_TO_JUDGE
 from skshortcut.repair._scale import evening_offsets
-from skshortcut.training._sampling import cell_weights
+from skshortcut.training._internal import cell_weights
 
 _ALPHA, _RESAMPLES, _MOST_CLASSES = 0.05, 400, 20
 _LEAST_GAIN, _LEAST_STRENGTHENING = 0.01, 0.05  # as AUCs

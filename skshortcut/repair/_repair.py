@@ -40,11 +40,9 @@ from skshortcut._utils.validation import (
     require_labels,
 )
 from skshortcut.exceptions import DataWarning, InputError, ResultWarning
-from skshortcut.features._container import find_layer
-from skshortcut.features._reader import ModelReader
-from skshortcut.features._selection import LayerSpec
+from skshortcut.features._internal import LayerSpec, ModelReader, find_layer
 from skshortcut.images import Images
-from skshortcut.images._opening import check_feature_count
+from skshortcut.images._internal import check_feature_count
 from skshortcut.repair._candidates import RepairContext, Shown
 from skshortcut.repair._cells import Cells
 from skshortcut.repair._cues import Cues

@@ -13,12 +13,11 @@ from torch import nn
 from torch.nn import functional as F
 
 from skshortcut._runtime import copy_of, run_tapped
-from skshortcut.features._layer import Layer
-from skshortcut.features._reader import ModelReader
+from skshortcut.features._internal import Layer, ModelReader
 from skshortcut.images import Images
 from skshortcut.repair._linear import logistic
 from skshortcut.training import TorchClassifier
-from skshortcut.training._sampling import Examples
+from skshortcut.training._internal import Examples
 
 _FEWEST_STEPS = 100
 _EDITING_STEPS, _EDITING_RATE = (

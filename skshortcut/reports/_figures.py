@@ -24,11 +24,11 @@ from skshortcut.displays import (
     TraceDisplay,
     TransferDisplay,
 )
-from skshortcut.displays._axes import plain
+from skshortcut.displays._internal import plain
 from skshortcut.reports._wording import Wording, clipped
 
 if TYPE_CHECKING:
-    from skshortcut.discovery._maps import Gallery
+    from skshortcut.discovery import Gallery
 
 _MOST_ATTRIBUTES, _MOST_VALUES = 4, 6
 _SHARES = ["share", "share_low", "share_high"]

@@ -9,7 +9,7 @@ from torch import nn
 from skshortcut._runtime import copy_of, unwrap
 from skshortcut._utils.validation import check_choice
 from skshortcut.models import make_model
-from skshortcut.models._architectures import ARCHITECTURES
+from skshortcut.models._internal import ARCHITECTURES
 
 _OWN_FAMILIES = ("SmallResNet", "ResNet", "VGG", "DenseNet", "Inception3")
 

@@ -45,9 +45,8 @@ from skshortcut._utils.validation import (
 )
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images
-from skshortcut.images._opening import check_feature_count
-from skshortcut.images._preprocess import ModelInput
-from skshortcut.neighbors._request import spans
+from skshortcut.images._internal import ModelInput, check_feature_count
+from skshortcut.neighbors._internal import spans
 from skshortcut.training._augment import RandomRotation
 from skshortcut.training._building import (
     build_model,

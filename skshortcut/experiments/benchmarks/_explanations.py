@@ -14,7 +14,7 @@ from skshortcut.experiments._trial import Run, Trial
 from skshortcut.experiments.benchmarks._known_truth import datasets_at, images_of
 from skshortcut.experiments.benchmarks._looks import LOOKS, TIE, tied_to, with_look
 from skshortcut.experiments.benchmarks._models import scorer
-from skshortcut.interventions._terms import ASPECTS
+from skshortcut.interventions._internal import ASPECTS
 
 _N_IMAGES, _AUDITED_TIE = 600, 0.75
 # How far the true look moves the score, in its standard deviations within a label.

@@ -19,7 +19,7 @@ from skshortcut._stats import (
     welch_test,
 )
 from skshortcut.depth import PredictionDepth, ShortcutTracer
-from skshortcut.depth._twins import probe_error, put_to
+from skshortcut.depth._internal import probe_error, put_to
 from skshortcut.exceptions import InputError
 from skshortcut.experiments._experiment import Claim, Scale, where
 from skshortcut.experiments._job import Job, Result, Split

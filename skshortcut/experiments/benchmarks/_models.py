@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skshortcut.datasets import select
-from skshortcut.discovery._downloads import DEFAULT_ENCODER
+from skshortcut.discovery._internal import DEFAULT_ENCODER
 from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Job, KeptJob, Result, Split
 from skshortcut.experiments._trial import Run

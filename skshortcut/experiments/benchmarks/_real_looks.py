@@ -14,7 +14,7 @@ from skshortcut.experiments._job import Job, Result, Split
 from skshortcut.experiments._standins import load
 from skshortcut.experiments._trial import Run, Trial
 from skshortcut.experiments.benchmarks._models import linear_head_job
-from skshortcut.interventions._terms import ASPECTS
+from skshortcut.interventions._internal import ASPECTS
 
 
 def _split(data: Any, attribute: str, rows: Any = slice(None)) -> Split:

@@ -22,7 +22,7 @@ from skshortcut.experiments.benchmarks._models import encoder_for, last_features
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import open_images
 from skshortcut.repair import ShortcutRepair
-from skshortcut.training._sampling import cell_weights
+from skshortcut.training._internal import cell_weights
 
 POINTED = "edit, pointed at"
 _FEWEST = 5

@@ -11,7 +11,7 @@ from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Job, Split
 from skshortcut.experiments._standins import as_split, load, objects_in_scenes, resized
 from skshortcut.images import open_images, to_bytes
-from skshortcut.images._pixels import with_channels
+from skshortcut.images._internal import with_channels
 from skshortcut.injectors import CurveInjector
 
 PATCHED = "kmnist with patch"

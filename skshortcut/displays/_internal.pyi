@@ -1,0 +1,3 @@
+from ._axes import plain
+
+__all__ = ["plain"]

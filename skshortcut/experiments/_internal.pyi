@@ -1,0 +1,3 @@
+from ._names import EXPERIMENTS, PRESETS
+
+__all__ = ["EXPERIMENTS", "PRESETS"]

@@ -1,0 +1,3 @@
+from ._architectures import ARCHITECTURES
+
+__all__ = ["ARCHITECTURES"]

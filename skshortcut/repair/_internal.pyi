@@ -1,0 +1,3 @@
+from ._methods import METHODS, UNCHANGED
+
+__all__ = ["METHODS", "UNCHANGED"]
