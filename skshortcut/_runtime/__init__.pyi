@@ -22,7 +22,7 @@ from ._runner import Runner
 from ._scale import SCALES, scale_of
 from ._settings import MOST_SPREAD, stated_settings
 from ._sigmoid import LastSigmoid
-from ._sklearn import SklearnModel, with_last_step
+from ._sklearn import SklearnModel
 from ._taps import run_tapped
 
 __all__ = [
@@ -59,6 +59,5 @@ __all__ = [
     "stated_settings",
     "tensors_in",
     "unwrap",
-    "with_last_step",
     "wrong_order",
 ]

@@ -15,7 +15,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from skshortcut._runtime._outputs import tensors_in
-from skshortcut._runtime._sklearn import SklearnModel, is_sklearn_model
+from skshortcut._runtime._sklearn import SklearnModel, is_sklearn_model, wrapped_network
 from skshortcut._utils.devices import full_precision
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.threads import SharedSetting
@@ -50,7 +50,7 @@ def _inside(model: Any) -> Any:
     if not isinstance(model, nn.Module):
         if hasattr(model, "steps"):
             return None  # a Pipeline's other steps would be lost
-        return getattr(model, "model_", getattr(model, "module_", None))
+        return wrapped_network(model)
     if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
         return model.module
     if hasattr(model, "_orig_mod"):
@@ -75,6 +75,8 @@ def first_layer(model: nn.Module) -> Any:
 
 def placement(model: nn.Module) -> tuple[torch.device, torch.dtype]:
     """Return the device and the floating-point type in which a model takes its input."""
+    if isinstance(model, SklearnModel) and model.encoder is None:
+        return torch.device("cpu"), torch.float64
     first = first_layer(model)  # where precisions are mixed, the input meets this one
     for tensor in itertools.chain(
         first.parameters() if first else (), model.parameters(), model.buffers()

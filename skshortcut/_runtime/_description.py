@@ -15,7 +15,7 @@ from skshortcut._runtime._opaque import OpaqueModel, as_opaque
 from skshortcut._runtime._outputs import Output
 from skshortcut._runtime._published import is_as_published, published_preprocess
 from skshortcut._runtime._settings import SETTINGS, stated_settings
-from skshortcut._runtime._sklearn import SklearnModel
+from skshortcut._runtime._sklearn import SklearnImageModel, SklearnModel
 from skshortcut._utils.validation import check_choice
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
@@ -47,16 +47,21 @@ class Description:
 
     @property
     def has_layers(self) -> bool:
-        return not isinstance(self.module, OpaqueModel)
+        return not isinstance(self.module, OpaqueModel | SklearnImageModel)
+
+    @property
+    def takes_table(self) -> bool:
+        """Whether the model is a scikit-learn estimator of embeddings."""
+        return (
+            isinstance(self.module, SklearnModel)
+            and self.module.encoder is None
+            and self.has_layers
+        )
 
     def open(self, X: Any, *, may_vary: bool = False) -> Images:
         """Wrap ``X`` as this model reads it."""
-        if isinstance(self.module, SklearnModel) and self.module.encoder is None:
-            X = (
-                X
-                if isinstance(X, Images) and X.first().pixels[0].ndim == 1
-                else self.module.table_of(X)
-            )
+        if isinstance(self.module, SklearnModel) and self.takes_table:
+            X = self.module.check_table(X)
         images = open_images(X, self.channel_axis, self.module, may_vary=may_vary)
         if self.for_raw is not None and images.is_raw != self.for_raw:
             raise InputError(
@@ -97,12 +102,17 @@ def describe(
     if any(map(nn.parameter.is_lazy, module.state_dict().values())):
         module = model = copy_of(module)  # its first pass will create its weights
         module.eval()
+    if isinstance(module, SklearnModel) and SklearnImageModel.is_needed(module, X):
+        module = SklearnImageModel(module.estimator, X, settings["channel_axis"])
     found = Description(module, model, **settings)
     inner = getattr(model, "_description", None)
     if inner is None and isinstance(module, SklearnModel):
-        fitted = module.reader.description if module.reader else Description(module)
-        inner = replace(fitted, scale="logit", output=None)
+        inner = Description(module)
+        if module.extractor is not None:
+            inner = replace(module.extractor._reader.description, output=None)
         found = replace(found, wrapper=module.estimator)
+    if inner is not None and isinstance(module, SklearnModel):
+        inner = replace(inner, scale=module.scale)
     if inner is not None:
         # One of our classifiers brings the settings that it was fitted with.
         unset = {name: getattr(inner, name) for name in SETTINGS if settings[name] is None}

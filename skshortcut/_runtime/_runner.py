@@ -1,10 +1,11 @@
 """The one loop that runs a model over images."""
 
 import copy
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -26,11 +27,12 @@ from skshortcut._runtime._pace import with_weights_in
 from skshortcut._runtime._probing import input_spread, stirred_outputs
 from skshortcut._runtime._scale import scale_of
 from skshortcut._runtime._settings import MOST_SPREAD
+from skshortcut._runtime._sklearn import SklearnModel, indicator_matrix
 from skshortcut._runtime._taps import run_tapped
 from skshortcut._utils.devices import DeviceLike, autocast, resolve_device
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number
-from skshortcut.exceptions import InputError
+from skshortcut.exceptions import InputError, ResultWarning
 from skshortcut.images import Images
 from skshortcut.images._internal import Batch, ModelInput, model_batches
 from skshortcut.neighbors._internal import spans
@@ -62,6 +64,13 @@ class Runner:
     def module(self) -> nn.Module:
         return self.description.module
 
+    @property
+    def left_out(self) -> str:
+        """A sentence that says why a scikit-learn model's layers cannot be read, or ``""``."""
+        if isinstance(self.module, SklearnModel):
+            return self.module.left_out
+        return ""
+
     def detached(self) -> Self:
         """Return a runner that holds the module alone, for a worker, and shows no progress."""
         twin = copy.copy(self)
@@ -78,9 +87,9 @@ class Runner:
         with exclusive(self.module):
             self._check_weights()
             home, dtype = placement(self.module)
-            device = (
-                resolve_device(self.device, home, dtype) if self.description.has_layers else home
-            )
+            device = home
+            if self.description.has_layers and not self.description.takes_table:
+                device = resolve_device(self.device, home, dtype)
             with borrowed(model := on_device(self.module, device)):
                 yield model, ModelInput(self.description.preprocess, device, dtype)
 
@@ -210,3 +219,53 @@ class Runner:
                     on_batch(batch)
                 bar.update(len(batch.pixels))
         return np.concatenate(outputs)
+
+    def decisions(self, images: Images) -> np.ndarray | None:
+        """Return what a started model's own ``predict`` decides, from a pass of its own.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_images, n_outputs), or None
+            ``True`` where an output's class, or finding, is predicted. ``None`` for a model that
+            has no decision rule, and where ``output`` is a function, which makes other scores
+            than the rule is for.
+        """
+        module = self.module
+        if not isinstance(module, SklearnModel) or callable(self.description.output):
+            return None
+        try:
+            predictions = self._predict(images)
+        except (AttributeError, NotImplementedError) as error:
+            warnings.warn(
+                f"The model has no working predict ({error}), so its decisions are taken from its "
+                "scores.",
+                ResultWarning,
+                stacklevel=2,
+            )
+            return None
+
+        classes = getattr(module.estimator, "classes_", self.description.classes)
+        if classes is None:
+            classes = np.unique(predictions)  # scikit-learn's columns are in sorted order
+        is_predicted = torch.from_numpy(indicator_matrix(predictions, classes))
+        with self.running() as (model, _):
+            n_scores = model(self._example.clone()).shape[1]
+        if is_predicted.shape[1] != n_scores:
+            raise InputError(
+                "The model has no classes_, and does not predict every class for these images, so "
+                "its predictions cannot be matched to its scores. Pass classes= in their order.",
+                "classes",
+            )
+        return class_scores(is_predicted, self.description.output, len(images)).numpy()
+
+    def _predict(self, images: Images) -> np.ndarray:
+        limits = self.description.limits
+        predictions = []
+        bar = progress(label="Predicting", verbose=self.verbose, total=len(images), unit="image")
+        with bar, self.running() as (model, prepare):
+            for batch in self.batches(images):
+                for inputs in prepare(batch).split(limits.most):
+                    predicted = cast(SklearnModel, model).predict(limits.padded(inputs))
+                    predictions.append(predicted[: len(inputs)])
+                bar.update(len(batch.pixels))
+        return np.concatenate(predictions)

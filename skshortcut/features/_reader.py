@@ -7,7 +7,6 @@ from torch import nn
 
 from skshortcut._runtime import (
     Runner,
-    SklearnModel,
     describe,
     exclusive,
     fingerprint,
@@ -41,8 +40,8 @@ class ModelReader(Runner):
         self.check_input(images)
         if not self.description.has_layers:
             return
-        is_table = isinstance(self.module, SklearnModel) and self.module.encoder is None
-        layers = ["embedding"] if is_table and layers == "auto" else layers
+        if self.description.takes_table and layers == "auto":
+            layers = ["embedding"]
         with self.running() as (model, prepare):
             image = prepare(images.first())
             dry_run = trace(model, image, self.description.limits)

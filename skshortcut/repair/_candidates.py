@@ -70,6 +70,8 @@ class RepairContext:
 
     def obstacle(self, method: str) -> str:
         """Say why a method cannot be used here, if it cannot."""
+        if isinstance(self.reader.module, SklearnModel) and self.head is None:
+            return "the model's scores are not those of a last step that can be replaced"
         if method in ("erase", "edit") and self.cells.attribute is None:
             return "it needs an attribute"
         if method == "edit":

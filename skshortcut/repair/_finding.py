@@ -11,7 +11,15 @@ from torch.nn import functional as F
 from skshortcut._runtime import Meaning, SklearnModel
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
-from skshortcut.repair._head import Head, Linear, Part, SklearnHead, as_numbers, read_head_inputs
+from skshortcut.repair._head import (
+    Head,
+    Linear,
+    Part,
+    SklearnHead,
+    as_numbers,
+    read_embeddings,
+    read_head_inputs,
+)
 from skshortcut.repair._products import Product, watching
 
 _MOST_HEADS, _N_TRIED, _TOLERANCE = 3, 16, 0.02
@@ -21,6 +29,11 @@ _KNOTS = np.linspace(-8, 8, 33)
 def find_head(reader: ModelReader, images: Images, meaning: Meaning) -> Head | None:
     """Return the head, if it gives the logits of several images and not only of the one tried."""
     if isinstance(reader.module, SklearnModel):
+        if not reader.description.has_layers:
+            return None
+        _, embeddings = read_embeddings(reader, reader.module, images.take(slice(_N_TRIED)))
+        if not reader.module.is_last_step_replaceable(embeddings):
+            return None
         n_rows = 1 if reader.n_outputs == 2 else reader.n_outputs
         return SklearnHead([], list(range(n_rows)), np.empty(0), np.zeros(n_rows))
     if (head := _probe_head(reader, images, meaning)) is None:

@@ -9,7 +9,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 
-from skshortcut._runtime import SklearnModel, copy_of, with_last_step
+from skshortcut._runtime import SklearnModel, copy_of
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.images._internal import Batch
@@ -101,7 +101,7 @@ class SklearnHead(Head):
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
             if hasattr(old, name):
                 setattr(new, name, getattr(old, name))
-        return SklearnModel(with_last_step(model.estimator, new))
+        return model.with_last_step(new)
 
 
 def as_numbers(tensor: torch.Tensor) -> np.ndarray:
@@ -132,10 +132,34 @@ def _with_lengths(weights: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return rows + np.sqrt(max(left, 0)) * across
 
 
+def read_embeddings(
+    reader: ModelReader, model: SklearnModel, images: Images
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the images' outputs, and the table that a scikit-learn model is given for them."""
+    passes: list[np.ndarray] = []
+    embeddings = []
+
+    def collect(_: nn.Module, inputs: tuple[torch.Tensor]) -> None:
+        passes.append(as_numbers(inputs[0]))
+
+    def end_batch(batch: Batch) -> None:
+        # A lone image may have been repeated.
+        embeddings.append(np.concatenate(passes)[: len(batch.pixels)])
+        passes.clear()
+
+    with model.embedding.register_forward_pre_hook(collect):
+        outputs = reader.read(images, on_batch=end_batch)
+    return outputs, np.concatenate(embeddings)
+
+
 def read_head_inputs(
     reader: ModelReader, images: Images, head: Head | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the images' outputs, and what the head is given for each."""
+    if isinstance(reader.module, SklearnModel) and head is not None:
+        outputs, embeddings = read_embeddings(reader, reader.module, images)
+        return outputs, reader.module.last_step_input(embeddings)
+
     passes: dict[int, list[np.ndarray]] = {part.number: [] for part in head.parts} if head else {}
     features = []
 
@@ -154,11 +178,6 @@ def read_head_inputs(
             own.clear()
 
     listening: Any = watching(reader.module, keep) if head else nullcontext()
-    if isinstance(reader.module, SklearnModel):
-        given = passes.setdefault(0, [])
-        listening = reader.module.features.register_forward_pre_hook(
-            lambda _, inputs: given.append(inputs[0].numpy())
-        )
     with listening:
         outputs = reader.read(images, on_batch=end)
     return outputs, np.concatenate(features)

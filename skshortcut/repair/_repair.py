@@ -263,15 +263,17 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         self.sample_ids_ = np.unique(ids)
         self.groups_ = None if groups is None else np.unique(groups)
         self.candidates_, self.refit_seconds_ = {}, {}
+        modules = {}
         for method in dict.fromkeys([*(methods if self.refit == "all" else ()), self.method_]):
             start = time.monotonic()
             if (last := refit(context, method, trials)).mishap:
                 warnings.warn(ResultWarning(last.mishap, "lr"), stacklevel=2)
             made = rescaled(context, method, last, prior).to(home)
+            modules[method] = made
             self.candidates_[method] = made.estimator if isinstance(made, SklearnModel) else made
             self.refit_seconds_[method] = time.monotonic() - start
         self.model_ = self.candidates_[self.method_]
-        self._description = replace(self._description, module=unwrap(self.model_))
+        self._description = replace(self._description, module=modules[self.method_])
         if message := trials and doubt(self.results_, self.method_, self.skipped_, context.cells):
             warnings.warn(ResultWarning(message, "method"), stacklevel=2)
         return self
