@@ -1,8 +1,9 @@
 """The papers' architectures and probe layers, and loading a model of your own."""
 
 from skshortcut.models._architectures import make_model
-from skshortcut.models._loading import load_model, load_weights
+from skshortcut.models._loading import load_model
 from skshortcut.models._presets import probe_layers
 from skshortcut.models._small import SmallResNet
+from skshortcut.models._weights import load_weights
 
 __all__ = ["SmallResNet", "load_model", "load_weights", "make_model", "probe_layers"]
