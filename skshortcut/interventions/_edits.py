@@ -1,4 +1,4 @@
-"""Edits of images. Each makes several versions of every image, to be scored and compared."""
+"""Edits that mask a region or plant a cue. Each makes several versions of an image to compare."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,23 +8,34 @@ import numpy as np
 from scipy import ndimage
 
 from skshortcut.images import Images
-from skshortcut.images._internal import resized_array
 from skshortcut.injectors import BaseInjector
+from skshortcut.interventions._pixels import sized_like
 from skshortcut.interventions._regions import Region, borders, corners, outside
 
+# A batch of channels-first images, which may differ in size.
 Pictures = list[np.ndarray]
+
 Design = Literal["masked", "planted", "planted by class", "transferred"]
-_SURROUNDINGS = 2  # pixels around a cue, from which its place is filled in
 
 
 @dataclass(frozen=True)
 class Edit:
-    """Makes versions from images, their donors and their rows.
+    """A way to make versions of images, whose scores are then compared.
 
-    A ``"masked"`` edit gives pairs: a region replaced, then its control replaced. ``"planted"``
-    gives the cue, then its control. ``"planted by class"`` gives each class's cue, and each is the
-    control of the others. ``"transferred"`` gives pairs too: another value's look, then its
-    control. ``usable`` marks the rows that can be edited, if not all can.
+    Attributes
+    ----------
+    design : str
+        What the versions are, in order:
+
+        - ``"masked"``: for each region, the region replaced and then its control replaced.
+        - ``"planted"``: the cue planted, and then its control.
+        - ``"planted by class"``: each class's cue planted. Each is the control of the others.
+        - ``"transferred"``: for each aspect, another value's look and then its control.
+    versions : callable
+        ``versions(images, donors, rows)`` returns a batch for each version. ``donors`` are other
+        images to take pixels from, and ``rows`` are the positions of ``images`` in the data set.
+    usable : ndarray of bool or None
+        Which images of the data set can be edited. None means all.
     """
 
     design: Design
@@ -32,85 +43,96 @@ class Edit:
     usable: np.ndarray | None = None
 
 
-def sized_like(donor: np.ndarray, image: np.ndarray) -> np.ndarray:
-    """Give a donor the channels and the size of an image."""
-    if len(donor) != len(image):
-        donor = donor.mean(axis=0, keepdims=True).repeat(len(image), axis=0)
-    if donor.shape == image.shape:
-        return donor
-    return resized_array(donor, image.shape[1:])
-
-
-def _masking(
-    find: Callable[[np.ndarray, int], Sequence[Region]], usable: np.ndarray | None = None
-) -> Edit:
-    """Replace regions with another image's pixels, which unlike a flat fill look like the data."""
-
-    def versions(images: Pictures, donors: Pictures, rows: np.ndarray) -> list[Pictures]:
-        by_image = [
-            [np.where(mask, donor, image) for region in find(image, row) for mask in region]
-            for image, donor, row in zip(images, map(sized_like, donors, images), rows, strict=True)
-        ]
-        return [list(version) for version in zip(*by_image, strict=True)]
-
-    return Edit("masked", versions, usable)
-
-
 def mask_border() -> Edit:
-    """Mask the border, at two widths."""
-    return _masking(lambda image, _: borders(*image.shape[-2:]))
+    """Return the edit that masks the border, at two widths."""
+    return _mask_regions(lambda image, row: borders(*image.shape[-2:]))
 
 
 def mask_corners() -> Edit:
-    """Mask the corners."""
-    return _masking(lambda image, _: [corners(*image.shape[-2:])])
+    """Return the edit that masks the corners."""
+    return _mask_regions(lambda image, row: [corners(*image.shape[-2:])])
 
 
 def mask_outside(masks: Images) -> Edit:
-    """Mask all outside the anatomy. An image whose mask is empty or full is left out."""
-    batches = masks.batches(masks.how_many_fit())
-    shares = [(mask.max(axis=0) > 0).mean() for batch in batches for mask in batch.pixels]
-    usable = (np.array(shares) > 0) & (np.array(shares) < 1)
-    if not usable.any():
+    """Return the edit that masks everything outside the anatomy, which ``masks`` mark.
+
+    An image whose mask is empty or full cannot be edited.
+    """
+    usable = []
+    for batch in masks.batches(masks.how_many_fit()):
+        for mask in batch.pixels:
+            anatomy = mask.max(axis=0) > 0
+            usable.append(anatomy.any() and not anatomy.all())
+    if not any(usable):
         raise ValueError(
             "Every mask is all inside or all outside. Make them non-zero on the anatomy only."
         )
 
-    def find(image: np.ndarray, row: int) -> list[Region]:
-        given = masks.take([row]).first().pixels[0].max(axis=0, keepdims=True) > 0
-        return [outside(sized_like(given.astype(np.float32), image[:1])[0] > 0.5)]
+    def find_regions(image: np.ndarray, row: int) -> list[Region]:
+        mask = masks.take([row]).first().pixels[0]
+        anatomy = mask.max(axis=0, keepdims=True) > 0
+        coverage = sized_like(anatomy.astype(np.float32), image[:1])[0]
+        return [outside(coverage > 0.5)]
 
-    return _masking(find, usable)
+    return _mask_regions(find_regions, np.array(usable))
+
+
+def _mask_regions(
+    find_regions: Callable[[np.ndarray, int], Sequence[Region]], usable: np.ndarray | None = None
+) -> Edit:
+    """Return the edit that masks the regions ``find_regions(image, row)`` and their controls.
+
+    They are filled with a donor's pixels, which look like the data, as a flat fill would not.
+    """
+
+    def versions(images: Pictures, donors: Pictures, rows: np.ndarray) -> list[Pictures]:
+        versions_by_image = []
+        for image, donor, row in zip(images, donors, rows, strict=True):
+            filling = sized_like(donor, image)
+            image_versions = []
+            for region in find_regions(image, row):
+                image_versions.append(np.where(region.suspect, filling, image))
+                image_versions.append(np.where(region.control, filling, image))
+            versions_by_image.append(image_versions)
+        return [list(version) for version in zip(*versions_by_image, strict=True)]
+
+    return Edit("masked", versions, usable)
 
 
 def plant(injector: BaseInjector) -> Edit:
-    """Plant a fitted injector's cue, or each of its cues."""
-
-    def planted(images: Pictures, cue: int) -> tuple[Pictures, Sequence[np.ndarray]]:
-        found = injector.inject(images, cue=cue)
-        return list(found.images.first(len(images)).pixels), found.masks
+    """Return the edit that plants a fitted injector's cue, or each of its cues."""
 
     def each_cue(images: Pictures, donors: Pictures, rows: np.ndarray) -> list[Pictures]:
-        return [planted(images, cue)[0] for cue in range(len(injector.classes_))]
+        versions = []
+        for cue in range(len(injector.classes_)):
+            injection = injector.inject(images, cue=cue)
+            versions.append(list(injection.images.first(len(images)).pixels))
+        return versions
 
-    def with_control(images: Pictures, donors: Pictures, rows: np.ndarray) -> list[Pictures]:
-        marked, masks = planted(images, 0)
-        return [marked, list(map(_filled_in, images, masks[:]))]
+    def cue_and_control(images: Pictures, donors: Pictures, rows: np.ndarray) -> list[Pictures]:
+        injection = injector.inject(images, cue=0)
+        with_cue = list(injection.images.first(len(images)).pixels)
+        controls = [
+            _fill_with_surrounding_colour(image, mask)
+            for image, mask in zip(images, injection.masks[:], strict=True)
+        ]
+        return [with_cue, controls]
 
     if injector.one_cue_per_class:
         return Edit("planted by class", each_cue)
-    return Edit("planted", with_control)
+    return Edit("planted", cue_and_control)
 
 
-def _filled_in(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Cover a cue's place with the colour around it, or do nothing for a cue that is everywhere.
+def _fill_with_surrounding_colour(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Make the control of a planted cue, by filling its mask with the median colour around it.
 
     That hides as much anatomy as the cue does, and erases the cue if the image has it already.
-    Another image's pixels would not do, since they may carry the cue too.
+    A donor's pixels would not do, since they may carry the cue too. For a cue that covers half of
+    the image or more, such as noise, the control is the unchanged image.
     """
-    if not 0 < mask.mean() < 0.5:
+    if not mask.any() or mask.mean() >= 0.5:
         return image
-    around = ndimage.binary_dilation(mask, iterations=_SURROUNDINGS) & ~mask
+    surroundings = ndimage.binary_dilation(mask, iterations=2) & ~mask
     filled = image.copy()
-    filled[..., mask] = np.median(image[..., around], axis=-1, keepdims=True)
+    filled[..., mask] = np.median(image[..., surroundings], axis=-1, keepdims=True)
     return filled

@@ -1,88 +1,142 @@
-"""The aspect "layout": what lies at a fixed place, such as a stamp, a frame or a vignette."""
+"""The aspect "layout": whatever lies at a fixed place, such as a stamp, a frame or a vignette."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
+from skshortcut._stats import Differences
 from skshortcut.images._internal import resized_array
+from skshortcut.interventions._pixels import covered, resized_mask
 from skshortcut.interventions._sample import Sample
 
-_FAINTEST_Z, _CLEAR_Z, _LEAST_DISTANCE = 3, 5, 0.4
-_OPAQUE = 0.3  # a pixel's spread in a value's images, over the most that it has in another's
-_FEWEST_FOR_A_SPREAD = 8
+# A pixel is edited only if a value differs from the others there by this many standard deviations.
+MIN_EFFECT_SIZE = 0.4
+
+# The weight of a pixel's edit rises from 0 to 1 between these two z-scores.
+Z_SCORE_RAMP = (3, 5)
+
+# A pixel is opaque in a value's images if it varies less than this share of its usual variation.
+MAX_OPAQUE_VARIATION = 0.3
+
+# With fewer images than this, a value's variation is not estimated.
+MIN_IMAGES_FOR_VARIATION = 8
 
 
-def covered(image: np.ndarray, hole: np.ndarray) -> np.ndarray:
-    """Fill a hole with its surroundings, mirrored, which keeps their texture."""
-    if not hole.any() or hole.all():
-        return image
-    nearest = ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True)
-    limits = np.array(hole.shape)[:, None, None] - 1
-    mirrored = (2 * nearest - np.indices(hole.shape)).clip(0, limits)
-    return image[:, *np.where(hole[*mirrored], nearest, mirrored)]
-
-
-def resized_mask(mask: np.ndarray, sides: tuple[int, ...]) -> np.ndarray:
-    """Resample a mask, erring on the side of covering."""
-    return resized_array(mask[None].astype(np.float32), sides)[0] > 0.25
-
-
-@dataclass
+@dataclass(frozen=True)
 class Layout:
-    """By value: what is ``added`` to its images, and where they are ``opaque`` with its mean."""
+    """Replaces one value's fixed marks with another's.
 
-    added: np.ndarray
-    opaque: np.ndarray
-    mean: np.ndarray
-    name, is_local = "layout", True
+    Attributes
+    ----------
+    offsets : ndarray of shape (n_values, n_channels, height, width)
+        What each value adds to its images, such as a vignette.
+    is_opaque : ndarray of shape (n_values, height, width)
+        Where each value paints over its images, as a stamp does.
+    mean_images : ndarray of shape (n_values, n_channels, height, width)
+        Each value's mean image, from which its opaque marks are copied.
+    """
+
+    name = "layout"
+    is_local = True
+
+    offsets: np.ndarray
+    is_opaque: np.ndarray
+    mean_images: np.ndarray
 
     def apply(
         self, image: np.ndarray, source: int, target: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Return an image of the value ``source`` as ``target`` would have made it."""
-        sides = image.shape[1:]
-        old, new = (resized_mask(self.opaque[code], sides) for code in (source, target))
-        image = covered(image, old) + resized_array(self.added[target] - self.added[source], sides)
-        return np.where(new, resized_array(self.mean[target], sides), image)
+        """Remove the marks of the value ``source`` from an image, and add those of ``target``."""
+        size = image.shape[1:]
+        source_marks = resized_mask(self.is_opaque[source], size)
+        target_marks = resized_mask(self.is_opaque[target], size)
+        offset = resized_array(self.offsets[target] - self.offsets[source], size)
+        target_mean = resized_array(self.mean_images[target], size)
+
+        edited = covered(image, source_marks) + offset
+        return np.where(target_marks, target_mean, edited)
 
 
 def learn_layout(sample: Sample) -> Layout | None:
-    """Return the layouts, if the values' mean images clearly differ somewhere."""
-    design, shape = sample.design, sample.pixels.shape[1:]
-    found = design.fit(sample.pixels.reshape(len(sample.codes), -1))
-    effects = found.apart_from(sample.severity).reshape(-1, *shape)
-    by_value = [sample.codes == code for code in range(sample.n_values)]
-    means = np.array([sample.pixels[rows if rows.any() else ~rows].mean(0) for rows in by_value])
-    opaque = _opaque(found.residuals.reshape(-1, *shape), by_value)
-    # What is the same everywhere is the aspect "colour".
-    is_free = ~opaque.any(axis=0)
-    if is_free.any():
-        effects -= np.median(effects[..., is_free], axis=2)[..., None, None]
-    distances = np.abs(effects) / found.spread.reshape(shape)
-    # Where the label shows as much, what is left may be severity that was not all removed.
-    of_labels = np.abs(found.labels).max(axis=0, initial=0).reshape(shape)
-    rest = (1 - design.shares)[:, None, None, None]
-    counts = (distances >= _LEAST_DISTANCE * rest) & (np.abs(effects) > rest * of_labels / 2)
-    z = counts * distances / np.sqrt(design.variances).clip(1e-9)[:, None, None, None]
-    certainty = ((z.max(axis=1) - _FAINTEST_Z) / (_CLEAR_Z - _FAINTEST_Z)).clip(0, 1) * is_free
-    if certainty.max() < 1 and is_free.all():
+    """Learn the layouts, or return None if the values do not clearly differ at any pixel."""
+    n_images, *image_shape = sample.pixels.shape
+    regression = sample.design.fit(sample.pixels.reshape(n_images, -1))
+    effects = regression.apart_from(sample.severity).reshape(sample.n_values, *image_shape)
+    residuals = regression.residuals.reshape(sample.pixels.shape)
+
+    is_opaque = _find_opaque_pixels(residuals, sample)
+    is_never_opaque = ~is_opaque.any(axis=0)
+    if is_never_opaque.any():
+        # A shift of the whole image belongs to the aspect "colour".
+        global_shift = np.median(effects[..., is_never_opaque], axis=2)
+        effects -= global_shift[..., None, None]
+
+    weights = _weigh_by_evidence(effects, regression) * is_never_opaque
+    if weights.max() < 1 and not is_opaque.any():
         return None
-    # A hard edge around a gradual change would be a mark of its own.
-    width = 1 + 2 * (max(shape[1:]) // 48)
-    widened = ndimage.maximum_filter(certainty, width, axes=(1, 2))
-    weights = ndimage.uniform_filter(widened, width, axes=(1, 2)) * is_free
-    return Layout((effects * weights[:, None]).astype(np.float32), opaque, means)
+
+    weights = _feather(weights) * is_never_opaque
+    offsets = (effects * weights[:, None]).astype(np.float32)
+    return Layout(offsets, is_opaque, sample.mean_by_value(sample.pixels))
 
 
-def _opaque(residuals: np.ndarray, by_value: list[np.ndarray]) -> np.ndarray:
-    """Mark, for each value, the pixels that hardly vary in its images, though they do in others."""
-    spreads = np.full((len(by_value), *residuals.shape[2:]), np.nan)
-    typical = np.zeros(residuals.shape[2:])
-    for code, rows in enumerate(by_value):
-        if rows.sum() >= _FEWEST_FOR_A_SPREAD:
-            spreads[code] = np.sqrt((residuals[rows] ** 2).mean(axis=(0, 1)))
-            deviations = np.abs(residuals[rows] - np.median(residuals[rows][:64], axis=0))
-            typical = np.maximum(typical, np.median(deviations[:64].mean(axis=1), axis=0))
-    # The median keeps a few stray images from making a black background look painted on.
-    return (spreads < _OPAQUE * typical) & (typical > 0.2 * typical.mean())
+def _find_opaque_pixels(residuals: np.ndarray, sample: Sample) -> np.ndarray:
+    """Find the pixels that hardly vary in one value's images, though they do in another's.
+
+    ``residuals`` has the shape of the sample's pixels, and the result has the shape
+    ``(n_values, height, width)``.
+    """
+    variation = np.full((sample.n_values, *sample.image_size), np.nan)
+    usual_variation = np.zeros(sample.image_size)
+    for code in range(sample.n_values):
+        value_residuals = residuals[sample.codes == code]
+        if len(value_residuals) < MIN_IMAGES_FOR_VARIATION:
+            continue
+        variation[code] = np.sqrt((value_residuals**2).mean(axis=(0, 1)))
+
+        # Medians keep a few stray images from making a black background look painted on. They are
+        # slow, so they are taken over a subsample.
+        subsample = value_residuals[:64]
+        deviations = np.abs(subsample - np.median(subsample, axis=0)).mean(axis=1)
+        usual_variation = np.maximum(usual_variation, np.median(deviations, axis=0))
+
+    varies_in_some_value = usual_variation > 0.2 * usual_variation.mean()
+    return (variation < MAX_OPAQUE_VARIATION * usual_variation) & varies_in_some_value
+
+
+def _weigh_by_evidence(effects: np.ndarray, regression: Differences) -> np.ndarray:
+    """Weigh each pixel from 0 to 1 by the evidence that a value has an effect on it.
+
+    ``effects`` has the shape ``(n_values, n_channels, height, width)``, and the result has the
+    shape ``(n_values, height, width)``.
+    """
+    image_shape = effects.shape[1:]
+    design = regression.design
+
+    # An effect is the difference from the mean of all images. That is the difference from the
+    # other values' images, times their share.
+    share_of_others = (1 - design.shares)[:, None, None, None]
+    effect_sizes = np.abs(effects) / regression.spread.reshape(image_shape)
+    is_large = effect_sizes >= MIN_EFFECT_SIZE * share_of_others
+
+    # Where a label has a far larger effect, the value's may be severity that was not all removed.
+    label_effect = np.abs(regression.labels).max(axis=0, initial=0).reshape(image_shape)
+    is_beyond_severity = np.abs(effects) > share_of_others * label_effect / 2
+
+    standard_errors = np.sqrt(design.variances).clip(min=1e-9)[:, None, None, None]
+    z_scores = np.where(is_large & is_beyond_severity, effect_sizes / standard_errors, 0)
+    ramp_start, ramp_end = Z_SCORE_RAMP
+    weights = (z_scores.max(axis=1) - ramp_start) / (ramp_end - ramp_start)
+    return weights.clip(0, 1)
+
+
+def _feather(weights: np.ndarray) -> np.ndarray:
+    """Widen and blur weights of shape ``(n_values, height, width)``.
+
+    A hard edge around a gradual change would itself be a mark.
+    """
+    radius = max(weights.shape[1:]) // 48
+    window = 2 * radius + 1
+    widened = ndimage.maximum_filter(weights, window, axes=(1, 2))
+    return ndimage.uniform_filter(widened, window, axes=(1, 2))

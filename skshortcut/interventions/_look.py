@@ -1,112 +1,162 @@
-"""All the ways in which the values' images differ, learned one after another."""
+"""Applying a learned look to images.
 
-from collections.abc import Callable, Collection
+An attribute, such as the site, has several *values*, which are referred to by their index. A
+value's *look* is how its images differ from the others', apart from the disease. It is made up of
+*aspects*: colour, texture, layout and patch.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
+from skshortcut.exceptions import InputError
+from skshortcut.images import Images
 from skshortcut.images._internal import resized_array
-from skshortcut.interventions._colour import learn_colour
-from skshortcut.interventions._edits import sized_like
-from skshortcut.interventions._layout import learn_layout
-from skshortcut.interventions._patch import learn_patches
-from skshortcut.interventions._sample import Aspect, Sample
-from skshortcut.interventions._texture import learn_noise, learn_sharpness
+from skshortcut.interventions._pixels import sized_like
+from skshortcut.interventions._sample import Sample
 
-_LEARNERS = (learn_layout, learn_colour, learn_noise, learn_sharpness, learn_patches)
-_N_TRIED = 128  # images on which the candidates are compared
-_LEAST_GAINS = 0.03, 0.01  # of the distance between the values: what is left, and what there was
+
+class Step(Protocol):
+    """A learned edit of one aspect."""
+
+    name: str  # of the aspect
+    is_local: bool  # whether it changes only a few pixels
+
+    def apply(
+        self, image: np.ndarray, source: int, target: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Make an image of the value ``source`` resemble those of ``target``, in this aspect."""
 
 
 @dataclass(frozen=True)
 class Look:
-    """The steps that take an image from one value's look to another's, within ``bounds``."""
+    """A sequence of edits that gives an image of one value the look of another.
 
-    steps: tuple[Aspect, ...]
+    Attributes
+    ----------
+    steps : tuple of Step
+        The edits, in the order in which they are applied.
+    bounds : tuple of float
+        The range to which pixels are clipped after each step.
+    n_channels : int
+        The number of channels of the images that it was learned from.
+    seed : int
+        Seeds whatever is random in the edits.
+    """
+
+    steps: tuple[Step, ...]
     bounds: tuple[float, float]
     n_channels: int
     seed: int
 
     @property
     def aspects(self) -> list[str]:
+        """The names of the aspects that the steps edit, in order and without repeats."""
         return list(dict.fromkeys(step.name for step in self.steps))
 
     def only(self, aspects: Collection[str]) -> "Look":
-        """Keep some of the aspects."""
+        """Return the look with only the steps that edit these aspects."""
         return replace(self, steps=tuple(step for step in self.steps if step.name in aspects))
 
     def apply(
         self, image: np.ndarray, source: int, target: int, key: int, *, as_control: bool = False
     ) -> np.ndarray:
-        """Edit a channels-first image. ``key`` sets what is random in it.
+        """Give a channels-first image of the value ``source`` the look of ``target``.
 
-        The control changes it by as much as each step would, in a direction drawn at random.
+        The same ``key`` gives the same random draws. With ``as_control``, each step is replaced by
+        a random change of the same size.
         """
         if source == target or not self.steps:
             return image
-        if len(image) != self.n_channels:  # a grey image among colour ones, or the reverse
-            like = np.empty((self.n_channels, *image.shape[1:]))
-            edited = self.apply(sized_like(image, like), source, target, key, as_control=as_control)
-            return image + sized_like(edited - sized_like(image, like), image)
+
+        if len(image) != self.n_channels:
+            # A grey image among colour ones, or the reverse. Edit a converted copy, and convert
+            # only the change back, so that the image keeps its own colours.
+            converted = sized_like(image, np.empty((self.n_channels, *image.shape[1:])))
+            edited = self.apply(converted, source, target, key, as_control=as_control)
+            return image + sized_like(edited - converted, image)
+
         for position, step in enumerate(self.steps):
             rng = np.random.default_rng([self.seed, position, key])
             edited = step.apply(image, source, target, rng).clip(*self.bounds)
             if as_control:
-                edited = (image + _scrambled(edited - image, step.is_local, rng)).clip(*self.bounds)
+                random_change = _randomise(edited - image, step.is_local, rng)
+                edited = (image + random_change).clip(*self.bounds)
             image = edited.astype(image.dtype, copy=False)
         return image
 
-    def move(self, sample: Sample, targets: np.ndarray) -> Sample:
-        """Give each image the look of the target of its value."""
-        moved = np.empty_like(sample.pixels)
-        for row, code in enumerate(sample.codes):
-            moved[row] = self.apply(sample.pixels[row], code, targets[code], row)
-        return sample.with_pixels(moved)
+    def apply_to_sample(self, sample: Sample, targets: np.ndarray) -> Sample:
+        """Edit every image of a sample. Those of the value ``i`` get the look of ``targets[i]``."""
+        pixels = np.empty_like(sample.pixels)
+        for row, source in enumerate(sample.codes):
+            pixels[row] = self.apply(sample.pixels[row], source, targets[source], key=row)
+        return replace(sample, pixels=pixels)
 
 
-def _scrambled(change: np.ndarray, is_local: bool, rng: np.random.Generator) -> np.ndarray:
-    """Keep a local change's pixels and not their signs, or a diffuse change's size alone."""
-    if is_local:
-        return change * rng.choice([-1, 1], change.shape[1:])
-    field = resized_array(rng.normal(size=(1, 4, 4)), change.shape[1:])
-    size = np.sqrt((change**2).mean(axis=(1, 2), keepdims=True))
-    return size * (field - field.mean()) / field.std()
+def _randomise(change: np.ndarray, is_local: bool, rng: np.random.Generator) -> np.ndarray:
+    """Return a random change to an image that is as large as ``change``.
 
-
-def learn_look(sample: Sample, seed: int) -> Look:
-    """Take the aspect that best makes the values alike, then look for another in what is left.
-
-    A frame also changes an image's tones, and a tone curve its mean image. Learned apart, each
-    would be found as both.
+    A local change keeps its pixels, and gets random signs. Any other becomes a smooth random field.
     """
-    steps, empty = list[Aspect](), Look((), sample.bounds, sample.pixels.shape[1], seed)
-    learners: list[Callable[[Sample], Aspect | None]] = list(_LEARNERS)
-    commonest = np.argsort(-sample.design.shares, kind="stable")[:2]
-    at_first = _distance(sample.take(slice(_N_TRIED)), sample)
-    while learners:
-        found = {learn: step for learn in learners if (step := learn(sample)) is not None}
-        tried, trials = sample.take(slice(_N_TRIED)), []
-        before = _distance(tried, sample)
-        for learn, step in found.items():
-            for target in commonest:  # adding noise or a mark is exact, and removing it is not
-                look = replace(empty, steps=(step,), seed=seed + len(steps))
-                move = look, np.full(sample.n_values, target)
-                trials.append((_distance(move[0].move(tried, move[1]), sample), learn, move))
-        least_gain = max(np.multiply(_LEAST_GAINS, [before, at_first]))
-        if not trials or min(trial[0] for trial in trials) > before - least_gain:
-            break
-        _, learn, (look, targets) = min(trials, key=lambda trial: trial[0])
-        steps.append(found[learn])
-        learners = [other for other in found if other is not learn]
-        sample = look.move(sample, targets)
-    return replace(empty, steps=tuple(steps))
+    size = change.shape[1:]
+    if is_local:
+        return change * rng.choice([-1, 1], size)
+    field = resized_array(rng.normal(size=(1, 4, 4)), size)
+    root_mean_square = np.sqrt((change**2).mean(axis=(1, 2), keepdims=True))
+    return root_mean_square * (field - field.mean()) / field.std()
 
 
-def _distance(tried: Sample, whole: Sample) -> float:
-    """Sum up how much the values differ apart from severity. No one statistic can dominate."""
-    total, shares = 0.0, tried.design.shares
-    for kind, found in tried.differences.items():
-        effects, scale = found.apart_from(whole.severity), whole.differences[kind]
-        for distances in (effects / scale.spread, effects @ scale.whitening):
-            total += shares @ np.log1p((2 * distances) ** 2).mean(axis=1)
-    return float(total)
+class MovedImages(Images):
+    """Images that are given another value's look as they are read.
+
+    ``moves`` has the shape ``(n_images, 2)``: each image's own value, and the one to resemble.
+    """
+
+    def __init__(
+        self, source: Images, look: Look, moves: np.ndarray, as_control: bool = False
+    ) -> None:
+        super().__init__(len(source))
+        self.source = source
+        self.look = look
+        self.moves = moves
+        self.as_control = as_control
+        self.is_random = source.is_random
+
+    @property
+    def is_raw(self) -> bool:
+        return self.source.is_raw
+
+    def _load(self, index: np.ndarray) -> tuple[Any, Any]:
+        return next(iter(self._load_many([index])))
+
+    def _load_many(self, indices: Sequence[np.ndarray]) -> Iterable[tuple[Any, Any]]:
+        batch_size = len(indices[0])
+        batches = self.source.take(np.concatenate(indices)).batches(batch_size)
+        for batch, index in zip(batches, indices, strict=True):
+            edited = [
+                self._edit(image, row, int(image_id))
+                for image, row, image_id in zip(batch.pixels, index, batch.ids, strict=True)
+            ]
+            yield edited, batch.labels
+
+    def _edit(self, image: np.ndarray, row: int, image_id: int) -> np.ndarray:
+        self._check_image(image)
+        source, target = self.moves[row]
+        return self.look.apply(image, source, target, key=image_id, as_control=self.as_control)
+
+    def _check_image(self, image: np.ndarray) -> None:
+        """Refuse an image that is unlike those that the look was learned from."""
+        n_channels = len(image)
+        n_learned = self.look.n_channels
+        either_is_grey = n_channels == 1 or n_learned == 1
+        if n_channels != n_learned and not either_is_grey:
+            raise InputError(
+                f"X has {n_channels} channels, and the looks were learned on {n_learned}.", "X"
+            )
+
+        low, high = self.look.bounds
+        tolerance = 0.01
+        if image.min() < low - tolerance or image.max() > high + tolerance:
+            raise InputError("The looks were learned on pixels in 0..1, and X has others.", "X")

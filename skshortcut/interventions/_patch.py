@@ -1,4 +1,4 @@
-"""The aspect "patch": a small mark that may lie anywhere, found by matching a template."""
+"""The aspect "patch": a small mark that may lie anywhere, found by template matching."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,173 +6,219 @@ from functools import cached_property
 import numpy as np
 import torch
 from scipy import ndimage
-from torch.nn import functional as F
 
 from skshortcut.images._internal import resized_array
-from skshortcut.interventions._appearance import shrunk
-from skshortcut.interventions._layout import covered, resized_mask
+from skshortcut.interventions._matching import (
+    extract_details,
+    local_energy,
+    match_templates,
+    propose_templates,
+    refine_templates,
+)
+from skshortcut.interventions._pixels import covered, resized_mask
 from skshortcut.interventions._sample import Sample
 
-_SIDE, _SHORTEST_SIDE = 48, 12  # of the images that are searched
-_N_SEARCHED, _N_SOURCES, _N_PEAKS, _N_REFINED, _N_DONORS = 96, 16, 4, 3, 12
-_MOST_VALUES, _LEAST_DISTANCE, _LEAST_Z = 6, 1.0, 6
-_ON_THE_MARK = 0.3  # of the template's peak
+# Smaller images have no room for a mark that moves.
+MIN_SEARCHED_SIDE = 12
+
+# The search is slow, so it is run only for this many of the most frequent values.
+MAX_SEARCHED_VALUES = 6
+
+# Candidate templates are ranked and refined on this many images.
+N_SEARCHED_IMAGES = 96
+
+# A template is accepted if it matches a value's images better than the others by this many
+# standard deviations...
+MIN_EFFECT_SIZE = 1.0
+
+# ...and by this many standard errors.
+MIN_Z_SCORE = 6
+
+# The number of copies of a mark that are stored for pasting. A rarer mark is ignored.
+N_COPIES = 12
+
+# A pixel of a template belongs to the mark if it reaches this share of the template's peak.
+MIN_MARK_AMPLITUDE = 0.3
 
 
-def _details(images: np.ndarray) -> torch.Tensor:
-    """Return small images less their local means, so that a mark looks alike on any background."""
-    small = shrunk(images, _SIDE)
-    return small - F.avg_pool2d(small, 7, 1, 3, count_include_pad=False)
-
-
-def _energy(details: torch.Tensor, window: int) -> torch.Tensor:
-    return F.avg_pool2d((details**2).mean(dim=1, keepdim=True), window, 1, window // 2)
-
-
-def _match(
-    details: torch.Tensor, templates: torch.Tensor, floor: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each template's best correlation in each image, and its flat position there."""
-    window, found = templates.shape[-1], []
-    templates = F.normalize(templates.flatten(1)).view_as(templates) / templates[0].numel() ** 0.5
-    for part in details.split(16):
-        products = F.conv2d(part, templates, padding=window // 2)
-        found.append((products * (_energy(part, window) + floor).rsqrt()).flatten(2).max(dim=2))
-    return tuple(torch.cat(parts).numpy() for parts in zip(*found, strict=True))  # type: ignore[return-value]
-
-
-def _windows(details: torch.Tensor, places: np.ndarray, window: int) -> torch.Tensor:
-    padded = F.pad(details, [window // 2] * 4)
-    corners = (divmod(int(place), details.shape[-1]) for place in places)
-    return torch.stack(
-        [
-            own[:, r : r + window, c : c + window]
-            for own, (r, c) in zip(padded, corners, strict=True)
-        ]
-    )
-
-
-@dataclass
-class Mark:
-    """A value's mark: how it is recognised, how often it is there, and images that have it."""
+@dataclass(frozen=True)
+class MarkDetector:
+    """Locates a mark wherever its template's correlation with an image exceeds a threshold."""
 
     template: torch.Tensor
-    floor: float
-    cut: float
-    rate: float = 1.0
-    donors: tuple[tuple[np.ndarray, np.ndarray], ...] = ()  # each mark alone, with its mask
+    energy_floor: float
+    threshold: float
+    image_size: tuple[int, ...]  # of the images that the template was learned from
 
-    def find(self, image: np.ndarray, sides: tuple[int, ...]) -> np.ndarray:
-        """Return a mask of the mark, which is empty if the image does not have it."""
-        details = _details(resized_array(image, sides)[None])
-        strength, place = _match(details, self.template[None], self.floor)
-        if not strength.item() > self.cut:
+    def locate(self, image: np.ndarray) -> np.ndarray:
+        """Return a mask of the mark, of the image's size. It is empty if there is no mark."""
+        details = extract_details(resized_array(image, self.image_size)[None])
+        correlation, position = match_templates(details, self.template[None], self.energy_floor)
+        has_mark = correlation.item() > self.threshold
+        if not has_mark:
             return np.zeros(image.shape[1:], dtype=bool)
-        (row, column), side = divmod(place.item(), details.shape[-1]), len(self._outline)
-        mask, margin = np.zeros(np.add(details.shape[2:], side - 1), dtype=bool), side // 2
-        mask[row : row + side, column : column + side] = self._outline
-        mask = ndimage.binary_dilation(mask[margin:-margin, margin:-margin])
+
+        # Draw on a padded canvas, since the window may reach beyond the edge of the image.
+        height, width = details.shape[2:]
+        window = self.template.shape[-1]
+        margin = window // 2
+        canvas = np.zeros((height + 2 * margin, width + 2 * margin), dtype=bool)
+        row, column = divmod(position.item(), width)
+        canvas[row : row + window, column : column + window] = self._silhouette
+        mask = ndimage.binary_dilation(canvas[margin:-margin, margin:-margin])
         return resized_mask(mask, image.shape[1:])
 
     @cached_property
-    def _outline(self) -> np.ndarray:
-        size = self.template.abs().amax(dim=0).numpy()
-        return ndimage.binary_fill_holes(size > _ON_THE_MARK * size.max())
+    def _silhouette(self) -> np.ndarray:
+        """The pixels of the template that belong to the mark."""
+        amplitude = self.template.abs().amax(dim=0).numpy()
+        return ndimage.binary_fill_holes(amplitude > MIN_MARK_AMPLITUDE * amplitude.max())
 
 
-@dataclass
+@dataclass(frozen=True)
+class Mark:
+    """The mark of one value.
+
+    Attributes
+    ----------
+    detector : MarkDetector
+        Locates the mark in an image.
+    prevalence : float
+        The share of the value's images that have the mark.
+    copies : list of (image, mask)
+        Examples of the mark, cut from the value's images.
+    """
+
+    detector: MarkDetector
+    prevalence: float
+    copies: list[tuple[np.ndarray, np.ndarray]]
+
+    def remove(self, image: np.ndarray) -> np.ndarray:
+        """Cover the mark, if the image has it."""
+        return covered(image, self.detector.locate(image))
+
+    def add(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Paste the mark with the probability ``prevalence``, unless the image has it already."""
+        if rng.random() > self.prevalence or self.detector.locate(image).any():
+            return image
+        pixels, mask = self.copies[rng.integers(len(self.copies))]
+        size = image.shape[1:]
+        return np.where(resized_mask(mask, size), resized_array(pixels, size), image)
+
+
+@dataclass(frozen=True)
 class Patches:
-    """Covers the source's mark, and pastes the target's from one of its images."""
+    """Replaces one value's mark with another's. ``marks`` omits the values that have none."""
 
-    sides: tuple[int, ...]
+    name = "patch"
+    is_local = True
+
     marks: dict[int, Mark]
-    name, is_local = "patch", True
 
     def apply(
         self, image: np.ndarray, source: int, target: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Return an image of the value ``source`` as ``target`` would have made it."""
+        """Remove the mark of the value ``source`` from an image, and add that of ``target``."""
         if source in self.marks:
-            image = covered(image, self.marks[source].find(image, self.sides))
-        mark = self.marks.get(target)
-        if mark is None or rng.random() > mark.rate or mark.find(image, self.sides).any():
-            return image
-        pixels, mask = mark.donors[rng.integers(len(mark.donors))]
-        sides = image.shape[1:]
-        return np.where(resized_mask(mask, sides), resized_array(pixels, sides), image)
+            image = self.marks[source].remove(image)
+        if target in self.marks:
+            image = self.marks[target].add(image, rng)
+        return image
 
 
 def learn_patches(sample: Sample) -> Patches | None:
-    """Return the marks of the commonest values, if any has one that moves."""
-    details, sides = _details(sample.pixels), sample.pixels.shape[2:]
-    if min(details.shape[2:]) < _SHORTEST_SIDE:
+    """Learn the values' marks, or return None if no value has a mark that moves."""
+    details = extract_details(sample.pixels)
+    if min(details.shape[2:]) < MIN_SEARCHED_SIDE:
         return None
-    commonest = np.argsort(-sample.design.shares, kind="stable")[:_MOST_VALUES]
-    marks = {int(code): _learn_mark(sample, details, code) for code in commonest}
-    found = {code: mark for code, mark in marks.items() if mark is not None}
-    return Patches(sides, found) if found else None
 
-
-def _tells(sample: Sample, strengths: np.ndarray, code: int) -> np.ndarray:
-    """Say how well each template tells a value from the rest. A lesion follows the label too."""
-    found = sample.design.fit(strengths)
-    of_value = found.values[code] / max(1 - sample.design.shares[code], 1e-9)
-    return (of_value - 2 * np.abs(found.labels).max(axis=0, initial=0)) / found.spread
+    marks = {}
+    for code in sample.codes_by_frequency[:MAX_SEARCHED_VALUES].tolist():
+        mark = _learn_mark(sample, details, code)
+        if mark is not None:
+            marks[code] = mark
+    return Patches(marks) if marks else None
 
 
 def _learn_mark(sample: Sample, details: torch.Tensor, code: int) -> Mark | None:
-    is_own, window = sample.codes == code, 2 * (min(details.shape[2:]) // 12) + 3
-    if not _N_DONORS <= is_own.sum() <= len(is_own) - _N_DONORS:
+    """Learn the mark of the value ``code``, or return None if it has none that moves."""
+    has_value = sample.codes == code
+    if min(has_value.sum(), (~has_value).sum()) < N_COPIES:
         return None
-    floor = float(_energy(details, window).mean()) + 1e-12
-    # The most striking spots of a few of its images are tried on a few of all.
-    rows = np.r_[tuple(np.flatnonzero(side)[: _N_SEARCHED // 2] for side in (is_own, ~is_own))]
-    templates = _striking(details[is_own][:_N_SOURCES], window)
-    merits = _tells(sample.take(rows), _match(details[rows], templates, floor)[0], code)
-    templates, own = (
-        templates[np.argsort(-merits)[:_N_REFINED].copy()],
-        details[is_own][:_N_SEARCHED],
-    )
-    for _ in range(3):
-        strengths, places = _match(own, templates, floor)
-        templates = torch.stack(
-            [_mean_match(own, *pair, window) for pair in zip(strengths.T, places.T, strict=True)]
-        )
-    strengths, places = _match(details, templates, floor)
-    best = (merits := _tells(sample, strengths, code)).argmax()
-    error = np.sqrt(sample.design.variances[code]) / (1 - sample.design.shares[code])
-    if merits[best] < max(_LEAST_DISTANCE, _LEAST_Z * error):
+
+    # The side of a template is odd, and a little over a sixth of the image's.
+    window = 2 * (min(details.shape[2:]) // 12) + 3
+    energy_floor = float(local_energy(details, window).mean()) + 1e-12
+    templates = _search_templates(sample, details, code, window, energy_floor)
+
+    correlations, positions = match_templates(details, templates, energy_floor)
+    effect_sizes = _effect_sizes(sample, correlations, code)
+    best = effect_sizes.argmax()
+    standard_error = np.sqrt(sample.design.variances[code]) / (1 - sample.design.shares[code])
+    if effect_sizes[best] < max(MIN_EFFECT_SIZE, MIN_Z_SCORE * standard_error):
         return None
-    strengths, places = strengths[:, best], places[:, best]
-    cut = (np.quantile(strengths[is_own], 0.6) + np.quantile(strengths[~is_own], 0.6)) / 2
-    marked = np.flatnonzero(is_own & (strengths > cut))
-    # One that stays in its place is the aspect "layout".
-    spots = np.array(np.divmod(places[marked], details.shape[-1])).T
-    if len(marked) < _N_DONORS or np.median(np.abs(spots - np.median(spots, axis=0)).max(1)) < 1:
+    correlations = correlations[:, best]
+    positions = positions[:, best]
+
+    # A quantile above the median still finds a mark that only half of the value's images have.
+    level = 0.6
+    correlation_with_mark = np.quantile(correlations[has_value], level)
+    correlation_without_mark = np.quantile(correlations[~has_value], level)
+    threshold = (correlation_with_mark + correlation_without_mark) / 2
+    marked_rows = np.flatnonzero(has_value & (correlations > threshold))
+    if len(marked_rows) < N_COPIES:
         return None
-    mark = Mark(templates[best], floor, float(cut), len(marked) / is_own.sum())
-    donors = sample.pixels[marked[np.argsort(-strengths[marked])[:_N_DONORS]]]
-    masks = [mark.find(donor, donor.shape[1:]) for donor in donors]
-    mark.donors = tuple(
-        (covered(donor, ~mask), mask) for donor, mask in zip(donors, masks, strict=True)
-    )
-    return mark
+    if _is_stationary(positions[marked_rows], details.shape[2:]):
+        return None  # it belongs to the aspect "layout"
+
+    detector = MarkDetector(templates[best], energy_floor, float(threshold), sample.image_size)
+    clearest_rows = marked_rows[np.argsort(-correlations[marked_rows])[:N_COPIES]]
+    copies = []
+    for image in sample.pixels[clearest_rows]:
+        mask = detector.locate(image)
+        # Cover everything else, so that only the mark is stored.
+        copies.append((covered(image, ~mask), mask))
+    prevalence = len(marked_rows) / has_value.sum()
+    return Mark(detector, prevalence, copies)
 
 
-def _striking(details: torch.Tensor, window: int) -> torch.Tensor:
-    """Cut out the few windows of each image that have the most detail."""
-    energy = _energy(details, 3)
-    peaks = energy * (energy == F.max_pool2d(energy, 5, 1, 2))
-    places = peaks.flatten(1).topk(_N_PEAKS).indices.T.numpy()
-    return torch.cat([_windows(details, column, window) for column in places])
-
-
-def _mean_match(
-    details: torch.Tensor, strengths: np.ndarray, places: np.ndarray, window: int
+def _search_templates(
+    sample: Sample, details: torch.Tensor, code: int, window: int, energy_floor: float
 ) -> torch.Tensor:
-    """Average the better half of a template's matches, and centre the result on its mark."""
-    rows = np.argsort(-strengths)[: len(strengths) // 2].copy()
-    wide = _windows(details[rows], places[rows], 2 * window - 1).mean(dim=0)
-    centre = ndimage.center_of_mass((wide**4).sum(dim=0).numpy() + 1e-30)
-    row, column = (np.rint(centre).astype(int) - window // 2).clip(0, window - 1)
-    return wide[:, row : row + window, column : column + window]
+    """Return the few templates that are likeliest to be the mark of the value ``code``."""
+    value_rows = np.flatnonzero(sample.codes == code)
+    other_rows = np.flatnonzero(sample.codes != code)
+    candidates = propose_templates(details[value_rows[:16]], window, n_per_image=4)
+
+    n_per_group = N_SEARCHED_IMAGES // 2
+    rows = np.concatenate([value_rows[:n_per_group], other_rows[:n_per_group]])
+    correlations, _ = match_templates(details[rows], candidates, energy_floor)
+    effect_sizes = _effect_sizes(sample.take(rows), correlations, code)
+    n_finalists = 3
+    templates = candidates[np.argsort(-effect_sizes)[:n_finalists]]
+
+    value_details = details[value_rows[:N_SEARCHED_IMAGES]]
+    for _ in range(3):
+        templates = refine_templates(value_details, templates, energy_floor)
+    return templates
+
+
+def _effect_sizes(sample: Sample, correlations: np.ndarray, code: int) -> np.ndarray:
+    """Measure how much better each template matches the value ``code`` than the other values.
+
+    ``correlations`` has the shape ``(n_images, n_templates)``. The result has an entry for each
+    template, in standard deviations.
+    """
+    regression = sample.design.fit(correlations)
+    share_of_others = max(1 - sample.design.shares[code], 1e-9)
+    value_effect = regression.values[code] / share_of_others
+    # A template that also follows a label may be a lesion, so it is penalised.
+    label_effect = np.abs(regression.labels).max(axis=0, initial=0)
+    return (value_effect - 2 * label_effect) / regression.spread
+
+
+def _is_stationary(positions: np.ndarray, size: tuple[int, ...]) -> bool:
+    """Return whether most matches lie less than a pixel from their median position."""
+    coordinates = np.column_stack(np.unravel_index(positions, size))
+    distances = np.abs(coordinates - np.median(coordinates, axis=0)).max(axis=1)
+    return bool(np.median(distances) < 1)

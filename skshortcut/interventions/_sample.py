@@ -1,47 +1,57 @@
-"""Images in memory, with what is known of them, from which a look is learned."""
+"""The images from which looks are learned, held in memory with their labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from skshortcut._stats import Design, Differences, severity_of
 from skshortcut.images import Images
-from skshortcut.interventions._appearance import describe, shrunk
-from skshortcut.interventions._edits import sized_like
+from skshortcut.interventions._pixels import downsample, sized_like
+from skshortcut.interventions._statistics import describe
 
-SMALLEST_SIDE, _LONGEST_SIDE = 4, 224
-_MOST_BYTES, _FEWEST_HELD = 2**28, 200
+# Anything narrower is taken to be a signal and not a picture.
+MIN_IMAGE_SIDE = 4
+
+# Looks are learned at no more than the size that models commonly see.
+MAX_IMAGE_SIDE = 224
+
+# Images beyond this much memory are left out of a sample...
+MAX_SAMPLE_BYTES = 2**28
+
+# ...unless that would leave fewer than this many.
+MIN_SAMPLE_SIZE = 200
 
 
 def can_be_edited(image: np.ndarray) -> bool:
-    """Say whether a channels-first sample is a picture, and not a vector, a signal or a volume."""
-    return image.ndim == 3 and min(image.shape[1:]) >= SMALLEST_SIDE
+    """Return whether a channels-first array is a picture, and not a vector, signal or volume."""
+    return image.ndim == 3 and min(image.shape[1:]) >= MIN_IMAGE_SIDE
 
 
 def label_columns(classes: np.ndarray) -> np.ndarray:
-    """Give each class but the first a column of 0 and 1."""
+    """One-hot encode the classes, dropping the first: ``(n_images, n_classes - 1)``."""
     return (classes[:, None] == np.unique(classes)[1:]).astype(float)
-
-
-def _read_pixels(images: Images) -> np.ndarray:
-    """Give the images one size, which is no larger than models commonly see."""
-    like = max(images.first(16).pixels, key=lambda image: image.shape)
-    like = shrunk(like[None], _LONGEST_SIDE)[0].numpy()
-    images = images.take(slice(max(_FEWEST_HELD, _MOST_BYTES // like.nbytes)))
-    pixels = np.empty((len(images), *like.shape), dtype=np.float32)
-    for batch in images.batches(images.how_many_fit()):
-        pixels[batch.rows] = [sized_like(image, like) for image in batch.pixels]
-    return pixels
 
 
 @dataclass(frozen=True)
 class Sample:
-    """By image: its pixels, the code of its value, its class and its patient.
+    """Images of one size, each with a value of an attribute such as its site.
 
-    ``labels`` has a column for each class but one, or for each finding.
+    Attributes
+    ----------
+    pixels : ndarray of shape (n_images, n_channels, height, width)
+        The images.
+    codes : ndarray of shape (n_images,)
+        The index of each image's value.
+    classes : ndarray of shape (n_images,)
+        The index of each image's class.
+    labels : ndarray of shape (n_images, n_labels)
+        What the regression adjusts for: a column for each class but one, or for each finding.
+    units : ndarray of shape (n_images,)
+        Each image's patient.
+    n_values : int
+        The number of values of the attribute. Some may have no image in the sample.
     """
 
     pixels: np.ndarray
@@ -61,14 +71,15 @@ class Sample:
         units: np.ndarray | None,
         n_values: int,
     ) -> "Sample":
-        """Read the images, or as many of the first as fit in memory."""
-        units = np.arange(len(codes)) if units is None else units
-        pixels = _read_pixels(images)
-        codes, classes, labels, units = (v[: len(pixels)] for v in (codes, classes, labels, units))
-        return cls(pixels, codes, classes, labels, units, n_values)
+        """Read the images, or as many of the first ones as fit in memory."""
+        if units is None:
+            units = np.arange(len(codes))
+        pixels = _read_at_common_size(images)
+        rows = slice(len(pixels))
+        return cls(pixels, codes[rows], classes[rows], labels[rows], units[rows], n_values)
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
-        """Keep some of the images."""
+        """Return a subset of the images."""
         return Sample(
             self.pixels[rows],
             self.codes[rows],
@@ -78,42 +89,73 @@ class Sample:
             self.n_values,
         )
 
-    def with_pixels(self, pixels: np.ndarray) -> "Sample":
-        """Return the same cases with other images."""
-        return replace(self, pixels=pixels)
+    def mean_by_value(self, array: np.ndarray) -> np.ndarray:
+        """Average an array over each value's images, from ``(n_images, ...)``.
+
+        The result has the shape ``(n_values, ...)``. A value without images gets the overall mean.
+        """
+        means = []
+        for code in range(self.n_values):
+            has_value = self.codes == code
+            selected = array[has_value] if has_value.any() else array
+            means.append(selected.mean(axis=0))
+        return np.array(means)
+
+    @property
+    def image_size(self) -> tuple[int, ...]:
+        """The height and width of the images."""
+        return self.pixels.shape[2:]
 
     @cached_property
     def design(self) -> Design:
-        return Design(self.codes, self.n_values, self.labels, len(pd.unique(self.units)))
+        """The linear regression of any statistic of the images on their values and labels."""
+        n_patients = len(pd.unique(self.units))
+        return Design(self.codes, self.n_values, self.labels, n_patients)
+
+    @property
+    def codes_by_frequency(self) -> np.ndarray:
+        """The indices of the values, with the most frequent first."""
+        return np.argsort(-self.design.shares, kind="stable")
 
     @cached_property
     def statistics(self) -> dict[str, np.ndarray]:
+        """The statistics of the images' appearance, by kind."""
         return describe(self.pixels)
 
     @cached_property
     def differences(self) -> dict[str, Differences]:
+        """The fitted regression of each kind of statistic."""
         return {kind: self.design.fit(values) for kind, values in self.statistics.items()}
 
     @cached_property
     def severity(self) -> np.ndarray:
-        # A strong mark sways every statistic of the whole image, and only its own cells.
-        kinds = self.differences | {"cells": self.differences["cells"].unmarked()}
-        return severity_of(list(kinds.values()))
+        """How much more diseased each value's images look: ``(n_values, n_labels)``.
+
+        The unit is the difference between images with and without the label.
+        """
+        # A strong mark disturbs every statistic of the whole image, but only the grid cells that
+        # it covers. Without those cells, the grid still shows the severity.
+        differences = dict(self.differences)
+        differences["cells"] = differences["cells"].unmarked()
+        return severity_of(list(differences.values()))
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
-        """The range that an edit keeps to."""
-        is_unit = self.pixels.min() >= -1e-3 and self.pixels.max() <= 1.001
-        return (0, 1) if is_unit else (-np.inf, np.inf)
+        """The range to which edits are clipped: 0 to 1 if the images lie in it, else unbounded."""
+        tolerance = 1e-3
+        if self.pixels.min() >= -tolerance and self.pixels.max() <= 1 + tolerance:
+            return 0, 1
+        return -np.inf, np.inf
 
 
-class Aspect(Protocol):
-    """One way in which the values' images differ. A local one changes few pixels."""
+def _read_at_common_size(images: Images) -> np.ndarray:
+    """Read images into one array, in the shape of the largest of the first few."""
+    largest = max(images.first(16).pixels, key=lambda image: image.shape)
+    reference = downsample(largest[None], MAX_IMAGE_SIDE)[0].numpy()
+    max_images = max(MIN_SAMPLE_SIZE, MAX_SAMPLE_BYTES // reference.nbytes)
+    images = images.take(slice(max_images))
 
-    name: str
-    is_local: bool
-
-    def apply(
-        self, image: np.ndarray, source: int, target: int, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Return an image of the value ``source`` as ``target`` would have made it."""
+    pixels = np.empty((len(images), *reference.shape), dtype=np.float32)
+    for batch in images.batches(images.how_many_fit()):
+        pixels[batch.rows] = [sized_like(image, reference) for image in batch.pixels]
+    return pixels

@@ -1,7 +1,4 @@
-"""A model's outputs under an edit."""
-
-from collections.abc import Iterator
-from typing import Any
+"""Running a model on the edited versions of images."""
 
 import numpy as np
 
@@ -9,16 +6,20 @@ from skshortcut._utils.progress import progress
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.images._internal import Batch, model_batches, shrunk_size, stacked_if_alike
-from skshortcut.interventions._edits import Edit
+from skshortcut.interventions._edits import Edit, Pictures
 
 
 def choose_donors(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Give each row one of another label, which is likeliest to differ in a cue."""
+    """For each of ``rows``, choose another whose pixels will fill its masked regions.
+
+    A donor has another label where possible, since it is then likeliest to differ in a cue.
+    """
     donors = np.roll(rows, 1)
     for label in np.unique(labels[rows]):
-        is_own = labels[rows] == label
-        if not is_own.all():
-            donors[is_own] = np.resize(rows[~is_own], is_own.sum())
+        has_label = labels[rows] == label
+        other_rows = rows[~has_label]
+        if len(other_rows) > 0:
+            donors[has_label] = np.resize(other_rows, has_label.sum())
     return donors
 
 
@@ -29,27 +30,34 @@ def score_edited(
     rows: np.ndarray,
     donors: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return outputs of shape ``(versions, rows, outputs)``."""
-    # A planted cue is measured in the stored image's pixels, so that must keep its size.
-    preprocess = None if edit.design.startswith("planted") else reader.description.preprocess
-    size, parts = reader.batch_size, []
-    if shrunk_size(images.first().pixels[0], preprocess) is None:
-        size, preprocess = max(1, images.how_many_fit(4 * size) // 4), None
-    sources = [rows] if donors is None else [rows, donors]
-    batches = zip(*(_in_steps(images.take(own), size, preprocess) for own in sources), strict=True)
+    """Return the model's outputs for each version of the images at ``rows``.
+
+    ``donors`` holds the row of each image's donor, if the edit needs one. The result has the shape
+    ``(n_versions, n_rows, n_outputs)``.
+    """
+    # Large images are cheaper to edit after they are shrunk to the model's size. But the size of
+    # a planted cue is given in pixels of the stored image.
+    preprocess = reader.description.preprocess
+    is_planted = edit.design in ("planted", "planted by class")
+    batch_size = reader.batch_size
+    if is_planted or shrunk_size(images.first().pixels[0], preprocess) is None:
+        preprocess = None
+        n_copies = 4  # leave memory for the versions of each image
+        batch_size = max(1, images.how_many_fit(n_copies * batch_size) // n_copies)
+
+    def read(batch_rows: np.ndarray) -> Pictures:
+        batches = model_batches(images.take(batch_rows), batch_size, preprocess)
+        return [image for batch in batches for image in batch.pixels]
+
+    outputs = []
     bar = progress(label="Editing", verbose=reader.verbose, total=len(rows), unit="image")
     with bar, reader.passing() as score:
-        for batch, *given in batches:
-            donated = list(given[0].pixels) if given else []
-            versions = edit.versions(list(batch.pixels), donated, rows[batch.rows])
-            parts.append([score(Batch(batch.rows, stacked_if_alike(v), None)) for v in versions])
-            bar.update(len(batch.pixels))
-    return np.concatenate(parts, axis=1)
-
-
-def _in_steps(images: Images, size: int, preprocess: Any) -> Iterator[Batch]:
-    """Yield batches of exactly this size, so that images and donors stay in step."""
-    for start in range(0, len(images), size):
-        parts = model_batches(images.take(slice(start, start + size)), size, preprocess)
-        pixels = [image for part in parts for image in part.pixels]
-        yield Batch(slice(start, start + len(pixels)), pixels, None)
+        for start in range(0, len(rows), batch_size):
+            positions = slice(start, min(start + batch_size, len(rows)))
+            originals = read(rows[positions])
+            donor_images = [] if donors is None else read(donors[positions])
+            versions = edit.versions(originals, donor_images, rows[positions])
+            batches = [Batch(positions, stacked_if_alike(version), None) for version in versions]
+            outputs.append([score(batch) for batch in batches])
+            bar.update(len(originals))
+    return np.concatenate(outputs, axis=1)

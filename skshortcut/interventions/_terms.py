@@ -1,5 +1,12 @@
-"""What edits are called and judged by, which reports need without torch."""
+"""Names and thresholds that the audit needs without importing torch."""
 
 ASPECTS = ("colour", "texture", "layout", "patch")
+
+# Two values are compared within a class only if each has this many images of it.
 FEWEST_IN_A_CELL = 3
-VISIBLE, CAPTURED = 0.8, 0.6  # from these, the images show a value, and an edit has copied it
+
+# The images show a value if a probe for it reaches this AUC.
+VISIBLE = 0.8
+
+# An edit has copied a value's look if it closes this share of the probe's gap.
+CAPTURED = 0.6

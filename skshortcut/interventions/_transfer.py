@@ -1,4 +1,4 @@
-"""``CueTransfer``: images as another site would have made them."""
+"""The estimator that edits images to look as if another site had made them."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._stats import MIN_UNITS, find_contrasts, in_turns, join_copies
-from skshortcut._utils.attributes import MISSING, read_attribute
+from skshortcut._utils.attributes import MISSING, Attribute, read_attribute
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
@@ -23,10 +23,10 @@ from skshortcut._utils.validation import (
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
 from skshortcut.images._internal import given_like
-from skshortcut.interventions._judging import cross_fit
-from skshortcut.interventions._look import learn_look
-from skshortcut.interventions._moved import MovedImages
-from skshortcut.interventions._sample import SMALLEST_SIDE, Sample, can_be_edited, label_columns
+from skshortcut.interventions._cross_fitting import cross_fit
+from skshortcut.interventions._look import MovedImages
+from skshortcut.interventions._sample import MIN_IMAGE_SIDE, Sample, can_be_edited, label_columns
+from skshortcut.interventions._selection import learn_look
 from skshortcut.interventions._terms import ASPECTS
 
 
@@ -57,7 +57,7 @@ class CueTransfer(BaseEstimator):
         The values whose looks were learned: those with ten patients of a label that ten patients of
         other values have too.
     aspects_ : list of str
-        The aspects in which the values were found to differ, the plainest first.
+        The aspects in which the values were found to differ, the strongest first.
     visibility_ : float
         The AUC with which a probe tells the values apart in other patients, apart from the disease.
     captured_ : float
@@ -107,12 +107,13 @@ class CueTransfer(BaseEstimator):
         groups : array-like of shape (n_samples,), default=None
             Patients, so that none is both learned from and judged on.
         """
-        self.__dict__.pop("_look", None)
+        self.__dict__.pop("_look", None)  # a failed fit must not leave the previous one in use
         check_number("max_images", self.max_images, 4 * MIN_UNITS, integer=True)
         check_aligned(X=X, y=y, attribute=attribute, groups=groups)
-        images, seed = self._open(X), as_seed(self.random_state)
+        images = self._open_images(X)
+        seed = as_seed(self.random_state)
         labels = require_labels(None, images.labels(y), len(images), self)
-        classes = np.unique(labels, return_inverse=True)[1]
+        _, classes = np.unique(labels, return_inverse=True)
         values = read_attribute(images.matched(attribute, "attribute"), len(images))
         if values.numbers is not None:
             raise InputError(
@@ -120,35 +121,45 @@ class CueTransfer(BaseEstimator):
                 "codes as dtype='category'.",
                 "attribute",
             )
-        ids = images.survey(self.verbose)[0]
-        units = join_copies(ids, images.groups(groups))
-        contrasts = find_contrasts(values.text.astype(str), classes, units)
-        compared = {value for one in contrasts for value in values.text[one.rows[one.inside]]}
-        if len(values.values) == 2 and compared:
-            compared = set(values.values)
-        self.values_ = [value for value in values.values if value in compared]
-        if len(self.values_) < 2:
+
+        image_ids, _ = images.survey(self.verbose)
+        patients = join_copies(image_ids, images.groups(groups))
+        self.values_ = _comparable_values(values, classes, patients)
+        n_values = len(self.values_)
+        if n_values < 2:
             raise InputError(
                 f"No label has {MIN_UNITS} patients or images for each of two values of the "
                 "attribute, so its look cannot be told from the disease. Add such images.",
                 "attribute",
             )
-        codes = pd.Index(self.values_).get_indexer(values.text)
-        rows = in_turns(ids, classes * (len(self.values_) + 1) + codes + 1, seed)
+
+        # Sample evenly from each combination of a class and a value.
+        value_names = values.text
+        codes = pd.Index(self.values_).get_indexer(value_names)
+        strata = classes * (n_values + 1) + (codes + 1)
+        rows = in_turns(image_ids, strata, seed)
         rows = rows[codes[rows] != MISSING][: self.max_images]
         sample = Sample.read(
             images.take(rows),
-            codes[rows],
-            classes[rows],
-            label_columns(classes[rows]),
-            None if units is None else units[rows],
-            len(self.values_),
+            codes=codes[rows],
+            classes=classes[rows],
+            labels=label_columns(classes[rows]),
+            units=None if patients is None else patients[rows],
+            n_values=n_values,
         )
-        first, second = np.argsort(-sample.design.shares, kind="stable")[:2]
-        targets = np.where(np.arange(sample.n_values) == first, second, first)
-        judged, look = cross_fit(sample, targets, seed, 0.05), learn_look(sample, seed)
-        self.visibility_, self.captured_ = judged.visibility.value, judged.captured
-        self.aspects_, self._look = look.aspects, look
+
+        # To evaluate the edits, give every value the look of the most frequent one, and give that
+        # one the look of the runner-up.
+        most_frequent, runner_up = sample.codes_by_frequency[:2]
+        targets = np.full(n_values, most_frequent)
+        targets[most_frequent] = runner_up
+        evaluation = cross_fit(sample, targets, seed, alpha=0.05)
+        look = learn_look(sample, seed)
+
+        self.visibility_ = evaluation.visibility.value
+        self.captured_ = evaluation.captured
+        self.aspects_ = look.aspects
+        self._look = look
         return self
 
     def transfer(
@@ -171,42 +182,53 @@ class CueTransfer(BaseEstimator):
             An array or a tensor like ``X``, if it was one, and else lazy
             :class:`~skshortcut.images.Images`.
         """
-        return self._edited(X, attribute, to, aspects, as_control=False)
+        return self._edit(X, attribute, to, aspects, as_control=False)
 
     def control(
         self, X: Any, attribute: Any, to: Any, aspects: str | Sequence[str] | None = None
     ) -> Any:
         """Return images that differ from ``X`` as much as :meth:`transfer`'s, and at random."""
-        return self._edited(X, attribute, to, aspects, as_control=True)
+        return self._edit(X, attribute, to, aspects, as_control=True)
 
-    def _edited(self, X: Any, attribute: Any, to: Any, aspects: Any, *, as_control: bool) -> Any:
+    def _edit(self, X: Any, attribute: Any, to: Any, aspects: Any, *, as_control: bool) -> Any:
         check_is_fitted(self)
         check_aligned(X=X, attribute=attribute, to=to)
-        images, chosen = self._open(X), ASPECTS if aspects is None else np.ravel(aspects).tolist()
-        for aspect in chosen:
+        images = self._open_images(X)
+        aspects = ASPECTS if aspects is None else np.ravel(aspects).tolist()
+        for aspect in aspects:
             check_choice("aspects", aspect, ASPECTS)
-        moves = np.c_[self._codes(attribute, images, "attribute"), self._codes(to, images, "to")]
-        look = self._look.only(chosen)
-        return given_like(X, images, MovedImages(images, look, moves, as_control))
 
-    def _open(self, X: Any) -> Images:
+        sources = self._encode_values(attribute, images, "attribute")
+        targets = self._encode_values(to, images, "to")
+        moves = np.column_stack([sources, targets])
+        edited = MovedImages(images, self._look.only(aspects), moves, as_control)
+        return given_like(X, images, edited)
+
+    def _open_images(self, X: Any) -> Images:
         images = open_images(X, self.channel_axis)
-        if not can_be_edited(first := images.first().pixels[0]):
+        first_image = images.first().pixels[0]
+        if not can_be_edited(first_image):
             raise InputError(
-                f"X must hold 2-D images of at least {SMALLEST_SIDE} pixels a side; the first has "
-                f"the shape {first.shape}.",
+                f"X must hold 2-D images of at least {MIN_IMAGE_SIDE} pixels a side; the first has "
+                f"the shape {first_image.shape}.",
                 "X",
             )
         return images
 
-    def _codes(self, given: Any, images: Images, name: str) -> np.ndarray:
-        given = images.matched(given, name) if np.ndim(given) else [given] * len(images)
+    def _encode_values(self, given: Any, images: Images, name: str) -> np.ndarray:
+        """Return each image's index in ``values_``, given one value for all or one for each."""
+        is_scalar = np.ndim(given) == 0
+        given = [given] * len(images) if is_scalar else images.matched(given, name)
         text = read_attribute(pd.Categorical(np.ravel(given)), len(images), name).text
-        codes = pd.Index(self.values_).str.casefold().get_indexer(pd.Index(text).str.casefold())
-        if unknown := sorted(set(text[codes == MISSING])):
+
+        learned_values = pd.Index(self.values_).str.casefold()
+        codes = learned_values.get_indexer(pd.Index(text).str.casefold())
+        unknown_values = sorted(set(text[codes == MISSING]))
+        if unknown_values:
+            unknown_names = listing([value or "a blank" for value in unknown_values])
             raise InputError(
-                f"{name} holds {listing([value or 'a blank' for value in unknown])}, whose look is "
-                f"not known. The looks of {listing(self.values_)} were learned.",
+                f"{name} holds {unknown_names}, whose look is not known. "
+                f"The looks of {listing(self.values_)} were learned.",
                 name,
             )
         return codes
@@ -219,3 +241,16 @@ class CueTransfer(BaseEstimator):
         tags.input_tags.three_d_array = True
         tags.target_tags.required = True
         return tags
+
+
+def _comparable_values(
+    attribute: Attribute, classes: np.ndarray, patients: np.ndarray | None
+) -> list[str]:
+    """Return the values that have enough patients in some class to be compared with the rest."""
+    value_names = attribute.text
+    all_values = attribute.values
+    contrasts = find_contrasts(value_names.astype(str), classes, patients)
+    if contrasts and len(all_values) == 2:
+        return list(all_values)  # a contrast names only one of the two values that it compares
+    compared_values = {contrast.value for contrast in contrasts}
+    return [value for value in all_values if value in compared_values]

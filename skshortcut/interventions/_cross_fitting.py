@@ -1,0 +1,164 @@
+"""Learning a look on half of the patients, and evaluating it on the other half.
+
+The evaluation uses a *probe*: a linear discriminant that predicts an image's value from the
+statistics of its appearance. A good edit makes the probe take the image for the target value's.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from skshortcut._stats import UNKNOWN, Interval, auc, bounded_interval, deal_units
+from skshortcut.interventions._look import Look
+from skshortcut.interventions._sample import Sample
+from skshortcut.interventions._selection import learn_look
+from skshortcut.interventions._terms import FEWEST_IN_A_CELL
+
+# The number of images of each half that are edited for the evaluation.
+N_EDITED_IMAGES = 128
+
+
+@dataclass(frozen=True)
+class Judged:
+    """The result of :func:`cross_fit`.
+
+    Attributes
+    ----------
+    looks : tuple of Look
+        The look to apply to each half, which was learned on the other half.
+    halves : ndarray of shape (n_images,)
+        The half that each image is in, 0 or 1.
+    visibility : Interval
+        The AUC with which the probe tells a value from its target, within classes and apart from
+        severity.
+    captured : float
+        The share of the gap in the probe's score that the edits close. NaN if there is no gap.
+    """
+
+    looks: tuple[Look, ...]
+    halves: np.ndarray
+    visibility: Interval
+    captured: float
+
+    @property
+    def aspects(self) -> list[str]:
+        """The names of the aspects that either look edits."""
+        return list(dict.fromkeys(name for look in self.looks for name in look.aspects))
+
+
+class _Comparison(NamedTuple):
+    """The probe's scores for the held-out images of one class that have a value or its target.
+
+    A higher score means more like the target.
+    """
+
+    scores: np.ndarray
+    is_target: np.ndarray
+    patients: np.ndarray
+    shifts: np.ndarray  # the change in the score of each image that was edited
+
+    @property
+    def gap(self) -> float:
+        """The shift that a perfect edit would cause, on average."""
+        return self.scores[self.is_target].mean() - self.scores[~self.is_target].mean()
+
+
+def cross_fit(sample: Sample, targets: np.ndarray, seed: int, alpha: float) -> Judged:
+    """Learn a look on each half of the patients, and evaluate it on the other half.
+
+    Images of the value ``i`` are edited to resemble those of ``targets[i]``. The confidence level
+    of the visibility is ``1 - alpha``.
+    """
+    strata = sample.classes * sample.n_values + sample.codes
+    halves = deal_units(np.arange(len(strata)), strata, sample.units, 2, seed)
+
+    looks = []
+    comparisons: list[_Comparison] = []
+    for half in (0, 1):
+        train = sample.take(halves != half)
+        test = sample.take(halves == half)
+        look = learn_look(train, seed)
+        looks.append(look)
+        comparisons.extend(_compare_with_targets(look, _fit_probe(train, test), test, targets))
+
+    visibility = _stratified_auc(comparisons, alpha)
+    return Judged(tuple(looks), halves, visibility, _share_of_gap_closed(comparisons))
+
+
+def _all_statistics(sample: Sample) -> np.ndarray:
+    """Return the statistics of every kind, of shape ``(n_images, n_statistics)``."""
+    return np.hstack(list(sample.statistics.values()))
+
+
+def _fit_probe(train: Sample, test: Sample) -> np.ndarray:
+    """Fit a linear discriminant for each value that does not respond to severity.
+
+    The weights have the shape ``(n_statistics, n_values)``. Of ``test``, only the effect of the
+    labels is used.
+    """
+    regression = train.design.fit(_all_statistics(train))
+    whitening = regression.whitening
+    value_weights = whitening @ regression.across(train.severity).T
+    severity_weights = whitening @ (train.severity @ regression.labels @ whitening).T
+
+    # The direction of severity was estimated with noise, so the value weights still respond to it
+    # a little. Measure that response on an independent estimate of the direction, and cancel it.
+    test_regression = test.design.fit(_all_statistics(test))
+    severity_direction = (train.severity @ test_regression.labels).T
+    value_response = (severity_direction * value_weights).sum(axis=0)
+    severity_response = (severity_direction * severity_weights).sum(axis=0)
+    leakage = np.divide(
+        value_response,
+        severity_response,
+        out=np.zeros_like(value_response),
+        where=severity_response > 0,
+    )
+    return value_weights - severity_weights * leakage
+
+
+def _compare_with_targets(
+    look: Look, probe: np.ndarray, test: Sample, targets: np.ndarray
+) -> Iterator[_Comparison]:
+    """Compare each value with its target, in each class that has enough images of both."""
+    edited_rows = slice(N_EDITED_IMAGES)
+    edited = look.apply_to_sample(test.take(edited_rows), targets)
+    scores = _all_statistics(test) @ probe
+    shifts = _all_statistics(edited) @ probe - scores[edited_rows]
+
+    for label, source in np.unique(np.column_stack([test.classes, test.codes]), axis=0):
+        target = targets[source]
+        is_source = (test.classes == label) & (test.codes == source)
+        is_target = (test.classes == label) & (test.codes == target)
+        if source == target or min(is_source.sum(), is_target.sum()) < FEWEST_IN_A_CELL:
+            continue
+        rows = is_source | is_target
+        source_shifts = shifts[is_source[edited_rows]]
+        yield _Comparison(
+            scores=scores[rows, target] - scores[rows, source],
+            is_target=is_target[rows],
+            patients=test.units[rows],
+            shifts=source_shifts[:, target] - source_shifts[:, source],
+        )
+
+
+def _stratified_auc(comparisons: list[_Comparison], alpha: float) -> Interval:
+    """Return the probe's AUC over pairs of images from the same comparison."""
+    if not comparisons:
+        return UNKNOWN
+    scores = np.concatenate([comparison.scores for comparison in comparisons])
+    is_target = np.concatenate([comparison.is_target for comparison in comparisons])
+    patients = np.concatenate([comparison.patients for comparison in comparisons])
+    sizes = [len(comparison.scores) for comparison in comparisons]
+    strata = np.repeat(np.arange(len(comparisons)), sizes)
+    return bounded_interval(auc(scores, is_target, patients, strata), patients, alpha)
+
+
+def _share_of_gap_closed(comparisons: list[_Comparison]) -> float:
+    """Divide the total shift in the probe's score by the total that perfect edits would cause."""
+    total_shift = sum(comparison.shifts.sum() for comparison in comparisons)
+    total_gap = sum(len(comparison.shifts) * comparison.gap for comparison in comparisons)
+    if total_gap > 0:
+        return total_shift / total_gap
+    return np.nan
