@@ -1,4 +1,4 @@
-"""An attribute as comparisons between two sets of images of one label."""
+"""How an attribute's values lie within the labels: what can be compared, and how they correlate."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +8,23 @@ from scipy.stats import contingency
 
 from skshortcut._stats._estimates import count_units
 
-MIN_UNITS = 10  # patients, or images, on each side of a comparison
+# With fewer patients on either side, a comparison is too noisy to be made.
+MIN_UNITS = 10
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """Among the ``rows`` of one label, those that are ``inside`` one value against the rest."""
+    """Within one label, the images with one value of an attribute against those with the others.
+
+    Attributes
+    ----------
+    label : object
+    value : str
+    rows : ndarray of int, of shape (n_rows,)
+        The images that have the label, and any value.
+    inside : ndarray of bool, of shape (n_rows,)
+        Which of those have this value.
+    """
 
     label: Any
     value: str
@@ -24,24 +35,35 @@ class Contrast:
 def find_contrasts(
     values: np.ndarray, labels: np.ndarray, units: np.ndarray | None
 ) -> list[Contrast]:
-    """List the comparisons that have enough on both sides."""
+    """List the contrasts that have at least ``MIN_UNITS`` patients on each side.
+
+    All arguments have shape ``(n_images,)``. ``values`` are strings, and an empty one is missing.
+    """
     contrasts = []
     for label in np.unique(labels).tolist():
         rows = np.flatnonzero((labels == label) & (values != ""))
-        present = np.unique(values[rows]).tolist()
-        for value in present[1:] if len(present) == 2 else present:
+        candidates = np.unique(values[rows]).tolist()
+        if len(candidates) == 2:
+            candidates = candidates[1:]  # Both values would give the same comparison.
+        for value in candidates:
             inside = values[rows] == value
-            if min(count_units(units, rows[side]) for side in (inside, ~inside)) >= MIN_UNITS:
+            n_inside = count_units(units, rows[inside])
+            n_outside = count_units(units, rows[~inside])
+            if min(n_inside, n_outside) >= MIN_UNITS:
                 contrasts.append(Contrast(label, value, rows, inside))
     return contrasts
 
 
 def cramers_v(codes: np.ndarray, labels: np.ndarray) -> float:
-    """Return 0 where codes say nothing of the label, and 1 where they give it away.
+    """Return Cramér's V: 0 where the codes say nothing of the label, and 1 where they give it away.
 
-    Negative codes are missing.
+    Both arguments have shape ``(n_images,)``, and a negative code is missing. The result is NaN
+    unless there are two values and two labels.
     """
-    if not (known := codes >= 0).any():
+    has_value = codes >= 0
+    if not has_value.any():
         return np.nan
-    counts = contingency.crosstab(codes[known], labels[known]).count
-    return float(contingency.association(counts)) if min(counts.shape) > 1 else np.nan
+    counts = contingency.crosstab(codes[has_value], labels[has_value]).count
+    if min(counts.shape) < 2:
+        return np.nan
+    return float(contingency.association(counts, method="cramer"))

@@ -1,4 +1,10 @@
-"""How many statistics differ between an attribute's values, apart from the labels."""
+"""How statistics of images differ between an attribute's values, apart from the labels.
+
+This is a multivariate linear regression of the statistics on the labels and the values. A site may
+also differ because its cases are more severe. Its images then lie further along the direction in
+which the labels differ, and ``severity``, of shape ``(n_values, n_labels)``, says how much further.
+What is left of its effect is its appearance.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,46 +12,119 @@ from functools import cached_property
 
 import numpy as np
 
-_SHRINKAGE = 0.1  # of the correlations, towards none
-_OVERLAP = 0.5  # the share of a cue's squared size that may lie along the label's direction
-_LEAST_DISTANCE, _LEAST_Z = 0.5, 4
-_MOST_SEVERITY = 2  # times the difference between the labels
+# Ridge penalties that make the regression solvable. The values' is far the larger, so an effect
+# that could be either a value's or a label's goes to the label.
+LABEL_PENALTY = 1e-6
+VALUE_PENALTY = 1e-3
+
+# A statistic that a mark fixes has no residual, and yet is not known exactly. So its spread is at
+# least this share of its own standard deviation plus the mean one of all statistics.
+MIN_RELATIVE_SPREAD = 0.05
+
+# For the same reason, subtracting the median leaves a statistic at least this share of its spread.
+MIN_SPREAD_AFTER_CENTRING = 0.1
+
+# Correlations are shrunk towards zero by at least this much, so that their matrix can be inverted.
+MIN_SHRINKAGE = 0.1
+
+# An effect is more than noise beyond this many standard errors. Many are tested, so it is strict.
+MIN_Z_SCORE = 4
+
+# A smaller Mahalanobis distance between a value and the others is not worth an edit.
+MIN_DISTANCE = 0.5
+
+# Severity can explain up to this many times the difference between the labels.
+MAX_SEVERITY = 2
+
+# The share of a cue's squared length that may lie along the labels' direction, and pass for it.
+CUE_OVERLAP = 0.5
+
+# These keep constant statistics and absent values from being divided by zero.
+MIN_SPREAD = 1e-9
+MIN_VARIANCE = 1e-12
+MIN_SQUARED_LENGTH = 1e-30
 
 
 class Design:
-    """A regression on values and on ``labels``, which have a column for each class but one.
+    """A ridge regression on the labels and on an attribute's values, ready for any statistics.
 
-    Each value's effect is measured from the mean image. What could be a value's or a label's is
-    taken to be the label's.
+    Parameters
+    ----------
+    codes : ndarray of int, of shape (n_images,)
+        Each image's value, from 0.
+    n_values : int
+    labels : ndarray of shape (n_images, n_labels)
+        An indicator column for each class but one.
+    n_units : int
+        The number of patients.
+
+    Attributes
+    ----------
+    of_values : ndarray of shape (n_values, n_images)
+        Times the statistics, this gives each value's effect, measured from the mean image.
+    of_labels : ndarray of shape (n_labels, n_images)
+        Times the statistics, this gives each label's effect.
+    shares : ndarray of shape (n_values,)
+        Each value's share of the images.
+    repeats : float
+        The images per patient. Variances are multiplied by it, as if those images were identical.
+    variances : ndarray of shape (n_values,)
+        The variance of each value's effect, where the residuals have a variance of one.
     """
 
     def __init__(self, codes: np.ndarray, n_values: int, labels: np.ndarray, n_units: int) -> None:
-        values, n_labels = np.eye(n_values)[codes], labels.shape[1]
-        self.columns = np.c_[np.ones(len(codes)), labels, values]
-        ridge = np.diag([0, *[1e-6] * n_labels, *[1e-3] * n_values])
-        self.weights = np.linalg.solve(self.columns.T @ self.columns + ridge, self.columns.T)
-        self.shares, of_values = values.mean(axis=0), self.weights[-n_values:]
-        self.of_labels = self.weights[1 : 1 + n_labels]
-        self.of_values = (of_values - self.shares @ of_values) * (self.shares > 0)[:, None]
-        self.repeats = len(codes) / n_units  # a patient's images are taken to be alike
+        n_images, n_labels = labels.shape
+        indicators = np.eye(n_values)[codes]
+        self._matrix = np.column_stack([np.ones(n_images), labels, indicators])
+        penalties = np.r_[0, np.full(n_labels, LABEL_PENALTY), np.full(n_values, VALUE_PENALTY)]
+        gram = self._matrix.T @ self._matrix + np.diag(penalties)
+        self._solver = np.linalg.solve(gram, self._matrix.T)
+
+        self.shares = indicators.mean(axis=0)
+        self.of_labels = self._solver[1 : 1 + n_labels]
+        uncentred = self._solver[1 + n_labels :]
+        self.of_values = uncentred - self.shares @ uncentred
+        self.of_values[self.shares == 0] = 0
+
+        self.repeats = n_images / n_units
         self.variances = self.repeats * (self.of_values**2).sum(axis=1)
 
     def fit(self, statistics: np.ndarray) -> "Differences":
-        """Regress statistics, which have a row for each image."""
-        of_values, of_labels, weights, columns = (
-            matrix.astype(statistics.dtype)
-            for matrix in (self.of_values, self.of_labels, self.weights, self.columns)
+        """Regress statistics of shape ``(n_images, n_statistics)``, in their own precision."""
+        dtype = statistics.dtype
+        coefficients = self._solver.astype(dtype) @ statistics
+        residuals = statistics - self._matrix.astype(dtype) @ coefficients
+
+        total_spread = statistics.std(axis=0)
+        min_spread = MIN_RELATIVE_SPREAD * (total_spread + total_spread.mean()) + MIN_SPREAD
+        return Differences(
+            design=self,
+            values=self.of_values.astype(dtype) @ statistics,
+            labels=self.of_labels.astype(dtype) @ statistics,
+            residuals=residuals,
+            spread=np.maximum(residuals.std(axis=0), min_spread),
         )
-        residuals = statistics - columns @ (weights @ statistics)
-        # A statistic that a mark fixes has no spread, and is not known to infinite precision.
-        total = statistics.std(axis=0)
-        spread = np.maximum(residuals.std(axis=0), 0.05 * (total + total.mean()) + 1e-9)
-        return Differences(self, of_values @ statistics, of_labels @ statistics, residuals, spread)
+
+
+def _minus_row_medians(matrix: np.ndarray) -> np.ndarray:
+    return matrix - np.median(matrix, axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
 class Differences:
-    """The effects of the ``values`` and of the ``labels``, each with a column for a statistic."""
+    """A regression of one kind of statistic, such as the quantiles of brightness.
+
+    Attributes
+    ----------
+    design : Design
+    values : ndarray of shape (n_values, n_statistics)
+        The effect of each value.
+    labels : ndarray of shape (n_labels, n_statistics)
+        The effect of each label.
+    residuals : ndarray of shape (n_images, n_statistics)
+    spread : ndarray of shape (n_statistics,)
+        The standard deviation of the residuals, kept above zero.
+    """
 
     design: Design
     values: np.ndarray
@@ -54,75 +133,138 @@ class Differences:
     spread: np.ndarray
 
     def apart_from(self, severity: np.ndarray) -> np.ndarray:
-        """Return the values' effects, less so much of each label's as ``severity`` says."""
+        """Return the values' effects less what severity explains; ``(n_values, n_statistics)``."""
         return self.values - severity @ self.labels
 
     def unmarked(self) -> "Differences":
-        """Of the cells of a picture, keep those that severity could explain, less their median."""
-        values, labels, residuals = (
-            own - np.median(own, axis=1, keepdims=True)
-            for own in (self.values, self.labels, self.residuals)
-        )
-        spread = np.maximum(residuals.std(axis=0), 0.1 * self.spread)
-        rest = (1 - self.design.shares)[:, None]
-        most = _MOST_SEVERITY * rest * np.abs(labels).max(axis=0, initial=0)
-        noise = _LEAST_Z * np.sqrt(self.design.variances)[:, None] * spread
-        kept = (np.abs(values) <= most + noise).all(axis=0)
+        """For statistics that are the cells of a grid, drop the cells that hold a mark.
+
+        A cell holds a mark if it differs between values by more than severity and noise could
+        explain. The median cell is subtracted first, which removes a change in overall brightness.
+        """
+        values = _minus_row_medians(self.values)
+        labels = _minus_row_medians(self.labels)
+        residuals = _minus_row_medians(self.residuals)
+        spread = np.maximum(residuals.std(axis=0), MIN_SPREAD_AFTER_CENTRING * self.spread)
+
+        # Measured from the mean image, an effect is this share of the difference from the others.
+        share_of_others = 1 - self.design.shares[:, None]
+        largest_label_effect = np.abs(labels).max(axis=0, initial=0)
+        by_severity = MAX_SEVERITY * share_of_others * largest_label_effect
+        by_noise = MIN_Z_SCORE * np.sqrt(self.design.variances)[:, None] * spread
+        is_unmarked = (np.abs(values) <= by_severity + by_noise).all(axis=0)
         return Differences(
-            self.design, values[:, kept], labels[:, kept], residuals[:, kept], spread[kept]
+            design=self.design,
+            values=values[:, is_unmarked],
+            labels=labels[:, is_unmarked],
+            residuals=residuals[:, is_unmarked],
+            spread=spread[is_unmarked],
         )
 
     @cached_property
     def whitening(self) -> np.ndarray:
-        """Takes statistics to coordinates in which the residuals are about standard."""
-        scaled = self.residuals / self.spread
-        n_images, width = scaled.shape
-        shrinkage = max(_SHRINKAGE, width / (width + n_images))
-        variances, axes = np.linalg.eigh(scaled.T @ scaled / n_images)
-        return axes / np.sqrt((1 - shrinkage) * variances + shrinkage) / self.spread[:, None]
+        """The matrix that makes the residuals about uncorrelated, with a variance of one.
+
+        It has shape ``(n_statistics, n_statistics)``, and multiplies statistics from the right. The
+        correlations are shrunk towards the identity, and more so with few images per statistic.
+        """
+        standardised = self.residuals / self.spread
+        n_images, n_statistics = standardised.shape
+        shrinkage = max(MIN_SHRINKAGE, n_statistics / (n_statistics + n_images))
+        eigenvalues, eigenvectors = np.linalg.eigh(standardised.T @ standardised / n_images)
+        shrunk_eigenvalues = (1 - shrinkage) * eigenvalues + shrinkage
+        return eigenvectors / np.sqrt(shrunk_eigenvalues) / self.spread[:, None]
 
     @cached_property
     def freedom(self) -> float:
-        """The squared length that a residual has there."""
-        return float(((self.residuals @ self.whitening) ** 2).sum(axis=1).mean())
+        """The effective degrees of freedom: the mean squared length of a whitened residual."""
+        whitened = self.residuals @ self.whitening
+        return float((whitened**2).sum(axis=1).mean())
 
     def across(self, severity: np.ndarray) -> np.ndarray:
-        """Return the values' whitened effects, with nothing left along their severity."""
-        values, along = self.values @ self.whitening, severity @ self.labels @ self.whitening
-        lengths = (along**2).sum(axis=1, keepdims=True).clip(1e-30)
-        return values - along * (values * along).sum(axis=1, keepdims=True) / lengths
+        """Return the values' whitened effects, with the direction of their severity projected out.
+
+        The result has shape ``(n_values, n_statistics)``.
+        """
+        effects = self.values @ self.whitening
+        directions = severity @ self.labels @ self.whitening
+        squared_lengths = (directions**2).sum(axis=1, keepdims=True).clip(MIN_SQUARED_LENGTH)
+        overlaps = (effects * directions).sum(axis=1, keepdims=True)
+        return effects - directions * overlaps / squared_lengths
 
     def reliable(self, severity: np.ndarray) -> np.ndarray | None:
-        """Return the effects apart from severity, shrunk by their noise; ``None`` if all are."""
-        squares, variances = (self.across(severity) ** 2).sum(axis=1), self.design.variances
-        excess = (squares - self.freedom * variances).clip(0)
-        is_clear = excess > _LEAST_Z * np.sqrt(2 * max(self.freedom, 1)) * variances
-        is_large = np.sqrt(excess) >= _LEAST_DISTANCE * (1 - self.design.shares)
+        """Return the effects apart from severity, each shrunk by the share of it that is noise.
+
+        This is positive-part James-Stein shrinkage. The result has shape
+        ``(n_values, n_statistics)``, or is ``None`` if no value's effect is both clear and large.
+        """
+        # Noise alone gives a squared length that is the effect's variance times a chi-square.
+        squared_lengths = (self.across(severity) ** 2).sum(axis=1)
+        noise_mean = self.freedom * self.design.variances
+        noise_std = np.sqrt(2 * max(self.freedom, 1)) * self.design.variances
+        signal = (squared_lengths - noise_mean).clip(0)
+
+        is_clear = signal > MIN_Z_SCORE * noise_std
+        is_large = np.sqrt(signal) >= MIN_DISTANCE * (1 - self.design.shares)
         if not (is_clear & is_large).any():
             return None
-        return self.apart_from(severity) * (excess / squares.clip(1e-30))[:, None]
+        signal_share = signal / squared_lengths.clip(MIN_SQUARED_LENGTH)
+        return self.apart_from(severity) * signal_share[:, None]
+
+
+def _normal_equations(kind: Differences) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Set up the regression of the values' whitened effects on the labels', for one kind.
+
+    Both effects are estimated from the same images, so they share noise, which would bias the
+    slope. Its expected size is subtracted: the method of moments for errors in variables (Fuller
+    1987, Measurement Error Models).
+
+    Returns
+    -------
+    gram : ndarray of shape (n_labels, n_labels)
+    moments : ndarray of shape (n_values, n_labels)
+        A value's severity solves ``gram @ severity = moments[value]``.
+    variances : ndarray of shape (n_values,)
+        How uncertain each value's effect is along the labels' direction, from noise and from a cue.
+    """
+    design = kind.design
+    value_effects = kind.values @ kind.whitening
+    label_effects = kind.labels @ kind.whitening
+
+    noise_scale = kind.freedom * design.repeats
+    shared_noise = noise_scale * design.of_values @ design.of_labels.T
+    label_noise = noise_scale * design.of_labels @ design.of_labels.T
+    moments = value_effects @ label_effects.T - shared_noise
+
+    # Where the labels hardly differ, the subtraction could leave nothing to divide by.
+    eigenvalues, eigenvectors = np.linalg.eigh(label_effects @ label_effects.T - label_noise)
+    min_eigenvalue = label_noise.diagonal().mean() / 2 + MIN_VARIANCE
+    gram = (eigenvectors * eigenvalues.clip(min_eigenvalue)) @ eigenvectors.T
+
+    # What neither severity nor noise explains is a cue.
+    severity = np.linalg.solve(gram, moments.T).T
+    unexplained = ((value_effects - severity @ label_effects) ** 2).sum(axis=1)
+    squared_cue = (unexplained - kind.freedom * design.variances).clip(0)
+    return gram, moments, design.variances + CUE_OVERLAP * squared_cue + MIN_VARIANCE
 
 
 def severity_of(kinds: Sequence[Differences]) -> np.ndarray:
-    """Estimate, for each value, how far along each label's direction its images lie.
+    """Estimate how far along each label's direction each value lies; ``(n_values, n_labels)``.
 
-    More severe cases show in every kind of statistic, and a cue in some. So each kind counts less
-    the more it differs in other directions too.
+    More severe cases show in every kind of statistic, and a cue only in some. So the kinds are
+    pooled by inverse-variance weighting, in which a kind counts less the more it differs in other
+    directions too. A standard normal prior keeps the estimate near zero where they say little.
     """
     design = kinds[0].design
-    n_values, n_labels = len(design.of_values), len(design.of_labels)
-    precision, moments = np.tile(np.eye(n_labels), (n_values, 1, 1)), np.zeros((n_values, n_labels))
-    for kind in kinds if n_labels else ():
-        values, labels = kind.values @ kind.whitening, kind.labels @ kind.whitening
-        # Where value and label are tied, their effects share noise, which would bias the slope.
-        noise = kind.freedom * design.repeats
-        products = values @ labels.T - noise * design.of_values @ design.of_labels.T
-        label_noise = noise * design.of_labels @ design.of_labels.T
-        sizes, axes = np.linalg.eigh(labels @ labels.T - label_noise)
-        squares = axes * sizes.clip(label_noise.trace() / n_labels / 2 + 1e-12) @ axes.T
-        left = ((values - np.linalg.solve(squares, products.T).T @ labels) ** 2).sum(axis=1)
-        cue = (left - kind.freedom * design.variances).clip(0)
-        weights = 1 / (design.variances + _OVERLAP * cue + 1e-12)
-        precision += weights[:, None, None] * squares
-        moments += weights[:, None] * products
-    return np.linalg.solve(precision, moments[..., None])[..., 0]
+    n_values = len(design.of_values)
+    n_labels = len(design.of_labels)
+    if n_labels == 0:
+        return np.zeros((n_values, 0))
+
+    precision = np.tile(np.eye(n_labels), (n_values, 1, 1))
+    pooled_moments = np.zeros((n_values, n_labels))
+    for kind in kinds:
+        gram, moments, variances = _normal_equations(kind)
+        precision += gram / variances[:, None, None]
+        pooled_moments += moments / variances[:, None]
+    return np.linalg.solve(precision, pooled_moments[..., None])[..., 0]

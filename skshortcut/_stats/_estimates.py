@@ -1,8 +1,12 @@
-"""Estimates that carry each image's influence, from which intervals by patient follow.
+"""Estimates that carry each image's influence, and their intervals clustered by patient.
 
-An image's influence is how far the estimate moves with that image's weight (the infinitesimal
-jackknife). Summed by patient, its spread is what resampling patients would show, at the cost of one
-pass. Differences and means of estimates have the differences and means of their influences.
+An image's influence is the derivative of an estimate with respect to that image's weight: the
+infinitesimal jackknife (Efron 1982, The Jackknife, the Bootstrap and Other Resampling Plans).
+Summed by patient, the influences give the variance that resampling patients would show, in one
+pass. The influence of a difference or a mean of estimates is the difference or mean of theirs.
+
+Throughout this package, ``units`` has shape ``(n_images,)`` and gives the patient of each image, or
+any other cluster of dependent images. With ``None``, each image is a patient of its own.
 """
 
 from collections.abc import Sequence
@@ -13,9 +17,23 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+# A smaller variance is rounding error, and counts as zero.
+NEGLIGIBLE_VARIANCE = 1e-24
+
+# With fewer, the t quantile is so large that the interval says nothing.
+MIN_DEGREES_OF_FREEDOM = 2
+
+# A few patients may vary little by chance, so the effective sample size of an AUC is capped at this
+# many trials for each patient of the rarer class. A uniform placement has a variance of 1/12, which
+# is a third of a fair coin's.
+MAX_TRIALS_PER_PATIENT = 3
+
+# Keeps Wilson's formula finite. At this size the interval is nearly all of 0..1.
+MIN_EFFECTIVE_SIZE = 0.1
+
 
 class Interval(NamedTuple):
-    """An estimate, and the ends of its interval."""
+    """An estimate, and the ends of its confidence interval."""
 
     value: float
     low: float
@@ -27,109 +45,192 @@ UNKNOWN = Interval(np.nan, np.nan, np.nan)
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value, each image's influence on it, and how many patients it rests on at the least."""
+    """A statistic, with what is needed to put an interval around it.
+
+    Attributes
+    ----------
+    value : float
+        NaN if the images cannot show it.
+    influence : ndarray of shape (n_images,)
+        Each image's influence on the value.
+    n_units : float
+        The number of patients that limits its precision: for an AUC, those of the rarer class.
+    """
 
     value: float
     influence: np.ndarray
     n_units: float
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        fewest = min(self.n_units, other.n_units)
-        return Estimate(self.value - other.value, self.influence - other.influence, fewest)
+        """Return the paired difference of two estimates from the same images."""
+        return Estimate(
+            value=self.value - other.value,
+            influence=self.influence - other.influence,
+            n_units=min(self.n_units, other.n_units),
+        )
 
 
 def undefined(n_samples: int) -> Estimate:
-    """Return the estimate of what these images cannot show."""
+    """Return the estimate of a statistic that these images cannot show."""
     return Estimate(np.nan, np.zeros(n_samples), 0)
 
 
 def count_units(units: np.ndarray | None, rows: np.ndarray) -> int:
-    """Count the groups, or else the images, among some rows."""
-    return len(rows) if units is None else len(pd.unique(units[rows]))
+    """Count the patients among the images whose indices are ``rows``."""
+    if units is None:
+        return len(rows)
+    return len(pd.unique(units[rows]))
 
 
-def spread_in_cells(values: np.ndarray, cell: np.ndarray) -> np.ndarray:
-    """Return values of range 1 less their cell's mean, scaled to the true variance."""
-    size = np.bincount(cell)[cell]
-    spread = (values - np.bincount(cell, values)[cell] / size) * np.sqrt(size / (size - 1).clip(1))
-    # A cell of one image shows no spread, so it is given that of a uniform variable.
-    return np.where(size > 1, spread, 12**-0.5 * (-1.0) ** np.arange(len(values)))
+def patient_codes(units: np.ndarray | None, n_images: int) -> np.ndarray:
+    """Number each image's patient from 0, in order of appearance; shape ``(n_images,)``."""
+    if units is None:
+        return np.arange(n_images)
+    return pd.factorize(units)[0]
+
+
+def deviations_in_cells(values: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    """Return each value's deviation from the mean of its cell, with Bessel's correction.
+
+    A cell of one image has no mean to deviate from, and yet its value is uncertain. It is measured
+    from one half instead. The mean square about any fixed point is at least the variance, so this
+    errs towards wide intervals, for a paired difference of two estimates as well.
+
+    Parameters
+    ----------
+    values : ndarray of shape (n_images,)
+        Between 0 and 1.
+    cell : ndarray of int, of shape (n_images,)
+
+    Returns
+    -------
+    ndarray of shape (n_images,)
+    """
+    cell_size = np.bincount(cell)[cell]
+    cell_mean = np.bincount(cell, weights=values)[cell] / cell_size
+    correction = np.sqrt(cell_size / np.maximum(cell_size - 1, 1))
+    return np.where(cell_size > 1, (values - cell_mean) * correction, values - 0.5)
 
 
 def mean_of(estimates: Sequence[Estimate]) -> Estimate:
-    """Average those estimates that are defined."""
-    known = [estimate for estimate in estimates if np.isfinite(estimate.value)]
-    if not known:
+    """Average estimates from the same images, leaving out those that are undefined."""
+    defined = [estimate for estimate in estimates if np.isfinite(estimate.value)]
+    if not defined:
         return estimates[0]
-    influence = np.mean([estimate.influence for estimate in known], axis=0)
-    n_units = len(known) ** 2 / sum(1 / estimate.n_units for estimate in known)
-    return Estimate(float(np.mean([estimate.value for estimate in known])), influence, n_units)
+    value = np.mean([estimate.value for estimate in defined])
+    influence = np.mean([estimate.influence for estimate in defined], axis=0)
+    # The size of one sample whose mean is as precise as the mean of these samples' means.
+    n_patients = len(defined) ** 2 / sum(1 / estimate.n_units for estimate in defined)
+    return Estimate(float(value), influence, n_patients)
 
 
 def standard_error(estimate: Estimate, units: np.ndarray | None) -> tuple[float, float]:
-    """Return the standard error over patients, and its degrees of freedom."""
-    sums = estimate.influence
-    sizes: np.ndarray = np.ones(len(sums))
-    if units is not None:
-        unit = pd.factorize(units)[0]
-        sums, sizes = np.bincount(unit, sums), np.bincount(unit)
-    shares = sizes / sizes.sum()
-    if len(shares) < 2:
+    """Return the cluster-robust standard error, and its degrees of freedom.
+
+    This is the sandwich estimator with the leverage correction that Bell and McCaffrey (2002) give
+    for a mean. The degrees of freedom are few where a few patients hold most of the variance
+    (Satterthwaite's approximation) or most of the images (Kish's effective number of patients).
+    With one patient, the error is infinite.
+    """
+    n_images = len(estimate.influence)
+    patient = patient_codes(units, n_images)
+    leverage = np.bincount(patient) / n_images
+    if len(leverage) < 2:
         return np.inf, 1
-    # A patient with many images pulls the estimate towards itself, which hides its own influence.
-    variances = sums**2 / (1 - shares)
-    if variances.sum() < 1e-24:
+
+    # A patient with many images pulls the estimate towards them, which hides their own influence.
+    patient_influence = np.bincount(patient, weights=estimate.influence)
+    contributions = patient_influence**2 / (1 - leverage)
+    variance = contributions.sum()
+    if variance < NEGLIGIBLE_VARIANCE:
         return 0, 1
-    by_spread = 2 * variances.sum() ** 2 / (variances**2).sum()
-    return float(np.sqrt(variances.sum())), max(2, min(by_spread, 1 / (shares**2).sum() - 1))
+
+    satterthwaite_dof = 2 * variance**2 / (contributions**2).sum()
+    kish_dof = 1 / (leverage**2).sum() - 1
+    dof = max(MIN_DEGREES_OF_FREEDOM, min(satterthwaite_dof, kish_dof))
+    return float(np.sqrt(variance)), dof
 
 
 def interval(estimate: Estimate, units: np.ndarray | None, alpha: float) -> Interval:
-    """Return the t interval of an estimate without bounds, such as a difference."""
+    """Return the two-sided t interval of an estimate without bounds, such as a difference."""
     if np.isnan(estimate.value):
         return UNKNOWN
-    error, freedom = standard_error(estimate, units)
-    reach = special.stdtrit(freedom, 1 - alpha / 2) * error
-    return Interval(estimate.value, estimate.value - reach, estimate.value + reach)
+    error, dof = standard_error(estimate, units)
+    half_width = special.stdtrit(dof, 1 - alpha / 2) * error
+    return Interval(estimate.value, estimate.value - half_width, estimate.value + half_width)
+
+
+def _effective_size(proportion: float, error: float, dof: float, alpha: float) -> float:
+    """Return the number of independent trials that would give a proportion this standard error.
+
+    It is reduced for the degrees of freedom of the error, after Korn and Graubard (1998).
+    """
+    if error == 0:
+        return np.inf
+    t_over_z = special.stdtrit(dof, 1 - alpha / 2) / special.ndtri(1 - alpha / 2)
+    return proportion * (1 - proportion) / (t_over_z * error) ** 2
 
 
 def bounded_interval(estimate: Estimate, units: np.ndarray | None, alpha: float) -> Interval:
-    """Return Wilson's interval of an estimate in 0..1, such as an AUC, at its effective size."""
+    """Return Wilson's (1927) score interval of an estimate in 0..1, such as an AUC.
+
+    The number of trials is the effective sample size. Where the images do not vary, as at 0 and 1,
+    it is the number of patients.
+    """
     value = estimate.value
     if np.isnan(value):
         return UNKNOWN
-    error, freedom = standard_error(estimate, units)
-    z = special.ndtri(1 - alpha / 2)
-    size = estimate.n_units  # at 0 and 1 the images show no spread, and yet there is doubt
+
+    error, dof = standard_error(estimate, units)
     if error > 0 and 0 < value < 1:
-        widening = special.stdtrit(freedom, 1 - alpha / 2) / z
-        size = np.clip(value * (1 - value) / (widening * error) ** 2, 0.1, 3 * size)
-    centre = (value + z**2 / (2 * size)) / (1 + z**2 / size)
-    reach = z * np.sqrt(value * (1 - value) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
-    return Interval(
-        value, max(0.0, min(value, centre - reach)), min(1.0, max(value, centre + reach))
-    )
+        n_trials = _effective_size(value, error, dof, alpha)
+        n_trials = np.clip(n_trials, MIN_EFFECTIVE_SIZE, MAX_TRIALS_PER_PATIENT * estimate.n_units)
+    else:
+        n_trials = estimate.n_units
+
+    z = special.ndtri(1 - alpha / 2)
+    denominator = 1 + z**2 / n_trials
+    centre = (value + z**2 / (2 * n_trials)) / denominator
+    variance = value * (1 - value) / n_trials + z**2 / (4 * n_trials**2)
+    half_width = z * np.sqrt(variance) / denominator
+
+    # At 0 and 1, rounding can put an end just outside the range, or just past the value.
+    low = max(0.0, min(value, centre - half_width))
+    high = min(1.0, max(value, centre + half_width))
+    return Interval(value, low, high)
 
 
 def share(hits: np.ndarray, units: np.ndarray | None) -> Estimate:
-    """Estimate the share of true values."""
-    if not len(hits):
+    """Estimate the proportion of true values in ``hits``, of shape ``(n_images,)``."""
+    n_images = len(hits)
+    if n_images == 0:
         return undefined(0)
-    value = float(hits.mean())
-    return Estimate(value, (hits - value) / len(hits), count_units(units, np.arange(len(hits))))
+    proportion = float(hits.mean())
+    influence = (hits - proportion) / n_images
+    return Estimate(proportion, influence, count_units(units, np.arange(n_images)))
 
 
 def share_interval(hits: np.ndarray, units: np.ndarray | None, alpha: float) -> Interval:
-    """Return Clopper and Pearson's interval of a share, at the size that its patients are worth."""
-    if not len(hits):
+    """Return Clopper and Pearson's (1934) interval of the proportion of true values in ``hits``.
+
+    Where patients have several images, the number of trials is the effective sample size (Korn and
+    Graubard 1998). ``hits`` has shape ``(n_images,)``.
+    """
+    n_images = len(hits)
+    if n_images == 0:
         return UNKNOWN
+
     estimate = share(hits, units)
-    value, size = estimate.value, estimate.n_units
-    if size < len(hits) and 0 < value < 1:
-        error, freedom = standard_error(estimate, units)
-        widening = special.stdtrit(freedom, 1 - alpha / 2) / special.ndtri(1 - alpha / 2)
-        size = np.clip(value * (1 - value) / max(widening * error, 1e-12) ** 2, 1, len(hits))
-    k = value * size
-    low = special.betaincinv(k, size - k + 1, alpha / 2) if value > 0 else 0.0
-    high = special.betaincinv(k + 1, size - k, 1 - alpha / 2) if value < 1 else 1.0
-    return Interval(value, float(low), float(high))
+    proportion = estimate.value
+    is_clustered = estimate.n_units < n_images
+    if is_clustered and 0 < proportion < 1:
+        error, dof = standard_error(estimate, units)
+        n_trials = np.clip(_effective_size(proportion, error, dof, alpha), 1, n_images)
+    else:
+        n_trials = estimate.n_units
+
+    n_hits = proportion * n_trials
+    n_misses = n_trials - n_hits
+    low = special.betaincinv(n_hits, n_misses + 1, alpha / 2) if proportion > 0 else 0.0
+    high = special.betaincinv(n_hits + 1, n_misses, 1 - alpha / 2) if proportion < 1 else 1.0
+    return Interval(proportion, float(low), float(high))

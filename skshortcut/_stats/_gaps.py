@@ -1,4 +1,9 @@
-"""How each value of an attribute fares against all the others, in a rate or in the AUC."""
+"""How each value of an attribute fares against all the others, in a rate or in the AUC.
+
+Both figures are ratios of sums over images, so they share one variance: that of a ratio estimator
+in a cluster sample (Cochran 1977, Sampling Techniques). A cluster is one patient's images with one
+value. ``codes`` has shape ``(n_images,)``, and numbers the values from 0.
+"""
 
 from dataclasses import dataclass
 
@@ -6,106 +11,182 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from skshortcut._stats._auc import wins_within
+from skshortcut._stats._auc import count_pairs
+from skshortcut._stats._estimates import MAX_TRIALS_PER_PATIENT
+
+# The sums over the other values are differences of totals, which leave rounding error for a zero.
+RATIO_TOLERANCE = 1e-9
+VARIANCE_TOLERANCE = 1e-15
+
+# Each pair is summed at both of its images, which doubles the denominator. So an image moves the
+# ratio of the sums half as far as it moves the AUC.
+AUC_VARIANCE_FACTOR = 2**2
 
 
 @dataclass(frozen=True)
 class Ratios:
-    """Figures in 0..1, each with the number of independent trials that it is worth."""
+    """Figures in 0..1, and their effective sample sizes; both of shape ``(n_values,)``."""
 
     values: np.ndarray
     sizes: np.ndarray
 
     def bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return Jeffreys' bounds, each of which is wrong with the chance ``alpha``."""
-        hits = np.nan_to_num(self.values) * self.sizes
-        low, high = (
-            special.betaincinv(hits + 0.5, self.sizes - hits + 0.5, p) for p in (alpha, 1 - alpha)
-        )
+        """Return Jeffreys' lower and upper bounds (Brown, Cai and DasGupta 2001).
+
+        Each is one-sided, at the level ``alpha``.
+        """
+        n_hits = np.nan_to_num(self.values) * self.sizes
+        n_misses = self.sizes - n_hits
+        low = special.betaincinv(n_hits + 0.5, n_misses + 0.5, alpha)
+        high = special.betaincinv(n_hits + 0.5, n_misses + 0.5, 1 - alpha)
         return np.minimum(low, self.values), np.maximum(high, self.values)
 
 
 @dataclass(frozen=True)
 class Gaps:
-    """By value: its ``own`` figure, that of the ``rest``, and the patients behind its own."""
+    """Each value's figure beside that of all the other values.
+
+    Attributes
+    ----------
+    own : Ratios
+        The figure among the images with each value.
+    rest : Ratios
+        The figure among the images without it.
+    n_units : ndarray of shape (n_values,)
+        The number of patients that each value's figure rests on.
+    """
 
     own: Ratios
     rest: Ratios
     n_units: np.ndarray
 
     def bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-        """Bound how far each value falls below the rest, by Newcombe's square-and-add."""
-        (own_low, own_high), (rest_low, rest_high) = self.own.bounds(alpha), self.rest.bounds(alpha)
-        own, rest = self.own.values, self.rest.values
-        return (
-            rest - own - np.hypot(rest - rest_low, own_high - own),
-            rest - own + np.hypot(rest_high - rest, own - own_low),
-        )
+        """Bound how far each value falls below the rest, by Newcombe's (1998) square-and-add.
+
+        Each bound has shape ``(n_values,)``, and is one-sided at the level ``alpha``.
+        """
+        group_low, group_high = self.own.bounds(alpha)
+        rest_low, rest_high = self.rest.bounds(alpha)
+        gap = self.rest.values - self.own.values
+        low = gap - np.hypot(self.rest.values - rest_low, group_high - self.own.values)
+        high = gap + np.hypot(rest_high - self.rest.values, self.own.values - group_low)
+        return low, high
 
 
-def _units_by_value(
+def _find_clusters(
     codes: np.ndarray, units: np.ndarray | None, n_values: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Number the pairs of patient and value, and give the value of each."""
+    """Return the cluster of each image, and the value of each cluster."""
     if units is None:
         return np.arange(len(codes)), codes
     cluster, keys = pd.factorize(units.astype(np.int64) * n_values + codes)
     return cluster, keys % n_values
 
 
-def _gaps(
-    parts: np.ndarray,
-    wholes: np.ndarray,
+def _patients_by_value(
+    codes: np.ndarray, units: np.ndarray | None, is_counted: np.ndarray
+) -> np.ndarray:
+    """Count each value's patients among some of the images; shape ``(n_values,)``."""
+    n_values = codes.max() + 1
+    patients = None if units is None else units[is_counted]
+    _, value_of_cluster = _find_clusters(codes[is_counted], patients, n_values)
+    return np.bincount(value_of_cluster, minlength=n_values)
+
+
+def _ratios(
+    sums: np.ndarray, n_patients: np.ndarray, max_sizes: np.ndarray, variance_factor: float
+) -> Ratios:
+    """Estimate ratios from the sums over clusters of y, x, y², xy and x², in rows of ``sums``."""
+    sum_y, sum_x, sum_yy, sum_xy, sum_xx = sums
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.where(sum_x > RATIO_TOLERANCE, sum_y / sum_x, np.nan).clip(0, 1)
+        variance = (sum_yy - 2 * ratio * sum_xy + ratio**2 * sum_xx) / sum_x**2
+        bessel_factor = 1 - 1 / n_patients
+        effective_size = ratio * (1 - ratio) / (variance_factor * variance) * bessel_factor
+
+    # Where the clusters do not vary, as at 0 and 1, each patient counts as one trial.
+    is_interior = (ratio > RATIO_TOLERANCE) & (ratio < 1 - RATIO_TOLERANCE)
+    varies = is_interior & (variance > VARIANCE_TOLERANCE)
+    return Ratios(ratio, np.where(varies, effective_size.clip(0, max_sizes), n_patients))
+
+
+def _over_other_values(by_value: np.ndarray) -> np.ndarray:
+    """For each value, sum the entries of all the others along the last axis."""
+    return by_value.sum(axis=-1, keepdims=True) - by_value
+
+
+def _compare_ratios(
+    numerators: np.ndarray,
+    denominators: np.ndarray,
     codes: np.ndarray,
     units: np.ndarray | None,
-    n_units: np.ndarray,
-    most: np.ndarray,
-    inflation: float,
+    *,
+    n_patients: np.ndarray,
+    max_sizes: np.ndarray,
+    variance_factor: float = 1,
 ) -> Gaps:
-    """Compare ratios of sums. One is worth up to ``most`` trials, and ``n_units`` at 0 and 1."""
-    cluster, code = _units_by_value(codes, units, len(n_units))
-    part, whole = np.bincount(cluster, parts), np.bincount(cluster, wholes)
-    terms = (part, whole, part**2, part * whole, whole**2)
-    own = np.array([*(np.bincount(code, term, len(n_units)) for term in terms), n_units, most])
+    """Compare ``sum(numerators) / sum(denominators)`` between each value and the others.
 
-    def ratios(sums: np.ndarray) -> Ratios:
-        part, whole, part_squares, products, whole_squares, n_units, most = sums
-        with np.errstate(divide="ignore", invalid="ignore"):
-            value = np.where(whole > 1e-9, part / whole, np.nan).clip(0, 1)
-            spread = (part_squares - 2 * value * products + value**2 * whole_squares) / whole**2
-            size = value * (1 - value) / (inflation * spread) * (1 - 1 / n_units)
-        is_inside = (value > 1e-9) & (value < 1 - 1e-9) & (spread > 1e-15)
-        return Ratios(value, np.where(is_inside, size.clip(0, most), n_units))
-
-    return Gaps(ratios(own), ratios(own.sum(axis=1, keepdims=True) - own), n_units)
-
-
-def _count_units(
-    codes: np.ndarray, units: np.ndarray | None, rows: np.ndarray, n_values: int
-) -> np.ndarray:
-    own = _units_by_value(codes[rows], None if units is None else units[rows], n_values)[1]
-    return np.bincount(own, minlength=n_values)
+    The first four arguments have shape ``(n_images,)``. ``n_patients`` and ``max_sizes``, the cap
+    on the effective sample size, have shape ``(n_values,)``.
+    """
+    n_values = len(n_patients)
+    cluster, value_of_cluster = _find_clusters(codes, units, n_values)
+    y = np.bincount(cluster, weights=numerators)
+    x = np.bincount(cluster, weights=denominators)
+    sums = np.array(
+        [np.bincount(value_of_cluster, term, n_values) for term in (y, x, y**2, x * y, x**2)]
+    )
+    group = _ratios(sums, n_patients, max_sizes, variance_factor)
+    rest = _ratios(
+        _over_other_values(sums),
+        _over_other_values(n_patients),
+        _over_other_values(max_sizes),
+        variance_factor,
+    )
+    return Gaps(group, rest, n_patients)
 
 
 def rate_gaps(
     hits: np.ndarray, among: np.ndarray, codes: np.ndarray, units: np.ndarray | None
 ) -> Gaps:
-    """Compare the share of hits among some images."""
-    n_units = _count_units(codes, units, among, codes.max() + 1)
-    return _gaps(hits & among, among, codes, units, n_units, np.bincount(codes, among), 1)
+    """Compare the share of ``hits`` among some images, such as the sensitivity, between values.
+
+    All arguments have shape ``(n_images,)``; ``hits`` and ``among`` are boolean.
+    """
+    n_patients = _patients_by_value(codes, units, among)
+    n_images = np.bincount(codes, weights=among)
+    return _compare_ratios(
+        hits & among, among, codes, units, n_patients=n_patients, max_sizes=n_images
+    )
 
 
 def auc_gaps(
     margins: np.ndarray, labels: np.ndarray, codes: np.ndarray, units: np.ndarray | None
 ) -> Gaps:
-    """Compare the AUC within each value with that within the others; of many classes, pooled."""
-    scored = [1] if margins.shape[1] == 2 else np.unique(labels).tolist()
-    wins, opponents = np.sum(
-        [wins_within(margins[:, c], labels == c, codes) for c in scored], axis=0
+    """Compare the AUC within each value with the AUC within the other values.
+
+    ``margins`` has shape ``(n_images, n_classes)``, and the other arguments ``(n_images,)``. With
+    more than two classes, the pairs of each class against the rest are pooled.
+    """
+    classes = np.unique(labels).tolist()
+    scored_classes = [1] if margins.shape[1] == 2 else classes
+    concordant = np.zeros(len(labels))
+    pairs = np.zeros(len(labels))
+    for label in scored_classes:
+        more_concordant, more_pairs = count_pairs(margins[:, label], labels == label, strata=codes)
+        concordant += more_concordant
+        pairs += more_pairs
+
+    # An AUC is only as precise as the patients outside the commonest class allow.
+    by_class = np.array([_patients_by_value(codes, units, labels == label) for label in classes])
+    n_patients = by_class.sum(axis=0) - by_class.max(axis=0)
+    return _compare_ratios(
+        concordant,
+        pairs,
+        codes,
+        units,
+        n_patients=n_patients,
+        max_sizes=MAX_TRIALS_PER_PATIENT * n_patients,
+        variance_factor=AUC_VARIANCE_FACTOR,
     )
-    counts = np.array(
-        [_count_units(codes, units, labels == c, codes.max() + 1) for c in np.unique(labels)]
-    )
-    fewest = counts.sum(axis=0) - counts.max(axis=0)
-    # Each pair is counted from both its ends, so an image moves the ratio half as far as the AUC.
-    return _gaps(wins, opponents, codes, units, fewest, 3 * fewest, 4)

@@ -1,4 +1,10 @@
-"""Folds and resamples that keep groups together."""
+"""Folds, samples and resamples that keep each patient's images together.
+
+``ids`` are hashes of the images, ``groups`` and ``units`` name their patients, and both have shape
+``(n_images,)``, as ``labels`` do. Random choices follow the ids or the groups, and not the order of
+the rows. A function that is given neither has only positions to go by, so its caller should sort
+the rows by id first.
+"""
 
 import warnings
 
@@ -7,99 +13,162 @@ import pandas as pd
 from scipy import sparse
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
+from skshortcut._stats._estimates import patient_codes
 from skshortcut._utils.seeds import scramble
 
-Fold = tuple[np.ndarray, np.ndarray]
-_MANY_GROUPS = 100  # past this, dealing them out balances the folds, and much faster
+# The indices of the training rows, and of the held-out rows.
+Split = tuple[np.ndarray, np.ndarray]
+
+# With more groups, assigning them in rotation balances the folds too, and is much faster.
+MAX_GROUPS_FOR_GREEDY_FOLDS = 100
+
+# Keeps the folds independent of a sample that ``in_turns`` drew with the same seed.
+FOLD_SEED_OFFSET = 3
+
+# A held-out set is made of whole folds. This many can match any fraction to half a percent.
+MAX_HOLD_OUT_FOLDS = 100
 
 
 def join_copies(ids: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None:
-    """Number the sets of samples that copies or groups link; ``None`` if nothing is linked."""
-    image = np.unique(ids, return_inverse=True)[1]
+    """Number the clusters of images that are linked by being copies, or by sharing a group.
+
+    These are the connected components of the graph that joins each distinct image to its groups.
+    The result has shape ``(n_images,)``, or is ``None`` if there are no groups and no copies.
+    """
+    n_images = len(ids)
+    distinct_ids, image_node = np.unique(ids, return_inverse=True)
     if groups is None:
-        return image if image.max() + 1 < len(ids) else None
-    group = np.unique(groups, return_inverse=True)[1] + len(ids)
-    links = sparse.coo_array((np.ones(len(ids)), (image, group)), shape=(2 * len(ids),) * 2)
-    return sparse.csgraph.connected_components(links, directed=False)[1][image]
+        has_copies = len(distinct_ids) < n_images
+        return image_node if has_copies else None
+
+    group_node = n_images + np.unique(groups, return_inverse=True)[1]
+    n_nodes = 2 * n_images
+    edges = (np.ones(n_images), (image_node, group_node))
+    graph = sparse.coo_array(edges, shape=(n_nodes, n_nodes))
+    _, component = sparse.csgraph.connected_components(graph, directed=False)
+    return component[image_node]
 
 
 def deal_units(
     ids: np.ndarray, labels: np.ndarray, units: np.ndarray | None, n_folds: int, seed: int
 ) -> np.ndarray:
-    """Deal the patients of each label out to folds, in an order that their images' ids set."""
-    unit = np.arange(len(labels)) if units is None else pd.factorize(units)[0]
-    label, key = np.zeros(unit.max() + 1, dtype=np.intp), np.zeros(unit.max() + 1, dtype=np.uint64)
-    counts = np.bincount(labels)
-    rarity = np.argsort(np.argsort(-counts, kind="stable"))
-    np.maximum.at(label, unit, rarity[labels])  # a patient counts for their rarest label
-    np.maximum.at(key, unit, scramble(ids, seed + 3))
-    fold = np.empty_like(label)
-    fold[np.lexsort((key, label))] = np.arange(len(label)) % n_folds
-    return fold[unit]
+    """Assign patients to stratified folds, and return each image's fold; shape ``(n_images,)``.
+
+    Patients are sorted by their rarest label, shuffled within it by their images' ids, and then
+    assigned to the folds in rotation. ``labels`` are numbered from 0.
+    """
+    patient = patient_codes(units, len(labels))
+    n_patients = patient.max() + 1
+
+    commonest_first = np.argsort(-np.bincount(labels), kind="stable")
+    rarity_of_label = np.argsort(commonest_first)
+    rarity = np.zeros(n_patients, dtype=np.intp)
+    np.maximum.at(rarity, patient, rarity_of_label[labels])
+
+    random_key = np.zeros(n_patients, dtype=np.uint64)
+    np.maximum.at(random_key, patient, scramble(ids, seed + FOLD_SEED_OFFSET))
+
+    order = np.lexsort((random_key, rarity))
+    fold = np.empty(n_patients, dtype=np.intp)
+    fold[order] = np.arange(n_patients) % n_folds
+    return fold[patient]
 
 
 def in_turns(ids: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
-    """Shuffle the rows, taking the labels in turn; the order that they came in plays no part."""
-    order = np.argsort(scramble(ids, seed), kind="stable")
-    turn = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
-    return order[np.argsort(turn, kind="stable")]
+    """Return a random order of the rows that takes one image of each label in turn.
+
+    So its first rows, however many, are as balanced a sample as the labels allow. The result has
+    shape ``(n_images,)``.
+    """
+    shuffled = np.argsort(scramble(ids, seed), kind="stable")
+    turn = pd.Series(shuffled).groupby(labels[shuffled]).cumcount().to_numpy()
+    return shuffled[np.argsort(turn, kind="stable")]
 
 
-def _units_by_class(labels: np.ndarray, groups: np.ndarray | None) -> pd.Series:
-    return pd.Series(np.arange(len(labels)) if groups is None else groups).groupby(labels).nunique()
+def _patients_by_class(labels: np.ndarray, groups: np.ndarray | None) -> pd.Series:
+    patients = np.arange(len(labels)) if groups is None else groups
+    return pd.Series(patients).groupby(labels).nunique()
 
 
-def _split(labels: np.ndarray, groups: np.ndarray | None, n_folds: int, seed: int) -> list[Fold]:
+def _check_n_folds(n_folds: int) -> None:
     if n_folds < 2:
         raise ValueError(
             "A class has only 1 sample, or 1 group, so none of it can be held out. Pass more."
         )
-    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
-    folds = kind(n_folds, shuffle=True, random_state=seed).split(labels, labels, groups)
-    return [fold for fold in folds if len(fold[1])]
+
+
+def _scikit_learn_folds(
+    labels: np.ndarray, groups: np.ndarray | None, n_folds: int, seed: int
+) -> list[Split]:
+    splitter_class = StratifiedKFold if groups is None else StratifiedGroupKFold
+    splitter = splitter_class(n_folds, shuffle=True, random_state=seed)
+    splits = splitter.split(labels, labels, groups)
+    return [(train, test) for train, test in splits if len(test) > 0]
 
 
 def stratified_folds(
     labels: np.ndarray, groups: np.ndarray | None, n_folds: int, seed: int, *, strict: bool = True
-) -> list[Fold]:
-    """Return shuffled pairs of training and held-out rows, with no group on both sides.
+) -> list[Split]:
+    """Return the training and held-out rows of shuffled, stratified folds that split no group.
 
-    There are fewer folds if the rarest class has fewer samples or groups. Where it has only one,
-    that is an error or, unless ``strict``, an empty list.
+    There are no more folds than the rarest class has patients. If it has only one, that is an
+    error, or an empty list when not ``strict``.
     """
-    n_folds = int(min(n_folds, _units_by_class(labels, groups).min()))
+    n_folds = int(min(n_folds, _patients_by_class(labels, groups).min()))
     if n_folds < 2 and not strict:
         return []
-    if groups is None or n_folds < 2 or len(pd.unique(groups)) <= _MANY_GROUPS:
-        return _split(labels, groups, n_folds, seed)
-    codes = np.unique(labels, return_inverse=True)[1]
-    fold = deal_units(np.arange(len(labels)), codes, groups, n_folds, seed)
+    _check_n_folds(n_folds)
+    if groups is None or len(pd.unique(groups)) <= MAX_GROUPS_FOR_GREEDY_FOLDS:
+        return _scikit_learn_folds(labels, groups, n_folds, seed)
+
+    label_codes = np.unique(labels, return_inverse=True)[1]
+    group_codes = np.unique(groups, return_inverse=True)[1]
+    fold = deal_units(group_codes, label_codes, group_codes, n_folds, seed)
     return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(n_folds)]
 
 
-def hold_out(labels: np.ndarray, groups: np.ndarray | None, fraction: float, seed: int) -> Fold:
-    """Set a fraction aside, with no group on both sides; a rare class may not be in it."""
-    n_folds = next(n for n in range(2, 101) if abs(round(fraction * n) / n - fraction) <= 0.005)
-    n_folds = min(n_folds, _units_by_class(labels, groups).max())
+def _fewest_folds_for(fraction: float) -> int:
+    """Return the fewest folds of which a whole number make up about this fraction."""
+    tolerance = 0.5 / MAX_HOLD_OUT_FOLDS
+    for n_folds in range(2, MAX_HOLD_OUT_FOLDS):
+        nearest_fraction = round(fraction * n_folds) / n_folds
+        if abs(nearest_fraction - fraction) <= tolerance:
+            return n_folds
+    return MAX_HOLD_OUT_FOLDS
+
+
+def hold_out(labels: np.ndarray, groups: np.ndarray | None, fraction: float, seed: int) -> Split:
+    """Return the training and held-out rows of one stratified split that divides no group.
+
+    About ``fraction`` of the rows are held out. A rare class may have none among them.
+    """
+    n_folds = int(min(_fewest_folds_for(fraction), _patients_by_class(labels, groups).max()))
+    _check_n_folds(n_folds)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        folds = _split(labels, groups, int(n_folds), seed)
-    shares = np.cumsum([len(held) for _, held in folds[:-1]]) / len(labels)
-    test = np.concatenate([held for _, held in folds[: 1 + np.abs(shares - fraction).argmin()]])
-    return np.setdiff1d(np.arange(len(labels)), test), np.sort(test)
+        folds = [test for _, test in _scikit_learn_folds(labels, groups, n_folds, seed)]
+
+    # Hold out the number of folds that comes closest, but never the last.
+    cumulative_shares = np.cumsum([len(fold) for fold in folds[:-1]]) / len(labels)
+    n_held_out = 1 + np.abs(cumulative_shares - fraction).argmin()
+    test = np.sort(np.concatenate(folds[:n_held_out]))
+    train = np.setdiff1d(np.arange(len(labels)), test)
+    return train, test
 
 
 def bootstrap_weights(
     n_samples: int, groups: np.ndarray | None, seed: int, n_resamples: int = 1000
 ) -> np.ndarray:
-    """Return a row of ones, and then how often each sample is drawn in each resample.
+    """Count how often each image is drawn in the cluster bootstrap, which draws whole groups.
 
-    A group is drawn whole.
+    The result has shape ``(1 + n_resamples, n_samples)``. Its first row is all ones: the sample as
+    it was observed.
     """
-    unit = np.arange(n_samples) if groups is None else np.unique(groups, return_inverse=True)[1]
-    n_units = int(unit.max()) + 1
+    group = np.arange(n_samples) if groups is None else np.unique(groups, return_inverse=True)[1]
+    n_groups = int(group.max()) + 1
     rng = np.random.default_rng(seed)
     weights = np.ones((1 + n_resamples, n_samples), dtype=np.uint8)
-    for row in weights[1:]:
-        row[:] = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)[unit]
+    for resample in range(1, 1 + n_resamples):
+        drawn_groups = rng.integers(n_groups, size=n_groups)
+        weights[resample] = np.bincount(drawn_groups, minlength=n_groups)[group]
     return weights

@@ -1,4 +1,9 @@
-"""Whether two models differ by more than retraining would make them."""
+"""Whether a clean model and a shortcut model differ by more than retraining would make them.
+
+Each side may have several models, trained with different seeds. With enough of them, the answer
+comes from a permutation test. With fewer, it comes from a rule with calibrated thresholds. Models
+are ``paired`` if they were shown the same test images, in the same order.
+"""
 
 import math
 from collections.abc import Sequence
@@ -12,19 +17,51 @@ from sklearn.utils import Bunch
 from skshortcut._stats._divergence import depth_counts, divergence_terms
 from skshortcut._stats._resampling import bootstrap_weights
 
-# Chosen on the tuning half of the calibration benchmark.
-_SURE_LEAD, _LEAST_CONTRADICTION, _LEAST_BITS = 0.5, 0.06, 0.8
-_EASY_SHARE, _LEAST_EXCESS, _LEAST_ON_EASY = 0.3, 0.05, 0.19
-RULE_ALPHA = 0.05  # the level that those thresholds aim for
-_SWAPPED_ERROR = 0.02
-_MOST_SPLITS = 5000
-_RESAMPLES = 500
+# The false positive rate that the calibrated rule aims for. Its six thresholds, which follow, were
+# chosen on the tuning half of the calibration benchmark.
+RULE_ALPHA = 0.05
+# A model is confident of one class against another if it leads by this share of the votes.
+CONFIDENT_VOTE_MARGIN = 0.5
+# The share of the images on which the models must be confident of different classes.
+MIN_CONTRADICTION = 0.06
+# The share of the images on which they must disagree, beyond their two error rates.
+MIN_EXCESS_DISAGREEMENT = 0.05
+# An image is easy if the clean model's depth is within this quantile.
+EASY_DEPTH_QUANTILE = 0.3
+# The share of the easy images on which they must disagree.
+MIN_EASY_DISAGREEMENT = 0.19
+# The divergence of their depths, beyond chance, that is enough by itself.
+MIN_DIVERGENCE_BITS = 0.8
+
+# By sampling alone, two histograms of n images diverge by about n_layers / n nats on average. This
+# many times that is put down to chance.
+CHANCE_DIVERGENCE_FACTOR = 3
+
+# A shortcut makes the training images easier. If the clean side's error on them is lower by this
+# much, the sides may have been passed the wrong way round.
+SWAPPED_ERROR_MARGIN = 0.02
+
+# These bound the time taken. With more splits of the seeds, a random sample of them is used.
+MAX_SPLITS = 5000
+N_RESAMPLES = 500
+
+# Sums are rounded to this many decimals, so that the order of their terms cannot break a tie.
+TIE_DECIMALS = 12
 
 
 class Probed(NamedTuple):
-    """One model's depths, and its last probes' answers and error on its own reference.
+    """What one model's probes say of the test images.
 
-    ``votes`` has each class's share of the votes, over the later half of the layers.
+    Attributes
+    ----------
+    depths : ndarray of shape (n_images,)
+        The prediction depths, with NaN for undefined.
+    votes : ndarray of shape (n_images, n_classes)
+        Each class's share of the neighbours' votes, over the later half of the layers.
+    answers : ndarray of shape (n_images, n_last_layers)
+        The classes that the last probes predict.
+    error : float
+        The error rate of those probes on the model's own training images.
     """
 
     depths: np.ndarray
@@ -38,54 +75,102 @@ class Probed(NamedTuple):
 
 
 def n_last_layers(n_layers: int) -> int:
-    """Say how many of the last probes stand for a model's decision: a quarter."""
+    """Return how many of the last probes stand for a model's decision: a quarter of them."""
     return max(1, round(n_layers / 4))
 
 
-def pair_statistics(
+def _vote_margin(model: Probed, other: Probed) -> np.ndarray:
+    """Return how far a model prefers its own class to the other model's; shape ``(n_images,)``."""
+    rows = np.arange(len(model.votes))
+    return model.votes.max(axis=1) - model.votes[rows, other.votes.argmax(axis=1)]
+
+
+def _pair_statistics(
     clean: Probed, shortcut: Probed, n_layers: int, paired: bool
 ) -> dict[str, float]:
-    """Measure how unlike two models are.
+    """Measure how unlike two models are. If they are not paired, only their depths can be compared.
 
-    Retraining changes the answers on images that are close calls. A shortcut makes a model sure of
-    one class where its twin is sure of another, which is a contradiction.
+    Retraining changes the answers on images that are close calls. A shortcut makes a model
+    confident of one class where the clean model is confident of another: a ``contradiction``.
 
-    Also, two models of one task disagree only where one of them errs, so disagreement beyond their
-    two error rates shows that one has learned something else. Overfitted models hide their errors,
-    but still agree on the images that the clean one decides earliest; a shortcut flips those too.
+    Two models of one task disagree only where one of them errs. So ``excess_disagreement``, beyond
+    their two error rates, shows that one has learned something else. Overfitted models hide their
+    errors, but still agree on easy images, where a shortcut causes ``easy_disagreement``.
     """
-    counts = (depth_counts(model.depths, n_layers) for model in (clean, shortcut))
-    found = {"total_divergence": float(divergence_terms(*counts).sum())}
+    clean_counts = depth_counts(clean.depths, n_layers)
+    shortcut_counts = depth_counts(shortcut.depths, n_layers)
+    total_divergence = float(divergence_terms(clean_counts, shortcut_counts).sum())
     if not paired:
-        return found
-    rows, first, second = np.arange(len(clean.votes)), clean.votes, shortcut.votes
-    leads = [
-        own[rows, own.argmax(axis=1)] - own[rows, other.argmax(axis=1)]
-        for own, other in ((first, second), (second, first))
-    ]
-    differs = (clean.answers != shortcut.answers).mean(axis=1)
-    is_easy = clean.depths <= np.nanquantile(clean.depths, _EASY_SHARE)
-    return found | {
-        "disagreement": differs.mean(),
-        "excess_disagreement": differs.mean() - clean.error - shortcut.error,
-        "easy_disagreement": differs[is_easy].mean(),
-        "contradiction": np.mean(np.minimum(*leads) > _SURE_LEAD),
+        return {"total_divergence": total_divergence}
+
+    disagreement = (clean.answers != shortcut.answers).mean(axis=1)
+    is_easy = clean.depths <= np.nanquantile(clean.depths, EASY_DEPTH_QUANTILE)
+    smaller_margin = np.minimum(_vote_margin(clean, shortcut), _vote_margin(shortcut, clean))
+    return {
+        "total_divergence": total_divergence,
+        "disagreement": disagreement.mean(),
+        "excess_disagreement": disagreement.mean() - clean.error - shortcut.error,
+        "easy_disagreement": disagreement[is_easy].mean(),
+        "contradiction": np.mean(smaller_margin > CONFIDENT_VOTE_MARGIN),
     }
 
 
-def _margin(share: float, n_images: int) -> float:
-    return float(-special.ndtri(RULE_ALPHA) * np.sqrt(share * (1 - share) / n_images))
+def _sampling_margin(proportion: float, n_images: int) -> float:
+    """Return the one-sided margin of error of a proportion, by the normal approximation."""
+    z = -special.ndtri(RULE_ALPHA)
+    return float(z * np.sqrt(proportion * (1 - proportion) / n_images))
 
 
-def _answer_apart(statistics: dict[str, float], n_images: int) -> bool:
-    """Say whether the models contradict each other, or disagree too often, beyond chance."""
-    if "contradiction" not in statistics:
-        return False
-    contradiction, excess = statistics["contradiction"], statistics["excess_disagreement"]
-    least_excess = max(_LEAST_EXCESS, _margin(statistics["disagreement"], n_images))
-    return contradiction - _margin(contradiction, n_images) > _LEAST_CONTRADICTION or (
-        excess > least_excess and statistics["easy_disagreement"] > _LEAST_ON_EASY
-    )
+def _answers_differ(statistics: dict[str, float], n_images: int) -> bool:
+    """Apply the calibrated rule to the answers of paired models."""
+    contradiction = statistics["contradiction"]
+    if contradiction - _sampling_margin(contradiction, n_images) > MIN_CONTRADICTION:
+        return True
+    excess_by_chance = _sampling_margin(statistics["disagreement"], n_images)
+    has_excess = statistics["excess_disagreement"] > max(MIN_EXCESS_DISAGREEMENT, excess_by_chance)
+    return has_excess and statistics["easy_disagreement"] > MIN_EASY_DISAGREEMENT
+
+
+def _depths_differ(statistics: dict[str, float], n_images: int, n_layers: int) -> bool:
+    """Apply the calibrated rule to the depths."""
+    bits_by_chance = CHANCE_DIVERGENCE_FACTOR * n_layers / n_images / math.log(2)
+    return statistics["total_divergence"] - bits_by_chance > MIN_DIVERGENCE_BITS
+
+
+def _permutation_pvalue(
+    clean: Sequence[Probed], shortcut: Sequence[Probed], n_layers: int, paired: bool
+) -> float:
+    """Rank the true split of the models among all splits, by the distance between the two sides."""
+    models = [*clean, *shortcut]
+    n_models = len(models)
+    n_shortcut = len(shortcut)
+
+    distance_name = "disagreement" if paired else "total_divergence"
+    distances = np.zeros((n_models, n_models))
+    for i, j in permutations(range(n_models), 2):
+        distances[i, j] = _pair_statistics(models[i], models[j], n_layers, paired)[distance_name]
+    errors = np.array([model.error for model in models])
+    mean_depths = np.array([np.nanmean(model.depths) for model in models])
+
+    def ranking_key(suspects: Sequence[int]) -> tuple[float, float, float]:
+        shortcut_side = np.array(suspects)
+        clean_side = np.setdiff1d(np.arange(n_models), shortcut_side)
+        distance = math.fsum(distances[np.ix_(clean_side, shortcut_side)].flat)
+        # With equally many seeds a side, a split and its reverse are equally far apart. Of the two,
+        # the one whose suspects find their task easier ranks higher.
+        total_error = errors[shortcut_side].sum().round(TIE_DECIMALS)
+        total_depth = mean_depths[shortcut_side].sum().round(TIE_DECIMALS)
+        return distance, -total_error, -total_depth
+
+    true_split = tuple(range(len(clean), n_models))
+    if math.comb(n_models, n_shortcut) <= MAX_SPLITS:
+        splits = list(combinations(range(n_models), n_shortcut))
+    else:
+        rng = np.random.default_rng(0)
+        splits = [tuple(rng.permutation(n_models)[:n_shortcut]) for _ in range(MAX_SPLITS)]
+        splits.append(true_split)
+    observed = ranking_key(true_split)
+    return float(np.mean([ranking_key(split) >= observed for split in splits]))
 
 
 def significance(
@@ -96,67 +181,69 @@ def significance(
     paired: bool,
     alpha: float,
 ) -> Bunch:
-    """Permute the seeds if there are enough; else use the calibrated rule.
+    """Test whether the two sides differ: by permuting the seeds, or else by the calibrated rule.
 
-    A stricter ``alpha`` never changes the method, since the rule could then find more.
+    Returns
+    -------
+    Bunch
+        The ``method``; whether the difference is ``significant``; the permutation test's
+        ``pvalue``, or NaN; and the ``statistics``, averaged over all pairs of a clean model and a
+        shortcut model.
     """
-    pairs = [pair_statistics(a, b, n_layers, paired) for a, b in product(clean, shortcut)]
+    pairs = [_pair_statistics(*pair, n_layers, paired) for pair in product(clean, shortcut)]
     statistics = {name: float(np.mean([pair[name] for pair in pairs])) for name in pairs[0]}
     n_images = min(len(model.depths) for model in (*clean, *shortcut))
-    bits_by_chance = 3 * n_layers / n_images / math.log(2)
-    is_far = statistics["total_divergence"] - bits_by_chance > _LEAST_BITS
-    passes = is_far or _answer_apart(statistics, n_images)
+    depths_differ = _depths_differ(statistics, n_images, n_layers)
+    rule_holds = depths_differ or (paired and _answers_differ(statistics, n_images))
+
+    # A stricter alpha must not bring the rule back, since the rule could then find more.
     n_splits = math.comb(len(clean) + len(shortcut), len(clean))
     if max(alpha, RULE_ALPHA) * n_splits < 1:
         return Bunch(
-            method="calibrated rule", significant=passes, pvalue=np.nan, statistics=statistics
+            method="calibrated rule", significant=rule_holds, pvalue=np.nan, statistics=statistics
         )
-    pvalue = _permutation_pvalue([*clean, *shortcut], len(shortcut), n_layers, paired)
-    found = Bunch(
-        method="permutation test", significant=pvalue <= alpha, pvalue=pvalue, statistics=statistics
-    )
-    is_tied = len(clean) == len(shortcut) and 1 / n_splits <= alpha < pvalue <= 2 / n_splits
-    # Where the cue follows the label, the models answer alike, and only their depths differ.
-    if (is_tied and passes) or (is_far and not found.significant and alpha >= RULE_ALPHA):
-        found.update(method="permutation test and calibrated rule", significant=True)
-    return found
+
+    pvalue = _permutation_pvalue(clean, shortcut, n_layers, paired)
+    method = "permutation test"
+    significant = pvalue <= alpha
+    if not significant:
+        # The true split came second only to its own reverse, where first place would have passed.
+        has_reverse = len(clean) == len(shortcut)
+        lost_tie_break = has_reverse and pvalue <= 2 / n_splits and 1 / n_splits <= alpha
+        # Where the cue follows the label, the models answer alike, and only their depths differ.
+        only_depths_differ = depths_differ and alpha >= RULE_ALPHA
+        if (lost_tie_break and rule_holds) or only_depths_differ:
+            method = "permutation test and calibrated rule"
+            significant = True
+    return Bunch(method=method, significant=significant, pvalue=pvalue, statistics=statistics)
 
 
 def looks_swapped(clean: Sequence[Probed], shortcut: Sequence[Probed]) -> bool:
     """Say whether the clean side fits its training images better, as a shortcut would make it."""
-    errors = [np.mean([model.error for model in side]) for side in (clean, shortcut)]
-    return bool(errors[1] - errors[0] > _SWAPPED_ERROR)
+    clean_error = np.mean([model.error for model in clean])
+    shortcut_error = np.mean([model.error for model in shortcut])
+    return bool(shortcut_error - clean_error > SWAPPED_ERROR_MARGIN)
 
 
-def _permutation_pvalue(
-    models: list[Probed], n_shortcut: int, n_layers: int, paired: bool
-) -> float:
-    """Rank the true split of the seeds into two sides among all splits."""
-    n = len(models)
-    difficulty = np.array([(model.error, np.nanmean(model.depths)) for model in models])
-    apart = np.zeros((n, n))
-    for i, j in permutations(range(n), 2):
-        found = pair_statistics(models[i], models[j], n_layers, paired)
-        apart[i, j] = found["disagreement" if paired else "total_divergence"]
+def _resampled_counts(
+    models: Sequence[Probed],
+    patients: Sequence[np.ndarray],
+    n_layers: int,
+    paired: bool,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Count one side's depths in each resample; shape ``(N_RESAMPLES, n_layers)``."""
+    counts_by_model = []
+    for model, patient in zip(models, patients, strict=True):
+        # Paired models share a seed, so that they are given the same resamples of the patients.
+        seed = 0 if paired else int(rng.integers(2**31))
+        weights = bootstrap_weights(len(patient), patient, seed, N_RESAMPLES)[1:]
+        is_at_depth = model.depths[:, None] == np.arange(n_layers)
+        counts_by_model.append(weights @ is_at_depth.astype(np.float32))
 
-    def statistic(side: Sequence[int]) -> tuple[float, ...]:
-        between = apart[np.ix_(np.setdiff1d(range(n), side), np.array(side))]
-        # With equally many seeds a side, a split and its reverse are equally far apart. Of the two,
-        # the one whose suspects find their task easier ranks higher.
-        return math.fsum(between.flat), *-difficulty[list(side)].sum(axis=0).round(12)
-
-    true = tuple(range(n - n_shortcut, n))
-    if math.comb(n, n_shortcut) <= _MOST_SPLITS:
-        splits = list(combinations(range(n), n_shortcut))
-    else:
-        rng = np.random.default_rng(0)
-        splits = [true, *(tuple(rng.permutation(n)[:n_shortcut]) for _ in range(_MOST_SPLITS))]
-    observed = statistic(true)
-    return float(np.mean([statistic(side) >= observed for side in splits]))
-
-
-def _one_hot(depths: np.ndarray, n_layers: int) -> np.ndarray:
-    return (depths[:, None] == np.arange(n_layers)).astype(np.float32)
+    n_models = len(models)
+    times_drawn = rng.multinomial(n_models, np.full(n_models, 1 / n_models), size=N_RESAMPLES)
+    return np.einsum("rm,mrl->rl", times_drawn, counts_by_model)
 
 
 def resampled_terms(
@@ -165,26 +252,50 @@ def resampled_terms(
     units: Sequence[Sequence[np.ndarray]],
     paired: bool,
 ) -> np.ndarray:
-    """Return the divergence by layer in resamples of the seeds, and of the images by group."""
-    rng, counts = np.random.default_rng(0), []
-    for models, groups in zip(sides, units, strict=True):
-        each = []
-        for model, own in zip(models, groups, strict=True):
-            seed = 0 if paired else int(rng.integers(2**31))
-            weights = bootstrap_weights(len(own), own, seed, _RESAMPLES)[1:]
-            each.append(weights @ _one_hot(model.depths, n_layers))
-        drawn = rng.multinomial(len(models), np.full(len(models), 1 / len(models)), _RESAMPLES)
-        counts.append(np.einsum("rm,mrl->rl", drawn, each))
-    return divergence_terms(*counts)
+    """Return the divergence by layer, in a bootstrap of both the seeds and the patients.
+
+    Parameters
+    ----------
+    sides : pair of sequences of Probed
+        The clean models, and the shortcut models.
+    n_layers : int
+    units : pair of sequences of ndarray of shape (n_images,)
+        The patients of each model's images.
+    paired : bool
+
+    Returns
+    -------
+    ndarray of shape (N_RESAMPLES, n_layers)
+    """
+    clean, shortcut = sides
+    clean_patients, shortcut_patients = units
+    rng = np.random.default_rng(0)
+    clean_counts = _resampled_counts(clean, clean_patients, n_layers, paired, rng)
+    shortcut_counts = _resampled_counts(shortcut, shortcut_patients, n_layers, paired, rng)
+    return divergence_terms(clean_counts, shortcut_counts)
 
 
 def noise_level(sides: Sequence[Sequence[Probed]], n_layers: int, alpha: float) -> Bunch:
-    """Return the divergence that one layer reaches by chance, and what kind of chance that is."""
-    counts = [[depth_counts(model.depths, n_layers) for model in models] for models in sides]
-    largest = [divergence_terms(*pair).max() for side in counts for pair in permutations(side, 2)]
-    if largest:
-        return Bunch(bits=float(np.quantile(largest, 1 - alpha)), source="retraining")
-    rng, pooled = np.random.default_rng(0), counts[0][0] + counts[1][0]
-    drawn = [rng.multinomial(side[0].sum(), pooled / pooled.sum(), _RESAMPLES) for side in counts]
-    largest_drawn = divergence_terms(*drawn).max(axis=1)
-    return Bunch(bits=float(np.quantile(largest_drawn, 1 - alpha)), source="image sampling")
+    """Return the ``bits`` that the largest layer's term exceeds by chance, with chance ``alpha``.
+
+    ``sides`` holds the clean models and the shortcut models. If a side has several, the ``source``
+    of the noise is ``"retraining"``, and they are compared with each other. Otherwise it is
+    ``"image sampling"``, and both sides are drawn at random from their pooled depths.
+    """
+    clean, shortcut = sides
+    clean_counts = [depth_counts(model.depths, n_layers) for model in clean]
+    shortcut_counts = [depth_counts(model.depths, n_layers) for model in shortcut]
+
+    retrained_pairs = [*permutations(clean_counts, 2), *permutations(shortcut_counts, 2)]
+    if retrained_pairs:
+        source = "retraining"
+        terms = np.array([divergence_terms(*pair) for pair in retrained_pairs])
+    else:
+        source = "image sampling"
+        pooled_counts = clean_counts[0] + shortcut_counts[0]
+        shares = pooled_counts / pooled_counts.sum()
+        rng = np.random.default_rng(0)
+        clean_draws = rng.multinomial(clean_counts[0].sum(), shares, size=N_RESAMPLES)
+        shortcut_draws = rng.multinomial(shortcut_counts[0].sum(), shares, size=N_RESAMPLES)
+        terms = divergence_terms(clean_draws, shortcut_draws)
+    return Bunch(bits=float(np.quantile(terms.max(axis=1), 1 - alpha)), source=source)
