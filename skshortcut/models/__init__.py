@@ -2,7 +2,7 @@
 
 from skshortcut.models._architectures import make_model
 from skshortcut.models._loading import load_model
-from skshortcut.models._presets import probe_layers
+from skshortcut.models._probe_layers import probe_layers
 from skshortcut.models._small import SmallResNet
 from skshortcut.models._weights import load_weights
 

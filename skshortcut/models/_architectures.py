@@ -1,4 +1,7 @@
-"""torchvision's networks, fitted to the channels and the size of the images."""
+"""torchvision's networks, adapted to the channels and the size of the images.
+
+torchvision is slow to import, so each function imports it when it is called.
+"""
 
 from typing import Any
 
@@ -9,7 +12,15 @@ from skshortcut._utils.validation import check_choice, check_number
 from skshortcut.models._small import SmallResNet
 
 ARCHITECTURES = ("small_resnet", "resnet18", "resnet34", "vgg16", "densenet121", "inception_v3")
-_SMALLEST_FOR_INCEPTION = 75
+
+# Images with a shorter side than this are not downsampled by the first layers.
+SMALL_IMAGE_SIZE = 64
+# The smallest images that torchvision's Inception accepts unchanged.
+MIN_STANDARD_INCEPTION_SIZE = 75
+# The size for which VGG's fully connected head was designed.
+STANDARD_VGG_SIZE = 224
+# Below these sizes, even the adapted networks would pool a feature map down to nothing.
+MIN_IMAGE_SIZES = {"inception_v3": 13, "densenet121": 8}
 
 
 def make_model(
@@ -41,46 +52,36 @@ def make_model(
     torch.Size([64, 1, 3, 3])
     """
     check_choice("The architecture's name", name, ARCHITECTURES)
-    for label, value in (("n_classes", n_classes), ("in_channels", in_channels)):
-        check_number(label, value, 1, integer=True)
-    smallest = {"inception_v3": 13, "densenet121": 8}.get(name, 1)
-    check_number(f"image_size for {name}", image_size, smallest, integer=True)
-    if name == "small_resnet":
-        return SmallResNet(n_classes, in_channels, stride=1 if image_size < 64 else 2)
-    from torchvision import models  # slow to import
+    check_number("n_classes", n_classes, 1, integer=True)
+    check_number("in_channels", in_channels, 1, integer=True)
+    check_number(f"image_size for {name}", image_size, MIN_IMAGE_SIZES.get(name, 1), integer=True)
 
-    is_small = image_size < 64
+    if name == "small_resnet":
+        stride = 1 if image_size < SMALL_IMAGE_SIZE else 2
+        return SmallResNet(n_classes, in_channels, stride=stride)
+
     if name == "vgg16":
-        model = _vgg16(n_classes, image_size)
+        model = _make_vgg16(n_classes, image_size)
     elif name == "inception_v3":
-        model = models.inception_v3(num_classes=n_classes, aux_logits=False, init_weights=False)
-        if image_size < _SMALLEST_FOR_INCEPTION:
-            _shrink_inception(model, is_small)
+        model = _make_inception(n_classes, image_size)
     else:
-        model = models.get_model(name, num_classes=n_classes)
-        if is_small:
-            model.set_submodule("features.pool0" if "dense" in name else "maxpool", nn.Identity())
-    path, first = next((p, m) for p, m in model.named_modules() if isinstance(m, nn.Conv2d))
-    own: Any = (first.kernel_size, first.stride, first.padding)
-    size, stride, padding = (3, 1, 1) if is_small else own
-    stem = nn.Conv2d(
-        in_channels, first.out_channels, size, stride, padding, bias=first.bias is not None
-    )
-    nn.init.kaiming_normal_(stem.weight, mode="fan_out", nonlinearity="relu")
-    model.set_submodule(path, stem)
+        model = _make_resnet_or_densenet(name, n_classes, image_size)
+    _replace_first_convolution(model, in_channels, image_size)
     return model
 
 
-def _vgg16(n_classes: int, image_size: int) -> nn.Module:
+def _make_vgg16(n_classes: int, image_size: int) -> nn.Module:
     from torchvision.models import vgg16_bn
 
-    if image_size >= 224:
+    if image_size >= STANDARD_VGG_SIZE:
         return vgg16_bn(num_classes=n_classes)
-    with torch.device("meta"):  # so that the 120 million weights of its head are never made
+
+    with torch.device("meta"):  # so that the 120 million weights of its head are never allocated
         model = vgg16_bn(init_weights=False)
     model.avgpool = nn.AdaptiveAvgPool2d(1)
     model.classifier = nn.Linear(512, n_classes)
-    for module in model.features.to_empty(device="cpu"):
+    model.features.to_empty(device="cpu")
+    for module in model.features:
         if isinstance(module, nn.Conv2d | nn.BatchNorm2d):
             module.reset_parameters()
         elif isinstance(module, nn.MaxPool2d):
@@ -88,9 +89,44 @@ def _vgg16(n_classes: int, image_size: int) -> nn.Module:
     return model
 
 
-def _shrink_inception(model: Any, is_small: bool) -> None:
-    """Pad the stem, and pool less, so that the two later reductions have maps to reduce."""
-    for name in ("Conv2d_1a_3x3", "Conv2d_2a_3x3", "Conv2d_4a_3x3"):
-        getattr(model, name).conv.padding = (1, 1)
-    model.maxpool1 = nn.MaxPool2d(3, 2, padding=1)
-    model.maxpool2 = nn.Identity() if is_small else nn.MaxPool2d(3, 2, padding=1)
+def _make_inception(n_classes: int, image_size: int) -> nn.Module:
+    from torchvision.models import inception_v3
+
+    model = inception_v3(num_classes=n_classes, aux_logits=False, init_weights=False)
+    if image_size >= MIN_STANDARD_INCEPTION_SIZE:
+        return model
+
+    # Pad the first layers, and pool less, so that the two later reductions have maps to reduce.
+    for block in (model.Conv2d_1a_3x3, model.Conv2d_2a_3x3, model.Conv2d_4a_3x3):
+        block.conv.padding = (1, 1)
+    model.maxpool1 = nn.MaxPool2d(3, stride=2, padding=1)
+    if image_size < SMALL_IMAGE_SIZE:
+        model.maxpool2 = nn.Identity()
+    else:
+        model.maxpool2 = nn.MaxPool2d(3, stride=2, padding=1)
+    return model
+
+
+def _make_resnet_or_densenet(name: str, n_classes: int, image_size: int) -> nn.Module:
+    from torchvision.models import get_model
+
+    model = get_model(name, num_classes=n_classes)
+    if image_size < SMALL_IMAGE_SIZE:
+        first_pooling = "features.pool0" if name == "densenet121" else "maxpool"
+        model.set_submodule(first_pooling, nn.Identity())
+    return model
+
+
+def _replace_first_convolution(model: nn.Module, in_channels: int, image_size: int) -> None:
+    """Put in a new first convolution, which for small images is 3x3 and keeps their size."""
+    name = next(name for name, module in model.named_modules() if isinstance(module, nn.Conv2d))
+    old: Any = model.get_submodule(name)
+    has_bias = old.bias is not None
+    if image_size < SMALL_IMAGE_SIZE:
+        new = nn.Conv2d(in_channels, old.out_channels, kernel_size=3, padding=1, bias=has_bias)
+    else:
+        new = nn.Conv2d(
+            in_channels, old.out_channels, old.kernel_size, old.stride, old.padding, bias=has_bias
+        )
+    nn.init.kaiming_normal_(new.weight, mode="fan_out", nonlinearity="relu")
+    model.set_submodule(name, new)

@@ -4,25 +4,6 @@ import torch
 from torch import nn
 
 
-def _convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, size, stride, padding=size // 2, bias=False)
-
-
-class _Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
-        super().__init__()
-        self.conv1, self.bn1 = _convolution(inputs, outputs, 3, stride), nn.BatchNorm2d(outputs)
-        self.conv2, self.bn2 = _convolution(outputs, outputs, 3), nn.BatchNorm2d(outputs)
-        self.downsample: nn.Module = nn.Identity()
-        if stride > 1:
-            projection = _convolution(inputs, outputs, 1, stride)
-            self.downsample = nn.Sequential(projection, nn.BatchNorm2d(outputs))
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        change = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_()))
-        return (self.downsample(x) + change).relu_()
-
-
 class SmallResNet(nn.Module):
     """A ResNet of 13 main-path convolutions in three stages, for images of 8 to 64 pixels.
 
@@ -53,17 +34,50 @@ class SmallResNet(nn.Module):
         self, n_classes: int = 2, in_channels: int = 3, width: int = 16, stride: int = 1
     ) -> None:
         super().__init__()
-        self.conv1, self.bn1 = _convolution(in_channels, width, 3, stride), nn.BatchNorm2d(width)
-        self.layer1 = self._stage(width, width, 1)
-        self.layer2 = self._stage(width, 2 * width, 2)
-        self.layer3 = self._stage(2 * width, 4 * width, 2)
+        self.conv1 = _convolution(in_channels, width, kernel_size=3, stride=stride)
+        self.bn1 = nn.BatchNorm2d(width)
+        self.layer1 = _stage(width, width, stride=1)
+        self.layer2 = _stage(width, 2 * width, stride=2)
+        self.layer3 = _stage(2 * width, 4 * width, stride=2)
         self.fc = nn.Linear(4 * width, n_classes)
-
-    @staticmethod
-    def _stage(inputs: int, outputs: int, stride: int) -> nn.Module:
-        return nn.Sequential(_Block(inputs, outputs, stride), _Block(outputs, outputs, 1))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """Return the logits."""
         x = self.bn1(self.conv1(x)).relu_()
-        return self.fc(self.layer3(self.layer2(self.layer1(x))).mean(dim=(2, 3)))
+        x = self.layer1(x)
+        x = self.layer2(x)
+        x = self.layer3(x)
+        pooled = x.mean(dim=(2, 3))
+        return self.fc(pooled)
+
+
+class _Block(nn.Module):
+    """ResNet's basic block: two convolutions, whose output is added to the block's input."""
+
+    def __init__(self, in_channels: int, out_channels: int, stride: int) -> None:
+        super().__init__()
+        self.conv1 = _convolution(in_channels, out_channels, kernel_size=3, stride=stride)
+        self.bn1 = nn.BatchNorm2d(out_channels)
+        self.conv2 = _convolution(out_channels, out_channels, kernel_size=3, stride=1)
+        self.bn2 = nn.BatchNorm2d(out_channels)
+        self.downsample: nn.Module = nn.Identity()
+        if stride > 1:
+            projection = _convolution(in_channels, out_channels, kernel_size=1, stride=stride)
+            self.downsample = nn.Sequential(projection, nn.BatchNorm2d(out_channels))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        residual = self.bn1(self.conv1(x)).relu_()
+        residual = self.bn2(self.conv2(residual))
+        return (self.downsample(x) + residual).relu_()
+
+
+def _stage(in_channels: int, out_channels: int, stride: int) -> nn.Module:
+    return nn.Sequential(
+        _Block(in_channels, out_channels, stride),
+        _Block(out_channels, out_channels, stride=1),
+    )
+
+
+def _convolution(in_channels: int, out_channels: int, kernel_size: int, stride: int) -> nn.Conv2d:
+    padding = kernel_size // 2
+    return nn.Conv2d(in_channels, out_channels, kernel_size, stride, padding, bias=False)

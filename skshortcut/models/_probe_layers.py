@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from torch import nn
-
 from skshortcut._runtime import CONVOLUTIONS, unwrap
 from skshortcut._utils.validation import check_choice
 
-_OFF_THE_MAIN_PATH = re.compile(r"(^|\.)(downsample|AuxLogits)\.")
-_EVEN_DENSE_LAYER = re.compile(r"denselayer\d*[02468]\.norm1$")
+# torchvision's names for a ResNet's skip projections and for Inception's auxiliary head.
+SIDE_BRANCH = re.compile(r"(^|\.)(downsample|AuxLogits)\.")
+# The first module of every second dense layer.
+EVEN_DENSE_LAYER_NORM = re.compile(r"denselayer\d*[02468]\.norm1$")
 
 
 def probe_layers(model: Any, paper: str = "boland") -> list[str]:
@@ -36,12 +36,15 @@ def probe_layers(model: Any, paper: str = "boland") -> list[str]:
     ['conv1', 'layer1.0.conv1', 'layer1.0.conv2']
     """
     check_choice("paper", paper, ("boland", "murali"))
-    modules: dict[str, nn.Module] = dict(unwrap(model).named_modules())
-    # No module returns what a dense layer has gathered, but the next layer's norm is given it.
-    gathered = [f"{name}:input" for name in modules if _EVEN_DENSE_LAYER.search(name)]
-    if paper == "murali" and gathered:
-        return gathered
+    modules = dict(unwrap(model).named_modules())
+
+    if paper == "murali":
+        # No module returns a dense block's concatenated features, but each layer's norm gets them.
+        norms = [name for name in modules if EVEN_DENSE_LAYER_NORM.search(name)]
+        if norms:
+            return [f"{name}:input" for name in norms]
+
     convolutions = [name for name, module in modules.items() if isinstance(module, CONVOLUTIONS)]
-    if len(convolutions) < 2:
+    if len(convolutions) < 2:  # a vision transformer has one, which embeds its patches
         raise ValueError("The papers probe convolutional networks only. Use layers='auto'.")
-    return [name for name in convolutions if not _OFF_THE_MAIN_PATH.search(name)]
+    return [name for name in convolutions if not SIDE_BRANCH.search(name)]
