@@ -1,103 +1,94 @@
-"""What the displays share."""
+"""The colours, the axes and the layer axis that the displays share."""
 
 import math
-import re
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import numpy as np
 
+from skshortcut.displays._text import plain, shorten_layer_name
+
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#F0E442", "#999999")
-ALERT = "#D55E00"
-_MOST_TICKS = 30
-_LONGEST_NAME = 22
+BLUE = "#0072B2"
+GRAY = "#999999"
+PALETTE = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#F0E442", GRAY)
+HIGHLIGHT = "#D55E00"
+
+# The names of more layers than this do not fit along an axis.
+MAX_NAMED_LAYERS = 30
+# Where layers are numbered instead, at most this many are.
+MAX_NUMBERED_LAYERS = 12
 
 
-def plain(text: Any) -> str:
-    """Keep a user's text from being read as mathematics, or hidden from a legend."""
-    escaped = str(text).replace("$", r"\$")
-    return f" {escaped}" if escaped.startswith("_") else escaped
-
-
-def colors(count: int) -> list[Any]:
-    """Return distinct colours."""
+def distinct_colors(n_colors: int) -> list[Any]:
+    """Return colours of the palette or, if it has too few, of a colour map."""
     import matplotlib
 
-    if count <= len(COLORS):
-        return list(COLORS[:count])
-    return list(matplotlib.colormaps["turbo"](np.linspace(0.05, 0.95, count)))
+    if n_colors <= len(PALETTE):
+        return list(PALETTE[:n_colors])
+    return list(matplotlib.colormaps["turbo"](np.linspace(0.05, 0.95, n_colors)))
 
 
-def get_axes(ax: Any, size: tuple[float, float], grid: tuple[int, int] = (1, 1)) -> np.ndarray:
-    """Return a 2-D array of axes: new ones, those given, or one given axes divided up."""
+def get_axes(ax: Any, figsize: tuple[float, float]) -> Any:
+    """Return the given axes or, if it is ``None``, those of a new figure."""
+    return get_axes_grid(ax, figsize, n_rows=1, n_columns=1).item()
+
+
+def get_axes_grid(ax: Any, figsize: tuple[float, float], n_rows: int, n_columns: int) -> np.ndarray:
+    """Return an array of axes of shape (n_rows, n_columns).
+
+    ``ax`` is ``None`` for a new figure, or as many axes as are needed, or one to be divided up.
+    """
     if ax is None:
         from matplotlib import pyplot
 
-        return pyplot.subplots(*grid, figsize=size, layout="constrained", squeeze=False)[1]
-    if np.size(ax) == math.prod(grid):
-        return np.array(ax, dtype=object).reshape(grid)
-    if np.ndim(ax):
-        raise ValueError(f"ax must be one axes or {math.prod(grid)} of them; got {np.size(ax)}.")
+        _, axes = pyplot.subplots(
+            n_rows, n_columns, figsize=figsize, layout="constrained", squeeze=False
+        )
+        return axes
+
+    n_axes = n_rows * n_columns
+    if np.size(ax) == n_axes:
+        return np.array(ax, dtype=object).reshape(n_rows, n_columns)
+    if np.ndim(ax) > 0:
+        raise ValueError(f"ax must be one axes or {n_axes} of them; got {np.size(ax)}.")
+
     ax.set_axis_off()
-    cells = ax.get_subplotspec().subgridspec(*grid)
-    return np.array([ax.figure.add_subplot(cell) for cell in cells]).reshape(grid)
+    cells = ax.get_subplotspec().subgridspec(n_rows, n_columns)
+    return np.array([ax.figure.add_subplot(cell) for cell in cells]).reshape(n_rows, n_columns)
 
 
-def short_name(name: str) -> str:
-    """Shorten a name from the front, since its end tells it from its neighbours."""
-    return name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"
+def visible_width(n_layers: int) -> float:
+    """Return a width along the layer axis that looks wide enough however many layers there are."""
+    return max(1, n_layers / MAX_NAMED_LAYERS)
 
 
-def short_layer_name(name: str) -> str:
-    """Cut the parents in a long path to an initial and a number, so that the block still shows."""
-    *parents, own = name.split(".")
-    for i, parent in enumerate(parents):
-        if len(".".join([*parents, own])) > _LONGEST_NAME:
-            parents[i] = parent[:1] + re.sub(r"^\D+", "", parent[1:])
-    return short_name(".".join([*parents, own]))
+def undefined_position(n_layers: int) -> float:
+    """Return where an undefined depth is drawn: after the last layer, and apart from it."""
+    return n_layers - 1 + 2 * visible_width(n_layers)
 
 
-def label_layers(ax: Any, names: Sequence[str], extra: dict[float, str] | None = None) -> None:
-    """Name the layers along the x axis or, where there are too many, number some."""
-    if len(names) <= _MOST_TICKS:
-        ticks: dict[float, str] = {
-            i: f"{plain(short_layer_name(name))}  {i}" for i, name in enumerate(names)
-        }
+def label_layers(ax: Any, layer_names: Sequence[str], *, show_undefined: bool = False) -> None:
+    """Name the layers along the x axis or, where there are too many, number some of them."""
+    n_layers = len(layer_names)
+    ticks: dict[float, str] = {}
+    if n_layers <= MAX_NAMED_LAYERS:
+        rotation = 90
+        for position, name in enumerate(layer_names):
+            ticks[position] = f"{plain(shorten_layer_name(name))}  {position}"
     else:
-        ticks = {i: str(i) for i in range(0, len(names), 5 * math.ceil(len(names) / 60))}
-    ticks |= extra or {}
+        rotation = 0
+        step = 5 * math.ceil(n_layers / (5 * MAX_NUMBERED_LAYERS))  # a multiple of five
+        for position in range(0, n_layers, step):
+            ticks[position] = str(position)
+
+    last_position: float = n_layers - 1
+    if show_undefined:
+        last_position = undefined_position(n_layers)
+        ticks[last_position] = "undefined"
+
     ax.set_xticks(list(ticks), list(ticks.values()), fontsize="small")
-    ax.tick_params(axis="x", rotation=90 * (len(names) <= _MOST_TICKS))
-    margin = 0.7 * max(1, len(names) / _MOST_TICKS)  # or a thin first bar hides in the frame
-    ax.set_xlim(-margin, max(len(names) - 1, *ticks) + margin)
+    ax.tick_params(axis="x", rotation=rotation)
+    margin = 0.7 * visible_width(n_layers)  # or the frame would hide a thin first bar
+    ax.set_xlim(-margin, last_position + margin)
     ax.set_xlabel("Layer")
-
-
-def readable(figure: Any) -> Any:
-    """Add installed fonts to each text whose own font lacks some of its characters."""
-    from matplotlib import font_manager, text
-
-    for label in figure.findobj(text.Text):
-        if not label.get_text().isascii():
-            own = font_manager.get_font(font_manager.findfont(label.get_fontproperties()))
-            lacking = set(label.get_text()) - {"\n", *map(chr, own.get_charmap())}
-            more = sorted({family for family in map(_family_with, lacking) if family})
-            label.set_fontfamily([*label.get_fontfamily(), *more])
-    return figure
-
-
-@cache
-def _family_with(character: str) -> str:
-    from matplotlib import font_manager
-
-    for font in sorted(
-        font_manager.fontManager.ttflist, key=lambda f: ("Sans" not in f.name, f.name)
-    ):
-        with suppress(OSError, RuntimeError):  # matplotlib's list outlives removed fonts
-            is_real = "Last Resort" not in font.name  # that one has a box for everything
-            if is_real and font_manager.get_font(font.fname).get_char_index(ord(character)):
-                return font.name
-    return ""

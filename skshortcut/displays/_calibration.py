@@ -1,14 +1,20 @@
 """Observed against predicted risk, by group."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
 from sklearn.calibration import calibration_curve
 
-from skshortcut.displays._axes import colors, get_axes, plain, readable
+from skshortcut.displays._axes import distinct_colors, get_axes
+from skshortcut.displays._text import add_fallback_fonts, plain
 
-_IMAGES_IN_A_BIN, _MOST_BINS = 40, 8
+# A group gets one bin for this many images, so that each point of its curve is fairly precise.
+IMAGES_PER_BIN = 40
+# More points than this would clutter the plot.
+MAX_BINS = 8
+MARKERS = ("o", "s", "^", "D", "v", "P")
 
 
 class GroupCalibrationDisplay:
@@ -42,28 +48,24 @@ class GroupCalibrationDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the curves, and the diagonal of a calibrated model."""
-        ax = get_axes(ax, (4.5, 4.5)).item()
+        ax = get_axes(ax, figsize=(4.5, 4.5))
         ax.plot([0, 1], [0, 1], color="gray", linestyle=":")
-        for i, (name, (y, chances)) in enumerate(self.groups.items()):
-            n_bins = int(np.clip(len(y) // _IMAGES_IN_A_BIN, 2, _MOST_BINS))
+
+        colors = distinct_colors(len(self.groups))
+        for name, color, marker in zip(self.groups, colors, cycle(MARKERS)):
+            y, probabilities = self.groups[name]
+            n_bins = int(np.clip(len(y) // IMAGES_PER_BIN, 2, MAX_BINS))
             observed, predicted = calibration_curve(
-                y, chances, pos_label=1, n_bins=n_bins, strategy="quantile"
+                y, probabilities, pos_label=1, n_bins=n_bins, strategy="quantile"
             )
-            color = colors(len(self.groups))[i]
             ax.plot(
-                predicted,
-                observed,
-                marker="os^DvP"[i % 6],
-                markersize=4,
-                color=color,
-                label=plain(name),
+                predicted, observed, marker=marker, markersize=4, color=color, label=plain(name)
             )
-        ax.set(
-            xlabel="Predicted probability",
-            ylabel="Observed share",
-            xlim=(-0.03, 1.03),
-            ylim=(-0.03, 1.03),
-        )
+
+        ax.set(xlabel="Predicted probability", xlim=(-0.03, 1.03))
+        ax.set(ylabel="Observed share", ylim=(-0.03, 1.03))
         ax.legend(fontsize="small")
-        self.ax_, self.figure_ = ax, readable(ax.figure)
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        add_fallback_fonts(self.figure_)
         return self

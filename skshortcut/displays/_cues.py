@@ -1,4 +1,4 @@
-"""Galleries from which a person can name a lead."""
+"""Galleries of images, from which a person can name a lead: a cue that the model may use."""
 
 from __future__ import annotations
 
@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from skshortcut.displays._axes import get_axes, plain, readable
-from skshortcut.displays._heatmaps import as_picture
+from skshortcut.displays._axes import get_axes_grid
+from skshortcut.displays._images import draw_gray_image, draw_heat_map, draw_image, select_slice
+from skshortcut.displays._text import add_fallback_fonts, plain
 
 if TYPE_CHECKING:
     from skshortcut.discovery import Gallery, ShortcutFinder
 
-_CELL = 1.1  # inches
+IMAGE_INCHES = 1.1
+# Images with the cue, their heat maps, and images without it.
+ROWS_PER_GALLERY = 3
 
 
 class CueDisplay:
@@ -81,47 +84,62 @@ class CueDisplay:
         ax : matplotlib Axes, default=None
             Where to draw.
         """
-        return cls(finder.gallery(X, y, cues=cues, n_images=n_images)).plot(ax)
-
-    @property
-    def _grid(self) -> tuple[int, int]:
-        if not self.galleries:
-            raise ValueError("There is no lead to draw.")
-        columns = max(len(gallery.most) for gallery in self.galleries.values())
-        return 3 * len(self.galleries), columns
+        galleries = finder.gallery(X, y, cues=cues, n_images=n_images)
+        return cls(galleries).plot(ax)
 
     @property
     def size(self) -> tuple[float, float]:
-        """The width and height that suit it, in inches."""
-        rows, columns = self._grid
-        return 0.4 + _CELL * columns, (_CELL + 0.1) * rows
+        """The width and height of a figure that suits it, in inches."""
+        n_rows, n_columns = self._grid_shape()
+        # The extra room is for the labels of the rows and the titles of the columns.
+        width = 0.4 + IMAGE_INCHES * n_columns
+        height = (IMAGE_INCHES + 0.1) * n_rows
+        return width, height
 
     def plot(self, ax: Any = None) -> Self:
         """Draw three rows for each lead."""
-        self.axes_ = get_axes(ax, self.size, self._grid)
+        n_rows, n_columns = self._grid_shape()
+        self.axes_ = get_axes_grid(ax, self.size, n_rows, n_columns)
         for cell in self.axes_.flat:
             cell.set(xticks=[], yticks=[], frame_on=False)
-        blocks = np.split(self.axes_, len(self.galleries))
-        for block, (name, gallery) in zip(blocks, self.galleries.items(), strict=True):
-            self._draw(block, name, gallery)
-        self.figure_ = readable(self.axes_.flat[0].figure)
+
+        axes_by_gallery = np.split(self.axes_, len(self.galleries))
+        for axes, name in zip(axes_by_gallery, self.galleries, strict=True):
+            self._draw_gallery(axes, name)
+
+        self.figure_ = self.axes_[0, 0].figure
+        add_fallback_fonts(self.figure_)
         return self
 
-    def _draw(self, block: np.ndarray, name: str, gallery: Gallery) -> None:
-        for cell, text in zip(block[:, 0], (f"with {name}", "where", "without"), strict=True):
-            cell.set_ylabel(plain(text), fontsize="small")
-        for column, (most, heat, least) in enumerate(
-            zip(gallery.most, gallery.maps, gallery.least, strict=True)
-        ):
-            top, middle, bottom = block[:, column]
-            picture, heat = as_picture(most, heat)
-            top.imshow(picture)
-            middle.imshow(picture.mean(axis=-1), cmap="gray", vmin=0, vmax=1)
-            middle.imshow(heat, cmap="inferno", vmin=0, vmax=1, alpha=0.7)
-            bottom.imshow(as_picture(least, np.zeros(least.shape[1:]))[0])
-            code = gallery.codes[column]
-            if column == 0 or code != gallery.codes[column - 1]:
-                label = (
-                    gallery.classes[code] if self.class_names is None else self.class_names[code]
-                )
-                top.set_title(plain(label), loc="left", fontsize="small", fontweight="bold")
+    def _grid_shape(self) -> tuple[int, int]:
+        if not self.galleries:
+            raise ValueError("There is no lead to draw.")
+        n_rows = ROWS_PER_GALLERY * len(self.galleries)
+        n_columns = max(len(gallery.most) for gallery in self.galleries.values())
+        return n_rows, n_columns
+
+    def _draw_gallery(self, axes: np.ndarray, name: str) -> None:
+        """Draw one lead on axes of shape (3, n_columns)."""
+        gallery = self.galleries[name]
+        class_names = gallery.classes if self.class_names is None else self.class_names
+        row_labels = (f"with {name}", "where", "without")
+        for cell, label in zip(axes[:, 0], row_labels, strict=True):
+            cell.set_ylabel(plain(label), fontsize="small")
+
+        for column in range(len(gallery.most)):
+            top, middle, bottom = axes[:, column]
+            with_cue, heat_map = select_slice(gallery.most[column], gallery.maps[column])
+            draw_image(top, with_cue)
+            draw_gray_image(middle, with_cue)
+            draw_heat_map(middle, heat_map, is_overlay=True)
+
+            # An image without the cue has no map. An empty one selects a volume's first slice.
+            empty_map = np.zeros(gallery.least[column].shape[1:])
+            without_cue, _ = select_slice(gallery.least[column], empty_map)
+            draw_image(bottom, without_cue)
+
+            class_index = gallery.codes[column]
+            is_first_of_class = column == 0 or class_index != gallery.codes[column - 1]
+            if is_first_of_class:
+                title = plain(class_names[class_index])
+                top.set_title(title, loc="left", fontsize="small", fontweight="bold")

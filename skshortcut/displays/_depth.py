@@ -12,15 +12,29 @@ from sklearn.pipeline import Pipeline
 
 from skshortcut._stats import depth_counts
 from skshortcut._utils.validation import as_column, check_number
-from skshortcut.displays._axes import ALERT, colors, get_axes, label_layers, plain, readable
+from skshortcut.displays._axes import (
+    BLUE,
+    HIGHLIGHT,
+    distinct_colors,
+    get_axes,
+    label_layers,
+    undefined_position,
+    visible_width,
+)
+from skshortcut.displays._text import add_fallback_fonts, plain
 
 if TYPE_CHECKING:
     from skshortcut.depth import DepthMonitor
     from skshortcut.probes import UsableInformation
 
+# How much fits in a figure of the default size.
+MAX_LEGEND_ROWS = 6
+MAX_EPOCH_LABELS = 15
+MAX_ENTROPY_BINS = 10
+MAX_HORIZONTAL_BIN_LABELS = 6
 
-def _layer_names(estimator: Any) -> list[str]:
-    return (estimator[-1] if isinstance(estimator, Pipeline) else estimator).layer_names_
+# The number of layers in a bin of depth in Murali et al.
+PAPER_BIN_SIZE = 4
 
 
 class DepthDisplay:
@@ -72,37 +86,56 @@ class DepthDisplay:
         """
         depths = estimator.score_samples(X)
         if by is not None:
-            kinds = as_column(by, len(depths), "by")
-            depths = {kind: depths[kinds == kind] for kind in np.unique(kinds).tolist()}
+            groups = as_column(by, len(depths), "by")
+            depths = {group: depths[groups == group] for group in np.unique(groups).tolist()}
         return cls(depths, _layer_names(estimator)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the histogram."""
-        ax = get_axes(ax, (8, 4.5)).item()
-        named = self.depths if isinstance(self.depths, Mapping) else {"": self.depths}
-        series = {name: np.asarray(values, dtype=float) for name, values in named.items()}
-        n_layers, width = len(self.layer_names), 0.85 / len(series)
-        stretch = max(1, n_layers / 30)
-        apart = n_layers - 1 + 2 * stretch
-        any_undefined = any(np.isnan(depths).any() for depths in series.values())
-        for i, (color, (name, depths)) in enumerate(
-            zip(colors(len(series)), series.items(), strict=True)
-        ):
-            shift = (i - (len(series) - 1) / 2) * width
-            mean = pd.Series(depths).mean()
-            label = f"{plain(name)}{': ' * (name != '')}mean {mean:.1f}, n = {len(depths)}"
-            shares = depth_counts(depths, n_layers) / len(depths)
-            ax.bar(np.arange(n_layers) + shift, shares, width, color=color, label=label)
-            if any_undefined:
-                style = {"color": color if len(series) > 1 else ALERT, "hatch": "///", "alpha": 0.7}
-                ax.bar(apart + shift * stretch, np.isnan(depths).mean(), width * stretch, **style)
+        ax = get_axes(ax, figsize=(8, 4.5))
+        depths_by_group = self._depths_by_group()
+        n_groups = len(depths_by_group)
+        n_layers = len(self.layer_names)
+        has_undefined = any(np.isnan(depths).any() for depths in depths_by_group.values())
+        colors = distinct_colors(n_groups)
+        bar_width = 0.85 / n_groups
+
+        for index, (name, depths) in enumerate(depths_by_group.items()):
+            color = colors[index]
+            offset = (index - (n_groups - 1) / 2) * bar_width  # the groups' bars stand side by side
+            mean = _mean_depth(depths)
+            label = f"mean {mean:.1f}, n = {len(depths)}"
+            if name != "":
+                label = f"{plain(name)}: {label}"
+
+            shares = _depth_shares(depths, n_layers)
+            ax.bar(np.arange(n_layers) + offset, shares, bar_width, color=color, label=label)
+            if has_undefined:
+                scale = visible_width(n_layers)
+                ax.bar(
+                    undefined_position(n_layers) + offset * scale,
+                    np.isnan(depths).mean(),
+                    bar_width * scale,
+                    color=color if n_groups > 1 else HIGHLIGHT,
+                    hatch="///",
+                    alpha=0.7,
+                )
             if np.isfinite(mean):
                 ax.axvline(mean, color=color, linestyle="--", linewidth=1.2)
-        label_layers(ax, self.layer_names, {apart: "undefined"} if any_undefined else None)
+
+        label_layers(ax, self.layer_names, show_undefined=has_undefined)
         ax.set(xlabel="Prediction depth", ylabel="Share of images")
-        ax.legend(fontsize="small", ncols=math.ceil(len(series) / 6))
-        self.ax_, self.figure_ = ax, readable(ax.figure)
+        ax.legend(fontsize="small", ncols=math.ceil(n_groups / MAX_LEGEND_ROWS))
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        add_fallback_fonts(self.figure_)
         return self
+
+    def _depths_by_group(self) -> dict[Any, np.ndarray]:
+        """Return the depths as arrays by name. A single histogram has an empty name."""
+        if isinstance(self.depths, Mapping):
+            return {name: np.asarray(depths, dtype=float) for name, depths in self.depths.items()}
+        return {"": np.asarray(self.depths, dtype=float)}
 
 
 class DepthHistoryDisplay:
@@ -149,36 +182,56 @@ class DepthHistoryDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the shares as colours."""
-        from matplotlib.colors import PowerNorm
+        ax = get_axes(ax, figsize=(8, 4.5))
+        depths_by_epoch = [np.asarray(depths, dtype=float) for depths in self.depths.values()]
+        n_epochs = len(depths_by_epoch)
 
-        ax = get_axes(ax, (8, 4.5)).item()
-        rows = [np.asarray(depths, dtype=float) for depths in self.depths.values()]
-        n_layers, places = len(self.layer_names), np.arange(len(rows))
-        shares = np.array([depth_counts(depths, n_layers) / len(depths) for depths in rows])
-        undefined = 1 - shares.sum(axis=1, keepdims=True)
-        stretch = max(1, n_layers / 30)
-        apart = n_layers - 1 + 2 * stretch
-        # The square root keeps small shares visible beside a peak.
-        style = {"cmap": "Blues", "norm": PowerNorm(0.5, 0, 1)}
-        edges = np.arange(len(rows) + 1) - 0.5
-        mesh = ax.pcolormesh(np.arange(n_layers + 1) - 0.5, edges, shares, **style)
-        ax.pcolormesh([apart - stretch / 2, apart + stretch / 2], edges, undefined.clip(0), **style)
-        means = [pd.Series(depths).mean() for depths in rows]
-        ax.plot(means, places, "o--", color=ALERT, markersize=4, label="mean depth")
-        step = math.ceil(len(rows) / 15)
-        anchor = next((i for i, epoch in enumerate(self.depths) if epoch == self.alarm_epoch), 0)
-        ticks = {
-            place: f"alarm: {epoch}" if epoch == self.alarm_epoch else str(epoch)
-            for place, epoch in enumerate(self.depths)
-            if place % step == anchor % step
-        }
-        ax.set_yticks(list(ticks), list(ticks.values()))
-        label_layers(ax, self.layer_names, {apart: "undefined"})
-        ax.set(xlabel="Prediction depth", ylabel="Epoch", ylim=(len(rows) - 0.5, -0.5))
+        mesh = self._draw_shares(ax, depths_by_epoch)
+        means = [_mean_depth(depths) for depths in depths_by_epoch]
+        rows = np.arange(n_epochs)
+        ax.plot(means, rows, "o--", color=HIGHLIGHT, markersize=4, label="mean depth")
+
+        self._label_epochs(ax)
+        label_layers(ax, self.layer_names, show_undefined=True)
+        ax.set(xlabel="Prediction depth", ylabel="Epoch", ylim=(n_epochs - 0.5, -0.5))
         ax.legend(fontsize="small", loc="lower right", bbox_to_anchor=(0.88, 0))
         ax.figure.colorbar(mesh, ax=ax, label="Share of images")
-        self.ax_, self.figure_ = ax, readable(ax.figure)
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        add_fallback_fonts(self.figure_)
         return self
+
+    def _draw_shares(self, ax: Any, depths_by_epoch: list[np.ndarray]) -> Any:
+        """Colour a cell for each epoch and depth, and return the mesh for the colour bar."""
+        from matplotlib.colors import PowerNorm
+
+        n_layers = len(self.layer_names)
+        shares = np.array([_depth_shares(depths, n_layers) for depths in depths_by_epoch])
+        undefined_shares = (1 - shares.sum(axis=1, keepdims=True)).clip(min=0)
+
+        row_edges = np.arange(len(depths_by_epoch) + 1) - 0.5
+        layer_edges = np.arange(n_layers + 1) - 0.5
+        center = undefined_position(n_layers)
+        half_width = visible_width(n_layers) / 2
+        undefined_edges = [center - half_width, center + half_width]
+
+        # The square root keeps small shares visible beside a peak.
+        norm = PowerNorm(gamma=0.5, vmin=0, vmax=1)
+        mesh = ax.pcolormesh(layer_edges, row_edges, shares, cmap="Blues", norm=norm)
+        ax.pcolormesh(undefined_edges, row_edges, undefined_shares, cmap="Blues", norm=norm)
+        return mesh
+
+    def _label_epochs(self, ax: Any) -> None:
+        """Label evenly spaced rows, chosen so that the alarm's row is among them."""
+        epochs = list(self.depths)
+        labels = [str(epoch) for epoch in epochs]
+        step = math.ceil(len(epochs) / MAX_EPOCH_LABELS)
+        first_row = 0
+        if self.alarm_epoch is not None and self.alarm_epoch in epochs:
+            alarm_row = epochs.index(self.alarm_epoch)
+            labels[alarm_row] = f"alarm: {labels[alarm_row]}"
+            first_row = alarm_row % step
+        ax.set_yticks(range(first_row, len(epochs), step), labels[first_row::step])
 
 
 class DepthEntropyDisplay:
@@ -232,24 +285,52 @@ class DepthEntropyDisplay:
     ) -> Self:
         """Plot a fitted depth estimator against a fitted ``UsableInformation``; both take ``X``."""
         entropy = information.pointwise_entropy(X, y)
-        return cls(depth.score_samples(X), entropy, len(_layer_names(depth)), bin_size).plot(ax)
+        depths = depth.score_samples(X)
+        n_layers = len(_layer_names(depth))
+        return cls(depths, entropy, n_layers, bin_size).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the bars."""
-        size = self.bin_size or max(4, math.ceil(self.n_layers / 10))
-        check_number("bin_size", size, 1, integer=True)
-        ax = get_axes(ax, (7, 4)).item()
-        bins = np.asarray(self.depths, dtype=float) // size
-        starts = range(0, self.n_layers, size)
-        grouped = pd.Series(np.asarray(self.entropy)).groupby(bins)
-        table = grouped.agg(["mean", "sem", "size"]).reindex(range(len(starts))).fillna(0)
-        ax.bar(table.index, table["mean"], yerr=table["sem"], color=colors(1)[0], capsize=3)
-        names = []
-        for start, count in zip(starts, table["size"], strict=True):
-            last = min(start + size, self.n_layers) - 1
-            depths = f"{start}-{last}" if last > start else str(start)
-            names.append(f"{depths}\nn = {count:.0f}")
-        ax.set_xticks(table.index, names, fontsize="small", rotation=90 * (len(names) > 6))
+        default_bin_size = max(PAPER_BIN_SIZE, math.ceil(self.n_layers / MAX_ENTROPY_BINS))
+        bin_size = self.bin_size or default_bin_size
+        check_number("bin_size", bin_size, 1, integer=True)
+        ax = get_axes(ax, figsize=(7, 4))
+
+        n_bins = math.ceil(self.n_layers / bin_size)
+        bin_indices = np.asarray(self.depths, dtype=float) // bin_size
+        entropy = pd.Series(np.asarray(self.entropy))
+        bins = entropy.groupby(bin_indices).agg(["mean", "sem", "size"])
+        bins = bins.reindex(range(n_bins)).fillna(0)
+        ax.bar(bins.index, bins["mean"], yerr=bins["sem"], color=BLUE, capsize=3)
+
+        labels = []
+        for index, n_images in enumerate(bins["size"]):
+            first = index * bin_size
+            last = min(first + bin_size, self.n_layers) - 1
+            depth_range = f"{first}-{last}" if last > first else str(first)
+            labels.append(f"{depth_range}\nn = {n_images:.0f}")
+        rotation = 90 if n_bins > MAX_HORIZONTAL_BIN_LABELS else 0
+        ax.set_xticks(bins.index, labels, fontsize="small", rotation=rotation)
+
         ax.set(xlabel="Prediction depth", ylabel="Conditional V-entropy (bits)")
-        self.ax_, self.figure_ = ax, readable(ax.figure)
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        add_fallback_fonts(self.figure_)
         return self
+
+
+def _layer_names(estimator: Any) -> list[str]:
+    """Return the layers of a depth estimator, which may be the last step of a Pipeline."""
+    if isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    return estimator.layer_names_
+
+
+def _depth_shares(depths: np.ndarray, n_layers: int) -> np.ndarray:
+    """Return the share of all images at each depth, of shape (n_layers,)."""
+    return depth_counts(depths, n_layers) / len(depths)
+
+
+def _mean_depth(depths: np.ndarray) -> float:
+    """Return the mean of the defined depths, or NaN. ``np.nanmean`` would warn if none is."""
+    return pd.Series(depths).mean()

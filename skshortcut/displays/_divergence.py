@@ -1,4 +1,4 @@
-"""The figure of a localization."""
+"""The layers at which a shortcut model's prediction depths diverge from a clean model's."""
 
 from __future__ import annotations
 
@@ -10,19 +10,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.displays._axes import (
-    ALERT,
-    colors,
-    get_axes,
-    label_layers,
-    plain,
-    readable,
-    short_layer_name,
-)
+from skshortcut.displays._axes import BLUE, GRAY, HIGHLIGHT, get_axes_grid, label_layers
 from skshortcut.displays._depth import DepthDisplay
+from skshortcut.displays._text import add_fallback_fonts, plain, shorten_layer_name
 
 if TYPE_CHECKING:
     from skshortcut.depth import ShortcutLocalizer
+
+# The y axis is extended by this share of its range, so that the legend covers no bar.
+LEGEND_HEADROOM = 0.17
 
 
 class DivergenceDisplay:
@@ -83,48 +79,68 @@ class DivergenceDisplay:
     def from_estimator(cls, localizer: ShortcutLocalizer, *, ax: Any = None) -> Self:
         """Plot a fitted localizer, on two axes or inside one."""
         check_is_fitted(localizer)
-        clean, shortcut = map(np.concatenate, (localizer.clean_depths_, localizer.shortcut_depths_))
-        return cls(
-            clean,
-            shortcut,
+        display = cls(
+            np.concatenate(localizer.clean_depths_),
+            np.concatenate(localizer.shortcut_depths_),
             localizer.divergence_,
             localizer.divergent_layers_,
             interval=localizer.divergence_interval_,
             noise_level=localizer.noise_level_,
-            verdict=textwrap.fill(localizer.explanation_, 80),
-        ).plot(ax)
+            verdict=textwrap.fill(localizer.explanation_, width=80),
+        )
+        return display.plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw both panels."""
-        top, bottom = self.axes_ = get_axes(ax, (8, 6.5), (2, 1)).ravel()
-        names = list(self.divergence.index)
+        self.axes_ = get_axes_grid(ax, figsize=(8, 6.5), n_rows=2, n_columns=1).ravel()
+        top, bottom = self.axes_
+        layer_names = list(self.divergence.index)
+
         depths = {"clean model": self.clean_depths, "shortcut model": self.shortcut_depths}
-        DepthDisplay(depths, names).plot(top)
-        undefined = {x: "undefined" for x in top.get_xticks() if x > len(names)}
+        DepthDisplay(depths, layer_names).plot(top)
         top.set(xlabel="", xticklabels=[], title="Prediction depth")
-        is_divergent = self.divergence.index.isin(self.divergent_layers)
-        bars = bottom.bar(
-            range(len(names)), self.divergence, color=np.where(is_divergent, ALERT, "#999999")
-        )
-        legend = {}
-        if len(self.divergent_layers):
-            first, *others = map(names.index, self.divergent_layers)
-            more = f", and {len(others)} more" if others else ""
-            legend[f"{first}: {plain(short_layer_name(names[first]))}{more}"] = bars[first]
-        if self.interval is not None:
-            bottom.vlines(
-                range(len(names)), *self.interval.to_numpy().T, color="black", linewidth=0.8
-            )
-        if self.noise_level is not None:
-            band = bottom.axhspan(0, self.noise_level.bits, color=colors(1)[0], alpha=0.2, zorder=0)
-            legend[f"noise of {self.noise_level.source}"] = band
-        if legend:
-            low, high = bottom.get_ylim()
-            bottom.set_ylim(low, high + 0.17 * (high - low))  # a row for the legend
-            bottom.legend(legend.values(), legend, fontsize="small", loc="upper right", ncols=2)
-        bottom.axhline(0, color="black", linewidth=0.6)
-        label_layers(bottom, names, undefined)
+
+        self._draw_divergence(bottom, layer_names)
+        # The lower panel's labels serve both, so it needs the upper one's place for undefined.
+        has_undefined = any(pd.isna(np.asarray(values)).any() for values in depths.values())
+        label_layers(bottom, layer_names, show_undefined=has_undefined)
         title = f"Divergence from the clean model: {self.divergence.sum():.2f} bits in all"
-        bottom.set(ylabel="Bits", title="\n".join(filter(None, [title, self.verdict])))
-        self.figure_ = readable(top.figure)
+        if self.verdict:
+            title += f"\n{self.verdict}"
+        bottom.set(ylabel="Bits", title=title)
+
+        self.figure_ = top.figure
+        add_fallback_fonts(self.figure_)
         return self
+
+    def _draw_divergence(self, ax: Any, layer_names: list[str]) -> None:
+        """Draw a bar for each layer, with the intervals, the noise level and their legend."""
+        positions = range(len(layer_names))
+        is_divergent = self.divergence.index.isin(self.divergent_layers)
+        bars = ax.bar(positions, self.divergence, color=np.where(is_divergent, HIGHLIGHT, GRAY))
+
+        handles = []
+        labels = []
+        if len(self.divergent_layers) > 0:
+            first_layer, *other_layers = self.divergent_layers
+            position = layer_names.index(first_layer)
+            label = f"{position}: {plain(shorten_layer_name(first_layer))}"
+            if other_layers:
+                label += f", and {len(other_layers)} more"
+            handles.append(bars[position])
+            labels.append(label)
+
+        if self.interval is not None:
+            low, high = self.interval.to_numpy().T
+            ax.vlines(positions, low, high, color="black", linewidth=0.8)
+
+        if self.noise_level is not None:
+            band = ax.axhspan(0, self.noise_level.bits, color=BLUE, alpha=0.2, zorder=0)
+            handles.append(band)
+            labels.append(f"noise of {self.noise_level.source}")
+
+        if handles:
+            y_min, y_max = ax.get_ylim()
+            ax.set_ylim(y_min, y_max + LEGEND_HEADROOM * (y_max - y_min))
+            ax.legend(handles, labels, fontsize="small", loc="upper right", ncols=2)
+        ax.axhline(0, color="black", linewidth=0.6)

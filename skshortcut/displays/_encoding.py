@@ -1,4 +1,4 @@
-"""Where attributes can be decoded."""
+"""How well each attribute can be decoded from each layer."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.displays._axes import get_axes, label_layers, plain, readable
+from skshortcut.displays._axes import get_axes, label_layers
+from skshortcut.displays._text import add_fallback_fonts, plain
 
 if TYPE_CHECKING:
     from skshortcut.probes import AttributeProbe
@@ -50,12 +51,22 @@ class EncodingDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw a row of colours for each attribute."""
-        ax = get_axes(ax, (8, 2.4 + 0.25 * self.auroc.shape[1])).item()
-        style = {"cmap": "Blues", "vmin": 0.5, "vmax": 1, "aspect": "auto", "interpolation": "none"}
-        image = ax.imshow(self.auroc.to_numpy().T, **style)
-        ax.set_yticks(range(self.auroc.shape[1]), [plain(name) for name in self.auroc])
+        n_layers, n_attributes = self.auroc.shape
+        ax = get_axes(ax, figsize=(8, 2.4 + 0.25 * n_attributes))
+        image = ax.imshow(
+            self.auroc.to_numpy().T,
+            cmap="Blues",
+            vmin=0.5,  # chance
+            vmax=1,
+            aspect="auto",
+            interpolation="none",
+        )
+
+        ax.set_yticks(range(n_attributes), [plain(name) for name in self.auroc.columns])
         label_layers(ax, list(self.auroc.index))
-        ax.set_xlim(-0.5, len(self.auroc) - 0.5)
+        ax.set_xlim(-0.5, n_layers - 0.5)
         ax.figure.colorbar(image, ax=ax, label="AUROC")
-        self.ax_, self.figure_ = ax, readable(ax.figure)
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        add_fallback_fonts(self.figure_)
         return self

@@ -1,4 +1,4 @@
-"""A grid of images under their heat maps."""
+"""A grid of images and their heat maps."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from skshortcut._utils.validation import check_number
-from skshortcut.displays._axes import get_axes, plain, readable, short_layer_name
+from skshortcut.displays._axes import get_axes_grid
+from skshortcut.displays._images import draw_gray_image, draw_heat_map, draw_image, select_slice
+from skshortcut.displays._text import add_fallback_fonts, plain, shorten_layer_name
 
 if TYPE_CHECKING:
     from skshortcut.explain import ProbeGradCAM
@@ -68,51 +70,49 @@ class HeatMapDisplay:
         cls, cam: ProbeGradCAM, X: Any, *, n_columns: int = 6, ax: Any = None
     ) -> Self:
         """Explain all of ``X`` with a fitted ``ProbeGradCAM``, and state each explained class."""
-        result = cam.explain(X)
-        layer = short_layer_name(cam.layer_name_)
-        titles = [f"{layer}\nfor {label}" for label in result.explained_class]
-        return cls(cam.extractor_.open(X), result.maps, titles, n_columns).plot(ax)
+        explanation = cam.explain(X)
+        layer_name = shorten_layer_name(cam.layer_name_)
+        titles = [f"{layer_name}\nfor {label}" for label in explanation.explained_class]
+        images = cam.extractor_.open(X)
+        return cls(images, explanation.maps, titles, n_columns).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the grid."""
-        from skshortcut.images import open_images
+        from skshortcut.images import open_images  # which imports torch
 
         check_number("n_columns", self.n_columns, 1, integer=True)
         images = open_images(self.images)
         if len(images) != len(self.maps):
             raise ValueError(f"There are {len(images)} images and {len(self.maps)} maps.")
-        columns = min(self.n_columns, len(images))
-        height = 2 if self.show_images else 1
-        rows = height * math.ceil(len(images) / columns)
-        self.axes_ = get_axes(ax, (1.6 * columns, 1.7 * rows), (rows, columns))
+
+        n_columns = min(self.n_columns, len(images))
+        rows_per_image = 2 if self.show_images else 1
+        n_rows = rows_per_image * math.ceil(len(images) / n_columns)
+        figsize = (1.6 * n_columns, 1.7 * n_rows)
+        self.axes_ = get_axes_grid(ax, figsize, n_rows, n_columns)
         for cell in self.axes_.flat:
             cell.set_axis_off()
-        for i, batch in enumerate(images.batches(1)):
-            picture, heat = as_picture(batch.pixels[0], np.asarray(self.maps[i]))
-            cells = self.axes_[height * (i // columns) :, i % columns][:height]
-            if self.show_images:
-                cells[0].imshow(picture)
-                cells[1].imshow(picture.mean(axis=-1), cmap="gray", vmin=0, vmax=1)
-            if heat.any():
-                cells[-1].imshow(
-                    heat, cmap="inferno", vmin=0, vmax=1, alpha=0.7 if self.show_images else 1
-                )
+
+        for index, batch in enumerate(images.batches(1)):
+            image, heat_map = select_slice(batch.pixels[0], np.asarray(self.maps[index]))
+            top_row = rows_per_image * (index // n_columns)
+            column = index % n_columns
+            top_ax = self.axes_[top_row, column]
             if self.titles is not None:
-                cells[0].set_title(plain(self.titles[i]), fontsize="small")
-            if not heat.any():
-                cells[-1].set_title("empty map", fontsize="small")
-        self.figure_ = readable(self.axes_.flat[0].figure)
+                top_ax.set_title(plain(self.titles[index]), fontsize="small")
+
+            if self.show_images:
+                map_ax = self.axes_[top_row + 1, column]
+                draw_image(top_ax, image)
+                draw_gray_image(map_ax, image)
+            else:
+                map_ax = top_ax
+
+            if heat_map.any():
+                draw_heat_map(map_ax, heat_map, is_overlay=self.show_images)
+            else:
+                map_ax.set_title("empty map", fontsize="small")
+
+        self.figure_ = self.axes_[0, 0].figure
+        add_fallback_fonts(self.figure_)
         return self
-
-
-def as_picture(image: np.ndarray, heat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return RGB in 0..1 and the map that goes with it."""
-    if image.ndim == 4:
-        peak = np.unravel_index(heat.argmax(), heat.shape)[0]
-        image, heat = image[:, peak], heat[peak]
-    if image.ndim != 3 or image.shape[1:] != heat.shape:
-        raise ValueError(f"Cannot lay a map of {heat.shape} over an image of {image.shape}.")
-    if len(image) != 3:
-        image = image.mean(axis=0, keepdims=True).repeat(3, axis=0)
-    low, high = min(image.min(), 0), max(image.max(), 1)  # normalised images lie outside 0..1
-    return ((image - low) / (high - low)).transpose(1, 2, 0), heat

@@ -1,3 +1,3 @@
-from ._axes import plain
+from ._text import plain
 
 __all__ = ["plain"]

@@ -1,4 +1,4 @@
-"""The images that a detector asks about."""
+"""The images that a cue detector asks a person to label."""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from skshortcut.discovery import CueDetector
-from skshortcut.displays._axes import get_axes
+from skshortcut.displays._axes import get_axes_grid
 from skshortcut.images import open_images, to_bytes
 
-_IN_A_ROW = 5
+IMAGES_PER_ROW = 5
 
 
 class QuestionDisplay:
@@ -40,23 +40,31 @@ class QuestionDisplay:
     """
 
     def __init__(self, images: Any, rows: Sequence[int]) -> None:
-        self.images, self.rows = images, rows
+        self.images = images
+        self.rows = rows
 
     @classmethod
     def from_estimator(cls, detector: CueDetector, X: Any, n: int = 10, *, ax: Any = None) -> Self:
         """Plot a fitted detector's next questions."""
         rows = detector.query(X, n)
-        return cls(open_images(X, detector.channel_axis).take(rows), rows.tolist()).plot(ax)
+        images = open_images(X, detector.channel_axis).take(rows)
+        return cls(images, rows.tolist()).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw them, five in a row."""
-        grid = math.ceil(len(self.rows) / _IN_A_ROW), min(len(self.rows), _IN_A_ROW)
-        self.axes_ = get_axes(ax, (2.2 * grid[1], 2.4 * grid[0]), grid)
-        for own in self.axes_.flat:
-            own.set_axis_off()
-        batches = open_images(self.images).batches(1)
-        for own, batch, row in zip(self.axes_.flat, batches, self.rows, strict=False):
-            own.imshow(to_bytes(open_images(np.asarray(batch.pixels), 1), channels=3)[0])
-            own.set_title(f"row {row}")
-        self.figure_ = self.axes_.flat[0].figure
+        """Draw the images, five in a row."""
+        n_images = len(self.rows)
+        n_rows = math.ceil(n_images / IMAGES_PER_ROW)
+        n_columns = min(n_images, IMAGES_PER_ROW)
+        figsize = (2.2 * n_columns, 2.4 * n_rows)
+        self.axes_ = get_axes_grid(ax, figsize, n_rows, n_columns)
+        for cell in self.axes_.flat:
+            cell.set_axis_off()
+
+        batches = open_images(self.images).batches(1)  # one by one, as their sizes may differ
+        for cell, batch, row in zip(self.axes_.flat, batches, self.rows, strict=False):
+            image = open_images(np.asarray(batch.pixels), channel_axis=1)
+            cell.imshow(to_bytes(image, channels=3)[0])
+            cell.set_title(f"row {row}")
+
+        self.figure_ = self.axes_[0, 0].figure
         return self

@@ -5,9 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from skshortcut.displays._axes import colors, get_axes, plain, readable, short_name
+from skshortcut.displays._axes import distinct_colors, get_axes
+from skshortcut.displays._text import add_fallback_fonts, plain, shorten_name
 
-_HATCHES = ("", "////", "....", "xxxx")
+# The labels differ in hatching and marker as well as in colour, so that they print in grey.
+HATCHES = ("", "////", "....", "xxxx")
+MARKERS = ("o", "s", "^", "D")
+# The part of a group's row that its boxes fill.
+GROUP_HEIGHT = 0.8
 
 
 class ScoreDisplay:
@@ -48,26 +53,54 @@ class ScoreDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the boxes."""
-        ax = get_axes(ax, (6, 1.5 + 0.6 * len(self.scores))).item()
+        n_groups = len(self.scores)
+        ax = get_axes(ax, figsize=(6, 1.5 + 0.6 * n_groups))
         labels = list(dict.fromkeys(label for group in self.scores.values() for label in group))
-        height = 0.8 / len(labels)
-        for i, (label, color) in enumerate(zip(labels, colors(len(labels)), strict=True)):
-            groups = [group.get(label, ()) for group in self.scores.values()]
-            places = np.array([row for row, values in enumerate(groups) if len(values)])
-            if not len(places):
-                continue
-            ends = np.array([np.percentile(groups[row], [5, 25, 50, 75, 95]) for row in places]).T
-            at = places - 0.4 + height * (i + 0.5)
-            ax.hlines(at, ends[0], ends[4], color="black", linewidth=1, zorder=1)
-            style = {"color": color, "edgecolor": "black", "hatch": _HATCHES[i % len(_HATCHES)]}
-            ax.barh(at, ends[3] - ends[1], 0.85 * height, ends[1], label=plain(label), **style)
-            ax.plot(ends[2], at, "os^D"[i % 4], color=color, markeredgecolor="black", markersize=6)
+        for index in range(len(labels)):
+            self._draw_boxes(ax, labels, index)
         if self.threshold is not None:
             ax.axvline(self.threshold, color="gray", linestyle="--", label="threshold")
-        ax.set_yticks(range(len(self.scores)), [plain(short_name(str(g))) for g in self.scores])
-        ax.set(xlabel="Score", xlim=(-0.03, 1.03), ylim=(len(self.scores) - 0.4, -0.6))
+
+        group_names = [plain(shorten_name(str(name))) for name in self.scores]
+        ax.set_yticks(range(n_groups), group_names)
+        ax.set(xlabel="Score", xlim=(-0.03, 1.03), ylim=(n_groups - 0.4, -0.6))
         ax.legend(
             loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, fontsize="small", frameon=False
         )
-        self.ax_, self.figure_ = ax, readable(ax.figure)
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        add_fallback_fonts(self.figure_)
         return self
+
+    def _draw_boxes(self, ax: Any, labels: list[Any], index: int) -> None:
+        """Draw a box for ``labels[index]`` in the row of each group that has such images."""
+        label = labels[index]
+        rows = []
+        percentiles = []
+        for row, scores_by_label in enumerate(self.scores.values()):
+            scores = scores_by_label.get(label, ())
+            if len(scores) > 0:
+                rows.append(row)
+                percentiles.append(np.percentile(scores, [5, 25, 50, 75, 95]))
+        if not rows:
+            return
+        low, lower_quartile, median, upper_quartile, high = np.transpose(percentiles)
+
+        height_per_label = GROUP_HEIGHT / len(labels)
+        y = np.array(rows) - GROUP_HEIGHT / 2 + height_per_label * (index + 0.5)
+        color = distinct_colors(len(labels))[index]
+        hatch = HATCHES[index % len(HATCHES)]
+        marker = MARKERS[index % len(MARKERS)]
+
+        ax.hlines(y, low, high, color="black", linewidth=1, zorder=1)
+        ax.barh(
+            y,
+            width=upper_quartile - lower_quartile,
+            height=0.85 * height_per_label,
+            left=lower_quartile,
+            label=plain(label),
+            color=color,
+            edgecolor="black",
+            hatch=hatch,
+        )
+        ax.plot(median, y, marker, color=color, markeredgecolor="black", markersize=6)

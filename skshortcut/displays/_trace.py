@@ -1,4 +1,4 @@
-"""Where a cue takes over."""
+"""The layer from which a cue decides a model's answers."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.displays._axes import ALERT, COLORS, get_axes, label_layers, plain, readable
+from skshortcut.displays._axes import BLUE, HIGHLIGHT, get_axes, label_layers
+from skshortcut.displays._text import add_fallback_fonts, plain
 
 if TYPE_CHECKING:
     from skshortcut.depth import ShortcutTracer
@@ -41,7 +42,8 @@ class TraceDisplay:
     """
 
     def __init__(self, trace: pd.DataFrame, deciding_layer: str | None = None) -> None:
-        self.trace, self.deciding_layer = trace, deciding_layer
+        self.trace = trace
+        self.deciding_layer = deciding_layer
 
     @classmethod
     def from_estimator(cls, tracer: ShortcutTracer, *, ax: Any = None) -> Self:
@@ -51,15 +53,25 @@ class TraceDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the curve."""
-        ax, names = get_axes(ax, (8, 4)).item(), list(self.trace.index)
-        share, low, high = (100 * self.trace[f"flipped{end}"] for end in ("", "_low", "_high"))
-        ax.fill_between(range(len(names)), low, high, color=COLORS[0], alpha=0.2, linewidth=0)
-        ax.plot(range(len(names)), share, "o-", color=COLORS[0], markersize=4)
-        title = "No layer is named: the cue decides too few of the model's answers"
-        if self.deciding_layer is not None:
-            ax.axvline(names.index(self.deciding_layer), color=ALERT, linestyle="--")
+        ax = get_axes(ax, figsize=(8, 4))
+        layer_names = list(self.trace.index)
+        positions = range(len(layer_names))
+        percent = 100 * self.trace["flipped"]
+        low = 100 * self.trace["flipped_low"]
+        high = 100 * self.trace["flipped_high"]
+        ax.fill_between(positions, low, high, color=BLUE, alpha=0.2, linewidth=0)
+        ax.plot(positions, percent, "o-", color=BLUE, markersize=4)
+
+        if self.deciding_layer is None:
+            title = "No layer is named: the cue decides too few of the model's answers"
+        else:
             title = f"The cue decides from {plain(self.deciding_layer)}"
-        ax.set(ylabel="Answers flipped (%)", ylim=(min(0, low.min()) - 3, 103), title=title)
-        label_layers(ax, names)
-        self.ax_, self.figure_ = ax, readable(ax.figure)
+            ax.axvline(layer_names.index(self.deciding_layer), color=HIGHLIGHT, linestyle="--")
+
+        lowest = min(0, low.min())
+        ax.set(ylabel="Answers flipped (%)", ylim=(lowest - 3, 103), title=title)
+        label_layers(ax, layer_names)
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        add_fallback_fonts(self.figure_)
         return self

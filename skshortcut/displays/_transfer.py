@@ -1,4 +1,4 @@
-"""What carries a gap in score, with images before and after."""
+"""How much of a gap in score each aspect of the images explains, with examples of the edits."""
 
 import textwrap
 from collections.abc import Sequence
@@ -7,9 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skshortcut.displays._axes import COLORS, get_axes, plain, readable
+from skshortcut.displays._axes import BLUE, GRAY, get_axes
+from skshortcut.displays._text import add_fallback_fonts, plain
 
-_BARS_HEIGHT, _WIDTH = 1.9, 8
+WIDTH_INCHES = 8
+BARS_HEIGHT_INCHES = 1.9
+EXAMPLES_HEIGHT_INCHES = 3.6
 
 
 class TransferDisplay:
@@ -41,37 +44,56 @@ class TransferDisplay:
     """
 
     def __init__(self, shares: pd.DataFrame, examples: Sequence[Any] = ()) -> None:
-        self.shares, self.examples = shares, examples
+        self.shares = shares
+        self.examples = examples
 
     @property
     def size(self) -> tuple[float, float]:
-        """The width and height that suit it, in inches."""
-        return _WIDTH, _BARS_HEIGHT + 3.6 * bool(self.examples)
+        """The width and height of a figure that suits it, in inches."""
+        if self.examples:
+            return WIDTH_INCHES, BARS_HEIGHT_INCHES + EXAMPLES_HEIGHT_INCHES
+        return WIDTH_INCHES, BARS_HEIGHT_INCHES
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the bars, and the images."""
-        ax = get_axes(ax, self.size).item()
+        ax = get_axes(ax, self.size)
         if self.examples:
             ax.set_axis_off()
             top, bottom = ax.get_subplotspec().subgridspec(2, 1, height_ratios=[1, 2.6])
-            self._draw_examples(bottom.subgridspec(2, len(self.examples)).subplots())
+            example_axes = bottom.subgridspec(2, len(self.examples)).subplots(squeeze=False)
+            self._draw_examples(example_axes)
             ax = ax.figure.add_subplot(top)
-        share, low, high = (100 * self.shares[f"share{end}"] for end in ("", "_low", "_high"))
-        colors = [COLORS[7] if name == "all" else COLORS[0] for name in share.index]
-        ax.barh(list(share.index), share, xerr=[share - low, high - share], color=colors)
-        ax.axvline(100, color="black", linestyle=":", linewidth=1)
-        ax.set(xlabel="Share of the gap in score (%)", ylim=(len(share) - 0.4, -0.6))
-        ax.set_xlim(min(0, low.min()), max(105, high.max()))
-        self.ax_, self.figure_ = ax, readable(ax.figure)
+        self._draw_bars(ax)
+
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        add_fallback_fonts(self.figure_)
         return self
 
+    def _draw_bars(self, ax: Any) -> None:
+        aspects = list(self.shares.index)
+        percent = 100 * self.shares["share"]
+        low = 100 * self.shares["share_low"]
+        high = 100 * self.shares["share_high"]
+        colors = [GRAY if aspect == "all" else BLUE for aspect in aspects]
+        ax.barh(aspects, percent, xerr=[percent - low, high - percent], color=colors)
+        ax.axvline(100, color="black", linestyle=":", linewidth=1)
+        ax.set(xlabel="Share of the gap in score (%)", ylim=(len(aspects) - 0.4, -0.6))
+        ax.set_xlim(min(0, low.min()), max(105, high.max()))
+
     def _draw_examples(self, axes: np.ndarray) -> None:
-        pairs = axes.reshape(2, -1).T
-        for pair, (source, target, *images) in zip(pairs, self.examples, strict=True):
+        """Draw each image above its edit, on axes of shape (2, n_examples)."""
+        for column, (source_value, target_value, before, after) in enumerate(self.examples):
             # Both are drawn on one scale, or a change of brightness would not show.
-            low, high = min(0, np.min(images)), max(1, np.max(images))
-            for ax, image, title in zip(pair, images, (source, f"as {target}"), strict=True):
-                shown = np.moveaxis(image, 0, -1) if len(image) == 3 else image.mean(axis=0)
-                ax.imshow((shown - low) / (high - low), cmap="gray", vmin=0, vmax=1)
-                ax.set_title(plain(textwrap.fill(title, 18, max_lines=2)), fontsize="small")
-                ax.set_axis_off()
+            low = min(0, np.min([before, after]))
+            high = max(1, np.max([before, after]))
+            _draw_example(axes[0, column], before, source_value, low, high)
+            _draw_example(axes[1, column], after, f"as {target_value}", low, high)
+
+
+def _draw_example(ax: Any, image: np.ndarray, title: str, low: float, high: float) -> None:
+    """Draw a channels-first image, with ``low`` as black and ``high`` as white."""
+    pixels = np.moveaxis(image, 0, -1) if len(image) == 3 else image.mean(axis=0)
+    ax.imshow((pixels - low) / (high - low), cmap="gray", vmin=0, vmax=1)
+    ax.set_title(plain(textwrap.fill(title, width=18, max_lines=2)), fontsize="small")
+    ax.set_axis_off()
