@@ -1,4 +1,4 @@
-"""The one reader of ``.npz`` files."""
+"""Reading ``.npz`` archives without unpickling anything."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,24 +10,33 @@ from skshortcut._utils.limits import check_limit
 
 
 def read_npz(
-    path: Path, is_wanted: Callable[[str], bool] = bool
+    path: Path, is_wanted: Callable[[str], bool] = lambda name: True
 ) -> tuple[list[str], dict[str, np.ndarray]]:
-    """Return the names of all arrays, and the wanted arrays. Nothing is unpickled."""
+    """Return the names of all arrays in an archive, and the arrays that ``is_wanted`` selects."""
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
-    with path.open("rb") as handle:
+
+    # zipfile and numpy raise many kinds of error on a damaged file, so all kinds are caught.
+    with path.open("rb") as file:
         try:
-            file: Any = np.lib.npyio.NpzFile(handle, allow_pickle=False)
-        except Exception as error:  # zipfile and numpy raise all kinds on a damaged file
+            archive: Any = np.lib.npyio.NpzFile(file, allow_pickle=False)
+        except Exception as error:
             raise ValueError(f"{path} is truncated, or is not an .npz archive.") from error
-        members = {info.filename.removesuffix(".npy"): info for info in file.zip.infolist()}
-        wanted = list(filter(is_wanted, members))
-        size = sum(members[name].file_size for name in wanted)
-        check_limit(path, size, "bytes of arrays or weights", "Keep the images as files.")
+
+        unpacked_sizes = {
+            member.filename.removesuffix(".npy"): member.file_size
+            for member in archive.zip.infolist()
+        }
+        names = list(unpacked_sizes)
+        wanted_names = [name for name in names if is_wanted(name)]
+        n_bytes = sum(unpacked_sizes[name] for name in wanted_names)
+        check_limit(path, n_bytes, "bytes of arrays or weights", "Keep the images as files.")
+
         try:
-            return list(members), {name: np.asarray(file[name]) for name in wanted}
+            arrays = {name: np.asarray(archive[name]) for name in wanted_names}
         except Exception as error:
             raise ValueError(
                 f"{path} is damaged, too large for memory, or holds Python objects and not numbers "
                 f"or text: {error}"
             ) from error
+    return names, arrays

@@ -1,4 +1,4 @@
-"""Writes that either finish or change nothing."""
+"""Writing a file either completely or not at all."""
 
 import os
 import uuid
@@ -11,14 +11,15 @@ PathLike = str | os.PathLike[str]
 
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that replaces ``path`` once the block has ended without error."""
+    """Yield a temporary path to write to, which replaces ``path`` if the block succeeds."""
     target = Path(path).expanduser()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
+    # A rename is atomic only within one file system, and some writers go by the suffix.
+    temporary = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
     try:
-        yield scratch
-        with scratch.open("r+b") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
+        yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())
+        temporary.replace(target)
     finally:
-        scratch.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

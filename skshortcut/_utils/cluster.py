@@ -1,4 +1,4 @@
-"""Sending joblib's work to a Dask cluster."""
+"""Sending joblib's tasks to a Dask cluster."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from skshortcut._utils.validation import import_extra
 
 @contextmanager
 def on_cluster(scheduler: str | None) -> Iterator[None]:
-    """Use the cluster at this address, if there is one."""
+    """Make the Dask cluster at this address joblib's backend. With ``None``, do nothing."""
     if scheduler is None:
         yield
         return
@@ -22,17 +22,28 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
         yield
 
 
+def active_client() -> Any:
+    """Return the Dask client of joblib's active backend, or ``None`` for any other backend."""
+    backend, _ = get_active_backend()
+    return getattr(backend, "client", None)
+
+
 def run_tasks(
     tasks: Iterable[Any], n_jobs: int | None = None, return_as: str = "generator"
 ) -> Iterator[Any]:
-    """Yield the results of ``joblib.delayed`` calls, from the active backend."""
-    if (client := active_client()) is None or joblib.effective_n_jobs(n_jobs) > 1 or n_jobs == 1:
-        return joblib.Parallel(n_jobs, batch_size=1, return_as=return_as)(tasks)
-    # joblib would keep the work of a cluster with one thread on this machine.
-    calls = (partial(function, *args, **keywords) for function, args, keywords in tasks)
-    return (client.submit(call, pure=False).result() for call in calls)
+    """Run ``joblib.delayed`` calls on the active backend, and yield their results.
+
+    ``n_jobs`` and ``return_as`` are those of ``joblib.Parallel``.
+    """
+    client = active_client()
+    wants_cluster = client is not None and n_jobs != 1
+    if wants_cluster and joblib.effective_n_jobs(n_jobs) <= 1:
+        # Given a cluster with a single thread, joblib would run the tasks on this machine.
+        return _submit_one_by_one(client, tasks)
+    return joblib.Parallel(n_jobs, batch_size=1, return_as=return_as)(tasks)
 
 
-def active_client() -> Any:
-    """Return the Dask client of joblib's active backend, or ``None``."""
-    return getattr(get_active_backend()[0], "client", None)
+def _submit_one_by_one(client: Any, tasks: Iterable[Any]) -> Iterator[Any]:
+    for function, args, kwargs in tasks:
+        future = client.submit(partial(function, *args, **kwargs), pure=False)
+        yield future.result()

@@ -1,4 +1,4 @@
-"""Where a computation runs."""
+"""Choosing a torch device, and the precision of computations on it."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
@@ -15,17 +15,23 @@ DeviceLike = str | torch.device | None
 def resolve_device(
     device: DeviceLike, default: torch.device | None = None, dtype: torch.dtype | None = None
 ) -> torch.device:
-    """Resolve a ``device`` parameter, for a model that lies on ``default`` and has this type.
+    """Turn a ``device`` parameter into a device that exists on this machine.
 
-    ``None`` is the default. ``"auto"`` is the GPU that the model is on, or else any that suits it.
+    ``default`` is the device that the model is on (the CPU if not given), and ``dtype`` is the
+    model's type. ``device=None`` means ``default``. ``"auto"`` means ``default`` if that is a GPU,
+    and otherwise the best device that supports ``dtype``.
     """
-    default = default or torch.device("cpu")
-    if device is None or (device == "auto" and default.type != "cpu"):
+    if default is None:
+        default = torch.device("cpu")
+    if device is None:
         return default
     if device == "auto":
-        suits_apple = torch.backends.mps.is_available() and dtype != torch.float64
-        device = "cuda" if torch.cuda.is_available() else "mps" if suits_apple else "cpu"
+        if default.type != "cpu":
+            return default
+        device = _best_device(dtype)
+
     try:
+        # Making a tensor checks the device, and turns "cuda" into "cuda:0".
         return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError, TypeError) as error:
         raise InputError(
@@ -35,39 +41,61 @@ def resolve_device(
         ) from error
 
 
+def _best_device(dtype: torch.dtype | None) -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    if torch.backends.mps.is_available() and dtype != torch.float64:  # MPS has no float64
+        return "mps"
+    return "cpu"
+
+
 def autocast(device: torch.device, enabled: bool) -> AbstractContextManager[Any]:
-    """Compute in bfloat16 if asked; otherwise do nothing, even on a device without autocast."""
-    return torch.autocast(device.type, torch.bfloat16) if enabled else nullcontext()
-
-
-@contextmanager
-def _without_tf32() -> Iterator[None]:
-    """Set the old flag and torch 2.9's new ones alike, or reading the old one would raise."""
-    cudnn: Any = torch.backends.cudnn
-    parts = (cudnn.conv, cudnn.rnn) if hasattr(cudnn, "conv") else ()
-    with ExitStack() as restore:
-        for part in parts:
-            restore.callback(setattr, part, "fp32_precision", part.fp32_precision)
-        with suppress(RuntimeError):  # the user has set the new flags alone
-            restore.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
-            cudnn.allow_tf32 = False
-        for part in parts:
-            part.fp32_precision = "ieee"
-        yield
-
-
-_WITHOUT_TF32 = SharedSetting(_without_tf32)
-
-
-def full_precision(device: torch.device) -> AbstractContextManager[Any]:
-    """Keep CUDA's convolutions in float32. By default they round to TF32, which moves depths."""
-    return _WITHOUT_TF32 if device.type == "cuda" else nullcontext()
+    """Return a context that computes in bfloat16 if ``enabled``, and otherwise does nothing."""
+    if not enabled:
+        # torch.autocast(enabled=False) would raise on a device that has no autocast.
+        return nullcontext()
+    return torch.autocast(device.type, torch.bfloat16)
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:
-    """Say whether the hardware computes in bfloat16 itself, and does not emulate it."""
+    """Return whether the hardware supports bfloat16 natively, without emulation."""
     if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    # torch has no public test for these instructions; without this one, stay in float32.
-    has_instructions = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    return device.type == "cpu" and has_instructions()
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+    # The test for CPUs is private to torch. In a version without it, float32 is the safe choice.
+    if device.type == "cpu" and hasattr(torch.cpu, "_is_avx512_bf16_supported"):
+        return torch.cpu._is_avx512_bf16_supported()
+    return False
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """Return a context in which CUDA's convolutions are computed in float32.
+
+    By default they are rounded to TF32, which is enough to change prediction depths.
+    """
+    if device.type != "cuda":
+        return nullcontext()
+    return _TF32_DISABLED
+
+
+@contextmanager
+def _disable_tf32() -> Iterator[None]:
+    """Turn off TF32 in cuDNN, and restore the user's flags on leaving.
+
+    torch 2.9 added an ``fp32_precision`` flag to each operator. Reading the older ``allow_tf32``
+    raises an error while it disagrees with those, and models do read it, so both kinds are set.
+    """
+    cudnn: Any = torch.backends.cudnn
+    operators = [cudnn.conv, cudnn.rnn] if hasattr(cudnn, "conv") else []
+    with ExitStack() as on_exit:
+        for operator in operators:
+            on_exit.callback(setattr, operator, "fp32_precision", operator.fp32_precision)
+        with suppress(RuntimeError):  # raised if the user has set only the newer flags
+            on_exit.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
+            cudnn.allow_tf32 = False
+        for operator in operators:
+            operator.fp32_precision = "ieee"
+        yield
+
+
+_TF32_DISABLED = SharedSetting(_disable_tf32)

@@ -1,4 +1,4 @@
-"""Mixins for estimators that hold a user's model or return images."""
+"""Base classes for estimators that hold a user's model or return images."""
 
 import copy
 from typing import Any, ClassVar, Self
@@ -7,22 +7,26 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 
 class SharingEstimator(BaseEstimator):
-    """An estimator whose clones share its large, read-only parameters."""
+    """An estimator whose clones share the parameters named in ``_shared_parameters``.
+
+    ``sklearn.base.clone`` would otherwise copy them, although they are large and never changed.
+    """
 
     _shared_parameters: ClassVar[tuple[str, ...]] = ("model",)
 
     def __sklearn_clone__(self) -> Self:
-        hollow = copy.copy(self)
+        without_shared = copy.copy(self)
         for name in self._shared_parameters:
-            setattr(hollow, name, None)
-        twin = BaseEstimator.__sklearn_clone__(hollow)
+            setattr(without_shared, name, None)
+
+        cloned = BaseEstimator.__sklearn_clone__(without_shared)
         for name in self._shared_parameters:
-            setattr(twin, name, getattr(self, name))
-        return twin
+            setattr(cloned, name, getattr(self, name))
+        return cloned
 
 
 class NativeOutputMixin(TransformerMixin):
-    """A transformer whose output is no table, whatever scikit-learn's global setting."""
+    """A transformer whose output is never made a DataFrame, whatever ``transform_output`` says."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(auto_wrap_output_keys=None, **kwargs)

@@ -1,4 +1,4 @@
-"""Results as files that other programs open safely."""
+"""Writing results as text, JSON and CSV files that other programs can open safely."""
 
 import json
 from typing import Any
@@ -9,9 +9,15 @@ import pandas as pd
 from skshortcut._utils.atomic import PathLike, atomic_path
 from skshortcut._utils.validation import without_tensors
 
+# A spreadsheet runs a cell that starts with one of these as a formula.
+FORMULA_PREFIXES = ("=", "+", "-", "@")
+
 
 def plain(value: Any) -> Any:
-    """Reduce to what JSON holds, with ``None`` for NaN."""
+    """Convert a value, recursively, to the types that JSON can hold.
+
+    NaN and infinity become ``None``. Any other object becomes its name, or that of its type.
+    """
     value = without_tensors(value)
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
@@ -19,28 +25,33 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, float):
         return value if np.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return str(value) if isinstance(value, str) else value
-    return getattr(value, "__name__", type(value).__name__)  # its text may hold a path
+    if isinstance(value, str):
+        return str(value)  # it may be a subclass, such as a StrEnum
+    if value is None or isinstance(value, int):
+        return value
+    # Not its repr, which could reveal a path on the user's machine.
+    return getattr(value, "__name__", type(value).__name__)
 
 
 def write_text(text: str, path: PathLike, encoding: str = "utf-8") -> None:
-    """Write all of it or nothing."""
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding, newline="")
+    """Write text atomically, leaving its line endings as they are."""
+    with atomic_path(path) as temporary:
+        temporary.write_text(text, encoding, newline="")
 
 
 def write_json(summary: dict[str, Any], path: PathLike) -> None:
-    """Write strict JSON."""
+    """Write standard JSON, which has no NaN or infinity."""
     write_text(json.dumps(summary, indent=1, allow_nan=False), path)
 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
-    """Write a table whose text a spreadsheet will not run as a formula."""
+    """Write a table, escaping the cells and column names that a spreadsheet would run."""
+    escaped = table.map(_escape_formula).rename(columns=_escape_formula)
+    text = escaped.to_csv(lineterminator="\r\n")
+    write_text(text, path, "utf-8-sig")  # without a byte-order mark, Excel misreads accents
 
-    def as_text(cell: Any) -> Any:
-        is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if is_formula else cell
 
-    text = table.map(as_text).rename(columns=as_text).to_csv(lineterminator="\r\n")
-    write_text(text, path, "utf-8-sig")  # without the mark, Excel misreads accents
+def _escape_formula(cell: Any) -> Any:
+    if isinstance(cell, str) and cell.lstrip().startswith(FORMULA_PREFIXES):
+        return f"'{cell}"
+    return cell

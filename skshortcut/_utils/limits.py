@@ -1,5 +1,6 @@
-"""Sizes past which a file is refused before it is read. The manual's page on data lists them."""
+"""The sizes past which a file is refused before it is read. ``docs/data.md`` lists them."""
 
+# Each key says what is counted, and is quoted in the error message.
 LIMITS = {
     "values in an image": 2**29,
     "rows in a table": 5 * 10**6,
@@ -10,6 +11,7 @@ LIMITS = {
 
 
 def check_limit(subject: object, count: int, what: str, remedy: str) -> None:
-    """Refuse more than the limit of ``what``."""
-    if count > LIMITS[what]:
-        raise ValueError(f"{subject} is past the limit of {LIMITS[what]:,} {what}. {remedy}")
+    """Raise an error about ``subject`` if ``count`` is above ``LIMITS[what]``."""
+    limit = LIMITS[what]
+    if count > limit:
+        raise ValueError(f"{subject} is past the limit of {limit:,} {what}. {remedy}")

@@ -8,61 +8,120 @@ from typing import Any
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 
-
-def _key(name: Any) -> str:
-    """Reduce a name to lower-case words; a sign is a word too, as in HER2+ and -1."""
-    text = unicodedata.normalize("NFKC", str(name))
-    return " ".join(re.findall(r"[^\W_]+|\+|-(?!\w)|(?<![^\W_])-(?=\d)", text.casefold()))
-
-
-def _without_shared_words(keys: list[str]) -> list[str]:
-    words = [key.split() for key in keys]
-    start, end = (
-        next((i for i, same in enumerate(zip(*ordered, strict=False)) if len(set(same)) > 1), 0)
-        for ordered in (words, map(reversed, words))
-    )
-    return [" ".join(w[start : len(w) - end]) or key for w, key in zip(words, keys, strict=True)]
-
-
-def mentioned(column: Any, names: Sequence[Any]) -> int | None:
-    """Return the position of the longest name that stands as words in a column's name.
-
-    Numbers do not count, since ``run_1`` says nothing of class 1.
-    """
-    keys = [_key(name) for name in names]
-    found = [
-        key for key in keys if re.search(r"[^\W\d]", key) and f" {key} " in f" {_key(column)} "
-    ]
-    return keys.index(max(found, key=len)) if found else None
+# Signs count as words, since they are all that tells HER2+ from HER2-, and 1 from -1.
+WORD = re.compile(
+    r"""
+    [^\W_]+              # letters and digits
+    | \+                 # a plus sign
+    | -(?!\w)            # a minus sign that ends a word
+    | (?<![^\W_])-(?=\d) # a minus sign that starts a number
+    """,
+    re.VERBOSE,
+)
+LETTER = re.compile(r"[^\W\d]")
 
 
 def match_columns(columns: Sequence[Any], names: Sequence[Any]) -> list[int] | None:
-    """Return each name's column, whatever their case, order or common affix.
+    """Return the position in ``columns`` of each of the class ``names``.
 
-    ``None`` means that no name matches, so that the columns go by position.
+    Case, punctuation and order are ignored. These rules are tried in turn:
+
+    1. The columns are the names, perhaps all with one prefix and suffix (``prob_cat``).
+    2. The same, without the words that all names share (``score_cat`` for ``label_cat``).
+    3. Each name is mentioned by exactly one column (``cat prob`` beside ``p_dog``).
+
+    If none holds, the result is ``None``, and the caller matches by position. Where a column's
+    name contradicts its position, that would be wrong, so an error is raised instead.
     """
-    have = [_key(column).replace(" ", "") for column in columns]
-    wanted = [_key(name) for name in names]
-    for keys in (wanted, _without_shared_words(wanted)):
-        keys = [key.replace(" ", "") for key in keys]
-        affixes = {
-            (column[:at], column[at + len(keys[0]) :])
-            for column in have
-            for at in range(len(column))
-            if column.startswith(keys[0], at)
-        }
-        spelled = [[f"{before}{key}{after}" for key in keys] for before, after in affixes]
-        whole = [keys] if keys in spelled and set(keys) <= set(have) else spelled
-        whole = [own for own in whole if sorted(c for c in have if c in own) == sorted(set(own))]
-        if len(whole) == 1 and len(set(keys)) == len(keys):
-            return [have.index(column) for column in whole[0]]
-    hints = [mentioned(column, _without_shared_words(wanted)) for column in columns]
-    if all(hints.count(position) == 1 for position in range(len(names))):
-        return [hints.index(position) for position in range(len(names))]
-    if any(hint not in (None, position) for position, hint in enumerate(hints)):
-        raise InputError(
-            f"The scores' names, {listing(columns, 20)}, match only some of {listing(names, 20)}, "
-            "or match them twice. Rename the columns so that each holds one of those names.",
-            "scores",
-        )
+    full_names = [_normalize(name) for name in names]
+    short_names = _without_shared_words(full_names)
+    for spelling in (full_names, short_names):
+        positions = _match_with_common_affixes(columns, spelling)
+        if positions is not None:
+            return positions
+
+    name_of_column = [mentioned(column, short_names) for column in columns]
+    if all(name_of_column.count(name) == 1 for name in range(len(names))):
+        return [name_of_column.index(name) for name in range(len(names))]
+
+    for position, name in enumerate(name_of_column):
+        if name is not None and name != position:
+            raise InputError(
+                f"The scores' names, {listing(columns, 20)}, match only some of "
+                f"{listing(names, 20)}, or match them twice. Rename the columns so that each "
+                "holds one of those names.",
+                "scores",
+            )
     return None
+
+
+def mentioned(column: Any, names: Sequence[Any]) -> int | None:
+    """Return the position of the longest name that occurs as whole words in a column's name.
+
+    Names without a letter never match, since ``run_1`` says nothing about class 1. The result is
+    ``None`` if no name occurs.
+    """
+    column_words = f" {_normalize(column)} "
+    normalized = [_normalize(name) for name in names]
+    matches = [name for name in normalized if LETTER.search(name) and f" {name} " in column_words]
+    if not matches:
+        return None
+    return normalized.index(max(matches, key=len))
+
+
+def _normalize(name: Any) -> str:
+    """Reduce a name to lower-case words, separated by single spaces."""
+    text = unicodedata.normalize("NFKC", str(name)).casefold()
+    return " ".join(WORD.findall(text))
+
+
+def _without_shared_words(names: list[str]) -> list[str]:
+    """Drop the words with which all normalised names start or end, unless none would be left."""
+    word_lists = [name.split() for name in names]
+    n_leading = _first_difference(word_lists)
+    n_trailing = _first_difference([words[::-1] for words in word_lists])
+
+    short_names = []
+    for name, words in zip(names, word_lists, strict=True):
+        remaining = words[n_leading : len(words) - n_trailing]
+        short_names.append(" ".join(remaining) if remaining else name)
+    return short_names
+
+
+def _first_difference(word_lists: list[list[str]]) -> int:
+    """Return the first position at which the lists differ, or 0 if one ends before they do."""
+    for position, words in enumerate(zip(*word_lists, strict=False)):
+        if len(set(words)) > 1:
+            return position
+    return 0
+
+
+def _match_with_common_affixes(columns: Sequence[Any], names: list[str]) -> list[int] | None:
+    """Return each normalised name's column, if exactly one prefix and suffix fit all names."""
+    # Without spaces, "probNormal" is "prob" followed by "normal".
+    column_keys = [_normalize(column).replace(" ", "") for column in columns]
+    name_keys = [name.replace(" ", "") for name in names]
+    if len(set(name_keys)) < len(name_keys):
+        return None
+
+    affixes = _affixes_around(name_keys[0], column_keys)
+    no_affix = ("", "")
+    if no_affix in affixes and set(name_keys) <= set(column_keys):
+        affixes = {no_affix}  # exact names take precedence
+
+    matches = []
+    for prefix, suffix in affixes:
+        expected_keys = [prefix + key + suffix for key in name_keys]
+        if all(column_keys.count(key) == 1 for key in expected_keys):
+            matches.append([column_keys.index(key) for key in expected_keys])
+    return matches[0] if len(matches) == 1 else None
+
+
+def _affixes_around(name: str, columns: list[str]) -> set[tuple[str, str]]:
+    """Return the text before and after each occurrence of ``name`` in any column."""
+    affixes = set()
+    for column in columns:
+        for start in range(len(column)):
+            if column.startswith(name, start):
+                affixes.add((column[:start], column[start + len(name) :]))
+    return affixes

@@ -1,4 +1,4 @@
-"""A folder of results that is replaced whole, and only where an earlier run wrote it."""
+"""A folder of results, whose files are replaced together and never overwrite a user's."""
 
 import json
 import shutil
@@ -13,42 +13,57 @@ from skshortcut._utils.files import write_json
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 
+# The record says which files each writer wrote, and their hashes.
+RECORD_NAME = ".skshortcut-files.json"
 RECORD_VERSION = 1
-_RECORD, _NEW, _OLD = ".skshortcut-files.json", ".skshortcut-new", ".skshortcut-old"
-_SWAPPING = "names.json"  # lies among the old files for as long as the folder may be mixed
 
-
-def _digest(path: Path) -> str:
-    return xxhash.xxh3_128_hexdigest(path.read_bytes())
+# These exist only while files are being replaced. The journal lies in the backup folder, and has
+# the hash of each new file, or None for a file that is to be deleted.
+STAGING_FOLDER = ".skshortcut-new"
+BACKUP_FOLDER = ".skshortcut-old"
+JOURNAL_NAME = "names.json"
 
 
 class OutputFolder:
-    """The files of one ``writer``, such as a command. A record in the folder has their hashes."""
+    """The files that one writer, such as a command, keeps in a folder.
+
+    A file is replaced or deleted only if the same writer wrote it, and it has not changed since.
+    An interrupted replacement is rolled back, at the latest when the folder is next checked.
+
+    Parameters
+    ----------
+    folder : Path
+        The folder, which need not exist yet.
+    writer : str
+        The writer's name, in the record and in error messages.
+    inputs : collection of Path, default=()
+        The files that this run reads. They are never replaced or deleted.
+    """
 
     def __init__(self, folder: Path, writer: str, inputs: Collection[Path] = ()) -> None:
-        self.folder, self.writer = folder.expanduser().absolute(), writer
-        self.inputs = [path for given in inputs if (path := given.expanduser()).is_file()]
+        self.folder = folder.expanduser().absolute()
+        self.writer = writer
+        input_paths = [path.expanduser() for path in inputs]
+        self.inputs = [path for path in input_paths if path.is_file()]
 
     def check(self, names: Collection[str]) -> None:
-        """Refuse a folder that cannot be written to, or where these names are taken."""
+        """Raise an error unless files with these names may be written to the folder."""
         try:
-            nearest = next(level for level in (self.folder, *self.folder.parents) if level.exists())
-            tempfile.TemporaryFile(dir=nearest).close()
+            self._try_writing()
             self._roll_back()
         except OSError as error:
-            raise InputError(f"out={self.folder} cannot be written to: {error}", "out") from error
-        taken = [
-            name
-            for name in names
-            if (self.folder / name).exists() or (self.folder / name).is_symlink()
-        ]
-        if read := [name for name in taken if self._is_input(name)]:
+            raise self._unwritable_error(error) from error
+
+        existing = [name for name in names if self._exists(name)]
+        inputs = [name for name in existing if self._is_input(name)]
+        if inputs:
             raise InputError(
-                f"The results would replace {listing(read)}, which this run reads. Pass another "
+                f"The results would replace {listing(inputs)}, which this run reads. Pass another "
                 "out=.",
                 "out",
             )
-        if foreign := sorted(set(taken) - self._own_files()):
+        foreign = sorted(set(existing) - self._unchanged_outputs())
+        if foreign:
             raise InputError(
                 f"The results would replace {listing(foreign)} in {self.folder}, which "
                 f"{self.writer} did not write, or which has changed since. Move it, or pass "
@@ -58,75 +73,118 @@ class OutputFolder:
 
     @contextmanager
     def replacing(self) -> Iterator[Path]:
-        """Yield a scratch folder, whose files then take the place of the writer's earlier ones."""
-        with tempfile.TemporaryDirectory(prefix="skshortcut-") as name:
-            yield (scratch := Path(name))
-            digests = {path.name: _digest(path) for path in sorted(scratch.iterdir())}
-            # A file that is read, and would be written as it is, can stay.
-            same = {
-                n for n in digests if self._is_input(n) and _digest(self.folder / n) == digests[n]
-            }
-            self.check(digests.keys() - same)
-            stale = [n for n in self._own_files() - digests.keys() if not self._is_input(n)]
-            record = self._record() | {self.writer: digests}
-            write_json({"format_version": RECORD_VERSION, "files": record}, scratch / _RECORD)
-            try:
-                self._swap(scratch, [*sorted(digests.keys() - same), _RECORD], stale)
-            except OSError as error:  # Windows refuses to move a file that a spreadsheet has open
-                raise InputError(
-                    f"out={self.folder} cannot be written to: {error}", "out"
-                ) from error
-            finally:
-                self._roll_back()
+        """Yield a temporary folder, whose files then replace the writer's earlier ones."""
+        with tempfile.TemporaryDirectory(prefix="skshortcut-") as temporary:
+            yield Path(temporary)
+            self._publish(Path(temporary))
 
-    def _swap(self, scratch: Path, names: list[str], stale: list[str]) -> None:
-        new, old = self.folder / _NEW, self.folder / _OLD
-        shutil.copytree(scratch, new)
-        old.mkdir()
-        for name in (*names, *stale):
+    def _publish(self, source: Path) -> None:
+        """Put the files of ``source`` in the folder, and delete the writer's other files."""
+        hashes = {path.name: _hash_file(path) for path in sorted(source.iterdir())}
+
+        to_write = []
+        for name, new_hash in hashes.items():
+            # A run may read its own earlier output, such as its config, if it would not change it.
+            can_stay = self._is_input(name) and _hash_file(self.folder / name) == new_hash
+            if not can_stay:
+                to_write.append(name)
+        self.check(to_write)
+
+        outdated = self._unchanged_outputs() - hashes.keys()
+        to_delete = [name for name in outdated if not self._is_input(name)]
+
+        record = self._read_record()
+        record[self.writer] = hashes
+        write_json({"format_version": RECORD_VERSION, "files": record}, source / RECORD_NAME)
+        to_write.append(RECORD_NAME)
+
+        try:
+            self._swap(source, to_write, to_delete)
+        except OSError as error:  # Windows refuses to move a file that a spreadsheet has open
+            raise self._unwritable_error(error) from error
+        finally:
+            self._roll_back()  # after a complete swap, this only cleans up
+
+    def _swap(self, source: Path, to_write: list[str], to_delete: list[str]) -> None:
+        """Write and delete files in such a way that :meth:`_roll_back` can undo any part of it."""
+        staging = self.folder / STAGING_FOLDER
+        shutil.copytree(source, staging)
+
+        backup = self.folder / BACKUP_FOLDER
+        backup.mkdir()
+        for name in to_write + to_delete:
             if (self.folder / name).exists():
-                shutil.copy2(self.folder / name, old / name)
-        write_json(
-            {name: _digest(new / name) if name in names else None for name in (*names, *stale)},
-            old / _SWAPPING,
-        )
-        for name in names:
-            (new / name).replace(self.folder / name)
-        for name in stale:
+                shutil.copy2(self.folder / name, backup / name)
+
+        journal: dict[str, str | None] = {name: _hash_file(staging / name) for name in to_write}
+        journal.update(dict.fromkeys(to_delete))
+        write_json(journal, backup / JOURNAL_NAME)
+
+        for name in to_write:
+            (staging / name).replace(self.folder / name)
+        for name in to_delete:
             (self.folder / name).unlink()
-        (old / _SWAPPING).unlink()
+        (backup / JOURNAL_NAME).unlink()  # this marks the swap as complete
 
     def _roll_back(self) -> None:
-        """Undo a swap that was interrupted, in this run or by a power cut in an earlier one."""
-        old = self.folder / _OLD
-        swapped = json.loads((old / _SWAPPING).read_bytes()) if (old / _SWAPPING).exists() else {}
-        for name, digest in swapped.items():
-            target, backup = self.folder / Path(name).name, old / Path(name).name
-            if not target.exists() or _digest(target) == digest:
-                target.unlink(missing_ok=True)
-                if backup.exists():
-                    shutil.copy2(backup, target)
-        for stage in (_NEW, _OLD):
-            shutil.rmtree(self.folder / stage, ignore_errors=True)
+        """Undo an incomplete swap, of this run or an earlier one, and remove its folders."""
+        backup = self.folder / BACKUP_FOLDER
+        if (backup / JOURNAL_NAME).exists():
+            journal = json.loads((backup / JOURNAL_NAME).read_bytes())
+            for entry, new_hash in journal.items():
+                name = Path(entry).name  # a tampered journal must not reach outside the folder
+                self._restore(name, new_hash)
+        shutil.rmtree(self.folder / STAGING_FOLDER, ignore_errors=True)
+        shutil.rmtree(backup, ignore_errors=True)
+
+    def _restore(self, name: str, new_hash: str | None) -> None:
+        """Put one file back as it was before the swap."""
+        target = self.folder / name
+        if target.exists() and _hash_file(target) != new_hash:
+            return  # the swap did not reach it, or the user has edited it since
+        target.unlink(missing_ok=True)
+        earlier_version = self.folder / BACKUP_FOLDER / name
+        if earlier_version.exists():
+            shutil.copy2(earlier_version, target)
+
+    def _try_writing(self) -> None:
+        """Write a temporary file to the folder, or to its nearest parent that exists."""
+        candidates = (self.folder, *self.folder.parents)
+        nearest = next(folder for folder in candidates if folder.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+
+    def _unwritable_error(self, error: OSError) -> InputError:
+        return InputError(f"out={self.folder} cannot be written to: {error}", "out")
+
+    def _exists(self, name: str) -> bool:
+        path = self.folder / name
+        return path.exists() or path.is_symlink()  # a broken link takes the name too
 
     def _is_input(self, name: str) -> bool:
-        return (self.folder / name).exists() and any(
-            map((self.folder / name).samefile, self.inputs)
-        )
+        path = self.folder / name
+        return path.exists() and any(path.samefile(input_path) for input_path in self.inputs)
 
-    def _record(self) -> dict[str, dict[str, str]]:
-        if not (self.folder / _RECORD).exists():
+    def _read_record(self) -> dict[str, dict[str, str]]:
+        """Return the hash of each recorded file, by its writer and then by its name."""
+        path = self.folder / RECORD_NAME
+        if not path.exists():
             return {}
-        record = json.loads((self.folder / _RECORD).read_bytes())
+        record = json.loads(path.read_bytes())
         if record["format_version"] != RECORD_VERSION:
             raise InputError(
                 f"out={self.folder} was written by a later skshortcut. Upgrade it.", "out"
             )
         return record["files"]
 
-    def _own_files(self) -> set[str]:
-        written = self._record().get(self.writer, {})
-        present = (
-            path for path in self.folder.glob("*") if path.name in written and path.is_file()
-        )
-        return {path.name for path in present if _digest(path) == written[path.name]}
+    def _unchanged_outputs(self) -> set[str]:
+        """Return the names of the files that are still as this writer wrote them."""
+        hashes = self._read_record().get(self.writer, {})
+        return {
+            path.name
+            for path in self.folder.glob("*")
+            if path.name in hashes and path.is_file() and _hash_file(path) == hashes[path.name]
+        }
+
+
+def _hash_file(path: Path) -> str:
+    return xxhash.xxh3_128_hexdigest(path.read_bytes())

@@ -1,4 +1,4 @@
-"""The one progress bar."""
+"""Progress bars."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,6 +6,9 @@ from typing import Any
 from tqdm import tqdm
 
 Verbose = bool | int | str
+
+# With verbose="auto", work that is quicker than this shows no bar.
+AUTO_DELAY_SECONDS = 3
 
 
 def progress(
@@ -16,15 +19,15 @@ def progress(
     total: int | None = None,
     unit: str = "it",
 ) -> tqdm:
-    """Make a bar. With ``verbose="auto"`` it appears once the work has taken three seconds."""
-    automatic = verbose == "auto"
+    """Return a tqdm bar. With ``verbose="auto"``, it is shown only while slow work is running."""
+    is_auto = verbose == "auto"
     return tqdm(
         iterable,
         desc=label,
         total=total,
         unit=unit,
         disable=not verbose,
-        delay=3 if automatic else 0,
-        leave=not automatic,
+        delay=AUTO_DELAY_SECONDS if is_auto else 0,
+        leave=not is_auto,
         mininterval=0.5,
     )

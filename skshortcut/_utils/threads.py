@@ -1,4 +1,4 @@
-"""Threads for many small pieces of linear algebra, and settings that threads share."""
+"""Running many small linear algebra problems on threads, and settings that threads share."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -9,43 +9,63 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_MOST_THREADS = 8  # each holds its own matrices
-_thread_pools = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
+# Bounds the memory of thread_map, since each thread holds its own matrices.
+MAX_THREADS = 8
 
 
 class SharedSetting:
-    """Holds a setting of the whole process from the first thread's entry to the last one's exit."""
+    """A context manager for a process-wide setting, which several threads may be inside at once.
+
+    The first thread to enter applies the setting, and the last to leave undoes it. If each thread
+    did both, the first to leave would undo the setting for those still inside.
+
+    Parameters
+    ----------
+    setting : callable
+        Returns a context manager that applies the setting and undoes it.
+    """
 
     def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
-        self._setting, self._held = setting, ExitStack()
-        self._lock, self._n_inside = threading.Lock(), 0
+        self._setting = setting
+        self._exit_stack = ExitStack()
+        self._lock = threading.Lock()
+        self._n_inside = 0
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._n_inside:
-                self._held.enter_context(self._setting())
+            if self._n_inside == 0:
+                self._exit_stack.enter_context(self._setting())
             self._n_inside += 1
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *exc_info: Any) -> None:
         with self._lock:
             self._n_inside -= 1
-            if not self._n_inside:
-                self._held.close()
+            if self._n_inside == 0:
+                self._exit_stack.close()
 
 
-# Keeps numpy and scipy to the thread that calls them. Each has threads of its own otherwise, which
-# wait on each other over small matrices.
-serial_blas = SharedSetting(lambda: _thread_pools().limit(limits=1, user_api="blas"))
+@cache
+def _threadpool_controller() -> ThreadpoolController:
+    """Find the loaded BLAS libraries, only once because that takes milliseconds."""
+    return ThreadpoolController()
+
+
+def _limit_blas_to_one_thread() -> AbstractContextManager[Any]:
+    return _threadpool_controller().limit(limits=1, user_api="blas")
+
+
+# Inside this context numpy and scipy start no threads. On small matrices, those only cost time.
+serial_blas = SharedSetting(_limit_blas_to_one_thread)
 
 
 @contextmanager
 def thread_map() -> Iterator[Callable[[Callable[..., Any], Iterable[Any]], Iterator[Any]]]:
-    """Yield a ``map`` on as many threads as torch uses."""
+    """Yield a parallel ``map`` that runs on as many threads as torch uses, up to a maximum."""
     import torch
 
     with serial_blas:
-        pool = ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_THREADS))
+        pool = ThreadPoolExecutor(min(torch.get_num_threads(), MAX_THREADS))
         try:
             yield pool.map
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(cancel_futures=True)  # after an error, do not wait for the queued work

@@ -15,7 +15,8 @@ def test_a_cluster_with_one_thread_is_used(images):
     distributed = pytest.importorskip("distributed")
     layout = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1"}
     pipeline = make_pipeline(LayerFeatureExtractor(tiny_cnn()), PredictionDepth(5)).fit(*images)
-    feats, expected = pipeline[0].transform(images[0]), pipeline.score_samples(images[0])
+    feats = pipeline[0].transform(images[0])
+    expected = pipeline.score_samples(images[0])
     with (
         distributed.LocalCluster(**layout, dashboard_address="127.0.0.1:0") as cluster,
         on_cluster(cluster.scheduler_address),

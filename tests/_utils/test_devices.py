@@ -5,7 +5,8 @@ import torch
 
 from skshortcut._utils.devices import full_precision, resolve_device
 
-CUDA, cudnn = torch.device("cuda"), torch.backends.cudnn
+CUDA = torch.device("cuda")
+cudnn = torch.backends.cudnn
 has_new_flags = pytest.mark.skipif(not hasattr(cudnn, "conv"), reason="needs torch 2.9")
 
 
@@ -28,15 +29,18 @@ def test_a_model_may_read_the_old_flag(allowed):
 
 @has_new_flags
 def test_new_flags_end_as_the_user_set_them():
-    cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = "tf32", "ieee"
+    cudnn.conv.fp32_precision = "tf32"
+    cudnn.rnn.fp32_precision = "ieee"
     with full_precision(CUDA):
         assert cudnn.conv.fp32_precision == "ieee"
     assert (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision) == ("tf32", "ieee")
 
 
 def test_the_first_of_two_threads_to_leave_does_not_undo_the_other():
-    first, second = full_precision(CUDA), full_precision(CUDA)
-    first.__enter__(), second.__enter__()
+    first = full_precision(CUDA)
+    second = full_precision(CUDA)
+    first.__enter__()
+    second.__enter__()
     first.__exit__(None, None, None)
     between = cudnn.allow_tf32
     second.__exit__(None, None, None)
@@ -53,10 +57,16 @@ def test_the_first_of_two_threads_to_leave_does_not_undo_the_other():
     ],
 )
 def test_what_auto_picks(has_cuda, has_mps, dtype, expected, monkeypatch):
-    asked, empty = [], torch.empty
+    asked = []
+    empty = torch.empty
+
+    def empty_on_cpu(size, device):
+        asked.append(device)
+        return empty(size)
+
     monkeypatch.setattr(torch.cuda, "is_available", lambda: has_cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: has_mps)
-    monkeypatch.setattr(torch, "empty", lambda size, device: asked.append(device) or empty(size))
+    monkeypatch.setattr(torch, "empty", empty_on_cpu)
     resolve_device("auto", dtype=dtype)
     assert asked == [expected]
     assert resolve_device("auto", torch.device("cuda:1")) == torch.device("cuda:1")
