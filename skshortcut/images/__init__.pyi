@@ -1,9 +1,9 @@
-from ._bytes import to_bytes
+from ._base import Images
 from ._decoding import read_image
+from ._export import to_bytes
 from ._files import ImageFiles, UnreadableFilesError
 from ._opening import open_images
 from ._preprocess import Preprocess
-from ._source import Images
 
 __all__ = [
     "ImageFiles",

@@ -1,13 +1,13 @@
+from ._base import ArrayImages, Batch, as_classes, stacked_if_alike
 from ._decoded import Window
 from ._decoding import is_image_file
-from ._files import checked_together
-from ._masks import MaskFiles
-from ._opening import check_feature_count, given_like
+from ._export import given_like
+from ._files import MaskFiles, checked_together
+from ._model_input import ModelInput, check_unit_range, model_batches, shrunk_size
+from ._opening import check_feature_count
 from ._pixels import as_array, hash_rows, with_channels
 from ._placement import Placement, coordinates
-from ._preprocess import ModelInput, check_unit_range, resize, resized_array
-from ._shrinking import model_batches, shrunk_size, thumbnail, thumbnail_size
-from ._source import ArrayImages, Batch, as_classes, stacked_if_alike
+from ._resizing import resize, resized_array, thumbnail, thumbnail_size
 
 __all__ = [
     "ArrayImages",

@@ -12,156 +12,141 @@ from torch.utils import data
 
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import listing
-from skshortcut.images._decoding import conformed, decode_file
-from skshortcut.images._pixels import as_array, channels_first, layout_of, to_unit_range
+from skshortcut.images._base import Images, PixelsAndLabels
+from skshortcut.images._decoding import decode_file, with_channels_and_size
+from skshortcut.images._pixels import as_array, channels_first, infer_layout, to_unit_range
 from skshortcut.images._scales import ScaleChecks
-from skshortcut.images._source import Images, Pixels
 
-_FILES = (str, os.PathLike, PIL.Image.Image)
-_IMAGE_KEYS = ("image", "images", "img", "pixel_values", "x", "input", "inputs")
-_LABEL_KEYS = ("label", "labels", "lab", "target", "targets", "y")
+# An image of one of these types has to be decoded. Any other is an array or a tensor.
+FILE_TYPES = (str, os.PathLike, PIL.Image.Image)
+
+# The keys of the image and of the label, in a sample that is a dict.
+IMAGE_KEYS = ("image", "images", "img", "pixel_values", "x", "input", "inputs")
+LABEL_KEYS = ("label", "labels", "lab", "target", "targets", "y")
 
 
 class ItemImages(Images):
-    """Images from anything with ``len`` and an integer index, read in index order."""
+    """Images from anything with a length and an integer index, in the order of that index.
+
+    Parameters
+    ----------
+    items : sequence or Dataset
+        Each item is an image, a tuple that starts with an image and its label, or a dict.
+    channel_axis : int or None
+        As for :func:`open_images`.
+    loader : DataLoader, default=None
+        The loader of ``items``. Its workers and its ``collate_fn`` are used, but not its sampler.
+    """
 
     def __init__(
         self, items: Any, channel_axis: int | None, loader: data.DataLoader | None = None
     ) -> None:
         super().__init__(len(items))
-        self.items, self._checks = items, ScaleChecks()
+        self.items = items
         self.channel_axis = channel_axis
-        self.workers = loader.num_workers if loader else 0
-        self.worker_init = loader.worker_init_fn if loader else None
-        custom = loader is not None and loader.collate_fn is not data.default_collate
-        self.collate = loader.collate_fn if loader and custom else None
+        self._scale_checks = ScaleChecks()
+
+        self.num_workers = 0
+        self.worker_init_fn = None
+        self.collate_fn = None
+        if loader is not None:
+            self.num_workers = loader.num_workers
+            self.worker_init_fn = loader.worker_init_fn
+            # The default only stacks the items. A user's function may also transform them.
+            if loader.collate_fn is not data.default_collate:
+                self.collate_fn = loader.collate_fn
 
     @property
     def is_raw(self) -> bool:
         with private_randomness():
-            image = self._pairs([self.items[int(self._index[0])]])[0][0]
-        return isinstance(image, _FILES) or as_array(image).dtype.kind == "u"
+            first_item = self.items[int(self._index[0])]
+            image, _ = self._split_items([first_item])[0]
+        return isinstance(image, FILE_TYPES) or as_array(image).dtype.kind == "u"
 
-    def _pairs(self, items: list[Any]) -> list[tuple[Any, Any]]:
-        return unbatch(self.collate(items)) if self.collate else [_split(item) for item in items]
-
-    def _load(self, index: np.ndarray) -> tuple[Pixels, list[Any] | None]:
+    def _load(self, index: np.ndarray) -> PixelsAndLabels:
         with private_randomness():
-            return self._decode([self.items[row] for row in index.tolist()])
+            items = [self.items[row] for row in index.tolist()]
+            return self._convert_items(items)
 
-    def _load_many(self, indices: Sequence[np.ndarray]) -> Iterable[tuple[Pixels, Any]]:
-        if not self.workers or len(indices) == 1:
+    def _load_many(self, indices: Sequence[np.ndarray]) -> Iterable[PixelsAndLabels]:
+        if self.num_workers == 0 or len(indices) == 1:
             return super()._load_many(indices)
-        with private_randomness():  # the workers' seed follows the global one, but leaves it be
-            generator = torch.Generator().manual_seed(int(torch.randint(2**62, ())))
+        # The workers' seed depends on the global generator, but does not advance it.
+        with private_randomness():
+            seed = int(torch.randint(2**62, ()))
         return data.DataLoader(
             self.items,
             batch_sampler=[index.tolist() for index in indices],
-            collate_fn=self._decode,
-            num_workers=self.workers,
-            worker_init_fn=self.worker_init,
-            generator=generator,
+            collate_fn=self._convert_items,
+            num_workers=self.num_workers,
+            worker_init_fn=self.worker_init_fn,
+            generator=torch.Generator().manual_seed(seed),
         )
 
-    def _decode(self, items: list[Any]) -> tuple[Pixels, list[Any] | None]:
-        pairs = self._pairs(items)
+    def _split_items(self, items: list[Any]) -> list[tuple[Any, Any]]:
+        """Return the image and the label of each item, after the user's ``collate_fn``."""
+        if self.collate_fn is not None:
+            return _split_batch(self.collate_fn(items))
+        return [_split_sample(item) for item in items]
+
+    def _convert_items(self, items: list[Any]) -> PixelsAndLabels:
+        pairs = self._split_items(items)
         if len(pairs) != len(items):
             raise ValueError(
                 f"The loader's collate_fn turned {len(items)} samples into {len(pairs)}, so rows "
                 "cannot be matched to labels. Drop unwanted samples from the dataset itself."
             )
-        labels = [_plain(label) for _, label in pairs]
-        return [self._pixels(image) for image, _ in pairs], None if None in labels else labels
+        pixels = [self._convert_image(image) for image, _ in pairs]
+        labels = [_as_python_value(label) for _, label in pairs]
+        if any(label is None for label in labels):
+            return pixels, None
+        return pixels, labels
 
-    def _pixels(self, image: Any) -> np.ndarray:
-        if isinstance(image, _FILES):
-            self._checks.add(image, found := decode_file(image, None, "file", orient=True))
-            return conformed(found.pixels, None, None)
+    def _convert_image(self, image: Any) -> np.ndarray:
+        """Return one image as floats, with channels first."""
+        if isinstance(image, FILE_TYPES):
+            decoded = decode_file(image, bit_depth=None, window="file", orient=True)
+            self._scale_checks.check(image, decoded)
+            return with_channels_and_size(decoded.pixels)
         array = as_array(image)
-        layout = layout_of(array.shape, self.channel_axis)
-        return to_unit_range(channels_first(array[None], layout)[0])
-
-
-def _split(item: Any) -> tuple[Any, Any]:
-    """Separate a sample, or a batch, into its image and its label."""
-    if isinstance(item, Mapping):
-        images, labels = (
-            [key for key in item if str(key).lower() in names]
-            for names in (_IMAGE_KEYS, _LABEL_KEYS)
-        )
-        if len(images) != 1 or len(labels) > 1:
-            raise ValueError(
-                f"Cannot tell the image and the label among the keys {listing(item, 20)}. "
-                "Have the dataset return (image, label), or use the keys 'image' and 'label'."
-            )
-        return item[images[0]], item[labels[0]] if labels else None
-    if isinstance(item, tuple | list):
-        return item[0], item[1] if len(item) > 1 else None
-    return item, None
-
-
-def unbatch(batch: Any) -> list[tuple[Any, Any]]:
-    """Split a collated batch into pairs of image and label."""
-    images, labels = _split(batch)
-    return list(zip(images, [None] * len(images) if labels is None else labels, strict=True))
-
-
-def _plain(label: Any) -> Any:
-    if isinstance(label, torch.Tensor | np.ndarray):
-        return label.squeeze().tolist()
-    return label
-
-
-def loader_images(loader: data.DataLoader, channel_axis: int | None) -> Images:
-    """Read the samples that a loader covers, once each and unshuffled."""
-    dataset = loader.dataset
-    if isinstance(dataset, data.IterableDataset) or loader.batch_sampler is None:
-        return stream_images(loader, channel_axis)
-    standard = type(loader.batch_sampler) is data.BatchSampler
-    sampler = getattr(loader.batch_sampler, "sampler", None) if standard else loader.batch_sampler
-    in_order = isinstance(sampler, data.SequentialSampler)
-    images = (ItemImages if in_order else ShuffledImages)(dataset, channel_axis, loader)
-    if standard and isinstance(sampler, data.SubsetRandomSampler):
-        return images.take(np.asarray(sampler.indices))
-    if standard and isinstance(sampler, list | tuple | range | np.ndarray | torch.Tensor):
-        return images.take(np.asarray(sampler))
-    if isinstance(sampler, data.SequentialSampler | data.RandomSampler):
-        return images.take(slice(len(sampler.data_source)))
-    if isinstance(sampler, data.WeightedRandomSampler):
-        return images.take(np.flatnonzero(as_array(sampler.weights)))
-    raise ValueError(
-        f"Cannot tell which samples a loader with {type(sampler).__name__} covers, or in what "
-        "order. Pass loader.dataset, or a Subset of it."
-    )
-
-
-def stream_images(stream: Iterable[Any], channel_axis: int | None) -> Images:
-    """Hold in memory a stream that cannot be indexed."""
-    batched = isinstance(stream, data.DataLoader) and stream.batch_sampler is not None
-    with private_randomness():
-        pairs = [pair for item in stream for pair in (unbatch(item) if batched else [_split(item)])]
-    return StreamImages(pairs, channel_axis)
+        layout = infer_layout(array.shape, self.channel_axis)
+        batch_of_one = channels_first(array[None], layout)
+        return to_unit_range(batch_of_one[0])
 
 
 class ShuffledImages(ItemImages):
-    """The dataset of a loader that shuffles: labels passed apart may be in the loader's order."""
+    """The dataset of a loader that shuffles.
+
+    The dataset is read in its own order, but a user may have collected ``y`` from the loader, in
+    another. So ``y`` must agree with the dataset's labels, although it may rename or merge classes.
+    """
 
     def labels(self, y: Any = None) -> np.ndarray | None:
-        given = super().labels(y)
-        held = None if y is None else super().labels()
-        if held is not None and pd.Series(given).groupby(held).nunique().max() > 1:
-            raise ValueError(
-                "y does not agree with the labels inside X, which shuffles, so its order is in "
-                "doubt. Leave y out; or pass the dataset itself, with y in the dataset's order."
-            )
-        return given
+        labels = super().labels(y)
+        if y is None:
+            return labels
+        dataset_labels = super().labels()
+        if dataset_labels is not None:
+            n_labels_per_class = pd.Series(labels).groupby(dataset_labels).nunique()
+            if n_labels_per_class.max() > 1:
+                raise ValueError(
+                    "y does not agree with the labels inside X, which shuffles, so its order is in "
+                    "doubt. Leave y out; or pass the dataset itself, with y in the dataset's order."
+                )
+        return labels
 
 
 class StreamImages(ShuffledImages):
-    """Images from a stream, whose order may change from one pass to the next."""
+    """One pass over a stream, whose order may differ from that of any pass that the user made.
+
+    Separate values cannot be matched to its images, except for a ``y`` that can be checked against
+    the stream's labels.
+    """
 
     def labels(self, y: Any = None) -> np.ndarray | None:
-        return super().labels(self.matched(y, "y") if self.first().labels is None else y)
+        if self.first().labels is None:
+            y = self.matched(y, "y")
+        return super().labels(y)
 
     def matched(self, values: Any, name: str) -> Any:
         if values is not None:
@@ -169,3 +154,85 @@ class StreamImages(ShuffledImages):
                 f"X is a stream, which may shuffle, so {name} cannot be matched to its rows. Pass "
                 "a dataset that can be indexed; labels may also come inside the stream."
             )
+        return None
+
+
+def open_loader(loader: data.DataLoader, channel_axis: int | None) -> Images:
+    """Return the samples that a loader covers, each once and without shuffling."""
+    if isinstance(loader.dataset, data.IterableDataset) or loader.batch_sampler is None:
+        return open_stream(loader, channel_axis)
+
+    # A batch sampler of any other type, even a subclass, may select samples in its own way.
+    if type(loader.batch_sampler) is not data.BatchSampler:
+        raise _unknown_sampler_error(loader.batch_sampler)
+    sampler = loader.batch_sampler.sampler
+    rows = _rows_covered_by(sampler)
+
+    if isinstance(sampler, data.SequentialSampler):
+        return ItemImages(loader.dataset, channel_axis, loader).take(rows)
+    return ShuffledImages(loader.dataset, channel_axis, loader).take(rows)
+
+
+def _rows_covered_by(sampler: Any) -> np.ndarray | slice:
+    """Return the rows of a dataset that a sampler can yield."""
+    if isinstance(sampler, data.SequentialSampler | data.RandomSampler):
+        return slice(len(sampler.data_source))
+    if isinstance(sampler, data.SubsetRandomSampler):
+        return np.asarray(sampler.indices)
+    if isinstance(sampler, data.WeightedRandomSampler):
+        return np.flatnonzero(as_array(sampler.weights))
+    if isinstance(sampler, list | tuple | range | np.ndarray | torch.Tensor):
+        return np.asarray(sampler)
+    raise _unknown_sampler_error(sampler)
+
+
+def _unknown_sampler_error(sampler: Any) -> ValueError:
+    return ValueError(
+        f"Cannot tell which samples a loader with {type(sampler).__name__} covers, or in what "
+        "order. Pass loader.dataset, or a Subset of it."
+    )
+
+
+def open_stream(stream: Iterable[Any], channel_axis: int | None) -> Images:
+    """Read an iterable that cannot be indexed into memory."""
+    yields_batches = isinstance(stream, data.DataLoader) and stream.batch_sampler is not None
+    pairs = []
+    with private_randomness():
+        for item in stream:
+            if yields_batches:
+                pairs.extend(_split_batch(item))
+            else:
+                pairs.append(_split_sample(item))
+    return StreamImages(pairs, channel_axis)
+
+
+def _split_sample(sample: Any) -> tuple[Any, Any]:
+    """Return a sample's image, and its label or ``None``."""
+    if isinstance(sample, Mapping):
+        image_keys = [key for key in sample if str(key).lower() in IMAGE_KEYS]
+        label_keys = [key for key in sample if str(key).lower() in LABEL_KEYS]
+        if len(image_keys) != 1 or len(label_keys) > 1:
+            raise ValueError(
+                f"Cannot tell the image and the label among the keys {listing(sample, 20)}. "
+                "Have the dataset return (image, label), or use the keys 'image' and 'label'."
+            )
+        label = sample[label_keys[0]] if label_keys else None
+        return sample[image_keys[0]], label
+    if isinstance(sample, tuple | list):
+        label = sample[1] if len(sample) > 1 else None
+        return sample[0], label
+    return sample, None
+
+
+def _split_batch(batch: Any) -> list[tuple[Any, Any]]:
+    """Return the image, and the label or ``None``, of each sample in a collated batch."""
+    images, labels = _split_sample(batch)  # a batch has the same structure as its samples
+    if labels is None:
+        return [(image, None) for image in images]
+    return list(zip(images, labels, strict=True))
+
+
+def _as_python_value(label: Any) -> Any:
+    if isinstance(label, torch.Tensor | np.ndarray):
+        return label.squeeze().tolist()
+    return label

@@ -1,4 +1,4 @@
-"""The one place that decides what kind of thing ``X`` is."""
+"""Recognising what kind of container ``X`` is, and wrapping it as :class:`Images`."""
 
 import os
 import warnings
@@ -10,16 +10,18 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 import scipy.sparse
-import torch
 from torch import nn
 from torch.utils import data
 
 from skshortcut._utils.seeds import private_randomness
 from skshortcut.exceptions import DataWarning
+from skshortcut.images._base import ArrayImages, Images
 from skshortcut.images._files import ImageFiles
-from skshortcut.images._items import ItemImages, loader_images, stream_images
-from skshortcut.images._pixels import as_array, from_unit_range
-from skshortcut.images._source import ArrayImages, Images
+from skshortcut.images._items import ItemImages, open_loader, open_stream
+from skshortcut.images._pixels import as_array
+
+# This many images are read twice, to find out whether a dataset applies random augmentation.
+N_IMAGES_READ_TWICE = 8
 
 
 def open_images(
@@ -55,25 +57,39 @@ def open_images(
     >>> batch.pixels.shape, float(batch.pixels.max())
     ((2, 3, 8, 8), 1.0)
     """
-    if channel_axis is None and model is not None:
-        kinds = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
-        first = next((part for part in model.modules() if isinstance(part, kinds)), None)
-        channel_axis = 1 if isinstance(first, nn.Conv1d) else None
-    images = _wrap(X, channel_axis)
-    if not len(images):
+    if channel_axis is None and model is not None and _takes_signals(model):
+        channel_axis = 1
+    images = X if isinstance(X, Images) else _wrap(X, channel_axis)
+    if len(images) == 0:
         raise ValueError("X has 0 samples, while a minimum of 1 is required.")
-    if isinstance(images, ItemImages) and images is not X and not may_vary:
-        _warn_if_random(images)
+
+    is_new_dataset = isinstance(images, ItemImages) and images is not X
+    if is_new_dataset and not may_vary:
+        images.is_random = _varies_with_seed(images)
+        if images.is_random:
+            warnings.warn(
+                "The dataset gives different pixels each time it is read: random augmentation "
+                "seems to be on. Results will not repeat, and an image will not be recognised as "
+                "its own neighbour. Use the evaluation transform.",
+                DataWarning,
+                stacklevel=3,
+            )
     return images
 
 
+def _takes_signals(model: nn.Module) -> bool:
+    """Return whether a model's first convolution is one-dimensional."""
+    for module in model.modules():
+        if isinstance(module, nn.Conv1d | nn.Conv2d | nn.Conv3d):
+            return isinstance(module, nn.Conv1d)
+    return False
+
+
 def _wrap(X: Any, channel_axis: int | None) -> Images:
-    if isinstance(X, Images):
-        return X
     if isinstance(X, data.DataLoader):
-        return loader_images(X, channel_axis)
+        return open_loader(X, channel_axis)
     if isinstance(X, data.IterableDataset):
-        return stream_images(X, channel_axis)
+        return open_stream(X, channel_axis)
     if scipy.sparse.issparse(X):
         raise TypeError("Sparse input is not supported. Pass X.toarray().")
     if X is None or isinstance(X, str | os.PathLike | PIL.Image.Image | Mapping):
@@ -81,71 +97,68 @@ def _wrap(X: Any, channel_axis: int | None) -> Images:
             "X must be an array, a tensor, a Dataset, a DataLoader or a sequence of paths or PIL "
             f"images; got a single {type(X).__name__}."
         )
-    if isinstance(X, pd.Series) or (isinstance(X, np.ndarray) and X.ndim == 1):
-        X = list(X)
+
     if isinstance(X, list | tuple):
-        if X and isinstance(X[0], str | os.PathLike):
-            return ImageFiles(X)
-        if not X or not _is_numbers(X[0]):
-            return ItemImages(X, channel_axis)
-    elif not isinstance(X, torch.Tensor) and not hasattr(X, "__array__"):
-        indexable = hasattr(X, "__getitem__") and hasattr(X, "__len__")
-        return ItemImages(X, channel_axis) if indexable else stream_images(X, channel_axis)
+        return _wrap_list(X, channel_axis)
+    if isinstance(X, pd.Series) or (isinstance(X, np.ndarray) and X.ndim == 1):
+        return _wrap_list(list(X), channel_axis)  # a column of paths or of images
+    if hasattr(X, "__array__"):
+        return _wrap_array(X, channel_axis)
+    if hasattr(X, "__getitem__") and hasattr(X, "__len__"):
+        return ItemImages(X, channel_axis)
+    return open_stream(X, channel_axis)
+
+
+def _wrap_list(items: list[Any] | tuple[Any, ...], channel_axis: int | None) -> Images:
+    if items and isinstance(items[0], str | os.PathLike):
+        return ImageFiles(items)
+    if _is_nested_list_of_numbers(items):
+        return _wrap_array(items, channel_axis)
+    return ItemImages(items, channel_axis)
+
+
+def _is_nested_list_of_numbers(items: Any) -> bool:
+    """Return whether the first element, at the deepest level of nesting, is a number."""
+    element = items
+    while isinstance(element, list | tuple) and element:
+        element = element[0]
+    return isinstance(element, Number)
+
+
+def _wrap_array(X: Any, channel_axis: int | None) -> Images:
     array = as_array(X)
-    if array.ndim > 1 and len(array) and not array.size:
+    has_samples = array.ndim > 1 and len(array) > 0
+    if has_samples and array.size == 0:
         raise ValueError(
             f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
         )
     return ArrayImages(array, channel_axis)
 
 
-def _is_numbers(item: Any) -> bool:
-    while isinstance(item, list | tuple) and item:
-        item = item[0]
-    return isinstance(item, Number)
-
-
-def _warn_if_random(images: Images) -> None:
-    ids = []
-    for seed in range(2):
-        with private_randomness(seed):
-            ids.append(images.first(8).ids)
-    images.is_random = not np.array_equal(ids[0], ids[1])
-    if images.is_random:
-        warnings.warn(
-            "The dataset gives different pixels each time it is read: random augmentation seems "
-            "to be on. Results will not repeat, and an image will not be recognised as its own "
-            "neighbour. Use the evaluation transform.",
-            DataWarning,
-            stacklevel=4,
-        )
-
-
-def given_like(X: Any, opened: Images, changed: Images) -> Any:
-    """Give changed images back as an array or a tensor, if ``X`` was one, and else lazily."""
-    if not isinstance(opened, ArrayImages) or X is opened:
-        return changed
-    array = np.concatenate(
-        [
-            from_unit_range(opened.like_input(np.asarray(batch.pixels)), opened.array.dtype)
-            for batch in changed.batches(256)
-        ]
-    )
-    array = np.ascontiguousarray(array)
-    return torch.from_numpy(array).to(X.device, X.dtype) if isinstance(X, torch.Tensor) else array
+def _varies_with_seed(images: Images) -> bool:
+    """Return whether the first images come out differently under two seeds."""
+    with private_randomness(0):
+        first_ids = images.first(N_IMAGES_READ_TWICE).ids
+    with private_randomness(1):
+        second_ids = images.first(N_IMAGES_READ_TWICE).ids
+    return not np.array_equal(first_ids, second_ids)
 
 
 def check_feature_count(estimator: Any, images: Images, *, reset: bool) -> None:
-    """Keep scikit-learn's ``n_features_in_``, which has a meaning for vectors only."""
-    count = None
-    if isinstance(images, ArrayImages) and images.array.ndim == 2:
-        count = images.array.shape[1]
+    """Set an estimator's ``n_features_in_`` if ``reset``, and otherwise check the input against it.
+
+    scikit-learn defines this attribute only for a matrix of features, so images do not get it.
+    """
     if reset:
         vars(estimator).pop("n_features_in_", None)
-        if count is not None:
-            estimator.n_features_in_ = count
-    elif count is not None and count != getattr(estimator, "n_features_in_", count):
+    if not isinstance(images, ArrayImages) or images.array.ndim != 2:
+        return
+
+    n_features = images.array.shape[1]
+    if reset:
+        estimator.n_features_in_ = n_features
+    elif hasattr(estimator, "n_features_in_") and n_features != estimator.n_features_in_:
         raise ValueError(
-            f"X has {count} features, but {type(estimator).__name__} is expecting "
+            f"X has {n_features} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input."
         )

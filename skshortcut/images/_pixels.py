@@ -1,63 +1,90 @@
-"""The rules for pixel values, channel axes and image identity."""
+"""Conventions for pixel arrays: their value range, their channel axis and their hashes."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 import xxhash
 
-_FULL_SCALE = {"u1": 255, "u2": 65535}
-_LUMA = np.array([299, 587, 114])  # ITU-R 601, as in Pillow; whole numbers keep grey exact
+# Where the channel axis of an image is. With "none", the image is grey and has no such axis.
+Layout = Literal["first", "last", "none"]
+
+# The value of white in the types that are scaled to 0..1. Values of other types are not scaled.
+WHITE = {np.uint8: 255, np.uint16: 65535}
+
+# The shares of red, green and blue in grey, from ITU-R 601 as in Pillow. They are whole numbers so
+# that a grey picture stored as RGB converts back exactly.
+LUMA_WEIGHTS = np.array([299, 587, 114])
 
 
 def as_array(data: Any) -> np.ndarray:
-    """View an array or tensor as a numeric array."""
+    """Convert an array-like or a tensor to a numeric array, without a copy where possible."""
     if isinstance(data, torch.Tensor):
-        return (data.float() if data.dtype == torch.bfloat16 else data).numpy(force=True)
+        if data.dtype == torch.bfloat16:  # numpy has no such type
+            data = data.float()
+        return data.numpy(force=True)
+
     array = np.asarray(data)
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: pass real pixel values.")
-    return array if array.dtype.kind in "buif" else array.astype(np.float64)
+    if array.dtype.kind not in "buif":
+        return array.astype(np.float64)
+    return array
 
 
 def to_unit_range(pixels: np.ndarray) -> np.ndarray:
-    """Copy pixels as floats: uint8 and uint16 are scaled to 0..1, other values stay as they are."""
-    values = np.array(pixels, dtype=np.float64 if pixels.dtype == np.float64 else "f4", order="C")
-    if scale := _FULL_SCALE.get(pixels.dtype.str[1:]):
-        values /= scale
+    """Copy pixels as floats: uint8 and uint16 are scaled to 0..1, and other values are unchanged.
+
+    The result is float32, unless the pixels are float64.
+    """
+    dtype = np.float64 if pixels.dtype == np.float64 else np.float32
+    values: np.ndarray = np.array(pixels, dtype=dtype, order="C")
+    if pixels.dtype.type in WHITE:
+        values /= WHITE[pixels.dtype.type]
     return values
 
 
 def from_unit_range(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Undo :func:`to_unit_range`, rounding and clipping to what the type can hold."""
+    """Undo :func:`to_unit_range`, rounding and clipping to what ``dtype`` can hold."""
     if dtype.kind == "f":
         return values.astype(dtype)
     if dtype.kind == "b":
         return values >= 0.5
-    scaled = np.rint(values * _FULL_SCALE.get(dtype.str[1:], 1))
-    return scaled.clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+    rounded = np.rint(values * WHITE.get(dtype.type, 1))
+    limits = np.iinfo(dtype)
+    return rounded.clip(limits.min, limits.max).astype(dtype)
 
 
 def with_channels(image: np.ndarray, channels: int) -> np.ndarray:
-    """Turn a channels-first image from RGB to grey, or repeat grey to several channels."""
+    """Convert a channels-first image from RGB to grey, or repeat a grey one to ``channels``."""
     if len(image) == channels:
         return image
     if len(image) == 3:
-        image = (np.tensordot(_LUMA, image, 1) / _LUMA.sum())[None]
+        grey = np.tensordot(LUMA_WEIGHTS, image, axes=1) / LUMA_WEIGHTS.sum()
+        image = grey[None]
     if len(image) != 1:
         raise ValueError(f"An image with {len(image)} channels cannot be given {channels}.")
     return image.repeat(channels, axis=0)
 
 
 def hash_rows(rows: Iterable[np.ndarray]) -> np.ndarray:
-    """Hash each row's float32 values to 64 bits."""
-    digests = [xxhash.xxh3_64_intdigest(np.ascontiguousarray(row, "f4").data) for row in rows]
-    return np.array(digests, dtype=np.uint64)
+    """Return a uint64 hash of each row's float32 values.
+
+    These hashes are saved with features as sample ids, so they are part of that file format.
+    """
+    hashes = []
+    for row in rows:
+        values = np.ascontiguousarray(row, dtype=np.float32)
+        hashes.append(xxhash.xxh3_64_intdigest(values.data))
+    return np.array(hashes, dtype=np.uint64)
 
 
-def layout_of(shape: tuple[int, ...], channel_axis: int | None) -> str:
-    """Say where one sample of this shape has its channels: ``first``, ``last`` or ``none``."""
+def infer_layout(shape: tuple[int, ...], channel_axis: int | None) -> Layout:
+    """Return where a sample of this shape has its channels, or raise an error if that is unclear.
+
+    ``shape`` is that of one sample, whereas ``channel_axis`` counts the axes of a batch.
+    """
     if not 1 <= len(shape) <= 4:
         raise ValueError(
             "X must have shape (N,H,W), (N,C,H,W), (N,H,W,C), (N,C,D,H,W) or (N,F); got samples "
@@ -65,28 +92,54 @@ def layout_of(shape: tuple[int, ...], channel_axis: int | None) -> str:
         )
     if channel_axis not in (None, 1, -1, len(shape)):
         raise ValueError(f"channel_axis must be None, 1 or -1; got {channel_axis!r}.")
-    if len(shape) == 1:
+
+    if len(shape) == 1:  # a vector of features
         return "first"
     if channel_axis is not None:
         return "first" if channel_axis == 1 else "last"
     if len(shape) == 2:
         return "none"
-    # Grey and RGB are likelier than two or four channels, and those likelier than more.
-    first, last = ({1: 2, 3: 2, 2: 1, 4: 1}.get(size, 0) for size in (shape[0], shape[-1]))
-    if first != last:
-        return "first" if first > last else "last"
-    if len(shape) == 4 or (not first and shape[1] == shape[2] != shape[0]):
+
+    first_rank = _rank_as_channel_count(shape[0])
+    last_rank = _rank_as_channel_count(shape[-1])
+    if first_rank != last_rank:
+        return "first" if first_rank > last_rank else "last"
+    if len(shape) == 4:  # a volume
         return "first"
-    if not first and shape[0] == shape[1] != shape[2]:
-        return "last"
+    if first_rank == 0:
+        # Neither end is a usual number of channels, but the sides of a square image are equal.
+        if shape[0] != shape[1] == shape[2]:
+            return "first"
+        if shape[0] == shape[1] != shape[2]:
+            return "last"
     raise ValueError(
         f"Cannot tell which axis holds the channels of images of shape {shape}. "
         "Pass channel_axis=1 for (N,C,H,W) or channel_axis=-1 for (N,H,W,C)."
     )
 
 
-def channels_first(batch: np.ndarray, layout: str) -> np.ndarray:
-    """View a batch with its channels on axis 1."""
+def _rank_as_channel_count(length: int) -> int:
+    """Rank how usual it is for an image to have this many channels; 0 is unusual."""
+    if length in (1, 3):  # grey or RGB
+        return 2
+    if length in (2, 4):  # the same, with transparency
+        return 1
+    return 0
+
+
+def channels_first(batch: np.ndarray, layout: Layout) -> np.ndarray:
+    """Return a view of a batch that is stored in ``layout``, with its channels on axis 1."""
     if layout == "none":
         return batch[:, None]
-    return np.moveaxis(batch, -1, 1) if layout == "last" else batch
+    if layout == "last":
+        return np.moveaxis(batch, -1, 1)
+    return batch
+
+
+def restore_layout(batch: np.ndarray, layout: Layout) -> np.ndarray:
+    """Undo :func:`channels_first`."""
+    if layout == "none":
+        return batch[:, 0]
+    if layout == "last":
+        return np.moveaxis(batch, 1, -1)
+    return batch

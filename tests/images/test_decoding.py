@@ -56,15 +56,16 @@ def turned():
 @pytest.mark.parametrize("channels", [1, 3])
 @pytest.mark.parametrize("name", ALIKE)
 def test_one_picture_decodes_alike_however_it_is_stored(name, channels, tmp_path):
-    found = read_image(ALIKE[name](tmp_path / name, GREY), channels=channels)
-    assert_array_equal(found, np.stack([GREY / np.float32(255)] * channels), strict=True)
+    pixels = read_image(ALIKE[name](tmp_path / name, GREY), channels=channels)
+    assert_array_equal(pixels, np.stack([GREY / np.float32(255)] * channels), strict=True)
 
 
 @pytest.mark.parametrize("name", ["grey.png", "grey.tif", "colour.png", "colour.tif"])
 def test_twelve_bits_keep_their_precision_and_are_not_stretched(name, tmp_path):
     ramp = np.arange(100, 3172, dtype=np.uint16).reshape(-1, 32, 32)
     ramp = ramp if "colour" in name else ramp[:1]
-    cv2.imwrite(str(path := tmp_path / name), ramp[::-1].transpose(1, 2, 0))
+    path = tmp_path / name
+    cv2.imwrite(str(path), ramp[::-1].transpose(1, 2, 0))
     assert_allclose(read_image(path), ramp / 65535, rtol=1e-6)
     assert_allclose(read_image(path, bit_depth=12), ramp / 4095, rtol=1e-6)
     with pytest.raises(ValueError, match="outside the 0 to 1023 of 10 bits"):
@@ -84,7 +85,8 @@ def test_a_missing_decoder_is_named(tmp_path):
     syntax = pydicom.uid.JPEGLSLossless
     if pydicom.pixels.get_decoder(syntax).is_available:
         pytest.skip("a JPEG-LS decoder is installed")
-    dataset = pydicom.dcmread(write_dicom(path := tmp_path / "a.dcm", GREY, compress=True))
+    path = write_dicom(tmp_path / "a.dcm", GREY, compress=True)
+    dataset = pydicom.dcmread(path)
     dataset.file_meta.TransferSyntaxUID = syntax
     dataset.save_as(path)
     with pytest.raises(ImportError, match="JPEG-LS.*pylibjpeg"):
@@ -106,13 +108,25 @@ def test_nifti_orientation(tmp_path, rng):
 def test_all_unreadable_files_are_listed_at_once(tmp_path, rng):
     big = rng.integers(255, size=(40, 40)).astype(np.uint8)
     writers = WRITERS | {"a.jpg": write_image, "a.tif": write_image}
-    cut = [write(tmp_path / name, big) for name, write in writers.items()]
-    for path in cut:
+    truncated = [write(tmp_path / name, big) for name, write in writers.items()]
+    for path in truncated:
         path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
-    bad = [tmp_path / "gone.png", *cut]
+    bad = [tmp_path / "gone.png", *truncated]
+    good = write_image(tmp_path / "good.png", GREY)
     with pytest.raises(UnreadableFilesError, match="7 of 8 image files") as raised:
-        ImageFiles([*bad, write_image(tmp_path / "good.png", GREY)]).batches(1).__next__()
-    assert all(str(path) in str(pickle.loads(pickle.dumps(raised.value))) for path in bad)
+        next(ImageFiles([*bad, good]).batches(1))
+    message = str(pickle.loads(pickle.dumps(raised.value)))
+    assert all(str(path) in message for path in bad)
+
+
+def test_an_error_names_the_file_and_a_fault_gives_only_the_reason(tmp_path):
+    path = write_dicom(tmp_path / "a.dcm", GREY, RescaleSlope=0)
+    reason = "its RescaleSlope is 0, which would make every pixel alike"
+    with pytest.raises(ValueError) as raised:
+        read_image(path)
+    assert str(pickle.loads(pickle.dumps(raised.value))) == f"{path} cannot be read: {reason}"
+    report = ImageFiles([path, tmp_path / "gone.png"]).inspect()
+    assert report["fault"].tolist() == [reason, "missing"]
 
 
 def test_ct_without_a_window_asks_for_one(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from files import write_image
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import ExifTags, Image
 from scans import Reader, scans
 
 from skshortcut import LayerFeatureExtractor, ShortcutAudit
@@ -16,7 +16,8 @@ RAMP = np.arange(12 * 20, dtype="u1").reshape(12, 20)
 @pytest.mark.parametrize("suffix", ["png", "tif"])
 @pytest.mark.parametrize("tag", range(1, 9))
 def test_a_turn_can_be_left_undone(tag, suffix, tmp_path):
-    (exif := Image.Exif())[274] = tag
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = tag
     path = write_image(tmp_path / f"a.{suffix}", RAMP, exif=exif)
     assert_allclose(read_image(path, orient=False)[0], RAMP / 255, atol=1e-6)
     assert np.array_equal(read_image(path), read_image(path, orient=False)) == (tag == 1)
@@ -35,12 +36,16 @@ def test_large_files_are_shrunk_as_they_are_read(tmp_path, rng):
     audit = ShortcutAudit(Reader(), preprocess=Preprocess(16)).fit(files, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 48 * 1200**2 * 4 and audit.images_["size"].tolist() == (sides**2).tolist()
-    feats = [
-        LayerFeatureExtractor(Reader(), preprocess=prepare).fit_transform(files[:5])
-        for prepare in (Preprocess(16), lambda batch: Preprocess(16)(batch))
-    ]
-    assert_allclose(*feats, atol=1e-6), assert_array_equal(*(f.sample_ids for f in feats))
+    assert peak < 48 * 1200**2 * 4
+    assert audit.images_["size"].tolist() == (sides**2).tolist()
+
+    def features(preprocess):
+        return LayerFeatureExtractor(Reader(), preprocess=preprocess).fit_transform(files[:5])
+
+    shrunk_early = features(Preprocess(16))
+    shrunk_late = features(lambda batch: Preprocess(16)(batch))
+    assert_allclose(shrunk_early, shrunk_late, atol=1e-6)
+    assert_array_equal(shrunk_early.sample_ids, shrunk_late.sample_ids)
 
 
 ARRIVALS = {

@@ -16,7 +16,9 @@ from skshortcut.images import Preprocess, open_images
 
 class Items(data.Dataset):
     def __init__(self, X, y, pack):
-        self.X, self.y, self.pack = torch.from_numpy(X), y, pack
+        self.X = torch.from_numpy(X)
+        self.y = y
+        self.pack = pack
 
     def __len__(self):
         return len(self.X)
@@ -96,6 +98,17 @@ def test_a_subset_sampler_is_read_in_the_order_of_its_indices(images):
     assert_array_equal(
         open_images(loader).survey()[0], open_images(images[0][[5, 2, 9]]).survey()[0]
     )
+
+
+def test_a_loader_with_no_full_batch_still_applies_its_collate_fn(images):
+    def invert(items):
+        pixels, labels = data.default_collate(items)
+        return 255 - pixels, labels
+
+    X, y = images
+    loader = data.DataLoader(pairs(X, y), len(X) + 1, drop_last=True, collate_fn=invert)
+    assert len(loader) == 0
+    assert_array_equal(open_images(loader).first().pixels, open_images(255 - X).first().pixels)
 
 
 def test_rows_that_cannot_be_matched_to_labels_are_refused(images):

@@ -51,7 +51,8 @@ def test_dicom_is_inverted_once(polarity, tmp_path):
 def test_a_nifti_slice(tmp_path):
     nibabel = pytest.importorskip("nibabel")
     coronal = np.array([[0, -1, 0, 0], [0, 0, 1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
-    nibabel.save(nibabel.Nifti1Image(RAMP, coronal), path := tmp_path / "a.nii")
+    path = tmp_path / "a.nii"
+    nibabel.save(nibabel.Nifti1Image(RAMP, coronal), path)
     assert_array_equal(read_image(path, orient=False)[0], RAMP)
     assert_array_equal(read_image(path)[0], RAMP.T[::-1])
 
@@ -90,7 +91,8 @@ def test_a_long_table_of_8_bit_entries(sequence, form, tmp_path):
 @pytest.mark.parametrize("form", ["words", "high bytes", "packed"])
 @pytest.mark.parametrize("bits", [8, 16])
 def test_a_long_palette_of_8_bit_entries(form, bits, tmp_path):
-    dataset = pydicom.dcmread(write_dicom(path := tmp_path / "a.dcm", DEEP, "PALETTE COLOR"))
+    path = write_dicom(tmp_path / "a.dcm", DEEP, "PALETTE COLOR")
+    dataset = pydicom.dcmread(path)
     for colour, entries in {"Red": CURVE, "Green": 255 - CURVE, "Blue": 0 * CURVE}.items():
         dataset.add_new(f"{colour}PaletteColorLookupTableDescriptor", "US", [3001, 100, bits])
         dataset.add_new(f"{colour}PaletteColorLookupTableData", "OW", STORED[form](entries))
@@ -102,9 +104,11 @@ def test_a_long_palette_of_8_bit_entries(form, bits, tmp_path):
 @pytest.mark.parametrize(("bits", "count"), [(9, 512), (12, 4096), (16, 65536)])
 @pytest.mark.parametrize("order", "<>")
 def test_deep_tables_in_either_byte_order(bits, count, order, tmp_path):
-    item = table_item(entries := np.arange(count)[::-1], bits=bits, form="words")
+    entries = np.arange(count)[::-1]
+    item = table_item(entries, bits=bits, form="words")
     item.LUTData = entries.astype(f"{order}u2").tobytes()
-    dataset = pydicom.dcmread(write_dicom(path := tmp_path / "a.dcm", RAMP, VOILUTSequence=[item]))
+    path = write_dicom(tmp_path / "a.dcm", RAMP, VOILUTSequence=[item])
+    dataset = pydicom.dcmread(path)
     if order == ">":
         dataset.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRBigEndian
     pydicom.dcmwrite(path, dataset)
@@ -120,7 +124,8 @@ def test_a_table_that_starts_below_zero(first, tmp_path):
 @pytest.mark.parametrize("sequence", ["VOILUTSequence", "ModalityLUTSequence"])
 @pytest.mark.parametrize("emptied", [["LUTData"], ["LUTDescriptor"], ["LUTData", "LUTDescriptor"]])
 def test_an_empty_table_is_no_table(sequence, emptied, tmp_path):
-    (item := table_item(CURVE, form="words")).update(dict.fromkeys(emptied))
+    item = table_item(CURVE, form="words")
+    item.update(dict.fromkeys(emptied))
     path = write_dicom(tmp_path / "a.dcm", RAMP, **{sequence: [pydicom.Dataset(), item]})
     assert_allclose(read_image(path)[0], RAMP / 255, atol=1e-6)
 
@@ -129,7 +134,8 @@ def test_an_empty_table_is_no_table(sequence, emptied, tmp_path):
     ("descriptor", "message"), [([4000, 0, 12], "3001 entries"), ([3001, 0, 10], "runs to 3000")]
 )
 def test_a_table_that_belies_its_descriptor_is_refused(descriptor, message, tmp_path):
-    (item := table_item(np.arange(3001))).LUTDescriptor = descriptor
+    item = table_item(np.arange(3001))
+    item.LUTDescriptor = descriptor
     with pytest.raises(ValueError, match=message):
         read_image(write_dicom(tmp_path / "a.dcm", RAMP, VOILUTSequence=[item]))
 
@@ -147,12 +153,13 @@ def test_a_table_that_belies_its_descriptor_is_refused(descriptor, message, tmp_
 )
 def test_padding_is_black(polarity, stored, tags, window, tmp_path):
     path = write_dicom(tmp_path / "a.dcm", stored, polarity, 12, RescaleIntercept=7)
-    plain, dataset = read_image(path, window=window), pydicom.dcmread(path)
+    unpadded = read_image(path, window=window)
+    dataset = pydicom.dcmread(path)
     for name, tag in zip(("PixelPaddingValue", "PixelPaddingRangeLimit"), tags, strict=False):
         dataset.add_new(name, *tag)
     dataset.save_as(path)
-    assert plain.all()
-    assert_array_equal(read_image(path, window=window), plain * [0, 1, 1])
+    assert unpadded.all()
+    assert_array_equal(read_image(path, window=window), unpadded * [0, 1, 1])
 
 
 def test_12_bit_jpeg_names_its_decoder_and_is_not_skipped():
@@ -177,8 +184,10 @@ SOFT = {"Modality": "CT", "WindowCenter": 40, "WindowWidth": 400}
     ],
 )
 def test_ct_files_with_different_windows_need_one(change, tmp_path):
-    tags = {"a.dcm": SOFT, "b.dcm": SOFT | change()}
-    paths = [write_dicom(tmp_path / name, RAMP, **own) for name, own in tags.items()]
+    paths = [
+        write_dicom(tmp_path / "a.dcm", RAMP, **SOFT),
+        write_dicom(tmp_path / "b.dcm", RAMP, **SOFT | change()),
+    ]
     sites = {
         path.name: Bunch(X=ImageFiles([path]), y=np.ones(1), groups=None, frame=pd.DataFrame([0]))
         for path in paths
@@ -216,8 +225,10 @@ MIRROR = np.diag([-1.0, 1, 1, 1])
 @pytest.mark.parametrize("shape", [(12, 20), (3, 4, 20), (3, 4, 10, 2)])
 @pytest.mark.parametrize("kind", ["Nifti1Image", "Nifti2Image"])
 def test_nifti_is_turned_only_by_an_orientation_that_it_has(kind, shape, tmp_path):
-    nibabel, values = pytest.importorskip("nibabel"), RAMP.reshape(shape)
-    nibabel.save(volume := getattr(nibabel, kind)(values, None), path := tmp_path / "a.nii.gz")
+    nibabel = pytest.importorskip("nibabel")
+    volume = getattr(nibabel, kind)(RAMP.reshape(shape), None)
+    path = tmp_path / "a.nii.gz"
+    nibabel.save(volume, path)
     stored = read_image(path, orient=False)
     assert_array_equal(read_image(path), stored)
     volume.header["sform_code"] = 1  # beside a matrix of zeros
@@ -230,9 +241,11 @@ def test_nifti_is_turned_only_by_an_orientation_that_it_has(kind, shape, tmp_pat
 
 @pytest.mark.parametrize("affines", [(MIRROR, None), (None, MIRROR), (MIRROR, MIRROR)])
 def test_a_nifti_mask_stays_on_its_anatomy(affines, tmp_path):
-    nibabel, volume = pytest.importorskip("nibabel"), RAMP.reshape(3, 4, 20)
+    nibabel = pytest.importorskip("nibabel")
+    volume = RAMP.reshape(3, 4, 20)
     for name, values, affine in zip("am", (volume, volume > 99), affines, strict=True):
         nibabel.save(nibabel.Nifti1Image(values.astype("u1"), affine), tmp_path / f"{name}.nii")
-    (path := tmp_path / "t.csv").write_text("file,y,mask\na.nii,1,m.nii\n")
+    path = tmp_path / "t.csv"
+    path.write_text("file,y,mask\na.nii,1,m.nii\n")
     data = load_image_table(path, image="file", label="y", mask="mask", orient=True)
     assert_array_equal(data.masks[0], data.X[0] > 99)

@@ -1,0 +1,51 @@
+"""Turning a sequence of images back into one array."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from skshortcut.images._base import ArrayImages, Images
+from skshortcut.images._model_input import ModelInput, model_batches
+from skshortcut.images._opening import open_images
+from skshortcut.images._pixels import from_unit_range, restore_layout
+from skshortcut.images._preprocess import Preprocess
+
+# Images are converted this many at a time, so that they are never all held as floats.
+BATCH_SIZE = 256
+
+
+def to_bytes(X: Any, *, size: int | None = None, channels: int | None = None) -> np.ndarray:
+    """Read images in 0..1 into an ``(N, H, W, C)`` uint8 array; see :class:`Preprocess`.
+
+    Examples
+    --------
+    >>> to_bytes(np.ones((2, 8, 8)), size=16, channels=3).shape
+    (2, 16, 16, 3)
+    """
+    preprocess = Preprocess(size, channels)
+    prepare = ModelInput(preprocess, torch.device("cpu"), torch.float32)
+    parts = []
+    for batch in model_batches(open_images(X), BATCH_SIZE, preprocess):
+        pixels = restore_layout(prepare(batch).numpy(), "last")
+        parts.append(from_unit_range(pixels, np.dtype(np.uint8)))
+    return np.concatenate(parts)
+
+
+def given_like(X: Any, opened: Images, changed: Images) -> Any:
+    """Return the ``changed`` version of ``X`` in the form in which the user gave ``X``.
+
+    ``opened`` is ``open_images(X)``. If ``X`` is an array or a tensor, the result has its type,
+    layout and device. For any other ``X``, the result is ``changed`` itself, which is read lazily.
+    """
+    if isinstance(X, Images) or not isinstance(opened, ArrayImages):
+        return changed
+
+    parts = []
+    for batch in changed.batches(BATCH_SIZE):
+        pixels = restore_layout(np.asarray(batch.pixels), opened.layout)
+        parts.append(from_unit_range(pixels, opened.array.dtype))
+    array = np.ascontiguousarray(np.concatenate(parts))
+    if isinstance(X, torch.Tensor):
+        return torch.from_numpy(array).to(X.device, X.dtype)
+    return array
