@@ -1,12 +1,13 @@
-"""``PredictionDepth``: the layer from which every k-NN probe gives the same answer."""
+"""``PredictionDepth``: the layer from which every k-NN probe gives the same prediction."""
 
 import copy
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -14,8 +15,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from skshortcut._utils.cluster import run_tasks
 from skshortcut._utils.devices import DeviceLike
-from skshortcut._utils.progress import Verbose
+from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
     as_groups,
@@ -24,8 +26,7 @@ from skshortcut._utils.validation import (
     encode_classes,
     require_labels,
 )
-from skshortcut.depth._chunks import in_chunks
-from skshortcut.depth._voters import Voters
+from skshortcut.depth._layer_probes import LayerProbes
 from skshortcut.exceptions import ResultWarning
 from skshortcut.features import LayerFeatures
 from skshortcut.features._internal import (
@@ -33,11 +34,15 @@ from skshortcut.features._internal import (
     PendingFeatures,
     as_features,
     check_same_layers,
+    is_shared,
     sample_reference,
     tie_order,
 )
 from skshortcut.neighbors import NeighborIndex
-from skshortcut.neighbors._internal import Exclusions
+from skshortcut.neighbors._internal import Exclusions, spans
+
+# Roughly the most bytes of features that are sent to a joblib worker in one task.
+CHUNK_BYTES = 2**29
 
 
 class PredictionDepth(TransformerMixin, BaseEstimator):
@@ -52,7 +57,7 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     n_neighbors : int, default=29
-        Voters per probe. A tied vote goes to the tied class with the nearest neighbour.
+        The neighbours that vote. A tied vote goes to the tied class with the nearest neighbour.
     metric : {"manhattan", "euclidean", "cosine"}, default="manhattan"
         The distance between features.
     delta : float, default=0.0
@@ -136,7 +141,7 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Sample the reference from ``X`` itself; ``X.reference`` is never read.
+        """Fit the probes on a sample of ``X`` itself; ``X.reference`` is never read.
 
         Parameters
         ----------
@@ -147,12 +152,13 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         """
         check_number("n_neighbors", self.n_neighbors, 1, integer=True)
         check_number("delta", self.delta, 0, 0.5)
-        feats = as_features(self, X, reset=True)
-        labels = require_labels(y, feats.labels, len(feats), self)
-        groups = feats.groups if groups is None else as_groups(groups, len(feats))
+        features = as_features(self, X, reset=True)
+        labels = require_labels(y, features.labels, len(features), self)
+        groups = features.groups if groups is None else as_groups(groups, len(features))
         seed = as_seed(self.random_state)
+
         rows = sample_reference(
-            feats.sample_ids,
+            features.sample_ids,
             labels,
             groups,
             max_reference=self.max_reference,
@@ -161,54 +167,34 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         )
         if len(rows) < self.n_neighbors:
             raise ValueError(
-                f"The reference has {len(rows)} samples (of {len(feats)}; balance={self.balance}, "
-                f"max_reference={self.max_reference}), fewer than n_neighbors={self.n_neighbors}. "
-                "Pass more samples, above all of the rarest class, or lower n_neighbors."
+                f"The reference has {len(rows)} samples (of {len(features)}; "
+                f"balance={self.balance}, max_reference={self.max_reference}), fewer than "
+                f"n_neighbors={self.n_neighbors}. Pass more samples, above all of the rarest "
+                "class, or lower n_neighbors."
             )
-        if len(feats.layer_names) == 1:
-            warnings.warn(
-                "There is only one layer, so every depth is 0. If a step such as a scaler stands "
-                "between the extractor and PredictionDepth, it has flattened the layers.",
-                ResultWarning,
-                stacklevel=2,
-            )
-        reference = feats.replace(labels=labels, groups=groups, reference=None)[rows]
-        classes, codes = encode_classes(reference.labels)
-        last = reference[reference.layer_names[-1]]
-        if len(feats.layer_names) > 1 and all(np.array_equal(row, last[0]) for row in last):
-            raise ValueError(
-                "The last layer is the same for every image, so no image has a depth. Check the "
-                "model's weights and the range of its input."
-            )
-        order = tie_order(reference.sample_ids, codes, reference.groups)
-        indexes = {
-            name: NeighborIndex(
-                values,
-                metric=self.metric,
-                algorithm=self.algorithm,
-                order=order,
-                device=self.device,
-                n_jobs=self.n_jobs,
-                seed=seed,
-                max_memory=feats.max_memory,
-            )
-            for name, values in reference.items()
-        }
-        self._voters = Voters(indexes, codes, self.n_neighbors)
-        self._known_groups = KnownGroups(feats.sample_ids, groups)
-        self.reference_, self.classes_, self.layer_names_ = reference, classes, feats.layer_names
+        reference = features.replace(labels=labels, groups=groups, reference=None)[rows]
+        _check_layers_can_show_depth(reference)
+
+        self._probes = self._fit_probes(reference, seed)
+        self._training_groups = KnownGroups(features.sample_ids, groups)
+        self.classes_ = self._probes.classes
+        self.layer_names_ = features.layer_names
+        self.reference_ = reference
         return self
 
     def score_samples(self, X: Any, *, groups: Any = None) -> np.ndarray:
         """Return each sample's depth, as an index into ``layer_names_``; NaN where undefined."""
+        check_is_fitted(self)
         if isinstance(X, PendingFeatures) and X.is_pending:
-            check_is_fitted(self)
-            quiet = copy.copy(self).set_params(verbose=False)
-            return X.feed(partial(quiet._score_chunk, as_groups(groups, len(X))))
-        feats, exclude = self._queries(X, groups)
-        clear_lead = math.ceil(2 * self.delta * self._voters.k - 1e-9)
-        work = partial(self._voters.depths, clear_lead=clear_lead)
-        return in_chunks(work, feats, exclude, self.verbose)
+            # These features may not fit in memory, so they are made and scored a chunk at a time.
+            silent = copy.copy(self).set_params(verbose=False)
+            return X.feed(partial(silent._score_chunk, groups=as_groups(groups, len(X))))
+
+        queries, exclusions = self._check_queries(X, groups)
+        margin_in_votes = 2 * self.delta * self._probes.n_neighbors
+        min_margin = math.ceil(margin_in_votes - 1e-9)  # rounding error must not add a vote
+        compute_depths = partial(self._probes.depths, min_margin=min_margin)
+        return _run_in_chunks(compute_depths, queries, exclusions, self.verbose)
 
     def transform(self, X: Any, *, groups: Any = None) -> np.ndarray:
         """Return the depths as one column."""
@@ -216,21 +202,26 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
         """Fit, and return the leave-one-out depths of ``X`` as one column."""
-        return self.fit(X, y, groups).score_samples(X, groups=groups)[:, None]
+        self.fit(X, y, groups)
+        return self.score_samples(X, groups=groups)[:, None]
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Return the mean defined depth. It describes; to tune, use :func:`probe_accuracy`."""
-        depth = self.score_samples(X)
-        return float(np.nanmean(depth)) if np.isfinite(depth).any() else np.nan
+        """Return the mean defined depth. Higher is not better; tune by :func:`probe_accuracy`."""
+        depths = self.score_samples(X)
+        if np.isnan(depths).all():
+            return np.nan
+        return float(np.nanmean(depths))
 
     def predict_layers(
         self, X: Any, *, layers: Sequence[str | int] | None = None, groups: Any = None
     ) -> np.ndarray:
         """Return the label that each probe gives, with a column for each of ``layers``, or all."""
-        feats, exclude = self._queries(X, groups)
-        chosen = self.layer_names_ if layers is None else list(map(feats.layer_name, layers))
-        work = partial(self._voters.answers, names=chosen)
-        return self.classes_[in_chunks(work, feats, exclude, self.verbose)]
+        queries, exclusions = self._check_queries(X, groups)
+        if layers is None:
+            layers = self.layer_names_
+        layer_names = [queries.layer_name(layer) for layer in layers]
+        predict = partial(self._probes.predict, layers=layer_names)
+        return _run_in_chunks(predict, queries, exclusions, self.verbose)
 
     def kneighbors(
         self,
@@ -243,36 +234,66 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
     ) -> np.ndarray:
         """Return the rows of ``reference_`` nearest to each sample at one layer, nearest first.
 
-        With ``among``, a boolean for each reference, only those marked count.
+        ``among`` is a boolean mask over ``reference_``, which limits the search to those rows.
         """
-        feats, exclude = self._queries(X, groups)
-        name = feats.layer_name(layer)
+        queries, exclusions = self._check_queries(X, groups)
+        name = queries.layer_name(layer)
         if among is not None:
-            exclude = [*exclude, (np.zeros(len(feats), dtype=bool), np.asarray(among, dtype=bool))]
-        k = n_neighbors or self.n_neighbors
-        return self._voters.indexes[name].search(feats[name], k, exclude=exclude)
+            # Every query gets the key False, which excludes the rows where ``among`` is False.
+            query_keys = np.zeros(len(queries), dtype=bool)
+            exclusions = [*exclusions, (query_keys, np.asarray(among, dtype=bool))]
+        index = self._probes.indexes[name]
+        return index.search(queries[name], n_neighbors or self.n_neighbors, exclude=exclusions)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the column that ``transform`` returns."""
         check_is_fitted(self)
         return np.array(["prediction_depth"], dtype=object)
 
-    def _score_chunk(self, groups: np.ndarray | None, X: LayerFeatures, rows: slice) -> np.ndarray:
-        return self.score_samples(X, groups=None if groups is None else groups[rows])
+    def _fit_probes(self, reference: LayerFeatures, seed: int) -> LayerProbes:
+        classes, codes = encode_classes(np.asarray(reference.labels))
+        # Breaks ties in distance, so that the order of the rows does not affect the result.
+        order = tie_order(reference.sample_ids, codes, reference.groups)
+        indexes = {}
+        for name, values in reference.items():
+            indexes[name] = NeighborIndex(
+                values,
+                metric=self.metric,
+                algorithm=self.algorithm,
+                order=order,
+                device=self.device,
+                n_jobs=self.n_jobs,
+                seed=seed,
+                max_memory=reference.max_memory,
+            )
+        return LayerProbes(indexes, codes, classes, self.n_neighbors)
 
-    def _queries(self, X: Any, groups: Any) -> tuple[LayerFeatures, Exclusions]:
+    def _score_chunk(
+        self, chunk: LayerFeatures, rows: slice, *, groups: np.ndarray | None
+    ) -> np.ndarray:
+        """Score the features of some ``rows``; ``groups`` covers all rows."""
+        chunk_groups = None if groups is None else groups[rows]
+        return self.score_samples(chunk, groups=chunk_groups)
+
+    def _check_queries(self, X: Any, groups: Any) -> tuple[LayerFeatures, Exclusions]:
+        """Return ``X`` as features, and the keys that exclude each sample's copies and group."""
         check_is_fitted(self)
-        feats = as_features(self, X, reset=False)
-        check_same_layers(self.reference_.widths, feats.widths, "X and the features given to fit")
-        exclude = [(feats.sample_ids, self.reference_.sample_ids)]
-        groups = feats.groups if groups is None else as_groups(groups, len(feats))
-        if groups is None:  # a Pipeline's score_samples has no way to pass them
-            groups = self._known_groups.of(feats.sample_ids)
-        if groups is not None and self.reference_.groups is not None:
-            reference_keys, names = pd.factorize(self.reference_.groups)
-            exclude.append((pd.Index(names).get_indexer(groups), reference_keys))
-        self._voters.check_votes(exclude, len(feats), self.classes_)
-        return feats, exclude
+        queries = as_features(self, X, reset=False)
+        reference = self.reference_
+        check_same_layers(reference.widths, queries.widths, "X and the features given to fit")
+
+        groups = queries.groups if groups is None else as_groups(groups, len(queries))
+        if groups is None:
+            # A Pipeline's score_samples cannot pass groups, so use those that fit was given.
+            groups = self._training_groups.of(queries.sample_ids)
+
+        exclusions = [(queries.sample_ids, reference.sample_ids)]
+        if groups is not None and reference.groups is not None:
+            reference_keys, group_names = pd.factorize(reference.groups)
+            query_keys = pd.Index(group_names).get_indexer(groups)
+            exclusions.append((query_keys, reference_keys))
+        self._probes.check_class_sizes(exclusions, len(queries))
+        return queries, exclusions
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "reference_")
@@ -281,6 +302,50 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def _check_layers_can_show_depth(reference: LayerFeatures) -> None:
+    """Warn if there is a single layer, and raise if the last of several is constant."""
+    if len(reference.layer_names) == 1:
+        warnings.warn(
+            "There is only one layer, so every depth is 0. If a step such as a scaler stands "
+            "between the extractor and PredictionDepth, it has flattened the layers.",
+            ResultWarning,
+            stacklevel=3,
+        )
+        return
+    last_layer = reference[reference.layer_names[-1]]
+    if all(np.array_equal(row, last_layer[0]) for row in last_layer):
+        raise ValueError(
+            "The last layer is the same for every image, so no image has a depth. Check the "
+            "model's weights and the range of its input."
+        )
+
+
+def _run_in_chunks(
+    function: Callable[[LayerFeatures, Exclusions, Verbose], np.ndarray],
+    queries: LayerFeatures,
+    exclusions: Exclusions,
+    verbose: Verbose,
+) -> np.ndarray:
+    """Apply ``function`` to the queries, split among the workers of an active joblib backend."""
+    if not is_shared():
+        return function(queries, exclusions, verbose)
+
+    n_bytes = math.prod(queries.shape) * queries.dtype.itemsize
+    n_chunks = max(joblib.effective_n_jobs(None), n_bytes // CHUNK_BYTES)
+    chunks = list(spans(len(queries), math.ceil(len(queries) / n_chunks)))
+    queries = queries.replace(reference=None)  # or it would be sent along with every chunk
+
+    def make_task(rows: slice) -> Any:
+        chunk_exclusions = [
+            (query_keys[rows], reference_keys) for query_keys, reference_keys in exclusions
+        ]
+        return joblib.delayed(function)(queries[rows], chunk_exclusions, verbose=False)
+
+    results = run_tasks(make_task(rows) for rows in chunks)
+    results_with_bar = progress(results, label="Chunks", verbose=verbose, total=len(chunks))
+    return np.concatenate(list(results_with_bar))
 
 
 def probe_accuracy(estimator: Any, X: Any, y: Any = None) -> float:
@@ -302,10 +367,13 @@ def probe_accuracy(estimator: Any, X: Any, y: Any = None) -> float:
     1.0
     """
     while isinstance(estimator, Pipeline):
-        X = estimator[:-1].transform(X) if len(estimator) > 1 else X
+        if len(estimator) > 1:
+            X = estimator[:-1].transform(X)
         estimator = estimator[-1]
-    answers = estimator.predict_layers(X)
-    labels = require_labels(y, getattr(X, "labels", None), len(answers), estimator)
-    class_codes(labels, estimator.classes_)
-    correct = answers == labels[:, None]
-    return float(np.mean([correct[labels == label].mean() for label in np.unique(labels)]))
+
+    predictions = estimator.predict_layers(X)
+    labels = require_labels(y, getattr(X, "labels", None), len(predictions), estimator)
+    class_codes(labels, estimator.classes_)  # raises on a label that fit did not see
+    is_correct = predictions == labels[:, None]
+    recalls = [is_correct[labels == label].mean() for label in np.unique(labels)]
+    return float(np.mean(recalls))

@@ -1,4 +1,4 @@
-"""The votes that a cue flips at each layer, when the same image gains it."""
+"""How many of each layer's k-NN predictions flip when a cue is added to the same images."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,67 +12,134 @@ from skshortcut.features import LayerFeatures
 from skshortcut.features._internal import ModelReader, PooledFeatures
 from skshortcut.images import Images
 
-COLUMNS = ["flipped", "flipped_low", "flipped_high"]
-_OUTPUTS = "(outputs)"
-_LEAST_FLIPPED, _MOST_VOTERS = 0.15, 29
-FEWEST_VOTERS = 10  # of each side
-# From some rows, and for each whether it is to have the cue: their images.
-Planter = Callable[[np.ndarray, np.ndarray], Images]
+# The fewest reference images that the probes need of the marked class, and of the other classes.
+FEWEST_VOTERS = 10
+
+# The probes use PredictionDepth's default number of neighbours, or fewer on a small reference.
+MAX_NEIGHBORS = 29
+
+# A cue that flips a smaller share of the predictions is not said to decide them.
+MIN_FLIPPED_SHARE = 0.15
+
+# The name under which the model's outputs are probed, as if they were one more layer.
+OUTPUT_LAYER = "(outputs)"
+
+# ``set_cue(rows, has_cue)`` returns the images at ``rows``, each with the cue or without it.
+CueSetter = Callable[[np.ndarray, np.ndarray], Images]
 
 
 @dataclass(frozen=True)
 class Trace:
-    """The share of votes that is flipped by layer, and at the model's outputs."""
+    """The net share of predictions that a cue flips, with confidence intervals.
+
+    Attributes
+    ----------
+    table : DataFrame
+        By layer: ``flipped``, ``flipped_low`` and ``flipped_high``.
+    at_outputs : Interval
+        The same for a probe on the model's outputs.
+    """
 
     table: pd.DataFrame
     at_outputs: Interval
 
     @property
     def deciding_layer(self) -> str | None:
-        """The first layer with half of the last one's flips, if the outputs follow the cue too."""
-        last = self.table.iloc[-1]
-        for value, low, _ in (last, self.at_outputs):
-            if value < _LEAST_FLIPPED or not low > 0:
-                return None
-        return str((self.table["flipped"] >= last["flipped"] / 2).idxmax())
+        """The first layer with half as many flips as the last layer.
+
+        It is ``None`` unless both the last layer and the outputs follow the cue.
+        """
+        at_last_layer = Interval(*self.table.iloc[-1])
+        if not (_follows_cue(at_last_layer) and _follows_cue(self.at_outputs)):
+            return None
+        reaches_half = self.table["flipped"] >= at_last_layer.value / 2
+        return str(reaches_half.idxmax())
+
+
+def _follows_cue(flipped: Interval) -> bool:
+    return flipped.value >= MIN_FLIPPED_SHARE and flipped.low > 0
+
+
+def marked_class(classes: np.ndarray, has_cue: np.ndarray) -> int:
+    """Return the code of the class in which the largest share of images has the cue."""
+    share_with_cue = pd.Series(has_cue).groupby(classes).mean()
+    return int(share_with_cue.idxmax())
 
 
 def trace_flips(
     reader: ModelReader,
-    plant: Planter,
+    set_cue: CueSetter,
     is_marked: np.ndarray,
-    voters: np.ndarray,
-    queries: np.ndarray,
-    units: np.ndarray | None,
+    reference_rows: np.ndarray,
+    query_rows: np.ndarray,
+    clusters: np.ndarray | None,
     alpha: float,
 ) -> Trace:
-    """Let the cue follow ``is_marked`` among the voters, and ask about each query with and without.
+    """Measure how far each layer's k-NN probe follows a cue.
 
-    Flips towards the marked class count for the cue, and flips away from it against.
+    The probes are fitted on reference images in which only the marked class has the cue. They then
+    predict each query image twice, without the cue and with it. A prediction that flips to the
+    marked class counts as 1, and one that flips away from it as -1.
+
+    Parameters
+    ----------
+    reader : ModelReader
+        Runs the model, and knows its layers.
+    set_cue : callable
+        Returns images with the cue or without it; see ``CueSetter``.
+    is_marked : ndarray of bool of shape (n_samples,)
+        Whether each image belongs to the class that the cue goes with.
+    reference_rows, query_rows : ndarray of int
+        The images that the probes are fitted on, and those that they predict.
+    clusters : ndarray of shape (n_samples,) or None
+        Each image's patient. The intervals count patients, and not images.
+    alpha : float
+        The intervals have level ``1 - alpha``.
     """
+    reference_is_marked = is_marked[reference_rows]
+    smaller_class_size = int(np.bincount(reference_is_marked).min())
+    n_neighbors = min(MAX_NEIGHBORS, smaller_class_size // 2)
+    if n_neighbors % 2 == 0:
+        n_neighbors += 1  # an odd vote between two classes has no ties
 
-    def features(rows: np.ndarray, has_cue: np.ndarray) -> LayerFeatures:
-        pooled = PooledFeatures(reader.layers, len(rows))
-        outputs = reader.read(plant(rows, has_cue), [pooled], label="Tracing")
-        # Two logits may move together, which changes no answer.
-        centred = outputs - outputs.mean(axis=1, keepdims=True) * (outputs.shape[1] > 1)
-        return LayerFeatures(pooled.layers | {_OUTPUTS: centred}, sample_ids=rows)
+    reference_images = set_cue(reference_rows, reference_is_marked)
+    reference = _layers_and_outputs(reader, reference_images, reference_rows)
+    probes = PredictionDepth(n_neighbors, verbose=False).fit(reference, reference_is_marked)
 
-    n_voters = min(_MOST_VOTERS, np.bincount(is_marked[voters]).min() // 2) | 1
-    probes = PredictionDepth(int(n_voters), verbose=False)
-    probes.fit(features(voters, is_marked[voters]), is_marked[voters])
-    without, with_cue = (
-        probes.predict_layers(features(queries, np.full(len(queries), has)))
-        for has in (False, True)
+    def predict_queries(has_cue: bool) -> np.ndarray:
+        images = set_cue(query_rows, np.full(len(query_rows), has_cue))
+        features = _layers_and_outputs(reader, images, query_rows)
+        return probes.predict_layers(features).astype(float)
+
+    without_cue = predict_queries(has_cue=False)
+    with_cue = predict_queries(has_cue=True)
+    flips = with_cue - without_cue
+
+    query_clusters = None if clusters is None else clusters[query_rows]
+    intervals = [_mean_flip(layer_flips, query_clusters, alpha) for layer_flips in flips.T]
+    table = pd.DataFrame(
+        np.array(intervals[:-1]),
+        index=pd.Index(probes.layer_names_[:-1], name="layer"),
+        columns=["flipped", "flipped_low", "flipped_high"],
     )
-    own, found = None if units is None else units[queries], []
-    for flips in (with_cue.astype(float) - without).T:
-        estimate = Estimate(flips.mean(), (flips - flips.mean()) / len(flips), len(flips))
-        found.append(Interval(*np.clip(interval(estimate, own, alpha), -1, 1)))
-    layers = pd.Index(probes.layer_names_[:-1], name="layer")
-    return Trace(pd.DataFrame(found[:-1], layers).set_axis(COLUMNS, axis=1), found[-1])
+    return Trace(table, at_outputs=intervals[-1])
 
 
-def marked_class(classes: np.ndarray, has_cue: np.ndarray) -> int:
-    """Return the class that the cue goes with most."""
-    return int(pd.Series(has_cue).groupby(classes).mean().idxmax())
+def _layers_and_outputs(
+    reader: ModelReader, images: Images, sample_ids: np.ndarray
+) -> LayerFeatures:
+    """Return the images' features at every layer, followed by the model's outputs."""
+    pooled = PooledFeatures(reader.layers, len(sample_ids))
+    outputs = reader.read(images, [pooled], label="Tracing")
+    if outputs.shape[1] > 1:
+        # Adding one number to all logits changes no prediction, so it must not count as a flip.
+        outputs = outputs - outputs.mean(axis=1, keepdims=True)
+    return LayerFeatures(pooled.layers | {OUTPUT_LAYER: outputs}, sample_ids=sample_ids)
+
+
+def _mean_flip(flips: np.ndarray, clusters: np.ndarray | None, alpha: float) -> Interval:
+    """Return the mean of values of -1, 0 or 1, with its cluster-robust t interval."""
+    mean = flips.mean()
+    influence = (flips - mean) / len(flips)
+    unbounded = interval(Estimate(mean, influence, len(flips)), clusters, alpha)
+    return Interval(*np.clip(unbounded, -1, 1))

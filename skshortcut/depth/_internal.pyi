@@ -1,5 +1,5 @@
 from ._flips import FEWEST_VOTERS, Trace, marked_class, trace_flips
-from ._twins import probe_error, put_to
+from ._measurements import probe_error, put_to
 from ._votes import count_votes, winners
 
 __all__ = [

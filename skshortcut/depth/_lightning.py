@@ -4,14 +4,21 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-# Lightning comes under two names, and each one's trainer takes only its own kind of callback.
-_PACKAGES = {"lightning": "lightning.pytorch", "pytorch_lightning": "pytorch_lightning"}
-_BASES: Any = [import_module(path).Callback for name, path in _PACKAGES.items() if find_spec(name)]
-if not _BASES:
-    raise ImportError("A Lightning callback needs lightning: pip install lightning")
+
+def _installed_callback_classes() -> list[type]:
+    """Return the ``Callback`` class of ``lightning``, of ``pytorch_lightning``, or of both."""
+    classes = []
+    if find_spec("lightning"):
+        classes.append(import_module("lightning.pytorch").Callback)
+    if find_spec("pytorch_lightning"):
+        classes.append(import_module("pytorch_lightning").Callback)
+    if not classes:
+        raise ImportError("A Lightning callback needs lightning: pip install lightning")
+    return classes
 
 
-class MonitorCallback(*_BASES):  # type: ignore[misc]
+# Each package's trainer accepts only subclasses of that package's Callback.
+class MonitorCallback(*_installed_callback_classes()):  # type: ignore[misc]
     """Update a monitor after each epoch, in the first process."""
 
     def __init__(self, monitor: Any) -> None:
@@ -19,8 +26,9 @@ class MonitorCallback(*_BASES):  # type: ignore[misc]
 
     @property
     def state_key(self) -> str:
-        return f"{type(self).__name__}{id(self)}"  # or a trainer may refuse a second monitor
+        """Name this instance, since a trainer may refuse two callbacks with the same key."""
+        return f"{type(self).__name__}{id(self)}"
 
     def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         if trainer.is_global_zero:
-            self.monitor.update(pl_module, trainer.current_epoch + 1)
+            self.monitor.update(pl_module, epoch=trainer.current_epoch + 1)

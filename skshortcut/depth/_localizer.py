@@ -1,9 +1,8 @@
-"""``ShortcutLocalizer``: the layers at which two models' depths part ways."""
+"""``ShortcutLocalizer``: the layers at which two models' prediction depths diverge."""
 
 import math
 import warnings
 from collections.abc import Iterator
-from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._stats import (
     RULE_ALPHA,
-    Probed,
     depth_counts,
     divergence_terms,
     divergent_positions,
@@ -28,28 +26,33 @@ from skshortcut._stats import (
 )
 from skshortcut._utils.validation import check_number
 from skshortcut.depth._depth import PredictionDepth
-from skshortcut.depth._twins import (
+from skshortcut.depth._localizer_input import (
     check_comparable,
-    check_sides,
     image_keys,
-    probe_error,
-    put_to,
-    read_models,
+    read_both_sides,
+    read_features,
 )
-from skshortcut.exceptions import InputError, ResultWarning
+from skshortcut.depth._measurements import ModelMeasurements, probe_error, put_to
+from skshortcut.exceptions import ResultWarning
 from skshortcut.features import LayerFeatures
 
-_FEWEST_IMAGES = 20
+# With fewer test images than this, finding no difference between the models means nothing.
+MIN_TEST_IMAGES = 20
+
+# Probes count as no better than chance once their error exceeds this share of the chance error.
+MAX_SHARE_OF_CHANCE_ERROR = 0.9
 
 
-class _NoLayers(list[str]):
-    """An empty list that says why when it is shown."""
+class _ExplainedEmptyList(list[str]):
+    """An empty list that prints with the reason why it is empty."""
 
     def __init__(self, reason: str = "") -> None:
         self.reason = reason
 
     def __repr__(self) -> str:
-        return super().__repr__() if self else f"[]  # {self.reason}"
+        if self:  # the user has added to it
+            return super().__repr__()
+        return f"[]  # {self.reason}"
 
 
 class ShortcutLocalizer(TransformerMixin, BaseEstimator):
@@ -152,7 +155,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         self.alpha = alpha
 
     def fit(self, X: Any, y: Any, *, reference: Any = None, labels: Any = None) -> Self:
-        """Compare two models on the same test images, best where the cue ignores the label.
+        """Compare two models on the same test images, in which the cue should ignore the label.
 
         Parameters
         ----------
@@ -167,71 +170,50 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         labels : array-like, default=None
             Those training images' classes.
         """
-        self.__dict__.pop("divergent_layers_", None)
+        self.__dict__.pop("divergent_layers_", None)  # a failed fit must not look fitted
         check_number("percentile", self.percentile, 0, 100)
-        check_number("alpha", self._level, 1e-4, 0.5)
-        if reference is not None and not (
-            isinstance(reference, tuple | list) and len(reference) == 2
-        ):
-            raise InputError("reference must be a pair: the clean and the suspect's.", "reference")
-        clean, shortcut = (
-            read_models(given, name, training, labels)
-            for given, name, training in zip((X, y), "Xy", reference or (None, None), strict=True)
-        )
-        names = clean[0].layer_names
-        check_comparable(clean + shortcut, names)
-        check_sides(clean, shortcut)
-        keys = image_keys(clean + shortcut)
-        paired = all(np.array_equal(np.sort(keys[0]), np.sort(own)) for own in keys)
-        sides = [[self._measure(feats) for feats in side] for side in (clean, shortcut)]
-        self.clean_depths_, self.shortcut_depths_ = ([m.depths for m in side] for side in sides)
-        self.layer_names_, self.paired_ = names, paired
-        self._shortcut_references = [feats.reference for feats in shortcut]
+        check_number("alpha", self._effective_alpha, 1e-4, 0.5)
+        clean_features, shortcut_features = read_both_sides(X, y, reference, labels)
 
-        pooled = {
-            "clean": np.concatenate(self.clean_depths_),
-            "shortcut": np.concatenate(self.shortcut_depths_),
-        }
-        layers = pd.Index(names, name="layer")
-        counts = {side: depth_counts(depths, len(names)) for side, depths in pooled.items()}
-        self.depth_counts_ = pd.DataFrame(counts, index=layers)
-        self.undefined_share_ = pd.Series({s: np.isnan(d).mean() for s, d in pooled.items()})
-        self.welch_ = welch_test(pooled["clean"], pooled["shortcut"])
-        terms = divergence_terms(counts["clean"], counts["shortcut"])
-        self.divergence_ = pd.Series(terms, index=layers, name="divergence")
-        self.total_divergence_ = float(terms.sum())
-        self._weigh(sides, clean + shortcut, keys)
-        excess = excess_terms(counts["clean"], counts["shortcut"])
-        named = standing_out(excess, self.noise_level_.bits) * bool(self.significance_.significant)
-        self.significant_layers_ = [names[i] for i in named]
-        divergent = [names[i] for i in divergent_positions(excess, self.percentile)]
-        if self.alpha is not None and not self.significance_.significant:
-            self._check_could_tell(sides)
-            divergent = []
-        self.explanation_ = self._explain(divergent)
-        self.divergent_layers_ = divergent or _NoLayers(self.explanation_)
-        for doubt in self._doubts(sides, [clean, shortcut]):
-            warnings.warn(doubt, ResultWarning, stacklevel=2)
+        models = self._measure(clean_features + shortcut_features)
+        clean = models[: len(clean_features)]
+        shortcut = models[len(clean_features) :]
+        self.layer_names_ = clean_features[0].layer_names
+        self.paired_ = _have_same_images(models)
+        self.clean_depths_ = [model.probed.depths for model in clean]
+        self.shortcut_depths_ = [model.probed.depths for model in shortcut]
+        self._shortcut_references = [features.reference for features in shortcut_features]
+
+        self._set_divergence()
+        self._set_intervals(clean, shortcut)
+        self._set_significance(clean, shortcut)
+        if self._test_found_no_difference:
+            self._check_difference_was_detectable(models)
+        self._set_named_layers()
+
+        for message in self._warning_messages(clean, shortcut):
+            warnings.warn(message, ResultWarning, stacklevel=2)
         return self
 
     def score_samples(self, X: LayerFeatures) -> np.ndarray:
         """Return the depths of a shortcut model's features, by probes on their own reference."""
         check_is_fitted(self)
-        is_bare = getattr(X, "reference", None) is None and len(self._shortcut_references) == 1
-        (feats,) = read_models([X], "X", self._shortcut_references if is_bare else None)
-        check_comparable([feats], self.layer_names_)
-        return self._probe(feats).score_samples(feats)
+        reference = None
+        if getattr(X, "reference", None) is None and len(self._shortcut_references) == 1:
+            # Only one shortcut model was fitted, so features without a reference are that model's.
+            reference = self._shortcut_references
+        features = read_features([X], "X", reference)[0]
+        check_comparable([features], self.layer_names_)
+        return self._fit_probes(features).score_samples(features)
 
     def transform(self, X: LayerFeatures) -> np.ndarray:
         """Mark, in one boolean column, the samples decided at one of ``divergent_layers_``."""
-        depths = self.score_samples(X)
-        return np.isin(depths, list(map(self.layer_names_.index, self.divergent_layers_)))[:, None]
+        return self._is_at_divergent_layer(self.score_samples(X))
 
-    def fit_transform(self, X: Any, y: Any = None, **known: Any) -> np.ndarray:
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
         """Fit, and mark what the (first) suspect model decides at a divergent layer."""
-        self.fit(X, y, **known)
-        divergent = list(map(self.layer_names_.index, self.divergent_layers_))
-        return np.isin(self.shortcut_depths_[0], divergent)[:, None]
+        self.fit(X, y, **fit_params)
+        return self._is_at_divergent_layer(self.shortcut_depths_[0])
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the total divergence of a new pair of clean and shortcut features.
@@ -240,40 +222,117 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         if y is not None:
-            return ShortcutLocalizer(self.prediction_depth, alpha=None).fit(X, y).total_divergence_
+            localizer = ShortcutLocalizer(self.prediction_depth, alpha=None).fit(X, y)
+            return localizer.total_divergence_
+
         models = X if isinstance(X, list | tuple) else [X]
-        counts = depth_counts(
-            np.concatenate([self.score_samples(feats) for feats in models]), len(self.layer_names_)
-        )
-        return float(divergence_terms(self.depth_counts_["clean"].to_numpy(), counts).sum())
+        depths = np.concatenate([self.score_samples(features) for features in models])
+        shortcut_counts = depth_counts(depths, len(self.layer_names_))
+        clean_counts = self.depth_counts_["clean"].to_numpy()
+        return float(divergence_terms(clean_counts, shortcut_counts).sum())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the column that ``transform`` returns."""
         check_is_fitted(self)
         return np.array(["at_divergent_layer"], dtype=object)
 
-    def _probe(self, feats: LayerFeatures) -> PredictionDepth:
-        template = PredictionDepth() if self.prediction_depth is None else self.prediction_depth
-        return clone(template).fit(feats.reference)
-
     @property
-    def _level(self) -> float:
+    def _effective_alpha(self) -> float:
+        """The level of the intervals and of ``significance_``, which are set even with no alpha."""
         return RULE_ALPHA if self.alpha is None else self.alpha
 
-    def _measure(self, feats: LayerFeatures) -> Probed:
-        probe = self._probe(feats)
-        return put_to(probe, feats, probe_error(probe))
+    @property
+    def _test_found_no_difference(self) -> bool:
+        return self.alpha is not None and not self.significance_.significant
 
-    def _check_could_tell(self, sides: list[list[Probed]]) -> None:
-        """Refuse to answer "no layer" where a shortcut would have got that answer too."""
-        chance = 1 - 1 / sides[0][0].votes.shape[1]
+    def _is_at_divergent_layer(self, depths: np.ndarray) -> np.ndarray:
+        positions = [self.layer_names_.index(name) for name in self.divergent_layers_]
+        return np.isin(depths, positions)[:, None]
+
+    def _fit_probes(self, features: LayerFeatures) -> PredictionDepth:
+        """Fit a ``PredictionDepth`` on the training images of the model that made ``features``."""
+        if self.prediction_depth is None:
+            return PredictionDepth().fit(features.reference)
+        return clone(self.prediction_depth).fit(features.reference)
+
+    def _measure(self, models: list[LayerFeatures]) -> list[ModelMeasurements]:
+        """Fit each model's probes, and apply them to its features of the test images."""
+        measurements = []
+        for features, keys in zip(models, image_keys(models), strict=True):
+            probes = self._fit_probes(features)
+            probed = put_to(probes, features, probe_error(probes))
+            measurements.append(ModelMeasurements(probed, keys, features.groups, features.labels))
+        return measurements
+
+    def _set_divergence(self) -> None:
+        """Compare the two distributions of depth, each pooled over its training seeds."""
+        layers = pd.Index(self.layer_names_, name="layer")
+        clean_depths = np.concatenate(self.clean_depths_)
+        shortcut_depths = np.concatenate(self.shortcut_depths_)
+        clean_counts = depth_counts(clean_depths, len(layers))
+        shortcut_counts = depth_counts(shortcut_depths, len(layers))
+        divergence = divergence_terms(clean_counts, shortcut_counts)
+
+        self.depth_counts_ = pd.DataFrame(
+            {"clean": clean_counts, "shortcut": shortcut_counts}, index=layers
+        )
+        self.undefined_share_ = pd.Series(
+            {"clean": np.isnan(clean_depths).mean(), "shortcut": np.isnan(shortcut_depths).mean()}
+        )
+        self.welch_ = welch_test(clean_depths, shortcut_depths)
+        self.divergence_ = pd.Series(divergence, index=layers, name="divergence")
+        self.total_divergence_ = float(divergence.sum())
+
+    def _set_intervals(
+        self, clean: list[ModelMeasurements], shortcut: list[ModelMeasurements]
+    ) -> None:
+        """Bootstrap the divergence, over training seeds and over groups of images."""
+        results = []
+        clusters = []
+        for models in (clean, shortcut):
+            results.append([model.aligned() for model in models])
+            clusters.append([model.aligned_clusters() for model in models])
+        # Shape (n_resamples, n_layers).
+        resampled = resampled_terms(results, len(self.layer_names_), clusters, self.paired_)
+
+        below, above = _spread_about_median(resampled, self._effective_alpha)
+        self.divergence_interval_ = pd.DataFrame(
+            {"low": self.divergence_ + below, "high": self.divergence_ + above}
+        )
+
+        total_spread = _spread_about_median(resampled.sum(axis=1), self._effective_alpha)
+        total_interval = self.total_divergence_ + total_spread
+        # The total cannot be negative, except by rounding; the interval must still contain it.
+        lowest = min(0, self.total_divergence_)
+        self.total_divergence_interval_ = tuple(total_interval.clip(min=lowest).tolist())
+
+    def _set_significance(
+        self, clean: list[ModelMeasurements], shortcut: list[ModelMeasurements]
+    ) -> None:
+        """Test whether the two sides differ by more than retraining explains."""
+        clean_results = [model.aligned() for model in clean]
+        shortcut_results = [model.aligned() for model in shortcut]
+        n_layers = len(self.layer_names_)
+        alpha = self._effective_alpha
+        self.noise_level_ = noise_level([clean_results, shortcut_results], n_layers, alpha)
+        self.significance_ = significance(
+            clean_results, shortcut_results, n_layers, paired=self.paired_, alpha=alpha
+        )
+
+    def _check_difference_was_detectable(self, models: list[ModelMeasurements]) -> None:
+        """Refuse to report "no layer" where a model with a shortcut would get that result too."""
+        n_images = min(len(model.probed.depths) for model in models)
+        worst_error = max(model.probed.error for model in models)
+        n_classes = models[0].probed.votes.shape[1]
+        chance_error = 1 - 1 / n_classes
+
         if not self.paired_ and self.significance_.method == "calibrated rule":
             reason = "The models were asked about different images. Transform the same with each"
         elif len(self.layer_names_) < 2:
             reason = "There is only one layer. Extract several"
-        elif min(len(model.depths) for side in sides for model in side) < _FEWEST_IMAGES:
-            reason = f"There are fewer than {_FEWEST_IMAGES} test images. Pass more"
-        elif max(model.error for side in sides for model in side) > 0.9 * chance:
+        elif n_images < MIN_TEST_IMAGES:
+            reason = f"There are fewer than {MIN_TEST_IMAGES} test images. Pass more"
+        elif worst_error > MAX_SHARE_OF_CHANCE_ERROR * chance_error:
             reason = "One model's last probes are at chance. Check its weights and its input"
         else:
             return
@@ -282,47 +341,39 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
             "for the paper's rule with no test."
         )
 
-    def _explain(self, divergent: list[str]) -> str:
-        found = self.significance_
-        if self.alpha is None and divergent:
-            return "The paper's rule, with no test; it names a layer for clean models too."
-        if self.alpha is not None and not found.significant:
-            return f"The models differ no more than retraining explains ({found.method})."
-        if not divergent:
+    def _set_named_layers(self) -> None:
+        """Set the significant and the divergent layers, and the sentence that explains them."""
+        # The divergence, capped at zero where it is positive only because of smoothing.
+        divergence = excess_terms(
+            self.depth_counts_["clean"].to_numpy(), self.depth_counts_["shortcut"].to_numpy()
+        )
+
+        significant_positions = []
+        if self.significance_.significant:
+            significant_positions = standing_out(divergence, self.noise_level_.bits)
+        self.significant_layers_ = [self.layer_names_[i] for i in significant_positions]
+
+        positions = []
+        if not self._test_found_no_difference:
+            positions = divergent_positions(divergence, self.percentile)
+        divergent_layers = [self.layer_names_[i] for i in positions]
+        self.explanation_ = self._explanation(divergent_layers)
+        self.divergent_layers_ = divergent_layers or _ExplainedEmptyList(self.explanation_)
+
+    def _explanation(self, divergent_layers: list[str]) -> str:
+        method = self.significance_.method
+        if self._test_found_no_difference:
+            return f"The models differ no more than retraining explains ({method})."
+        if not divergent_layers:
             return "The models decide at the same depths, so no layer can be named."
-        return f"The models differ by more than retraining explains ({found.method})."
+        if self.alpha is None:
+            return "The paper's rule, with no test; it names a layer for clean models too."
+        return f"The models differ by more than retraining explains ({method})."
 
-    def _weigh(
-        self, sides: list[list[Probed]], features: list[LayerFeatures], keys: list[np.ndarray]
-    ) -> None:
-        """Set the intervals, the noise level and the significance."""
-        aligned: list[list[Probed]] = [[], []]
-        units: list[list[np.ndarray]] = [[], []]
-        models = [(side, model) for side in range(2) for model in sides[side]]
-        for (side, model), feats, own in zip(models, features, keys, strict=True):
-            order = np.argsort(own)  # the same image in the same row of every model
-            aligned[side].append(model.take(order))
-            units[side].append((own if feats.groups is None else feats.groups)[order])
-        n_layers, ends = len(self.layer_names_), [self._level / 2, 1 - self._level / 2]
-        terms = resampled_terms(aligned, n_layers, units, self.paired_)
-        # Resamples are further apart than the models are, so only their spread is used.
-        terms = np.c_[terms, terms.sum(axis=1)]
-        spread = np.quantile(terms, ends, axis=0) - np.median(terms, axis=0)
-        interval = (np.r_[self.divergence_, self.total_divergence_] + spread).T
-        self.divergence_interval_ = pd.DataFrame(
-            interval[:-1], self.divergence_.index, ["low", "high"]
-        )
-        self.total_divergence_interval_ = tuple(
-            interval[-1].clip(min(0, self.total_divergence_)).tolist()
-        )
-        self.noise_level_ = noise_level(aligned, n_layers, self._level)
-        self.significance_ = significance(
-            aligned[0], aligned[1], n_layers, paired=self.paired_, alpha=self._level
-        )
-
-    def _doubts(
-        self, sides: list[list[Probed]], features: list[list[LayerFeatures]]
+    def _warning_messages(
+        self, clean: list[ModelMeasurements], shortcut: list[ModelMeasurements]
     ) -> Iterator[str]:
+        """Yield each reason to doubt the fitted result."""
         if not self.paired_:
             yield (
                 "The models were asked about different images, so the comparison is unpaired and "
@@ -330,23 +381,29 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
             )
         if self.alpha is None:
             return
-        found, (n_clean, n_shortcut) = self.significance_, map(len, sides)
-        least = 1 / math.comb(n_clean + n_shortcut, n_clean)
-        if self.alpha < min(least, RULE_ALPHA):
-            n_needed = next(n for n in count(3) if self.alpha * math.comb(2 * n, n) >= 2)
-            outcome = "so no layer is significant"
-            if found.method == "calibrated rule":
+
+        test = self.significance_
+        # The permutation test ranks the true split of the seeds into two sides among all splits.
+        n_splits = math.comb(len(clean) + len(shortcut), len(clean))
+        smallest_pvalue = 1 / n_splits
+        ties_with_reverse = len(clean) == len(shortcut) and test.pvalue <= 2 * smallest_pvalue
+        if self.alpha < min(smallest_pvalue, RULE_ALPHA):
+            if test.method == "calibrated rule":
                 outcome = "so the calibrated rule decided, in which alpha plays no part"
-            yield f"alpha={self.alpha:g} needs {n_needed} training seeds for each model, {outcome}."
-        elif n_clean == n_shortcut and not found.significant and found.pvalue <= 2 * least:
+            else:
+                outcome = "so no layer is significant"
+            n_seeds = _seeds_needed(self.alpha)
+            yield f"alpha={self.alpha:g} needs {n_seeds} training seeds for each model, {outcome}."
+        elif ties_with_reverse and not test.significant:
             yield (
-                f"With {n_clean} seeds for each model, the true split and its reverse score the "
-                f"same, so p is {found.pvalue:.2g} and a shortcut may be missed. Train one more "
+                f"With {len(clean)} seeds for each model, the true split and its reverse score the "
+                f"same, so p is {test.pvalue:.2g} and a shortcut may be missed. Train one more "
                 "clean seed."
             )
-        if found.significant and not self.significant_layers_:
+
+        if test.significant and not self.significant_layers_:
             yield "The models disagree, but decide at the same depths, so no layer can be named."
-        if found.significant and _is_swapped(sides, features):
+        if test.significant and _sides_look_swapped(clean, shortcut):
             yield (
                 "The model passed first looks more like the one with a shortcut. If they are "
                 "swapped, the layers are wrong: pass the clean model first."
@@ -362,12 +419,42 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _is_swapped(sides: list[list[Probed]], features: list[list[LayerFeatures]]) -> bool:
-    """Compare accuracy on the test images if they have labels, and else on the training images."""
-    if any(feats.labels is None for side in features for feats in side):
-        return looks_swapped(*sides)
-    clean, shortcut = (
-        np.mean([np.mean(m.answers == np.c_[f.labels]) for m, f in zip(*side, strict=True)])
-        for side in zip(sides, features, strict=True)
-    )
-    return bool(clean < shortcut)
+def _have_same_images(models: list[ModelMeasurements]) -> bool:
+    first_keys = np.sort(models[0].image_keys)
+    return all(np.array_equal(first_keys, np.sort(model.image_keys)) for model in models)
+
+
+def _spread_about_median(resampled: np.ndarray, alpha: float) -> np.ndarray:
+    """Return the lower and the upper bootstrap quantile along axis 0, minus the median.
+
+    Resampling adds noise, which inflates a divergence. So an interval takes only its spread from
+    the resamples, and is centred on the observed value.
+    """
+    quantiles = np.quantile(resampled, [alpha / 2, 1 - alpha / 2], axis=0)
+    return quantiles - np.median(resampled, axis=0)
+
+
+def _seeds_needed(alpha: float) -> int:
+    """Return the seeds per side with which the permutation test can reach ``alpha``.
+
+    A split may tie with its reverse, so the p-value to reach is 2 over the number of splits.
+    """
+    n_seeds = 1
+    while alpha * math.comb(2 * n_seeds, n_seeds) < 2:
+        n_seeds += 1
+    return n_seeds
+
+
+def _sides_look_swapped(clean: list[ModelMeasurements], shortcut: list[ModelMeasurements]) -> bool:
+    """Say whether the clean models behave more like shortcut models than the suspects do.
+
+    A shortcut lowers the accuracy on the test images. Where those have no labels, it still shows
+    as a higher accuracy on the training images.
+    """
+    if any(model.labels is None for model in clean + shortcut):
+        return looks_swapped(
+            [model.probed for model in clean], [model.probed for model in shortcut]
+        )
+    clean_accuracy = np.mean([model.accuracy() for model in clean])
+    shortcut_accuracy = np.mean([model.accuracy() for model in shortcut])
+    return bool(clean_accuracy < shortcut_accuracy)

@@ -121,54 +121,37 @@ class DepthMonitor(SharingEstimator):
 
     def update(self, model: Any, epoch: int) -> Self:
         """Measure a model as it is now. Records of this or later epochs are replaced."""
+        epoch = without_tensors(epoch)
         check_number("early_fraction", self.early_fraction, 1e-6, 1)
         check_number("threshold", self.threshold, 0, 1)
-        check_number("epoch", epoch := without_tensors(epoch), 0)
-        depth = PredictionDepth(delta=0.1, verbose=self.verbose)
-        depth = depth if self.prediction_depth is None else clone(self.prediction_depth)
-        extractor = LayerFeatureExtractor(
-            model,
-            self.layers,
-            preprocess=self.preprocess,
-            channel_axis=self.channel_axis,
-            max_reference=depth.max_reference,
-            random_state=depth.random_state,
-            verbose=self.verbose,
-        ).fit(self.X_reference, self.y_reference, self.groups_reference)
-        if extractor.reference_ is None:
-            raise ValueError("y_reference is None and X_reference carries no labels. Pass them.")
-        feats = extractor.transform(self.X, groups=self.groups)
-        earlier = {e: d for e, d in getattr(self, "depths_", {}).items() if e < epoch}
-        if earlier and feats.layer_names != self.layer_names_:
+        check_number("epoch", epoch, 0)
+
+        if self.prediction_depth is None:
+            probes = PredictionDepth(delta=0.1, verbose=self.verbose)
+        else:
+            probes = clone(self.prediction_depth)
+        extractor = self._fit_extractor(model, probes)
+        features = extractor.transform(self.X, groups=self.groups)
+
+        recorded = getattr(self, "depths_", {})
+        earlier_depths = {past: depths for past, depths in recorded.items() if past < epoch}
+        if earlier_depths and features.layer_names != self.layer_names_:
             raise ValueError("This model's layers differ from those of earlier epochs.")
-        prepared = extractor._reader.description.preprocess is not None
-        if getattr(self, "_was_prepared", False) and not prepared:
+
+        # A classifier brings its preprocessing along, and the bare module inside it does not.
+        uses_preprocess = extractor._reader.description.preprocess is not None
+        if getattr(self, "_used_preprocess", False) and not uses_preprocess:
             raise ValueError(
                 "The monitor used a classifier's preprocess before, and this model has none. Pass "
                 "preprocess= to the monitor."
             )
-        self._was_prepared = prepared
-        self.depths_ = earlier | {epoch: depth.fit(extractor.reference_).score_samples(feats)}
-        self.layer_names_: list[str] = feats.layer_names
-        self._summarise(len(feats))
-        return self
+        self._used_preprocess = uses_preprocess
 
-    def _summarise(self, n_images: int) -> None:
-        n_layers = len(self.layer_names_)
-        counts = np.array([depth_counts(depths, n_layers) for depths in self.depths_.values()])
-        epochs = pd.Index(self.depths_, name="epoch")
-        early = counts[:, : math.ceil(self.early_fraction * n_layers)].sum(axis=1) / n_images
-        defined = pd.Series(counts.sum(axis=1), epochs)
-        self.depth_counts_ = pd.DataFrame(counts, epochs, self.layer_names_)
-        self.history_ = pd.DataFrame(
-            {
-                "mean_depth": counts @ np.arange(n_layers) / defined,
-                "undefined_share": 1 - defined / n_images,
-                "early_share": early,
-                "alarm": early >= self.threshold,
-            }
-        )
-        self.alarm_epoch_ = next(iter(epochs[early >= self.threshold].tolist()), None)
+        probes.fit(extractor.reference_)
+        self.depths_ = earlier_depths | {epoch: probes.score_samples(features)}
+        self.layer_names_: list[str] = features.layer_names
+        self._set_history(n_images=len(features))
+        return self
 
     def replay(self, model: Any, checkpoints: Iterable[Any] | Mapping[int, Any]) -> Self:
         """Measure saved checkpoints, loading each into a copy of the model.
@@ -182,17 +165,24 @@ class DepthMonitor(SharingEstimator):
         """
         if isinstance(checkpoints, str | os.PathLike):
             raise TypeError("checkpoints must be a list of paths, or a dict of them by epoch.")
-        is_dict = isinstance(checkpoints, Mapping)
-        by_epoch: dict[Any, Any] = dict(checkpoints if is_dict else enumerate(checkpoints, 1))
-        twin = copy.copy(model) if hasattr(model, "_description") else None
+        if isinstance(checkpoints, Mapping):
+            by_epoch: dict[int, Any] = dict(checkpoints)
+        else:
+            by_epoch = dict(enumerate(checkpoints, start=1))
+
         module = copy_of(unwrap(model))
-        if twin is not None:
-            twin.model_ = module  # a classifier's preprocessing goes with it
+        model_copy: Any = module
+        if hasattr(model, "_description"):
+            # One of our classifiers: keep it around the module, for the sake of its preprocessing.
+            model_copy = copy.copy(model)
+            model_copy.model_ = module
+
         for epoch in progress(sorted(by_epoch), label="Checkpoints", verbose=self.verbose):
             load_weights(module, by_epoch[epoch])
             if not module.training:
+                # Some modules cache values computed from their weights when they enter eval mode.
                 restart_evaluation(module)
-            self.update(module if twin is None else twin, epoch)
+            self.update(model_copy, epoch)
         return self
 
     def skorch_callback(self) -> Any:
@@ -207,3 +197,44 @@ class DepthMonitor(SharingEstimator):
         from skshortcut.depth._lightning import MonitorCallback
 
         return MonitorCallback(self)
+
+    def _fit_extractor(self, model: Any, probes: PredictionDepth) -> LayerFeatureExtractor:
+        """Extract the model's features of as many reference images as ``probes`` will use."""
+        extractor = LayerFeatureExtractor(
+            model,
+            self.layers,
+            preprocess=self.preprocess,
+            channel_axis=self.channel_axis,
+            max_reference=probes.max_reference,
+            random_state=probes.random_state,
+            verbose=self.verbose,
+        )
+        extractor.fit(self.X_reference, self.y_reference, self.groups_reference)
+        if extractor.reference_ is None:
+            raise ValueError("y_reference is None and X_reference carries no labels. Pass them.")
+        return extractor
+
+    def _set_history(self, n_images: int) -> None:
+        """Summarise ``depths_`` by epoch, and find the first alarm."""
+        n_layers = len(self.layer_names_)
+        epochs = pd.Index(self.depths_, name="epoch")
+        # Shape (n_epochs, n_layers); undefined depths are not counted.
+        counts = np.array([depth_counts(depths, n_layers) for depths in self.depths_.values()])
+        n_defined = pd.Series(counts.sum(axis=1), index=epochs)
+        summed_depth = counts @ np.arange(n_layers)
+
+        n_early_layers = math.ceil(self.early_fraction * n_layers)
+        early_share = counts[:, :n_early_layers].sum(axis=1) / n_images
+        is_alarm = early_share >= self.threshold
+        alarm_epochs = epochs[is_alarm].tolist()
+
+        self.depth_counts_ = pd.DataFrame(counts, index=epochs, columns=self.layer_names_)
+        self.history_ = pd.DataFrame(
+            {
+                "mean_depth": summed_depth / n_defined,
+                "undefined_share": 1 - n_defined / n_images,
+                "early_share": early_share,
+                "alarm": is_alarm,
+            }
+        )
+        self.alarm_epoch_ = alarm_epochs[0] if alarm_epochs else None

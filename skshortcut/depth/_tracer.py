@@ -15,7 +15,7 @@ from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import check_aligned, check_number, encode_classes, require_labels
-from skshortcut.depth._flips import FEWEST_VOTERS, Planter, marked_class, trace_flips
+from skshortcut.depth._flips import FEWEST_VOTERS, CueSetter, marked_class, trace_flips
 from skshortcut.exceptions import InputError
 from skshortcut.features._internal import LayerSpec, ModelReader
 from skshortcut.images import Images
@@ -27,9 +27,9 @@ from skshortcut.interventions._internal import CAPTURED, VISIBLE, label_columns
 class ShortcutTracer(SharingEstimator):
     """Find the layer at which a cue starts to decide, with no clean twin.
 
-    Half of the patients' images become the voters of a k-NN probe at each layer, with the cue
-    planted so that it follows the label, as it would in training. The other half's images are shown
-    with the cue and without it, and the answers that flip are counted.
+    A k-NN probe is fitted at each layer on half of the patients' images, with the cue planted so
+    that it follows the label, as it would in training. The probes predict the other half's images
+    with the cue and without it, and the predictions that flip are counted.
 
     Read more in the :doc:`user guide </depth>`.
 
@@ -42,7 +42,7 @@ class ShortcutTracer(SharingEstimator):
     output : str, int or callable, default=None
         Picks the scores from a dict or a tuple, or one finding's column from a tensor.
     max_images : int, default=600
-        The most images, of which half vote.
+        The most images to use. The probes are fitted on half of them.
     alpha : float, default=0.05
         Intervals have level ``1 - alpha``, and count patients.
     random_state : int, RandomState or None, default=0
@@ -53,13 +53,13 @@ class ShortcutTracer(SharingEstimator):
     Attributes
     ----------
     trace_ : DataFrame
-        By layer: the share of answers that is ``flipped`` towards the cue's class, less those
+        By layer: the share of predictions that is ``flipped`` towards the cue's class, less those
         flipped away from it, with ``flipped_low`` and ``flipped_high``.
     output_flips_ : Series
         The same for a probe on the model's outputs.
     deciding_layer_ : str or None
         The first layer with half of the last layer's flips. ``None`` if the cue flips under 15% of
-        the answers at the last layer or at the outputs: a layer may hold what the head ignores.
+        the predictions at the last layer or at the outputs: a layer may hold what the head ignores.
     transfer_ : CueTransfer or None
         The edits that were learned, unless an injector was given.
 
@@ -116,49 +116,80 @@ class ShortcutTracer(SharingEstimator):
         y : array-like of shape (n_samples,)
             Their classes.
         attribute : array-like of shape (n_samples,), or an injector
-            Each image's site or the like, whose look :class:`~skshortcut.CueTransfer` learns. Of
-            several values, the two whose scores are furthest apart are traced.
+            Each image's site or the like, whose appearance :class:`~skshortcut.CueTransfer` learns.
+            Of several values, the two whose scores are furthest apart are traced.
         groups : array-like of shape (n_samples,), default=None
-            Patients, who never vote on themselves.
+            Patients. A patient's images are either all fitted on or all predicted.
         """
-        self.__dict__.pop("trace_", None)
+        self.__dict__.pop("trace_", None)  # a failed fit must not look fitted
+        # Two classes, in each of two halves.
         check_number("max_images", self.max_images, 4 * FEWEST_VOTERS, integer=True)
         check_number("alpha", self.alpha, 1e-3, 0.5)
         check_aligned(X=X, y=y, attribute=attribute, groups=groups)
-        unwrap(self.model)  # which refuses a model that has no layers
+        unwrap(self.model)  # raises for a model whose layers cannot be read
+
         reader, images = ModelReader.of(self, X, self.model)
         reader.plan(images, self.layers)
         reader.start(images)
         labels = require_labels(None, images.labels(y), len(images), self)
-        classes, seed = encode_classes(labels)[1], as_seed(self.random_state)
-        ids = images.survey(self.verbose)[0]
-        units = join_copies(ids, images.groups(groups))
-        order, self.transfer_ = in_turns(ids, classes, seed), None
+        _, label_codes = encode_classes(labels)
+        seed = as_seed(self.random_state)
+        sample_ids, _ = images.survey(self.verbose)
+        clusters = join_copies(sample_ids, images.groups(groups))
+        candidate_rows = in_turns(sample_ids, label_codes, seed)  # shuffled, classes alternating
+
+        self.transfer_ = None
         if isinstance(attribute, BaseInjector):
-            plant, marked = _planting(attribute, images, labels)
+            set_cue, marked_code = _injected_cue(attribute, images, labels)
         else:
-            text = read_attribute(images.matched(attribute, "attribute"), len(images)).text
+            values = read_attribute(images.matched(attribute, "attribute"), len(images)).text
             self.transfer_ = CueTransfer(random_state=seed, verbose=self.verbose)
-            self.transfer_.fit(images, classes, attribute, units)
-            order = order[np.isin(text[order], self.transfer_.values_)]
-            scored = order[: self.max_images]
-            plant, marked = _transferring(self.transfer_, reader, images, text, classes, scored)
-        is_marked = classes == marked
-        rows = order[in_turns(ids[order], is_marked[order], seed)][: self.max_images]
-        own = None if units is None else units[rows]
-        votes = deal_units(ids[rows], is_marked[rows].astype(int), own, 2, seed) == 0
-        if np.bincount(is_marked[rows[votes]], minlength=2).min() < FEWEST_VOTERS:
-            raise InputError(f"Each class needs {2 * FEWEST_VOTERS} patients or images.", "X")
-        found = trace_flips(reader, plant, is_marked, rows[votes], rows[~votes], units, self.alpha)
-        if found.deciding_layer is None and self.transfer_ and _was_missed(self.transfer_):
-            raise InputError(
-                "The images show the attribute in a way that no edit could copy, so it cannot be "
-                "traced. Pass an injector that plants its cue.",
-                "attribute",
+            self.transfer_.fit(images, label_codes, attribute, clusters)
+            has_learned_value = np.isin(values[candidate_rows], self.transfer_.values_)
+            candidate_rows = candidate_rows[has_learned_value]
+            sample_rows = candidate_rows[: self.max_images]
+            set_cue, marked_code = _transferred_cue(
+                self.transfer_, reader, images, values, label_codes, sample_rows
             )
-        self.output_flips_ = pd.Series(found.at_outputs, found.table.columns)
-        self.deciding_layer_, self.trace_ = found.deciding_layer, found.table
+
+        is_marked = label_codes == marked_code
+        reference_rows, query_rows = self._split(
+            candidate_rows, sample_ids, is_marked, clusters, seed
+        )
+        trace = trace_flips(
+            reader, set_cue, is_marked, reference_rows, query_rows, clusters, self.alpha
+        )
+        if trace.deciding_layer is None and self.transfer_ is not None:
+            _check_cue_was_captured(self.transfer_)
+
+        self.output_flips_ = pd.Series(trace.at_outputs, index=trace.table.columns)
+        self.deciding_layer_ = trace.deciding_layer
+        self.trace_ = trace.table
         return self
+
+    def _split(
+        self,
+        candidate_rows: np.ndarray,
+        sample_ids: np.ndarray,
+        is_marked: np.ndarray,
+        clusters: np.ndarray | None,
+        seed: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Sample the candidates, and split them by patient into reference rows and query rows.
+
+        As far as possible, half of the sample belongs to the marked class.
+        """
+        order = in_turns(sample_ids[candidate_rows], is_marked[candidate_rows], seed)
+        rows = candidate_rows[order][: self.max_images]
+        row_clusters = None if clusters is None else clusters[rows]
+        halves = deal_units(sample_ids[rows], is_marked[rows].astype(int), row_clusters, 2, seed)
+        reference_rows = rows[halves == 0]
+        query_rows = rows[halves == 1]
+
+        class_sizes = np.bincount(is_marked[reference_rows], minlength=2)
+        if class_sizes.min() < FEWEST_VOTERS:
+            raise InputError(f"Each class needs {2 * FEWEST_VOTERS} patients or images.", "X")
+        return reference_rows, query_rows
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "trace_")
@@ -170,41 +201,81 @@ class ShortcutTracer(SharingEstimator):
         return tags
 
 
-def _was_missed(transfer: CueTransfer) -> bool:
-    return transfer.visibility_ >= VISIBLE and not transfer.captured_ >= CAPTURED
+def _injected_cue(
+    injector: BaseInjector, images: Images, labels: np.ndarray
+) -> tuple[CueSetter, int]:
+    """Return a function that plants the injector's cue, and the code of the class that it marks.
+
+    Where each class has a cue of its own, "with the cue" means the last class's, and "without"
+    means the first class's.
+    """
+    injector = clone(injector).set_params(channel_axis=1).fit(images, labels)
+    if injector.one_cue_per_class:
+        marked_code = len(injector.classes_) - 1
+    else:
+        marked_code = int(injector._target)
+
+    def set_cue(rows: np.ndarray, has_cue: np.ndarray) -> Images:
+        cue = has_cue
+        if injector.one_cue_per_class:
+            cue = np.where(has_cue, marked_code, 0)
+        return injector.inject(images.take(rows), cue=cue).images
+
+    return set_cue, marked_code
 
 
-def _planting(injector: BaseInjector, images: Images, labels: np.ndarray) -> tuple[Planter, int]:
-    """Plant the cue of the injector's target class, against none or against another class's."""
-    fitted = clone(injector).set_params(channel_axis=1).fit(images, labels)
-    marked = len(fitted.classes_) - 1 if fitted.one_cue_per_class else int(fitted._target)
-
-    def plant(rows: np.ndarray, has_cue: np.ndarray) -> Images:
-        cue = np.where(has_cue, marked, 0) if fitted.one_cue_per_class else has_cue
-        return fitted.inject(images.take(rows), cue=cue).images
-
-    return plant, marked
-
-
-def _transferring(
+def _transferred_cue(
     transfer: CueTransfer,
     reader: ModelReader,
     images: Images,
-    text: np.ndarray,
-    classes: np.ndarray,
-    scored: np.ndarray,
-) -> tuple[Planter, int]:
-    """Move images between the two values whose outputs differ most, within classes."""
-    values = np.array(transfer.values_, dtype=object)
-    codes, ends = pd.Index(values).get_indexer(text[scored]), np.arange(2)
-    if len(values) > 2:
-        design = Design(codes, len(values), label_columns(classes[scored]), len(scored))
-        effects = design.of_values @ reader.read(images.take(scored))
-        apart = np.abs(effects[:, None] - effects).sum(axis=2) - np.eye(len(values))
-        ends = np.array(np.unravel_index(apart.argmax(), apart.shape))
-    at_ends = np.isin(codes, ends)
+    values: np.ndarray,
+    label_codes: np.ndarray,
+    sample_rows: np.ndarray,
+) -> tuple[CueSetter, int]:
+    """Return a function that edits the attribute, and the code of the class that the cue marks.
 
-    def plant(rows: np.ndarray, has_cue: np.ndarray) -> Images:
-        return transfer.transfer(images.take(rows), text[rows], values[ends[has_cue.astype(int)]])
+    Two of the attribute's ``values`` are chosen, on the images at ``sample_rows``. An image "with
+    the cue" is edited to look like one of them, and an image without it like the other.
+    """
+    categories = np.array(transfer.values_, dtype=object)
+    value_codes = pd.Index(categories).get_indexer(values[sample_rows])
+    sample_labels = label_codes[sample_rows]
+    if len(categories) == 2:
+        pair = np.array([0, 1])
+    else:
+        outputs = reader.read(images.take(sample_rows))
+        pair = _most_different_pair(outputs, value_codes, len(categories), sample_labels)
 
-    return plant, marked_class(classes[scored][at_ends], codes[at_ends] == ends[1])
+    def set_cue(rows: np.ndarray, has_cue: np.ndarray) -> Images:
+        target_codes = np.where(has_cue, pair[1], pair[0])
+        return transfer.transfer(images.take(rows), values[rows], categories[target_codes])
+
+    is_in_pair = np.isin(value_codes, pair)
+    shows_cue = value_codes[is_in_pair] == pair[1]
+    return set_cue, marked_class(sample_labels[is_in_pair], shows_cue)
+
+
+def _most_different_pair(
+    outputs: np.ndarray, value_codes: np.ndarray, n_values: int, label_codes: np.ndarray
+) -> np.ndarray:
+    """Return the codes of the two values whose mean outputs differ most, adjusted for the label.
+
+    ``outputs`` has shape (n_samples, n_outputs), and the codes have shape (n_samples,).
+    """
+    regression = Design(value_codes, n_values, label_columns(label_codes), len(outputs))
+    effects = regression.of_values @ outputs  # shape (n_values, n_outputs)
+    distances = np.abs(effects[:, None] - effects).sum(axis=2)
+    np.fill_diagonal(distances, -1)  # never pair a value with itself, even if all are equal
+    return np.array(np.unravel_index(distances.argmax(), distances.shape))
+
+
+def _check_cue_was_captured(transfer: CueTransfer) -> None:
+    """Raise if the attribute is visible but the edits miss it, so that no flips prove nothing."""
+    is_visible = transfer.visibility_ >= VISIBLE
+    is_captured = transfer.captured_ >= CAPTURED
+    if is_visible and not is_captured:
+        raise InputError(
+            "The images show the attribute in a way that no edit could copy, so it cannot be "
+            "traced. Pass an injector that plants its cue.",
+            "attribute",
+        )
