@@ -17,14 +17,17 @@ from skshortcut._utils.progress import progress
 from skshortcut._utils.validation import check_choice, listing, without_tensors
 from skshortcut.depth import PredictionDepth
 from skshortcut.exceptions import ResultWarning
-from skshortcut.explain._heads import through_neighbors, through_output
-from skshortcut.explain._maps import RULES, trace_to_input, weigh
-from skshortcut.features import LayerFeatureExtractor
+from skshortcut.explain._heads import LayerGradient, knn_gradient, output_gradient
+from skshortcut.explain._integrated_gradients import RELATIVE_TOLERANCE, traced_maps, unsigned_maps
+from skshortcut.features import LayerFeatureExtractor, LayerFeatures
 from skshortcut.features._internal import find_layer
 from skshortcut.images._internal import Placement, check_feature_count
 
-_HEADS = ("contrast", "soft_knn", "output")
-_MOST_IMAGES_AT_ONCE = 16  # gradients take far more memory than a forward pass
+HEADS = ("contrast", "soft_knn", "output")
+METHODS = ("auto", "gradcam", "hirescam", "traced", "unsigned")
+
+# Gradients take far more memory than a forward pass, so batches are smaller than the extractor's.
+MAX_BATCH_SIZE = 16
 
 
 class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
@@ -117,40 +120,19 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         name = self.layer
         if not isinstance(name, str):
             name = find_layer(self.extractor.list_layers(images), name)
+
         extractor = clone(self.extractor).set_params(layers=[name])
-        if isinstance(extractor.layout, dict):  # keep only the override that concerns this layer
-            extractor.layout = {k: v for k, v in extractor.layout.items() if fnmatchcase(name, k)}
+        if isinstance(extractor.layout, dict):
+            # The extractor refuses a pattern that matches none of its layers.
+            extractor.layout = {
+                pattern: layout
+                for pattern, layout in extractor.layout.items()
+                if fnmatchcase(name, pattern)
+            }
         extractor.fit(images, y, groups)
         if len(extractor.layer_names_) > 1:
             raise ValueError(f"layer={name!r} names {listing(extractor.layer_names_)}; pick one.")
-        return self._use(extractor, extractor.layer_names_[0])
-
-    def _use(self, extractor: LayerFeatureExtractor, name: str) -> Self:
-        check_choice("head", self.head, _HEADS)
-        check_choice("method", self.method, ("auto", *RULES, "traced", "unsigned"))
-        self._plan = extractor._reader.layers[extractor.layer_names_.index(name)]
-        if not self._plan.grid:
-            raise ValueError(f"Layer {name!r} gives a vector, not a map. Choose an earlier layer.")
-        reference = extractor.reference_
-        self.classes_ = None if reference is None else np.unique(np.asarray(reference.labels))
-        description = extractor._reader.description
-        self._output = description.output if self.output is None else without_tensors(self.output)
-        self._by_output = self.classes_
-        if self.head == "output" and self.classes_ is not None:
-            n_classes = len(getattr(description.wrapper, "classes_", self.classes_))
-            self._by_output = description.read_classes(self.classes_, n_classes).labels
-        if self.head != "output":
-            if reference is None:
-                raise ValueError(
-                    f"head={self.head!r} requires y to be passed, but the target y is None. Pass "
-                    "the training labels to fit."
-                )
-            probe = PredictionDepth() if self.prediction_depth is None else self.prediction_depth
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "There is only one layer")
-                self._probe = clone(probe).fit(reference.replace(layers={name: reference[name]}))
-        self.extractor_, self.layer_name_ = extractor, name
-        return self
+        return self._fit_from_extractor(extractor, extractor.layer_names_[0])
 
     def explain(self, X: Any, *, groups: Any = None) -> Bunch:
         """Return the maps, with what they explain.
@@ -163,80 +145,141 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
             out; those are all zero, and there is a warning.
         """
         check_is_fitted(self)
-        images = self.extractor_._reader.description.open(X)
+        reader = self.extractor_._extraction().reader
+        images = reader.description.open(X)
         check_feature_count(self, images, reset=False)
         groups = images.groups(groups)
-        layer, explained = self._plan, []
-        maps: list[np.ndarray] = []
-        reader = self.extractor_._extraction().reader
         limits = reader.description.limits
-        batch_size = images.how_many_fit(min(reader.batch_size, limits.most, _MOST_IMAGES_AT_ONCE))
+        batch_size = images.how_many_fit(min(reader.batch_size, limits.most, MAX_BATCH_SIZE))
+
+        maps = []
+        explained_class = []
         bar = progress(label="Heat maps", verbose=self.extractor_.verbose, total=len(images))
         with bar, reader.running() as (model, prepare):
-            place = Placement(prepare.preprocess)
+            place_on_image = Placement(prepare.preprocess)
             for batch in images.batches(batch_size):
-                inputs, n_images = limits.padded(prepare(batch)), len(batch.pixels)
-                own = np.arange(len(inputs)) % n_images
-                identity = {
-                    "sample_ids": batch.ids[own],
-                    "groups": None if groups is None else groups[batch.rows][own],
-                }
-                heats, heights, classes = self._explain_batch(model, inputs, identity)
-                maps += map(np.multiply, map(place, heats, batch.pixels), heights)
-                explained.append(classes[:n_images])
+                n_images = len(batch.pixels)
+                # For a model that cannot take so few images, the batch is repeated.
+                inputs = limits.padded(prepare(batch))
+                source_rows = np.arange(len(inputs)) % n_images
+                input_groups = None if groups is None else groups[batch.rows][source_rows]
+
+                at_layer = self._gradient(model, inputs, batch.ids[source_rows], input_groups)
+                input_maps, heights = self._input_maps(model, inputs, at_layer)
+                for i, image in enumerate(batch.pixels):
+                    maps.append(place_on_image(input_maps[i], image) * heights[i])
+                explained_class.append(at_layer.explained_class[:n_images])
                 bar.update(n_images)
-        empty = np.array([not heat.any() for heat in maps])
-        if empty.any():
+
+        is_empty = np.array([not heat_map.any() for heat_map in maps])
+        if is_empty.any():
             warnings.warn(
-                f"{empty.sum()} of {len(maps)} heat maps at {layer.name!r} (grid {layer.grid}) are "
-                "empty and left at zero: no place adds to the score more than others do. "
-                "explain(X).empty marks them.",
+                f"{is_empty.sum()} of {len(maps)} heat maps at {self._layer.name!r} (grid "
+                f"{self._layer.grid}) are empty and left at zero: no place adds to the score more "
+                "than others do. explain(X).empty marks them.",
                 ResultWarning,
                 stacklevel=2,
             )
-        return Bunch(maps=stacked(maps), explained_class=np.concatenate(explained), empty=empty)
-
-    def _explain_batch(
-        self, model: nn.Module, inputs: torch.Tensor, identity: dict[str, Any]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the maps, the height at which each is drawn, and the explained classes."""
-        layer, target, contrast = (
-            self._plan,
-            without_tensors(self.target_class),
-            self.head == "contrast",
+        return Bunch(
+            maps=stack_if_same_shape(maps),
+            explained_class=np.concatenate(explained_class),
+            empty=is_empty,
         )
-        if self.head == "output":
-            found = through_output(
-                model,
-                inputs.clone(),
-                layer,
-                classes=self._by_output,
-                target_class=target,
-                output=self._output,
-            )
-        else:
-            found = through_neighbors(
-                model,
-                inputs.clone(),
-                layer,
-                self._probe,
-                identity,
-                contrast=contrast,
-                target_class=target,
-            )
-        method = self.method
-        if method == "auto":
-            method = "traced" if contrast else "gradcam"
-        if method in ("traced", "unsigned"):
-            checks = {"is_checked": method == "traced", "is_signed": target is not None}
-            heats = trace_to_input(model, inputs, layer, found.gradient, **checks)
-            return heats, heats.reshape(len(heats), -1).max(axis=1), found.explained
-        heats = weigh(layer.maps(found.activation), layer.maps(found.gradient), method)
-        return heats, np.ones(len(heats), dtype=np.float32), found.explained
 
     def transform(self, X: Any, *, groups: Any = None) -> Any:
         """Return one map per image, from 0 to 1, at the image's size."""
         return self.explain(X, groups=groups).maps
+
+    def _fit_from_extractor(self, extractor: LayerFeatureExtractor, name: str) -> Self:
+        """Prepare to explain the layer ``name`` of a fitted extractor, reusing its reference."""
+        check_choice("head", self.head, HEADS)
+        check_choice("method", self.method, METHODS)
+        self._layer = extractor._reader.layers[extractor.layer_names_.index(name)]
+        if not self._layer.grid:
+            raise ValueError(f"Layer {name!r} gives a vector, not a map. Choose an earlier layer.")
+
+        reference = extractor.reference_
+        description = extractor._reader.description
+        self.classes_ = None if reference is None else np.unique(np.asarray(reference.labels))
+        self._output = description.output if self.output is None else without_tensors(self.output)
+        self._classes_in_output_order = self.classes_
+        if self.head != "output":
+            self._probe = self._fit_probe(reference, name)
+        elif self.classes_ is not None:
+            # A wrapped classifier may have classes that the reference lacks.
+            n_classes = len(getattr(description.wrapper, "classes_", self.classes_))
+            model_classes = description.read_classes(self.classes_, n_classes)
+            self._classes_in_output_order = model_classes.labels
+
+        self.extractor_ = extractor
+        self.layer_name_ = name
+        return self
+
+    def _fit_probe(self, reference: LayerFeatures | None, name: str) -> PredictionDepth:
+        """Fit the k-NN probe of one layer."""
+        if reference is None:
+            raise ValueError(
+                f"head={self.head!r} requires y to be passed, but the target y is None. Pass "
+                "the training labels to fit."
+            )
+        probe = PredictionDepth() if self.prediction_depth is None else clone(self.prediction_depth)
+        with warnings.catch_warnings():
+            # It warns that a single layer has no depth, but only its neighbours are used here.
+            warnings.simplefilter("ignore", ResultWarning)
+            return probe.fit(reference.replace(layers={name: reference[name]}))
+
+    def _gradient(
+        self,
+        model: nn.Module,
+        inputs: torch.Tensor,
+        sample_ids: np.ndarray,
+        groups: np.ndarray | None,
+    ) -> LayerGradient:
+        """Differentiate the head's score with respect to the layer's activation."""
+        inputs = inputs.clone()  # the model may change its input in place
+        target_class = without_tensors(self.target_class)
+        if self.head == "output":
+            return output_gradient(
+                model,
+                inputs,
+                self._layer,
+                classes=self._classes_in_output_order,
+                target_class=target_class,
+                output=self._output,
+            )
+        return knn_gradient(
+            model,
+            inputs,
+            self._layer,
+            self._probe,
+            head=self.head,
+            target_class=target_class,
+            sample_ids=sample_ids,
+            groups=groups,
+        )
+
+    def _input_maps(
+        self, model: nn.Module, inputs: torch.Tensor, at_layer: LayerGradient
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return maps over the model's input, and the peak that each is to have on its image."""
+        layer = self._layer
+        method = self.method
+        if method == "auto":
+            method = "traced" if self.head == "contrast" else "gradcam"
+
+        if method in ("gradcam", "hirescam"):
+            activation = layer.maps(at_layer.activation)
+            gradient = layer.maps(at_layer.gradient)
+            maps = _class_activation_maps(activation, gradient, method)
+            return maps, np.ones(len(maps), dtype=np.float32)
+
+        if method == "traced":
+            positive_only = self.target_class is not None
+            maps = traced_maps(model, inputs, layer, at_layer.gradient, positive_only=positive_only)
+        else:
+            maps = unsigned_maps(model, inputs, layer, at_layer.gradient)
+        # These maps are already scaled: a low peak means that occlusion did not confirm it.
+        return maps, maps.reshape(len(maps), -1).max(axis=1)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "layer_name_")
@@ -249,6 +292,38 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         return tags
 
 
-def stacked(maps: list[np.ndarray]) -> Any:
-    """Join maps of one size into an array."""
-    return np.array(maps) if len({heat.shape for heat in maps}) <= 1 else maps
+def _class_activation_maps(
+    activation: torch.Tensor, gradient: torch.Tensor, method: str
+) -> np.ndarray:
+    """Combine tensors of shape (n_images, n_channels, *grid) into maps of shape (n_images, *grid).
+
+    pytorch-grad-cam supplies the formula, but never sees the user's model: it would switch that to
+    evaluation mode, overwrite its gradients, and stretch every map to full range.
+    """
+    from pytorch_grad_cam import GradCAM, HiResCAM
+
+    placeholder = nn.PReLU()  # the library needs a module with a parameter
+    explainer_class = GradCAM if method == "gradcam" else HiResCAM
+    explainer = explainer_class(model=placeholder, target_layers=[placeholder])
+
+    # Both formulas treat all positions alike, so any grid can be passed as an image of height 1.
+    activations = activation.float().flatten(2)[:, :, None].numpy(force=True)
+    gradients = gradient.float().flatten(2)[:, :, None].numpy(force=True)
+    # The two classes name these arguments differently. They are the input, the layer, the targets,
+    # the activations, the gradients, and whether to smooth.
+    maps = explainer.get_cam_image(None, placeholder, None, activations, gradients, False)
+    maps = maps[:, 0].clip(min=0)
+
+    # Empty the maps that are flat up to rounding, or rescaling would turn the error into a peak.
+    largest_sum = np.abs(activations * gradients).sum(axis=1).max(axis=(1, 2))
+    is_flat = np.ptp(maps, axis=1) <= RELATIVE_TOLERANCE * largest_sum
+    maps[is_flat] = 0
+    return maps.reshape(len(maps), *activation.shape[2:])
+
+
+def stack_if_same_shape(maps: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
+    """Return the maps as one array, or as they are if their shapes differ."""
+    shapes = {heat_map.shape for heat_map in maps}
+    if len(shapes) > 1:
+        return maps
+    return np.array(maps)

@@ -1,4 +1,4 @@
-"""Differentiable scores on top of a layer. Each gives its activations, gradients and classes."""
+"""The scores ("heads") that a heat map can explain, and their gradients at a layer."""
 
 from typing import Any, NamedTuple
 
@@ -14,72 +14,126 @@ from skshortcut.features import LayerFeatures
 from skshortcut.features._internal import Layer
 
 
-class Sensitivity(NamedTuple):
-    """A layer's tensor, the gradient of each image's score there, and the class that was scored."""
+class LayerGradient(NamedTuple):
+    """A layer's activation for a batch, and the gradient of each image's score with respect to it.
+
+    Both tensors have the shape of the layer's output. ``explained_class`` has a label per image.
+    """
 
     activation: torch.Tensor
     gradient: torch.Tensor
-    explained: np.ndarray
+    explained_class: np.ndarray
 
 
-def through_neighbors(
+def read_activation(
+    model: nn.Module, batch: torch.Tensor, layer: Layer, *, stop_early: bool
+) -> torch.Tensor:
+    """Run the model, and return a copy of the layer's tensor, safe from in-place operations."""
+    activations: list[torch.Tensor] = []
+
+    def record(_: Layer, tensor: torch.Tensor) -> None:
+        activations.append(tensor.clone())
+
+    run_tapped(model, batch, [layer], record, stop_early=stop_early)
+    return activations[0]
+
+
+def knn_gradient(
     model: nn.Module,
     batch: torch.Tensor,
     layer: Layer,
     probe: PredictionDepth,
-    identity: dict[str, Any],
     *,
-    contrast: bool,
+    head: str,
     target_class: Any,
-) -> Sensitivity:
-    """Differentiate a k-NN score, with the neighbours found first and then held fixed."""
-    kept: list[torch.Tensor] = []
-    run_tapped(model, batch, [layer], lambda _, tensor: kept.append(tensor.float().clone()))
-    with torch.enable_grad():
-        rows = layer.features(kept[0].requires_grad_())
-    feats = LayerFeatures({layer.name: rows.numpy(force=True)}, **identity)
-    reference = probe.reference_[layer.name]
-    codes = class_codes(probe.reference_.labels, probe.classes_)
-    nearest = probe.kneighbors(feats)
-    if target_class is None:
-        explained = winners(codes[nearest], count_votes(codes[nearest], len(probe.classes_)))
-    else:
-        explained = class_codes([target_class] * len(feats), probe.classes_, "target_class")
-    if contrast:
-        k = max(1, min(probe.n_neighbors, np.bincount(codes).min() // 2))
-        nearest = np.empty((len(feats), 2 * k), dtype=np.intp)
-        for code in np.unique(explained):
-            sides = (codes == code, codes != code)
-            found = [
-                probe.kneighbors(feats[explained == code], n_neighbors=k, among=s) for s in sides
-            ]
-            nearest[explained == code] = np.hstack(found)
+    sample_ids: np.ndarray,
+    groups: np.ndarray | None,
+) -> LayerGradient:
+    """Differentiate the ``"contrast"`` or the ``"soft_knn"`` score, with the neighbours fixed.
 
-    slopes = torch.zeros_like(rows)
-    for i, found_rows in enumerate(nearest):
-        is_own = torch.from_numpy(codes[found_rows] == explained[i]).to(rows.device)
-        if is_own.all() or not is_own.any():
+    ``sample_ids`` and ``groups`` keep an image's own copies and patient out of its neighbours.
+    """
+    activation = read_activation(model, batch, layer, stop_early=False).float()
+    with torch.enable_grad():
+        features = layer.features(activation.requires_grad_())
+    queries = LayerFeatures(
+        {layer.name: features.numpy(force=True)}, sample_ids=sample_ids, groups=groups
+    )
+
+    reference = probe.reference_[layer.name]
+    reference_codes = class_codes(probe.reference_.labels, probe.classes_)
+    neighbors = probe.kneighbors(queries)
+    if target_class is None:
+        neighbor_codes = reference_codes[neighbors]
+        votes = count_votes(neighbor_codes, len(probe.classes_))
+        explained_codes = winners(neighbor_codes, votes)
+    else:
+        explained_codes = class_codes([target_class] * len(queries), probe.classes_, "target_class")
+
+    if head == "contrast":
+        neighbors = _neighbors_in_and_out_of_class(probe, queries, reference_codes, explained_codes)
+        score_function = _contrast_score
+    else:
+        score_function = _soft_knn_score
+
+    feature_gradient = torch.zeros_like(features)
+    for i, rows in enumerate(neighbors):
+        in_class = torch.from_numpy(reference_codes[rows] == explained_codes[i]).to(features.device)
+        if in_class.all() or not in_class.any():
             continue  # the score is constant, and any gradient would be rounding noise
         with torch.enable_grad():
-            query = rows[i].detach().requires_grad_()
-            lengths = _distances(query, query.new_tensor(reference[found_rows]), probe.metric)
-            if contrast:
-                score = lengths[~is_own].mean() - lengths[is_own].mean()
-            else:
-                scale = lengths.detach().quantile(0.5).clamp(min=1e-30)
-                score = (-lengths / scale).softmax(0)[is_own].sum()
-            slopes[i] = torch.autograd.grad(score, query)[0]
-    gradient = torch.autograd.grad(rows, kept[0], slopes)[0]
-    return Sensitivity(kept[0].detach(), gradient, probe.classes_[explained])
+            query = features[i].detach().requires_grad_()
+            distances = _distances(query, query.new_tensor(reference[rows]), probe.metric)
+            score = score_function(distances, in_class)
+            feature_gradient[i] = torch.autograd.grad(score, query)[0]
+
+    # Carry the gradient back through the pooling, from the features to the activation.
+    gradient = torch.autograd.grad(features, activation, grad_outputs=feature_gradient)[0]
+    return LayerGradient(activation.detach(), gradient, probe.classes_[explained_codes])
+
+
+def _neighbors_in_and_out_of_class(
+    probe: PredictionDepth,
+    queries: LayerFeatures,
+    reference_codes: np.ndarray,
+    explained_codes: np.ndarray,
+) -> np.ndarray:
+    """Return each query's k nearest rows of its explained class, and then of the other classes."""
+    # Ask for half of the smallest class at most, since a query's own group is excluded.
+    half_of_smallest_class = np.bincount(reference_codes).min() // 2
+    k = max(1, min(probe.n_neighbors, half_of_smallest_class))
+
+    neighbors = np.empty((len(queries), 2 * k), dtype=np.intp)
+    for code in np.unique(explained_codes):
+        rows = explained_codes == code
+        class_queries = queries[rows]
+        in_class = reference_codes == code
+        neighbors[rows, :k] = probe.kneighbors(class_queries, n_neighbors=k, among=in_class)
+        neighbors[rows, k:] = probe.kneighbors(class_queries, n_neighbors=k, among=~in_class)
+    return neighbors
 
 
 def _distances(query: torch.Tensor, neighbors: torch.Tensor, metric: str) -> torch.Tensor:
+    """Return the distances from a query of shape (width,) to neighbours of shape (k, width)."""
     if metric == "cosine":
         return 1 - torch.cosine_similarity(query[None], neighbors)
-    return torch.linalg.vector_norm(query - neighbors, 1 if metric in ("manhattan", "l1") else 2, 1)
+    order = 1 if metric in ("manhattan", "l1") else 2
+    return torch.linalg.vector_norm(query - neighbors, ord=order, dim=1)
 
 
-def through_output(
+def _contrast_score(distances: torch.Tensor, in_class: torch.Tensor) -> torch.Tensor:
+    """Return the mean distance to the other classes' neighbours, minus that to the class's."""
+    return distances[~in_class].mean() - distances[in_class].mean()
+
+
+def _soft_knn_score(distances: torch.Tensor, in_class: torch.Tensor) -> torch.Tensor:
+    """Return the class's share of a distance-weighted vote (Murali et al., 2023, appendix A.2)."""
+    median_distance = distances.detach().quantile(0.5).clamp(min=1e-30)
+    weights = torch.softmax(-distances / median_distance, dim=0)
+    return weights[in_class].sum()
+
+
+def output_gradient(
     model: nn.Module,
     batch: torch.Tensor,
     layer: Layer,
@@ -87,26 +141,35 @@ def through_output(
     classes: np.ndarray | None,
     target_class: Any,
     output: Output,
-) -> Sensitivity:
-    """Differentiate one of the model's own outputs, leaving the weights' gradients alone."""
-    kept: list[torch.Tensor] = []
+) -> LayerGradient:
+    """Differentiate one of the model's own outputs, leaving the weights' gradients alone.
 
-    def start_recording(_: Layer, tensor: torch.Tensor) -> torch.Tensor:
+    ``classes`` are the labels in the order of the outputs, and ``output`` picks the scores from
+    what the model returns.
+    """
+    activations: list[torch.Tensor] = []
+
+    def start_autograd(_: Layer, tensor: torch.Tensor) -> torch.Tensor:
+        # Only the part of the model after this layer needs a graph.
         torch.set_grad_enabled(True)
-        kept.append(tensor.clone().requires_grad_())
-        return kept[0].clone()  # for an in-place ReLU to overwrite
+        activation = tensor.clone().requires_grad_()
+        activations.append(activation)
+        return activation.clone()  # for an in-place ReLU to overwrite
 
-    with torch.no_grad():  # which also undoes the hook's switch
+    with torch.no_grad():  # leaving this block also undoes ``set_grad_enabled``
         with LastSigmoid() as sigmoid:
-            result = run_tapped(model, batch, [layer], start_recording)
+            result = run_tapped(model, batch, [layer], start_autograd)
         scores = class_scores(result, output, len(batch))
-        if (logits := sigmoid.logits_of(scores)) is not None:
-            scores = logits  # the same map, which a confident answer does not round away
-        chosen, explained = _explained_scores(scores, classes, target_class)
-        total = chosen.sum()
+        logits = sigmoid.logits_of(scores)
+        if logits is not None:
+            scores = logits  # the map is the same, but a saturated sigmoid has no gradient
+        explained_scores, explained_class = _select_scores(scores, classes, target_class)
+        total_score = explained_scores.sum()
+
+    activation = activations[0]
     gradient = None
-    if total.requires_grad:
-        gradient = torch.autograd.grad(total, kept[0], allow_unused=True)[0]
+    if total_score.requires_grad:
+        gradient = torch.autograd.grad(total_score, activation, allow_unused=True)[0]
     if gradient is None:
         raise ValueError(
             f"The model's output has no gradient at layer {layer.name!r}: it does not depend on "
@@ -117,26 +180,31 @@ def through_output(
             f"The output's gradient at layer {layer.name!r} is NaN or infinite, as when another "
             "output's weights are. Use a k-NN head."
         )
-    return Sensitivity(kept[0].detach(), gradient, explained)
+    return LayerGradient(activation.detach(), gradient, explained_class)
 
 
-def _explained_scores(
+def _select_scores(
     scores: torch.Tensor, classes: np.ndarray | None, target_class: Any
 ) -> tuple[torch.Tensor, np.ndarray]:
+    """From scores of shape (n_images, n_outputs), return each image's to explain, and its class."""
     n_images, n_outputs = scores.shape
     if n_outputs == 1 and classes is not None and len(classes) == 2:
-        # Whether this is a logit or a probability is unknown, so no class is "predicted".
+        # The score may be a logit or a probability, so the predicted class is unknown.
         scores = torch.cat([-scores, scores], dim=1)
-        target_class = classes[1] if target_class is None else target_class
+        if target_class is None:
+            target_class = classes[1]
     elif classes is None or n_outputs != len(classes):
+        # The outputs have no labels, so they are named by their positions.
+        classes = np.arange(n_outputs)
         if target_class is None and n_outputs > 1:
             raise ValueError(
                 f"The model has {n_outputs} outputs, and they are not the classes of y. They may "
                 "be independent findings, so the largest is not a prediction. Pass target_class "
                 "with the position of the output to explain."
             )
-        classes, target_class = np.arange(n_outputs), target_class or 0
+        target_class = target_class or 0
         check_number("target_class, as a position,", target_class, 0, n_outputs - 1, integer=True)
+
     if target_class is None:
         codes = scores.argmax(dim=1).cpu().numpy()
     else:

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from torchvision import transforms
 
 from skshortcut import LayerFeatureExtractor, PredictionDepth, ProbeGradCAM, ShortcutLocalizer
-from skshortcut.explain import _maps, divergent_maps
+from skshortcut.explain import _integrated_gradients, divergent_maps
 from skshortcut.injectors import SquareInjector
 
 HEADS = ["contrast", "soft_knn", "output"]
@@ -208,16 +208,16 @@ def test_an_unsigned_map_shows_evidence_against_the_class(squares):
 
 
 @pytest.mark.parametrize(
-    ("is_signed", "heights"),
+    ("positive_only", "heights"),
     [(True, [1, 0.45**0.5, 0.5, 1 / 9]), (False, [1, 0.45**0.5, 0.9**0.5, 1 / 9])],
 )
-def test_a_spot_is_weighed_by_the_score_that_hiding_it_moves(is_signed, heights):
+def test_a_spot_is_weighed_by_the_score_that_hiding_it_moves(positive_only, heights):
     heat = np.zeros((1, 32, 32), dtype="f4")
     heat[0, 4, 4], heat[0, 16, 16], heat[0, 28, 4], heat[0, 4, 28] = 9, -5, 3, 2
     losses = np.zeros((32, 32))
     losses[4, 4], losses[16, 16], losses[28, 4] = -2, 4, 3
-    (found,) = _maps._with_peaks_checked(
-        heat, lambda window: -(window * losses).sum(axis=(1, 2)), is_signed=is_signed
+    (found,) = _integrated_gradients._reweight_by_occlusion(
+        heat, lambda window: -(window * losses).sum(axis=(1, 2)), positive_only=positive_only
     )
     assert_allclose(found[[16, 28, 4, 4], [16, 4, 4, 28]], heights, atol=1e-5)
 
@@ -227,7 +227,7 @@ def test_a_map_that_no_check_supports_has_half_the_height(squares):
     cam = ProbeGradCAM(LayerFeatureExtractor(red_detector(), ["0"], pool=1)).fit(X, y)
     assert (cam.transform(planted.images).max(axis=(1, 2)) == 1).all()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_maps, "_N_CHECKED", 0)
+        patch.setattr(_integrated_gradients, "N_OCCLUDED_SPOTS", 0)
         assert_allclose(cam.transform(planted.images).max(axis=(1, 2)), 0.5)
 
 

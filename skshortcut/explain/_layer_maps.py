@@ -1,4 +1,4 @@
-"""Maps of the images that are decided at given layers."""
+"""Heat maps of chosen images at several layers, from an extractor that is already fitted."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._utils.validation import check_number
 from skshortcut.depth import ShortcutLocalizer
-from skshortcut.explain._gradcam import ProbeGradCAM, stacked
+from skshortcut.explain._gradcam import ProbeGradCAM, stack_if_same_shape
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.features._internal import find_layer
 
@@ -45,22 +45,31 @@ def layer_maps(
     check_is_fitted(extractor)
     images = extractor._reader.description.open(X)
     groups = images.groups(groups)
-    columns: dict[str, list[Any]] = {
-        key: [] for key in ("indices", "layers", "maps", "explained_class", "empty")
-    }
-    for layer, chosen in rows.items():
+
+    indices: list[int] = []
+    layers: list[str] = []
+    maps: list[np.ndarray] = []
+    explained_class: list[Any] = []
+    empty: list[bool] = []
+    for layer, layer_rows in rows.items():
         name = find_layer(extractor.layer_names_, layer)
-        if len(chosen):
-            cam = ProbeGradCAM(extractor, name, **options)._use(extractor, name)
-            found = cam.explain(images[chosen], groups=None if groups is None else groups[chosen])
-            for key, values in {"indices": chosen, "layers": [name] * len(chosen), **found}.items():
-                columns[key].extend(values)
+        if len(layer_rows) == 0:
+            continue
+        explainer = ProbeGradCAM(extractor, name, **options)._fit_from_extractor(extractor, name)
+        layer_groups = None if groups is None else groups[layer_rows]
+        result = explainer.explain(images[layer_rows], groups=layer_groups)
+        indices.extend(layer_rows)
+        layers.extend([name] * len(layer_rows))
+        maps.extend(result.maps)
+        explained_class.extend(result.explained_class)
+        empty.extend(result.empty)
+
     return Bunch(
-        indices=np.array(columns["indices"], dtype=np.intp),
-        layers=np.array(columns["layers"], dtype=str),
-        maps=stacked(columns["maps"]),
-        explained_class=np.array(columns["explained_class"]),
-        empty=np.array(columns["empty"], dtype=bool),
+        indices=np.array(indices, dtype=np.intp),
+        layers=np.array(layers, dtype=str),
+        maps=stack_if_same_shape(maps),
+        explained_class=np.array(explained_class),
+        empty=np.array(empty, dtype=bool),
     )
 
 
@@ -99,10 +108,12 @@ def divergent_maps(
     if max_images is not None:
         check_number("max_images", max_images, 1, integer=True)
     images = extractor.open(X)
-    depths = localizer.score_samples(extractor.transform(images, groups=groups))
-    rows = {
-        name: np.flatnonzero(depths == localizer.layer_names_.index(name))[:max_images]
-        for name in localizer.divergent_layers_
-    }
-    options = {"prediction_depth": localizer.prediction_depth, **options}
+    features = extractor.transform(images, groups=groups)
+    depths = localizer.score_samples(features)
+
+    rows = {}
+    for name in localizer.divergent_layers_:
+        is_decided_here = depths == localizer.layer_names_.index(name)
+        rows[name] = np.flatnonzero(is_decided_here)[:max_images]
+    options.setdefault("prediction_depth", localizer.prediction_depth)
     return layer_maps(extractor, images, rows, groups=groups, **options)
