@@ -11,8 +11,10 @@ from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import as_labels, check_number, require_labels
 from skshortcut.depth import PredictionDepth
 from skshortcut.features import LayerFeatureExtractor
-from skshortcut.images import open_images
+from skshortcut.images import Images, open_images
 from skshortcut.probes._information import UsableInformation
+
+TEST_FRACTION = 1 / 3
 
 
 def compare_difficulty(
@@ -25,7 +27,7 @@ def compare_difficulty(
     alpha: float = 0.05,
     random_state: RandomStateLike = 0,
 ) -> Bunch:
-    """Test whether a cue is easier than the label: a potential shortcut, to Murali et al.
+    """Test whether a cue is easier than the label, which Murali et al. call a potential shortcut.
 
     One copy of the classifier learns the label and another learns the cue, from the same two thirds
     of the images. On the rest, a task's difficulty is the share of its entropy that remains.
@@ -65,37 +67,70 @@ def compare_difficulty(
     """
     check_number("alpha", alpha, 1e-3, 0.5)
     images = open_images(X, getattr(classifier, "channel_axis", None))
-    targets = {
-        "label": require_labels(None, images.labels(y), len(images), classifier),
-        "cue": as_labels(images.matched(cue, "cue"), len(images)),
-    }
-    cells = pd.crosstab(*targets.values()).to_numpy() > 0
-    if cells.sum() == max(cells.shape):
+    labels = require_labels(None, images.labels(y), len(images), classifier)
+    cues = as_labels(images.matched(cue, "cue"), len(images))
+    _check_tasks_differ(labels, cues)
+
+    seed = as_seed(random_state)
+    sample_ids, _ = images.survey()
+    clusters = join_copies(sample_ids, images.groups(groups))
+    train, test = hold_out(labels, clusters, TEST_FRACTION, seed)
+    test_clusters = None if clusters is None else clusters[test]
+    # The first row of the weights is the sample itself, and not a resample.
+    weights = bootstrap_weights(len(test), test_clusters, seed)[1:]
+
+    label_summary, label_shares = _measure_task(classifier, images, labels, train, test, weights)
+    cue_summary, cue_shares = _measure_task(classifier, images, cues, train, test, weights)
+    low, high = np.quantile(label_shares - cue_shares, [alpha / 2, 1 - alpha / 2])
+
+    if low > 0:
+        potential_shortcut = True
+    elif high < 0:
+        potential_shortcut = False
+    else:
+        potential_shortcut = None
+    return Bunch(
+        table=pd.DataFrame([label_summary, cue_summary], index=["label", "cue"]),
+        difference=float(label_summary["entropy_share"] - cue_summary["entropy_share"]),
+        interval=(float(low), float(high)),
+        potential_shortcut=potential_shortcut,
+    )
+
+
+def _check_tasks_differ(labels: np.ndarray, cues: np.ndarray) -> None:
+    """Raise if the label is a function of the cue, or the cue a function of the label."""
+    pair_occurs = pd.crosstab(labels, cues).to_numpy() > 0
+    # Then each value of the one with more values occurs with a single value of the other.
+    if pair_occurs.sum() == max(pair_occurs.shape):
         raise ValueError(
             "Here the cue and the label determine one another, so the two tasks are one. Pass "
             "images in which the cue varies within a class, as from injector.inject(X)."
         )
-    seed = as_seed(random_state)
-    units = join_copies(images.survey()[0], images.groups(groups))
-    train, test = hold_out(targets["label"], units, 1 / 3, seed)
-    weights = bootstrap_weights(len(test), None if units is None else units[test], seed)[1:]
-    rows, resampled = {}, {}
-    for task, target in targets.items():
-        information = UsableInformation(classifier, cv=None).fit(images[train], target[train])
-        left = information.pointwise_entropy(images[test], target[test])
-        at_first = left + information.pvi(images[test], target[test])
-        extractor = LayerFeatureExtractor(information.estimator_).fit(images[train], target[train])
-        depth = PredictionDepth().fit(extractor.reference_)
-        rows[task] = {
-            "conditional_entropy": left.mean(),
-            "entropy_share": left.sum() / at_first.sum(),
-            "mean_depth": depth.score(extractor.transform(images[test])),
-        }
-        resampled[task] = weights @ left / (weights @ at_first)
-    low, high = np.quantile(resampled["label"] - resampled["cue"], [alpha / 2, 1 - alpha / 2])
-    return Bunch(
-        table=pd.DataFrame.from_dict(rows, orient="index"),
-        difference=float(rows["label"]["entropy_share"] - rows["cue"]["entropy_share"]),
-        interval=(float(low), float(high)),
-        potential_shortcut=True if low > 0 else False if high < 0 else None,
-    )
+
+
+def _measure_task(
+    classifier: Any,
+    images: Images,
+    target: np.ndarray,
+    train: np.ndarray,
+    test: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[dict[str, float], np.ndarray]:
+    """Train a copy of the classifier to predict ``target``, and measure it on the test rows.
+
+    ``weights`` has shape (n_resamples, n_test). Returns the task's row of the table, and its
+    entropy share in each bootstrap resample.
+    """
+    information = UsableInformation(classifier, cv=None).fit(images[train], target[train])
+    remaining_entropy = information.pointwise_entropy(images[test], target[test])
+    prior_entropy = remaining_entropy + information.pvi(images[test], target[test])
+
+    extractor = LayerFeatureExtractor(information.estimator_).fit(images[train], target[train])
+    depth = PredictionDepth().fit(extractor.reference_)
+    summary = {
+        "conditional_entropy": remaining_entropy.mean(),
+        "entropy_share": remaining_entropy.sum() / prior_entropy.sum(),
+        "mean_depth": depth.score(extractor.transform(images[test])),
+    }
+    resampled_shares = (weights @ remaining_entropy) / (weights @ prior_entropy)
+    return summary, resampled_shares

@@ -1,5 +1,6 @@
 """``UsableInformation``: how many bits about the label a family of classifiers can use."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,19 +15,30 @@ from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
     as_groups,
+    check_choice,
     check_number,
     class_codes,
     encode_classes,
     require_labels,
 )
+from skshortcut.exceptions import InputError
 from skshortcut.features import LayerFeatures
 from skshortcut.features._internal import as_features, check_same_layers, find_layer
 from skshortcut.images import Images, open_images
 from skshortcut.images._internal import check_feature_count
 from skshortcut.probes._linear import LinearProbe
 
-Inputs = np.ndarray | Images
-_FEW_ROWS, _FEW_COLUMNS = 4, 8
+
+@dataclass(frozen=True)
+class _Samples:
+    """Features or images in one form. Images count as a single layer, named ``"images"``."""
+
+    layers: dict[str, Any]
+    widths: dict[str, int]
+    ids: np.ndarray
+    labels: np.ndarray | None
+    groups: np.ndarray | None
+    are_images: bool
 
 
 class UsableInformation(TransformerMixin, BaseEstimator):
@@ -47,9 +59,13 @@ class UsableInformation(TransformerMixin, BaseEstimator):
     layer : str or int, default=-1
         The layer that ``score``, ``pvi`` and ``transform`` use. Unused for images.
     cv : int or None, default=5
-        Folds for cross-fitting; groups stay in one fold. So do copies, unless the input looks
-        discrete (ten or more of each row on average, or many rows with several labels). With
-        ``None`` there is one fit, no ``layer_information_``, and you must score held-out samples.
+        Folds for cross-fitting; groups and copies stay in one fold. With ``None`` there is one
+        fit, no ``layer_information_``, and you must score held-out samples.
+    discrete : bool or None, default=None
+        What equal rows are. ``False`` means copies of one image. ``True`` means separate samples
+        whose features take few values, such as a one-hot site; these are split across folds, and
+        scored by ``estimator_``. ``None`` treats them as copies, but raises an error if most rows
+        of the features are repeats, since the result then depends on the choice.
     random_state : int, RandomState or None, default=0
         Seeds the folds.
     verbose : bool or "auto", default="auto"
@@ -100,12 +116,14 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         *,
         layer: str | int = -1,
         cv: int | None = 5,
+        discrete: bool | None = None,
         random_state: RandomStateLike = 0,
         verbose: Verbose = "auto",
     ) -> None:
         self.estimator = estimator
         self.layer = layer
         self.cv = cv
+        self.discrete = discrete
         self.random_state = random_state
         self.verbose = verbose
 
@@ -119,44 +137,36 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         y, groups : array-like, default=None
             Their classes and groups; by default those that ``X`` carries.
         """
-        if self.cv is not None:
-            check_number("cv, unless it is None,", self.cv, 2, integer=True)
-        if self.estimator is not None and not hasattr(self.estimator, "predict_proba"):
-            raise TypeError(f"estimator needs predict_proba, which {self.estimator!r} lacks.")
-        layers, ids, held_labels = self._read(X, y, groups, reset=True)
-        labels = require_labels(y, held_labels, len(ids), self)
+        self._check_parameters()
+        samples = self._read(X, y, groups, reset=True)
+        labels = require_labels(y, samples.labels, len(samples.ids), self)
         self.classes_, codes = encode_classes(labels)
         self.class_prior_ = np.bincount(codes) / len(codes)
-        if groups is None and isinstance(X, LayerFeatures):
-            groups = X.groups
-        groups = as_groups(groups, len(ids))
-        is_images = isinstance(next(iter(layers.values())), Images)
-        self._layer = find_layer(list(layers), -1 if is_images else self.layer)
-        self._seed, self._n_fitted = as_seed(self.random_state), len(ids)
+        self._layer_name = find_layer(
+            list(samples.layers), -1 if samples.are_images else self.layer
+        )
+        self._seed = as_seed(self.random_state)
+        self._prior_weight = 1 / (len(codes) + 1)
+        clusters = self._find_clusters(samples)
 
-        is_discrete = _is_discrete(layers, ids, codes)
-        units = groups if is_discrete else join_copies(ids, groups)
-        self._fold_of: dict[int, int] = {}
+        # ``_fold_models[_fold_of_id[id]]`` was fitted without the training sample with that id.
         self._fold_models: list[Any] = []
-        self.__dict__.pop("layer_information_", None)
+        self._fold_of_id: dict[int, int] = {}
+        self.__dict__.pop("layer_information_", None)  # from an earlier fit
         if self.cv is not None:
-            information = {
-                name: self._pvi(proba)[np.arange(len(codes)), codes].mean()
-                for name, proba in self._cross_fit(layers, codes, units, ids).items()
-            }
-            if is_discrete:  # a new sample with a known value is still new
-                self._fold_of, self._fold_models = {}, []
-            self.layer_information_ = pd.Series(information, name="bits").rename_axis("layer")
-        self.estimator_ = self._fit_one(layers[self._layer], codes, units)
+            self._cross_fit(samples, codes, clusters, self.cv)
+        self.estimator_ = self._fit_classifier(samples.layers[self._layer_name], codes, clusters)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the PVI of every class, in bits, with one column for each of ``classes_``."""
-        return self._transform(X, None)[0]
+        check_is_fitted(self)
+        return self._pvi_of_all_classes(self._read(X))
 
     def pvi(self, X: Any, y: Any = None) -> np.ndarray:
         """Return each sample's pointwise V-information about its label, in bits."""
-        return self._pointwise(X, y)[0]
+        pvi, _ = self._pvi_and_label_codes(X, y)
+        return pvi
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the V-information in bits."""
@@ -164,8 +174,9 @@ class UsableInformation(TransformerMixin, BaseEstimator):
 
     def pointwise_entropy(self, X: Any, y: Any = None) -> np.ndarray:
         """Return each sample's ``-log2 g(y | x)``."""
-        pvi, codes = self._pointwise(X, y)
-        return -np.log2(self.class_prior_)[codes] - pvi
+        pvi, codes = self._pvi_and_label_codes(X, y)
+        prior_entropy = -np.log2(self.class_prior_)[codes]
+        return prior_entropy - pvi
 
     def conditional_entropy(self, X: Any, y: Any = None) -> float:
         """Return the conditional V-entropy in bits."""
@@ -176,80 +187,122 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return np.array([f"pvi_{label}" for label in self.classes_], dtype=object)
 
-    def _read(
-        self, X: Any, y: Any, groups: Any, *, reset: bool
-    ) -> tuple[dict[str, Any], np.ndarray, Any]:
-        first = self.estimator
-        while isinstance(first, Pipeline):
-            first = first[0]
-        takes_images = first is not None and get_tags(first).input_tags.three_d_array
+    def _check_parameters(self) -> None:
+        if self.cv is not None:
+            check_number("cv, unless it is None,", self.cv, 2, integer=True)
+        check_choice("discrete", self.discrete, (True, False, None))
+        if self.estimator is not None and not hasattr(self.estimator, "predict_proba"):
+            raise TypeError(f"estimator needs predict_proba, which {self.estimator!r} lacks.")
+
+    def _read(self, X: Any, y: Any = None, groups: Any = None, *, reset: bool = False) -> _Samples:
+        """Read ``X`` as images if the estimator takes images, and otherwise as features."""
+        first_step = self.estimator
+        while isinstance(first_step, Pipeline):
+            first_step = first_step[0]
+        takes_images = first_step is not None and get_tags(first_step).input_tags.three_d_array
+
         if takes_images and not isinstance(X, LayerFeatures):
-            images = open_images(X, getattr(first, "channel_axis", None))
+            images = open_images(X, getattr(first_step, "channel_axis", None))
             check_feature_count(self, images, reset=reset)
             ids, labels = images.survey(self.verbose)
-            labels = labels if y is None else images.labels(y)
-            images.groups(groups)
-            layers: dict[str, Any] = {"images": images}
-            widths = {"images": 0}
+            samples = _Samples(
+                layers={"images": images},
+                widths={"images": 0},  # the size of images is checked above
+                ids=ids,
+                labels=labels if y is None else images.labels(y),
+                groups=images.groups(groups),
+                are_images=True,
+            )
         else:
-            feats = as_features(self, X, reset=reset)
-            layers, widths = dict(feats.items()), feats.widths
-            ids, labels = feats.sample_ids, feats.labels
+            features = as_features(self, X, reset=reset)
+            samples = _Samples(
+                layers=dict(features.items()),
+                widths=features.widths,
+                ids=features.sample_ids,
+                labels=features.labels,
+                groups=features.groups if groups is None else as_groups(groups, len(features)),
+                are_images=False,
+            )
+
         if reset:
-            self._widths = widths
-        check_same_layers(self._widths, widths, "X and the features given to fit")
-        return layers, ids, labels
+            self._widths = samples.widths
+        check_same_layers(self._widths, samples.widths, "X and the features given to fit")
+        return samples
 
-    def _fit_one(self, inputs: Inputs, codes: np.ndarray, units: np.ndarray | None) -> Any:
-        if self.estimator is None:
-            return LinearProbe(self._seed).fit(np.asarray(inputs), codes, units)
-        return clone(self.estimator).fit(inputs, codes)
-
-    def _probabilities(self, model: Any, inputs: Inputs) -> np.ndarray:
-        proba = np.zeros((len(inputs), len(self.classes_)))
-        proba[:, model.classes_] = model.predict_proba(inputs)
-        return proba
+    def _find_clusters(self, samples: _Samples) -> np.ndarray | None:
+        """Label the sets of samples that must stay in one fold; ``None`` if there are none."""
+        if self.discrete:
+            return samples.groups
+        if self.discrete is None and not samples.are_images:
+            n_samples = len(samples.ids)
+            n_distinct = len(np.unique(samples.ids))
+            if n_distinct < n_samples / 2:
+                raise InputError(
+                    f"X has only {n_distinct} distinct rows among {n_samples}. Pass discrete=False "
+                    "if equal rows are copies of one image, or discrete=True if they are separate "
+                    "samples whose features take few values.",
+                    "discrete",
+                )
+        return join_copies(samples.ids, samples.groups)
 
     def _cross_fit(
-        self,
-        layers: dict[str, Inputs],
-        codes: np.ndarray,
-        units: np.ndarray | None,
-        ids: np.ndarray,
-    ) -> dict[str, np.ndarray]:
-        order = np.argsort(ids, kind="stable")  # so that the folds do not follow row order
-        sorted_units = None if units is None else units[order]
-        folds = stratified_folds(codes[order], sorted_units, self.cv or 2, self._seed)
-        result = {name: np.empty((len(codes), len(self.classes_))) for name in layers}
-        jobs = [(name, order[fit], order[held]) for name in layers for fit, held in folds]
-        for name, fit, held in progress(jobs, label="Cross-fitting", verbose=self.verbose):
-            model = self._fit_one(
-                layers[name][fit], codes[fit], None if units is None else units[fit]
-            )
-            result[name][held] = self._probabilities(model, layers[name][held])
-            if name == self._layer:
-                self._fold_of |= dict.fromkeys(ids[held].tolist(), len(self._fold_models))
+        self, samples: _Samples, codes: np.ndarray, clusters: np.ndarray | None, n_folds: int
+    ) -> None:
+        """Set ``layer_information_``, and keep the fold classifiers of the chosen layer."""
+        folds = _make_folds(samples.ids, codes, clusters, n_folds, self._seed)
+        jobs = [(layer, train, test) for layer in samples.layers for train, test in folds]
+        pvi = {layer: np.empty(len(codes)) for layer in samples.layers}
+
+        for layer, train, test in progress(jobs, label="Cross-fitting", verbose=self.verbose):
+            inputs = samples.layers[layer]
+            training_clusters = None if clusters is None else clusters[train]
+            model = self._fit_classifier(inputs[train], codes[train], training_clusters)
+            pvi_by_class = self._predict_pvi(model, inputs[test])
+            pvi[layer][test] = pvi_by_class[np.arange(len(test)), codes[test]]
+            # With discrete features, an id stands for a value, which new samples may have too.
+            if layer == self._layer_name and not self.discrete:
+                fold = len(self._fold_models)
                 self._fold_models.append(model)
-        return result
+                self._fold_of_id.update(dict.fromkeys(samples.ids[test].tolist(), fold))
 
-    def _pvi(self, proba: np.ndarray) -> np.ndarray:
-        weight = 1 / (self._n_fitted + 1)
-        return np.log2((1 - weight) * proba / self.class_prior_ + weight)
+        information = {layer: values.mean() for layer, values in pvi.items()}
+        self.layer_information_ = pd.Series(information, name="bits").rename_axis("layer")
 
-    def _transform(self, X: Any, y: Any) -> tuple[np.ndarray, Any]:
+    def _fit_classifier(
+        self, inputs: np.ndarray | Images, codes: np.ndarray, clusters: np.ndarray | None
+    ) -> Any:
+        if self.estimator is None:
+            return LinearProbe(self._seed).fit(np.asarray(inputs), codes, clusters)
+        return clone(self.estimator).fit(inputs, codes)
+
+    def _predict_pvi(self, model: Any, inputs: np.ndarray | Images) -> np.ndarray:
+        """Return one fitted classifier's PVI, with shape (n_samples, n_classes)."""
+        probabilities = np.zeros((len(inputs), len(self.classes_)))
+        probabilities[:, model.classes_] = model.predict_proba(inputs)  # a fold may lack a class
+        # The ratio to the prior of a mixture with the prior; see the Notes of the class.
+        weight = self._prior_weight
+        return np.log2((1 - weight) * probabilities / self.class_prior_ + weight)
+
+    def _pvi_of_all_classes(self, samples: _Samples) -> np.ndarray:
+        """Score each training sample by its fold's classifier, and new ones by ``estimator_``."""
+        inputs = samples.layers[self._layer_name]
+        # The index -1 selects ``estimator_``.
+        models = [*self._fold_models, self.estimator_]
+        model_indices = np.array([self._fold_of_id.get(key, -1) for key in samples.ids.tolist()])
+        pvi = np.empty((len(samples.ids), len(self.classes_)))
+        for index in np.unique(model_indices):
+            rows = model_indices == index
+            pvi[rows] = self._predict_pvi(models[index], inputs[rows])
+        return pvi
+
+    def _pvi_and_label_codes(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return each sample's PVI about its label, and that label's index into ``classes_``."""
         check_is_fitted(self)
-        layers, ids, labels = self._read(X, y, None, reset=False)
-        fold = np.array([self._fold_of.get(key, -1) for key in ids.tolist()])
-        proba = np.empty((len(ids), len(self.classes_)))
-        for number in np.unique(fold):
-            model, rows = [*self._fold_models, self.estimator_][number], fold == number
-            proba[rows] = self._probabilities(model, layers[self._layer][rows])
-        return self._pvi(proba), labels
-
-    def _pointwise(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        pvi, held_labels = self._transform(X, y)
-        codes = class_codes(require_labels(y, held_labels, len(pvi), self), self.classes_)
-        return pvi[np.arange(len(pvi)), codes], codes
+        samples = self._read(X, y)
+        pvi_by_class = self._pvi_of_all_classes(samples)
+        labels = require_labels(y, samples.labels, len(samples.ids), self)
+        codes = class_codes(labels, self.classes_)
+        return pvi_by_class[np.arange(len(codes)), codes], codes
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")
@@ -260,16 +313,11 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _is_discrete(layers: dict[str, Inputs], ids: np.ndarray, codes: np.ndarray) -> bool:
-    """Tell an input with few possible values, whose equal rows are not copies of one image."""
-    classes_per_row = pd.Series(codes).groupby(ids).nunique()
-    if 10 * len(classes_per_row) > len(ids) and (classes_per_row > 1).mean() <= 0.1:
-        return False
-    values = next(iter(layers.values()))
-    if isinstance(values, Images):
-        return False
-    if len(classes_per_row) <= _FEW_ROWS:
-        return True
-    rows = np.asarray(values[np.unique(ids, return_index=True)[1]])
-    is_table = rows.shape[1] <= _FEW_COLUMNS or (rows != 0).sum(axis=1).max() <= _FEW_COLUMNS
-    return bool(is_table and (rows % 1 == 0).all())
+def _make_folds(
+    ids: np.ndarray, codes: np.ndarray, clusters: np.ndarray | None, n_folds: int, seed: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return stratified pairs of training and test rows, which do not depend on the row order."""
+    order = np.argsort(ids, kind="stable")
+    sorted_clusters = None if clusters is None else clusters[order]
+    folds = stratified_folds(codes[order], sorted_clusters, n_folds, seed)
+    return [(order[train], order[test]) for train, test in folds]

@@ -1,3 +1,4 @@
-from ._attribute import decode, sample_by_label
+from ._attribute import sample_by_label
+from ._decoding import decode
 
 __all__ = ["decode", "sample_by_label"]
