@@ -1,5 +1,5 @@
 from ._detector import CueDetector
 from ._finder import ShortcutFinder
-from ._maps import Gallery
+from ._gallery import Gallery
 
 __all__ = ["CueDetector", "Gallery", "ShortcutFinder"]

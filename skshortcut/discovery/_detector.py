@@ -1,7 +1,6 @@
-"""``CueDetector``: a column for a cue, from a few examples."""
+"""The estimator that learns to detect a cue from a few examples."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,30 +18,32 @@ from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed, scramble
 from skshortcut._utils.validation import as_column, as_labels, check_aligned, check_number, listing
 from skshortcut.discovery._downloads import DEFAULT_ENCODER
-from skshortcut.discovery._encoder import grid_of, open_encoder, read_patches
-from skshortcut.discovery._maps import laid_on
-from skshortcut.discovery._taught import FEWEST_EXAMPLES, UNKNOWN, teach
-from skshortcut.discovery._vocabulary import Vocabulary
+from skshortcut.discovery._encoder import open_encoder, patch_grid, read_patches
+from skshortcut.discovery._maps import stack_if_same_size, upsample_map
+from skshortcut.discovery._teaching import FEWEST_EXAMPLES, UNANSWERED, fit_cue_classifier
+from skshortcut.discovery._vocabulary import Descriptions, Vocabulary
 from skshortcut.exceptions import InputError, ResultWarning
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images, open_images
 from skshortcut.images._internal import Batch, Placement
 
-_N_SAMPLED, _FEWEST_IMAGES, _ON_THE_CUE = 192, 20, 0.4
-_MOST_MASKED = 1 / 3  # a transformer's patches all know something of the whole image
-_NO_SKILL = (
+# With fewer distinct images than this, no vocabulary is learned.
+MIN_IMAGES = 20
+
+# The vocabulary is learned from the patches of this many images.
+N_VOCABULARY_IMAGES = 192
+
+# A pixel belongs to a mask if the map exceeds this there...
+MASK_THRESHOLD = 0.4
+
+# ...but a mask covers at most this share of the image. A transformer's maps can be high everywhere,
+# since each of its patches sees the whole image.
+MAX_MASK_AREA = 1 / 3
+
+NO_SKILL_MESSAGE = (
     "The examples share nothing that sets them apart from the other images, as far as is shown. "
     "Answer more of query's questions, or give plainer examples."
 )
-
-
-@dataclass(frozen=True)
-class Descriptions:
-    """The ``rows`` of features of the images with these sorted ``ids``, in a ``vocabulary``."""
-
-    vocabulary: Vocabulary
-    ids: np.ndarray
-    rows: np.ndarray
 
 
 class CueDetector(ClassifierMixin, SharingEstimator):
@@ -93,9 +94,11 @@ class CueDetector(ClassifierMixin, SharingEstimator):
     """
 
     _shared_parameters = ("encoder",)
+
+    # These outlive a fit, so that the next one need not encode the images again.
     _reader: ModelReader
     _known: Descriptions
-    _settings: tuple[Any, ...]
+    _encoding_settings: dict[str, Any]
 
     def __init__(
         self,
@@ -133,33 +136,39 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         """
         self.__dict__.pop("auc_", None)  # a failed fit must not look fitted
         check_aligned(X=X, y=y, groups=groups, labels=labels)
-        images, seed = open_images(X, self.channel_axis), as_seed(self.random_state)
-        answers = _read_answers(images.matched(y, "y"), len(images))
-        known = np.zeros(len(images)) if labels is None else images.matched(labels, "labels")
-        classes = np.unique(as_labels(known, len(images)), return_inverse=True)[1]
-        ids = images.survey(self.verbose)[0]
-        units = join_copies(ids, images.groups(groups))
-        features = self._describe_once(images, ids, seed)
-        self._centre, self._spread = features.mean(axis=0), features.std(axis=0).clip(1e-3)
-        self._taught = teach(
-            (features - self._centre) / self._spread, answers, classes, ids, units, seed
+        images = open_images(X, self.channel_axis)
+        seed = as_seed(self.random_state)
+        answers = _check_answers(images.matched(y, "y"), len(images))
+        labels = np.zeros(len(images)) if labels is None else images.matched(labels, "labels")
+        _, classes = np.unique(as_labels(labels, len(images)), return_inverse=True)
+        ids, _ = images.survey(self.verbose)
+        patients = join_copies(ids, images.groups(groups))
+
+        features = self._fit_features(images, ids, seed)
+        self._mean = features.mean(axis=0)
+        self._scale = features.std(axis=0).clip(min=1e-3)
+        self._classifier = fit_cue_classifier(
+            self._standardise(features), answers, classes, ids, patients, seed
         )
-        self._answered, self.classes_ = ids[answers != UNKNOWN], np.arange(2)
-        self.has_skill_, self.auc_ = self._taught.has_skill, self._taught.auc
+        self._answered_ids = ids[answers != UNANSWERED]
+
+        self.classes_ = np.arange(2)
+        self.has_skill_ = self._classifier.has_skill
+        self.auc_ = self._classifier.auc
         if not self.has_skill_:
-            warnings.warn(_NO_SKILL, ResultWarning, stacklevel=2)
+            warnings.warn(NO_SKILL_MESSAGE, ResultWarning, stacklevel=2)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return each image's score, which is above zero where the cue is taken to be."""
-        features = self._features_of(X)[0]
+        features, _ = self._features_of(X)
         return self._score(features)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return 1 where the cue is, and else 0. The column can serve as an attribute."""
         check_is_fitted(self)
         if not self.has_skill_:
-            raise InputError(_NO_SKILL, "y")
+            raise InputError(NO_SKILL_MESSAGE, "y")
         return (self.decision_function(X) > 0).astype(int)
 
     def query(self, X: Any, n: int = 10) -> np.ndarray:
@@ -170,12 +179,18 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         """
         check_number("n", n, 1, integer=True)
         features, ids = self._features_of(X)
-        order = np.argsort(-self._score(features), kind="stable")
-        order = order[~np.isin(ids[order], self._answered) & ~pd.Index(ids[order]).duplicated()]
-        n = min(n, len(order))
-        return order[
-            (0.8 * (len(order) - n) * np.linspace(0, 1, n) ** 2).astype(int) + np.arange(n)
-        ]
+        ranking = np.argsort(-self._score(features), kind="stable")
+        is_answered = np.isin(ids[ranking], self._answered_ids)
+        is_duplicate = pd.Index(ids[ranking]).duplicated()
+        candidates = ranking[~is_answered & ~is_duplicate]
+
+        # Space the questions quadratically over the upper part of the ranking. Adding 0, 1, 2...
+        # keeps any two from coinciding.
+        n_questions = min(n, len(candidates))
+        share_spanned = 0.8
+        span = share_spanned * (len(candidates) - n_questions)
+        n_skipped = (span * np.linspace(0, 1, n_questions) ** 2).astype(int)
+        return candidates[n_skipped + np.arange(n_questions)]
 
     def maps(self, X: Any) -> Any:
         """Show where the cue would lie, as a map in 0..1 of each image's size.
@@ -185,19 +200,23 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         ndarray of shape (n_samples, height, width), or a list if the sizes differ
         """
         check_is_fitted(self)
-        reader, maps = self._reader, []
-        place, weights = Placement(reader.description.preprocess), self._taught.weights
+        description = self._reader.description
+        placement = Placement(description.preprocess)
+        grid = patch_grid(self._reader)
+        maps = []
 
-        def draw(layers: list[torch.Tensor], batch: Batch) -> None:
-            likeness = self._known.vocabulary.likeness(layers).numpy()
-            # Only a patch about as near to a word as most images' best counts for it.
-            evidence = ((likeness - self._centre) / self._spread + 1).clip(0) @ weights
-            heats = torch.from_numpy(evidence.clip(0)).float().view(-1, *grid_of(reader))
-            for image, heat, shape in zip(batch.pixels, heats, batch.shapes, strict=True):
-                maps.append(laid_on(image, heat, place, shape))
+        def add_maps(layers: list[torch.Tensor], batch: Batch) -> None:
+            similarities = self._known.vocabulary.similarities(layers).numpy()
+            # A patch counts for a word only if it matches about as well as most images' best
+            # patches do, which is from one standard deviation below their mean.
+            matches = (self._standardise(similarities) + 1).clip(min=0)
+            evidence = (matches @ self._classifier.weights).clip(min=0)
+            coarse_maps = torch.from_numpy(evidence).float().view(-1, *grid)
+            for coarse, image, size in zip(coarse_maps, batch.pixels, batch.shapes, strict=True):
+                maps.append(upsample_map(coarse, image, placement, size))
 
-        read_patches(reader, reader.description.open(X), draw)
-        return np.stack(maps) if len({heat.shape for heat in maps}) == 1 else maps
+        read_patches(self._reader, description.open(X), add_maps)
+        return stack_if_same_size(maps)
 
     def masks(self, X: Any) -> list[np.ndarray]:
         """Return a boolean mask of the cue for each image, which is empty where it is absent.
@@ -205,40 +224,56 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         It is the map's strongest part, and covers a third of the image at most.
         """
         images = open_images(X, self.channel_axis)
-        found = zip(self.predict(images), self.maps(images), strict=True)
-        return [
-            (heat > max(_ON_THE_CUE, np.quantile(heat, 1 - _MOST_MASKED))) & bool(is_there)
-            for is_there, heat in found
-        ]
+        masks = []
+        for has_cue, heat_map in zip(self.predict(images), self.maps(images), strict=True):
+            if has_cue:
+                threshold = max(MASK_THRESHOLD, np.quantile(heat_map, 1 - MAX_MASK_AREA))
+                masks.append(heat_map > threshold)
+            else:
+                masks.append(np.zeros(heat_map.shape, dtype=bool))
+        return masks
+
+    def _fit_features(self, images: Images, ids: np.ndarray, seed: int) -> np.ndarray:
+        """Return the images' features, reusing the last fit's if nothing has changed."""
+        unique_ids, first_rows = np.unique(ids, return_index=True)
+        if len(unique_ids) < MIN_IMAGES:
+            raise InputError(f"X needs {MIN_IMAGES} images or more; got {len(unique_ids)}.", "X")
+
+        settings = self.get_params(deep=False)
+        settings["random_state"] = seed
+        if not isinstance(self.encoder, str):
+            settings["encoder"] = fingerprint(unwrap(self.encoder))  # it may have been trained
+        if getattr(self, "_encoding_settings", settings) != settings:
+            self.__dict__.pop("_reader", None)
+            self.__dict__.pop("_known", None)
+        self._encoding_settings = settings
+
+        if not hasattr(self, "_reader"):
+            self._reader = open_encoder(self, images, self.preprocess)
+        is_encoded = hasattr(self, "_known") and np.array_equal(self._known.ids, unique_ids)
+        if not is_encoded:
+            unique_images = images.take(first_rows)
+            self._known = _learn_descriptions(self._reader, unique_images, unique_ids, seed)
+        return self._known.rows[np.searchsorted(unique_ids, ids)]
 
     def _features_of(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the images' features and ids, encoding only those that ``fit`` has not."""
         check_is_fitted(self)
-        images, known = self._reader.description.open(X), self._known
-        ids = images.survey(self.verbose)[0]
-        at = pd.Index(known.ids).get_indexer(ids)
-        features = known.rows[at]
-        if len(new := np.flatnonzero(at < 0)):
-            features[new] = _describe(self._reader, images.take(new), known.vocabulary)
+        images = self._reader.description.open(X)
+        ids, _ = images.survey(self.verbose)
+        stored_rows = pd.Index(self._known.ids).get_indexer(ids)
+        features = self._known.rows[stored_rows]
+        new_rows = np.flatnonzero(stored_rows == -1)
+        if len(new_rows) > 0:
+            new_images = images.take(new_rows)
+            features[new_rows] = _describe(self._reader, new_images, self._known.vocabulary)
         return features, ids
 
-    def _score(self, features: np.ndarray) -> np.ndarray:
-        return (features - self._centre) / self._spread @ self._taught.weights - self._taught.cut
+    def _standardise(self, features: np.ndarray) -> np.ndarray:
+        return (features - self._mean) / self._scale
 
-    def _describe_once(self, images: Images, ids: np.ndarray, seed: int) -> np.ndarray:
-        """Encode the images, unless the last fit encoded the same ones in the same way."""
-        is_named = isinstance(self.encoder, str)
-        weights = self.encoder if is_named else fingerprint(unwrap(self.encoder))
-        settings, (distinct, first) = (weights, self.preprocess, seed), np.unique(ids, True)
-        if len(distinct) < _FEWEST_IMAGES:
-            raise InputError(f"X needs {_FEWEST_IMAGES} images or more; got {len(distinct)}.", "X")
-        if getattr(self, "_settings", settings) != settings:
-            del self._reader, self._known, self._settings
-        if not hasattr(self, "_reader"):
-            self._reader = open_encoder(self, images, self.preprocess)[0]
-        if not (hasattr(self, "_known") and np.array_equal(self._known.ids, distinct)):
-            self._known = _learn(self._reader, images.take(first), distinct, seed)
-        self._settings = settings
-        return self._known.rows[np.searchsorted(distinct, ids)]
+    def _score(self, features: np.ndarray) -> np.ndarray:
+        return self._standardise(features) @ self._classifier.weights - self._classifier.threshold
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "auc_")
@@ -250,36 +285,47 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         return tags
 
 
-def _read_answers(y: Any, n_images: int) -> np.ndarray:
-    answers = pd.Series(np.ravel(np.asarray(y, dtype=object))).fillna(UNKNOWN)
-    answers = as_column(answers.tolist(), n_images, "y")
-    if odd := [value for value in pd.unique(answers).tolist() if value not in (1, 0, UNKNOWN)]:
+def _check_answers(y: Any, n_images: int) -> np.ndarray:
+    """Return the answers as 1, 0 and -1. A missing value counts as unanswered."""
+    filled = pd.Series(np.ravel(np.asarray(y, dtype=object))).fillna(UNANSWERED)
+    answers = as_column(filled.tolist(), n_images, "y")
+    invalid = [value for value in pd.unique(answers).tolist() if value not in (1, 0, UNANSWERED)]
+    if invalid:
         raise InputError(
-            f"y must hold 1, 0, or -1 where nobody has looked; got {listing(odd)}.", "y"
+            f"y must hold 1, 0, or -1 where nobody has looked; got {listing(invalid)}.", "y"
         )
-    if not FEWEST_EXAMPLES <= (n_yes := (answers == 1).sum()) <= n_images - FEWEST_EXAMPLES:
+    n_examples = (answers == 1).sum()
+    if min(n_examples, n_images - n_examples) < FEWEST_EXAMPLES:
         raise InputError(
             f"y needs {FEWEST_EXAMPLES} or more examples of the cue, marked 1, and as many other "
-            f"images; got {n_yes} of {n_images}.",
+            f"images; got {n_examples} of {n_images}.",
             "y",
         )
     return answers.astype(int)
 
 
 def _describe(reader: ModelReader, images: Images, vocabulary: Vocabulary) -> np.ndarray:
-    rows: list[np.ndarray] = []
-    read_patches(reader, images, lambda layers, _: rows.append(vocabulary.describe(layers)))
-    return np.concatenate(rows)
+    """Encode images, and return their match with each word: ``(n_images, n_words)``."""
+    batches: list[np.ndarray] = []
+    read_patches(reader, images, lambda layers, _: batches.append(vocabulary.describe(layers)))
+    return np.concatenate(batches)
 
 
-def _learn(reader: ModelReader, images: Images, ids: np.ndarray, seed: int) -> Descriptions:
-    """Learn the vocabulary from a sample's patches, and describe every image in it."""
-    sample, rest = np.split(np.argsort(scramble(ids, seed)), [_N_SAMPLED])
-    batches: list[list[torch.Tensor]] = []
-    read_patches(reader, images.take(sample), lambda layers, _: batches.append(layers))
-    vocabulary = Vocabulary.learn(list(map(torch.cat, zip(*batches, strict=True))), seed)
-    rows = np.empty((len(ids), len(vocabulary.words)), dtype=np.float32)
-    rows[sample] = np.concatenate(list(map(vocabulary.describe, batches)))
-    if len(rest):
-        rows[rest] = _describe(reader, images.take(rest), vocabulary)
-    return Descriptions(vocabulary, ids, rows)
+def _learn_descriptions(
+    reader: ModelReader, images: Images, ids: np.ndarray, seed: int
+) -> Descriptions:
+    """Learn a vocabulary from a sample of the images, and describe all of them in it."""
+    shuffled_rows = np.argsort(scramble(ids, seed))
+    sample_rows = shuffled_rows[:N_VOCABULARY_IMAGES]
+    other_rows = shuffled_rows[N_VOCABULARY_IMAGES:]
+
+    sample_batches: list[list[torch.Tensor]] = []
+    read_patches(reader, images.take(sample_rows), lambda layers, _: sample_batches.append(layers))
+    sample_layers = [torch.cat(batches) for batches in zip(*sample_batches, strict=True)]
+    vocabulary = Vocabulary.learn(sample_layers, seed)
+
+    features = np.empty((len(ids), len(vocabulary.words)), dtype=np.float32)
+    features[sample_rows] = np.concatenate([vocabulary.describe(batch) for batch in sample_batches])
+    if len(other_rows) > 0:
+        features[other_rows] = _describe(reader, images.take(other_rows), vocabulary)
+    return Descriptions(vocabulary, ids, features)

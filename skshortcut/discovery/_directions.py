@@ -1,4 +1,7 @@
-"""Directions in one layer along which images of one label fall into two groups."""
+"""Directions in one layer's features that may correspond to a cue.
+
+``features`` always has the shape ``(n_images, n_features)``.
+"""
 
 from dataclasses import dataclass
 
@@ -6,18 +9,37 @@ import numpy as np
 from sklearn.linear_model import Ridge
 from sklearn.utils.extmath import randomized_svd
 
-_MOST_COMPONENTS, _IMAGES_FOR_A_COMPONENT = 24, 10
-_N_LEADING = 2
-_RIDGE = 0.3  # for each feature
-_SKEW_WEIGHT = 0.03  # so that a cue counts about as much on a fifth of the images as on half
-_ROTATION_STEPS, _SHARPENING_STEPS, _CUT_STEPS = 25, 4, 8
+from skshortcut.discovery._splits import LabelGroups, two_means_threshold, unit_columns
+
+# The search is limited to this many principal components...
+MAX_COMPONENTS = 24
+
+# ...and to fewer, unless there are this many images for each.
+IMAGES_PER_COMPONENT = 10
+
+# This many principal components are candidates themselves.
+N_LEADING_COMPONENTS = 2
+
+# The weight of skewness in the ICA, at which a cue on a fifth of the images counts about as much as
+# one on half of them.
+SKEWNESS_WEIGHT = 0.03
+
+# The ridge penalty of the regression of the score, for each feature.
+RIDGE_PENALTY = 0.3
 
 
 @dataclass(frozen=True)
 class Directions:
-    """Candidates, by column. An image's strength is ``features @ weights - offsets``.
+    """Candidate directions. The images' strengths are ``features @ weights - offsets``.
 
-    ``contrasts`` is how the standardised features differ where a candidate is strong.
+    Attributes
+    ----------
+    weights : ndarray of shape (n_features, n_directions)
+        The directions.
+    offsets : ndarray of shape (n_directions,)
+        The thresholds that split the images in two.
+    contrasts : ndarray of shape (n_features, n_directions)
+        The covariance of each standardised feature with each strength, within labels.
     """
 
     weights: np.ndarray
@@ -25,125 +47,151 @@ class Directions:
     contrasts: np.ndarray
 
 
-class Labels:
-    """Removes each label's mean from columns of values."""
-
-    def __init__(self, labels: np.ndarray) -> None:
-        self.codes = np.unique(labels, return_inverse=True)[1]
-        self.members = np.eye(self.codes.max() + 1, dtype=np.float32)[self.codes].T
-        self.shares = self.members.mean(axis=1)
-
-    def means(self, values: np.ndarray) -> np.ndarray:
-        """Return a row for each label."""
-        return self.members @ values / self.members.sum(axis=1, keepdims=True)
-
-    def residuals(self, values: np.ndarray) -> np.ndarray:
-        """Return the values less their label's mean."""
-        return values - self.means(values)[self.codes]
-
-
-def two_means_cut(strengths: np.ndarray) -> np.ndarray:
-    """Cut each column midway between the means of its two sides."""
-    cuts = strengths.mean(axis=0)
-    for _ in range(_CUT_STEPS):
-        high = strengths > cuts
-        sides = [
-            (strengths * side).sum(axis=0) / side.sum(axis=0).clip(1) for side in (high, ~high)
-        ]
-        cuts = (sides[0] + sides[1]) / 2
-    return cuts
-
-
-def _scales(features: np.ndarray, within: np.ndarray) -> np.ndarray:
-    """Return the factors that standardise each feature within labels; 0 where it is constant."""
-    spread = within.std(axis=0)
-    varies = spread > 1e-5 * np.abs(features).max(axis=0)
-    if not varies.any():
-        return np.zeros_like(spread)
-    return np.where(varies, 1 / np.maximum(spread, 0.05 * np.median(spread[varies])), 0)
-
-
-def followed_direction(
-    features: np.ndarray, labels: Labels, margins: np.ndarray, known: np.ndarray
+def find_splitting_directions(
+    features: np.ndarray, groups: LabelGroups, seed: int
 ) -> Directions | None:
-    """Regress the score on the features, within labels and with the ``known`` cues held fixed.
+    """Find directions along which the images of one label fall into two groups.
+
+    They are the leading principal components within labels, and refined versions of those and of
+    the independent components. Return None if no feature varies within labels.
+    """
+    n_images = len(features)
+    centred = groups.centre(features)
+    scales = _standardising_scales(features, centred)
+    if not scales.any():
+        return None
+    standardised = centred * scales
+
+    n_affordable = max(2, n_images // IMAGES_PER_COMPONENT)
+    n_components = min(MAX_COMPONENTS, np.count_nonzero(scales), n_affordable)
+    _, singular_values, axes = randomized_svd(
+        standardised, n_components, n_iter=2, random_state=seed
+    )
+    has_variance = singular_values > 1e-3 * singular_values[0]
+    component_scales = np.sqrt(n_images) / singular_values[has_variance]
+    whitening = scales[:, None] * axes[has_variance].T * component_scales
+    mean = features.mean(axis=0)
+    whitened = ((features - mean) @ whitening).astype(np.float64)
+
+    principal = np.eye(whitened.shape[1])[:, :N_LEADING_COMPONENTS]
+    independent = _independent_components(whitened, groups)
+    refined = _refine_as_discriminants(whitened, groups, np.hstack([principal, independent]))
+    directions = np.hstack([principal, refined])
+
+    strengths = whitened @ directions
+    weights = whitening @ directions
+    offsets = mean @ weights + two_means_threshold(strengths)
+    contrasts = standardised.T @ groups.centre(strengths).astype(np.float32) / n_images
+    return Directions(weights, offsets, contrasts)
+
+
+def find_score_direction(
+    features: np.ndarray, groups: LabelGroups, margins: np.ndarray, other_cues: np.ndarray
+) -> Directions | None:
+    """Regress the score on the features, within labels and adjusting for other cues.
 
     A faint tint hides in the images' own range of colours, so it does not split them in two. But
     the model has learned where it lies, and an early layer can express little else of the score.
+
+    ``margins`` has the shape ``(n_images, n_classes)``, and ``other_cues`` the shape
+    ``(n_images, n_cues)``. Return one direction, or None if no feature varies after the adjustment.
     """
-    known = labels.residuals(known)
-    within, margins = (
-        values - known @ np.linalg.lstsq(known, values, rcond=None)[0]
-        for values in map(labels.residuals, (features, margins))
-    )
-    if not (scale := _scales(features, within)).any():
+    covariates = groups.centre(other_cues)
+    adjusted_features = _regress_out(covariates, groups.centre(features))
+    adjusted_margins = _regress_out(covariates, groups.centre(margins))
+    scales = _standardising_scales(features, adjusted_features)
+    if not scales.any():
         return None
-    standard = within * scale
-    slopes = Ridge(_RIDGE * len(scale)).fit(standard, margins).coef_.T
-    best = slopes[:, [(standard @ slopes).var(axis=0).argmax()]]
-    weights = scale[:, None] * best
-    contrasts = standard.T @ (standard @ best) / len(features)
-    return Directions(weights, two_means_cut(features @ weights), contrasts)
+    standardised = adjusted_features * scales
+
+    ridge = Ridge(alpha=RIDGE_PENALTY * features.shape[1]).fit(standardised, adjusted_margins)
+    slopes_by_class = ridge.coef_.T
+    best_explained_class = (standardised @ slopes_by_class).var(axis=0).argmax()
+    slopes = slopes_by_class[:, [best_explained_class]]
+
+    weights = scales[:, None] * slopes
+    contrasts = standardised.T @ (standardised @ slopes) / len(features)
+    return Directions(weights, two_means_threshold(features @ weights), contrasts)
 
 
-def find_directions(features: np.ndarray, labels: Labels, seed: int) -> Directions | None:
-    """Return the leading components within labels, and sharpened independent components."""
-    within = labels.residuals(features)
-    if not (scale := _scales(features, within)).any():
-        return None
-    standard = within * scale
-    most = max(2, len(features) // _IMAGES_FOR_A_COMPONENT)
-    size = min(_MOST_COMPONENTS, np.count_nonzero(scale), most)
-    _, singular, axes = randomized_svd(standard, size, n_iter=2, random_state=seed)
-    kept = singular > 1e-3 * singular[0]
-    whitening = scale[:, None] * axes[kept].T * (np.sqrt(len(features)) / singular[kept])
-    centre = features.mean(axis=0)
-    white = ((features - centre) @ whitening).astype(np.float64)
-    leading = np.eye(white.shape[1])[:, :_N_LEADING]
-    starts = np.hstack([leading, _independent(white, labels)])
-    directions = np.hstack([leading, _sharpened(white, labels, starts)])
-    strengths = white @ directions
-    weights = whitening @ directions
-    contrasts = standard.T @ labels.residuals(strengths).astype(np.float32) / len(features)
-    return Directions(weights, centre @ weights + two_means_cut(strengths), contrasts)
+def _regress_out(covariates: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the residuals of a least-squares regression of the values on the covariates."""
+    coefficients = np.linalg.lstsq(covariates, values, rcond=None)[0]
+    return values - covariates @ coefficients
 
 
-def _independent(white: np.ndarray, labels: Labels) -> np.ndarray:
-    """Find independent components, by a few steps of FastICA.
+def _standardising_scales(features: np.ndarray, centred: np.ndarray) -> np.ndarray:
+    """Return the factors that give the centred features unit variance, or 0 for constant ones."""
+    deviations = centred.std(axis=0)
+    exceeds_rounding = deviations > 1e-5 * np.abs(features).max(axis=0)
+    if not exceeds_rounding.any():
+        return np.zeros_like(deviations)
+    # The floor keeps the noise of a nearly constant feature from being blown up.
+    floor = 0.05 * np.median(deviations[exceeds_rounding])
+    return np.where(exceeds_rounding, 1 / np.maximum(deviations, floor), 0)
 
-    A cue is there or not, so along it the images are far from Gaussian. On a fifth of a label's
-    images it has a Gaussian's kurtosis, so the skew within each label counts as well.
+
+def _independent_components(whitened: np.ndarray, groups: LabelGroups) -> np.ndarray:
+    """Return a rotation whose columns are independent components, by symmetric FastICA.
+
+    A cue is either present or absent, so along it the images are far from Gaussian. The usual tanh
+    contrast misses a cue on a fifth of a label's images, which has the kurtosis of a Gaussian. So
+    this differs from scikit-learn's FastICA in also rewarding skewness within each label.
     """
-    within = labels.residuals(white).astype(np.float32)
-    rotation = np.eye(white.shape[1], dtype=np.float32)
-    for _ in range(_ROTATION_STEPS):
-        sources = within @ rotation
-        squashed, bounded = np.tanh(sources), sources.clip(-3, 3)
-        by_shape = within.T @ squashed / len(within) - rotation * (1 - squashed**2).mean(axis=0)
-        skews = labels.means(bounded * bounded * bounded)[labels.codes]
-        by_skew = within.T @ (skews * bounded * bounded) / len(within)
-        step = by_shape * (by_shape * rotation).sum(axis=0) + _SKEW_WEIGHT * by_skew
-        left, _, right = np.linalg.svd(step)
+    n_images, n_components = whitened.shape
+    centred = groups.centre(whitened).astype(np.float32)
+    rotation = np.eye(n_components, dtype=np.float32)
+    for _ in range(25):
+        sources = centred @ rotation
+
+        # FastICA's fixed-point update, weighted by how far from Gaussian each source is.
+        tanh = np.tanh(sources)
+        tanh_update = centred.T @ tanh / n_images - rotation * (1 - tanh**2).mean(axis=0)
+        non_gaussianity = (tanh_update * rotation).sum(axis=0)
+
+        # The gradient of the squared skewness. Clipping keeps outliers from dominating it.
+        clipped = sources.clip(-3, 3)
+        skewness = groups.means(clipped * clipped * clipped)[groups.codes]
+        skewness_update = centred.T @ (skewness * clipped * clipped) / n_images
+
+        # Take the orthogonal matrix that is nearest to the update.
+        update = tanh_update * non_gaussianity + SKEWNESS_WEIGHT * skewness_update
+        left, _, right = np.linalg.svd(update)
         rotation = left @ right
     return rotation
 
 
-def _sharpened(white: np.ndarray, labels: Labels, directions: np.ndarray) -> np.ndarray:
-    """Cut each direction in two, and refit it as the discriminant of its two sides.
+def _refine_as_discriminants(
+    whitened: np.ndarray, groups: LabelGroups, directions: np.ndarray
+) -> np.ndarray:
+    """Split the images along each direction, refit it as the two sides' LDA, and repeat.
 
-    What the label adds to the features counts as noise, so one cut serves every label.
+    ``directions`` and the result have the shape ``(n_components, n_directions)``.
     """
-    within, label_means = labels.residuals(white), labels.means(white)
-    identity = np.eye(white.shape[1])
-    for _ in range(_SHARPENING_STEPS):
-        strengths = white @ directions
-        present = (strengths > two_means_cut(strengths)).astype(np.float64)
-        variance = (labels.residuals(present) ** 2).mean(axis=0).clip(1e-9)
-        effects = (within.T @ present / len(white) / variance).T
-        rates = (labels.means(present) - present.mean(axis=0)).T
-        of_labels = label_means - rates[:, :, None] * effects[:, None]
-        noise = 1.01 * identity - variance[:, None, None] * effects[:, :, None] * effects[:, None]
-        noise += of_labels.transpose(0, 2, 1) * labels.shares @ of_labels
-        directions = np.linalg.solve(noise, effects[..., None])[..., 0].T
-        directions /= np.linalg.norm(directions, axis=0).clip(1e-12)
+    n_images, n_components = whitened.shape
+    centred = groups.centre(whitened)
+    label_means = groups.means(whitened)
+    regularised_identity = 1.01 * np.eye(n_components)
+    for _ in range(4):
+        strengths = whitened @ directions
+        presence = (strengths > two_means_threshold(strengths)).astype(np.float64)
+
+        # The effect of each cue's presence, within labels: (n_directions, n_components).
+        presence_variance = (groups.centre(presence) ** 2).mean(axis=0).clip(min=1e-9)
+        cue_effects = (centred.T @ presence / n_images / presence_variance).T
+
+        # The effect of each label, apart from the cue: (n_directions, n_labels, n_components).
+        excess_prevalence = (groups.means(presence) - presence.mean(axis=0)).T
+        label_effects = label_means - excess_prevalence[:, :, None] * cue_effects[:, None]
+
+        # The noise is the variance within labels that the cue does not explain. The labels'
+        # effects count as noise too, so that one threshold serves every label.
+        cue_covariance = (
+            presence_variance[:, None, None] * cue_effects[:, :, None] * cue_effects[:, None]
+        )
+        label_covariance = (label_effects.transpose(0, 2, 1) * groups.shares) @ label_effects
+        noise_covariance = regularised_identity - cue_covariance + label_covariance
+
+        discriminants = np.linalg.solve(noise_covariance, cue_effects[..., None])[..., 0].T
+        directions = unit_columns(discriminants)
     return directions

@@ -1,4 +1,4 @@
-"""A second network, which the audited model has no part in, and its patches' features."""
+"""The encoder: a second network, independent of the audited model, that describes patches."""
 
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -15,55 +15,93 @@ from skshortcut.images import Images, Preprocess
 from skshortcut.images._internal import Batch
 from skshortcut.models import load_model
 
-# Its published preprocessing crops the edges, where rulers and stamps lie.
-_WHOLE_IMAGE = Preprocess(224, 3, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-_N_LAYERS, _LONGEST_GRID = 4, 16
+# The default encoder's published preprocessing crops the edges, where rulers and stamps lie.
+UNCROPPED_PREPROCESS = Preprocess(
+    size=224, channels=3, mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225)
+)
+
+# The number of layers that are read, at evenly spaced depths.
+N_LAYERS = 4
+
+# Finer layers are pooled to this many patches along a side.
+MAX_GRID_SIDE = 16
 
 
-def open_encoder(estimator: Any, X: Any, preprocess: Any) -> tuple[ModelReader, Images]:
-    """Return a reader of a few layers of an estimator's ``encoder``, which may be a name."""
+def open_encoder(estimator: Any, X: Any, preprocess: Any) -> ModelReader:
+    """Return a reader of a few layers of ``estimator.encoder``, which is a module or a name."""
     encoder = estimator.encoder
     if isinstance(encoder, str):
-        is_own = ":" in encoder  # a user's factory, of which nothing was published
-        usual = _WHOLE_IMAGE if encoder == DEFAULT_ENCODER else None if is_own else "published"
-        preprocess, encoder = preprocess or usual, load_model(encoder, pretrained=not is_own)
-    shared = ("channel_axis", "batch_size", "device", "verbose")
-    settings = SimpleNamespace(preprocess=preprocess, **{n: getattr(estimator, n) for n in shared})
+        encoder, default_preprocess = _load_encoder(encoder)
+        preprocess = preprocess or default_preprocess
+
+    # The estimator's other parameters describe the audited model.
+    settings = SimpleNamespace(
+        preprocess=preprocess,
+        channel_axis=estimator.channel_axis,
+        batch_size=estimator.batch_size,
+        device=estimator.device,
+        verbose=estimator.verbose,
+    )
     reader, images = ModelReader.of(settings, X, encoder)
     reader.plan(images, "auto")
-    layers = [layer for layer in reader.layers if len(layer.grid) == 2]
-    if not layers:
+
+    spatial_layers = [layer for layer in reader.layers if len(layer.grid) == 2]
+    if not spatial_layers:
         raise InputError(
             "encoder must be a torch module with maps or patches of 2-D images.", "encoder"
         )
-    places = np.ceil(np.linspace(0, len(layers), _N_LAYERS + 1)[1:]).astype(int) - 1
-    reader.layers = [layers[place] for place in np.unique(places)]
-    return reader, images
+    depths = np.linspace(0, len(spatial_layers), N_LAYERS + 1)[1:]
+    indices = np.unique(np.ceil(depths).astype(int) - 1)
+    reader.layers = [spatial_layers[index] for index in indices]
+    return reader
 
 
-def grid_of(reader: ModelReader) -> tuple[int, ...]:
-    """Return the grid of patches that all of the reader's layers are brought to."""
-    return tuple(min(side, _LONGEST_GRID) for side in max(layer.grid for layer in reader.layers))
+def _load_encoder(name: str) -> tuple[torch.nn.Module, Any]:
+    """Load an encoder by name, and return it with its default ``preprocess``."""
+    if name == DEFAULT_ENCODER:
+        return load_model(name, pretrained=True), UNCROPPED_PREPROCESS
+    if ":" in name:  # a user's "module:factory", for which nothing was published
+        return load_model(name, pretrained=False), None
+    return load_model(name, pretrained=True), "published"
+
+
+def patch_grid(reader: ModelReader) -> tuple[int, int]:
+    """Return the rows and columns of the grid that all of the encoder's layers are pooled to."""
+    n_rows, n_columns = max(layer.grid for layer in reader.layers)
+    return min(n_rows, MAX_GRID_SIDE), min(n_columns, MAX_GRID_SIDE)
 
 
 def read_patches(
-    reader: ModelReader, images: Images, use: Callable[[list[torch.Tensor], Batch], None]
+    reader: ModelReader, images: Images, consume: Callable[[list[torch.Tensor], Batch], None]
 ) -> None:
-    """Give ``use`` each batch, with a tensor of shape ``(images, patches, features)`` by layer."""
-    grid, parts = grid_of(reader), {layer.name: list[torch.Tensor]() for layer in reader.layers}
+    """Run the encoder, and call ``consume(layers, batch)`` for each batch of images.
 
-    def listen(layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
-        maps = layer.maps(tensor).float().cpu()
-        pooled = F.adaptive_avg_pool2d(maps, (grid[0], grid[1]))
-        if layer.grid > grid:  # a thin line would be averaged away
-            pooled = torch.cat([pooled, F.adaptive_max_pool2d(maps, grid)], dim=1)
-        patches = pooled.flatten(2).transpose(1, 2)
-        is_tokens = layer.layout == "tokens"  # of which a few are huge
-        parts[layer.name].append(F.layer_norm(patches, patches.shape[2:]) if is_tokens else patches)
+    ``layers`` holds a tensor of shape ``(n_images, n_patches, n_features)`` for each layer.
+    """
+    grid = patch_grid(reader)
+    # The reader may pass a batch through the encoder in several chunks.
+    chunks_by_layer: dict[str, list[torch.Tensor]] = {layer.name: [] for layer in reader.layers}
 
-    def end(batch: Batch) -> None:
-        use([torch.cat(own) for own in parts.values()], batch)
-        for own in parts.values():
-            own.clear()
+    def on_layer(layer: Layer, activations: torch.Tensor, rows: slice) -> None:
+        chunks_by_layer[layer.name].append(_to_patches(layer, activations, grid))
 
-    reader.read(images, [listen], on_batch=end, label="Encoding", is_scored=False)
+    def on_batch(batch: Batch) -> None:
+        consume([torch.cat(chunks) for chunks in chunks_by_layer.values()], batch)
+        for chunks in chunks_by_layer.values():
+            chunks.clear()
+
+    reader.read(images, [on_layer], on_batch=on_batch, label="Encoding", is_scored=False)
+
+
+def _to_patches(layer: Layer, activations: torch.Tensor, grid: tuple[int, int]) -> torch.Tensor:
+    """Pool a layer's activations to the grid: ``(n_images, n_patches, n_features)``."""
+    maps = layer.maps(activations).float().cpu()
+    pooled = F.adaptive_avg_pool2d(maps, grid)
+    if layer.grid > grid:
+        # Averaging alone would erase a thin line.
+        pooled = torch.cat([pooled, F.adaptive_max_pool2d(maps, grid)], dim=1)
+    patches = pooled.flatten(start_dim=2).transpose(1, 2)
+    if layer.layout == "tokens":
+        # A few of a transformer's tokens have huge norms.
+        return F.layer_norm(patches, patches.shape[2:])
+    return patches

@@ -1,9 +1,9 @@
-"""``ShortcutFinder``: what else a model's score follows."""
+"""The estimator that searches a model's layers for cues that nobody has named."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -27,9 +27,11 @@ from skshortcut._utils.validation import (
 )
 from skshortcut.discovery._downloads import IMAGE_TEXT_MODEL
 from skshortcut.discovery._encoder import open_encoder
-from skshortcut.discovery._leads import FEWEST_IMAGES, IN_ENCODER, Scored, find_leads
-from skshortcut.discovery._maps import Gallery, galleries, lead_maps
-from skshortcut.discovery._words import VOCABULARY, rank_words
+from skshortcut.discovery._gallery import Gallery, galleries
+from skshortcut.discovery._leads import FEWEST_IMAGES, Scored, find_leads
+from skshortcut.discovery._maps import lead_maps, stack_if_same_size
+from skshortcut.discovery._search import ENCODER_PREFIX
+from skshortcut.discovery._words import DEFAULT_WORDS, rank_words
 from skshortcut.features._internal import (
     ChannelSummaries,
     Layer,
@@ -41,7 +43,19 @@ from skshortcut.images import Images
 from skshortcut.images._internal import check_feature_count
 from skshortcut.probes._internal import sample_by_label
 
-_N_CHECKED, _ROUNDING = 16, 1e-3  # images, and standard deviations of a lead
+# The number of images that are checked before the strengths from `fit` are reused.
+N_CHECKED_IMAGES = 16
+
+# Strengths that differ by no more than this many standard deviations differ only by rounding.
+STRENGTH_TOLERANCE = 1e-3
+
+
+class _Measurements(NamedTuple):
+    """The results of passing images through the model."""
+
+    strengths: np.ndarray  # (n_images, n_leads)
+    predicted_codes: np.ndarray
+    ids: np.ndarray
 
 
 class ShortcutFinder(TransformerMixin, SharingEstimator):
@@ -160,47 +174,58 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         check_number("n_cues", self.n_cues, 1, integer=True)
         check_number("max_images", self.max_images, FEWEST_IMAGES, integer=True)
         check_aligned(X=X, y=y, groups=groups)
-        seed, (reader, images) = as_seed(self.random_state), ModelReader.of(self, X, self.model)
+        seed = as_seed(self.random_state)
+        reader, images = ModelReader.of(self, X, self.model)
         if not reader.description.has_layers and self.encoder is None:
             raise TypeError("The finder reads layers, so it needs a torch module, or an encoder=.")
         check_feature_count(self, images, reset=True)
-        labels, groups = (
-            require_labels(None, images.labels(y), len(images), self),
-            images.groups(groups),
-        )
+        labels = require_labels(None, images.labels(y), len(images), self)
+        groups = images.groups(groups)
         if len(images) < FEWEST_IMAGES:
             raise ValueError(f"The finder needs {FEWEST_IMAGES} images; got {len(images)} samples.")
+
         reader.plan(images, self.layers)
         reader.start(images)
         classes = reader.description.read_classes(labels, reader.n_outputs)
-        self.classes_, codes = classes.labels, class_codes(labels, classes.labels)
+        self.classes_ = classes.labels
+        all_codes = class_codes(labels, self.classes_)
 
-        rows = sample_by_label(np.arange(len(codes), dtype=np.uint64), codes, self.max_images, seed)
-        summaries, hashes = ChannelSummaries(reader.layers, len(rows)), []
-        outputs = reader.read(
-            images.take(rows), [summaries], on_batch=lambda b: hashes.append(b.ids)
-        )
-        self._meaning, ids = reader.meaning_of(outputs), np.concatenate(hashes)
+        all_rows = np.arange(len(images), dtype=np.uint64)
+        rows = sample_by_label(all_rows, all_codes, self.max_images, seed)
+        sample = images.take(rows)
+        codes = all_codes[rows]
+
+        model_summaries = ChannelSummaries(reader.layers, len(sample))
+        outputs, ids = _read_with_ids(reader, sample, model_summaries)
+        self._meaning = reader.meaning_of(outputs)
         margins = self._meaning.margins(outputs)
-        units = join_copies(ids, None if groups is None else groups[rows])
-        if classes.is_assumed and (moved := better_order(margins, codes[rows], units)):
-            raise wrong_order(self.classes_, moved)
-        is_correct = margins.argmax(axis=1) == codes[rows]
-        scored = Scored(margins, codes[rows], is_correct, units, self.classes_)
-        layers, self._encoder = summaries.layers, None
+        patients = join_copies(ids, None if groups is None else groups[rows])
+        if classes.is_assumed:
+            likelier_order = better_order(margins, codes, patients)
+            if likelier_order:
+                raise wrong_order(self.classes_, likelier_order)
+
+        summaries = dict(model_summaries.layers)
+        self._encoder = None
         if self.encoder is not None:
-            self._encoder = open_encoder(self, images, None)[0]
-            more = ChannelSummaries(self._encoder.layers, len(rows))
-            self._encoder.read(images.take(rows), [more], label="Encoding", is_scored=False)
-            layers |= {IN_ENCODER + name: values for name, values in more.layers.items()}
-        self._found = find_leads(layers, scored, ids, seed=seed, n_cues=self.n_cues)
-        self._reader, self._ids, self._codes = reader, ids, codes[rows]
-        self.cues_ = self._found.table
+            self._encoder = open_encoder(self, images, preprocess=None)
+            encoder_summaries = ChannelSummaries(self._encoder.layers, len(sample))
+            self._encoder.read(sample, [encoder_summaries], label="Encoding", is_scored=False)
+            for name, values in encoder_summaries.layers.items():
+                summaries[ENCODER_PREFIX + name] = values
+
+        is_correct = margins.argmax(axis=1) == codes
+        scored = Scored(margins, codes, is_correct, patients, self.classes_)
+        self._result = find_leads(summaries, scored, ids, seed=seed, n_cues=self.n_cues)
+        self._reader = reader
+        self._searched_ids = ids
+        self._searched_codes = codes
+        self.cues_ = self._result.table
         return self
 
     def transform(self, X: Any) -> pd.DataFrame:
         """Return each lead's strength in each image, in standard deviations above its cut."""
-        strengths = self._measure(self._open(X))[0]
+        strengths, _ = self._strengths_and_codes(self._open_images(X))
         return pd.DataFrame(strengths, columns=self.get_feature_names_out())
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> pd.DataFrame:
@@ -230,31 +255,34 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         -------
         ndarray of shape (n_samples, height, width), or a list if the sizes differ
         """
-        images = self._open(X)
+        images = self._open_images(X)
         name = self.cues_.index[cue] if isinstance(cue, int | np.integer) else cue
         check_choice("cue", name, list(self.cues_.index))
-        lead = self._found.leads[name]
-        reader = self._encoder if lead.layer.startswith(IN_ENCODER) else None
-        maps = lead_maps(reader or self._reader, images, lead)
-        return np.stack(maps) if len({heat.shape for heat in maps}) == 1 else maps
+        lead = self._result.leads[name]
+        reader = self._reader
+        if lead.is_in_encoder and self._encoder is not None:
+            reader = self._encoder
+        return stack_if_same_size(lead_maps(reader, images, lead))
 
     def gallery(
         self, X: Any, y: Any = None, *, cues: Sequence[str] | None = None, n_images: int = 4
     ) -> dict[str, Gallery]:
         """Choose the images that show each lead; see :class:`~skshortcut.displays.CueDisplay`."""
-        images = self._open(X)
+        images = self._open_images(X)
         check_number("n_images", n_images, 1, integer=True)
-        cues = [cues] if isinstance(cues, str) else cues
+        if isinstance(cues, str):
+            cues = [cues]
         for name in cues or ():
             check_choice("cue", name, list(self.cues_.index))
-        strengths, codes = self._measure(images)
-        if (labels := images.labels(y)) is not None:
+
+        strengths, codes = self._strengths_and_codes(images)
+        labels = images.labels(y)
+        if labels is not None:
             codes = class_codes(labels, self.classes_)
-        found = replace(self._found, strengths=strengths)
         return galleries(
             self._reader,
             images,
-            found,
+            replace(self._result, strengths=strengths),
             codes,
             self.classes_,
             n_images=n_images,
@@ -288,53 +316,84 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         Series
             By word. The first describe the lead's presence, and the last its absence.
         """
-        vocabulary = VOCABULARY if vocabulary is None else vocabulary
-        if isinstance(vocabulary, str) or not len(vocabulary):
+        if vocabulary is None:
+            vocabulary = DEFAULT_WORDS
+        if isinstance(vocabulary, str) or len(vocabulary) == 0:
             raise ValueError("vocabulary must be a list of words.")
-        if cue not in (found := self.gallery(X, cues=[cue], n_images=8)):
+        gallery_by_name = self.gallery(X, cues=[cue], n_images=8)
+        if cue not in gallery_by_name:
             raise ValueError("X needs two or more images of one label, to set against each other.")
-        return rank_words(found[cue], vocabulary, model, self.verbose)
+        return rank_words(gallery_by_name[cue], vocabulary, model)
 
-    def _open(self, X: Any) -> Images:
+    def _open_images(self, X: Any) -> Images:
         check_is_fitted(self)
         images = self._reader.description.open(X)
         check_feature_count(self, images, reset=False)
         return images
 
-    def _measure(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
-        """Return the strengths, and each image's class as ``fit`` knew it or as it is predicted."""
-        searched = pd.Series(np.arange(len(self._ids)), self._ids).groupby(level=0).first()
-        if not np.isin(images.first(_N_CHECKED).ids, self._ids).any():
-            strengths, codes, ids = self._read(images)
-            at = searched.reindex(ids, fill_value=-1).to_numpy()
-            return strengths, np.where(at < 0, codes, self._codes[at])
-        at = searched.reindex(images.survey(self.verbose)[0], fill_value=-1).to_numpy()
-        strengths, codes = self._found.strengths[at], self._codes[at]
-        # What fit measured serves again, once some of its images show that nothing has changed.
-        known, new = np.flatnonzero(at >= 0), np.flatnonzero(at < 0)
-        tried = known[:: 1 + len(known) // _N_CHECKED]
-        again = self._read(images.take(tried))[0]
-        if not np.allclose(again, strengths[tried], atol=_ROUNDING):
-            new = np.arange(len(at))
-        if len(new):
-            strengths[new], codes[new], _ = self._read(images.take(new))
-        return strengths, np.where(at < 0, codes, self._codes[at])
+    def _strengths_and_codes(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
+        """Return the leads' strengths, and the index of each image's class.
 
-    def _read(self, images: Images) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Pass images through the model; return their strengths, predicted classes and ids."""
-        leads, ids = list(self._found.leads.values()), []
+        The class is the true one if ``fit`` searched the image, and else the predicted one.
+        """
+        # Recognising the searched images costs a reading of all images, which is wasted on a new
+        # data set. So it is done only if one of the first few was searched.
+        first_ids = images.first(N_CHECKED_IMAGES).ids
+        if np.isin(first_ids, self._searched_ids).any():
+            strengths, predicted_codes, ids = self._measure_reusing_fit(images)
+        else:
+            strengths, predicted_codes, ids = self._measure(images)
+
+        searched_rows = self._find_in_searched(ids)
+        codes = np.where(searched_rows >= 0, self._searched_codes[searched_rows], predicted_codes)
+        return strengths, codes
+
+    def _find_in_searched(self, ids: np.ndarray) -> np.ndarray:
+        """Return each image's first row among those that ``fit`` searched, or -1."""
+        unique_ids, first_rows = np.unique(self._searched_ids, return_index=True)
+        positions = pd.Index(unique_ids).get_indexer(ids)
+        return np.where(positions >= 0, first_rows[positions], -1)
+
+    def _measure_reusing_fit(self, images: Images) -> _Measurements:
+        """Measure only the images that ``fit`` did not search. The others get the prediction -1."""
+        ids, _ = images.survey(self.verbose)
+        searched_rows = self._find_in_searched(ids)
+        strengths = self._result.strengths[searched_rows]
+
+        # The model or its preprocessing may have changed since, so check a few of the strengths.
+        reused_rows = np.flatnonzero(searched_rows >= 0)
+        checked_rows = reused_rows[:: 1 + len(reused_rows) // N_CHECKED_IMAGES]
+        current_strengths = self._measure(images.take(checked_rows)).strengths
+        if not np.allclose(current_strengths, strengths[checked_rows], atol=STRENGTH_TOLERANCE):
+            return self._measure(images)
+
+        predicted_codes = np.full(len(images), -1)
+        new_rows = np.flatnonzero(searched_rows < 0)
+        if len(new_rows) > 0:
+            measured = self._measure(images.take(new_rows))
+            strengths[new_rows] = measured.strengths
+            predicted_codes[new_rows] = measured.predicted_codes
+        return _Measurements(strengths, predicted_codes, ids)
+
+    def _measure(self, images: Images) -> _Measurements:
+        """Pass images through the model, and through the encoder if a lead lies in it."""
+        leads = list(self._result.leads.values())
         strengths = np.zeros((len(images), len(leads)))
 
-        def listen(layer: Layer, tensor: torch.Tensor, rows: slice, prefix: str = "") -> None:
-            if own := [i for i, lead in enumerate(leads) if lead.layer == prefix + layer.name]:
-                summaries = summarise_channels(layer, tensor).numpy(force=True)
-                for i in own:
-                    strengths[rows, i] = leads[i].strength(summaries)
+        def on_layer(layer: Layer, activations: torch.Tensor, rows: slice, prefix: str) -> None:
+            name = prefix + layer.name
+            columns = [column for column, lead in enumerate(leads) if lead.layer == name]
+            if not columns:
+                return
+            summaries = summarise_channels(layer, activations).numpy(force=True)
+            for column in columns:
+                strengths[rows, column] = leads[column].strength(summaries)
 
-        outputs = self._reader.read(images, [listen], on_batch=lambda b: ids.append(b.ids))
-        if self._encoder and any(lead.layer.startswith(IN_ENCODER) for lead in leads):
-            self._encoder.read(images, [partial(listen, prefix=IN_ENCODER)], is_scored=False)
-        return strengths, self._meaning.margins(outputs).argmax(axis=1), np.concatenate(ids)
+        outputs, ids = _read_with_ids(self._reader, images, partial(on_layer, prefix=""))
+        if self._encoder is not None and any(lead.is_in_encoder for lead in leads):
+            self._encoder.read(images, [partial(on_layer, prefix=ENCODER_PREFIX)], is_scored=False)
+        predicted_codes = self._meaning.margins(outputs).argmax(axis=1)
+        return _Measurements(strengths, predicted_codes, ids)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cues_")
@@ -345,3 +404,12 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _read_with_ids(
+    reader: ModelReader, images: Images, on_layer: Callable[[Layer, torch.Tensor, slice], None]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Run the model, calling ``on_layer`` for each layer. Return its outputs and the image ids."""
+    ids: list[np.ndarray] = []
+    outputs = reader.read(images, [on_layer], on_batch=lambda batch: ids.append(batch.ids))
+    return outputs, np.concatenate(ids)

@@ -1,9 +1,8 @@
-from ._detector import Descriptions
 from ._downloads import DEFAULT_ENCODER
+from ._gallery import galleries
 from ._leads import CUE_COLUMNS, FEWEST_IMAGES, Leads, Scored, find_leads
-from ._maps import galleries
-from ._taught import FEWEST_EXAMPLES
-from ._vocabulary import Vocabulary
+from ._teaching import FEWEST_EXAMPLES
+from ._vocabulary import Descriptions, Vocabulary
 
 __all__ = [
     "CUE_COLUMNS",

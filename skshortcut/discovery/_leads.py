@@ -1,36 +1,73 @@
-"""The search for leads, on arrays: found on one half of the patients and measured on the other."""
+"""Finding leads on half of the patients, and evaluating them on the other half."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from skshortcut._stats import MIN_UNITS, auc, bounded_interval, cramers_v, deal_units
-from skshortcut._utils.threads import thread_map
-from skshortcut.discovery._directions import Directions, Labels, find_directions, followed_direction
+from skshortcut.discovery._search import Lead, search_leads, split_layers
+from skshortcut.discovery._splits import DISTINCT_SEPARATION, LabelGroups, separation, unit_columns
 
-CUE_COLUMNS = [
-    *("layer", "statistic", "prevalence", "tie_to_label", "separation"),
-    *("score_auc", "score_auc_low", "score_auc_high", "favours"),
-    *("accuracy_agreeing", "accuracy_disagreeing", "confirmed", "priority"),
-]
-IN_ENCODER = "encoder: "  # before the name of a layer that is not the model's
+# Enough for both sides of a lead, in both halves of the patients.
 FEWEST_IMAGES = 4 * MIN_UNITS
-_ALPHA = 0.05
-_GAUSSIAN_SEPARATION = 2.7  # of the two halves of one bell curve, in their standard deviations
-_DEPTH_PENALTY = 0.8
-_COMMON = 0.09  # the variance of a cue that a tenth of the images have
-_PEAK_BONUS = 1.1  # of two equal leads, the one from peaks knows where it lies
-_MOST_ALIKE, _SAME = 0.7, 0.8  # correlations within labels
-_REPEATS, _EQUALS = 0.9, 0.98  # shares of the images, or a correlation with the score
-_DISTINCT, _STRONG_AUC, _ACCURACY_GAP = 4.0, 0.7, 0.15
+
+# The significance level of the intervals, and of the confirmation of all leads together.
+ALPHA = 0.05
+
+# A lead has priority only if the score tells its presence with this AUC...
+MIN_PRIORITY_AUC = 0.7
+
+# ...and the balanced accuracy is this much lower where it disagrees with the label.
+MIN_ACCURACY_DROP = 0.15
+
+# A lead in a late layer is a copy of the label, or of the score, if it agrees with it this much.
+LATE_COPY_AGREEMENT = 0.9
+
+# In an early layer, it is a copy of the label only if it agrees with it this much.
+EARLY_COPY_AGREEMENT = 0.98
+
+
+class _Evaluation(NamedTuple):
+    """A row of ``ShortcutFinder.cues_``, whose docstring explains the fields."""
+
+    layer: str
+    statistic: str
+    prevalence: float
+    tie_to_label: float
+    separation: float
+    score_auc: float
+    score_auc_low: float
+    score_auc_high: float
+    favours: Any
+    accuracy_agreeing: float
+    accuracy_disagreeing: float
+    confirmed: bool
+    priority: bool
+
+
+CUE_COLUMNS = list(_Evaluation._fields)
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Images' margins, labels as codes, whether each was classified rightly, and their patients."""
+    """A model's results on the searched images.
+
+    Attributes
+    ----------
+    margins : ndarray of shape (n_images, n_classes)
+        The model's score for each class.
+    labels : ndarray of shape (n_images,)
+        The index of each image's true class.
+    is_correct : ndarray of shape (n_images,)
+        Whether each image was classified correctly.
+    units : ndarray of shape (n_images,) or None
+        Each image's patient.
+    classes : ndarray of shape (n_classes,)
+        The names of the classes.
+    """
 
     margins: np.ndarray
     labels: np.ndarray
@@ -38,41 +75,31 @@ class Scored:
     units: np.ndarray | None
     classes: np.ndarray
 
-
-@dataclass(frozen=True)
-class Lead:
-    """A direction in one layer's summaries. Its strength is above zero where it is present.
-
-    ``statistic`` is ``"mean"``, or ``"peak"`` for the channels' highest and lowest values. The
-    score of class ``column`` follows it, upwards if ``sign`` is 1.
-    """
-
-    layer: str
-    statistic: str
-    weights: np.ndarray
-    offset: float
-    contrast: np.ndarray
-    column: int = 1
-    sign: int = 1
-
-    def strength(self, summaries: np.ndarray) -> np.ndarray:
-        """Measure it in a layer's summaries, of shape ``(images, statistics, channels)``."""
-        return _features(summaries, self.statistic) @ self.weights - self.offset
+    def take(self, rows: np.ndarray) -> "Scored":
+        """Return the results of a subset of the images."""
+        units = None if self.units is None else self.units[rows]
+        return Scored(
+            self.margins[rows], self.labels[rows], self.is_correct[rows], units, self.classes
+        )
 
 
 @dataclass(frozen=True)
 class Leads:
-    """The leads by name, their table, and their strengths in the searched images."""
+    """The result of :func:`find_leads`.
+
+    Attributes
+    ----------
+    leads : dict of str to Lead
+        By name, best first.
+    table : DataFrame
+        A row for each lead, with the columns ``CUE_COLUMNS``.
+    strengths : ndarray of shape (n_images, n_leads)
+        Each lead's strength in the images of both halves.
+    """
 
     leads: dict[str, Lead]
     table: pd.DataFrame
     strengths: np.ndarray
-
-
-def _features(summaries: np.ndarray, statistic: str) -> np.ndarray:
-    if statistic == "mean":
-        return summaries[:, 0]
-    return np.hstack([summaries[:, 1], -summaries[:, 2]])
 
 
 def find_leads(
@@ -83,192 +110,125 @@ def find_leads(
     seed: int,
     n_cues: int = 5,
 ) -> Leads:
-    """Return at most ``n_cues`` leads, those that deserve a look first."""
-    half = deal_units(ids, scored.labels, scored.units, 2, seed)
-    finding, checking = np.flatnonzero(half == 0), np.flatnonzero(half == 1)
+    """Find at most ``n_cues`` leads, and put first those with priority, then confirmed ones.
+
+    ``summaries`` holds each layer's channel summaries, and ``ids`` the images' sample ids.
+    """
+    halves = deal_units(ids, scored.labels, scored.units, 2, seed)
+    train_rows = np.flatnonzero(halves == 0)
+    test_rows = np.flatnonzero(halves == 1)
+
     leads = []
-    if summaries and min(len(finding), len(checking)) >= FEWEST_IMAGES // 2:
-        own = {name: values[finding] for name, values in summaries.items()}
-        leads = _search(own, scored.margins[finding], Labels(scored.labels[finding]), n_cues, seed)
+    has_enough_images = min(len(train_rows), len(test_rows)) >= FEWEST_IMAGES // 2
+    if summaries and has_enough_images:
+        train_summaries = {layer: values[train_rows] for layer, values in summaries.items()}
+        train = scored.take(train_rows)
+        groups = LabelGroups(train.labels)
+        leads = search_leads(train_summaries, train.margins, groups, n_cues, seed)
+
+    test = scored.take(test_rows)
     strengths = np.zeros((len(ids), len(leads)))
-    for column, lead in enumerate(leads):
-        strengths[:, column] = lead.strength(summaries[lead.layer])
-    rows = []
-    for lead, strength in zip(leads, strengths.T, strict=True):
-        rows.append(_describe(lead, strength, scored, checking, len(leads)))
-        rows[-1]["priority"] &= not _only_repeats(lead, strength, scored, list(summaries))
+    evaluations = []
+    for index, lead in enumerate(leads):
+        strengths[:, index] = lead.strength(summaries[lead.layer])
+        evaluation = _evaluate(lead, strengths[test_rows, index], test, len(leads))
+        if _is_copy(lead, strengths[:, index], scored, _is_late(lead, summaries)):
+            evaluation = evaluation._replace(priority=False)
+        evaluations.append(evaluation)
+
     order = sorted(
-        range(len(leads)), key=lambda i: (not rows[i]["priority"], not rows[i]["confirmed"])
+        range(len(leads)),
+        key=lambda index: (not evaluations[index].priority, not evaluations[index].confirmed),
     )
-    names = pd.Index([f"cue {i + 1}" for i in range(len(leads))], name="cue", dtype=object)
-    table = pd.DataFrame([rows[i] for i in order], names, CUE_COLUMNS)
-    return Leads(
-        dict(zip(names, (leads[i] for i in order), strict=True)), table, strengths[:, order]
+    names = [f"cue {rank + 1}" for rank in range(len(leads))]
+    table = pd.DataFrame(
+        [evaluations[index] for index in order],
+        index=pd.Index(names, name="cue", dtype=object),
+        columns=CUE_COLUMNS,
+    )
+    leads_by_name = {name: leads[index] for name, index in zip(names, order, strict=True)}
+    return Leads(leads_by_name, table, strengths[:, order])
+
+
+def _evaluate(lead: Lead, strength: np.ndarray, test: Scored, n_leads: int) -> _Evaluation:
+    """Evaluate one of ``n_leads`` leads, given its strength in the held-out images."""
+    is_present = strength > 0
+    lead_separation = float(separation(strength[:, None], LabelGroups(test.labels))[0])
+
+    score = lead.sign * test.margins[:, lead.class_index]
+    score_auc = auc(score, is_present, test.units, within=test.labels)
+    interval = bounded_interval(score_auc, test.units, ALPHA)
+    # A one-sided test, with Bonferroni's correction for the number of leads.
+    corrected_interval = bounded_interval(score_auc, test.units, 2 * ALPHA / n_leads)
+    is_confirmed = bool(corrected_interval.low > 0.5)
+
+    agrees = _suggests_class(lead, strength) == (test.labels == lead.class_index)
+    accuracy_agreeing = _balanced_mean(test.is_correct[agrees], test.labels[agrees])
+    accuracy_disagreeing = _balanced_mean(test.is_correct[~agrees], test.labels[~agrees])
+
+    has_priority = (
+        is_confirmed
+        and interval.value >= MIN_PRIORITY_AUC
+        and accuracy_agreeing - accuracy_disagreeing >= MIN_ACCURACY_DROP
+        and lead_separation >= DISTINCT_SEPARATION
+    )
+    class_name = test.classes[lead.class_index]
+    return _Evaluation(
+        layer=lead.layer,
+        statistic=lead.statistic,
+        prevalence=is_present.mean(),
+        tie_to_label=cramers_v(is_present, test.labels),
+        separation=lead_separation,
+        score_auc=interval.value,
+        score_auc_low=interval.low,
+        score_auc_high=interval.high,
+        favours=class_name.item() if lead.sign > 0 else f"not {class_name}",
+        accuracy_agreeing=accuracy_agreeing,
+        accuracy_disagreeing=accuracy_disagreeing,
+        confirmed=is_confirmed,
+        priority=bool(has_priority),
     )
 
 
-def separation(strengths: np.ndarray, labels: Labels) -> np.ndarray:
-    """How far apart each column's two sides lie within labels, in standard deviations."""
-    present, within = labels.residuals((strengths > 0).astype(float)), labels.residuals(strengths)
-    gap = (present * within).sum(axis=0) / (present**2).sum(axis=0).clip(1e-9)
-    return gap / (within - gap * present).std(axis=0).clip(1e-9)
+def _is_late(lead: Lead, summaries: Mapping[str, np.ndarray]) -> bool:
+    """Return whether a lead lies in the later half of the layers of its network."""
+    model_layers, encoder_layers = split_layers(summaries)
+    layers = encoder_layers if lead.is_in_encoder else model_layers
+    return layers.index(lead.layer) >= len(layers) / 2
 
 
-def _as_leads(
-    layer: str, statistic: str, features: np.ndarray, found: Directions
-) -> tuple[list[Lead], np.ndarray]:
-    """Scale directions to a spread of one, and return them with their strengths."""
-    measured = features @ found.weights - found.offsets
-    # A mark raises the peaks. Of anything else, the rarer side is "present".
-    is_upright = (
-        found.contrasts.sum(axis=0) > 0
-        if statistic == "peak"
-        else (measured > 0).mean(axis=0) <= 0.5
-    )
-    factors = np.where(is_upright, 1, -1) / measured.std(axis=0).clip(1e-12)
-    columns = zip(factors, found.weights.T, found.offsets, found.contrasts.T, strict=True)
-    leads = [
-        Lead(layer, statistic, factor * weights, factor * offset, np.sign(factor) * contrast)
-        for factor, weights, offset, contrast in columns
-    ]
-    return leads, measured * factors
+def _is_copy(lead: Lead, strength: np.ndarray, scored: Scored, is_late: bool) -> bool:
+    """Return whether a lead may be no more than the label, or the model's own output.
 
-
-def _search(
-    summaries: Mapping[str, np.ndarray], margins: np.ndarray, labels: Labels, n_cues: int, seed: int
-) -> list[Lead]:
-    def look(place: tuple[str, str]) -> tuple[list[Lead], np.ndarray]:
-        features = _features(summaries[place[0]], place[1])
-        if (found := find_directions(features, labels, seed)) is None:
-            return [], features[:, :0]
-        return _as_leads(*place, features, found)
-
-    places = [
-        (layer, statistic)
-        for layer, values in summaries.items()
-        for statistic in ("mean", "peak")[: 1 + (values.shape[1] > 1)]
-    ]
-    with thread_map() as each:
-        by_place, strengths = zip(*each(look, places), strict=True)
-    candidates = [lead for leads in by_place for lead in leads]
-    # A model's late layers repeat its score. An encoder's do not.
-    own = [name for name in summaries if not name.startswith(IN_ENCODER)]
-    early = dict.fromkeys(summaries, 1.0)
-    early |= zip(own, np.linspace(1, 1 - _DEPTH_PENALTY, len(own)), strict=True)
-    favour = [early[c.layer] * (_PEAK_BONUS if c.statistic == "peak" else 1) for c in candidates]
-    if not candidates:
-        return []
-    every = np.hstack(strengths)
-    n_minor = (labels.residuals((every > 0).astype(float)) ** 2).sum(axis=0)
-    # A blend of two cues follows the score better than either does, but is less distinct.
-    apart = (separation(every, labels) / _GAUSSIAN_SEPARATION).clip(0.5, 4)
-    # A few odd images stand far apart whatever the score does, so rarity takes that credit away.
-    commonness = (n_minor / len(every) / _COMMON).clip(0, 1)
-    prior = np.array(favour) * apart**commonness * (n_minor >= 2)
-    chosen = _choose(labels.residuals(every), labels.residuals(margins), prior, n_cues)
-    leads = [replace(candidates[i], column=column, sign=sign) for i, column, sign in chosen]
-    for layer in own[:1] + [name for name in summaries if name not in own][-1:]:
-        leads = _with_graded_lead(leads, layer, summaries, margins, labels)
-    return leads
-
-
-def _with_graded_lead(
-    leads: list[Lead],
-    layer: str,
-    summaries: Mapping[str, np.ndarray],
-    margins: np.ndarray,
-    labels: Labels,
-) -> list[Lead]:
-    """Add what the score follows in a layer's means, in place of its like or the last lead.
-
-    The last of the vague leads goes before any distinct one.
+    A strong cue also agrees with the output, but it shows in early layers, before the network can
+    tell the disease.
     """
-    values = summaries[layer]
-    if len(leads) < 2 or values.shape[1] == 1:
-        return leads
-    strengths = np.column_stack([lead.strength(summaries[lead.layer]) for lead in leads])
-    is_distinct = separation(strengths, labels) >= _DISTINCT
-    features, known = _features(values, "mean"), (strengths[:, is_distinct] > 0).astype(float)
-    if (found := followed_direction(features, labels, margins, known)) is None:
-        return leads
-    (graded,), strength = _as_leads(layer, "mean", features, found)
-    within = labels.residuals(strength)
-    alike = np.abs(_unit(labels.residuals(strengths)).T @ _unit(within))[:, 0]
-    follows = _choose(within, labels.residuals(margins), np.ones(1), 1)
-    if not follows or (alike[is_distinct] > _MOST_ALIKE).any():
-        return leads
-    last_vague = max(np.flatnonzero(~is_distinct), default=len(leads) - 1)
-    place = int(alike.argmax() if alike.max() > _SAME else last_vague)
-    _, column, sign = follows[0]
-    return [*leads[:place], replace(graded, column=column, sign=sign), *leads[place + 1 :]]
+    suggests_class = _suggests_class(lead, strength)
 
-
-def _unit(values: np.ndarray) -> np.ndarray:
-    return values / np.linalg.norm(values, axis=0).clip(1e-12)
-
-
-def _choose(
-    strengths: np.ndarray, margins: np.ndarray, prior: np.ndarray, n_cues: int
-) -> list[tuple[int, int, int]]:
-    """Take the best in turn, each marked down for what it shares with those before it."""
-    novel, margins, chosen = _unit(strengths), _unit(margins), []
-    overall = novel.T @ margins
-    for _ in range(n_cues):
-        new = np.linalg.norm(novel, axis=0)
-        merit = np.abs(overall).max(axis=1) * prior * new * (new**2 > 1 - _MOST_ALIKE**2)
-        best = int(merit.argmax())
-        if merit[best] <= 1e-9:
-            break
-        follows = overall[best]
-        column = int(follows.argmax() if len(follows) == 2 else np.abs(follows).argmax())
-        chosen.append((best, column, 1 if follows[column] > 0 else -1))
-        axis = _unit(novel[:, [best]])
-        novel = novel - axis @ (axis.T @ novel)
-    return chosen
-
-
-def _describe(
-    lead: Lead, strength: np.ndarray, scored: Scored, rows: np.ndarray, n_leads: int
-) -> dict[str, Any]:
-    present, labels = strength[rows] > 0, scored.labels[rows]
-    units = None if scored.units is None else scored.units[rows]
-    area = auc(lead.sign * scored.margins[rows, lead.column], present, units, within=labels)
-    ends = bounded_interval(area, units, _ALPHA)
-    agrees = (present == (lead.sign > 0)) == (labels == lead.column)
-    accuracies = [_balanced_accuracy(scored, rows[side]) for side in (agrees, ~agrees)]
-    apart = float(separation(strength[rows, None], Labels(labels))[0])
-    is_confirmed = bool(bounded_interval(area, units, 2 * _ALPHA / n_leads).low > 0.5)
-    is_harmful = ends.value >= _STRONG_AUC and accuracies[0] - accuracies[1] >= _ACCURACY_GAP
-    values = [
-        *(lead.layer, lead.statistic, present.mean(), cramers_v(present, labels), apart, *ends),
-        scored.classes[lead.column].item()
-        if lead.sign > 0
-        else f"not {scored.classes[lead.column]}",
-        *(*accuracies, is_confirmed, bool(is_confirmed and is_harmful and apart >= _DISTINCT)),
-    ]
-    return dict(zip(CUE_COLUMNS, values, strict=True))
-
-
-def _only_repeats(lead: Lead, strength: np.ndarray, scored: Scored, layers: list[str]) -> bool:
-    """Say whether a lead may be no more than the label, or the model's own answer.
-
-    A strong cue also gives the answer, but shows before the network can tell the disease.
-    """
-    is_foreign = lead.layer.startswith(IN_ENCODER)
-    network = [name for name in layers if name.startswith(IN_ENCODER) == is_foreign]
-    is_late = network.index(lead.layer) >= len(network) / 2
-    sides = (strength > 0) == (lead.sign > 0)
-
-    def agreement(classes: np.ndarray) -> float:
-        is_class = classes == lead.column
-        return float(pd.Series(sides == is_class).groupby(is_class).mean().mean())
-
-    if agreement(scored.labels) >= (_REPEATS if is_late else _EQUALS):
+    has_class = scored.labels == lead.class_index
+    label_agreement = _balanced_mean(suggests_class == has_class, has_class)
+    if not is_late:
+        return label_agreement >= EARLY_COPY_AGREEMENT
+    if label_agreement >= LATE_COPY_AGREEMENT:
         return True
-    pair = Labels(scored.labels).residuals(np.c_[strength, scored.margins[:, lead.column]])
-    likeness = max(agreement(scored.margins.argmax(axis=1)), abs(_unit(pair).prod(axis=1).sum()))
-    return is_late and not is_foreign and likeness >= _REPEATS
+    if lead.is_in_encoder:
+        return False  # the encoder knows nothing of the model's output
+
+    is_predicted = scored.margins.argmax(axis=1) == lead.class_index
+    prediction_agreement = _balanced_mean(suggests_class == is_predicted, is_predicted)
+    strength_and_score = np.column_stack([strength, scored.margins[:, lead.class_index]])
+    centred = LabelGroups(scored.labels).centre(strength_and_score)
+    unit_strength, unit_score = unit_columns(centred).T
+    score_correlation = abs(unit_strength @ unit_score)
+    return max(prediction_agreement, score_correlation) >= LATE_COPY_AGREEMENT
 
 
-def _balanced_accuracy(scored: Scored, rows: np.ndarray) -> float:
-    return float(pd.Series(scored.is_correct[rows]).groupby(scored.labels[rows]).mean().mean())
+def _suggests_class(lead: Lead, strength: np.ndarray) -> np.ndarray:
+    """Mark the images in which the lead speaks for the class whose score follows it."""
+    is_present = strength > 0
+    return is_present if lead.sign > 0 else ~is_present
+
+
+def _balanced_mean(values: np.ndarray, classes: np.ndarray) -> float:
+    """Average the mean of each class. The result is NaN if there are no values."""
+    return float(pd.Series(values).groupby(classes).mean().mean())

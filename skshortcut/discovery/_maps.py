@@ -1,126 +1,93 @@
-"""Where in an image a lead lies, and the images that show it best."""
+"""Heat maps that show where in an image a lead lies."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from scipy import ndimage
 
-from skshortcut.discovery._leads import IN_ENCODER, Lead, Leads
+from skshortcut.discovery._search import ENCODER_PREFIX, Lead
 from skshortcut.features._internal import Layer, ModelReader
 from skshortcut.images import Images
-from skshortcut.images._internal import Batch, Placement, resized_array, thumbnail, thumbnail_size
+from skshortcut.images._internal import Batch, Placement, resized_array, thumbnail_size
 
-_MOST_LABELS = 2
-_BLUR = 0.02  # of the image's side
-
-
-@dataclass(frozen=True)
-class Gallery:
-    """For each column: the class's code, an image with the lead, its map, and an image without."""
-
-    classes: np.ndarray
-    codes: list[int]
-    most: list[np.ndarray]
-    maps: list[np.ndarray]
-    least: list[np.ndarray]
+# The standard deviation of the blur of a map, as a share of the image's side.
+BLUR = 0.02
 
 
 def lead_maps(
-    reader: ModelReader, images: Images, lead: Lead, *, small: bool = False
+    reader: ModelReader, images: Images, lead: Lead, *, as_thumbnails: bool = False
 ) -> list[np.ndarray]:
-    """Return a map of each image's size, or of its thumbnail's, scaled to 0..1."""
-    coarse: list[torch.Tensor] = []
+    """Return a map in 0..1 for each image, of its size or of its thumbnail's.
+
+    ``reader`` runs the network that has the lead's layer.
+    """
+    placement = Placement(reader.description.preprocess)
+    pending: list[torch.Tensor] = []  # the current batch's maps, at the layer's resolution
     maps: list[np.ndarray] = []
-    place = Placement(reader.description.preprocess)
 
-    def listen(layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
-        coarse.extend(_evidence(layer.maps(tensor).float().cpu(), lead))
+    def on_layer(layer: Layer, activations: torch.Tensor, rows: slice) -> None:
+        pending.extend(_contributions(layer.maps(activations).float().cpu(), lead))
 
-    def lay_out(batch: Batch) -> None:
-        for image, shape in zip(batch.pixels, batch.shapes, strict=True):
-            maps.append(
-                laid_on(image, coarse.pop(0), place, thumbnail_size(shape) if small else shape)
-            )
+    def on_batch(batch: Batch) -> None:
+        for image, image_size in zip(batch.pixels, batch.shapes, strict=True):
+            map_size = thumbnail_size(image_size) if as_thumbnails else image_size
+            maps.append(upsample_map(pending.pop(0), image, placement, map_size))
 
-    reader = copy.copy(reader)
-    reader.layers = [
-        own for own in reader.layers if own.name == lead.layer.removeprefix(IN_ENCODER)
-    ]
-    reader.read(
-        images, [listen], on_batch=lay_out, label="Mapping", is_scored=False, stop_early=True
+    layer_name = lead.layer.removeprefix(ENCODER_PREFIX)
+    layer_reader = copy.copy(reader)
+    layer_reader.layers = [layer for layer in reader.layers if layer.name == layer_name]
+    layer_reader.read(
+        images, [on_layer], on_batch=on_batch, label="Mapping", is_scored=False, stop_early=True
     )
     return maps
 
 
-def _evidence(maps: torch.Tensor, lead: Lead) -> torch.Tensor:
-    """Say how much each position adds to the lead, given ``(images, channels, *grid)``."""
-    if maps.ndim == 2:
-        return torch.zeros(len(maps))
-    values = maps.flatten(2)
+def _contributions(activations: torch.Tensor, lead: Lead) -> torch.Tensor:
+    """Return how much each position adds to a lead.
+
+    ``activations`` has the shape ``(n_images, n_channels, *grid)``, and the result has the shape
+    ``(n_images, *grid)``.
+    """
+    n_images, _, *grid = activations.shape
+    if not grid:
+        return torch.zeros(n_images)
+    values = activations.flatten(start_dim=2)
+
     if lead.statistic == "mean":
-        heat = torch.einsum("ncp,c->np", values, torch.from_numpy(lead.weights).float())
-        return (heat - heat.quantile(0.25, dim=1, keepdim=True)).relu().view(-1, *maps.shape[2:])
-    # The channels whose peaks rise with the lead vote for the positions at which they stand out.
+        weights = torch.from_numpy(lead.weights).float()
+        contributions = torch.einsum("ncp,c->np", values, weights)
+        background = contributions.quantile(0.25, dim=1, keepdim=True)
+        return (contributions - background).relu().view(n_images, *grid)
+
+    # The channels whose peaks rise with the lead vote for the positions of those peaks. Fourth
+    # powers leave only the strongest channels and positions.
     centred = values - values.mean(dim=2, keepdim=True)
-    standing = torch.cat([centred, -centred], dim=1).relu()
-    standing = standing / standing.amax(dim=2, keepdim=True).clamp(1e-12)
+    prominence = torch.cat([centred, -centred], dim=1).relu()  # of maxima, then of minima
+    prominence = prominence / prominence.amax(dim=2, keepdim=True).clamp(min=1e-12)
     votes = torch.from_numpy(lead.contrast).float().relu() ** 4
-    return torch.einsum("ncp,c->np", standing**4, votes).view(-1, *maps.shape[2:])
+    return torch.einsum("ncp,c->np", prominence**4, votes).view(n_images, *grid)
 
 
-def laid_on(
-    image: np.ndarray, heat: torch.Tensor, place: Placement, shape: tuple[int, ...]
+def upsample_map(
+    coarse_map: torch.Tensor, image: np.ndarray, placement: Placement, size: tuple[int, ...]
 ) -> np.ndarray:
-    """Lay a layer's map on an image of this shape, smoothed and scaled to 0..1."""
-    if heat.ndim != len(shape):  # the layer has no positions that match the image's
-        return np.zeros(shape, dtype=np.float32)
-    modest = thumbnail_size(shape)
-    smooth = ndimage.gaussian_filter(
-        resized_array(place(heat.numpy(), image)[None], modest), (0, *_BLUR * np.array(modest))
-    )
-    large = resized_array(smooth, shape)[0]
-    return large / max(large.max(), 1e-30)
+    """Align a layer's map with its image, smooth it, resize it to ``size`` and scale it to 0..1."""
+    if coarse_map.ndim != len(size):  # the layer's positions do not correspond to the image's
+        return np.zeros(size, dtype=np.float32)
+    aligned = placement(coarse_map.numpy(), image)
+
+    # Blur at the size of a thumbnail, which is faster.
+    small_size = thumbnail_size(size)
+    small = resized_array(aligned[None], small_size)
+    sigmas = [BLUR * side for side in small_size]
+    blurred = ndimage.gaussian_filter(small, sigma=[0, *sigmas])
+
+    heat_map = resized_array(blurred, size)[0]
+    return heat_map / max(heat_map.max(), 1e-30)
 
 
-def galleries(
-    reader: ModelReader,
-    images: Images,
-    found: Leads,
-    labels: np.ndarray,
-    classes: np.ndarray,
-    *,
-    n_images: int = 4,
-    cues: Sequence[str] | None = None,
-    encoder: ModelReader | None = None,
-) -> dict[str, Gallery]:
-    """Choose each lead's images from the two labels that have the most of both kinds."""
-    made = {}
-    for (name, lead), strength in zip(found.leads.items(), found.strengths.T, strict=True):
-        if cues is not None and name not in cues:
-            continue
-        sides = [
-            np.bincount(labels[side], minlength=len(classes))
-            for side in (strength > 0, strength <= 0)
-        ]
-        best = np.lexsort((-(sides[0] + sides[1]), -np.minimum(*sides)))[:_MOST_LABELS]
-        codes, most, least = [], [], []
-        for code in np.sort(best).tolist():
-            ranked = np.flatnonzero(labels == code)[np.argsort(strength[labels == code])]
-            count = min(n_images, len(ranked) // 2)
-            codes += [code] * count
-            most += ranked[::-1][:count].tolist()
-            least += ranked[:count].tolist()
-        if codes:
-            own = encoder if encoder and lead.layer.startswith(IN_ENCODER) else reader
-            maps = lead_maps(own, images.take(most), lead, small=True)
-            made[name] = Gallery(
-                classes, codes, _thumbnails(images, most), maps, _thumbnails(images, least)
-            )
-    return made
-
-
-def _thumbnails(images: Images, rows: list[int]) -> list[np.ndarray]:
-    return [thumbnail(batch.pixels[0]) for batch in images.take(rows).batches(1)]
+def stack_if_same_size(maps: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
+    """Return the maps as one array if they have one shape, and else as a list."""
+    shapes = {heat_map.shape for heat_map in maps}
+    return np.stack(maps) if len(shapes) == 1 else maps

@@ -1,4 +1,7 @@
-"""Typical patches of a set of images, and how near each image's best patch comes to each."""
+"""A bag of visual words: typical patches, and how closely each image matches each of them.
+
+``layers`` always holds a tensor of shape ``(n_images, n_patches, n_features)`` for each layer.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +11,35 @@ import torch
 from sklearn.cluster import MiniBatchKMeans
 from torch.nn import functional as F
 
-_N_WORDS, _WIDTH, _N_PATCHES, _N_BEST = 384, 96, 12_000, 3
-_SHRINKAGE = 0.3
+# The size of the vocabulary, given enough patches.
+MAX_WORDS = 384
+
+# Each layer is reduced to this many principal components.
+MAX_COMPONENTS = 96
+
+# Whitening adds this share of the mean variance to each component's, so as not to amplify noise.
+SHRINKAGE = 0.3
+
+# The number of random patches that the whitening and the words are learned from.
+N_TRAINING_PATCHES = 12_000
+
+# An image's match with a word is the mean over this many of its best patches.
+N_BEST_PATCHES = 3
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """By layer, the ``centres`` and ``axes`` that whiten its patches; and the typical ``words``."""
+    """Visual words, in the whitened features of several layers.
+
+    Attributes
+    ----------
+    centres : sequence of Tensor of shape (n_features,)
+        Each layer's mean patch.
+    axes : sequence of Tensor of shape (n_features, n_components)
+        Each layer's whitening matrix.
+    words : Tensor of shape (n_words, total number of components)
+        The centres of the clusters of patches, with unit length.
+    """
 
     centres: Sequence[torch.Tensor]
     axes: Sequence[torch.Tensor]
@@ -22,50 +47,93 @@ class Vocabulary:
 
     @classmethod
     def learn(cls, layers: Sequence[torch.Tensor], seed: int) -> "Vocabulary":
-        """Cluster patches, which have shape ``(images, patches, features)`` in each layer."""
-        rng, flat = np.random.default_rng(seed), [layer.flatten(0, 1) for layer in layers]
-        drawn = rng.permutation(len(flat[0]))[: 4 * _N_PATCHES]
-        centres, axes = [], []
-        for patches in (own[drawn[:_N_PATCHES]].float() for own in flat):
-            sizes, directions = torch.linalg.eigh(torch.atleast_2d(patches.T.cov()))
-            sizes, directions = sizes[-_WIDTH:].clamp(min=0), directions[:, -_WIDTH:]
-            centres.append(patches.mean(dim=0))
-            axes.append(directions / (sizes + _SHRINKAGE * sizes.mean() + 1e-12).sqrt())
-        white = cls(centres, axes, torch.empty(0))._whitened([own[drawn] for own in flat])
-        # Striking patches are rare, and would otherwise get no word.
-        striking = white.norm(dim=1).argsort(descending=True)[: len(white) // 16]
-        chosen = F.normalize(torch.cat([white[:_N_PATCHES], white[striking]])).numpy()
-        clusters = MiniBatchKMeans(
-            min(_N_WORDS, max(2, len(chosen) // 16)), max_iter=5, batch_size=2048, random_state=seed
-        )
-        return cls(
-            centres, axes, F.normalize(torch.from_numpy(clusters.fit(chosen).cluster_centers_))
-        )
+        """Whiten a sample of the patches, and cluster it by k-means."""
+        n_images, n_patches, _ = layers[0].shape
+        rng = np.random.default_rng(seed)
+        pool_rows = rng.permutation(n_images * n_patches)[: 4 * N_TRAINING_PATCHES]
+        pool = [layer.flatten(0, 1)[pool_rows] for layer in layers]
 
-    def _whitened(self, layers: Sequence[torch.Tensor]) -> torch.Tensor:
-        parts = zip(layers, self.centres, self.axes, strict=True)
-        return torch.cat([(own.float() - centre) @ axes for own, centre, axes in parts], dim=-1)
+        centres = []
+        axes = []
+        for patches in pool:
+            training_patches = patches[:N_TRAINING_PATCHES].float()
+            centres.append(training_patches.mean(dim=0))
+            axes.append(_whitening_matrix(training_patches))
+        whitened = _whiten(pool, centres, axes)
 
-    def likeness(self, layers: Sequence[torch.Tensor]) -> torch.Tensor:
-        """Return each patch's cosine with each word."""
-        return F.normalize(self._whitened(layers), dim=-1) @ self.words.T
+        # Unusual patches are rare and would get no word, so add those of the larger pool.
+        n_unusual = len(whitened) // 16
+        unusual_rows = whitened.norm(dim=1).argsort(descending=True)[:n_unusual]
+        points = F.normalize(torch.cat([whitened[:N_TRAINING_PATCHES], whitened[unusual_rows]]))
+
+        min_patches_per_word = 16
+        n_words = min(MAX_WORDS, max(2, len(points) // min_patches_per_word))
+        kmeans = MiniBatchKMeans(n_words, max_iter=5, batch_size=2048, random_state=seed)
+        kmeans.fit(points.numpy())
+        return cls(centres, axes, F.normalize(torch.from_numpy(kmeans.cluster_centers_)))
+
+    def similarities(self, layers: Sequence[torch.Tensor]) -> torch.Tensor:
+        """Return the cosine similarities, of shape ``(n_images, n_patches, n_words)``."""
+        whitened = _whiten(layers, self.centres, self.axes)
+        return F.normalize(whitened, dim=-1) @ self.words.T
 
     def describe(self, layers: Sequence[torch.Tensor]) -> np.ndarray:
-        """Return, for each image and word, the mean cosine of its best few patches."""
-        likeness = self.likeness(layers)
-        return likeness.topk(min(_N_BEST, likeness.shape[1]), dim=1).values.mean(dim=1).numpy()
+        """Return how well each image's best patches match each word: ``(n_images, n_words)``."""
+        similarities = self.similarities(layers)
+        n_best = min(N_BEST_PATCHES, similarities.shape[1])
+        return similarities.topk(n_best, dim=1).values.mean(dim=1).numpy()
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Return it as named arrays, which :meth:`from_arrays` reads."""
-        named = {f"centres/{i}": own for i, own in enumerate(self.centres)} | {"words": self.words}
-        named |= {f"axes/{i}": own for i, own in enumerate(self.axes)}
-        return {name: values.numpy() for name, values in named.items()}
+        """Return the vocabulary as named arrays, for :meth:`from_arrays`."""
+        arrays = {f"centres/{index}": centre.numpy() for index, centre in enumerate(self.centres)}
+        arrays["words"] = self.words.numpy()
+        for index, axes in enumerate(self.axes):
+            arrays[f"axes/{index}"] = axes.numpy()
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Vocabulary":
-        """Rebuild one."""
-        layers = range(sum(name.startswith("axes/") for name in arrays))
-        centres, axes = (
-            [torch.tensor(arrays[f"{kind}/{i}"]) for i in layers] for kind in ("centres", "axes")
-        )
+        """Rebuild a vocabulary from the result of :meth:`arrays`. Other keys are ignored."""
+        n_layers = sum(name.startswith("axes/") for name in arrays)
+        centres = [torch.tensor(arrays[f"centres/{index}"]) for index in range(n_layers)]
+        axes = [torch.tensor(arrays[f"axes/{index}"]) for index in range(n_layers)]
         return cls(centres, axes, torch.tensor(arrays["words"]))
+
+
+@dataclass(frozen=True)
+class Descriptions:
+    """A set of images, described in a vocabulary.
+
+    Attributes
+    ----------
+    vocabulary : Vocabulary
+        The words, which were learned from these images.
+    ids : ndarray of shape (n_images,)
+        The images' sample ids, sorted.
+    rows : ndarray of shape (n_images, n_words)
+        Each image's match with each word.
+    """
+
+    vocabulary: Vocabulary
+    ids: np.ndarray
+    rows: np.ndarray
+
+
+def _whitening_matrix(patches: torch.Tensor) -> torch.Tensor:
+    """Return the PCA whitening matrix of patches of shape ``(n_patches, n_features)``."""
+    covariance = torch.atleast_2d(patches.T.cov())
+    variances, components = torch.linalg.eigh(covariance)  # in ascending order
+    variances = variances[-MAX_COMPONENTS:].clamp(min=0)
+    components = components[:, -MAX_COMPONENTS:]
+    return components / (variances + SHRINKAGE * variances.mean() + 1e-12).sqrt()
+
+
+def _whiten(
+    layers: Sequence[torch.Tensor], centres: Sequence[torch.Tensor], axes: Sequence[torch.Tensor]
+) -> torch.Tensor:
+    """Whiten each layer's features, and concatenate them along the last axis."""
+    whitened = [
+        (patches.float() - centre) @ matrix
+        for patches, centre, matrix in zip(layers, centres, axes, strict=True)
+    ]
+    return torch.cat(whitened, dim=-1)

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 
 from skshortcut import CueDetector, ShortcutFinder
+from skshortcut.discovery._vocabulary import Vocabulary
 from skshortcut.displays import QuestionDisplay
 
 pytestmark = pytest.mark.filterwarnings("ignore:The examples share nothing")
@@ -90,6 +91,31 @@ def test_new_weights_or_new_images_are_encoded_anew(rng):
         np.testing.assert_allclose(
             detector.fit(images, ten_of(has)).decision_function(images), fresh
         )
+
+
+def test_a_refit_uses_the_current_parameters(rng):
+    X, _, has = crossed(rng, 60)
+    detector = CueDetector(Counting(), channel_axis=1).fit(X, ten_of(has))
+    expected = detector.decision_function(X)
+
+    channels_last = np.moveaxis(X, 1, -1)
+    detector.set_params(channel_axis=-1).fit(channels_last, ten_of(has))
+    np.testing.assert_allclose(detector.decision_function(channels_last), expected)
+
+
+def test_another_encoder_is_used_after_one_that_failed(rng, monkeypatch):
+    def run_out_of_memory(*arguments):
+        raise MemoryError
+
+    X, _, has = crossed(rng, 60)
+    detector = CueDetector(Counting())
+    with monkeypatch.context() as patch:
+        patch.setattr(Vocabulary, "learn", run_out_of_memory)
+        with pytest.raises(MemoryError):
+            detector.fit(X, ten_of(has))
+
+    detector.set_params(encoder=Counting()).fit(X, ten_of(has))
+    assert detector.encoder.n_images >= len(X)
 
 
 def test_an_encoder_gives_leads_for_a_function(rng):

@@ -92,11 +92,13 @@ def test_searched_images_are_not_passed_again_unless_the_model_has_changed(rng):
     finder = ShortcutFinder(model := Looker(5, 25), preprocess=(gain := Gain())).fit(
         X[:500], y[:500]
     )
-    fresh, model.n_images = finder._read(finder._open(X))[0], 0
+    fresh, model.n_images = finder._measure(finder._open_images(X)).strengths, 0
     assert_allclose(finder.transform(X), fresh, atol=1e-4)
     assert model.n_images <= 116
     gain.factor = 2
-    assert_allclose(finder.transform(X), finder._read(finder._open(X))[0], atol=1e-4)
+    assert_allclose(
+        finder.transform(X), finder._measure(finder._open_images(X)).strengths, atol=1e-4
+    )
     assert not np.allclose(finder.transform(X), fresh, atol=0.1)
 
 
@@ -170,7 +172,7 @@ def test_the_search_sees_half_of_the_patients_and_all_of_their_images(rng, monke
     X, y, _, _ = pictures(rng, 60)
     searched = []
     monkeypatch.setattr(
-        _leads, "_search", lambda layers, *_: searched.append(layers["first"]) or []
+        _leads, "search_leads", lambda layers, *_: searched.append(layers["first"]) or []
     )
     again = X + np.float32(1e-6)
     ShortcutFinder(Looker(5, 0)).fit(np.r_[X, again], np.r_[y, y], np.tile(range(60), 2))

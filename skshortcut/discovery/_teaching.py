@@ -1,0 +1,232 @@
+"""A linear classifier for a cue, from a few answers among many images that nobody has looked at.
+
+``answers`` has an entry for each image: 1 if it has the cue, 0 if not, and -1 if it is unanswered.
+``classes`` holds the index of each image's diagnosis.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+from sklearn.linear_model import LogisticRegression
+
+from skshortcut._stats import auc, deal_units, unit_rows
+from skshortcut.discovery._splits import (
+    DISTINCT_SEPARATION,
+    LabelGroups,
+    separation,
+    two_means_threshold,
+)
+
+UNANSWERED = -1
+
+# A class of answers is used only if it has this many.
+FEWEST_EXAMPLES = 5
+
+# For speed, at most this many unanswered images are learned from.
+MAX_UNANSWERED = 1000
+
+# The weight of all unanswered images together, relative to that of all examples of the cue.
+UNANSWERED_WEIGHT = 0.3
+
+# The number of examples that a user is expected to pick by hand, before any question is asked.
+N_INITIAL_EXAMPLES = 10
+
+# The classifier has skill if chance is rejected at this level.
+SKILL_ALPHA = 0.015
+
+# A gap in the scores becomes the threshold only if this share of the examples lies above it.
+MIN_RECALL_AT_GAP = 0.9
+
+
+@dataclass(frozen=True)
+class CueClassifier:
+    """Takes the cue to be present where ``features @ weights`` exceeds ``threshold``.
+
+    ``auc`` is its estimated AUC over all images, and ``has_skill`` says whether it beats chance.
+    """
+
+    weights: np.ndarray
+    threshold: float
+    auc: float
+    has_skill: bool
+
+
+def fit_cue_classifier(
+    features: np.ndarray,
+    answers: np.ndarray,
+    classes: np.ndarray,
+    ids: np.ndarray,
+    patients: np.ndarray | None,
+    seed: int,
+) -> CueClassifier:
+    """Fit and cross-validate a classifier on features of shape ``(n_images, n_features)``."""
+    folds = deal_units(ids, answers + 1, patients, 5, seed)
+    weights, held_out_scores = _cross_validate(features, answers, classes, ids, folds)
+
+    is_example = answers == 1
+    has_negatives = (answers == 0).sum() >= FEWEST_EXAMPLES
+    if has_negatives:
+        p_value = _rank_sum_test(held_out_scores, answers, classes)
+        probabilities = _impute_answers(held_out_scores, answers)
+    else:
+        p_value = _similarity_test(features, is_example, classes, seed)
+        probabilities = is_example.astype(float)
+
+    threshold = _threshold_at_gap(features @ weights, held_out_scores[is_example])
+    if threshold is None:
+        threshold = _best_threshold(held_out_scores, probabilities, has_negatives)
+    expected_auc = _expected_auc(held_out_scores, probabilities)
+    return CueClassifier(weights, threshold, expected_auc, bool(p_value <= SKILL_ALPHA))
+
+
+def _cross_validate(
+    features: np.ndarray,
+    answers: np.ndarray,
+    classes: np.ndarray,
+    ids: np.ndarray,
+    folds: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit a logistic regression for each fold, with unanswered images as weak negatives.
+
+    Return the mean of their coefficients, and each image's held-out score.
+    """
+    answered_rows = np.flatnonzero(answers != UNANSWERED)
+    unanswered_rows = np.flatnonzero(answers == UNANSWERED)
+    # The ids are hashes, so this is a random subset that does not depend on the images' order.
+    unanswered_rows = unanswered_rows[np.argsort(ids[unanswered_rows])][:MAX_UNANSWERED]
+    rows = np.concatenate([answered_rows, unanswered_rows])
+
+    coefficients_by_fold = []
+    held_out_scores = np.zeros(len(answers))
+    for fold in np.unique(folds):
+        train_rows = rows[folds[rows] != fold]
+        is_example = answers[train_rows] == 1
+        if is_example.all() or not is_example.any():
+            raise ValueError("The examples must come from several patients, and so must the rest.")
+        sample_weight = _sample_weights(answers[train_rows], classes[train_rows])
+        model = LogisticRegression(C=0.3, max_iter=200)
+        model.fit(features[train_rows], is_example, sample_weight=sample_weight)
+
+        # Give every fold's scores unit variance, so that they can be pooled.
+        coefficients = model.coef_[0]
+        coefficients = coefficients / (features @ coefficients).std().clip(min=1e-12)
+        coefficients_by_fold.append(coefficients)
+        held_out_scores[folds == fold] = features[folds == fold] @ coefficients
+    return np.mean(coefficients_by_fold, axis=0), held_out_scores
+
+
+def _sample_weights(answers: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Weigh the examples and the other images equally within each class.
+
+    The disease then cannot tell them apart.
+    """
+    is_example = answers == 1
+    is_unanswered = answers == UNANSWERED
+    weights = np.ones(len(answers))
+    weights[is_unanswered] = UNANSWERED_WEIGHT * is_example.sum() / max(is_unanswered.sum(), 1)
+
+    example_totals = np.bincount(classes, np.where(is_example, weights, 0))
+    other_totals = np.bincount(classes, np.where(is_example, 0, weights))
+    class_factors = (example_totals + 1e-3) / other_totals.clip(min=1e-12)
+    weights[~is_example] *= class_factors[classes[~is_example]]
+    return weights / weights.sum()
+
+
+def _rank_sum_test(scores: np.ndarray, answers: np.ndarray, classes: np.ndarray) -> float:
+    """Return the p-value of a one-sided Mann-Whitney test of yes against no, within classes."""
+    is_answered = answers != UNANSWERED
+    is_example = answers == 1
+    answered_auc = auc(scores[is_answered], is_example[is_answered], within=classes[is_answered])
+    n_positives = is_example.sum()
+    n_negatives = (answers == 0).sum()
+    null_standard_error = np.sqrt((1 / n_positives + 1 / n_negatives) / 12)
+    return float(special.ndtr((0.5 - answered_auc.value) / null_standard_error))
+
+
+def _similarity_test(
+    features: np.ndarray, is_example: np.ndarray, classes: np.ndarray, seed: int
+) -> float:
+    """Return the p-value of a permutation test of whether the examples resemble each other.
+
+    They are compared with random sets that have as many images of each class.
+    """
+    unit_features = unit_rows(LabelGroups(classes).centre(features))
+
+    def similarity(rows: np.ndarray) -> float:
+        return float(np.linalg.norm(unit_features[rows].sum(axis=0)))
+
+    rows_by_class = [np.flatnonzero(classes == code) for code in range(classes.max() + 1)]
+    examples_by_class = np.bincount(classes[is_example], minlength=len(rows_by_class))
+    observed = similarity(np.flatnonzero(is_example))
+
+    rng = np.random.default_rng(seed)
+    n_permutations = 999
+    n_as_similar = 0
+    for _ in range(n_permutations):
+        random_rows = [
+            rng.choice(rows, n_examples, replace=False)
+            for rows, n_examples in zip(rows_by_class, examples_by_class, strict=True)
+        ]
+        if similarity(np.concatenate(random_rows)) >= observed:
+            n_as_similar += 1
+    return (n_as_similar + 1) / (n_permutations + 1)
+
+
+def _impute_answers(scores: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    """Return the answers, with the probability of a yes in place of each missing one.
+
+    Questions are chosen by their score, so the AUC among the answered images is biased. The
+    probability of a yes at a given score is not, and Platt scaling estimates that.
+    """
+    is_answered = answers != UNANSWERED
+    given_answers = answers[is_answered]
+
+    # The first examples were picked for having the cue, so the positives are weighted down.
+    share_unanswered = 1 - is_answered.mean()
+    n_positives = (answers == 1).sum()
+    positive_weight = np.clip(1 - N_INITIAL_EXAMPLES * share_unanswered / n_positives, 0.2, 1)
+    sample_weight = np.where(given_answers == 1, positive_weight, 1)
+
+    calibration = LogisticRegression(C=10)
+    calibration.fit(scores[is_answered, None], given_answers, sample_weight=sample_weight)
+    probabilities = calibration.predict_proba(scores[:, None])[:, 1]
+    return np.where(is_answered, answers, probabilities)
+
+
+def _threshold_at_gap(scores: np.ndarray, example_scores: np.ndarray) -> float | None:
+    """Return the middle of the gap, if the scores form two groups with the examples in the top."""
+    column = scores[:, None]
+    threshold = two_means_threshold(column)
+    one_group = LabelGroups(np.zeros(len(scores)))
+    is_distinct = separation(column - threshold, one_group)[0] >= DISTINCT_SEPARATION
+    recall = np.mean(example_scores > threshold)
+    if is_distinct and recall >= MIN_RECALL_AT_GAP:
+        return float(threshold[0])
+    return None
+
+
+def _best_threshold(scores: np.ndarray, probabilities: np.ndarray, has_negatives: bool) -> float:
+    """Return the threshold with the best expected F1, given each image's probability of the cue."""
+    order = np.argsort(-scores, kind="stable")
+    true_positives = probabilities[order].cumsum()
+    n_flagged = np.arange(1, len(order) + 1)
+    if has_negatives:
+        n_positives = true_positives[-1]
+        quality = true_positives / (n_flagged + n_positives)  # half of F1
+    else:
+        # With positives only, the precision is known up to a constant factor. That would move the
+        # maximum of F1, but not that of precision times recall.
+        quality = true_positives**2 / n_flagged
+    last_flagged = quality[:-1].argmax()
+    return float(scores[order[last_flagged : last_flagged + 2]].mean())
+
+
+def _expected_auc(scores: np.ndarray, probabilities: np.ndarray) -> float:
+    """Return the AUC, counting each image as positive and as negative by its probability."""
+    positives = probabilities[np.argsort(-scores, kind="stable")]
+    negatives = 1 - positives
+    cumulative_positives = positives.cumsum()
+    positives_ranked_higher = cumulative_positives - positives / 2
+    n_positives = cumulative_positives[-1]
+    return float(negatives @ positives_ranked_higher / negatives.sum() / n_positives)
