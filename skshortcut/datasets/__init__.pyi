@@ -15,7 +15,8 @@ from ._fetching import (
     fetch_mnist,
     fetch_svhn,
 )
-from ._files import load_image_folder, load_image_table
+from ._files import load_image_table
+from ._folders import load_image_folder
 from ._home import get_data_home
 from ._npz import load_npz
 from ._photographs import load_isic2017, load_nico, load_waterbirds

@@ -1,4 +1,4 @@
-"""Selecting from and splitting what a loader returns."""
+"""Selecting from and splitting the Bunch that a loader returns."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,15 +14,21 @@ from skshortcut._utils.validation import check_number, class_codes
 def select(data: Bunch, rows: Any) -> Bunch:
     """Keep some rows of ``X``, ``y``, ``groups`` and ``frame``, by position or by a mask."""
     rows = np.arange(len(data.y))[rows]
-    kept = {
-        "X": data.X[rows],
-        "y": data.y[rows],
-        "groups": None if data.groups is None else data.groups[rows],
-        "frame": data.frame.iloc[rows].reset_index(drop=True),
-    }
-    kept |= {name: data[name][rows] for name in ("masks", "X_plain") if name in data}
-    kept |= {"text": data.text.iloc[rows]} if "text" in data else {}  # a table's cells as typed
-    return Bunch(**{**data, **kept})
+    subset = Bunch(**data)
+    subset.X = data.X[rows]
+    subset.y = data.y[rows]
+    subset.frame = data.frame.iloc[rows].reset_index(drop=True)
+    if data.groups is not None:
+        subset.groups = data.groups[rows]
+
+    # Entries that only some loaders add.
+    if "masks" in data:
+        subset.masks = data.masks[rows]
+    if "X_plain" in data:
+        subset.X_plain = data.X_plain[rows]
+    if "text" in data:  # a table's cells as they were typed, indexed by line
+        subset.text = data.text.iloc[rows]
+    return subset
 
 
 def sample_classes(
@@ -47,18 +53,24 @@ def sample_classes(
     """
     if per_class is not None:
         check_number("per_class", per_class, 1, integer=True)
-    present = np.unique(data.y)
-    wanted = present if classes is None else present[class_codes(classes, present, "classes")]
-    pools = [np.flatnonzero(data.y == label) for label in wanted]
-    count = min(per_class or len(data.y), *map(len, pools))
-    return draw(data, pools, [count] * len(pools), as_seed(random_state))
+    labels = np.unique(data.y)
+    if classes is not None:
+        labels = labels[class_codes(classes, labels, "classes")]
+
+    strata = [np.flatnonzero(data.y == label) for label in labels]
+    count = min(len(rows) for rows in strata)
+    if per_class is not None:
+        count = min(count, per_class)
+    return sample_strata(data, strata, [count] * len(strata), as_seed(random_state))
 
 
-def draw(data: Bunch, pools: Sequence[np.ndarray], counts: Sequence[int], seed: int) -> Bunch:
-    """Draw so many rows from each pool, without replacement, and shuffle them."""
+def sample_strata(
+    data: Bunch, strata: Sequence[np.ndarray], counts: Sequence[int], seed: int
+) -> Bunch:
+    """Draw ``counts[i]`` of the rows in ``strata[i]`` without replacement, and shuffle them all."""
     rng = np.random.default_rng(seed)
-    parts = [rng.permutation(pool)[:count] for pool, count in zip(pools, counts, strict=True)]
-    return select(data, rng.permutation(np.concatenate(parts)))
+    samples = [rng.permutation(rows)[:count] for rows, count in zip(strata, counts, strict=True)]
+    return select(data, rng.permutation(np.concatenate(samples)))
 
 
 def split_by_group(
@@ -82,6 +94,8 @@ def split_by_group(
         Seeds the split.
     """
     check_number("test_fraction", test_fraction, 0.01, 0.99)
-    kinds = np.asarray(data.y if strata is None else strata)
-    train, test = hold_out(kinds, data.groups, test_fraction, as_seed(random_state))
-    return select(data, train), select(data, test)
+    if strata is None:
+        strata = data.y
+    seed = as_seed(random_state)
+    train_rows, test_rows = hold_out(np.asarray(strata), data.groups, test_fraction, seed)
+    return select(data, train_rows), select(data, test_rows)

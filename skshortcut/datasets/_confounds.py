@@ -1,7 +1,8 @@
-"""Real images, drawn so that their source or context follows the label, or does not."""
+"""Sampling real images so that their source or context is correlated with the label, or is not."""
 
+import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,31 +12,43 @@ from torch.utils.data import ConcatDataset
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import check_number, listing
-from skshortcut.datasets._bunch import draw, select, split_by_group
+from skshortcut.datasets._bunch import sample_strata, select, split_by_group
 from skshortcut.datasets._labels import check_classes
 from skshortcut.datasets._photographs import load_nico, load_waterbirds
 from skshortcut.datasets._radiographs import load_chexpert, load_covid, load_mimic_cxr, load_nih
 from skshortcut.images import open_images
 from skshortcut.images._internal import checked_together
 
+# Absorbs the rounding error in shares such as 1 - 0.9, which would otherwise cost an image.
+ROUNDING_TOLERANCE = 1e-9
+
+
+class Stratum(NamedTuple):
+    """The images of one class from one source."""
+
+    label: Any
+    source: Any
+
 
 def combine_sources(sources: Mapping[str, Bunch]) -> Bunch:
-    """Join datasets, lazily, and name each row's in ``frame.source``.
+    """Join datasets lazily, and record in ``frame.source`` which one each row came from.
 
     Patients are renamed ``source/patient``, since two hospitals may use the same numbers.
     """
-    parts = list(sources.values())
-    check_classes({label for part in parts for label in np.unique(part.y).tolist()}, "y")
-    groups = [
-        f"{name}/{group}"
-        for name, part in sources.items()
-        for group in (range(len(part.y)) if part.groups is None else part.groups)
-    ]
-    images = checked_together([open_images(part.X) for part in parts])
-    frames = [part.frame.assign(source=name) for name, part in sources.items()]
+    classes = set()
+    groups = []
+    frames = []
+    for name, dataset in sources.items():
+        classes.update(np.unique(dataset.y).tolist())
+        patients = range(len(dataset.y)) if dataset.groups is None else dataset.groups
+        groups.extend([f"{name}/{patient}" for patient in patients])
+        frames.append(dataset.frame.assign(source=name))
+    check_classes(classes, "y")
+
+    images = checked_together([open_images(dataset.X) for dataset in sources.values()])
     return Bunch(
         X=open_images(ConcatDataset(images), channel_axis=1),
-        y=np.concatenate([part.y for part in parts]),
+        y=np.concatenate([dataset.y for dataset in sources.values()]),
         groups=np.array(groups),
         frame=pd.concat(frames, ignore_index=True),
     )
@@ -52,7 +65,7 @@ def make_source_confound(
     per_class: int | None = None,
     random_state: RandomStateLike = 0,
 ) -> Bunch:
-    """Tie each of two classes to a source for training, and flip the tie for testing.
+    """Correlate two classes with two sources for training, and reverse that for testing.
 
     Parameters
     ----------
@@ -63,7 +76,8 @@ def make_source_confound(
     column : str, default="source"
         The column of ``data.frame`` that holds the sources.
     strength : float, default=0.9
-        The share of each class's training images that come from its usual source; 0.5 is no tie.
+        The share of each class's training images that come from its usual source. At 0.5, the
+        source says nothing about the class.
     test_strength : float, default=None
         The same share in the test set; by default ``1 - strength``.
     test_fraction : float, default=0.25
@@ -87,41 +101,75 @@ def make_source_confound(
     >>> pd.crosstab(train.y, train.frame["source"]).to_numpy().tolist()
     [[45, 5], [5, 45]]
     """
-    test_strength = 1 - strength if test_strength is None else test_strength
     check_number("strength", strength, 0, 1)
+    if test_strength is None:
+        test_strength = 1 - strength
     check_number("test_strength", test_strength, 0, 1)
     if len(pairing) != 2 or len(set(pairing.values())) != 2:
         raise ValueError(f"pairing must give two classes two different sources; got {pairing}.")
     if column not in data.frame:
         raise ValueError(f"column must be one of {listing(data.frame, 30)}; got {column!r}.")
-    usual, seed = list(pairing.values()), as_seed(random_state)
-    cells = [*pairing.items(), *zip(pairing, usual[::-1], strict=True)]
+    seed = as_seed(random_state)
 
-    def pools_in(part: Bunch) -> list[np.ndarray]:
-        return [np.flatnonzero((part.y == y) & (part.frame[column] == at)) for y, at in cells]
-
-    def tie(part: Bunch, share: float, name: str) -> Bunch:
-        pools, shares = pools_in(part), [share, share, 1 - share, 1 - share]
-        limits = [
-            len(pool) / s if s > 1e-9 else np.inf for pool, s in zip(pools, shares, strict=True)
-        ]
-        if not min(limits):
-            label, source = cells[int(np.argmin(limits))]
-            raise ValueError(
-                f"The {name} set needs images of class {label!r} from {source!r}, and there are "
-                "none. Where class and source coincide, pass strength=1 and test_strength=1."
-            )
-        size = int(min(*limits, per_class or np.inf) + 1e-9)
-        tied = round(share * size)
-        return draw(part, pools, [tied, tied, size - tied, size - tied], seed)
-
-    pools = pools_in(data)
-    if not any(map(len, pools)):
+    first_class, second_class = pairing
+    strata = [
+        Stratum(first_class, pairing[first_class]),
+        Stratum(second_class, pairing[second_class]),
+        Stratum(first_class, pairing[second_class]),
+        Stratum(second_class, pairing[first_class]),
+    ]
+    rows = _rows_of_strata(data, column, strata)
+    sizes = [len(stratum_rows) for stratum_rows in rows]
+    if sum(sizes) == 0:
         raise ValueError(f"No image has one of the classes and sources in pairing={pairing}.")
-    strata = np.repeat(range(4), [len(pool) for pool in pools])
-    kept = select(data, np.concatenate(pools))
-    train, test = split_by_group(kept, test_fraction, strata=strata, random_state=seed)
-    return Bunch(train=tie(train, strength, "training"), test=tie(test, test_strength, "test"))
+
+    # Split first, so that sampling cannot put a patient on both sides.
+    eligible = select(data, np.concatenate(rows))
+    stratum_codes = np.repeat(range(len(strata)), sizes)
+    train, test = split_by_group(eligible, test_fraction, strata=stratum_codes, random_state=seed)
+    return Bunch(
+        train=_sample_confounded(train, "training", column, strata, strength, per_class, seed),
+        test=_sample_confounded(test, "test", column, strata, test_strength, per_class, seed),
+    )
+
+
+def _rows_of_strata(data: Bunch, column: str, strata: list[Stratum]) -> list[np.ndarray]:
+    sources = data.frame[column]
+    return [np.flatnonzero((data.y == label) & (sources == source)) for label, source in strata]
+
+
+def _sample_confounded(
+    data: Bunch,
+    split_name: str,
+    column: str,
+    strata: list[Stratum],
+    strength: float,
+    per_class: int | None,
+    seed: int,
+) -> Bunch:
+    """Draw the largest two equal classes, of which a share ``strength`` has the usual source.
+
+    ``strata`` lists both classes with their usual sources, and then both with the other source.
+    """
+    rows = _rows_of_strata(data, column, strata)
+    shares = [strength, strength, 1 - strength, 1 - strength]
+
+    max_class_size = per_class or np.inf
+    for stratum, stratum_rows, share in zip(strata, rows, shares, strict=True):
+        if share <= ROUNDING_TOLERANCE:
+            continue
+        if len(stratum_rows) == 0:
+            raise ValueError(
+                f"The {split_name} set needs images of class {stratum.label!r} from "
+                f"{stratum.source!r}, and there are none. Where class and source coincide, pass "
+                "strength=1 and test_strength=1."
+            )
+        max_class_size = min(max_class_size, len(stratum_rows) / share)
+
+    class_size = int(max_class_size + ROUNDING_TOLERANCE)
+    n_usual = round(strength * class_size)
+    n_unusual = class_size - n_usual
+    return sample_strata(data, rows, [n_usual, n_usual, n_unusual, n_unusual], seed)
 
 
 def make_balanced_waterbirds(
@@ -143,10 +191,10 @@ def make_balanced_waterbirds(
         Seeds the draw.
     """
     data = load_waterbirds(root, split=split, **options)
-    pools = [
-        np.flatnonzero((data.y == y) & (data.frame["place"] == p)) for y, p in np.ndindex(2, 2)
-    ]
-    return draw(data, pools, [min(map(len, pools))] * 4, as_seed(random_state))
+    strata = [Stratum(bird, place) for bird, place in itertools.product((0, 1), (0, 1))]
+    rows = _rows_of_strata(data, "place", strata)
+    count = min(len(stratum_rows) for stratum_rows in rows)
+    return sample_strata(data, rows, [count] * len(strata), as_seed(random_state))
 
 
 def make_chex_mimic(
@@ -168,15 +216,16 @@ def make_chex_mimic(
         For :func:`make_source_confound`, whose result is returned.
     """
     options: dict[str, Any] = {"uncertain": "drop", "blank": 0, "size": size, "check": "exists"}
-    both = combine_sources(
-        {
-            "chexpert": load_chexpert(chexpert_root, finding="Pneumonia", **options),
-            "mimic": load_mimic_cxr(mimic_root, finding="Pneumonia", **options),
-        }
-    )
-    healthy = both.frame.filter(regex=r"^No[ _]Finding$").eq(1).any(axis=1).to_numpy()
-    kept = select(both, (both.y == 1) | healthy)
-    return make_source_confound(kept, {1: "chexpert", 0: "mimic"}, **confound)
+    chexpert = load_chexpert(chexpert_root, finding="Pneumonia", **options)
+    mimic = load_mimic_cxr(mimic_root, finding="Pneumonia", **options)
+    data = combine_sources({"chexpert": chexpert, "mimic": mimic})
+
+    # The two tables may spell this column differently.
+    no_finding_columns = data.frame.filter(items=["No Finding", "No_Finding"])
+    is_healthy = (no_finding_columns == 1).any(axis=1).to_numpy()
+    has_pneumonia = data.y == 1
+    data = select(data, has_pneumonia | is_healthy)
+    return make_source_confound(data, {1: "chexpert", 0: "mimic"}, **confound)
 
 
 def make_nih_covid(
@@ -188,7 +237,7 @@ def make_nih_covid(
 ) -> Bunch:
     """Build ChestX-ray14/GitHub-COVID: positives from the collection, and negatives from NIH.
 
-    NIH has no COVID-19, so the tie is perfect and cannot be flipped; the test set keeps it.
+    NIH has no COVID-19, so the source gives the class, in the test set too.
 
     Parameters
     ----------
@@ -201,9 +250,12 @@ def make_nih_covid(
     """
     nih = load_nih(nih_root, size=size, check="exists")
     nih.y = np.zeros_like(nih.y)
-    both = combine_sources({"nih": nih, "covid": load_covid(covid_root, size=size, check="exists")})
-    confound = {"strength": 1, "test_strength": 1} | confound
-    return make_source_confound(both, {1: "covid", 0: "nih"}, **confound)
+    covid = load_covid(covid_root, size=size, check="exists")
+    data = combine_sources({"nih": nih, "covid": covid})
+
+    confound.setdefault("strength", 1)
+    confound.setdefault("test_strength", 1)
+    return make_source_confound(data, {1: "covid", 0: "nih"}, **confound)
 
 
 def make_nico_contexts(

@@ -1,4 +1,4 @@
-"""A task that needs no download."""
+"""Tasks made from scikit-learn's bundled digits, which need no download."""
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,17 @@ from skshortcut._utils.validation import check_choice, check_number
 from skshortcut.datasets._bunch import split_by_group
 from skshortcut.images import to_bytes
 
-_CANVAS, _DIGIT, _SQUARE = 20, 10, 4
-_PARTS = {"train": (0, 1, 2), "validation": (3, 4), "test": (5, 6)}  # of every seven digits
+# The value of a white pixel in scikit-learn's digits.
+MAX_INTENSITY = 16
+
+# Sides in load_marked_digits, in pixels.
+CANVAS_SIZE = 20
+DIGIT_SIZE = 10
+SQUARE_SIZE = 4
+
+# load_marked_digits puts every digit in one fold, and gives each split some of the folds.
+N_FOLDS = 7
+FOLDS_OF_SPLIT = {"train": (0, 1, 2), "validation": (3, 4), "test": (5, 6)}
 
 
 def load_digits(split: str = "train", *, size: int = 16) -> Bunch:
@@ -38,13 +47,14 @@ def load_digits(split: str = "train", *, size: int = 16) -> Bunch:
     """
     check_choice("split", split, ("train", "test"))
     digits = datasets.load_digits()
-    whole = Bunch(
-        X=to_bytes(digits.images / 16, size=size)[..., 0],
-        y=(digits.target > 4).astype(int),
+    data = Bunch(
+        X=to_bytes(digits.images / MAX_INTENSITY, size=size)[..., 0],
+        y=(digits.target >= 5).astype(int),
         groups=None,
         frame=pd.DataFrame({"digit": digits.target}),
     )
-    return split_by_group(whole, 1 / 3)[split == "test"]
+    train, test = split_by_group(data, test_fraction=1 / 3)
+    return train if split == "train" else test
 
 
 def load_marked_digits(
@@ -76,21 +86,35 @@ def load_marked_digits(
     >>> data.X.shape, bool((data.frame["square"] == data.y).all())
     ((512, 20, 20), True)
     """
-    check_choice("split", split, _PARTS)
+    check_choice("split", split, FOLDS_OF_SPLIT)
     check_number("tie", tie, 0, 1)
-    digits, rng = (
-        datasets.load_digits(),
-        np.random.default_rng([as_seed(random_state), *_PARTS[split]]),
-    )
-    turn = np.random.default_rng(0).permutation(len(digits.target)) % 7
-    rows = np.tile(np.flatnonzero(np.isin(turn, _PARTS[split])), 2 if split == "validation" else 1)
-    plain = np.zeros((len(rows), _CANVAS, _CANVAS), dtype=np.uint8)
-    faint = to_bytes(digits.images[rows] / 32, size=_DIGIT)[..., 0]
-    for canvas, digit in zip(plain, faint, strict=True):
-        top, left = rng.integers(_CANVAS - _DIGIT + 1, size=2)
-        canvas[top : top + _DIGIT, left : left + _DIGIT] = digit
-    y = (digits.target[rows] > 4).astype(int)
-    X, has_square = plain.copy(), (rng.random(len(y)) < tie) == y
-    X[has_square, 1 : 1 + _SQUARE, 1 : 1 + _SQUARE] = 255
+    digits = datasets.load_digits()
+
+    # The folds do not depend on random_state, so that splits with different seeds never overlap.
+    fold_of_digit = np.random.default_rng(0).permutation(len(digits.target)) % N_FOLDS
+    folds = FOLDS_OF_SPLIT[split]
+    rows = np.flatnonzero(np.isin(fold_of_digit, folds))
+    if split == "validation":
+        rows = np.tile(rows, 2)
+    y = (digits.target[rows] >= 5).astype(int)
+
+    rng = np.random.default_rng([as_seed(random_state), *folds])  # another stream for each split
+    half_bright = digits.images[rows] / (2 * MAX_INTENSITY)
+    X_plain = _place_at_random(to_bytes(half_bright, size=DIGIT_SIZE)[..., 0], rng)
+
+    follows_label = rng.random(len(y)) < tie
+    has_square = np.where(follows_label, y == 1, y == 0)
+    X = X_plain.copy()
+    X[has_square, 1 : 1 + SQUARE_SIZE, 1 : 1 + SQUARE_SIZE] = 255
+
     frame = pd.DataFrame({"digit": digits.target[rows], "square": has_square})
-    return Bunch(X=X, y=y, groups=rows.astype(str), frame=frame, X_plain=plain)
+    return Bunch(X=X, y=y, groups=rows.astype(str), frame=frame, X_plain=X_plain)
+
+
+def _place_at_random(digits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Paste each of (n_digits, DIGIT_SIZE, DIGIT_SIZE) images somewhere on a black canvas."""
+    canvases = np.zeros((len(digits), CANVAS_SIZE, CANVAS_SIZE), dtype=np.uint8)
+    for canvas, digit in zip(canvases, digits, strict=True):
+        top, left = rng.integers(CANVAS_SIZE - DIGIT_SIZE + 1, size=2)
+        canvas[top : top + DIGIT_SIZE, left : left + DIGIT_SIZE] = digit
+    return canvases

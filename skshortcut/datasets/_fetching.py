@@ -1,4 +1,4 @@
-"""Small public datasets, downloaded once through torchvision and kept as ``.npz``."""
+"""Small public datasets, downloaded once through torchvision and kept as ``.npz`` archives."""
 
 import tempfile
 from collections.abc import Callable, Sequence
@@ -13,14 +13,32 @@ from skshortcut._utils.validation import check_choice
 from skshortcut.datasets._home import get_data_home
 from skshortcut.datasets._npz import load_npz
 
-_DOCSTRING = """Load {title}, downloading it the first time.
+SPLITS = ("train", "test")
+TORCHVISION_NAMES = {
+    "mnist": "MNIST",
+    "fashion_mnist": "FashionMNIST",
+    "kmnist": "KMNIST",
+    "svhn": "SVHN",
+    "cifar10": "CIFAR10",
+}
+DIGIT_NAMES = [str(digit) for digit in range(10)]
 
-    It is kept as ``{name}.npz`` in the data folder. A file of that name that is already there is
-    used as it is, even if it holds a subset. {credit}
+
+def fetch_mnist(
+    split: str = "train",
+    *,
+    classes: Sequence[Any] | None = None,
+    data_home: PathLike | None = None,
+    download_if_missing: bool = True,
+) -> Bunch:
+    """Load MNIST, by LeCun, Cortes and Burges, downloading it the first time.
+
+    It is kept as ``mnist.npz`` in the data folder. A file of that name that is already there is
+    used as it is, even if it holds a subset.
 
     Parameters
     ----------
-    split : {{"train", "test"}}, default="train"
+    split : {"train", "test"}, default="train"
         The part to load.
     classes : sequence, default=None
         The classes to keep, by label or by name.
@@ -34,60 +52,122 @@ _DOCSTRING = """Load {title}, downloading it the first time.
     Bunch
         As from :func:`load_npz`, with uint8 images.
     """
+    return _fetch("mnist", split, classes, data_home, download_if_missing)
 
 
-def _download(source: str, target: Path) -> None:
-    import torchvision
+def fetch_fashion_mnist(
+    split: str = "train",
+    *,
+    classes: Sequence[Any] | None = None,
+    data_home: PathLike | None = None,
+    download_if_missing: bool = True,
+) -> Bunch:
+    """Load Fashion-MNIST, by Xiao, Rasul and Vollgraf, downloading it the first time.
 
-    target.parent.mkdir(parents=True, exist_ok=True)
+    It is kept as ``fashion_mnist.npz`` in the data folder.
+    The parameters and the result are those of :func:`fetch_mnist`.
+    """
+    return _fetch("fashion_mnist", split, classes, data_home, download_if_missing)
+
+
+def fetch_kmnist(
+    split: str = "train",
+    *,
+    classes: Sequence[Any] | None = None,
+    data_home: PathLike | None = None,
+    download_if_missing: bool = True,
+) -> Bunch:
+    """Load Kuzushiji-MNIST, by Clanuwat et al. and the CODH, downloading it the first time.
+
+    It is kept as ``kmnist.npz`` in the data folder.
+    The parameters and the result are those of :func:`fetch_mnist`.
+    """
+    return _fetch("kmnist", split, classes, data_home, download_if_missing)
+
+
+def fetch_svhn(
+    split: str = "train",
+    *,
+    classes: Sequence[Any] | None = None,
+    data_home: PathLike | None = None,
+    download_if_missing: bool = True,
+) -> Bunch:
+    """Load SVHN, by Netzer et al., downloading it the first time.
+
+    It is kept as ``svhn.npz`` in the data folder. It is for non-commercial use only.
+    The parameters and the result are those of :func:`fetch_mnist`.
+    """
+    return _fetch("svhn", split, classes, data_home, download_if_missing)
+
+
+def fetch_cifar10(
+    split: str = "train",
+    *,
+    classes: Sequence[Any] | None = None,
+    data_home: PathLike | None = None,
+    download_if_missing: bool = True,
+) -> Bunch:
+    """Load CIFAR-10, by Krizhevsky, Nair and Hinton, downloading it the first time.
+
+    It is kept as ``cifar10.npz`` in the data folder.
+    The parameters and the result are those of :func:`fetch_mnist`.
+    """
+    return _fetch("cifar10", split, classes, data_home, download_if_missing)
+
+
+FETCHERS: dict[str, Callable[..., Bunch]] = {
+    "mnist": fetch_mnist,
+    "fashion_mnist": fetch_fashion_mnist,
+    "kmnist": fetch_kmnist,
+    "svhn": fetch_svhn,
+    "cifar10": fetch_cifar10,
+}
+
+
+def _fetch(
+    name: str,
+    split: str,
+    classes: Sequence[Any] | None,
+    data_home: PathLike | None,
+    download_if_missing: bool,
+) -> Bunch:
+    check_choice("split", split, SPLITS)
+    path = get_data_home(data_home) / f"{name}.npz"
+    if not path.exists():
+        if not download_if_missing:
+            raise FileNotFoundError(f"There is no {path}. download_if_missing=True fetches it.")
+        _download_archive(TORCHVISION_NAMES[name], path)
+    return load_npz(path, split, classes=classes)
+
+
+def _download_archive(torchvision_name: str, path: Path) -> None:
+    """Download both splits of a dataset, and save them as one archive."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     arrays: dict[str, Any] = {}
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".download-") as scratch:
-        for split in ("train", "test"):
-            which = {"split": split} if source == "SVHN" else {"train": split == "train"}
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".download-") as folder:
+        for split in SPLITS:
             try:
-                part = getattr(torchvision.datasets, source)(scratch, download=True, **which)
+                images, labels, class_names = _download_split(torchvision_name, split, folder)
             except (OSError, RuntimeError) as error:
                 raise OSError(
-                    f"{source} could not be downloaded: {error}\nFetch it on another machine and "
-                    f"copy {target.name} to {target.parent}."
+                    f"{torchvision_name} could not be downloaded: {error}\nFetch it on another "
+                    f"machine and copy {path.name} to {path.parent}."
                 ) from error
-            images = np.asarray(part.data)
-            arrays[f"x_{split}"] = images.transpose(0, 2, 3, 1) if source == "SVHN" else images
-            arrays[f"y_{split}"] = np.asarray(
-                part.labels if source == "SVHN" else part.targets, "u1"
-            )
-    names = range(10) if source in ("SVHN", "MNIST") else part.classes
-    with atomic_path(target) as scratch_file:
-        np.savez_compressed(scratch_file, class_names=[str(name) for name in names], **arrays)
+            arrays[f"x_{split}"] = np.asarray(images)
+            arrays[f"y_{split}"] = np.asarray(labels, dtype=np.uint8)
+    with atomic_path(path) as temporary_path:
+        np.savez_compressed(temporary_path, class_names=class_names, **arrays)
 
 
-def _fetcher(name: str, source: str, title: str, credit: str) -> Callable[..., Bunch]:
-    def fetch(
-        split: str = "train",
-        *,
-        classes: Sequence[Any] | None = None,
-        data_home: PathLike | None = None,
-        download_if_missing: bool = True,
-    ) -> Bunch:
-        check_choice("split", split, ("train", "test"))
-        path = get_data_home(data_home) / f"{name}.npz"
-        if not path.exists():
-            if not download_if_missing:
-                raise FileNotFoundError(f"There is no {path}. download_if_missing=True fetches it.")
-            _download(source, path)
-        return load_npz(path, split, classes=classes)
+def _download_split(torchvision_name: str, split: str, folder: str) -> tuple[Any, Any, list[str]]:
+    """Return a split's images, with any channels last, its labels, and the names of the classes."""
+    from torchvision import datasets
 
-    fetch.__name__ = fetch.__qualname__ = f"fetch_{name}"
-    fetch.__doc__ = _DOCSTRING.format(name=name, title=title, credit=credit)
-    FETCHERS[name] = fetch
-    return fetch
+    if torchvision_name == "SVHN":  # its interface differs from that of the others
+        svhn = datasets.SVHN(folder, split=split, download=True)
+        return svhn.data.transpose(0, 2, 3, 1), svhn.labels, DIGIT_NAMES
 
-
-FETCHERS: dict[str, Callable[..., Bunch]] = {}
-fetch_mnist = _fetcher("mnist", "MNIST", "MNIST", "By LeCun, Cortes and Burges.")
-fetch_fashion_mnist = _fetcher(
-    "fashion_mnist", "FashionMNIST", "Fashion-MNIST", "By Xiao, Rasul and Vollgraf."
-)
-fetch_kmnist = _fetcher("kmnist", "KMNIST", "Kuzushiji-MNIST", "By Clanuwat et al. and the CODH.")
-fetch_svhn = _fetcher("svhn", "SVHN", "SVHN", "By Netzer et al.; for non-commercial use.")
-fetch_cifar10 = _fetcher("cifar10", "CIFAR10", "CIFAR-10", "By Krizhevsky, Nair and Hinton.")
+    dataset = getattr(datasets, torchvision_name)(folder, train=split == "train", download=True)
+    if torchvision_name == "MNIST":  # torchvision calls its classes "0 - zero" and so on
+        return dataset.data, dataset.targets, DIGIT_NAMES
+    return dataset.data, dataset.targets, dataset.classes

@@ -1,10 +1,10 @@
-"""A folder and a table, or a folder for each class."""
+"""Loading the image files that a table lists."""
 
-import os
+import posixpath
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,22 +12,20 @@ from sklearn.utils import Bunch
 
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.progress import Verbose
-from skshortcut._utils.validation import check_choice, listing
+from skshortcut._utils.validation import as_groups, check_choice, listing
 from skshortcut.datasets._bunch import select
-from skshortcut.datasets._checks import (
-    check_identifiers,
-    check_masks,
-    check_repeats,
-    warn_of_skipped,
-)
-from skshortcut.datasets._labels import LabelMap, is_blank, parse_labels
-from skshortcut.datasets._table import read_table, with_numbers
+from skshortcut.datasets._cells import convert_numeric_columns, is_blank
+from skshortcut.datasets._labels import LabelMap, parse_labels
+from skshortcut.datasets._table import read_table
 from skshortcut.exceptions import DataWarning, UnreadableFilesError
 from skshortcut.images._internal import Window
 
-_NEVER_IMAGES = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
-_MASK = "(?:masks?|seg|segmentations?|gt)"
-_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+if TYPE_CHECKING:
+    from skshortcut.images import ImageFiles
+    from skshortcut.images._internal import MaskFiles
+
+# How a spreadsheet shows a long number, as in 1.23E+11.
+ROUNDED_NUMBER_PATTERN = r"\d([.,]\d+)?[eE]\+\d+"
 
 
 def load_image_table(
@@ -94,124 +92,10 @@ def load_image_table(
     """
     required = [name for name in (image, label, group, site, mask, *columns) if name is not None]
     frame = read_table(path, required, encoding=encoding)
-    folder = Path(root).expanduser() if root else Path(path).expanduser().parent
     labels = parse_labels(frame[label], blank=blank, uncertain=uncertain, label_map=label_map)
+    folder = Path(root).expanduser() if root else Path(path).expanduser().parent
     return from_frame(
         frame, labels, folder, image, suffix=suffix, group=group, site=site, mask=mask, **options
-    )
-
-
-def file_paths(folder: Path, names: pd.Series) -> list[Path]:
-    """Return the files that a column names."""
-    return [folder / name.replace("\\", "/") for name in names]  # tables made on Windows
-
-
-def load_image_folder(
-    root: PathLike, *, classes: Sequence[str] | None = None, **options: Any
-) -> Bunch:
-    """Load a tree with one folder for each class, such as ``root/melanoma/a.jpg``.
-
-    Parameters
-    ----------
-    root : path
-        Hidden files and notes are passed over; so, with a warning, are files of unknown kinds and
-        masks: a class's folder of ``masks``, and ``NAME_mask.png`` beside ``NAME.png``.
-    classes : sequence of str, default=None
-        The folders to read; by default all.
-    **options
-        As for :func:`load_image_table`.
-
-    Returns
-    -------
-    Bunch
-        As from :func:`load_image_table`; ``y`` holds the folders' names.
-    """
-    root = Path(root).expanduser()
-    frame = list_tree(root, ["label"])
-    if classes is not None:
-        frame = keep_values(frame, "label", classes)
-    elif len(splits := sorted(set(frame["label"].str.casefold()) & _SPLITS)) > 1:
-        raise ValueError(
-            f"The folders {listing(splits)} of {root} look like splits, not classes. Load each of "
-            "them in turn, or name them in classes=."
-        )
-    if (is_mask := _are_masks(frame["file"])).any():
-        warnings.warn(
-            f"Passed over {is_mask.sum()} files in folders of masks or named as masks, such as "
-            f"{frame['file'][is_mask].iloc[0]}. To keep them, list them in a table.",
-            DataWarning,
-            stacklevel=2,
-        )
-        frame = frame[~is_mask]
-    return from_frame(frame, frame["label"], root, "file", **options)
-
-
-def _are_masks(files: pd.Series) -> pd.Series:
-    """Mark files in a folder of masks, and those named as the mask of another file."""
-    stems = files.str.casefold().str.replace(r"\.\w+(\.gz)?$", "", regex=True)
-    masked = stems.str.replace(rf"[-_. ]+{_MASK}([-_ ]?\d+)?$|(?<=/){_MASK}[-_ ]+", "", regex=True)
-    return stems.str.contains(f"/{_MASK}/") | ((masked != stems) & masked.isin(stems))
-
-
-def list_tree(root: Path, levels: Sequence[str]) -> pd.DataFrame:
-    """List the images below a folder, with the names of the first levels of folders."""
-    from skshortcut.images._internal import is_image_file
-
-    if not root.is_dir():
-        raise FileNotFoundError(f"There is no folder {root}.")
-    rows, unknown = [], []
-    for folder, subfolders, names in os.walk(root, followlinks=True):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__")))
-        parts = Path(folder).relative_to(root).parts
-        for name in sorted(names) if len(parts) >= len(levels) else ():
-            if name.startswith(".") or name.lower().endswith(_NEVER_IMAGES):
-                continue
-            if is_image_file(Path(folder, name)):
-                rows.append(["/".join((*parts, name)), *parts[: len(levels)]])
-            else:
-                unknown.append("/".join((*parts, name)))
-    if unknown:
-        warnings.warn(
-            f"Passed over {len(unknown)} files of unknown kind: {listing(unknown)}.",
-            DataWarning,
-            stacklevel=3,
-        )
-    if not rows:
-        raise ValueError(f"There are no images at {root}/<{'>/<'.join(levels)}>/.")
-    return pd.DataFrame(rows, columns=["file", *levels], dtype=str)
-
-
-def keep_values(frame: pd.DataFrame, column: str, values: Sequence[str] | str) -> pd.DataFrame:
-    """Keep the rows that have one of some values, each of which must occur."""
-    wanted = [values] if isinstance(values, str) else list(values)
-    if unknown := [value for value in wanted if not (frame[column] == value).any()]:
-        known = listing(frame[column].unique(), 20)
-        raise ValueError(f"No image has {column} {listing(unknown)}; there are {known}.")
-    return frame[frame[column].isin(wanted)]
-
-
-def without_images(
-    frame: pd.DataFrame,
-    labels: pd.Series,
-    *,
-    group: str | None,
-    identifiers: Sequence[str | None],
-    filled: Sequence[str] = (),
-) -> Bunch:
-    """Check the labelled rows of a table of text, and return them as a Bunch with no images."""
-    frame = frame.loc[labels.index]
-    if frame.empty:
-        raise ValueError("No row of the table is left after filtering.")
-    for column in filter(None, (*filled, group)):
-        if len(lines := frame.index[is_blank(frame[column])]):
-            raise ValueError(f"Column {column!r} is blank in lines {listing(lines)}. Fill them in.")
-    if group is not None:
-        check_identifiers(frame[group])
-    return Bunch(
-        X=None,
-        y=np.array(labels.tolist()),
-        groups=None if group is None else frame[group].to_numpy(dtype=str),
-        frame=with_numbers(frame, [*identifiers, group, "label"]).reset_index(drop=True),
     )
 
 
@@ -234,47 +118,194 @@ def from_frame(
     on_error: str = "raise",
     verbose: Verbose = "auto",
 ) -> Bunch:
-    """Turn the labelled rows of a table of text into a Bunch, and check their files."""
-    from skshortcut.images import ImageFiles
+    """Check the image files of a table's labelled rows, and return them as a Bunch.
+
+    ``frame`` holds text, as from ``read_table``. Only its rows in ``labels.index`` are used. File
+    names start from ``folder``. The other parameters are those of :func:`load_image_table`.
+    """
+    from skshortcut.images import ImageFiles  # slow, because it imports torch
 
     check_choice("check", check, ("decode", "exists"))
     check_choice("on_error", on_error, ("raise", "skip"))
+    decode = check == "decode"
+    may_skip = on_error == "skip"
+
     data = without_images(
         frame, labels, group=group, identifiers=[image, site, mask], filled=[image]
     )
     frame = frame.loc[labels.index]
-    names = frame[image] + suffix
-    check_repeats(names, labels)
-    files = ImageFiles(
-        file_paths(folder, names),
+    file_names = frame[image] + suffix
+    _check_repeated_files(file_names, labels)
+
+    images = ImageFiles(
+        file_paths(folder, file_names),
         channels=channels,
         bit_depth=bit_depth,
         window=window,
         orient=orient,
     )
-    report = files.inspect(decode=check == "decode", verbose=verbose)
-    files.size = size
-    if report["channels"].nunique() > 1:
-        files.channels = 3
-    data.X = files
-    unreadable = (report["fault"] != "").to_numpy()
-    if unreadable.all() or (unreadable.any() and on_error == "raise"):
-        advice = (
-            "Check root= and suffix=." if unreadable.all() else "on_error='skip' leaves them out."
-        )
-        raise UnreadableFilesError(report, advice)
-    data.skipped = data.frame[unreadable].assign(fault=report["fault"][unreadable])
-    if unreadable.any():
-        warn_of_skipped(data, unreadable, site)
-    if mask is not None:
-        from skshortcut.images._internal import MaskFiles
+    report = images.inspect(decode=decode, verbose=verbose)
+    images.size = size  # set only now, so that the inspection does not spend time on resizing
+    if report["channels"].nunique() > 1:  # grey and colour files are mixed
+        images.channels = 3
+    data.X = images
 
-        is_blank_cell = is_blank(frame[mask]).to_numpy()
-        masks = MaskFiles(file_paths(folder, frame[mask]), files)
-        report = masks.inspect(decode=check == "decode", verbose=verbose)
-        report.loc[is_blank_cell, "path"] = "line " + frame.index[is_blank_cell].astype(str)
-        report.loc[is_blank_cell, "fault"] = "the cell is blank"
-        masks.is_absent = (report["fault"] != "").to_numpy()
-        check_masks(report[~unreadable], mask, may_skip=on_error == "skip")
-        data.masks = masks
-    return select(data, ~unreadable)
+    is_unreadable = (report["fault"] != "").to_numpy()
+    if is_unreadable.all():
+        raise UnreadableFilesError(report, "Check root= and suffix=.")
+    if is_unreadable.any():
+        if not may_skip:
+            raise UnreadableFilesError(report, "on_error='skip' leaves them out.")
+        _warn_of_skipped_files(data, is_unreadable, site)
+    data.skipped = data.frame[is_unreadable].assign(fault=report["fault"][is_unreadable])
+
+    if mask is not None:
+        data.masks, mask_report = _open_masks(folder, frame[mask], images, decode, verbose)
+        _check_missing_masks(mask_report[~is_unreadable], mask, may_skip)
+    return select(data, ~is_unreadable)
+
+
+def without_images(
+    frame: pd.DataFrame,
+    labels: pd.Series,
+    *,
+    group: str | None,
+    identifiers: Sequence[str | None],
+    filled: Sequence[str] = (),
+) -> Bunch:
+    """Check a table's labelled rows, and return them as a Bunch whose ``X`` is ``None``.
+
+    Parameters
+    ----------
+    frame : DataFrame of str
+        A table from ``read_table``.
+    labels : Series
+        The classes of the rows to use, indexed like ``frame``.
+    group : str or None
+        The column with the patients.
+    identifiers : sequence of str or None
+        Columns that stay text, even if they look like numbers.
+    filled : sequence of str, default=()
+        Columns that may have no blank cell.
+    """
+    frame = frame.loc[labels.index]
+    if frame.empty:
+        raise ValueError("No row of the table is left after filtering.")
+    for column in filled:
+        _check_no_blanks(frame[column])
+
+    groups = None
+    if group is not None:
+        _check_no_blanks(frame[group])
+        _check_patient_ids(frame[group])
+        groups = frame[group].to_numpy(dtype=str)
+
+    metadata = convert_numeric_columns(frame, identifiers=[*identifiers, group, "label"])
+    return Bunch(
+        X=None, y=np.array(labels.tolist()), groups=groups, frame=metadata.reset_index(drop=True)
+    )
+
+
+def file_paths(folder: Path, names: pd.Series) -> list[Path]:
+    """Return the paths of the files in a column, which may have been written on Windows."""
+    return [folder / name.replace("\\", "/") for name in names]
+
+
+def keep_values(frame: pd.DataFrame, column: str, values: Sequence[str] | str) -> pd.DataFrame:
+    """Keep the rows that have one of ``values`` in a column. Each value must occur."""
+    if isinstance(values, str):
+        values = [values]
+    absent = [value for value in values if not (frame[column] == value).any()]
+    if absent:
+        present = frame[column].unique()
+        raise ValueError(
+            f"No image has {column} {listing(absent)}; there are {listing(present, 20)}."
+        )
+    return frame[frame[column].isin(values)]
+
+
+def _check_no_blanks(cells: pd.Series) -> None:
+    lines = cells.index[is_blank(cells)]
+    if len(lines) > 0:
+        raise ValueError(f"Column {cells.name!r} is blank in lines {listing(lines)}. Fill them in.")
+
+
+def _check_patient_ids(cells: pd.Series) -> None:
+    """Refuse identifiers that a spreadsheet has rounded, or that are written in two ways."""
+    ids = cells.drop_duplicates()
+    rounded_ids = ids[ids.str.fullmatch(ROUNDED_NUMBER_PATTERN)]
+    if len(rounded_ids) > 0:
+        raise ValueError(
+            f"Column {cells.name!r} holds {listing(rounded_ids, 3)}: a spreadsheet has rounded "
+            "these identifiers, which merges patients. Export the column again, as text."
+        )
+    as_groups(ids, len(ids), f"Column {cells.name!r}")  # raises for two spellings of one patient
+
+
+def _check_repeated_files(file_names: pd.Series, labels: pd.Series) -> None:
+    """Refuse a file that has two labels, and warn of one that is listed twice."""
+    file_names = file_names.str.replace("\\", "/").map(posixpath.normpath)
+    is_repeated = file_names.duplicated(keep=False)
+    if not is_repeated.any():
+        return
+    n_labels = labels[is_repeated].groupby(file_names[is_repeated]).nunique()
+    conflicting_files = n_labels.index[n_labels > 1]
+    if len(conflicting_files) > 0:
+        raise ValueError(
+            f"{listing(conflicting_files)} are listed more than once, with different labels. "
+            "Keep one row for each image."
+        )
+    warnings.warn(
+        f"{listing(n_labels.index)} are listed more than once.", DataWarning, stacklevel=4
+    )
+
+
+def _warn_of_skipped_files(data: Bunch, is_skipped: np.ndarray, site: str | None) -> None:
+    """Warn with the number of skipped files for each label and site."""
+    files = pd.DataFrame({"label": data.y, "skipped": is_skipped})
+    strata = ["label"]
+    if site:
+        files["site"] = data.frame[site]
+        strata.append("site")
+    counts = files.groupby(strata, dropna=False)["skipped"].agg(skipped="sum", of="size")
+    warnings.warn(
+        f"Skipped {is_skipped.sum()} unreadable files, which are listed in .skipped. Uneven loss "
+        f"can tie a site to a label:\n{counts.to_string()}",
+        DataWarning,
+        stacklevel=4,
+    )
+
+
+def _open_masks(
+    folder: Path, file_names: pd.Series, images: "ImageFiles", decode: bool, verbose: Verbose
+) -> tuple["MaskFiles", pd.DataFrame]:
+    """Return the lazy masks, and a report with the ``path`` and any ``fault`` of each."""
+    from skshortcut.images._internal import MaskFiles
+
+    masks = MaskFiles(file_paths(folder, file_names), images)
+    report = masks.inspect(decode=decode, verbose=verbose)
+    is_blank_cell = is_blank(file_names).to_numpy()
+    blank_lines = file_names.index[is_blank_cell]
+    report.loc[is_blank_cell, "path"] = "line " + blank_lines.astype(str)
+    report.loc[is_blank_cell, "fault"] = "the cell is blank"
+    masks.is_absent = (report["fault"] != "").to_numpy()
+    return masks, report
+
+
+def _check_missing_masks(report: pd.DataFrame, column: str, may_skip: bool) -> None:
+    """Accept missing masks only on request, because one site may lack all of its masks."""
+    is_missing = report["fault"] != ""
+    if not is_missing.any():
+        return
+    subject = f"masks of column {column!r}"
+    if is_missing.all():
+        raise UnreadableFilesError(report, f"They are the {subject}. Check root=.")
+    if not may_skip:
+        raise UnreadableFilesError(
+            report, f"They are the {subject}. on_error='skip' does without them."
+        )
+    warnings.warn(
+        f"{is_missing.sum()} {subject} are blank or unreadable, and count as empty.",
+        DataWarning,
+        stacklevel=4,
+    )

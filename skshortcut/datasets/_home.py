@@ -8,19 +8,35 @@ from skshortcut._utils.atomic import PathLike
 
 def get_data_home(data_home: PathLike | None = None) -> Path:
     """Return ``data_home``, or else ``$SKSHORTCUT_DATA``, or else ``~/skshortcut_data``."""
-    return Path(data_home or os.environ.get("SKSHORTCUT_DATA") or "~/skshortcut_data").expanduser()
+    folder = data_home or os.environ.get("SKSHORTCUT_DATA") or "~/skshortcut_data"
+    return Path(folder).expanduser()
 
 
-def locate(root: PathLike | None, folder: str, source: str, *patterns: str) -> Path:
-    """Find one of a dataset's files, in its folder or one level down, or say how to get it."""
-    base = Path(root).expanduser() if root else get_data_home() / folder
-    for pattern in (*patterns, *(f"*/{pattern}" for pattern in patterns)):
-        found = sorted(base.glob(pattern))
-        if len(found) > 1:
-            raise ValueError(f"Both {found[0]} and {found[1]} fit. Pass root= with one's folder.")
-        if found:
-            return found[0]
+def find_dataset_file(root: PathLike | None, *patterns: str, default_folder: str, url: str) -> Path:
+    """Find a file or a folder of a dataset that the user has downloaded.
+
+    Parameters
+    ----------
+    root : path or None
+        Where to look. Its subfolders are searched too, since archives often unpack into one.
+    *patterns : str
+        Glob patterns, in order of preference.
+    default_folder : str
+        The dataset's folder in the data home, used if ``root`` is not given.
+    url : str
+        Where to get the dataset, for the error message.
+    """
+    folder = Path(root).expanduser() if root else get_data_home() / default_folder
+    subfolder_patterns = [f"*/{pattern}" for pattern in patterns]
+    for pattern in [*patterns, *subfolder_patterns]:
+        matches = sorted(folder.glob(pattern))
+        if len(matches) == 1:
+            return matches[0]
+        if len(matches) > 1:
+            raise ValueError(
+                f"Both {matches[0]} and {matches[1]} fit. Pass root= with one's folder."
+            )
     raise FileNotFoundError(
-        f"There is no {patterns[0]} in {base}. Get the dataset from {source} and unpack it there, "
+        f"There is no {patterns[0]} in {folder}. Get the dataset from {url} and unpack it there, "
         "or pass root= with the folder that holds it."
     )

@@ -1,7 +1,8 @@
+from ._cells import differ, is_blank, name_key, with_decimal_points
 from ._fetching import FETCHERS
 from ._files import file_paths, from_frame, without_images
-from ._labels import is_blank, name_key, parse_labels
-from ._table import differ, read_table, with_decimal_points
+from ._labels import parse_labels
+from ._table import read_table
 
 __all__ = [
     "FETCHERS",

@@ -1,7 +1,6 @@
-"""A column of text becomes classes, and never a silent extra class."""
+"""Turning a column of text into class labels, without creating a class by accident."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,32 +8,21 @@ from typing import Any
 import pandas as pd
 
 from skshortcut._utils.validation import CONTINUOUS, listing
+from skshortcut.datasets._cells import BLANKS, UNICODE_MINUS, name_key
 from skshortcut.exceptions import InputError
 
 LabelMap = Mapping[Any, Any] | Callable[[Any], Any] | None
-BLANKS: tuple[str, ...] = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?")
-BLANKS += ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
-_WHOLE_NUMBER = re.compile(r"([-+]?\d+)(?:[.,]0{1,2})?")
-_MOST_GRADES = 20
 
+# CheXpert's labeler, among others, writes this for an uncertain finding.
+UNCERTAIN = -1
 
-def is_blank(cells: pd.Series) -> pd.Series:
-    """Mark the cells that are empty, or say so."""
-    return cells.str.casefold().isin(BLANKS)
+# At most two zeros may follow, since 1.000 can mean a thousand.
+INTEGER_PATTERN = r"([-+]?\d+)(?:[.,]0{1,2})?"
+FRACTION_PATTERN = r"-?\d*[.,]\d+"
 
-
-def name_key(name: str) -> str:
-    """Return a name without regard to its case, spaces and underscores."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
-
-
-def _parse(cell: str) -> Any:
-    if cell.casefold() in BLANKS:
-        return None
-    if cell.casefold() in ("true", "false"):
-        return int(cell.casefold() == "true")
-    number = _WHOLE_NUMBER.fullmatch(cell.replace("\u2212", "-"))
-    return int(number[1]) if number else cell
+# Labels with fractions are refused either way. With more values than this, the error calls them
+# measurements; with fewer they may be grades, and it suggests label_map.
+MAX_GRADES = 20
 
 
 def parse_labels(
@@ -45,73 +33,123 @@ def parse_labels(
     label_map: LabelMap = None,
     may_be_empty: bool = False,
 ) -> pd.Series:
-    """Return the class of each row that is kept."""
-    values = {cell: _parse(cell) for cell in cells.unique()}
+    """Read the class of each row from a column of text.
 
-    def where(value: Any) -> str:
-        lines = cells.index[cells.isin([cell for cell in values if values[cell] == value])]
-        return f"{len(lines)} rows (lines {listing(lines, 5)})"
+    Parameters
+    ----------
+    cells : Series of str
+        A column from ``read_table``, indexed by line.
+    blank, uncertain, label_map
+        See :func:`load_image_table`.
+    may_be_empty : bool, default=False
+        Whether it is acceptable that every row is dropped.
 
-    found = set(values.values())
-    if None in found and blank is None:
+    Returns
+    -------
+    Series
+        The classes, indexed by line. Rows that are dropped are absent.
+    """
+    value_of_cell = {cell: _parse_cell(cell) for cell in cells.unique()}
+    values = set(value_of_cell.values())
+    if None in values and blank is None:
         raise InputError(
-            f"Column {cells.name!r} is blank in {where(None)}. Pass blank='drop' to leave them "
-            "out, or blank= with their class, such as 0.",
+            f"Column {cells.name!r} is blank in {_describe_rows(cells, None)}. Pass blank='drop' "
+            "to leave them out, or blank= with their class, such as 0.",
             "blank",
         )
-    is_decided = uncertain is not None or isinstance(label_map, Mapping)
-    if -1 in found and found != {-1, 1} and not is_decided:
+    if may_have_uncertain(values) and uncertain is None and not isinstance(label_map, Mapping):
         raise InputError(
-            f"Column {cells.name!r} is -1, which often means uncertain, in {where(-1)}. Pass "
-            "uncertain='drop' to leave them out, or uncertain= with their class: 0, 1, or -1 to "
-            "keep it as a class of its own.",
+            f"Column {cells.name!r} is -1, which often means uncertain, in "
+            f"{_describe_rows(cells, UNCERTAIN)}. Pass uncertain='drop' to leave them out, or "
+            "uncertain= with their class: 0, 1, or -1 to keep it as a class of its own.",
             "uncertain",
         )
 
-    def decide(cell: str, value: Any) -> Any:
-        if value is None or (value == -1 and uncertain is not None):
-            rule = blank if value is None else uncertain
-            return None if rule == "drop" else rule
-        if label_map is None:
-            return value
-        if callable(label_map):
-            return label_map(value)
-        if value not in label_map and cell not in label_map:
-            raise InputError(
-                f"label_map lacks {cell!r}, the label of {where(value)}. Map it to a class, or to "
-                "None to leave them out.",
-                "label_map",
-            )
-        return label_map[value if value in label_map else cell]
+    class_of_cell = {}
+    for cell, value in value_of_cell.items():
+        if value is None:
+            label = None if blank == "drop" else blank
+        elif value == UNCERTAIN and uncertain is not None:
+            label = None if uncertain == "drop" else uncertain
+        else:
+            label = _apply_label_map(label_map, cell, value, cells)
+        if label is not None:
+            class_of_cell[cell] = label
 
-    classes = {cell: decide(cell, value) for cell, value in values.items()}
-    kept = {cell: label for cell, label in classes.items() if label is not None}
-    if kept or not may_be_empty:
-        check_classes(set(kept.values()), cells.name)
-    return cells[cells.isin(kept)].astype(object).map(kept)
+    if class_of_cell or not may_be_empty:
+        check_classes(set(class_of_cell.values()), cells.name)
+    labelled_cells = cells[cells.isin(class_of_cell)]
+    return labelled_cells.astype(object).map(class_of_cell)
 
 
-def _spelling(name: str) -> str:
-    return name_key(name).strip(" .,;")
+def may_have_uncertain(labels: set[Any]) -> bool:
+    """Say whether -1 occurs, other than as the negative class of -1 and +1."""
+    return UNCERTAIN in labels and labels != {-1, 1}
+
+
+def _parse_cell(cell: str) -> int | str | None:
+    """Return None for a blank, an integer for a whole number or a boolean, and else the text."""
+    word = cell.casefold()
+    if word in BLANKS:
+        return None
+    if word in ("true", "false"):
+        return int(word == "true")
+    integer = re.fullmatch(INTEGER_PATTERN, cell.replace(UNICODE_MINUS, "-"))
+    if integer:
+        return int(integer.group(1))
+    return cell
+
+
+def _apply_label_map(label_map: LabelMap, cell: str, value: int | str, column: pd.Series) -> Any:
+    """Return a cell's class. A dictionary may list the parsed value or the cell's text."""
+    if label_map is None:
+        return value
+    if callable(label_map):
+        return label_map(value)
+    if value in label_map:
+        return label_map[value]
+    if cell in label_map:
+        return label_map[cell]
+    raise InputError(
+        f"label_map lacks {cell!r}, the label of {_describe_rows(column, value)}. Map it to a "
+        "class, or to None to leave them out.",
+        "label_map",
+    )
+
+
+def _describe_rows(cells: pd.Series, value: int | str | None) -> str:
+    """Say, for an error message, which rows have this parsed value."""
+    spellings = [cell for cell in cells.unique() if _parse_cell(cell) == value]
+    lines = cells.index[cells.isin(spellings)]
+    return f"{len(lines)} rows (lines {listing(lines, 5)})"
 
 
 def check_classes(classes: set[Any], column: Any) -> None:
     """Refuse classes that look like one class written in two ways, or like measurements."""
-    names = sorted(label for label in classes if isinstance(label, str))
-    spellings = Counter(map(_spelling, names))
     if not classes:
         raise InputError(f"No row is left with a label in column {column!r}.")
-    if names and len(names) < len(classes):
-        problem = f"mixes numbers with {listing(names)}"
-    elif alike := [n for n in names if spellings[_spelling(n)] > 1]:
-        problem = f"has {listing(alike)}, which differ only in case, spacing or punctuation"
-    elif any(re.fullmatch(r"-?\d*[.,]\d+", name) for name in names):
-        if len(names) > _MOST_GRADES:
+
+    names = sorted(label for label in classes if isinstance(label, str))
+    if 0 < len(names) < len(classes):
+        raise _needs_label_map(column, f"mixes numbers with {listing(names)}")
+
+    key_of_name = {name: name_key(name).strip(" .,;") for name in names}
+    key_counts = Counter(key_of_name.values())
+    similar_names = [name for name in names if key_counts[key_of_name[name]] > 1]
+    if similar_names:
+        raise _needs_label_map(
+            column,
+            f"has {listing(similar_names)}, which differ only in case, spacing or punctuation",
+        )
+
+    if any(re.fullmatch(FRACTION_PATTERN, name) for name in names):
+        if len(names) > MAX_GRADES:
             raise InputError(f"Column {column!r} has {len(names)} different numbers. {CONTINUOUS}")
-        problem = f"has fractions, such as {listing(names, 3)}"
-    else:
-        return
-    raise InputError(
+        raise _needs_label_map(column, f"has fractions, such as {listing(names, 3)}")
+
+
+def _needs_label_map(column: Any, problem: str) -> InputError:
+    return InputError(
         f"Column {column!r} {problem}. Correct the table, or pass label_map= to say which class "
         "each value is (None leaves its rows out).",
         "label_map",

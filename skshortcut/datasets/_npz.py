@@ -1,19 +1,39 @@
-"""Arrays in one ``.npz`` file, as Keras and MedMNIST save them, or with packed JPEGs."""
+"""Loading an ``.npz`` archive: arrays as Keras and MedMNIST save them, or packed JPEG files."""
 
+import io
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import PIL.Image
 from sklearn.utils import Bunch
 
 from skshortcut._utils.archives import read_npz
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.validation import as_groups, as_labels, check_choice, check_number, listing
 from skshortcut.datasets._bunch import select
-from skshortcut.datasets._packed import PACKED_KEYS, unpack
+from skshortcut.datasets._labels import may_have_uncertain
 from skshortcut.exceptions import InputError
+from skshortcut.images import read_image
+
+PACKED_KEYS = {"jpeg", "offsets", "split", "y"}
+PACKED_SPLIT_CODES = {"train": [0], "val": [1], "validation": [1], "test": [2], "all": [0, 1, 2]}
+
+# RGBA has the most channels. A longer axis is one of space.
+MAX_CHANNELS = 4
+
+
+@dataclass(frozen=True)
+class SplitArrays:
+    """One split of an archive. ``metadata`` holds its further arrays, by name."""
+
+    images: np.ndarray
+    labels: np.ndarray
+    metadata: dict[str, np.ndarray]
+    class_names: list[str] | None
 
 
 def load_npz(
@@ -51,73 +71,168 @@ def load_npz(
         and a column ``name`` for each further array ``name_<split>``.
     """
     path = Path(path).expanduser()
-    keys = read_npz(path, lambda key: False)[0]
-    if set(keys) >= PACKED_KEYS:
-        found = unpack(path, read_npz(path)[1], split)
+    keys, _ = read_npz(path, lambda key: False)
+    if PACKED_KEYS.issubset(keys):
+        arrays = _read_packed_split(path, split)
     else:
-        found = read_npz(path, lambda key: split in key.lower().split("_") or key == "class_names")[
-            1
-        ]
-    arrays = {key.lower(): values for key, values in found.items()}
-    names = arrays.pop("class_names").astype(str).tolist() if "class_names" in arrays else None
-    styles = [(f"x_{split}", f"y_{split}"), (f"{split}_images", f"{split}_labels")]
-    style = next((pair for pair in styles if set(pair) <= set(arrays)), None)
-    if style is None:
-        raise ValueError(
-            f"{path} needs the arrays {' and '.join(styles[0])}, or {' and '.join(styles[1])}; it "
-            f"has {listing(keys, 20)}."
-        )
-    X, y = arrays.pop(style[0]), arrays.pop(style[1])
-    if style == styles[1] and X.ndim == 4 and min(X.shape[1:]) > 4:
-        X = X[:, None]  # MedMNIST's volumes have no channel axis
-    if y.ndim == 2 and y.shape[1] > 1 and finding is None and _is_one_hot(y):
-        y = y.argmax(axis=1)
-    findings = {}
-    if y.ndim == 2 and y.shape[1] > 1:
-        if names is not None and len(names) == y.shape[1]:
-            findings = dict(zip(names, y.T, strict=True))
-        if isinstance(finding, str):
-            check_choice("finding", finding, findings or range(y.shape[1]))
-            finding = list(findings).index(finding)
-        if finding is None:
-            raise ValueError(f"{path} has {y.shape[1]} labels for each image. Pick one: finding=0.")
-        check_number("finding", finding, 0, y.shape[1] - 1, integer=True)
-        y = y[:, finding]
-    y = as_labels(y.astype(np.int64) if y.dtype.kind == "u" else y, len(X))
-    if classes is None and -1 in (found_classes := set(y.tolist())) and found_classes != {-1, 1}:
+        arrays = _read_plain_split(path, split)
+
+    y, finding_columns = _one_label_per_image(path, arrays, finding)
+    if y.dtype.kind == "u":
+        y = y.astype(np.int64)
+    y = as_labels(y, len(arrays.images))
+    labels = set(y.tolist())
+    if classes is None and may_have_uncertain(labels):
         raise InputError(
             f"{path} has the label -1, which often means uncertain. Pass classes= with those to "
-            f"keep, from {listing(sorted(found_classes))}.",
+            f"keep, from {listing(sorted(labels))}.",
             "classes",
         )
-    extras = {key.removesuffix(f"_{split}"): a for key, a in arrays.items() if a.shape == y.shape}
-    if group is not None and group not in extras:
+
+    columns = {name: values for name, values in arrays.metadata.items() if values.shape == y.shape}
+    groups = None
+    if group is not None:
+        if group not in columns:
+            choices = listing(columns) or "None"
+            raise ValueError(f"{path} has no {group}_{split}; group may be {choices}.")
+        groups = as_groups(columns[group], len(y))
+
+    frame = pd.DataFrame({"label": y, **columns, **finding_columns})
+    data = Bunch(X=arrays.images, y=y, groups=groups, frame=frame, class_names=arrays.class_names)
+    if classes is None:
+        return data
+    selected_labels = _labels_of_classes(classes, y, arrays.class_names)
+    return select(data, np.isin(y, selected_labels))
+
+
+def _read_plain_split(path: Path, split: str) -> SplitArrays:
+    """Read the arrays that have the split in their names."""
+
+    def is_needed(key: str) -> bool:
+        return key == "class_names" or split in key.lower().split("_")
+
+    keys, arrays = read_npz(path, is_needed)
+    arrays = {key.lower(): values for key, values in arrays.items()}
+    class_names = _pop_class_names(arrays)
+
+    if f"x_{split}" in arrays and f"y_{split}" in arrays:  # Keras
+        images = arrays.pop(f"x_{split}")
+        labels = arrays.pop(f"y_{split}")
+    elif f"{split}_images" in arrays and f"{split}_labels" in arrays:  # MedMNIST
+        images = arrays.pop(f"{split}_images")
+        labels = arrays.pop(f"{split}_labels")
+        are_volumes = images.ndim == 4 and min(images.shape[1:]) > MAX_CHANNELS
+        if are_volumes:
+            images = images[:, np.newaxis]  # they are stored without a channel axis
+    else:
         raise ValueError(
-            f"{path} has no {group}_{split}; group may be {listing(extras) or 'None'}."
+            f"{path} needs the arrays x_{split} and y_{split}, or {split}_images and "
+            f"{split}_labels; it has {listing(keys, 20)}."
         )
-    data = Bunch(
-        X=X,
-        y=y,
-        groups=None if group is None else as_groups(extras[group], len(y)),
-        frame=pd.DataFrame({"label": y} | extras | findings),
-        class_names=names,
-    )
-    return data if classes is None else select(data, np.isin(y, _labels_of(classes, data)))
+    metadata = {key.removesuffix(f"_{split}"): values for key, values in arrays.items()}
+    return SplitArrays(images, labels, metadata, class_names)
 
 
-def _is_one_hot(y: np.ndarray) -> bool:
-    return bool(np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all())
+def _read_packed_split(path: Path, split: str) -> SplitArrays:
+    """Read one split of an archive that holds JPEG files end to end."""
+    check_choice("split", split, PACKED_SPLIT_CODES)
+    _, arrays = read_npz(path)
+    class_names = _pop_class_names(arrays)
+    jpeg_bytes = arrays.pop("jpeg")
+    offsets = arrays.pop("offsets")
+    n_images = len(arrays["split"])
+    if offsets.shape != (n_images + 1,) or offsets.dtype.kind not in "iu":
+        raise ValueError(f"{path} needs {n_images + 1} whole offsets for its {n_images} images.")
+    if arrays["y"].shape[:1] != (n_images,):
+        raise ValueError(f"{path} needs a row of y for each of its {n_images} images.")
+
+    rows = np.flatnonzero(np.isin(arrays["split"], PACKED_SPLIT_CODES[split]))
+    if len(rows) == 0:
+        raise ValueError(f"{path} has no image in the split {split!r}.")
+    images = _decode_jpegs(path, jpeg_bytes, offsets, rows)
+    labels = arrays.pop("y")[rows]
+    metadata = {
+        key.lower(): values[rows] for key, values in arrays.items() if values.shape == (n_images,)
+    }
+    return SplitArrays(images, labels, metadata, class_names)
 
 
-def _labels_of(classes: Sequence[Any], data: Bunch) -> list[Any]:
-    present = np.unique(data.y).tolist()
-    by_label = {str(label): label for label in present}
-    by_name = {name.casefold(): i for i, name in enumerate(data.class_names or []) if i in present}
-    found = [by_label.get(str(item), by_name.get(str(item).casefold())) for item in classes]
-    if None in found:
-        named = f", named {listing(data.class_names, 20)}" if data.class_names else ""
-        raise ValueError(
-            f"There is no class {classes[found.index(None)]!r}; there are "
-            f"{listing(present, 20)}{named}."
-        )
-    return found
+def _pop_class_names(arrays: dict[str, np.ndarray]) -> list[str] | None:
+    if "class_names" not in arrays:
+        return None
+    return arrays.pop("class_names").astype(str).tolist()
+
+
+def _decode_jpegs(
+    path: Path, jpeg_bytes: np.ndarray, offsets: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Decode some files to uint8, of shape (n_rows, height, width), with 3 channels if any has."""
+    images = []
+    for row in rows:
+        file = io.BytesIO(jpeg_bytes[offsets[row] : offsets[row + 1]].tobytes())
+        try:
+            pixels = read_image(PIL.Image.open(file))
+        except (OSError, ValueError, PIL.Image.DecompressionBombError) as error:
+            raise ValueError(f"Image {row} of {path} cannot be decoded.") from error
+        image = (255 * pixels).round().astype(np.uint8)
+        images.append(image.transpose(1, 2, 0))  # channels last
+
+    sizes = {image.shape[:2] for image in images}
+    if len(sizes) > 1:
+        raise ValueError(f"The images in {path} differ in size. Keep them as files.")
+    stacked = np.stack(np.broadcast_arrays(*images))  # repeats a grey channel beside colour images
+    is_grey = stacked.shape[-1] == 1
+    return stacked[..., 0] if is_grey else stacked
+
+
+def _one_label_per_image(
+    path: Path, arrays: SplitArrays, finding: int | str | None
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Reduce one-hot rows, or a column for each finding, to one column of labels.
+
+    Also returns the column of every finding by its name, if the archive names them.
+    """
+    labels = arrays.labels
+    if labels.ndim != 2 or labels.shape[1] <= 1:
+        return labels, {}
+
+    n_findings = labels.shape[1]
+    if finding is None:
+        is_one_hot = np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all()
+        if is_one_hot:
+            return labels.argmax(axis=1), {}
+        raise ValueError(f"{path} has {n_findings} labels for each image. Pick one: finding=0.")
+
+    finding_columns = {}
+    names = arrays.class_names or []
+    if len(names) == n_findings:
+        finding_columns = dict(zip(names, labels.T, strict=True))
+    if isinstance(finding, str):
+        check_choice("finding", finding, finding_columns or range(n_findings))
+        finding = names.index(finding)
+    check_number("finding", finding, 0, n_findings - 1, integer=True)
+    return labels[:, finding], finding_columns
+
+
+def _labels_of_classes(
+    classes: Sequence[Any], y: np.ndarray, class_names: list[str] | None
+) -> list[Any]:
+    """Return the label in ``y`` of each class, which is given by its label or by its name."""
+    labels = np.unique(y).tolist()
+    label_of_text = {str(label): label for label in labels}
+    label_of_name = {
+        name.casefold(): label for label, name in enumerate(class_names or []) if label in labels
+    }
+    selected_labels = []
+    for requested in classes:
+        text = str(requested)
+        if text in label_of_text:
+            selected_labels.append(label_of_text[text])
+        elif text.casefold() in label_of_name:
+            selected_labels.append(label_of_name[text.casefold()])
+        else:
+            choices = listing(labels, 20)
+            if class_names:
+                choices += f", named {listing(class_names, 20)}"
+            raise ValueError(f"There is no class {requested!r}; there are {choices}.")
+    return selected_labels

@@ -1,4 +1,4 @@
-"""Your own copy of Waterbirds, ISIC 2017 and NICO++."""
+"""Loaders for the user's own copy of Waterbirds, ISIC 2017 and NICO++."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,14 +7,18 @@ from sklearn.utils import Bunch
 
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.validation import check_choice
-from skshortcut.datasets._files import from_frame, keep_values, list_tree
-from skshortcut.datasets._home import locate
+from skshortcut.datasets._files import from_frame, keep_values
+from skshortcut.datasets._folders import list_images
+from skshortcut.datasets._home import find_dataset_file
 from skshortcut.datasets._labels import parse_labels
 from skshortcut.datasets._table import read_table
 
-_WATERBIRDS_SPLITS = {"train": "0", "validation": "1", "test": "2"}
-_RGB: dict[str, Any] = {"channels": 3}
-_ISIC_SPLITS = {"train": "Training", "validation": "Validation", "test": "Test_v2"}
+WATERBIRDS_URL = "https://github.com/kohpangwei/group_DRO"
+ISIC_URL = "https://challenge.isic-archive.com/data/"
+NICO_URL = "https://github.com/xxgege/NICO-plus"
+
+WATERBIRDS_SPLIT_CODES = {"train": "0", "validation": "1", "test": "2"}
+ISIC_SPLIT_NAMES = {"train": "Training", "validation": "Validation", "test": "Test_v2"}
 
 
 def load_waterbirds(root: PathLike | None = None, *, split: str = "train", **options: Any) -> Bunch:
@@ -30,15 +34,17 @@ def load_waterbirds(root: PathLike | None = None, *, split: str = "train", **opt
     **options
         As for :func:`load_image_table`.
     """
-    check_choice("split", split, _WATERBIRDS_SPLITS)
-    path = locate(root, "waterbirds", "https://github.com/kohpangwei/group_DRO", "metadata.csv")
+    check_choice("split", split, WATERBIRDS_SPLIT_CODES)
+    path = find_dataset_file(root, "metadata.csv", default_folder="waterbirds", url=WATERBIRDS_URL)
     frame = read_table(path, ["y", "split"], optional=["img_filename", "place"])
-    frame = frame.rename(columns={"filename": "img_filename", "a": "place"})
-    if not {"img_filename", "place"} <= set(frame):
+    frame = frame.rename(columns={"filename": "img_filename", "a": "place"})  # SubpopBench's names
+    if "img_filename" not in frame or "place" not in frame:
         raise ValueError(f"{path} lacks Waterbirds' columns img_filename and place.")
-    frame = keep_values(frame, "split", _WATERBIRDS_SPLITS[split])
+
+    frame = keep_values(frame, "split", WATERBIRDS_SPLIT_CODES[split])
     labels = parse_labels(frame["y"])
-    return from_frame(frame, labels, path.parent, "img_filename", **_RGB | options)
+    options.setdefault("channels", 3)
+    return from_frame(frame, labels, path.parent, "img_filename", **options)
 
 
 def load_isic2017(root: PathLike | None = None, *, split: str = "train", **options: Any) -> Bunch:
@@ -54,14 +60,16 @@ def load_isic2017(root: PathLike | None = None, *, split: str = "train", **optio
     **options
         As for :func:`load_image_table`.
     """
-    check_choice("split", split, _ISIC_SPLITS)
-    stem = f"ISIC-2017_{_ISIC_SPLITS[split]}"
-    source = "https://challenge.isic-archive.com/data/"
-    path = locate(root, "isic2017", source, f"{stem}_Part3_GroundTruth.csv")
+    check_choice("split", split, ISIC_SPLIT_NAMES)
+    prefix = f"ISIC-2017_{ISIC_SPLIT_NAMES[split]}"
+    table_name = f"{prefix}_Part3_GroundTruth.csv"
+    path = find_dataset_file(root, table_name, default_folder="isic2017", url=ISIC_URL)
     frame = read_table(path, ["image_id", "melanoma"])
-    options = {"suffix": ".jpg", **_RGB, **options}
-    folder = path.parent / f"{stem}_Data"
-    return from_frame(frame, parse_labels(frame["melanoma"]), folder, "image_id", **options)
+
+    labels = parse_labels(frame["melanoma"])
+    options.setdefault("suffix", ".jpg")
+    options.setdefault("channels", 3)
+    return from_frame(frame, labels, path.parent / f"{prefix}_Data", "image_id", **options)
 
 
 def load_nico(
@@ -82,11 +90,16 @@ def load_nico(
     **options
         As for :func:`load_image_table`.
     """
-    source = "https://github.com/xxgege/NICO-plus"
-    tree = locate(root, "nico", source, "NICO_DG", "public_dg_0416/train", "train", "grass")
-    tree = tree.parent if tree.name == "grass" else tree  # root is the tree of contexts itself
-    frame = list_tree(tree, ["context", "label"])
-    for column, values in (("label", classes), ("context", contexts)):
-        frame = frame if values is None else keep_values(frame, column, values)
-    options = {"site": "context", **_RGB, **options}
-    return from_frame(frame, frame["label"], tree, "file", **options)
+    folder_names = ("NICO_DG", "public_dg_0416/train", "train", "grass")
+    folder = find_dataset_file(root, *folder_names, default_folder="nico", url=NICO_URL)
+    if folder.name == "grass":  # one of the contexts, so its parent holds them all
+        folder = folder.parent
+
+    frame = list_images(folder, levels=["context", "label"])
+    if classes is not None:
+        frame = keep_values(frame, "label", classes)
+    if contexts is not None:
+        frame = keep_values(frame, "context", contexts)
+    options.setdefault("site", "context")
+    options.setdefault("channels", 3)
+    return from_frame(frame, frame["label"], folder, "file", **options)

@@ -1,33 +1,46 @@
 """Murali et al.'s synthetic datasets: Dominoes and patched KMNIST."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from sklearn.utils import Bunch
 
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import check_choice
 from skshortcut.datasets._bunch import sample_classes
-from skshortcut.datasets._fetching import FETCHERS
+from skshortcut.datasets._fetching import (
+    fetch_cifar10,
+    fetch_fashion_mnist,
+    fetch_kmnist,
+    fetch_mnist,
+    fetch_svhn,
+)
 from skshortcut.images import to_bytes
 from skshortcut.injectors import ClassPatchInjector, DominoInjector
 
-_HALVES = {
-    "mnist": (0, 1),
-    "fashion_mnist": (3, 4),  # dress and coat
-    "fashion_mnist_01": (0, 1),  # T-shirt and trouser
-    "kmnist": (0, 1),
-    "kmnist_patch": (0, 1),
-    "svhn": (0, 1),
-    "cifar10": (0, 1),  # airplane and automobile
+# Sides in pixels: of half a domino, and of the patch in "kmnist_patch" before it is resized.
+HALF_SIZE = 32
+PATCH_SIZE = 5
+
+
+class DominoHalf(NamedTuple):
+    """Where the images for one half of the dominoes come from."""
+
+    fetch: Callable[..., Bunch]
+    classes: tuple[int, int]
+    has_patch: bool = False
+
+
+DOMINO_HALVES = {
+    "mnist": DominoHalf(fetch_mnist, (0, 1)),
+    "fashion_mnist": DominoHalf(fetch_fashion_mnist, (3, 4)),  # dress and coat
+    "fashion_mnist_01": DominoHalf(fetch_fashion_mnist, (0, 1)),  # T-shirt and trouser
+    "kmnist": DominoHalf(fetch_kmnist, (0, 1)),
+    "kmnist_patch": DominoHalf(fetch_kmnist, (0, 1), has_patch=True),
+    "svhn": DominoHalf(fetch_svhn, (0, 1)),
+    "cifar10": DominoHalf(fetch_cifar10, (0, 1)),  # airplane and automobile
 }
-
-
-def _half(name: str, split: str, most: int | None, home: PathLike | None, seed: int) -> Bunch:
-    data = FETCHERS[name.removesuffix("_patch").removesuffix("_01")](split, data_home=home)
-    data = sample_classes(data, most, classes=_HALVES[name], random_state=seed)
-    y = (data.y == _HALVES[name][1]).astype(int)
-    if name == "kmnist_patch":
-        data.X[y == 1, :5, :5] = 255
-    return Bunch(X=to_bytes(data.X, size=32, channels=3), y=y)
 
 
 def make_dominoes(
@@ -60,16 +73,33 @@ def make_dominoes(
         ``X_train``, ``y_train``, ``X_test`` and ``y_test``, with uint8 images of 64 x 32 x 3; and
         ``X_core_only``, the test images with a black top. No half is in both splits.
     """
-    check_choice("spurious", spurious, _HALVES)
-    check_choice("core", core, _HALVES)
-    seed, result = as_seed(random_state), Bunch()
+    check_choice("spurious", spurious, DOMINO_HALVES)
+    check_choice("core", core, DOMINO_HALVES)
+    seed = as_seed(random_state)
+
+    dominoes = Bunch()
     for split in ("train", "test"):
-        top, bottom = (_half(name, split, per_class, data_home, seed) for name in (spurious, core))
+        top = _load_half(spurious, split, per_class, data_home, seed)
+        bottom = _load_half(core, split, per_class, data_home, seed)
         injector = DominoInjector(top.X, top.y, random_state=seed)
-        result[f"X_{split}"] = injector.fit_transform(bottom.X, bottom.y)
-        result[f"y_{split}"] = bottom.y
-    result.X_core_only = injector.inject(bottom.X, cue=-1).images
-    return result
+        dominoes[f"X_{split}"] = injector.fit_transform(bottom.X, bottom.y)
+        dominoes[f"y_{split}"] = bottom.y
+        if split == "test":
+            dominoes.X_core_only = injector.inject(bottom.X, cue=-1).images  # -1 is no cue
+    return dominoes
+
+
+def _load_half(
+    name: str, split: str, per_class: int | None, data_home: PathLike | None, seed: int
+) -> Bunch:
+    """Return a balanced sample of two classes, as RGB images with the labels 0 and 1."""
+    half = DOMINO_HALVES[name]
+    data = half.fetch(split, data_home=data_home)
+    data = sample_classes(data, per_class, classes=half.classes, random_state=seed)
+    is_second_class = data.y == half.classes[1]
+    if half.has_patch:
+        data.X[is_second_class, :PATCH_SIZE, :PATCH_SIZE] = 255
+    return Bunch(X=to_bytes(data.X, size=HALF_SIZE, channels=3), y=is_second_class.astype(int))
 
 
 def make_patched_kmnist(
@@ -95,11 +125,12 @@ def make_patched_kmnist(
         ``X_train``, ``y_train``, ``X_test`` and ``y_test``, all patched and of 28 x 28 pixels; and
         ``X_original``, the test images without their patches.
     """
-    result = Bunch()
+    patched = Bunch()
     for split in ("train", "test"):
-        data = FETCHERS["kmnist"](split, data_home=data_home)
+        data = fetch_kmnist(split, data_home=data_home)
         data = sample_classes(data, per_class, random_state=random_state)
-        result[f"X_{split}"] = ClassPatchInjector().fit_transform(data.X, data.y)
-        result[f"y_{split}"] = data.y
-    result.X_original = data.X
-    return result
+        patched[f"X_{split}"] = ClassPatchInjector().fit_transform(data.X, data.y)
+        patched[f"y_{split}"] = data.y
+        if split == "test":
+            patched.X_original = data.X
+    return patched

@@ -1,4 +1,7 @@
-"""Your own copy of CheXpert, MIMIC-CXR-JPG, ChestX-ray14 and the COVID-19 collection."""
+"""Loaders for the user's own copy of CheXpert, MIMIC-CXR, ChestX-ray14 and the COVID-19 X-rays.
+
+They ask for one channel by default, because a few of the files are stored in colour.
+"""
 
 import os
 from collections.abc import Sequence
@@ -11,34 +14,19 @@ from sklearn.utils import Bunch
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.validation import check_choice, listing
 from skshortcut.datasets._files import from_frame, keep_values
-from skshortcut.datasets._home import locate
-from skshortcut.datasets._labels import parse_labels
+from skshortcut.datasets._home import find_dataset_file
+from skshortcut.datasets._labels import UNCERTAIN, parse_labels
 from skshortcut.datasets._table import read_table
 
-_GREY: dict[str, Any] = {"channels": 1}  # also for the few files that are RGBA
-_NIH_LISTS = {"train": "train_val_list.txt", "test": "test_list.txt"}
+CHEXPERT_URL = "https://stanfordmlgroup.github.io/competitions/chexpert/"
+MIMIC_URL = "https://physionet.org/content/mimic-cxr-jpg/"
+NIH_URL = "https://nihcc.app.box.com/v/ChestXray-NIHCC"
+COVID_URL = "https://github.com/ieee8023/covid-chestxray-dataset"
 
-
-def _drain_labels(path: PathLike, key: str, images: pd.Series) -> pd.Series:
-    """Look up each image's drain; one that the file lacks is unknown, and not free of drains."""
-    table = read_table(path, [key, "Drain"])
-    labels = parse_labels(table["Drain"], blank="drop", uncertain=-1).astype(str)
-    keys = table.loc[labels.index, key].str.replace(r"^CheXpert[^/]*/", "", regex=True)
-    found = images.map(dict(zip(keys, labels, strict=True)))
-    if found.isna().all():
-        raise ValueError(f"None of the images in {path} is among these, such as {images.iloc[0]}.")
-    return found.fillna("")
-
-
-def _in_batches(folder: Path, files: pd.Series) -> pd.Series:
-    """Find patients in the folders of Stanford's download, such as ``... batch 2 (train 1)``."""
-    batches = [*folder.glob("*batch*"), *folder.parent.glob("*batch*")]
-    patients = (
-        found for batch in batches for at in ("", "*/") for found in batch.glob(f"{at}patient*")
-    )
-    places = {found.name: Path(os.path.relpath(found, folder)).as_posix() for found in patients}
-    parts = files.str.extract(r"(patient\d+)(/.*)")
-    return (parts[0].map(places) + parts[1]).fillna(files) if places else files
+CHEXPERT_TABLES = {"train": "train.csv", "validation": "valid.csv"}
+MIMIC_SPLIT_NAMES = {"train": "train", "validation": "validate", "test": "test"}
+NIH_TABLES = ("Data_Entry_2017_v2020.csv*", "Data_Entry_2017.csv*", "sample_labels.csv")
+NIH_SPLIT_LISTS = {"train": "train_val_list.txt", "test": "test_list.txt"}
 
 
 def load_chexpert(
@@ -75,27 +63,60 @@ def load_chexpert(
     **options
         As for :func:`load_image_table`.
     """
-    check_choice("split", split, ("train", "validation"))
-    source = "https://stanfordmlgroup.github.io/competitions/chexpert/"
-    path = locate(root, "chexpert", source, "train.csv" if split == "train" else "valid.csv")
+    check_choice("split", split, CHEXPERT_TABLES)
+    table_name = CHEXPERT_TABLES[split]
+    path = find_dataset_file(root, table_name, default_folder="chexpert", url=CHEXPERT_URL)
     if table is None:
         frame = read_table(path, ["Path", "Frontal/Lateral", finding])
-        frame = keep_values(frame, "Frontal/Lateral", "Frontal") if frontal_only else frame
+        if frontal_only:
+            frame = keep_values(frame, "Frontal/Lateral", "Frontal")
     else:
         frame = read_table(table, ["Path", finding])
-        frame = (
-            frame[~frame["Path"].str.contains("_lateral.", regex=False)] if frontal_only else frame
-        )
-    # Paths start with the dataset's folder, which may since have been renamed.
-    frame = frame.assign(
-        file=frame["Path"].str.replace(r"^CheXpert[^/]*/", "", regex=True),
-        patient=frame["Path"].str.extract(r"(patient\d+)", expand=False).fillna(""),
-    )
+        if frontal_only:
+            frame = frame[~frame["Path"].str.contains("_lateral.", regex=False)]
+
+    files = _without_chexpert_folder(frame["Path"])
+    patients = frame["Path"].str.extract(r"(patient\d+)", expand=False).fillna("")
+    frame = frame.assign(file=_paths_in_batch_folders(path.parent, files), patient=patients)
     if drains is not None:
-        frame["drain"] = _drain_labels(drains, "Path", frame["file"])
-    frame["file"] = _in_batches(path.parent, frame["file"])
+        frame["drain"] = _drain_labels(drains, "Path", files)
+
     labels = parse_labels(frame[finding], blank=blank, uncertain=uncertain)
-    return from_frame(frame, labels, path.parent, "file", group="patient", **_GREY | options)
+    options.setdefault("channels", 1)
+    return from_frame(frame, labels, path.parent, "file", group="patient", **options)
+
+
+def _without_chexpert_folder(paths: pd.Series) -> pd.Series:
+    """Remove the dataset's folder from the start of its paths, since users may rename it."""
+    return paths.str.replace(r"^CheXpert[^/]*/", "", regex=True)
+
+
+def _paths_in_batch_folders(folder: Path, files: pd.Series) -> pd.Series:
+    """Correct the paths of patients who lie in a folder such as ``... batch 2 (train 1)``.
+
+    Stanford's download spreads the patients over such folders, which its table does not mention.
+    The result is relative to ``folder``.
+    """
+    patient_folders = {}
+    for batch in [*folder.glob("*batch*"), *folder.parent.glob("*batch*")]:
+        for patient in [*batch.glob("patient*"), *batch.glob("*/patient*")]:
+            patient_folders[patient.name] = Path(os.path.relpath(patient, folder)).as_posix()
+    if not patient_folders:
+        return files
+    parts = files.str.extract(r"(?P<patient>patient\d+)(?P<rest>/.*)")
+    corrected_files = parts["patient"].map(patient_folders) + parts["rest"]
+    return corrected_files.fillna(files)
+
+
+def _drain_labels(path: PathLike, image_column: str, images: pd.Series) -> pd.Series:
+    """Look up whether each image shows a chest drain. An image that the table lacks gets ""."""
+    table = read_table(path, [image_column, "Drain"])
+    labels = parse_labels(table["Drain"], blank="drop", uncertain=UNCERTAIN).astype(str)
+    labelled_images = _without_chexpert_folder(table.loc[labels.index, image_column])
+    drains = images.map(dict(zip(labelled_images, labels, strict=True)))
+    if drains.isna().all():
+        raise ValueError(f"None of the images in {path} is among these, such as {images.iloc[0]}.")
+    return drains.fillna("")
 
 
 def load_mimic_cxr(
@@ -128,28 +149,37 @@ def load_mimic_cxr(
     **options
         As for :func:`load_image_table`.
     """
-    check_choice("split", split, ("train", "validation", "test", None))
+    check_choice("split", split, (*MIMIC_SPLIT_NAMES, None))
     check_choice("labeler", labeler, ("chexpert", "negbio"))
+    study_columns = ["subject_id", "study_id"]
 
-    def find(part: str) -> Any:
-        name, source = f"mimic-cxr-2.0.0-{part}.csv", "https://physionet.org/content/mimic-cxr-jpg/"
-        return locate(root, "mimic-cxr-jpg", source, f"{name}.gz", name)
-
-    study = ["subject_id", "study_id"]
-    frame = read_table(find("metadata"), ["dicom_id", *study, "ViewPosition"])
-    frame = frame[frame["ViewPosition"].isin(["PA", "AP"])] if frontal_only else frame
+    metadata_path = _find_mimic_table(root, "metadata")
+    frame = read_table(metadata_path, ["dicom_id", *study_columns, "ViewPosition"])
+    if frontal_only:
+        frame = frame[frame["ViewPosition"].isin(["PA", "AP"])]
     if split is not None:
-        splits = read_table(find("split"), ["dicom_id", "split"])
-        splits = keep_values(splits, "split", "validate" if split == "validation" else split)
-        frame = frame[frame["dicom_id"].isin(splits["dicom_id"])]
-    findings = read_table(find(labeler), [*study, finding]).set_index(study)
-    frame = frame.join(findings, on=study, how="inner", validate="many_to_one")
-    subject = frame["subject_id"]
-    folders = "files/p" + subject.str[:2] + "/p" + subject + "/s" + frame["study_id"]
-    frame = frame.assign(file=folders + "/" + frame["dicom_id"] + ".jpg")
+        splits = read_table(_find_mimic_table(root, "split"), ["dicom_id", "split"])
+        in_split = keep_values(splits, "split", MIMIC_SPLIT_NAMES[split])
+        frame = frame[frame["dicom_id"].isin(in_split["dicom_id"])]
+
+    findings = read_table(_find_mimic_table(root, labeler), [*study_columns, finding])
+    findings = findings.set_index(study_columns)
+    frame = frame.join(findings, on=study_columns, how="inner", validate="many_to_one")
+
+    patients = frame["subject_id"]
+    study_folders = "files/p" + patients.str[:2] + "/p" + patients + "/s" + frame["study_id"]
+    frame = frame.assign(file=study_folders + "/" + frame["dicom_id"] + ".jpg")
+
     labels = parse_labels(frame[finding], blank=blank, uncertain=uncertain)
-    folder = find("metadata").parent
-    return from_frame(frame, labels, folder, "file", group="subject_id", **_GREY | options)
+    options.setdefault("channels", 1)
+    return from_frame(frame, labels, metadata_path.parent, "file", group="subject_id", **options)
+
+
+def _find_mimic_table(root: PathLike | None, table: str) -> Path:
+    name = f"mimic-cxr-2.0.0-{table}.csv"
+    return find_dataset_file(
+        root, f"{name}.gz", name, default_folder="mimic-cxr-jpg", url=MIMIC_URL
+    )
 
 
 def load_nih(
@@ -177,37 +207,50 @@ def load_nih(
     **options
         As for :func:`load_image_table`.
     """
-    check_choice("split", split, (*_NIH_LISTS, None))
-    source = "https://nihcc.app.box.com/v/ChestXray-NIHCC"
-    tables = ("Data_Entry_2017_v2020.csv*", "Data_Entry_2017.csv*", "sample_labels.csv")
-    path = locate(root, "nih", source, *tables)
+    check_choice("split", split, (*NIH_SPLIT_LISTS, None))
+    path = find_dataset_file(root, *NIH_TABLES, default_folder="nih", url=NIH_URL)
+    folder = path.parent
     frame = read_table(path, ["Image Index", "Finding Labels", "Patient ID"])
-    frame = frame.rename(columns={"Patient Gender": "Patient Sex"})
-    findings = frame["Finding Labels"].str.split("|").map(set)
-    if finding not in (known := set().union(*findings)):
-        raise ValueError(f"finding must be one of {listing(sorted(known), 20)}; got {finding!r}.")
+
+    findings_of_image = frame["Finding Labels"].str.split("|")
+    all_findings = sorted(findings_of_image.explode().unique())
+    if finding not in all_findings:
+        raise ValueError(f"finding must be one of {listing(all_findings, 20)}; got {finding!r}.")
+    labels = findings_of_image.map(lambda findings: int(finding in findings))
+
     if split is not None:
-        listed = (
-            locate(path.parent, "nih", source, _NIH_LISTS[split]).read_text("utf-8-sig").split()
-        )
-        frame = frame[frame["Image Index"].isin(listed)]
-    names = frame["Image Index"]
-    on_disk = {
-        file.name: file.relative_to(path.parent).as_posix()
-        for pattern in ("*/images/*.png", "images/*.png")
-        for file in path.parent.glob(pattern)
-    }
-    # Some copies pad the ids with zeros and write ages as 060Y, or in months or days.
-    frame = frame.assign(file=names.map(on_disk).fillna("images/" + names))
+        list_name = NIH_SPLIT_LISTS[split]
+        list_path = find_dataset_file(folder, list_name, default_folder="nih", url=NIH_URL)
+        images_in_split = list_path.read_text("utf-8-sig").split()
+        frame = frame[frame["Image Index"].isin(images_in_split)]
+        labels = labels.loc[frame.index]
+
+    # Copies of the table differ in a column's name, in zeros before the ids, and in the ages.
+    frame = frame.rename(columns={"Patient Gender": "Patient Sex"})
     frame["Patient ID"] = frame["Patient ID"].str.replace(r"^0+(?=\d)", "", regex=True)
     if "Patient Age" in frame:
-        age = frame["Patient Age"].str.extract(r"(\d+)([YMD]?)")
-        years = age[0].astype(float) / age[1].map({"M": 12, "D": 365.25}).fillna(1)
-        frame["Patient Age"] = years.map("{:.4g}".format).replace("nan", "")
+        frame["Patient Age"] = _ages_in_years(frame["Patient Age"])
+
+    frame["file"] = _nih_image_paths(folder, frame["Image Index"])
     if drains is not None:
-        frame["drain"] = _drain_labels(drains, "Image Index", names)
-    labels = findings[frame.index].map(lambda found: int(finding in found))
-    return from_frame(frame, labels, path.parent, "file", group="Patient ID", **_GREY | options)
+        frame["drain"] = _drain_labels(drains, "Image Index", frame["Image Index"])
+    options.setdefault("channels", 1)
+    return from_frame(frame, labels, folder, "file", group="Patient ID", **options)
+
+
+def _ages_in_years(ages: pd.Series) -> pd.Series:
+    """Rewrite ages such as ``60``, ``060Y``, ``013M`` and ``001D`` in years, still as text."""
+    parts = ages.str.extract(r"(?P<count>\d+)(?P<unit>[YMD]?)")
+    units_per_year = parts["unit"].map({"M": 12, "D": 365.25}).fillna(1)
+    years = parts["count"].astype(float) / units_per_year
+    return years.map("{:.4g}".format).replace("nan", "")
+
+
+def _nih_image_paths(folder: Path, names: pd.Series) -> pd.Series:
+    """Find each image in ``images`` or in ``images_001/images`` and so on, below ``folder``."""
+    files = [*folder.glob("*/images/*.png"), *folder.glob("images/*.png")]
+    path_of_name = {file.name: file.relative_to(folder).as_posix() for file in files}
+    return names.map(path_of_name).fillna("images/" + names)  # a missing file is reported later
 
 
 def load_covid(
@@ -229,11 +272,16 @@ def load_covid(
     **options
         As for :func:`load_image_table`.
     """
-    source = "https://github.com/ieee8023/covid-chestxray-dataset"
-    path = locate(root, "covid-chestxray-dataset", source, "metadata.csv")
+    path = find_dataset_file(
+        root, "metadata.csv", default_folder="covid-chestxray-dataset", url=COVID_URL
+    )
     frame = read_table(path, ["patientid", "finding", "view", "modality", "folder", "filename"])
-    frame = frame[(frame["modality"] == "X-ray") & frame["view"].isin(views)]
-    frame = frame[~frame["finding"].isin(["", "todo", "Unknown"])]
+    is_xray = frame["modality"] == "X-ray"
+    has_view = frame["view"].isin(views)
+    has_finding = ~frame["finding"].isin(["", "todo", "Unknown"])
+    frame = frame[is_xray & has_view & has_finding]
     frame = frame.assign(file=frame["folder"] + "/" + frame["filename"])
+
     labels = frame["finding"].str.contains("COVID-19").astype(int)
-    return from_frame(frame, labels, path.parent, "file", group="patientid", **_GREY | options)
+    options.setdefault("channels", 1)
+    return from_frame(frame, labels, path.parent, "file", group="patientid", **options)

@@ -1,5 +1,7 @@
-"""A label table, as people really save it, becomes a DataFrame of text."""
+"""Reading a table as people save it, with titles, empty rows and repeated columns."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,11 +9,15 @@ import pandas as pd
 
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.validation import listing
-from skshortcut.datasets._labels import is_blank, name_key
-from skshortcut.datasets._sheets import WORKBOOKS, Heading, headings
+from skshortcut.datasets._cells import differ, name_key
+from skshortcut.datasets._table_formats import (
+    WORKBOOK_SUFFIXES,
+    HeaderCandidate,
+    header_candidates,
+)
 from skshortcut.exceptions import InputError
 
-_TOTAL = r"(?i)(grand )?(totals?|sum|mean|average)(:.*)?"
+TOTALS_PATTERN = r"(?i)(grand )?(totals?|sum|mean|average)(:.*)?"
 
 
 def read_table(
@@ -21,140 +27,167 @@ def read_table(
     optional: Sequence[str] = (),
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
-    """Read stripped text cells, indexed by line, from below the line that names the columns.
+    """Read a CSV, Excel or Parquet table as text.
 
-    Columns are matched whatever their case, spaces and underscores, and get the names asked for.
+    Parameters
+    ----------
+    path : path
+        The file.
+    required, optional : sequence of str
+        Columns that the table must have, and may have. They identify the header among title rows
+        and sheets, and are matched whatever their case, spaces and underscores.
+    encoding : str, default="utf-8"
+        The encoding of a CSV file.
+
+    Returns
+    -------
+    DataFrame
+        Every named column, as stripped text, indexed by the line in the file. The ``required`` and
+        ``optional`` columns are spelled as they were passed.
     """
     path = Path(path).expanduser()
-    heading = _find_heading(path, encoding, required, optional)
-    header = [cell.strip() for cell in heading.cells]
-    cells = heading.read_rows()
-    rows = _data_rows(path, cells.fillna(""), header)
-    frame = _with_names(path, rows, header, [*required, *optional])
-    keys, n_cells = list(map(name_key, header)), cells.count(axis=1)[rows.index]
-    last = max((keys.index(name_key(n)) for n in [*required, *optional] if n in frame), default=0)
-    if len(short := n_cells[n_cells <= last]):
-        raise InputError(
-            f"Line {short.index[0]} of {path} has {short.iloc[0]} cells, and the header "
-            f"{len(header)}. Remove notes, and give each row a cell for each column."
-        )
-    if path.suffix.lower() in WORKBOOKS and (empty := [n for n in required if not any(frame[n])]):
-        raise InputError(
-            f"Column {listing(empty)} of {path} is empty. If it holds formulas, open and save the "
-            "workbook, so that it holds their results too."
-        )
-    return frame
+    header = _find_header(path, encoding, required, optional)
+    names = [name.strip() for name in header.names]
+    raw_rows = header.read_rows()
+
+    rows = _data_rows(raw_rows, names)
+    if rows.empty:
+        raise InputError(f"{path} has a header but no rows.")
+    _check_no_totals(path, rows)
+
+    requested = [*required, *optional]
+    table = _name_columns(path, rows, names, requested)
+    row_widths = raw_rows.count(axis=1).loc[rows.index]
+    _check_short_rows(path, row_widths, names, [name for name in requested if name in table])
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        _check_formulas_have_results(path, table, required)
+    return table
 
 
-def _find_heading(
+def _find_header(
     path: Path, encoding: str, required: Sequence[str], optional: Sequence[str]
-) -> Heading:
-    """Return the first of the rows that name the most columns."""
-    needed, wanted = set(map(name_key, required)), set(map(name_key, optional))
+) -> HeaderCandidate:
+    """Return the first row that names all the required columns and the most optional ones."""
+    required_keys = {name_key(name) for name in required}
+    optional_keys = {name_key(name) for name in optional}
 
-    def rank(heading: Heading) -> tuple[int, int]:
-        keys = set(map(name_key, heading.cells))
-        return len(needed & keys), len(wanted & keys if needed <= keys else keys - {""})
+    def rank(candidate: HeaderCandidate) -> tuple[int, int]:
+        keys = {name_key(name) for name in candidate.names}
+        if required_keys <= keys:
+            return len(required_keys), len(optional_keys & keys)
+        # This row cannot be the header, but the closest match is shown in the error.
+        return len(required_keys & keys), len(keys - {""})
 
-    found = list(headings(path, encoding))
-    best = max(found, key=rank, default=Heading([], pd.DataFrame))
-    keys = set(map(name_key, best.cells))
-    if missing := [name for name in dict.fromkeys(required) if name_key(name) not in keys]:
-        cells = [cell.strip() for cell in best.cells if cell.strip()]
-        seen = f"its columns seem to be {listing(cells, 30)}" if cells else "it is empty"
-        raise InputError(f"{path} has no column {listing(missing)}; {seen}.")
-    if len(sheets := dict.fromkeys(one.sheet for one in found if rank(one) == rank(best))) > 1:
+    candidates = header_candidates(path, encoding)
+    empty_header = HeaderCandidate(names=[], read_rows=pd.DataFrame)
+    header = max(candidates, key=rank, default=empty_header)
+    _check_required_columns(path, header.names, required)
+
+    best_rank = rank(header)
+    best_candidates = [candidate for candidate in candidates if rank(candidate) == best_rank]
+    sheets = list(dict.fromkeys(candidate.sheet for candidate in best_candidates))
+    if len(sheets) > 1:
         raise InputError(
             f"The sheets {listing(sheets)} of {path} all have the columns asked for. Save the one "
             "that you mean as a file of its own."
         )
-    return best
+    return header
 
 
-def _data_rows(path: Path, rows: pd.DataFrame, header: list[str]) -> pd.DataFrame:
-    """Leave out empty rows, and the header where two tables were joined."""
-    rows = pd.DataFrame({place: rows[place].str.strip() for place in rows}).rename_axis("line")
-    headers = rows
-    for place, name in enumerate(header):
-        headers = headers[headers[place].str.lower() == name.lower()]
-    rows = rows[(rows != "").any(axis=1)].drop(headers.index, errors="ignore")
-    if rows.empty:
-        raise InputError(f"{path} has a header but no rows.")
-    if len(wide := rows.index[(rows.iloc[:, len(header) :] != "").any(axis=1)]):
-        raise InputError(
-            f"Line {wide[0]} of {path} has more cells than the header. Name every column, and "
-            "quote any cell that holds the separator."
-        )
-    last = rows.iloc[-1][lambda cells: cells != ""].head(1)
-    if last.str.fullmatch(_TOTAL).all() and rows[last.index[0]].isin(last).sum() == 1:
+def _check_required_columns(path: Path, names: list[str], required: Sequence[str]) -> None:
+    keys = {name_key(name) for name in names}
+    missing = [name for name in dict.fromkeys(required) if name_key(name) not in keys]
+    if not missing:
+        return
+    present = [name.strip() for name in names if name.strip()]
+    hint = f"its columns seem to be {listing(present, 30)}" if present else "it is empty"
+    raise InputError(f"{path} has no column {listing(missing)}; {hint}.")
+
+
+def _data_rows(raw_rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Strip the cells, and drop empty rows and the repeated headers of concatenated tables."""
+    columns = {position: column.fillna("").str.strip() for position, column in raw_rows.items()}
+    rows = pd.DataFrame(columns).rename_axis("line")
+    rows = rows[(rows != "").any(axis=1)]
+
+    repeated_headers = rows
+    for position, name in enumerate(names):
+        has_name = repeated_headers[position].str.lower() == name.lower()
+        repeated_headers = repeated_headers[has_name]
+    return rows.drop(repeated_headers.index)
+
+
+def _check_no_totals(path: Path, rows: pd.DataFrame) -> None:
+    """Refuse a last row that starts with a word such as "Total", unless other rows do too."""
+    last_row = rows.iloc[-1]
+    position = last_row.index[last_row != ""][0]
+    first_cell = last_row[position]
+    if re.fullmatch(TOTALS_PATTERN, first_cell) and (rows[position] == first_cell).sum() == 1:
         raise InputError(f"Line {rows.index[-1]} of {path} is a row of totals. Remove it.")
-    return rows
 
 
-def _with_names(
-    path: Path, rows: pd.DataFrame, header: list[str], asked: Sequence[str]
+def _name_columns(
+    path: Path, rows: pd.DataFrame, names: list[str], requested: Sequence[str]
 ) -> pd.DataFrame:
-    names: dict[int, list[str]] = {}
-    for name in dict.fromkeys(asked):
-        places = [i for i, cell in enumerate(header) if cell == name] or [
-            i for i, cell in enumerate(header) if name_key(cell) == name_key(name)
-        ]
-        for place in places:
-            if len(lines := rows.index[differ(rows[places[0]], rows[place])]):
-                raise InputError(
-                    f"{path} has {len(places)} columns named {name!r}, which differ in lines "
-                    f"{listing(lines, 3)}. Rename all but one."
-                )
-            names.setdefault(place, []).append(name)
+    """Replace the columns' positions by names, and merge repeated columns that agree."""
+    requested_names = defaultdict(list)  # by position; one column may be requested in two spellings
+    for name in dict.fromkeys(requested):
+        positions = _positions_of(name, names)
+        _check_columns_agree(path, rows, name, positions)
+        for position in positions:
+            requested_names[position].append(name)
+
     columns: dict[str, pd.Series] = {}
-    for place, cell in enumerate(header):
-        if cell in columns and place not in names and differ(columns[cell], rows[place]).any():
-            cell = f"{cell}.{header[:place].count(cell)}"  # as pandas names it
-        for name in filter(None, names.get(place, [cell])):
-            columns.setdefault(name, rows[place])
+    for position, name in enumerate(names):
+        column = rows[position]
+        if position in requested_names:
+            for requested_name in requested_names[position]:
+                columns.setdefault(requested_name, column)
+        elif name in columns and differ(columns[name], column).any():
+            n_earlier = names[:position].count(name)
+            columns.setdefault(f"{name}.{n_earlier}", column)  # as pandas names it
+        elif name:  # a column without a name is dropped
+            columns.setdefault(name, column)
     return pd.DataFrame(columns)
 
 
-def differ(one: pd.Series, other: pd.Series) -> pd.Series:
-    """Mark the cells that say different things; ``1``, ``1.0`` and ``True`` say the same."""
-
-    def plain(cells: pd.Series) -> pd.Series:
-        text = cells.mask(is_blank(cells), "").str.normalize("NFKC").str.casefold()
-        text = text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
-        return text.replace({"true": "1", "false": "0"})
-
-    return one != other if one.equals(other) else plain(one) != plain(other)
+def _positions_of(name: str, names: list[str]) -> list[int]:
+    """Find the columns with exactly this name or, failing that, with another spelling of it."""
+    if name in names:
+        return [position for position, other in enumerate(names) if other == name]
+    key = name_key(name)
+    return [position for position, other in enumerate(names) if name_key(other) == key]
 
 
-def with_decimal_points(cells: pd.Series) -> pd.Series:
-    """Write numbers as Python does, unless in doubt: ``1,234`` may be a thousand or a decimal."""
-    cells = cells.str.normalize("NFKC").str.replace("\u2212", "-")
-    marked = cells[cells.str.contains(r"\d[., ]\d")]
-    readings = [
-        (decimal, thousands)
-        for decimal, thousands in (".,", ",.", ". ", ", ")
-        if marked.str.fullmatch(
-            rf"[-+]?(\d+|[1-9]\d{{0,2}}([{thousands}]\d{{3}})+)([{decimal}]\d+)?([eE][-+]?\d+| ?%)?"
-        ).all()
-    ]
-    if not marked.str.contains("[, ]").any() or not readings:
-        return cells
-    decimal, thousands = readings[0]
-    if marked.str.contains(",").any() and len({mark for mark, _ in readings}) > 1:
-        return cells
-    return cells.str.replace(thousands, "").str.replace(decimal, ".")
+def _check_columns_agree(path: Path, rows: pd.DataFrame, name: str, positions: list[int]) -> None:
+    for position in positions[1:]:
+        lines = rows.index[differ(rows[positions[0]], rows[position])]
+        if len(lines) > 0:
+            raise InputError(
+                f"{path} has {len(positions)} columns named {name!r}, which differ in lines "
+                f"{listing(lines, 3)}. Rename all but one."
+            )
 
 
-def with_numbers(frame: pd.DataFrame, identifiers: Sequence[str | None]) -> pd.DataFrame:
-    """Turn columns into numbers where no identifier can be harmed; blanks become missing."""
-    result = frame.mask(frame == "")
-    for name in frame.columns.difference(identifiers):
-        codes, distinct = pd.factorize(result[name])
-        cells = pd.Series(distinct, dtype=str)
-        cells = with_decimal_points(cells[~is_blank(cells)])
-        if cells.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?").all():
-            numbers = pd.to_numeric(cells)
-            # Versions 2.1 and 2.10 are two codes, though 2 and 2.0 are one number.
-            if numbers.nunique() == cells.str.replace(r"\.0+$", "", regex=True).nunique():
-                result[name] = numbers.reindex(codes).to_numpy()
-    return result
+def _check_short_rows(
+    path: Path, row_widths: pd.Series, names: list[str], requested: list[str]
+) -> None:
+    """Refuse a row that ends before one of the requested columns."""
+    keys = [name_key(name) for name in names]
+    last_position = max((keys.index(name_key(name)) for name in requested), default=0)
+    short_widths = row_widths[row_widths <= last_position]
+    if len(short_widths) > 0:
+        raise InputError(
+            f"Line {short_widths.index[0]} of {path} has {short_widths.iloc[0]} cells, and the "
+            f"header {len(names)}. Remove notes, and give each row a cell for each column."
+        )
+
+
+def _check_formulas_have_results(path: Path, table: pd.DataFrame, required: Sequence[str]) -> None:
+    """Refuse an empty column of a workbook, since formulas that were never computed look so."""
+    empty_columns = [name for name in required if (table[name] == "").all()]
+    if empty_columns:
+        raise InputError(
+            f"Column {listing(empty_columns)} of {path} is empty. If it holds formulas, open and "
+            "save the workbook, so that it holds their results too."
+        )

@@ -270,3 +270,6 @@ def test_packed_jpegs(tmp_path):
     np.savez(path, **packed | {"jpeg": packed["jpeg"][:-200]})
     with pytest.raises(ValueError, match="Image 3 of"):
         datasets.load_npz(path, "all", finding=0)
+    np.savez(path, **packed | {"y": packed["y"][:3]})
+    with pytest.raises(ValueError, match="a row of y for each of its 4 images"):
+        datasets.load_npz(path, "all", finding=0)

@@ -48,6 +48,7 @@ SAVED = {
     "other case": (CLEAN.replace("file,label,patient id", "File,LABEL,Patient_ID"), {}),
     "spaces and quotes": (CLEAN.replace(",", " , ").replace("=1+1", '"=1+1"'), {}),
     "trailing separators": (CLEAN.replace("\n", ",,\n"), {}),
+    "unnamed columns": (CLEAN.replace("\n", ",a,b\n").replace("site,a,b", "site,,"), {}),
     "floats": (CLEAN.replace(",0,", ",0.0,").replace(",1,", ',"1,0",'), {}),
     "booleans": (CLEAN.replace(",0,", ",FALSE,").replace(",1,", ",true,"), {}),
     "backslashes": (CLEAN.replace("/", "\\"), {}),
@@ -65,6 +66,7 @@ SAVED = {
 def test_a_table_as_people_save_it(way, load):
     data = load(SAVED[way][0], **SAVED[way][1])
     assert data.y.tolist() == [0, 1, 1] and data.groups.tolist() == ["007", "7", "7"]
+    assert list(data.frame) == ["file", "label", "patient id", "site"]
     assert data.frame["site"].tolist() == ["Köln", "=1+1", "Köln"]
     assert to_bytes(data.X)[:, 0, 0, 0].tolist() == [50, 100, 150]
 
@@ -89,6 +91,15 @@ def test_a_table_as_people_save_it(way, load):
         (CLEAN.replace("=1+1", '"a'), "never closed"),
         (CLEAN.replace("=1+1", '"a').replace("7,Köln\n", "7\n"), "never closed"),
         (CLEAN.replace("7,=1+1", "7,5,"), "Line 3 .* has 5 cells"),
+        (CLEAN.replace("=1+1", '"a\nb"') + "im/d.png,1,8,a,b\n", "Line 6 .* has 5 cells"),
+        (CLEAN.replace("=1+1", '"a\nb"') + 'im/d.png,1,8,"a\n', "line 6 .* never closed"),
+        (CLEAN + '"im/d.png,1,8"\n', "Line 5 .* has 1 cells"),
+        (CLEAN + '"Checked\nby me"\n', "Line 5 .* has 1 cells"),
+        pytest.param(
+            CLEAN.replace("=1+1", '"a') + "im/d.png,1,8,a\n" * 10_000,
+            "line 3 .* never closed",
+            id="an open quote in a long file",
+        ),
         (CLEAN.replace("007", "1.23457E+11"), "spreadsheet has rounded"),
         (CLEAN.replace(",0,", ",2,").replace("b.png,1", "b.png,-1"), "uncertain="),
         (CLEAN.replace("im/b.png", "./im/a.png"), "more than once, with different labels"),
