@@ -26,11 +26,20 @@ class RandomRotation:
     high: float = 10.0
 
     def __call__(self, batch: torch.Tensor) -> torch.Tensor:
+        """Rotate a batch of shape (n_images, n_channels, height, width)."""
         if batch.ndim != 4:
             raise ValueError(f"Rotation needs 2-D images; got a batch of {tuple(batch.shape)}.")
-        angles = torch.empty(len(batch)).uniform_(self.low, self.high).deg2rad().to(batch)
-        cos, sin, zero = angles.cos(), angles.sin(), torch.zeros_like(angles)
-        aspect = batch.shape[2] / batch.shape[3]  # the grid runs from -1 to 1 along both sides
-        turns = torch.stack([cos, -sin * aspect, zero, sin / aspect, cos, zero], dim=1)
-        grid = F.affine_grid(turns.view(-1, 2, 3), list(batch.shape), align_corners=False)
+        n_images, _, height, width = batch.shape
+        degrees = torch.empty(n_images).uniform_(self.low, self.high)
+        angles = degrees.deg2rad().to(batch)
+
+        # The grid runs from -1 to 1 along both sides, which would shear an oblong image.
+        aspect_ratio = height / width
+        matrices = angles.new_zeros(n_images, 2, 3)
+        matrices[:, 0, 0] = angles.cos()
+        matrices[:, 0, 1] = -angles.sin() * aspect_ratio
+        matrices[:, 1, 0] = angles.sin() / aspect_ratio
+        matrices[:, 1, 1] = angles.cos()
+
+        grid = F.affine_grid(matrices, list(batch.shape), align_corners=False)
         return F.grid_sample(batch, grid, padding_mode="border", align_corners=False)

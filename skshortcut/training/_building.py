@@ -1,6 +1,7 @@
-"""From the ``model`` and ``optimizer`` parameters to objects that can be trained."""
+"""Building the objects that the ``model`` and ``optimizer`` parameters describe."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,36 +12,46 @@ from skshortcut._utils.validation import check_choice
 from skshortcut.models import make_model
 from skshortcut.models._internal import ARCHITECTURES
 
-_OWN_FAMILIES = ("SmallResNet", "ResNet", "VGG", "DenseNet", "Inception3")
-
-
-def suits_channels_last(model: nn.Module) -> bool:
-    """Say whether a model is of a kind that trains faster so, and can be put back as it was."""
-    is_known = type(model).__module__.startswith(("skshortcut.models.", "torchvision.models."))
-    is_plain = all(weights.is_contiguous() for weights in model.parameters())
-    return is_known and type(model).__name__ in _OWN_FAMILIES and is_plain
+# Networks that are known to work in the channels-last memory format, and to train faster in it.
+CHANNELS_LAST_PACKAGES = ("skshortcut.models.", "torchvision.models.")
+CHANNELS_LAST_CLASSES = ("SmallResNet", "ResNet", "VGG", "DenseNet", "Inception3")
 
 
 def build_model(model: Any, n_classes: int, shape: tuple[int, ...]) -> nn.Module:
-    """Return a new module for inputs of this shape: by name, from a factory, or as a copy."""
+    """Return a new module: an architecture by name, a factory's result, or a copy of a model.
+
+    ``shape`` is that of one input, channels first.
+    """
     if isinstance(model, str):
-        check_choice("model, unless it is a module (see load_model),", model, ARCHITECTURES)
-        if len(shape) != 3:
-            raise ValueError(
-                f"model={model!r} takes 2-D images, and the samples have shape {shape}. Pass a "
-                "module or a factory of your own."
-            )
-        return make_model(model, n_classes, in_channels=shape[0], image_size=min(shape[1:]))
-    if isinstance(model, nn.Module) or not callable(model):
-        return copy_of(unwrap(model))
-    offered = {"n_classes": n_classes, "num_classes": n_classes, "in_channels": shape[0]}
-    accepted = inspect.signature(model).parameters
-    fixed = getattr(model, "keywords", {})  # of a functools.partial
+        return _build_by_name(model, n_classes, shape)
+    if callable(model) and not isinstance(model, nn.Module):
+        model = _call_factory(model, n_classes, in_channels=shape[0])
+    # A factory's result is copied too, since it may return the same module each time.
+    return copy_of(unwrap(model))
+
+
+def _build_by_name(name: str, n_classes: int, shape: tuple[int, ...]) -> nn.Module:
+    check_choice("model, unless it is a module (see load_model),", name, ARCHITECTURES)
+    if len(shape) != 3:
+        raise ValueError(
+            f"model={name!r} takes 2-D images, and the samples have shape {shape}. Pass a "
+            "module or a factory of your own."
+        )
+    n_channels, height, width = shape
+    return make_model(name, n_classes, in_channels=n_channels, image_size=min(height, width))
+
+
+def _call_factory(factory: Callable[..., Any], n_classes: int, in_channels: int) -> Any:
+    """Call a factory with the arguments that it names, unless ``functools.partial`` set them."""
+    available = {"n_classes": n_classes, "num_classes": n_classes, "in_channels": in_channels}
+    parameters = inspect.signature(factory).parameters
+    already_set = getattr(factory, "keywords", {})
     arguments = {
-        key: value for key, value in offered.items() if key in accepted and key not in fixed
+        name: value
+        for name, value in available.items()
+        if name in parameters and name not in already_set
     }
-    # A copy, as a factory may hand out the same module each time.
-    return copy_of(unwrap(model(**arguments)))
+    return factory(**arguments)
 
 
 def build_optimizer(
@@ -50,22 +61,27 @@ def build_optimizer(
     weights = [parameter for parameter in model.parameters() if parameter.requires_grad]
     if not weights:
         raise ValueError("The model has no weights to train: all have requires_grad=False.")
-    options: dict[str, Any] = {} if weight_decay is None else {"weight_decay": weight_decay}
+    options: dict[str, Any] = {"lr": lr}
+    if weight_decay is not None:
+        options["weight_decay"] = weight_decay
     if callable(optimizer):
-        return optimizer(weights, lr=lr, **options)
+        return optimizer(weights, **options)
+
     name = optimizer.lower() if isinstance(optimizer, str) else optimizer
     check_choice("optimizer, unless it is a class,", name, ("sgd", "adam", "adamw"))
     if name == "sgd":
-        return torch.optim.SGD(weights, lr=lr, momentum=momentum, fused=True, **options)
-    kind = torch.optim.Adam if name == "adam" else torch.optim.AdamW
-    return kind(weights, lr=lr, fused=True, **options)
+        return torch.optim.SGD(weights, momentum=momentum, fused=True, **options)
+    if name == "adam":
+        return torch.optim.Adam(weights, fused=True, **options)
+    return torch.optim.AdamW(weights, fused=True, **options)
 
 
-def start_training(model: nn.Module) -> None:
-    """Switch to training mode, but keep the statistics of norms whose weights are frozen."""
-    model.train()
-    for module in model.modules():
-        weights = list(module.parameters(recurse=False))
-        is_frozen = bool(weights) and not any(weight.requires_grad for weight in weights)
-        if is_frozen and getattr(module, "track_running_stats", False):
-            module.eval()
+def suits_channels_last(model: nn.Module) -> bool:
+    """Say whether to train a model in the channels-last memory format."""
+    model_class = type(model)
+    if not model_class.__module__.startswith(CHANNELS_LAST_PACKAGES):
+        return False
+    if model_class.__name__ not in CHANNELS_LAST_CLASSES:
+        return False
+    # The weights are made contiguous after training, which must not undo a format the user chose.
+    return all(weight.is_contiguous() for weight in model.parameters())

@@ -1,14 +1,12 @@
 """``TorchClassifier``: a torch model behind ``fit`` and ``predict``."""
 
-import copy
-import math
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import torch
 from scipy import special
 from sklearn.base import ClassifierMixin
@@ -27,13 +25,12 @@ from skshortcut._runtime import (
     class_scores,
     describe,
     placement,
-    restart_evaluation,
 )
 from skshortcut._stats import hold_out
 from skshortcut._utils.attributes import read_attribute
-from skshortcut._utils.devices import DeviceLike, autocast, gains_from_bfloat16, resolve_device
+from skshortcut._utils.devices import DeviceLike, gains_from_bfloat16, resolve_device
 from skshortcut._utils.estimators import SharingEstimator
-from skshortcut._utils.progress import Verbose, progress
+from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed, private_randomness
 from skshortcut._utils.validation import (
     check_aligned,
@@ -48,21 +45,16 @@ from skshortcut.images import Images
 from skshortcut.images._internal import ModelInput, check_feature_count
 from skshortcut.neighbors._internal import spans
 from skshortcut.training._augment import RandomRotation
-from skshortcut.training._building import (
-    build_model,
-    build_optimizer,
-    start_training,
-    suits_channels_last,
-)
-from skshortcut.training._sampling import (
-    Examples,
-    GroupDro,
-    cell_weights,
-    cells_of,
-    epoch_order,
-    read_weights,
-    worst_cell_loss,
-)
+from skshortcut.training._building import build_model, build_optimizer, suits_channels_last
+from skshortcut.training._loop import EarlyStopping, TrainingLoop
+from skshortcut.training._sampling import Examples, GroupDro, cells_of, check_sample_weight
+
+# How far above 1 rounding may take an output that is a probability.
+PROBABILITY_TOLERANCE = 1e-3
+
+# These keep the logarithm and the logit of a probability finite, at 0 and at 1.
+LOG_EPSILON = 1e-30
+LOGIT_EPSILON = 1e-7
 
 
 class TorchClassifier(ClassifierMixin, SharingEstimator):
@@ -105,8 +97,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         ``"groups"`` draws equally often from each class, and within it from each value of ``fit``'s
         ``attribute``.
     group_dro : float, default=None
-        Minimise the loss of the worst cell of class and ``attribute`` (Sagawa et al., 2020). This
-        is the step size of the cells' weights; 0.01 is usual, with ``balance="groups"``.
+        Minimise the loss of the worst combination of class and ``attribute`` (Sagawa et al., 2020).
+        This is the step size of their weights; 0.01 is usual, with ``balance="groups"``.
     augment : "rotation" or callable, default=None
         Applied to each training batch after ``preprocess``. ``"rotation"`` is 0 to 10 degrees.
     preprocess : callable, "published" or "none", default=None
@@ -241,65 +233,68 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         self.__dict__.pop("history_", None)  # a failed fit must not look fitted
         seed = as_seed(self.random_state)
         check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight, attribute=attribute)
-        is_built = isinstance(self.model, nn.Module) or hasattr(self.model, "fit")
-        given, images = describe(self, X, self.model if is_built else nn.Identity(), may_vary=True)
+
+        # A name or a factory can be built only once the shape of the images is known.
+        model = self.model if self._is_model_built() else nn.Identity()
+        description, images = describe(self, X, model, may_vary=True)
         check_feature_count(self, images, reset=True)
-        labels = require_labels(None, images.labels(y), len(images), self)
-        if y is not None and len(getattr(y, "shape", ())) == 2:
-            column_or_1d(labels[:, None], warn=True)  # as every scikit-learn classifier warns
+
+        labels = self._labels(images, y)
+        if len(getattr(y, "shape", ())) == 2:
+            column_or_1d(labels[:, None], warn=True)  # scikit-learn's warning about a column vector
         self.classes_, codes = encode_classes(labels)
         groups = images.groups(groups)
-        weights = read_weights(images.matched(sample_weight, "sample_weight"), len(images))
-        train = Examples(images, codes, self._cells(images, codes, attribute), weights)
-        validation = None
+        weights = check_sample_weight(images.matched(sample_weight, "sample_weight"), len(images))
+        cells = self._cells(images, codes, attribute)
+
+        train = Examples(images, codes, cells, weights)
         if weights is not None:
-            train, groups = train.take(weights > 0), None if groups is None else groups[weights > 0]
+            # Images without weight must not reach a batch norm or the validation set either.
+            has_weight = weights > 0
+            train = train.take(has_weight)
+            if groups is not None:
+                groups = groups[has_weight]
+
+        validation = None
         if X_val is not None:
-            held = given.open(X_val)
-            held_labels = require_labels(None, held.labels(y_val), len(held), self)
-            held_codes = class_codes(held_labels, self.classes_, "y_val")
-            validation = Examples(held, held_codes, held_codes)
+            validation = self._validation_examples(description.open(X_val), y_val)
         elif self.early_stopping:
-            split = hold_out(train.cells, groups, self.validation_fraction, seed)
-            train, validation = map(train.take, split)
+            train_rows, validation_rows = hold_out(
+                train.cells, groups, self.validation_fraction, seed
+            )
+            validation = train.take(validation_rows)
+            train = train.take(train_rows)
+
+        # The caller may have switched gradients off.
         with private_randomness(seed), torch.inference_mode(False), torch.enable_grad():
-            self._build(given, images, is_built)
-            self._train(train, validation, np.random.default_rng(seed))
+            self._initialize_model(description, images)
+            self._inspect_outputs(images)
+            loop = self._make_loop(train, validation, seed)
+            self.history_, self.best_epoch_ = loop.run()
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of each class."""
+        """Return the probability of each class, with shape (n_samples, n_classes)."""
         check_is_fitted(self)
         images = self._description.open(X)
         check_feature_count(self, images, reset=False)
         return special.expit(self._margins(images, self.verbose))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        """Return the most probable class of each image."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[probabilities.argmax(axis=1)]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the accuracy; by default against the labels inside a ``Dataset``."""
         check_is_fitted(self)
         images = self._description.open(X)
-        labels = require_labels(None, images.labels(y), len(images), self)
-        return float(super().score(images, labels, sample_weight))
-
-    def _cells(self, images: Images, codes: np.ndarray, attribute: Any) -> np.ndarray:
-        needs_cells = self.balance == "groups" or self.group_dro is not None
-        if needs_cells != (attribute is not None):
-            raise ValueError(
-                "fit's attribute goes with balance='groups' or group_dro; pass both or neither."
-            )
-        if attribute is None:
-            return codes
-        values = read_attribute(images.matched(attribute, "attribute"), len(codes)).in_bands(3)
-        return cells_of(codes, values.codes)
+        return float(super().score(images, self._labels(images, y), sample_weight))
 
     def _check_parameters(self) -> None:
-        for name in ("max_epochs", "batch_size", "patience"):
-            check_number(name, getattr(self, name), 1, integer=True)
+        check_number("max_epochs", self.max_epochs, 1, integer=True)
+        check_number("batch_size", self.batch_size, 1, integer=True)
+        check_number("patience", self.patience, 1, integer=True)
         check_number("lr", self.lr, 0)
         check_number("validation_fraction", self.validation_fraction, 0.001, 0.5)
         check_choice("balance", self.balance, (False, True, "groups"))
@@ -309,34 +304,71 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         check_choice("mixed_precision", self.mixed_precision, ("auto", True, False))
         if not callable(self.augment):
             check_choice("augment, unless it is a function,", self.augment, (None, "rotation"))
-        if not all(hasattr(callback, "update") for callback in self.callbacks or ()):
-            raise TypeError("Each callback needs a method update(model, epoch).")
+        for callback in self.callbacks or ():
+            if not hasattr(callback, "update"):
+                raise TypeError("Each callback needs a method update(model, epoch).")
 
-    def _build(self, given: Description, images: Images, is_built: bool) -> None:
-        prepare = ModelInput(given.preprocess, torch.device("cpu"), torch.float32)
-        prepare.check(first := images.first())
-        model = build_model(self.model, len(self.classes_), tuple(prepare(first).shape[1:]))
-        self.model_ = model.to(resolve_device(self.device, *placement(model)))
-        self._is_reordered = suits_channels_last(self.model_)
-        self.model_.eval()
-        if not is_built:  # a factory may give published weights
-            given = describe(self, images, self.model_)[0]
-        self._description = replace(given, module=self.model_, wrapper=None, classes=None)
-        runner = self._runner(False)
-        runner.start(images)  # which also creates the weights of lazy modules
-        if max(runner.n_outputs, 2) != len(self.classes_):
+    def _labels(self, images: Images, y: Any) -> np.ndarray:
+        """Return ``y`` as a checked array or, if it is ``None``, the labels inside a Dataset."""
+        return require_labels(None, images.labels(y), len(images), self)
+
+    def _cells(self, images: Images, codes: np.ndarray, attribute: Any) -> np.ndarray:
+        """Number the combinations of class and attribute. Without an attribute, use the classes."""
+        needs_attribute = self.balance == "groups" or self.group_dro is not None
+        has_attribute = attribute is not None
+        if needs_attribute != has_attribute:
             raise ValueError(
-                f"The model's output is for {max(runner.n_outputs, 2)} classes, and y has "
+                "fit's attribute goes with balance='groups' or group_dro; pass both or neither."
+            )
+        if not has_attribute:
+            return codes
+        column = images.matched(attribute, "attribute")
+        values = read_attribute(column, len(codes))
+        bands = values.in_bands(3)
+        return cells_of(codes, bands.codes)
+
+    def _validation_examples(self, images: Images, y_val: Any) -> Examples:
+        codes = class_codes(self._labels(images, y_val), self.classes_, "y_val")
+        return Examples(images, codes, cells=codes)
+
+    def _is_model_built(self) -> bool:
+        """Say whether ``model`` is a module or a classifier, as opposed to a name or a factory."""
+        return isinstance(self.model, nn.Module) or hasattr(self.model, "fit")
+
+    def _initialize_model(self, description: Description, images: Images) -> None:
+        """Create ``model_``, and the description of how it is fed."""
+        prepare = ModelInput(description.preprocess, torch.device("cpu"), torch.float32)
+        first_batch = images.first()
+        prepare.check(first_batch)
+        input_shape = tuple(prepare(first_batch).shape[1:])
+
+        model = build_model(self.model, len(self.classes_), input_shape)
+        device, dtype = placement(model)
+        self.model_ = model.to(resolve_device(self.device, device, dtype))
+        self.model_.eval()
+        self._uses_channels_last = suits_channels_last(self.model_)
+
+        if not self._is_model_built():
+            # A factory may return published weights, which bring their own preprocessing.
+            description, _ = describe(self, images, self.model_)
+        self._description = replace(description, module=self.model_, wrapper=None, classes=None)
+
+    def _inspect_outputs(self, images: Images) -> None:
+        """Check the number of outputs, and record whether they are logits or probabilities."""
+        runner = self._runner(verbose=False)
+        runner.start(images)  # which also creates the weights of lazy modules
+        n_model_classes = max(runner.n_outputs, 2)  # a single output stands for two classes
+        if n_model_classes != len(self.classes_):
+            raise ValueError(
+                f"The model's output is for {n_model_classes} classes, and y has "
                 f"{len(self.classes_)}. Replace its last layer."
             )
-        # An untrained model's outputs say little, so ask what it could give.
-        possible = runner.possible_outputs()
-        is_bounded = possible.min() >= 0 and possible.max() <= 1 + 1e-3
-        scale = given.scale or (
-            "probability" if is_bounded else "score" if possible.min() >= 0 else "logit"
-        )
-        self._meaning = Meaning.of(possible, scale)
-        if self._meaning.knots is not None:
+
+        # An untrained model's logits may all lie in 0..1, so look at the range that it can reach.
+        possible_outputs = runner.possible_outputs()
+        scale = self._description.scale or _scale_of_range(possible_outputs)
+        self._meaning = Meaning.of(possible_outputs, scale)
+        if scale == "score" and runner.n_outputs == 1:
             raise InputError(
                 "The model's one output is neither a probability nor a logit. Train it without its "
                 "last step, such as a factor of 100, or pass scale='logit'.",
@@ -344,155 +376,129 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             )
         self._description = replace(runner.description, scale=scale)
 
-    def _runner(self, verbose: Verbose) -> Runner:
-        description = replace(self._description, module=self.model_)
-        runner = Runner(description, self.batch_size, None, verbose)
-        if self._is_reordered:
-            runner.memory_format = torch.channels_last
-        return runner
-
-    def _store_weights_in(self, memory_format: torch.memory_format) -> None:
-        """Training is faster in channels-last, which safetensors cannot save."""
-        if self._is_reordered:
-            self.model_.to(memory_format=memory_format)  # type: ignore[call-overload]
-
-    def _margins(self, images: Images, verbose: Verbose) -> np.ndarray:
-        return self._meaning.margins(self._runner(verbose).read(images, label="Predicting"))
-
-    def _as_logits(self, result: Any, n_images: int) -> torch.Tensor:
-        logits, total = (
-            class_scores(result, self._description.output, n_images),
-            self._meaning.total,
-        )
-        if not total and (behind := self._sigmoid.logits_of(logits)) is not None:
-            logits = behind.to(torch.promote_types(behind.dtype, torch.float32))
-        elif total or self._meaning.scale == "probability":
-            chances = logits.to(torch.promote_types(logits.dtype, torch.float32))
-            logits = (chances / total + 1e-30).log() if total else chances.logit(1e-7)
-        return F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits  # softmax is then sigmoid
-
-    def _losses(self, inputs: torch.Tensor, examples: Examples, rows: np.ndarray) -> torch.Tensor:
-        """Return the loss of each image in a training batch."""
-        logits = self._as_logits(self.model_(inputs), len(inputs))
-        targets = torch.from_numpy(examples.codes[rows]).to(logits.device)
-        return F.cross_entropy(logits, targets, reduction="none")
-
-    def _batch_losses(
-        self, inputs: torch.Tensor, train: Examples, rows: np.ndarray
-    ) -> torch.Tensor:
-        """Return them from as many passes as the model needs."""
-        limits, losses = self._description.limits, []
-        for part in spans(len(inputs), limits.most):
-            given, self._sigmoid = limits.padded(inputs[part]), LastSigmoid()
-            with self._sigmoid if self._gives_one_probability else nullcontext():
-                found = self._losses(given, train, np.resize(rows[part], len(given)))
-            losses.append(found[: part.stop - part.start])
-        del self._sigmoid
-        return torch.cat(losses)
-
-    @property
-    def _gives_one_probability(self) -> bool:
-        return self._meaning.scale == "probability" and not self._meaning.total
-
-    def _train(
-        self, train: Examples, validation: Examples | None, rng: np.random.Generator
-    ) -> None:
-        model = self.model_
+    def _make_loop(self, train: Examples, validation: Examples | None, seed: int) -> TrainingLoop:
         optimizer = build_optimizer(
             self.optimizer,
-            model,
+            self.model_,
             lr=self.lr,
             momentum=self.momentum,
             weight_decay=self.weight_decay,
         )
-        rates = [group["lr"] for group in optimizer.param_groups]
-        robust = None if self.group_dro is None else GroupDro(train.cells.max() + 1, self.group_dro)
-        history: dict[int, dict[str, float]] = {}
-        best_loss, best_weights = np.inf, None
-        with progress(
-            label="Training", verbose=self.verbose, total=self.max_epochs, unit="epoch"
-        ) as bar:
-            for epoch in range(1, self.max_epochs + 1):
-                self._store_weights_in(torch.channels_last)
-                loss = self._epoch(train, optimizer, rates, robust, epoch, rng)
-                self._store_weights_in(torch.contiguous_format)
-                losses = history[epoch] = {"train_loss": loss}
-                model.eval()
-                if validation is not None:
-                    losses["validation_loss"] = self._validation_loss(validation)
-                for callback in self.callbacks or ():
-                    with private_randomness():
-                        callback.update(self, epoch)
-                bar.set_postfix(losses, refresh=False)
-                bar.update()
-                if not self.early_stopping:
-                    self.best_epoch_ = epoch
-                elif best_weights is None or losses["validation_loss"] < best_loss:
-                    best_loss = np.nan_to_num(losses["validation_loss"], nan=np.inf)
-                    self.best_epoch_, best_weights = epoch, copy.deepcopy(model.state_dict())
-                elif epoch - self.best_epoch_ >= self.patience:
-                    break
-        if best_weights is not None:
-            model.load_state_dict(best_weights)
-            restart_evaluation(model)
-        model.zero_grad()
-        self.history_ = pd.DataFrame.from_dict(history, orient="index").rename_axis("epoch")
-
-    def _validation_loss(self, held: Examples) -> float:
-        margins = self._margins(held.images, False)
-        losses = -special.log_expit(margins[np.arange(len(margins)), held.codes])
+        group_dro = None
         if self.group_dro is not None:
-            return worst_cell_loss(losses, held.cells)
-        weights = np.ones(len(losses)) if held.weights is None else held.weights
-        balancing = cell_weights(held.codes, held.cells) if self.balance else 1
-        return float(np.average(losses, weights=weights * balancing))
-
-    def _epoch(
-        self,
-        train: Examples,
-        optimizer: torch.optim.Optimizer,
-        rates: list[float],
-        robust: GroupDro | None,
-        epoch: int,
-        rng: np.random.Generator,
-    ) -> float:
+            group_dro = GroupDro(n_cells=train.cells.max() + 1, step_size=self.group_dro)
         device, dtype = placement(self.model_)
-        prepare = ModelInput(self._description.preprocess, device, dtype)
-        augment = RandomRotation() if isinstance(self.augment, str) else self.augment
-        is_mixed = bool(self.mixed_precision) and dtype == torch.float32
-        is_mixed &= not self._gives_one_probability  # bfloat16 has nothing between 0.996 and 1
+        return TrainingLoop(
+            model=self.model_,
+            optimizer=optimizer,
+            train=train,
+            validation=validation,
+            prepare=ModelInput(self._description.preprocess, device, dtype),
+            augment=RandomRotation() if isinstance(self.augment, str) else self.augment,
+            compute_losses=self._batch_losses,
+            compute_margins=partial(self._margins, verbose=False),
+            on_epoch_end=self._run_callbacks,
+            early_stopping=EarlyStopping(self.patience) if self.early_stopping else None,
+            group_dro=group_dro,
+            use_bfloat16=self._should_use_bfloat16(device, dtype),
+            use_channels_last=self._uses_channels_last,
+            max_epochs=self.max_epochs,
+            batch_size=self.batch_size,
+            schedule=self.schedule,
+            balance=self.balance,
+            verbose=self.verbose,
+            rng=np.random.default_rng(seed),
+        )
+
+    def _should_use_bfloat16(self, device: torch.device, dtype: torch.dtype) -> bool:
+        if dtype != torch.float32:
+            return False
+        if self._gives_one_probability():  # bfloat16 has no number between 0.996 and 1
+            return False
         if self.mixed_precision == "auto":
-            is_mixed &= gains_from_bfloat16(device)
-        order = epoch_order(train, self.balance, self.batch_size, rng)
-        batches = train.images.take(order).batches(self.batch_size)
-        weights = None if train.weights is None else train.weights / train.weights.mean()
-        total = torch.zeros((), device=device)
-        start_training(self.model_)
-        for start in range(0, len(order), self.batch_size):
-            if self.schedule == "cosine":
-                done = (epoch - 1 + start / len(order)) / self.max_epochs
-                for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                    group["lr"] = rate * (1 + math.cos(math.pi * done)) / 2
-            # Reading leaves the global generators as they were, so each step needs its own seed.
-            with private_randomness(int(rng.integers(2**31))):
-                batch = next(batches)
-                inputs = augment(prepare(batch)) if augment else prepare(batch)
-                rows = order[batch.rows]
-                with autocast(device, is_mixed):
-                    losses = self._batch_losses(inputs, train, rows)
-                if weights is not None:
-                    losses = losses * losses.new_tensor(weights[rows])
-                loss = losses.mean() if robust is None else robust(losses, train.cells[rows])
-                optimizer.zero_grad()
-                loss.backward()
-                optimizer.step()
-            total += loss.detach() * len(inputs)
-        if not total.isfinite():
-            raise ValueError(
-                f"The training loss became NaN or infinite in epoch {epoch}. Lower lr, or check "
-                "the range of the input."
-            )
-        return float(total) / len(order)
+            return gains_from_bfloat16(device)
+        return bool(self.mixed_precision)
+
+    def _run_callbacks(self, epoch: int) -> None:
+        for callback in self.callbacks or ():
+            with private_randomness():  # so that a callback cannot change the training
+                callback.update(self, epoch)
+
+    def _runner(self, verbose: Verbose) -> Runner:
+        description = replace(self._description, module=self.model_)  # model_ may be replaced
+        runner = Runner(description, self.batch_size, None, verbose)
+        if self._uses_channels_last:
+            runner.memory_format = torch.channels_last
+        return runner
+
+    def _margins(self, images: Images, verbose: Verbose) -> np.ndarray:
+        """Return each class's log odds against the others, with shape (n_images, n_classes)."""
+        outputs = self._runner(verbose).read(images, label="Predicting")
+        return self._meaning.margins(outputs)
+
+    def _batch_losses(
+        self, inputs: torch.Tensor, examples: Examples, rows: np.ndarray
+    ) -> torch.Tensor:
+        """Return the loss of each image in a batch, within the model's limits on batch size.
+
+        Some models take only one image at a time, and others fail on a single image.
+        """
+        limits = self._description.limits
+        losses = []
+        for part in spans(len(inputs), limits.most):
+            padded_inputs = limits.padded(inputs[part])
+            padded_rows = np.resize(rows[part], len(padded_inputs))
+            with self._recording_last_sigmoid():
+                padded_losses = self._losses(padded_inputs, examples, padded_rows)
+            n_images = part.stop - part.start
+            losses.append(padded_losses[:n_images])
+        return torch.cat(losses)
+
+    def _losses(self, inputs: torch.Tensor, examples: Examples, rows: np.ndarray) -> torch.Tensor:
+        """Run the model once, and return each image's loss. Subclasses may use another loss."""
+        logits = self._as_logits(self.model_(inputs), len(inputs))
+        targets = torch.from_numpy(examples.codes[rows]).to(logits.device)
+        return F.cross_entropy(logits, targets, reduction="none")
+
+    def _as_logits(self, result: Any, n_images: int) -> torch.Tensor:
+        """Turn what the model returned in ``_losses`` into logits, (n_images, n_classes)."""
+        outputs = class_scores(result, self._description.output, n_images)
+        row_total = self._meaning.total  # set if the outputs add up to a constant, such as 1 or 100
+        if row_total:
+            probabilities = _at_least_float32(outputs) / row_total
+            logits = (probabilities + LOG_EPSILON).log()
+        elif self._gives_one_probability():
+            sigmoid_input = self._last_sigmoid.logits_of(outputs)
+            if sigmoid_input is None:
+                logits = _at_least_float32(outputs).logit(LOGIT_EPSILON)
+            else:
+                logits = _at_least_float32(sigmoid_input)
+        else:
+            logits = outputs
+
+        if logits.shape[1] == 1:
+            return F.pad(logits, (1, 0))  # the softmax of (0, z) gives the sigmoid of z
+        return logits
+
+    def _gives_one_probability(self) -> bool:
+        """Say whether the outputs are probabilities as from a sigmoid, and not from a softmax."""
+        return self._meaning.scale == "probability" and not self._meaning.total
+
+    @contextmanager
+    def _recording_last_sigmoid(self) -> Iterator[None]:
+        """Record the input of the model's final sigmoid, if it has one, for ``_as_logits``.
+
+        A sigmoid's output rounds to 1 for a confident error, which would then have no gradient.
+        """
+        if not self._gives_one_probability():
+            yield
+            return
+        self._last_sigmoid = LastSigmoid()
+        try:
+            with self._last_sigmoid:
+                yield
+        finally:
+            del self._last_sigmoid  # it holds tensors of the graph, which cannot be copied
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "history_")
@@ -501,3 +507,16 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
+
+
+def _scale_of_range(possible_outputs: np.ndarray) -> str:
+    """Name the scale of a model's outputs from the range of values that it can give."""
+    if possible_outputs.min() < 0:
+        return "logit"
+    if possible_outputs.max() <= 1 + PROBABILITY_TOLERANCE:
+        return "probability"
+    return "score"
+
+
+def _at_least_float32(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))

@@ -44,6 +44,15 @@ def test_a_seed_repeats_and_nothing_outside_changes(model, images):
     assert not np.array_equal(first, other) and state_of(watched) == before
 
 
+def test_a_factory_may_return_lazy_modules(images):
+    def factory(n_classes):
+        return nn.Sequential(nn.Flatten(), nn.LazyLinear(n_classes))
+
+    X, y = images
+    fitted = TorchClassifier(factory, max_epochs=1).fit(X, y)
+    assert fitted.model_[1].weight.shape == (2, X[0].size)
+
+
 def test_early_stopping_restores_the_best_weights(rng):
     X, y = rng.normal(size=(120, 60)), rng.integers(2, size=120)
     model = TorchClassifier(
