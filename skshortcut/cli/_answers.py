@@ -1,10 +1,10 @@
-"""What ``teach`` keeps between its runs: a person's answers, and the images' descriptions."""
+"""What ``teach`` keeps between its runs: a person's answers, and the images' features."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,48 +18,74 @@ from skshortcut.exceptions import InputError
 if TYPE_CHECKING:
     from skshortcut.discovery._internal import Descriptions
 
-VERSION = 1
-CODES = {"yes": 1, "no": 0, "skip": -1}
+FORMAT_VERSION = 1
 COLUMNS = [IMAGE_KEY, "cue", "answer", "time", "format_version"]
 
+# The answers, as ``CueDetector.fit`` takes them.
+YES = 1
+NO = 0
+UNANSWERED = -1
+ANSWER_CODES = {"yes": YES, "no": NO, "skip": UNANSWERED}
 
-def read_answers(paths: Iterable[Path], given: pd.DataFrame, cue: str) -> pd.DataFrame:
-    """Return the latest answer for each image, from some files and from those ``given``."""
-    tables = [given]
-    for path in paths:
-        table = read_table(path, COLUMNS)[COLUMNS]
-        table["answer"] = table["answer"].str.strip().str.casefold()
-        for column in ("time", "format_version"):
-            numbers = pd.to_numeric(table[column], errors="coerce")
-            if len(lines := table.index[~np.isfinite(numbers)]):
-                raise InputError(
-                    f"{path} needs a plain number as {column} in lines {listing(lines)}."
-                )
-            table[column] = numbers
-        if set(table["format_version"]) - {VERSION}:
-            raise InputError(f"{path} was written by a later skshortcut. Upgrade it.")
-        if other := sorted(set(table["cue"]) - {cue}):
+
+def examples_as_answers(keys: Iterable[str], cue: str) -> pd.DataFrame:
+    """Answer yes for these images, at a time so early that any other answer overrules it."""
+    rows = [(key, cue, "yes", 0, FORMAT_VERSION) for key in keys]
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"time": int})
+
+
+def read_answers(paths: Iterable[Path], examples: pd.DataFrame, cue: str) -> pd.DataFrame:
+    """Return the latest answer for each image key, from the examples and from some files."""
+    tables = [examples, *(_read_answer_file(path, cue) for path in paths)]
+    oldest_first = pd.concat(tables).sort_values("time", kind="stable")
+    return oldest_first.drop_duplicates(IMAGE_KEY, keep="last").set_index(IMAGE_KEY)
+
+
+def _read_answer_file(path: Path, cue: str) -> pd.DataFrame:
+    """Read and check one file of answers, which a person may have edited in a spreadsheet."""
+    table = read_table(path, COLUMNS)[COLUMNS]
+    table["answer"] = table["answer"].str.strip().str.casefold()
+    for column in ("time", "format_version"):
+        numbers = pd.to_numeric(table[column], errors="coerce")
+        bad_lines = table.index[~np.isfinite(numbers)]
+        if len(bad_lines) > 0:
             raise InputError(
-                f"{path} has answers about {listing(other)}. Give each cue its own --out."
+                f"{path} needs a plain number as {column} in lines {listing(bad_lines)}."
             )
-        if odd := sorted(set(table["answer"]) - set(CODES)):
-            raise InputError(f"{path} has the answers {listing(odd)}. Write yes, no or skip.")
-        tables.append(table)
-    merged = pd.concat(tables).sort_values("time", kind="stable")
-    return merged.drop_duplicates(IMAGE_KEY, keep="last").set_index(IMAGE_KEY)
+        table[column] = numbers
+
+    if (table["format_version"] != FORMAT_VERSION).any():
+        raise InputError(f"{path} was written by a later skshortcut. Upgrade it.")
+    other_cues = sorted(set(table["cue"]) - {cue})
+    if other_cues:
+        raise InputError(
+            f"{path} has answers about {listing(other_cues)}. Give each cue its own --out."
+        )
+    bad_answers = sorted(set(table["answer"]) - set(ANSWER_CODES))
+    if bad_answers:
+        raise InputError(f"{path} has the answers {listing(bad_answers)}. Write yes, no or skip.")
+    return table
 
 
-def write_descriptions(known: Descriptions, encoder: str, path: Path) -> None:
-    """Keep the images' features, so that the next run need not encode them."""
-    arrays = known.vocabulary.arrays() | {"ids": known.ids, "rows": known.rows}
-    np.savez(path, **arrays, encoder=encoder, version=VERSION)  # type: ignore[arg-type]
+def write_descriptions(descriptions: Descriptions, encoder: str, path: Path) -> None:
+    """Save the images' features, so that the next run need not encode the images again."""
+    arrays: dict[str, Any] = {
+        **descriptions.vocabulary.arrays(),
+        "ids": descriptions.ids,
+        "rows": descriptions.rows,
+        "encoder": encoder,
+        "version": FORMAT_VERSION,
+    }
+    np.savez(path, **arrays)
 
 
 def read_descriptions(path: Path, encoder: str) -> Descriptions | None:
-    """Return those that an earlier run made with this encoder, if there are any."""
-    arrays = read_npz(path)[1] if path.is_file() else {}
-    if (arrays.get("version"), arrays.get("encoder")) != (VERSION, encoder):
-        return None
+    """Return the features that an earlier run saved, or ``None`` if this run cannot use any."""
     from skshortcut.discovery._internal import Descriptions, Vocabulary
 
+    if not path.is_file():
+        return None
+    _, arrays = read_npz(path)
+    if arrays.get("version") != FORMAT_VERSION or arrays.get("encoder") != encoder:
+        return None
     return Descriptions(Vocabulary.from_arrays(arrays), arrays["ids"], arrays["rows"])

@@ -1,4 +1,4 @@
-"""A command's flags as a TOML file: read with ``--config``, and written by each run."""
+"""A command's flags as a TOML file, which each run writes and ``--config`` reads."""
 
 import argparse
 import difflib
@@ -8,63 +8,98 @@ from typing import Any
 
 import tomli_w
 
-VERSION = 1
-_NOT_SETTINGS = ("config", "command", "help", "is_overridden")
-_ONNX, _TRANSFORMERS = ".onnx", "transformers/"
+from skshortcut.cli._flags import TRANSFORMERS_PREFIX, is_onnx_file
+
+FORMAT_VERSION = 1
+
+# The entries of the parsed arguments that say how a command was called, and not what it is to do.
+NOT_SETTINGS = ("config", "command", "help", "overrides_config")
+
+# These settings are text that may hold a path.
+MODEL_SETTINGS = ("model", "other_model")
 
 
 def apply_config(parser: argparse.ArgumentParser, path: Path) -> None:
     """Make the file's values the parser's defaults, so that flags still override them."""
     settings = tomllib.loads(path.read_text("utf-8-sig"))
-    if str(version := settings.pop("format_version", VERSION)) != str(VERSION):
+    version = settings.pop("format_version", FORMAT_VERSION)
+    if str(version) != str(FORMAT_VERSION):
         raise ValueError(f"it has format version {version}. Upgrade skshortcut to read it.")
-    actions = {a.dest: a for a in parser._actions if a.dest not in _NOT_SETTINGS}
-    for key, given in settings.items():
-        if (action := actions.get(key.replace("-", "_"))) is None:
-            close = difflib.get_close_matches(key, actions, 1)
-            hint = f" Did you mean {close[0].replace('_', '-')!r}?" if close else ""
-            raise ValueError(f"{key!r} is not a setting of {parser.prog}.{hint}")
+
+    # argparse has no public way to list a parser's flags.
+    actions = {action.dest: action for action in parser._actions if action.dest not in NOT_SETTINGS}
+    for key, setting in settings.items():
+        name = key.replace("-", "_")
+        if name not in actions:
+            message = f"{key!r} is not a setting of {parser.prog}."
+            similar_names = difflib.get_close_matches(key, actions, n=1)
+            if similar_names:
+                message += f" Did you mean {similar_names[0].replace('_', '-')!r}?"
+            raise ValueError(message)
         try:
-            action.default = _anchored(action.dest, _converted(action, given), path.parent)
+            value = _parse_setting(actions[name], setting)
         except (ValueError, argparse.ArgumentTypeError) as error:
-            raise ValueError(f"{key} = {given!r} is not valid: {error}") from error
+            raise ValueError(f"{key} = {setting!r} is not valid: {error}") from error
+        actions[name].default = _with_absolute_path(name, value, path.parent)
 
 
-def _converted(action: Any, given: Any) -> Any:
-    """Check a value as argparse checks the same words after a flag."""
-    if action.nargs == 0:
-        if not isinstance(given, bool):
+def _parse_setting(action: Any, setting: Any) -> Any:
+    """Convert and check a value as argparse would the same words after the flag.
+
+    The words are not handed to argparse itself, which would take one such as ``-1=0`` for a flag.
+    """
+    is_switch = action.nargs == 0
+    if is_switch:
+        if not isinstance(setting, bool):
             raise ValueError("it must be true or false")
-        return given
-    if isinstance(given, dict):
-        given = [f"{key}={value}" for key, value in given.items()]
-    words = [str(word) for word in (given if isinstance(given, list) else [given])]
-    count = {None: 1, "?": 1, "+": len(words)}.get(action.nargs, action.nargs)
-    if len(words) != count:
-        raise ValueError(f"it takes {count} value(s)")
-    values = list(map(action.type or str, words))
-    if action.choices and not set(values) <= set(action.choices):
+        return setting
+
+    if isinstance(setting, dict):
+        words = [f"{key}={value}" for key, value in setting.items()]
+    elif isinstance(setting, list):
+        words = [str(value) for value in setting]
+    else:
+        words = [str(setting)]
+
+    takes_one = action.nargs in (None, "?")
+    n_expected = 1 if takes_one else action.nargs
+    if n_expected != "+" and len(words) != n_expected:
+        raise ValueError(f"it takes {n_expected} value(s)")
+
+    convert = action.type or str
+    values = [convert(word) for word in words]
+    if action.choices and any(value not in action.choices for value in values):
         raise ValueError(f"it must be among {', '.join(map(str, action.choices))}")
-    return values[0] if action.nargs in (None, "?") else values
+    return values[0] if takes_one else values
 
 
-def _anchored(name: str, value: Any, folder: Path) -> Any:
-    """Make a path absolute; a relative one starts from ``folder``."""
+def _absolute(path: Path | str, folder: Path) -> Path:
+    return (folder / Path(path).expanduser()).absolute()
+
+
+def _with_absolute_path(name: str, value: Any, folder: Path) -> Any:
+    """Return a setting with any path in it made absolute; a relative one starts from ``folder``."""
     if isinstance(value, Path):
-        return (folder / value.expanduser()).absolute()
-    if name.endswith("model") and value.lower().endswith(_ONNX):
-        return str(_anchored(name, Path(value), folder))
-    if name.endswith("model") and value.startswith(_TRANSFORMERS):
-        saved = _anchored(name, Path(value.removeprefix(_TRANSFORMERS)), folder)
-        return f"{_TRANSFORMERS}{saved}" if saved.is_dir() else value
+        return _absolute(value, folder)
+    if name not in MODEL_SETTINGS:
+        return value
+    if is_onnx_file(value):
+        return str(_absolute(value, folder))
+    if value.startswith(TRANSFORMERS_PREFIX):
+        # As in transformers, a name is a folder if there is one, and otherwise a name on the hub.
+        model_folder = _absolute(value.removeprefix(TRANSFORMERS_PREFIX), folder)
+        if model_folder.is_dir():
+            return f"{TRANSFORMERS_PREFIX}{model_folder}"
     return value
 
 
 def config_text(arguments: argparse.Namespace) -> str:
-    """Return the file that repeats this run from any folder."""
-    settings: dict[str, Any] = {"format_version": VERSION}
-    for name, given in vars(arguments).items():
-        if name not in _NOT_SETTINGS and given is not False and given not in (None, "", []):
-            value = _anchored(name, given, Path())
-            settings[name.replace("_", "-")] = str(value) if isinstance(value, Path) else value
+    """Return the text of a config that repeats this run from any folder."""
+    settings: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    for name, value in vars(arguments).items():
+        is_unset = value is False or value in (None, "", [])  # A number of 0 is set.
+        if is_unset or name in NOT_SETTINGS:
+            continue
+        setting = _with_absolute_path(name, value, Path.cwd())
+        settings[name.replace("_", "-")] = str(setting) if isinstance(setting, Path) else setting
     return f"# skshortcut {arguments.command} --config THIS_FILE\n{tomli_w.dumps(settings)}"

@@ -9,14 +9,24 @@ from sklearn.utils import Bunch
 from skshortcut.cli._output import Output
 from skshortcut.displays import CueDisplay, DivergenceDisplay
 
+DIGIT_CLASS_NAMES = ["digit 0 to 4", "digit 5 to 9"]
+
+# The figure's size in inches, and its resolution.
+FIGURE_WIDTH = 8
+DIVERGENCE_HEIGHT = 6.5
+GALLERY_HEIGHT = 3.4
+DPI = 130
+
 
 def _figure_path(text: str) -> Path:
-    if Path(text).suffix.lower() not in (".png", ".pdf", ".svg"):
+    path = Path(text)
+    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise argparse.ArgumentTypeError(f"{text} must end in .png, .pdf or .svg")
-    return Path(text)
+    return path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of ``demo``."""
     add = parser.add_argument
     add(
         "--data",
@@ -31,76 +41,112 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Run the demo, write its figure and reports, and print what happened at each step."""
     from skshortcut.experiments import run_demo
 
-    out = arguments.out
-    pages = {"Report": f"{out.stem}-report.html", "Repair": f"{out.stem}-repair.html"}
+    figure_path = arguments.out
+    audit_page = f"{figure_path.stem}-report.html"
+    repair_page = f"{figure_path.stem}-repair.html"
     output = Output(
-        arguments, out.name, *pages.values(), folder=out.parent, config=f"{out.stem}.toml"
+        arguments,
+        figure_path.name,
+        audit_page,
+        repair_page,
+        folder=figure_path.parent,
+        config=f"{figure_path.stem}.toml",
     )
     result = run_demo(
         arguments.data, arguments.classes, epochs=arguments.epochs, random_state=arguments.seed
     )
-    class_names = None if arguments.data else ["digit 0 to 4", "digit 5 to 9"]
-    pages = pages if "audit" in result else {}
+    class_names = None if arguments.data else DIGIT_CLASS_NAMES
+    is_audited = "audit" in result
+
     with output.writing() as folder:
-        _draw(result, class_names, folder / out.name)
-        if pages:
-            result.audit.to_html(folder / pages["Report"], thumbnails=True, class_names=class_names)
-            result.comparison.to_html(folder / pages["Repair"], class_names=class_names)
-    _tell(result)
-    for what, name in {"Figure": out.name, **pages}.items():
-        print(f"{what}: {out.with_name(name)}")
+        _save_figure(result, class_names, folder / figure_path.name)
+        if is_audited:
+            result.audit.to_html(folder / audit_page, thumbnails=True, class_names=class_names)
+            result.comparison.to_html(folder / repair_page, class_names=class_names)
+
+    for number, step in enumerate(_describe_steps(result), start=1):
+        print(f"{number}. " + step.replace("\n", "\n   "))
+    print(f"Figure: {figure_path}")
+    if is_audited:
+        print(f"Report: {figure_path.with_name(audit_page)}")
+        print(f"Repair: {figure_path.with_name(repair_page)}")
     return 0
 
 
-def _tell(result: Bunch) -> None:
-    risk, localizer = result.data_audit.risks_.loc["square"], result.localizer
-    clean, shortcut = np.mean(localizer.clean_depths_), np.mean(localizer.shortcut_depths_)
-    steps = [
-        f"The data. The square's risk is {risk['risk']}: alone, it predicts the label with an AUC "
-        f"of {risk['auc_alone']:.2f}.",
-        f"The model. It scores {result.tied_accuracy:.0%} where the square follows the label. Test "
-        "accuracy, where it does not:"
-        + "".join(f"\n   {n + ' model':15} {share:.1%}" for n, share in result.accuracy.items()),
-    ]
-    where = (
-        f"Where. It decides at layer {shortcut:.1f} on average, and its clean twin at {clean:.1f}."
-        f"\n   Divergent layers: {', '.join(localizer.divergent_layers_) or 'none'}"
-    )
-    steps += _of_one_model(result, where) if "audit" in result else [where]
-    for number, step in enumerate(steps, 1):
-        print(f"{number}. {step}")
+def _describe_steps(result: Bunch) -> list[str]:
+    """Return a paragraph for each step that the demo took."""
+    steps = [_describe_data(result), _describe_model(result)]
+    if "audit" not in result:
+        return [*steps, _describe_depths(result)]
 
-
-def _of_one_model(result: Bunch, where: str) -> list[str]:
-    """Tell the steps that need no clean twin."""
-    summary, explained = result.audit.summary(), result.audit.explained_
-    shares = explained["share"].droplevel(0).drop("all", errors="ignore").dropna()
-    read = "No edit reproduces the gap in score."
-    if shares.max() > 0:
-        read = (
-            f"An edit of the {shares.idxmax()} reproduces {shares.max():.0%} of the gap in score."
-        )
-    if layer := summary["traces"].get("square", {}).get("deciding_layer"):
-        where += f"\n   Without a twin, the tracer names {layer}."
+    summary = result.audit.summary()
+    depths = _describe_depths(result)
+    traced_layer = summary["traces"].get("square", {}).get("deciding_layer")
+    if traced_layer:
+        depths += f"\nWithout a twin, the tracer names {traced_layer}."
     return [
+        *steps,
         f"The decision: {result.audit.decision_}. {summary['first_page']['headline']}",
-        f"What is read. {read}",
-        where,
+        _describe_edits(result),
+        depths,
         "The repair. Told nothing, the finder has a first lead that agrees with the square in "
         f"{result.lead_agreement:.0%} of the images. The model is tuned against that lead.",
         f"The proof, on other images. {result.comparison.summary()['headline']}",
     ]
 
 
-def _draw(result: Bunch, class_names: list[str] | None, path: Path) -> None:
-    from matplotlib.figure import Figure
+def _describe_data(result: Bunch) -> str:
+    square = result.data_audit.risks_.loc["square"]
+    return (
+        f"The data. The square's risk is {square['risk']}: alone, it predicts the label with an "
+        f"AUC of {square['auc_alone']:.2f}."
+    )
 
-    heights = [6.5, 3.4] if "gallery" in result else [6.5]
-    figure = Figure(figsize=(8, sum(heights)), layout="constrained")  # no pyplot, so no screen
-    parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
-    DivergenceDisplay.from_estimator(result.localizer, ax=parts[0].subplots(2))
+
+def _describe_model(result: Bunch) -> str:
+    lines = [
+        f"The model. It scores {result.tied_accuracy:.0%} where the square follows the label. Test "
+        "accuracy, where it does not:"
+    ]
+    for name, accuracy in result.accuracy.items():
+        lines.append(f"{name + ' model':15} {accuracy:.1%}")
+    return "\n".join(lines)
+
+
+def _describe_depths(result: Bunch) -> str:
+    clean_depth = np.mean(result.localizer.clean_depths_)
+    shortcut_depth = np.mean(result.localizer.shortcut_depths_)
+    layers = ", ".join(result.localizer.divergent_layers_) or "none"
+    return (
+        f"Where. It decides at layer {shortcut_depth:.1f} on average, and its clean twin at "
+        f"{clean_depth:.1f}.\nDivergent layers: {layers}"
+    )
+
+
+def _describe_edits(result: Bunch) -> str:
+    share_by_aspect = result.audit.explained_["share"].droplevel(0)
+    share_by_aspect = share_by_aspect.drop("all", errors="ignore").dropna()
+    if share_by_aspect.max() > 0:
+        return (
+            f"What is read. An edit of the {share_by_aspect.idxmax()} reproduces "
+            f"{share_by_aspect.max():.0%} of the gap in score."
+        )
+    return "What is read. No edit reproduces the gap in score."
+
+
+def _save_figure(result: Bunch, class_names: list[str] | None, path: Path) -> None:
+    """Draw the depths and their divergence, with the finder's first lead below if there is one."""
+    from matplotlib.figure import Figure  # Unlike pyplot, this needs no screen.
+
+    heights = [DIVERGENCE_HEIGHT]
     if "gallery" in result:
-        CueDisplay(result.gallery, class_names).plot(parts[1].subplots())
-    figure.savefig(path, dpi=130)
+        heights.append(GALLERY_HEIGHT)
+    figure = Figure(figsize=(FIGURE_WIDTH, sum(heights)), layout="constrained")
+    panels = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+    DivergenceDisplay.from_estimator(result.localizer, ax=panels[0].subplots(2))
+    if "gallery" in result:
+        CueDisplay(result.gallery, class_names).plot(panels[1].subplots())
+    figure.savefig(path, dpi=DPI)

@@ -2,47 +2,73 @@
 
 import argparse
 import ast
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from skshortcut._runtime import SCALES
+from skshortcut.cli._errors import flag_of
+
+TRANSFORMERS_PREFIX = "transformers/"
+
+# The ``add_argument`` of a group of flags.
+AddFlag = Callable[..., argparse.Action]
 
 
-def value_of(text: str | None) -> Any:
-    """Read a number, a list, True or None; anything else is text."""
+def is_onnx_file(model: str) -> bool:
+    """Say whether the text of ``--model`` names an ONNX file."""
+    return model.lower().endswith(".onnx")
+
+
+def parse_literal(text: str | None) -> Any:
+    """Read a Python literal, such as a number, a list, True or None. Other text stays as it is."""
+    if text is None:
+        return None
     try:
-        return text and ast.literal_eval(text)
+        return ast.literal_eval(text)
     except (ValueError, SyntaxError):
         return text
 
 
-def pair(text: str) -> str:
-    """Accept KEY=VALUE."""
+def check_pair(text: str) -> str:
+    """Check that a flag's word looks like KEY=VALUE, and return it unchanged."""
     if "=" not in text:
         raise argparse.ArgumentTypeError(f"{text!r} must look like KEY=VALUE")
     return text
 
 
-def dict_of(pairs: Iterable[str]) -> dict[str, Any]:
-    """Read each KEY=VALUE."""
-    return {key: value_of(value) for key, _, value in (text.rpartition("=") for text in pairs)}
+def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
+    """Read each KEY=VALUE. A key may hold an equals sign, as the label ``>=50`` does."""
+    values = {}
+    for pair in pairs:
+        key, _, value = pair.rpartition("=")
+        values[key] = parse_literal(value)
+    return values
 
 
 def require(arguments: argparse.Namespace, *names: str) -> None:
-    """Refuse a run that has some flags neither on its command line nor in its config."""
-    if missing := [f"--{name.replace('_', '-')}" for name in names if not getattr(arguments, name)]:
+    """Refuse a run that has these flags neither on its command line nor in its config."""
+    missing = [flag_of(name) for name in names if not getattr(arguments, name)]
+    if missing:
         raise ValueError(f"the following arguments are required: {', '.join(missing)}")
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that name a model, say what its outputs mean, and preprocess its images."""
     add = parser.add_argument_group("the model").add_argument
     add(
         "--model",
         help="torchvision/NAME, timm/NAME, transformers/FOLDER, module:factory or FILE.onnx",
     )
     add("--checkpoint", type=Path, help="a torch or safetensors file")
-    add("--model-args", nargs="+", type=pair, default=[], metavar="KEY=VALUE", help="num_classes=2")
+    add(
+        "--model-args",
+        nargs="+",
+        type=check_pair,
+        default=[],
+        metavar="KEY=VALUE",
+        help="num_classes=2",
+    )
     add("--checkpoint-key", metavar="KEY", help="its entry with the weights, if several fit")
     add("--output", help="the key or position of the scores, or one finding's column")
     add("--classes", nargs="+", help="the labels in the order of the outputs; default: sorted")
@@ -63,8 +89,11 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     add("--preprocess", help="published, none or MODULE:FUNCTION, in place of size, mean and std")
 
 
-def add_table_flags(parser: argparse.ArgumentParser) -> Any:
-    """Add them, and return the function that adds more to their group."""
+def add_table_flags(parser: argparse.ArgumentParser) -> AddFlag:
+    """Add the flags that ``read_data`` reads; return the function that adds more to their group."""
+    # Only some commands add these. To the others, they are flags that were not passed.
+    parser.set_defaults(labels=None, scores=None, covariates=[], masks=None, split=None)
+
     add = parser.add_argument_group("the images").add_argument
     add("--table", type=Path, metavar="FILE", help="held-out images, in CSV, .xlsx or .parquet")
     add("--image", metavar="COLUMN")
@@ -90,7 +119,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> Any:
     add("--encoding", default="utf-8")
     add("--blank", metavar="RULE", help="for empty labels: drop, or a class")
     add("--uncertain", metavar="RULE", help="for -1: drop, or a class")
-    add("--label-map", nargs="+", type=pair, metavar="LABEL=CLASS", help="None drops a label")
+    add("--label-map", nargs="+", type=check_pair, metavar="LABEL=CLASS", help="None drops a label")
     add("--bit-depth", type=int, help="the bits in use in 16-bit files")
     add("--window", nargs=2, type=float, metavar=("CENTER", "WIDTH"), help="for DICOM and NIfTI")
     add("--orient", choices=("yes", "no"), help="turn files by EXIF and NIfTI tags; default: yes")
@@ -98,15 +127,15 @@ def add_table_flags(parser: argparse.ArgumentParser) -> Any:
     return add
 
 
-def add_report_flags(parser: argparse.ArgumentParser, out: str) -> Any:
-    """Add them, and return the function that adds more to their group."""
+def add_report_flags(parser: argparse.ArgumentParser, out: str) -> AddFlag:
+    """Add the flags of a report, and return the function that adds more to their group."""
     add = parser.add_argument_group("the report").add_argument
     add("--out", type=Path, default=out, metavar="DIR", help="default: %(default)s")
     add("--title")
     add(
         "--names",
         nargs="+",
-        type=pair,
+        type=check_pair,
         default=[],
         metavar="KEY=TEXT",
         help="words for labels and columns, such as 1=melanoma",

@@ -1,8 +1,12 @@
-"""The columns that the flags name, from ``--table`` and ``--join``."""
+"""The columns that the flags name, from a table and from the one that ``--join`` adds to it.
+
+Those two are called ``left`` and ``right``. Their cells are text, and they are indexed by line.
+"""
 
 import argparse
 import posixpath
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import xxhash
@@ -16,131 +20,225 @@ from skshortcut.exceptions import InputError
 IMAGE_KEY = "image key"
 
 
+class Columns(NamedTuple):
+    """The cells that a command reads.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        The columns, with a row for each line of the first table that is used.
+    scores : DataFrame
+        The scores for those rows. They are apart, since one may have the same name as its label.
+    joined_scores : list of str
+        The scores that came from the second table.
+    """
+
+    frame: pd.DataFrame
+    scores: pd.DataFrame
+    joined_scores: list[str]
+
+
 def image_keys(names: pd.Series) -> pd.Series:
-    """Hash each file's name, so that a table can be joined by it without holding it."""
+    """Hash each file name, so that a table can be joined by image without naming any file."""
     return names.map(lambda name: f"k{xxhash.xxh3_64_hexdigest(name.encode())}")
 
 
 def read_columns(
-    arguments: argparse.Namespace, path: Path, wanted: list[str], scores: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """Return the columns, the scores, and the names of the scores that were joined.
-
-    The scores come apart, since a column of them may have the name of its finding.
-    """
-    names = list(dict.fromkeys([*wanted, *scores]))
-    labels = [name for name in [arguments.label, *(vars(arguments).get("labels") or ())] if name]
-    namesakes = {s: label for s in scores for label in labels if name_key(s) == name_key(label)}
+    arguments: argparse.Namespace, path: Path, columns: list[str], scores: list[str]
+) -> Columns:
+    """Read some columns and some scores, from the table at ``path`` and from ``--join``."""
+    scores = list(dict.fromkeys(scores))
+    names = list(dict.fromkeys([*columns, *scores]))
+    namesakes = _labels_named_like(arguments, scores)
     if arguments.join is None:
         frame = read_table(path, names, encoding=arguments.encoding)
-        return frame, _scores(frame, scores, namesakes), []
+        _check_scores_are_not_labels(frame, namesakes)
+        return Columns(frame, frame[scores], [])
+
     require(arguments, "image")
-    own = read_table(path, [arguments.image], optional=names, encoding=arguments.encoding)
-    lacking = [name for name in names if name not in own]
-    if not lacking and path != arguments.table:
-        return own, own[scores], []  # the second table need not know the training images
+    left = read_table(path, [arguments.image], optional=names, encoding=arguments.encoding)
+    missing = [name for name in names if name not in left]
+    if not missing and path != arguments.table:
+        # This is a training or test table, whose images --join need not list.
+        return Columns(left, left[scores], [])
+
     with prefix_errors("--join"):
-        optional = [*names, IMAGE_KEY]
-        other = read_table(arguments.join, lacking, optional=optional, encoding=arguments.encoding)
-        key = arguments.image if arguments.image in other else IMAGE_KEY
-        if key not in other:
-            raise InputError(
-                f"{arguments.join} has no column {arguments.image!r} to join by; it has "
-                f"{listing(other, 30)}. Give the images' column one name in both tables."
-            )
-        other = other[list(dict.fromkeys([key, *(name for name in names if name in other)]))]
-        # In the commands' own tables, a quote keeps a spreadsheet from running a cell as a formula.
-        other = other.replace(r"^'([-+=@])", r"\1", regex=True)
-        # Where both tables have a finding's column, the one with fractions has its scores.
-        split = {
+        right, key = _read_right(arguments, names, missing)
+
+        # A finding's column may hold its labels in one table, and its scores in the other.
+        two_sided = {
             score: label
             for score, label in namesakes.items()
-            if score in own and score in other and own[score].equals(own[label])
-            if _has_fractions(own[score]) != _has_fractions(other[score])
+            if _holds_scores_on_one_side(left, right, score, label)
         }
-        joined = [s for s in scores if s in lacking or (s in split and _has_fractions(other[s]))]
-        own, other = _matched(arguments, path, own, other, key, names, has_scores=bool(joined))
-        frame = own.join(other[lacking])
-        for name in names:
-            if name in own and name in other and name not in (key, *split, *split.values()):
-                frame[name] = _merged(own[name], other[name], own[arguments.image])
-    outputs = _scores(frame, scores, {s: n for s, n in namesakes.items() if s not in split})
-    for score, label in split.items():
-        outputs[score], frame[label] = (
-            (other[score], own[label]) if score in joined else (own[score], other[label])
+        joined_scores = [
+            score
+            for score in scores
+            if score in missing or (score in two_sided and _has_fractions(right[score]))
+        ]
+        left, right = _align_rows(
+            arguments, path, left, right, key, names, right_has_scores=bool(joined_scores)
         )
-    return frame, outputs, joined
+
+        frame = left.join(right[missing])
+        not_merged = {key, *two_sided.keys(), *two_sided.values()}
+        for name in names:
+            if name in left and name in right and name not in not_merged:
+                frame[name] = _merge_column(left[name], right[name], left[arguments.image])
+
+    one_sided = {score: label for score, label in namesakes.items() if score not in two_sided}
+    _check_scores_are_not_labels(frame, one_sided)
+    score_cells = frame[scores].copy()
+    for score, label in two_sided.items():
+        if score in joined_scores:
+            score_cells[score] = right[score]
+        else:
+            frame[label] = right[label]
+    return Columns(frame, score_cells, joined_scores)
+
+
+def _labels_named_like(arguments: argparse.Namespace, scores: list[str]) -> dict[str, str]:
+    """Map each score to the label whose name would match the same column of a table, if any."""
+    labels = list(arguments.labels or [])
+    if arguments.label:
+        labels.append(arguments.label)
+    label_by_key = {name_key(label): label for label in labels}
+    return {
+        score: label_by_key[name_key(score)] for score in scores if name_key(score) in label_by_key
+    }
+
+
+def _check_scores_are_not_labels(frame: pd.DataFrame, namesakes: dict[str, str]) -> None:
+    copies = [score for score, label in namesakes.items() if frame[score].equals(frame[label])]
+    if copies:
+        raise InputError(f"--scores names {listing(copies)}, which holds the labels themselves.")
 
 
 def _has_fractions(cells: pd.Series) -> bool:
+    """Say whether some cell has a digit other than 0 after a decimal point or comma."""
     return bool(cells.str.contains(r"[.,]\d*[1-9]").any())
 
 
-def _scores(frame: pd.DataFrame, scores: list[str], namesakes: dict[str, str]) -> pd.DataFrame:
-    if same := [score for score, label in namesakes.items() if frame[score].equals(frame[label])]:
-        raise InputError(f"--scores names {listing(same)}, which holds the labels themselves.")
-    return frame[list(dict.fromkeys(scores))].copy()
+def _holds_scores_on_one_side(
+    left: pd.DataFrame, right: pd.DataFrame, score: str, label: str
+) -> bool:
+    """Say whether both tables have this score's column, but only one has fractions in it."""
+    if score not in left or score not in right:
+        return False
+    is_one_column = left[score].equals(left[label])
+    return is_one_column and _has_fractions(left[score]) != _has_fractions(right[score])
 
 
-def _matched(
+def _read_right(
+    arguments: argparse.Namespace, names: list[str], required: list[str]
+) -> tuple[pd.DataFrame, str]:
+    """Return those of the columns that ``--join`` has, and the name of the column to join by."""
+    right = read_table(
+        arguments.join, required, optional=[*names, IMAGE_KEY], encoding=arguments.encoding
+    )
+    key = arguments.image if arguments.image in right else IMAGE_KEY
+    if key not in right:
+        raise InputError(
+            f"{arguments.join} has no column {arguments.image!r} to join by; it has "
+            f"{listing(right, 30)}. Give the images' column one name in both tables."
+        )
+    others = [name for name in names if name in right and name != key]
+    # The commands put a quote before a cell that a spreadsheet would run as a formula. Take it off.
+    return right[[key, *others]].replace(r"^'([-+=@])", r"\1", regex=True), key
+
+
+def _align_rows(
     arguments: argparse.Namespace,
     path: Path,
-    own: pd.DataFrame,
-    other: pd.DataFrame,
+    left: pd.DataFrame,
+    right: pd.DataFrame,
     key: str,
     names: list[str],
     *,
-    has_scores: bool,
+    right_has_scores: bool,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Give both tables the same rows. If the second ``has_scores``, the unscored are left out."""
-    images = own[arguments.image]
+    """Return the two tables with the same images in the same rows, indexed by the left's lines.
+
+    Each image on the left needs a row on the right. The exception is a right table that has the
+    scores of only some of those images, and of no others. The unscored are then left out.
+    """
+    images = left[arguments.image]
     if key == IMAGE_KEY:
-        keys, others = image_keys(images), other[key]
+        left_keys = image_keys(images)
+        right_keys = right[key]
     else:
-        keys, others = _comparable(images, other[key], arguments.suffix)
-    other = other.assign(**{key: others}).drop_duplicates().set_index(key, drop=False)
-    if len(twice := other.index[other.index.duplicated()].intersection(keys)):
-        raise InputError(f"{listing(twice)} has several rows that differ. Keep one for each image.")
-    is_there, unknown = keys.isin(other.index), other.index.difference(keys)
-    if not is_there.all() and (len(unknown) or not has_scores):
-        spelled = f", and has rows for {listing(unknown, 3)}" if len(unknown) else ""
+        left_keys, right_keys = _spell_alike(images, right[key], arguments.suffix)
+
+    right = right.assign(**{key: right_keys}).drop_duplicates().set_index(key, drop=False)
+    ambiguous = right.index[right.index.duplicated()].intersection(left_keys)
+    if len(ambiguous) > 0:
         raise InputError(
-            f"{arguments.join} has no row for {listing(images[~is_there], 3)} of {path}{spelled}. "
-            "Write each image alike in both; --suffix is the ending that one of them lacks."
+            f"{listing(ambiguous)} has several rows that differ. Keep one for each image."
         )
-    if n_left_out := (~is_there).sum():
+
+    is_matched = left_keys.isin(right.index)
+    unmatched = images[~is_matched]
+    if len(unmatched) > 0:
+        only_right = right.index.difference(left_keys)
+        if len(only_right) > 0 or not right_has_scores:
+            message = f"{arguments.join} has no row for {listing(unmatched, 3)} of {path}"
+            if len(only_right) > 0:
+                message += f", and has rows for {listing(only_right, 3)}"
+            raise InputError(
+                f"{message}. Write each image alike in both; --suffix is the ending that one of "
+                "them lacks."
+            )
         print(
-            f"{n_left_out:,} of the {len(own):,} rows of {path.name} have no score, and are left "
-            "out."
+            f"{len(unmatched):,} of the {len(left):,} rows of {path.name} have no score, and are "
+            "left out."
         )
-    if has_scores:  # a table of all images may list one several times, as for each of its lesions
-        is_there &= ~own.filter(names).assign(**{key: keys}).duplicated()
-    return own[is_there], other.loc[keys[is_there]].set_axis(own.index[is_there])
+
+    is_used = is_matched
+    if right_has_scores:
+        # A table of labels may list an image several times, as for each of its lesions.
+        is_repeat = left.filter(names).assign(**{key: left_keys}).duplicated()
+        is_used = is_matched & ~is_repeat
+    left = left[is_used]
+    return left, right.loc[left_keys[is_used]].set_axis(left.index)
 
 
-def _comparable(one: pd.Series, other: pd.Series, suffix: str) -> tuple[pd.Series, pd.Series]:
-    """Spell two columns of files alike, without the folders that only one of them gives."""
-    one, other = (
-        names.str.normalize("NFC")
-        .str.replace("\\", "/")
-        .str.removesuffix(suffix or "/")
-        .map(posixpath.normpath)
-        for names in (one, other)
-    )
-    if one.isin(other).any():
-        return one, other
-    depth = 1 + min(names.str.count("/").min() for names in (one, other))
-    short = [names.str.split("/").str[-depth:].str.join("/") for names in (one, other)]
-    is_distinct = [ends.nunique() for ends in short] == [one.nunique(), other.nunique()]
-    return (short[0], short[1]) if is_distinct else (one, other)
+def _normalise_paths(names: pd.Series, suffix: str) -> pd.Series:
+    names = names.str.normalize("NFC").str.replace("\\", "/")
+    if suffix:
+        names = names.str.removesuffix(suffix)
+    return names.map(posixpath.normpath)
 
 
-def _merged(own: pd.Series, other: pd.Series, images: pd.Series) -> pd.Series:
-    """Make one of a column that both tables have."""
-    if (is_disputed := differ(own, other) & ~is_blank(own) & ~is_blank(other)).any():
-        line = is_disputed.idxmax()
+def _last_parts(paths: pd.Series, n_parts: int) -> pd.Series:
+    return paths.str.split("/").str[-n_parts:].str.join("/")
+
+
+def _spell_alike(left: pd.Series, right: pd.Series, suffix: str) -> tuple[pd.Series, pd.Series]:
+    """Normalise two columns of file names, so that they can be compared.
+
+    If none then match, the leading folders that only one column gives are dropped, unless that
+    would give two files one name.
+    """
+    left = _normalise_paths(left, suffix)
+    right = _normalise_paths(right, suffix)
+    if left.isin(right).any():
+        return left, right
+
+    n_parts = 1 + min(left.str.count("/").min(), right.str.count("/").min())
+    short_left = _last_parts(left, n_parts)
+    short_right = _last_parts(right, n_parts)
+    if short_left.nunique() < left.nunique() or short_right.nunique() < right.nunique():
+        return left, right
+    return short_left, short_right
+
+
+def _merge_column(left: pd.Series, right: pd.Series, images: pd.Series) -> pd.Series:
+    """Merge a column that both tables have. They must agree, and each fills the other's blanks."""
+    conflicts = differ(left, right) & ~is_blank(left) & ~is_blank(right)
+    if conflicts.any():
+        line = conflicts.idxmax()
         raise InputError(
-            f"Both tables have the column {own.name!r}, and differ on {is_disputed.sum()} images: "
-            f"{images[line]!r} has {own[line]!r} and {other[line]!r}. Rename it in one of them."
+            f"Both tables have the column {left.name!r}, and differ on {conflicts.sum()} images: "
+            f"{images[line]!r} has {left[line]!r} and {right[line]!r}. Rename it in one of them."
         )
-    return own.mask(is_blank(own) & ~is_blank(other), other)
+    return left.mask(is_blank(left) & ~is_blank(right), right)

@@ -3,10 +3,9 @@
 import argparse
 import signal
 import sys
-import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,49 +34,70 @@ COMMANDS = {
     "reproduce": _reproduce,
 }
 
+# The library raises these for faults in what it was given. Others are bugs, and keep a traceback.
+INPUT_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError)
+
+EXIT_BAD_INPUT = 2  # as argparse exits
+EXIT_INTERRUPTED = 128 + signal.SIGINT  # as shells report Ctrl-C
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code; 2 means that the input was at fault."""
+    try:
+        arguments = _parse_arguments(argv)
+        with _warnings_as_plain_lines(), _kill_as_interrupt():
+            return COMMANDS[arguments.command].run(arguments)
+    except INPUT_ERRORS as error:
+        print(f"skshortcut: {in_flags(error)}", file=sys.stderr)
+        return EXIT_BAD_INPUT
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+
+
+def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    """Read the command line, with the settings of its ``--config`` as the defaults."""
     parser = argparse.ArgumentParser(
         prog="skshortcut", description="Find the shortcuts that a torch image classifier takes."
     )
-    commands = parser.add_subparsers(dest="command", required=True)
+    subparsers = parser.add_subparsers(dest="command", required=True)
     for name, command in COMMANDS.items():
-        own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
-        own.add_argument("--config", type=Path, metavar="FILE.toml", help="flags from a file")
-        command.add_arguments(own)
+        subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
+        subparser.add_argument("--config", type=Path, metavar="FILE.toml", help="flags from a file")
+        command.add_arguments(subparser)
+
     arguments = parser.parse_args(argv)
-    try:
-        if arguments.config:
-            with prefix_errors(f"--config {arguments.config}"):
-                apply_config(commands.choices[arguments.command], arguments.config.expanduser())
-            arguments = parser.parse_args(argv)
-            alone = parser.parse_args([arguments.command])
-            arguments.is_overridden = config_text(arguments) != config_text(alone)
-        with _as_a_program():
-            return COMMANDS[arguments.command].run(arguments)
-    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
-        print(f"skshortcut: {in_flags(error)}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+    if arguments.config is None:
+        return arguments
+
+    with prefix_errors(f"--config {arguments.config}"):
+        apply_config(subparsers.choices[arguments.command], arguments.config.expanduser())
+    arguments = parser.parse_args(argv)
+    from_config_alone = parser.parse_args([arguments.command])
+    arguments.overrides_config = config_text(arguments) != config_text(from_config_alone)
+    return arguments
 
 
 @contextmanager
-def _as_a_program() -> Iterator[None]:
-    """Show the library's warnings as plain lines, and clean up after ``kill`` as after Ctrl-C."""
-    with ExitStack() as restore:
-        restore.enter_context(warnings.catch_warnings())
-        usual = warnings.showwarning
+def _warnings_as_plain_lines() -> Iterator[None]:
+    """Show this library's warnings in terms of flags, and without a file and a line number."""
+    with warnings.catch_warnings():
+        show_as_usual = warnings.showwarning
 
-        def show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+        def show(message: Any, category: type[Warning], *args: Any, **kwargs: Any) -> None:
             if issubclass(category, ShortcutWarning):
                 print(f"skshortcut: warning: {in_flags(message)}", file=sys.stderr)
             else:
-                usual(message, category, *where, **more)
+                show_as_usual(message, category, *args, **kwargs)
 
         warnings.showwarning = show
-        if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            restore.callback(signal.signal, signal.SIGTERM, before)
         yield
+
+
+@contextmanager
+def _kill_as_interrupt() -> Iterator[None]:
+    """Make ``kill`` raise ``KeyboardInterrupt``, so that a run cleans up as it does on Ctrl-C."""
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)

@@ -8,85 +8,108 @@ import numpy as np
 
 from skshortcut._utils.validation import check_number, import_object, listing
 from skshortcut.cli._errors import prefix_errors
-from skshortcut.cli._flags import dict_of, require, value_of
+from skshortcut.cli._flags import (
+    TRANSFORMERS_PREFIX,
+    is_onnx_file,
+    parse_literal,
+    parse_pairs,
+    require,
+)
 
 
 def read_model(arguments: argparse.Namespace) -> Any:
-    """Return a torch module, or the path of an ONNX file."""
+    """Return the model that the flags name; for an ONNX file, its path."""
     require(arguments, "model")
-    if _is_onnx(arguments):
+    name = arguments.model
+    if is_onnx_file(name):
         if arguments.checkpoint:
             raise ValueError("An ONNX file has its own weights. Leave out --checkpoint.")
-        if not Path(arguments.model).expanduser().is_file():
-            raise ValueError(f"--model: there is no file {arguments.model}.")
-        return arguments.model
+        if not Path(name).expanduser().is_file():
+            raise ValueError(f"--model: there is no file {name}.")
+        return name
+
     from skshortcut.models import load_model
 
-    if (
-        ":" in arguments.model
-        and not arguments.model.startswith("transformers/")
-        and not arguments.embeddings
-    ):
+    # A factory of networks gives random weights. One for embeddings gives a fitted classifier.
+    is_factory = ":" in name and not name.startswith(TRANSFORMERS_PREFIX)
+    if is_factory and not arguments.embeddings:
         require(arguments, "checkpoint")
     with prefix_errors("--model, --model-args or --checkpoint"):
+        model_arguments = parse_pairs(arguments.model_args)
         return load_model(
-            arguments.model,
-            arguments.checkpoint,
-            key=arguments.checkpoint_key,
-            **dict_of(arguments.model_args),
+            name, arguments.checkpoint, key=arguments.checkpoint_key, **model_arguments
         )
 
 
-def _is_onnx(arguments: argparse.Namespace) -> bool:
-    return str(arguments.model).lower().endswith(".onnx")
-
-
 def running_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Return the parameters that every estimator of a model takes, apart from their meaning."""
-    if arguments.model and not _is_onnx(arguments):  # onnxruntime may reach a GPU that torch cannot
+    """Check and return the parameters that say how to run the model."""
+    # The device of an ONNX file is checked by onnxruntime, which may reach a GPU that torch cannot.
+    if arguments.model and not is_onnx_file(arguments.model):
         from skshortcut._utils.devices import resolve_device
 
         resolve_device(arguments.device)
     check_number("batch_size", arguments.batch_size, 1)
     return {
-        "preprocess": _preprocess(arguments),
-        "output": arguments.output,  # as text, since a key may look like a number
+        "preprocess": _read_preprocess(arguments),
+        "output": arguments.output,  # It stays text, since a key may look like a number.
         "batch_size": arguments.batch_size,
         "device": arguments.device,
     }
 
 
-def _preprocess(arguments: argparse.Namespace) -> Any:
-    size, mean, std = arguments.size, arguments.mean, arguments.std
-    if arguments.preprocess and (size or mean or std):
+def _read_preprocess(arguments: argparse.Namespace) -> Any:
+    """Return the ``preprocess`` parameter, from ``--preprocess`` or from its separate steps."""
+    has_steps = bool(arguments.size or arguments.mean or arguments.std)
+    if not arguments.preprocess:
+        return _preprocess_from_steps(arguments) if has_steps else None
+    if has_steps:
         raise ValueError("--preprocess replaces --size, --mean and --std; pass one or the other.")
     if arguments.preprocess in ("published", "none"):
         return arguments.preprocess
-    if arguments.preprocess:
-        with prefix_errors("--preprocess"):
-            return import_object(arguments.preprocess)
-    if size and (len(size) > 2 or min(size) < 1):
-        raise ValueError("--size takes one side, or a height and a width, in pixels.")
-    if arguments.channels == 3 and {len(mean or [0]), len(std or [1])} - {1, 3}:
-        raise ValueError("--mean and --std take one value, or one for each channel.")
-    if std and min(std) <= 0:
-        raise ValueError("--std must be above 0.")
-    if not (size or mean or std):
-        return None
+    with prefix_errors("--preprocess"):
+        return import_object(arguments.preprocess)
+
+
+def _preprocess_from_steps(arguments: argparse.Namespace) -> Any:
+    """Check ``--size``, ``--mean`` and ``--std``, and return them as a ``Preprocess``."""
     from skshortcut.images import Preprocess
 
-    return Preprocess(size and (size[0], size[-1]), None, mean or 0.0, std or 1.0)
+    size = None
+    if arguments.size:
+        if len(arguments.size) > 2 or min(arguments.size) < 1:
+            raise ValueError("--size takes one side, or a height and a width, in pixels.")
+        size = (arguments.size[0], arguments.size[-1])
+
+    for values in (arguments.mean, arguments.std):
+        if values and arguments.channels == 3 and len(values) not in (1, 3):
+            raise ValueError("--mean and --std take one value, or one for each channel.")
+    if arguments.std and min(arguments.std) <= 0:
+        raise ValueError("--std must be above 0.")
+
+    # --channels is applied earlier, when the files are read.
+    return Preprocess(size, channels=None, mean=arguments.mean or 0.0, std=arguments.std or 1.0)
 
 
 def meaning_options(arguments: argparse.Namespace, y: Any) -> dict[str, Any]:
-    """Return the parameters that say what the outputs mean, with classes as the table has them."""
-    by_text = {} if y.ndim > 1 else {str(label): label for label in np.unique(y).tolist()}
+    """Return the parameters that say what the outputs mean.
+
+    ``y`` has the labels, or a column for each finding. A class that is typed as ``1`` becomes the
+    number or the text, whichever ``y`` has.
+    """
+    has_findings = y.ndim > 1
+    labels = [] if has_findings else np.unique(y).tolist()
+    label_by_text = {str(label): label for label in labels}
 
     def as_label(text: str) -> Any:
-        return text if y.ndim > 1 else by_text.get(text, value_of(text))
+        if has_findings:
+            return text
+        return label_by_text.get(text, parse_literal(text))
 
-    classes = arguments.classes and list(map(as_label, arguments.classes))
-    if classes and (lacking := [label for label in by_text.values() if label not in classes]):
-        raise ValueError(f"--classes lacks {listing(lacking)}, which the table has as a label.")
-    positive = arguments.positive and as_label(arguments.positive)
+    classes = None
+    if arguments.classes:
+        classes = [as_label(text) for text in arguments.classes]
+        missing = [label for label in labels if label not in classes]
+        if missing:
+            raise ValueError(f"--classes lacks {listing(missing)}, which the table has as a label.")
+    positive = as_label(arguments.positive) if arguments.positive else None
     return {"classes": classes, "pos_label": positive, "scale": arguments.scale}

@@ -16,7 +16,20 @@ from skshortcut.cli._config import config_text
 
 
 class Output:
-    """The named files of a run, and the config that repeats it."""
+    """The files of a run, and the config that repeats it.
+
+    Making one checks that the files may be written, so make it before the work starts.
+
+    Parameters
+    ----------
+    arguments : Namespace
+    *names : str
+        The files that the run may write.
+    folder : Path, default=None
+        Where they go, if not into ``--out``.
+    config : str, default="config.toml"
+        The name of the config.
+    """
 
     def __init__(
         self,
@@ -25,37 +38,58 @@ class Output:
         folder: Path | None = None,
         config: str = "config.toml",
     ) -> None:
-        given = (value for name, value in vars(arguments).items() if name != "out")
-        inputs = [value for value in given if isinstance(value, Path)]
-        writer = " ".join(["skshortcut", arguments.command, *([config] if folder else [])])
-        self.files = OutputFolder(folder or arguments.out, writer, inputs)
-        self.config, self.text = config, config_text(arguments)
-        path = self.files.folder / config
-        if arguments.config and path.is_file() and path.samefile(arguments.config.expanduser()):
-            if arguments.is_overridden:
-                self.files.check([config])
-            self.text = path.read_bytes().decode()  # an input stays as the user has it
+        writer = f"skshortcut {arguments.command}"
+        if folder is None:
+            folder = arguments.out
         else:
-            names += (config,)
-        self.files.check(names)
+            writer += f" {config}"  # Runs that share a folder must not remove each other's files.
+        self.files = OutputFolder(folder, writer, _input_paths(arguments))
+
+        self._config_name = config
+        config_path = self.files.folder / config
+        if _repeats_config(arguments, config_path):
+            self._config_text = config_path.read_bytes().decode()  # It stays as the user has it.
+            self.files.check(names)
+        else:
+            self._config_text = config_text(arguments)
+            self.files.check([*names, config])
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """Yield a scratch folder, whose files then replace those of the earlier run."""
         with self.files.replacing() as scratch:
             yield scratch
-            write_text(self.text, scratch / self.config)
+            write_text(self._config_text, scratch / self._config_name)
+
+
+def _input_paths(arguments: argparse.Namespace) -> list[Path]:
+    flags = vars(arguments)
+    return [value for name, value in flags.items() if isinstance(value, Path) and name != "out"]
+
+
+def _repeats_config(arguments: argparse.Namespace, path: Path) -> bool:
+    """Say whether the run has all of its settings from the config at this path."""
+    if arguments.config is None or arguments.overrides_config:
+        return False
+    return path.is_file() and path.samefile(arguments.config.expanduser())
 
 
 def report_names(arguments: argparse.Namespace, y: Any, columns: list[str]) -> dict[str, Any]:
-    """Share ``--names`` out between the labels and the columns."""
-    words = dict(text.split("=", 1) for text in arguments.names)
-    known = list(y) if isinstance(y, pd.DataFrame) else np.unique(y).tolist()
-    labels = {str(label): label for label in known}
-    if unknown := [key for key in words if key not in labels and key not in columns]:
+    """Return a report's ``title``, ``class_names`` and ``attribute_names``.
+
+    Each key of ``--names`` is a label or a finding of ``y``, or one of the attributes' ``columns``.
+    """
+    labels = list(y.columns) if isinstance(y, pd.DataFrame) else np.unique(y).tolist()
+    label_by_text = {str(label): label for label in labels}
+    names = dict(pair.split("=", 1) for pair in arguments.names)
+
+    unknown = [key for key in names if key not in label_by_text and key not in columns]
+    if unknown:
         raise ValueError(f"--names has {listing(unknown)}, which is no label and no attribute.")
+    class_names = {label_by_text[key]: name for key, name in names.items() if key in label_by_text}
+    attribute_names = {key: name for key, name in names.items() if key in columns}
     return {
         "title": arguments.title,
-        "class_names": {labels[key]: text for key, text in words.items() if key in labels},
-        "attribute_names": {key: text for key, text in words.items() if key in columns},
+        "class_names": class_names,
+        "attribute_names": attribute_names,
     }

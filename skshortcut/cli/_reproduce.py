@@ -10,6 +10,7 @@ from skshortcut.experiments._internal import EXPERIMENTS, PRESETS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of ``reproduce``."""
     add = parser.add_argument
     add("name", nargs="?", choices=EXPERIMENTS, metavar="NAME", help=", ".join(EXPERIMENTS))
     add("--preset", choices=PRESETS, default="small", help="default: %(default)s")
@@ -26,11 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Run the experiment and print its claims. The exit code is 1 if some of its jobs failed."""
     from skshortcut.experiments import reproduce
 
     if arguments.name is None:
         raise ValueError(f"Name an experiment: {', '.join(EXPERIMENTS)}.")
-    output = Output(arguments, folder=arguments.out / arguments.name)
+    folder = arguments.out / arguments.name
+    output = Output(arguments, folder=folder)
     try:
         result = reproduce(
             arguments.name,
@@ -45,11 +48,14 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"skshortcut: {error}", file=sys.stderr)
         return 1
     with output.writing():
-        pass  # the config alone, beside what reproduce wrote
-    print(result.table.to_string(index=False, float_format="{:.3g}".format, na_rep=""), end="\n\n")
+        pass  # This adds the config to the files that the experiment wrote.
+
+    print(result.table.to_string(index=False, float_format="{:.3g}".format, na_rep=""))
+    print()
     for claim, measured, held in result.claims.to_numpy():
-        print(f"{'held  ' if held else 'FAILED'}  {claim}: {measured}")
+        outcome = "held" if held else "FAILED"
+        print(f"{outcome:6}  {claim}: {measured}")
     if arguments.preset == "smoke":
         print("This was a smoke run on made-up data: its numbers and verdicts mean nothing.")
-    print(f"Tables and figures: {arguments.out / arguments.name}")
+    print(f"Tables and figures: {folder}")
     return 0

@@ -10,8 +10,8 @@ from sklearn.utils import Bunch
 
 from skshortcut._utils.names import mentioned
 from skshortcut._utils.validation import listing
-from skshortcut.cli._errors import prefix_errors
-from skshortcut.cli._flags import dict_of, require, value_of
+from skshortcut.cli._errors import flag_of, prefix_errors
+from skshortcut.cli._flags import parse_literal, parse_pairs, require
 from skshortcut.cli._join import read_columns
 from skshortcut.datasets._internal import (
     file_paths,
@@ -23,20 +23,23 @@ from skshortcut.datasets._internal import (
 )
 from skshortcut.exceptions import InputError
 
+# Carries each row's line through ``from_frame``, which drops the rows of unreadable files.
+LINE_COLUMN = "_line"
+
 
 def attribute_names(arguments: argparse.Namespace) -> list[str]:
     """Return every column that a flag names as an attribute."""
-    given = vars(arguments)
-    categories = [name for name in arguments.categories if name not in given.get("covariates", ())]
-    return list(dict.fromkeys([*arguments.attributes, *categories, *given.get("require", ())]))
+    categories = [name for name in arguments.categories if name not in arguments.covariates]
+    required = arguments.require if "require" in arguments else []
+    return list(dict.fromkeys([*arguments.attributes, *categories, *required]))
 
 
 def columns_of(arguments: argparse.Namespace, data: Bunch, names: list[str]) -> pd.DataFrame:
-    """Return some columns, with those of ``--categories`` as they were typed."""
-    typed = data.text[[name for name in names if name in arguments.categories]].reset_index(
-        drop=True
-    )
-    return data.frame[names].assign(**typed.mask(typed.apply(is_blank)).astype("category"))
+    """Return some columns of the data. Those of ``--categories`` are text, as it was typed."""
+    category_names = [name for name in names if name in arguments.categories]
+    cells = data.text[category_names].reset_index(drop=True)
+    categories = cells.mask(cells.apply(is_blank)).astype("category")
+    return data.frame[names].assign(**categories)
 
 
 def read_data(
@@ -47,141 +50,224 @@ def read_data(
     needs_images: bool = True,
     needs_label: bool = True,
 ) -> Bunch:
-    """Load the table that a flag names; ``is_bare`` leaves out all but images, labels and patients.
+    """Load the table that a flag names.
 
-    With ``--labels``, ``y`` is a DataFrame. With ``--scores``, ``scores`` takes the place of ``X``.
+    Parameters
+    ----------
+    arguments : Namespace
+    flag : str, default="table"
+        The entry of ``arguments`` that has the table's path.
+    is_bare : bool, default=False
+        Read only the images, the labels and the patients, as of a training table.
+    needs_images : bool, default=True
+        Require ``--image``, unless there are scores or embeddings.
+    needs_label : bool, default=True
+        Require ``--label``, unless there is ``--labels``.
+
+    Returns
+    -------
+    Bunch
+        As from the loaders of ``skshortcut.datasets``. With ``--labels``, ``y`` is a DataFrame with
+        a column for each finding. It also has:
+
+        - ``text``: the cells of its rows as they were typed, indexed by line;
+        - ``scores``: a DataFrame of the columns of ``--scores``, if that is passed;
+        - ``joined``: the names of the scores that came from ``--join``;
+        - ``files``: if no image is read, the images' paths, or ``None`` without ``--image``.
     """
-    given = vars(arguments)
-    findings, scores = given.get("labels") or [], given.get("scores") or []
-    has_files = not (scores or arguments.embeddings) and bool(needs_images or arguments.image)
-    require(arguments, flag, *["image"] * has_files, *["label"] * (needs_label and not findings))
-    if arguments.embeddings and (scores or (flag != "table" and not is_bare)):
-        raise ValueError("--embeddings belongs to --table, and takes no --scores or --test-table.")
-    if findings and arguments.label:
-        raise ValueError(
-            "Pass --label for one column of classes, or --labels for several findings."
-        )
-    mask, group, path = None if is_bare else given.get("masks"), arguments.group, given[flag]
-    named = [] if is_bare else [*attribute_names(arguments), *given.get("covariates", ())]
-    with prefix_errors(f"--{flag.replace('_', '-')}"):
-        wanted = list(
-            filter(
-                None,
-                [
-                    arguments.image,
-                    arguments.label,
-                    *findings,
-                    group,
-                    mask,
-                    given.get("split"),
-                    *named,
-                ],
-            )
-        )
-        frame, outputs, joined = read_columns(arguments, path, wanted, [] if is_bare else scores)
-        if len(findings) == 1 and frame[findings[0]].str.contains("|", regex=False).any():
-            frame, findings = _with_listed_findings(frame, findings[0], arguments.classes or scores)
-        labels = (
-            _labels(arguments, frame[arguments.label])
-            if arguments.label
-            else pd.Series(0, frame.index)
-        )
-        folder = (arguments.root or path.parent).expanduser()
-        if not has_files:
-            image = [arguments.image] if arguments.image else []
-            data = without_images(frame, labels, group=group, identifiers=image, filled=image)
-            data.files = None
-            if image:
-                names = frame.loc[labels.index, arguments.image] + arguments.suffix
-                data.files = list(map(str, file_paths(folder.resolve(), names)))
-            data.X = None
-            if arguments.embeddings and not is_bare:
-                data.X = _embeddings(arguments.embeddings, frame.index, labels.index)
-            if scores and not is_bare:
-                answers = frame[arguments.label or findings[0]]
-                numbers = outputs.loc[labels.index, scores].apply(_numbers, answers=answers)
-                data.scores = numbers.reset_index(drop=True)
+    reads_images = needs_images or bool(arguments.image)
+    if arguments.scores or arguments.embeddings:
+        reads_images = False
+    _check_flags(arguments, flag, is_bare, reads_images, needs_label)
+
+    path = getattr(arguments, flag)
+    folder = (arguments.root or path.parent).expanduser()
+    score_names = [] if is_bare else list(arguments.scores or [])
+    with prefix_errors(flag_of(flag)):
+        columns = read_columns(arguments, path, _column_names(arguments, is_bare), score_names)
+        frame = columns.frame
+        findings = _finding_cells(arguments, frame)
+        if arguments.label:
+            labels = _parse_labels(arguments, frame[arguments.label])
         else:
-            data = from_frame(
-                frame.assign(_line=frame.index.astype(str)),
-                labels,
-                folder,
-                arguments.image,
-                group=group,
-                mask=mask,
-                site=None if is_bare else next(iter(arguments.categories), None),
-                **_reading_options(arguments),
-            )
-            frame = frame.loc[data.frame.pop("_line")]
-        data.text = frame.loc[labels.index.intersection(frame.index)].copy()
-        data.joined = joined
-        if findings:
-            found = {
-                name.strip(): _labels(arguments, data.text[name], blank="drop") for name in findings
-            }
-            data.y = pd.DataFrame(found, data.text.index).reset_index(drop=True)
+            labels = pd.Series(0, index=frame.index)  # The loaders need a class for every row.
+
+        if reads_images:
+            data, lines = _load_with_images(arguments, frame, labels, folder, is_bare)
+        else:
+            data = _load_without_images(arguments, frame, labels, folder)
+            lines = labels.index
+        data.text = frame.loc[lines]
+        data.joined = columns.joined_scores
+
+        if arguments.embeddings and not is_bare:
+            data.X = _read_embeddings(arguments.embeddings, frame.index, lines)
+        if score_names:
+            label_cells = frame[arguments.label] if arguments.label else findings.iloc[:, 0]
+            score_cells = columns.scores.loc[lines, score_names]
+            scores = score_cells.apply(_parse_scores, label_cells=label_cells)
+            data.scores = scores.reset_index(drop=True)
+        if arguments.labels:
+            data.y = _parse_findings(arguments, findings.loc[lines])
     return data
 
 
-def _embeddings(path: Path, lines: pd.Index, kept: pd.Index) -> np.ndarray:
-    """Read a row for each of a table's ``lines``, and return those that are ``kept``."""
-    with prefix_errors("--embeddings"):
-        table = np.load(path.expanduser(), allow_pickle=False)
-        if getattr(table, "ndim", 0) != 2 or len(table) != len(lines):
-            raise InputError(
-                f"{path} must hold one array with a row for each of the table's {len(lines)} rows; "
-                f"its shape is {getattr(table, 'shape', 'unknown')}."
-            )
-        return table[lines.get_indexer(kept)].astype(np.float32)
+def _check_flags(
+    arguments: argparse.Namespace, flag: str, is_bare: bool, reads_images: bool, needs_label: bool
+) -> None:
+    required = [flag]
+    if reads_images:
+        required.append("image")
+    if needs_label and not arguments.labels:
+        required.append("label")
+    require(arguments, *required)
 
-
-def _with_listed_findings(
-    frame: pd.DataFrame, column: str, outputs: list[str]
-) -> tuple[pd.DataFrame, list[str]]:
-    """Spread cells such as ``Mass|Nodule`` over a column for each finding that has an output."""
-    listed = frame[column].str.replace(r"\s*\|\s*", "|", regex=True).str.get_dummies("|")
-    found = [mentioned(output, list(listed)) for output in outputs]
-    if not (findings := [listed.columns[at] for at in found if at is not None]):
+    is_test_table = flag != "table" and not is_bare
+    if arguments.embeddings and (arguments.scores or is_test_table):
+        raise ValueError("--embeddings belongs to --table, and takes no --scores or --test-table.")
+    if arguments.label and arguments.labels:
         raise ValueError(
-            f"Name the findings of {column!r} in --classes, or in the columns of --scores."
+            "Pass --label for one column of classes, or --labels for several findings."
         )
-    cells = listed[findings].astype(str).mask(is_blank(frame[column]), "")
-    cells = cells.add_suffix(" ")  # a column of scores may have a finding's very name
-    return frame.join(cells), list(cells)
 
 
-def _labels(arguments: argparse.Namespace, cells: pd.Series, blank: Any = None) -> pd.Series:
+def _column_names(arguments: argparse.Namespace, is_bare: bool) -> list[str]:
+    """Return the columns that the flags name, apart from the scores."""
+    names = [arguments.image, arguments.label, *(arguments.labels or []), arguments.group]
+    if not is_bare:
+        names += [arguments.masks, arguments.split]
+        names += [*attribute_names(arguments), *arguments.covariates]
+    return [name for name in names if name]
+
+
+def _load_with_images(
+    arguments: argparse.Namespace,
+    frame: pd.DataFrame,
+    labels: pd.Series,
+    folder: Path,
+    is_bare: bool,
+) -> tuple[Bunch, pd.Index]:
+    """Check the labelled rows' files. Return the data, and the lines of the rows that it has."""
+    mask = None
+    site = None
+    if not is_bare:
+        mask = arguments.masks
+        site = arguments.categories[0] if arguments.categories else None
+    data = from_frame(
+        frame.assign(**{LINE_COLUMN: frame.index.astype(str)}),
+        labels,
+        folder,
+        arguments.image,
+        suffix=arguments.suffix,
+        group=arguments.group,
+        site=site,
+        mask=mask,
+        channels=arguments.channels,
+        bit_depth=arguments.bit_depth,
+        window=arguments.window or "file",
+        orient=None if arguments.orient is None else arguments.orient == "yes",
+        on_error="skip" if arguments.skip_unreadable else "raise",
+    )
+    return data, pd.Index(data.frame.pop(LINE_COLUMN), name=frame.index.name)
+
+
+def _load_without_images(
+    arguments: argparse.Namespace, frame: pd.DataFrame, labels: pd.Series, folder: Path
+) -> Bunch:
+    """Return the labelled rows. Their files are named, if the table does so, but not opened."""
+    image_columns = [arguments.image] if arguments.image else []
+    data = without_images(
+        frame, labels, group=arguments.group, identifiers=image_columns, filled=image_columns
+    )
+    data.files = None
+    if arguments.image:
+        names = frame.loc[labels.index, arguments.image] + arguments.suffix
+        data.files = [str(path) for path in file_paths(folder.resolve(), names)]
+    return data
+
+
+def _read_embeddings(path: Path, all_lines: pd.Index, used_lines: pd.Index) -> np.ndarray:
+    """Read an array with a row for each of a table's lines, and return the rows that are used."""
+    with prefix_errors("--embeddings"):
+        embeddings = np.load(path.expanduser(), allow_pickle=False)
+        is_array = isinstance(embeddings, np.ndarray)  # An .npz file loads as a mapping.
+        if not is_array or embeddings.ndim != 2 or len(embeddings) != len(all_lines):
+            shape = embeddings.shape if is_array else "unknown"
+            raise InputError(
+                f"{path} must hold one array with a row for each of the table's {len(all_lines)} "
+                f"rows; its shape is {shape}."
+            )
+        return embeddings[all_lines.get_indexer(used_lines)].astype(np.float32)
+
+
+def _finding_cells(arguments: argparse.Namespace, frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a column of text for each finding of ``--labels``; without that flag, no columns."""
+    names = list(dict.fromkeys(arguments.labels or []))
+    if len(names) == 1 and frame[names[0]].str.contains("|", regex=False).any():
+        return _split_listed_findings(arguments, frame[names[0]])
+    return frame[names]
+
+
+def _split_listed_findings(arguments: argparse.Namespace, cells: pd.Series) -> pd.DataFrame:
+    """Turn cells such as ``Mass|Nodule`` into a column of ``"0"`` and ``"1"`` for each finding.
+
+    In a command that takes a model, the findings are those that it has outputs for, in their order.
+    """
+    indicators = cells.str.replace(r"\s*\|\s*", "|", regex=True).str.get_dummies("|")
+    listed = list(indicators.columns)
+    if "model" in arguments:
+        outputs = arguments.classes or arguments.scores or []
+        positions = [mentioned(output, listed) for output in outputs]
+        findings = [listed[position] for position in positions if position is not None]
+        if not findings:
+            raise ValueError(
+                f"Name the findings of {cells.name!r} in --classes, or in the columns of --scores."
+            )
+    else:
+        blanks = set(cells[is_blank(cells)])
+        findings = [name for name in listed if name not in blanks]
+    return indicators[list(dict.fromkeys(findings))].astype(str).mask(is_blank(cells), "")
+
+
+def _parse_labels(
+    arguments: argparse.Namespace, cells: pd.Series, *, is_finding: bool = False
+) -> pd.Series:
+    """Return the class of each row that has one. For a finding, a blank is unknown by default."""
+    blank: Any = parse_literal(arguments.blank)
+    if arguments.blank is None and is_finding:
+        blank = "drop"
     return parse_labels(
         cells,
-        blank=blank if arguments.blank is None else value_of(arguments.blank),
-        uncertain=value_of(arguments.uncertain),
-        label_map=arguments.label_map and dict_of(arguments.label_map),
-        may_be_empty=blank is not None,
+        blank=blank,
+        uncertain=parse_literal(arguments.uncertain),
+        label_map=parse_pairs(arguments.label_map) if arguments.label_map else None,
+        may_be_empty=is_finding,
     )
 
 
-def _numbers(cells: pd.Series, answers: pd.Series) -> pd.Series:
-    """Read a column of scores; ``answers`` has the labels as they were typed."""
+def _parse_findings(arguments: argparse.Namespace, cells: pd.DataFrame) -> pd.DataFrame:
+    """Return the labels of each finding, with NaN where they are unknown."""
+    labels = {name: _parse_labels(arguments, cells[name], is_finding=True) for name in cells}
+    return pd.DataFrame(labels, index=cells.index).reset_index(drop=True)
+
+
+def _parse_scores(cells: pd.Series, label_cells: pd.Series) -> pd.Series:
+    """Read a column of numbers, percentages, or True and False."""
     text = with_decimal_points(cells).str.casefold().replace({"true": "1", "false": "0"})
     numbers = pd.to_numeric(text.str.removesuffix("%"), errors="coerce").astype(float)
-    if not len(bad := cells[~np.isfinite(numbers)]):
+    bad_cells = cells[~np.isfinite(numbers)]
+    if len(bad_cells) == 0:
         return numbers.mask(text.str.endswith("%"), numbers / 100)
-    if bad[~is_blank(bad)].str.casefold().isin(answers.str.casefold()).sum() > len(cells) / 2:
+
+    is_label = bad_cells.str.casefold().isin(label_cells.str.casefold()) & ~is_blank(bad_cells)
+    if is_label.sum() > len(cells) / 2:
         raise InputError(
             f"Column {cells.name!r} of --scores holds predicted classes, such as "
-            f"{listing(bad.unique(), 3)}, which do not rank the images. Pass a score for each "
-            "class, or for one of two."
+            f"{listing(bad_cells.unique(), 3)}, which do not rank the images. Pass a score for "
+            "each class, or for one of two."
         )
     raise InputError(
         f"Column {cells.name!r} of --scores needs a number in every row, and has "
-        f"{listing(bad, 3)} in lines {listing(bad.index, 3)}. Write them as 1234.5, and remove "
-        "the rows of images that were not scored."
+        f"{listing(bad_cells, 3)} in lines {listing(bad_cells.index, 3)}. Write them as 1234.5, "
+        "and remove the rows of images that were not scored."
     )
-
-
-def _reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in ("suffix", "channels", "bit_depth")} | {
-        "window": arguments.window or "file",
-        "orient": arguments.orient and arguments.orient == "yes",
-        "on_error": "skip" if arguments.skip_unreadable else "raise",
-    }

@@ -13,7 +13,16 @@ from sklearn.utils import Bunch
 
 from skshortcut._utils.files import write_csv, write_text
 from skshortcut._utils.validation import check_number, listing
-from skshortcut.cli import _answers
+from skshortcut.cli._answers import (
+    ANSWER_CODES,
+    NO,
+    UNANSWERED,
+    YES,
+    examples_as_answers,
+    read_answers,
+    read_descriptions,
+    write_descriptions,
+)
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_table_flags, require
 from skshortcut.cli._join import IMAGE_KEY, image_keys
@@ -25,15 +34,21 @@ from skshortcut.discovery._internal import DEFAULT_ENCODER, FEWEST_EXAMPLES
 if TYPE_CHECKING:
     from skshortcut.discovery import CueDetector
 
-_TAUGHT, _FEATURES, _PAGE, _COLUMN = "taught.csv", "features.npz", "questions.html", "cue.csv"
+ANSWERS_FILE = "taught.csv"
+FEATURES_FILE = "features.npz"
+QUESTIONS_FILE = "questions.html"
+CUE_FILE = "cue.csv"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of ``teach``."""
     parser.epilog = (
         "Open questions.html, answer, and save the answers into --out. Then run the same command "
         "again, as often as you like."
     )
-    add_table_flags(parser)("--channels", type=int, choices=(1, 3), help="to read the files with")
+    add = add_table_flags(parser)
+    add("--channels", type=int, choices=(1, 3), help="to read the files with")
+
     add = parser.add_argument_group("the cue").add_argument
     add("--name", help="what it is called, such as ruler")
     add(
@@ -49,89 +64,127 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from skshortcut.images import open_images
-    from skshortcut.reports._internal import questions_page
+    """Learn the cue from the answers so far, and write the next page of questions."""
+    _check_flags(arguments)
+    output = Output(arguments, ANSWERS_FILE, FEATURES_FILE, QUESTIONS_FILE, CUE_FILE)
+    folder = output.files.folder
+    data = read_data(arguments, needs_label=False)
+    keys = pd.Index(image_keys(data.text[arguments.image]))
 
+    answers = _collect_answers(arguments, data, folder)
+    codes = answers["answer"].map(ANSWER_CODES).reindex(keys, fill_value=UNANSWERED).to_numpy()
+    n_yes = np.sum(codes == YES)
+    n_no = np.sum(codes == NO)
+    # A skipped image has no answer, and is not asked about again either.
+    unasked_rows = np.flatnonzero(~keys.isin(answers.index))
+
+    if n_yes >= FEWEST_EXAMPLES:
+        detector = _fit_detector(arguments, data, codes, folder / FEATURES_FILE)
+        question_rows = _questions_from_detector(arguments, detector, data, unasked_rows)
+    else:
+        detector = None
+        question_rows = _questions_from_lead(arguments, keys, unasked_rows)
+    page = _questions_page(arguments.name, folder, data, keys, question_rows)
+
+    with output.writing() as scratch:
+        write_text(page, scratch / QUESTIONS_FILE)
+        if len(answers) > 0:
+            write_csv(answers, scratch / ANSWERS_FILE)
+        if detector is not None:
+            write_descriptions(detector._known, arguments.encoder, scratch / FEATURES_FILE)
+            if detector.has_skill_:
+                cue_table = _cue_table(arguments.name, detector, data, codes, keys)
+                write_csv(cue_table, scratch / CUE_FILE)
+
+    print(f"Answers so far: {n_yes} yes, {n_no} no.")
+    if detector is not None and detector.has_skill_:
+        cue_path = arguments.out / CUE_FILE
+        print(f"Its AUC is about {detector.auc_:.2f}. Column, for --join: {cue_path}")
+    print(f"Questions: {arguments.out / QUESTIONS_FILE}")
+    return 0
+
+
+def _check_flags(arguments: argparse.Namespace) -> None:
     require(arguments, "name")
     if not arguments.name[0].isalnum():
         raise ValueError("--name must start with a letter or a digit.")
     check_number("--n-questions", arguments.n_questions, 1, integer=True)
-    output = Output(arguments, _TAUGHT, _FEATURES, _PAGE, _COLUMN)
-    folder, data = output.files.folder, read_data(arguments, needs_label=False)
-    keys = pd.Index(image_keys(data.text[arguments.image]))
-    saved = [*folder.glob(_TAUGHT), *sorted(folder.glob("answers*.csv")), arguments.answers]
-    taught = _answers.read_answers(
-        filter(None, saved), _examples(arguments, data, keys), arguments.name
-    )
-    answers = taught["answer"].map(_answers.CODES).reindex(keys, fill_value=-1).to_numpy()
-    detector, column = None, None
-    if (answers == 1).sum() >= FEWEST_EXAMPLES:
-        from skshortcut.discovery import CueDetector
-
-        detector = CueDetector(arguments.encoder, device=arguments.device)
-        if known := _answers.read_descriptions(folder / _FEATURES, arguments.encoder):
-            detector._known = known
-        detector.fit(data.X, answers, data.groups, labels=data.y)
-        # Skipped images have no answer, and are not asked about again either.
-        waiting = np.flatnonzero(~keys.isin(taught.index))
-        rows = (
-            waiting[detector.query(data.X[waiting], arguments.n_questions)]
-            if len(waiting)
-            else waiting
-        )
-        column = (
-            _column(arguments.name, detector, data, answers, keys) if detector.has_skill_ else None
-        )
-    else:
-        ranked = _by_lead(arguments, keys)
-        rows = ranked[~keys[ranked].isin(taught.index)][: arguments.n_questions]
-    task = xxhash.xxh3_64_hexdigest(" ".join([arguments.name, str(folder)]).encode())
-    page = questions_page(arguments.name, task, keys[rows].tolist(), open_images(data.X).take(rows))
-    with output.writing() as scratch:
-        if len(taught):
-            write_csv(taught, scratch / _TAUGHT)
-        write_text(page, scratch / _PAGE)
-        if detector is not None:
-            _answers.write_descriptions(detector._known, arguments.encoder, scratch / _FEATURES)
-        if column is not None:
-            write_csv(column, scratch / _COLUMN)
-    print(f"Answers so far: {(answers == 1).sum()} yes, {(answers == 0).sum()} no.")
-    if column is not None and detector is not None:
-        print(
-            f"Its AUC is about {detector.auc_:.2f}. Column, for --join: {arguments.out / _COLUMN}"
-        )
-    print(f"Questions: {arguments.out / _PAGE}")
-    return 0
+    if arguments.embeddings:
+        raise ValueError("teach asks about images. Pass --image in place of --embeddings.")
 
 
-def _examples(arguments: argparse.Namespace, data: Bunch, keys: pd.Index) -> pd.DataFrame:
-    """Take each example for a yes, which any later answer overrules."""
-    names = data.text[arguments.image]
-    if unknown := [name for name in arguments.examples if name not in set(names)]:
+def _collect_answers(arguments: argparse.Namespace, data: Bunch, folder: Path) -> pd.DataFrame:
+    """Merge ``--examples``, the answers of earlier runs, and those saved from the page since."""
+    file_names = data.text[arguments.image]
+    in_table = set(file_names)
+    missing = [name for name in arguments.examples if name not in in_table]
+    if missing:
         raise ValueError(
-            f"--examples names {listing(unknown)}, unlike the table's {listing(names, 2)}."
+            f"--examples names {listing(missing)}, unlike the table's {listing(file_names, 2)}."
         )
-    found = keys[names.isin(arguments.examples)]
-    rows = [(key, arguments.name, "yes", 0, _answers.VERSION) for key in found]
-    return pd.DataFrame(rows, columns=_answers.COLUMNS).astype({"time": int})
+    example_keys = image_keys(file_names[file_names.isin(arguments.examples)])
+    examples = examples_as_answers(example_keys, arguments.name)
+
+    paths = [*folder.glob(ANSWERS_FILE), *sorted(folder.glob("answers*.csv"))]
+    if arguments.answers:
+        paths.append(arguments.answers)
+    return read_answers(paths, examples, arguments.name)
 
 
-def _by_lead(arguments: argparse.Namespace, keys: pd.Index) -> np.ndarray:
-    """Rank the images by a lead. A person must still say which of them have the cue."""
+def _fit_detector(
+    arguments: argparse.Namespace, data: Bunch, codes: np.ndarray, features_path: Path
+) -> CueDetector:
+    """Fit a detector to the answers, on the features of an earlier run if there are any."""
+    from skshortcut.discovery import CueDetector
+
+    detector = CueDetector(arguments.encoder, device=arguments.device)
+    descriptions = read_descriptions(features_path, arguments.encoder)
+    if descriptions is not None:
+        detector._known = descriptions
+    detector.fit(data.X, codes, data.groups, labels=data.y)
+    return detector
+
+
+def _questions_from_detector(
+    arguments: argparse.Namespace, detector: CueDetector, data: Bunch, unasked_rows: np.ndarray
+) -> np.ndarray:
+    """Return the rows whose answers would teach the detector most."""
+    if len(unasked_rows) == 0:
+        return unasked_rows
+    return unasked_rows[detector.query(data.X[unasked_rows], arguments.n_questions)]
+
+
+def _questions_from_lead(
+    arguments: argparse.Namespace, keys: pd.Index, unasked_rows: np.ndarray
+) -> np.ndarray:
+    """Return the rows in which ``--lead`` is strongest, for a person to say which have the cue."""
     if arguments.leads is None:
         raise ValueError(f"Pass {FEWEST_EXAMPLES} or more --examples, or --leads to find some.")
     with prefix_errors("--leads"):
-        table = read_table(arguments.leads, [IMAGE_KEY, arguments.lead]).drop_duplicates(IMAGE_KEY)
-        strengths = pd.to_numeric(with_decimal_points(table[arguments.lead]))
-        strengths = strengths.set_axis(table[IMAGE_KEY]).reindex(keys)
+        leads = read_table(arguments.leads, [IMAGE_KEY, arguments.lead]).drop_duplicates(IMAGE_KEY)
+        strengths = pd.to_numeric(with_decimal_points(leads[arguments.lead]))
+        strengths = strengths.set_axis(leads[IMAGE_KEY]).reindex(keys)
         if strengths.isna().all():
             raise ValueError("it has none of the table's images.")
-    return np.argsort(-strengths.to_numpy(), kind="stable")
+    strongest_first = np.argsort(-strengths.to_numpy()[unasked_rows], kind="stable")
+    return unasked_rows[strongest_first[: arguments.n_questions]]
 
 
-def _column(
-    name: str, detector: CueDetector, data: Bunch, answers: np.ndarray, keys: pd.Index
+def _questions_page(cue: str, folder: Path, data: Bunch, keys: pd.Index, rows: np.ndarray) -> str:
+    """Return the HTML of a page that asks whether the images of these rows have the cue."""
+    from skshortcut.images import open_images
+    from skshortcut.reports._internal import questions_page
+
+    # The browser stores unsaved answers under this id, apart from those of other cues and folders.
+    task_id = xxhash.xxh3_64_hexdigest(f"{cue} {folder}".encode())
+    return questions_page(cue, task_id, keys[rows].tolist(), open_images(data.X).take(rows))
+
+
+def _cue_table(
+    cue: str, detector: CueDetector, data: Bunch, codes: np.ndarray, keys: pd.Index
 ) -> pd.DataFrame:
+    """Say of each image whether it has the cue. A person's answer overrules the detector."""
     scores = detector.decision_function(data.X)
-    columns = {name: np.where(answers < 0, scores > 0, answers), f"{name} score": scores.round(4)}
-    return pd.DataFrame(columns, keys.rename(IMAGE_KEY))
+    has_cue = np.where(codes == UNANSWERED, scores > 0, codes)
+    columns = {cue: has_cue, f"{cue} score": scores.round(4)}
+    return pd.DataFrame(columns, index=keys.rename(IMAGE_KEY))

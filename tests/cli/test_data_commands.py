@@ -1,5 +1,6 @@
 """``audit-data``, embeddings and ``teach``."""
 
+import argparse
 import json
 import shutil
 from pathlib import Path
@@ -10,8 +11,9 @@ import pandas as pd
 import pytest
 from scans import IMAGES, SCORES
 
-from skshortcut.cli import _answers, main
+from skshortcut.cli import _answers, _audit_data, main
 from skshortcut.cli._join import image_keys
+from skshortcut.cli._table import read_data
 from skshortcut.exceptions import InputError
 
 TEACH = ["teach", "--table", "t.csv", "--image", "file", "--name", 'a "mark"']
@@ -28,6 +30,26 @@ def test_the_data_are_audited_from_a_table_from_files_and_from_embeddings(table)
     shutil.copy("0.png", "200.png")
     assert main(["audit-data", *IMAGES, "--split", "part"]) == 3
     assert pd.read_csv("audit-data/copies.csv").iloc[0].tolist() == [2, 202, "copy", True, False]
+
+
+def test_without_a_model_every_listed_finding_is_audited(table):
+    listed = np.where(table["y"], "Mass|Edema", np.where(table.index % 3, "Nodule", "Edema"))
+    table.assign(findings=np.where(table.index < 5, "NA", listed)).to_csv("t.csv", index=False)
+    line = ["--table", "t.csv", "--labels", "findings", "--attributes", "site"]
+    assert main(["audit-data", *line]) == 3
+
+    parser = argparse.ArgumentParser()
+    _audit_data.add_arguments(parser)
+    labels = read_data(parser.parse_args(line), needs_images=False).y
+    assert list(labels) == ["Edema", "Mass", "Nodule"]
+    assert labels[:5].isna().all(axis=None)
+    assert (labels["Mass"][5:] == table["y"][5:]).all()
+
+
+def test_teach_refuses_embeddings(table, capsys):
+    np.save("e.npy", np.zeros((len(table), 2)))
+    assert main(["teach", "--table", "t.csv", "--embeddings", "e.npy", "--name", "mark"]) == 2
+    assert "in place of --embeddings" in capsys.readouterr().err
 
 
 def test_a_scikit_learn_model_is_audited_and_repaired_on_embeddings(table, capsys):
