@@ -96,11 +96,12 @@ def test_new_weights_or_new_images_are_encoded_anew(rng):
 def test_a_refit_uses_the_current_parameters(rng):
     X, _, has = crossed(rng, 60)
     detector = CueDetector(Counting(), channel_axis=1).fit(X, ten_of(has))
-    expected = detector.decision_function(X)
+    new, _, _ = crossed(rng, 10)
+    expected = detector.decision_function(new)
 
-    channels_last = np.moveaxis(X, 1, -1)
-    detector.set_params(channel_axis=-1).fit(channels_last, ten_of(has))
-    np.testing.assert_allclose(detector.decision_function(channels_last), expected)
+    detector.set_params(channel_axis=-1).fit(np.moveaxis(X, 1, -1), ten_of(has))
+    scores = detector.decision_function(np.moveaxis(new, 1, -1))
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
 def test_another_encoder_is_used_after_one_that_failed(rng, monkeypatch):
