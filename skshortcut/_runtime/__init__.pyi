@@ -19,8 +19,8 @@ from ._outputs import Output, class_scores, tensors_in
 from ._pace import quickest_format
 from ._published import Published, record_origin
 from ._runner import Runner
-from ._scale import SCALES, scale_of
-from ._settings import MOST_SPREAD, stated_settings
+from ._scale import scale_of
+from ._settings import MOST_SPREAD, SCALES, ModelSettings, stated_settings
 from ._sigmoid import LastSigmoid
 from ._sklearn import SklearnModel
 from ._taps import run_tapped
@@ -35,6 +35,7 @@ __all__ = [
     "Description",
     "LastSigmoid",
     "Meaning",
+    "ModelSettings",
     "Output",
     "Preprocessing",
     "Published",

@@ -1,7 +1,7 @@
 """One description of a model: how it is fed, and what is known of its outputs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,23 +14,37 @@ from skshortcut._runtime._meaning import Classes
 from skshortcut._runtime._opaque import OpaqueModel, as_opaque
 from skshortcut._runtime._outputs import Output
 from skshortcut._runtime._published import is_as_published, published_preprocess
-from skshortcut._runtime._settings import SETTINGS, stated_settings
+from skshortcut._runtime._settings import stated_settings
 from skshortcut._runtime._sklearn import SklearnImageModel, SklearnModel
 from skshortcut._utils.validation import check_choice
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
 
 Preprocessing = Callable[[torch.Tensor], torch.Tensor] | str | None
-_NO_LIMITS = BatchLimits()
+
+# Those of the ModelSettings that a Description holds. The others say how to run the model.
+DESCRIBED_SETTINGS = ("preprocess", "channel_axis", "output", "scale", "classes", "pos_label")
 
 
 @dataclass(frozen=True)
 class Description:
     """An estimator's settings for its model, with those that the model brings filled in.
 
-    ``wrapper`` is what the user passed around ``module``. ``is_input_known`` says that the user or
-    the weights' publisher chose the preprocessing. If the publisher did, ``for_raw`` says whether
-    it was chosen for files and bytes or for floats. A runner finds ``limits`` by trial.
+    Attributes
+    ----------
+    module : torch.nn.Module
+        What is run.
+    wrapper : object
+        What the user passed, or the scikit-learn estimator inside it.
+    preprocess, channel_axis, output, scale, classes, pos_label
+        See :class:`ModelSettings`. ``preprocess`` is a function or ``None``.
+    is_input_known : bool
+        Whether the user or the publisher of the weights chose the preprocessing.
+    for_raw : bool or None
+        For published weights and no stated ``preprocess``: whether the preprocessing was chosen
+        for files and bytes, and not for floats. Otherwise ``None``.
+    limits : BatchLimits
+        The batch sizes that the module can take, which a runner finds by trial.
     """
 
     module: nn.Module
@@ -43,23 +57,22 @@ class Description:
     pos_label: Any = None
     is_input_known: bool = False
     for_raw: bool | None = None
-    limits: BatchLimits = _NO_LIMITS
+    limits: BatchLimits = field(default_factory=BatchLimits)
 
     @property
     def has_layers(self) -> bool:
+        """Whether the model's layers can be read."""
         return not isinstance(self.module, OpaqueModel | SklearnImageModel)
 
     @property
     def takes_table(self) -> bool:
         """Whether the model is a scikit-learn estimator of embeddings."""
-        return (
-            isinstance(self.module, SklearnModel)
-            and self.module.encoder is None
-            and self.has_layers
-        )
+        if not isinstance(self.module, SklearnModel):
+            return False
+        return self.has_layers and self.module.encoder is None
 
     def open(self, X: Any, *, may_vary: bool = False) -> Images:
-        """Wrap ``X`` as this model reads it."""
+        """Wrap ``X`` as this model reads it; :func:`open_images` explains ``may_vary``."""
         if isinstance(self.module, SklearnModel) and self.takes_table:
             X = self.module.check_table(X)
         images = open_images(X, self.channel_axis, self.module, may_vary=may_vary)
@@ -71,23 +84,31 @@ class Description:
             )
         return images
 
-    def read_classes(self, y: np.ndarray, n_outputs: int, names: Any = None) -> Classes:
-        """Match the labels to the outputs, which may have ``names``."""
-        own = getattr(self.wrapper, "classes_", None)
-        if names is None and self.classes is None and own is None:
+    def read_classes(self, y: np.ndarray, n_outputs: int) -> Classes:
+        """Match the labels to the model's outputs."""
+        fitted_classes = getattr(self.wrapper, "classes_", None)
+        names = None
+        if self.classes is None and fitted_classes is None:
             names = self.output_names(n_outputs)
         return Classes.read(
-            y, n_outputs, stated=self.classes, own=own, names=names, pos_label=self.pos_label
+            y,
+            n_outputs,
+            stated=self.classes,
+            own=fitted_classes,
+            names=names,
+            pos_label=self.pos_label,
         )
 
     def output_names(self, n_outputs: int) -> list[str] | None:
-        """Return the names that a Hugging Face model, or an ONNX map, gives to the outputs."""
-        if isinstance(self.module, OpaqueModel) and self.module.onnx:
-            fitting = [keys for keys in self.module.onnx.map_keys if len(keys) == n_outputs]
-            is_telling = len(fitting) == 1 and fitting[0] != list(range(n_outputs))
-            return list(map(str, fitting[0])) if is_telling else None
-        by_position = getattr(getattr(self.module, "config", None), "id2label", None) or {}
-        return [by_position[i] for i in range(n_outputs)] if len(by_position) == n_outputs else None
+        """Return the names that an ONNX file or a Hugging Face model gives to its outputs."""
+        if isinstance(self.module, OpaqueModel) and self.module.onnx is not None:
+            return self.module.onnx.class_names(n_outputs)
+
+        config = getattr(self.module, "config", None)
+        names = getattr(config, "id2label", None) or {}
+        if len(names) != n_outputs:
+            return None
+        return [names[position] for position in range(n_outputs)]
 
 
 def describe(
@@ -95,50 +116,96 @@ def describe(
 ) -> tuple[Description, Images]:
     """Describe a model as an estimator's parameters and the model itself say, and open ``X``."""
     settings = stated_settings(estimator)
-    module: nn.Module = as_opaque(model, getattr(estimator, "device", None)) or unwrap(model)
+    module: nn.Module = as_opaque(model, settings["device"]) or unwrap(model)
+
+    # An ONNX file's only output is returned without its name.
     onnx = module.onnx if isinstance(module, OpaqueModel) else None
-    if onnx and onnx.output_names == [settings["output"]]:
-        settings["output"] = None  # a lone output comes without its name
-    if any(map(nn.parameter.is_lazy, module.state_dict().values())):
-        module = model = copy_of(module)  # its first pass will create its weights
+    if onnx is not None and onnx.output_names == [settings["output"]]:
+        settings["output"] = None
+
+    # The first pass through a lazy module creates its weights, which would change the user's.
+    if any(nn.parameter.is_lazy(tensor) for tensor in module.state_dict().values()):
+        module = copy_of(module)
         module.eval()
+        model = module
+
     if isinstance(module, SklearnModel) and SklearnImageModel.is_needed(module, X):
         module = SklearnImageModel(module.estimator, X, settings["channel_axis"])
-    found = Description(module, model, **settings)
-    inner = getattr(model, "_description", None)
-    if inner is None and isinstance(module, SklearnModel):
-        inner = Description(module)
-        if module.extractor is not None:
-            inner = replace(module.extractor._reader.description, output=None)
-        found = replace(found, wrapper=module.estimator)
-    if inner is not None and isinstance(module, SklearnModel):
-        inner = replace(inner, scale=module.scale)
-    if inner is not None:
-        # One of our classifiers brings the settings that it was fitted with.
-        unset = {name: getattr(inner, name) for name in SETTINGS if settings[name] is None}
-        found = replace(found, **unset, for_raw=inner.for_raw if "preprocess" in unset else None)
-    images = found.open(X, may_vary=may_vary)
-    if isinstance(found.preprocess, str):
-        check_choice("preprocess", found.preprocess, ("published", "none"))
-        published = found.preprocess == "published"
-        found = replace(found, preprocess=_published(module) if published else None)
-    elif found.preprocess is None and inner is None:
-        if (is_unchanged := is_as_published(module)) is None:
-            return found, images
-        if images.is_raw:
-            found = replace(found, preprocess=_published(module, is_unchanged))
-        return replace(found, for_raw=images.is_raw, is_input_known=images.is_raw), images
-    return replace(found, is_input_known=True), images
+
+    stated: dict[str, Any] = {
+        name: value for name, value in settings.items() if name in DESCRIBED_SETTINGS
+    }
+    description = Description(module, model, **stated)
+    if isinstance(module, SklearnModel) and not hasattr(model, "_description"):
+        description = replace(description, wrapper=module.estimator)
+
+    fitted = _fitted_description(model, module)
+    if fitted is not None:
+        description = _fill_in(description, fitted)
+    images = description.open(X, may_vary=may_vary)
+
+    if fitted is None and description.preprocess is None:
+        return _with_default_preprocess(description, images), images
+    return _with_stated_preprocess(description), images
 
 
-def _published(module: nn.Module, is_unchanged: bool = True) -> Any:
-    found = published_preprocess(module)
-    if found is None or not is_unchanged:
-        published = "preprocess='published' for that of the published weights, " * bool(found)
-        raise InputError(
-            f"These weights do not say how {type(module).__name__}'s images were prepared in "
-            f"training. Pass {published}preprocess='none' for pixels in 0..1, or "
-            "preprocess=Preprocess(size, channels, mean, std).",
-            "preprocess",
-        )
-    return found
+def _fitted_description(model: Any, module: nn.Module) -> Description | None:
+    """Return the settings that a fitted classifier brings with it, or ``None``."""
+    description = getattr(model, "_description", None)
+    if not isinstance(module, SklearnModel):
+        return description
+
+    if description is None and module.extractor is not None:
+        description = replace(module.extractor._reader.description, output=None)
+    return replace(description or Description(module), scale=module.scale)
+
+
+def _fill_in(description: Description, fitted: Description) -> Description:
+    """Take each setting that the user left at ``None`` from a fitted classifier."""
+    inherited = {
+        name: getattr(fitted, name)
+        for name in DESCRIBED_SETTINGS
+        if getattr(description, name) is None
+    }
+    if "preprocess" in inherited:
+        inherited["for_raw"] = fitted.for_raw
+    return replace(description, **inherited)
+
+
+def _with_stated_preprocess(description: Description) -> Description:
+    """Resolve ``"published"`` and ``"none"``."""
+    preprocess = description.preprocess
+    if isinstance(preprocess, str):
+        check_choice("preprocess", preprocess, ("published", "none"))
+        preprocess = _published(description.module) if preprocess == "published" else None
+    return replace(description, preprocess=preprocess, is_input_known=True)
+
+
+def _with_default_preprocess(description: Description, images: Images) -> Description:
+    """Give files and bytes the preprocessing of published weights. Floats may have had it."""
+    has_published_weights = is_as_published(description.module)
+    if has_published_weights is None:  # the user's own architecture
+        return description
+    if not images.is_raw:
+        return replace(description, for_raw=False)
+
+    preprocess = _published(description.module, has_published_weights)
+    return replace(description, preprocess=preprocess, for_raw=True, is_input_known=True)
+
+
+def _published(module: nn.Module, is_applicable: bool = True) -> Any:
+    """Return the published preprocessing, or raise an error that lists the choices."""
+    preprocess = published_preprocess(module)
+    if preprocess is not None and is_applicable:
+        return preprocess
+
+    choices = (
+        "preprocess='none' for pixels in 0..1, or preprocess=Preprocess(size, channels, mean, std)"
+    )
+    if preprocess is not None:
+        choices = f"preprocess='published' for that of the published weights, {choices}"
+    raise InputError(
+        f"These weights do not say how {type(module).__name__}'s images were prepared in "
+        f"training. Pass {choices}.",
+        "preprocess",
+    )

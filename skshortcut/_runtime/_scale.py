@@ -7,7 +7,6 @@ import numpy as np
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 
-SCALES = ("probability", "logit", "score")
 _ROUNDING = 2e-3
 _FEW = 0.05  # of the rows
 

@@ -38,17 +38,10 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
     model : torch.nn.Module
         Or a wrapper around one: ``torch.compile``, ``DataParallel``, a Lightning module, a fitted
         skorch net or :class:`~skshortcut.TorchClassifier`.
-    layers : "auto", str, type or sequence of these, default="auto"
-        Names as in ``model.named_modules()``, glob patterns or module types. A module that runs
-        twice gives ``name:0`` and ``name:1``; ``name:input`` is what a module is given.
-        ``"auto"`` takes the main-path convolutions of a CNN, the blocks of a transformer and the
-        linear layers of an MLP.
+    layers, preprocess, channel_axis, batch_size, device
+        See :class:`~skshortcut._runtime.ModelSettings`.
     pool : int or None, default=8
         Maps larger than this are average-pooled to it along each axis.
-    preprocess : callable, "published" or "none", default=None
-        Takes a float batch with channels first (uint8 scaled to 0..1) and returns the model's
-        input. By default a fitted classifier's own; and for files and bytes, what was published
-        with the weights. Where that cannot be known, it must be given.
     max_reference : int or None, default=2000
         The most images in the class-balanced reference.
     max_memory : int or "auto", default="auto"
@@ -57,15 +50,9 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
     layout : str or dict, default=None
         Overrides the layout shown in ``layer_table_``, for all layers or by glob pattern:
         ``"channels_first"``, ``"channels_last"``, ``"tokens"`` or ``"flat"``.
-    channel_axis : {None, 1, -1}, default=None
-        The axis of ``X`` that holds the channels, where its shape leaves doubt.
-    batch_size : int, default=64
-        The most images in a forward pass. It changes results by rounding only.
     mixed_precision : bool, default=False
         Run the model in bfloat16 where torch can. It is faster on recent hardware, and changes
         some depths.
-    device : str or torch.device, default=None
-        By default the model's own; on another, a copy of the model runs.
     random_state : int, RandomState or None, default=0
         Seeds the choice of the reference.
     verbose : bool or "auto", default="auto"

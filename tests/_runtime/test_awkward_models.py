@@ -253,9 +253,10 @@ def for_size(side, channels=3, *more):
         (lambda x: expired(x.flatten(1)), "given a tensor .* KeyError: 'licence'", None),
         (for_size(12, 3, nn.Linear(5, 2)), "mat1", None),
         (nn.Sequential(nn.Conv2d(3, 4, 1), nn.Conv2d(5, 2, 1)), "to have 5 channels", None),
-        (for_size(10), "mat1", "of another size"),
+        (for_size(10), "mat1", None),
+        (for_size(32), "mat1", "of another size"),
         (for_size(12, 1), "to have 1 channels", r"of 1 channel\(s\)\."),
-        (for_size(10, 1), "to have 1 channels", r"of 1 channel\(s\) and another size"),
+        (for_size(32, 1), "to have 1 channels", r"of 1 channel\(s\) and another size"),
         (nn.Conv2d(3, 2, 20), "Kernel size", "of another size"),
     ],
 )
