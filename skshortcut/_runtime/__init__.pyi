@@ -9,21 +9,21 @@ from ._borrowing import (
     on_device,
     placement,
     restart_evaluation,
-    unwrap,
 )
+from ._classes import FEWEST_OF_A_CLASS, Classes, better_order, wrong_order
 from ._description import Description, Preprocessing, describe
 from ._failures import model_failure
-from ._meaning import Classes, Meaning
-from ._order import FEWEST_OF_A_CLASS, better_order, wrong_order
+from ._meaning import Meaning
 from ._outputs import Output, class_scores, tensors_in
 from ._pace import quickest_format
+from ._probing import LastSigmoid
 from ._published import Published, record_origin
 from ._runner import Runner
 from ._scale import scale_of
 from ._settings import MOST_SPREAD, SCALES, ModelSettings, stated_settings
-from ._sigmoid import LastSigmoid
 from ._sklearn import SklearnModel
 from ._taps import run_tapped
+from ._wrappers import unwrap
 
 __all__ = [
     "CONVOLUTIONS",

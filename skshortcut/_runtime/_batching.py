@@ -1,7 +1,6 @@
 """How many images a model can be given at once."""
 
 import sys
-from itertools import compress
 from typing import NamedTuple
 
 import torch
@@ -10,6 +9,14 @@ from torch import nn
 from skshortcut._runtime._failures import model_failure
 from skshortcut._runtime._outputs import tensors_in
 from skshortcut.exceptions import InputError
+
+# Two outputs count as equal if they differ by no more than rounding can explain: a share of their
+# largest value, which is some units in the last place for a low precision, and a small constant.
+RELATIVE_TOLERANCE = 1e-3
+MAX_UNITS_IN_LAST_PLACE = 8
+ABSOLUTE_TOLERANCE = 1e-5
+
+Outputs = list[torch.Tensor]
 
 
 class BatchLimits(NamedTuple):
@@ -20,67 +27,88 @@ class BatchLimits(NamedTuple):
 
     def padded(self, batch: torch.Tensor) -> torch.Tensor:
         """Repeat an image that would be alone, if the model needs that."""
-        return batch if len(batch) >= self.fewest else torch.cat([batch] * self.fewest)
+        if len(batch) >= self.fewest:
+            return batch
+        return torch.cat([batch] * self.fewest)
 
 
 def batch_limits(model: nn.Module, image: torch.Tensor, other: torch.Tensor) -> BatchLimits:
-    """Run a borrowed model on one image and on two, and refuse it if it does not repeat itself.
+    """Try a borrowed model on one image and on two, and refuse it if its outputs are random.
 
-    It takes one at a time if two make it fail, give no more outputs than one, or affect each other.
+    The model gets one image at a time if two make it fail, give no more outputs than one, or
+    affect each other. ``image`` and ``other`` are batches of one.
     """
-    twins = torch.cat([image, image])
-    alone, together = _outputs(model, image), _outputs(model, twins)
-    if isinstance(alone, Exception):  # such as a squeeze that took the batch's axis too
-        if isinstance(together, Exception):
-            raise model_failure(model, image, alone) from alone
-        _check_repeatable(model, twins, together)
-        if _mixes(
-            model,
-            torch.cat([image, other]),
-            together,
-            [len(t) == 2 for t in map(torch.atleast_1d, together)],
-        ):
-            raise InputError(
-                "The model lets the images of a batch affect one another, and fails on one alone "
-                f"with {alone!r}. Take any mean or spread over each image, not over the batch.",
-                "model",
-            )
-        takes_more = not isinstance(_outputs(model, twins[[0, 0, 0]]), Exception)
-        return BatchLimits(2) if takes_more else BatchLimits(2, 2)
-    _check_repeatable(model, image, alone)
-    if isinstance(together, Exception):
+    of_one = _try(model, image)
+    of_copies = _try(model, torch.cat([image, image]))
+    if isinstance(of_one, Exception):
+        if isinstance(of_copies, Exception):
+            raise model_failure(model, image, of_one) from of_one
+        return _limits_without_single_images(model, image, other, of_copies, of_one)
+
+    _check_repeatable(model, image, of_one)
+    if isinstance(of_copies, Exception):
         return BatchLimits(most=1)
-    pairs = list(zip(alone, together, strict=False))
-    grows = not alone or any(two.numel() == 2 * one.numel() for one, two in pairs)
-    has_rows = [
-        two.shape in ((2, *one.shape), (2, *one.shape[1:])) and two.numel() == 2 * one.numel()
-        for one, two in pairs
-    ]
-    is_apart = grows and not _mixes(model, torch.cat([image, other]), together, has_rows)
-    return BatchLimits() if is_apart else BatchLimits(most=1)
+
+    pairs = list(zip(of_one, of_copies, strict=False))
+    if of_one and not any(double.numel() == 2 * single.numel() for single, double in pairs):
+        return BatchLimits(most=1)
+
+    has_rows = [_has_row_per_image(single, double) for single, double in pairs]
+    if _mixes_images(model, image, other, of_copies, has_rows):
+        return BatchLimits(most=1)
+    return BatchLimits()
 
 
-def _mixes(
-    model: nn.Module, pair: torch.Tensor, of_twins: list[torch.Tensor], has_rows: list[bool]
+def _limits_without_single_images(
+    model: nn.Module, image: torch.Tensor, other: torch.Tensor, of_copies: Outputs, error: Exception
+) -> BatchLimits:
+    """Find the limits of a model that fails on one image, as after a ``squeeze()``."""
+    _check_repeatable(model, torch.cat([image, image]), of_copies)
+
+    has_rows = [output.shape[:1] == (2,) for output in of_copies]
+    if _mixes_images(model, image, other, of_copies, has_rows):
+        raise InputError(
+            "The model lets the images of a batch affect one another, and fails on one alone "
+            f"with {error!r}. Take any mean or spread over each image, not over the batch.",
+            "model",
+        )
+
+    if isinstance(_try(model, torch.cat([image] * 3)), Exception):
+        return BatchLimits(fewest=2, most=2)
+    return BatchLimits(fewest=2)
+
+
+def _has_row_per_image(single: torch.Tensor, double: torch.Tensor) -> bool:
+    """Compare an output for one image, whose batch axis may be squeezed away, with that for two."""
+    is_stacked = double.shape in ((2, *single.shape), (2, *single.shape[1:]))
+    return is_stacked and double.numel() == 2 * single.numel()
+
+
+def _mixes_images(
+    model: nn.Module,
+    image: torch.Tensor,
+    other: torch.Tensor,
+    of_copies: Outputs,
+    has_rows: list[bool],
 ) -> bool:
-    """Compare two batches of one size, since rounding differs between sizes."""
-    if isinstance(of_pair := _outputs(model, pair), Exception):
-        raise model_failure(model, pair, of_pair) from of_pair
-    outputs = compress(zip(of_twins, of_pair, strict=False), has_rows)
-    return not all(_are_close(one[0], other[0]) for one, other in outputs)
+    """Say whether an image's outputs beside ``other`` differ from those beside its own copy.
+
+    Both batches have two images, since rounding differs between batch sizes.
+    """
+    batch = torch.cat([image, other])
+    of_both = _try(model, batch)
+    if isinstance(of_both, Exception):
+        raise model_failure(model, batch, of_both) from of_both
+
+    for beside_copy, beside_other, is_compared in zip(of_copies, of_both, has_rows, strict=False):
+        if is_compared and _differ(beside_copy[0], beside_other[0]):
+            return True
+    return False
 
 
-def _outputs(model: nn.Module, batch: torch.Tensor) -> list[torch.Tensor] | Exception:
-    try:
-        return [output.clone() for output in tensors_in(model(batch.clone()))]
-    except Exception as error:  # a user's code may raise anything
-        return error
-
-
-def _check_repeatable(model: nn.Module, batch: torch.Tensor, before: list[torch.Tensor]) -> None:
-    if isinstance(again := _outputs(model, batch), Exception):
-        raise again
-    if not all(map(_are_close, before, again)):
+def _check_repeatable(model: nn.Module, batch: torch.Tensor, first_outputs: Outputs) -> None:
+    second_outputs = tensors_in(model(batch.clone()))
+    if any(map(_differ, first_outputs, second_outputs)):
         raise InputError(
             "The model gives the same image a different output each time. Look for dropout that "
             "ignores evaluation mode, such as F.dropout without training=self.training.",
@@ -88,9 +116,21 @@ def _check_repeatable(model: nn.Module, batch: torch.Tensor, before: list[torch.
         )
 
 
-def _are_close(one: torch.Tensor, other: torch.Tensor) -> bool:
-    if not (one.is_floating_point() and one.numel() and one.shape == other.shape):
-        return True
-    one, other = one.nan_to_num(0, 0, 0), other.nan_to_num(0, 0, 0)
-    rounding = max(1e-3, 8 * torch.finfo(one.dtype).eps) * one.abs().max() + 1e-5
-    return bool((one - other).abs().max() <= rounding)
+def _try(model: nn.Module, batch: torch.Tensor) -> Outputs | Exception:
+    """Return the model's outputs, or its error. It gets a copy, since it may work in place."""
+    try:
+        return [output.clone() for output in tensors_in(model(batch.clone()))]
+    except Exception as error:  # a user's code may raise anything
+        return error
+
+
+def _differ(first: torch.Tensor, second: torch.Tensor) -> bool:
+    """Say whether two float tensors of one shape differ by more than rounding."""
+    if not first.is_floating_point() or not first.numel() or first.shape != second.shape:
+        return False
+
+    first = first.nan_to_num(0, 0, 0)
+    second = second.nan_to_num(0, 0, 0)
+    relative = max(RELATIVE_TOLERANCE, MAX_UNITS_IN_LAST_PLACE * torch.finfo(first.dtype).eps)
+    tolerance = relative * first.abs().max() + ABSOLUTE_TOLERANCE
+    return bool((first - second).abs().max() > tolerance)

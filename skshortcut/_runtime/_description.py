@@ -9,13 +9,14 @@ import torch
 from torch import nn
 
 from skshortcut._runtime._batching import BatchLimits
-from skshortcut._runtime._borrowing import copy_of, unwrap
-from skshortcut._runtime._meaning import Classes
+from skshortcut._runtime._borrowing import copy_of
+from skshortcut._runtime._classes import Classes
 from skshortcut._runtime._opaque import OpaqueModel, as_opaque
 from skshortcut._runtime._outputs import Output
 from skshortcut._runtime._published import is_as_published, published_preprocess
 from skshortcut._runtime._settings import stated_settings
 from skshortcut._runtime._sklearn import SklearnImageModel, SklearnModel
+from skshortcut._runtime._wrappers import unwrap
 from skshortcut._utils.validation import check_choice
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
@@ -94,7 +95,7 @@ class Description:
             y,
             n_outputs,
             stated=self.classes,
-            own=fitted_classes,
+            fitted=fitted_classes,
             names=names,
             pos_label=self.pos_label,
         )

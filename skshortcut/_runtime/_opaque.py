@@ -17,34 +17,46 @@ from skshortcut._utils.validation import without_tensors
 class OpaqueModel(nn.Module):
     """Lets a function be run as a torch module is.
 
-    The function is given a numpy array or, if it fails on its first one, a tensor on ``device``.
+    The function is given numpy arrays or, if it fails on its first one, tensors on ``device``.
     """
 
     def __init__(
         self, function: Callable[[Any], Any], name: str, device: DeviceLike = None
     ) -> None:
         super().__init__()
-        self.function, self.name, self.device = function, name, device
-        self.onnx = function if isinstance(function, OnnxFunction) else None
-        self.digest = self.onnx.digest if self.onnx else ""
-        self.takes_tensors = False if self.onnx else None
+        self.function = function
+        self.name = name
+        self.device = device
+
+        self.onnx: OnnxFunction | None = None
+        self.digest = ""
+        self.takes_tensors: bool | None = None  # unknown until the first call
+        if isinstance(function, OnnxFunction):
+            self.onnx = function
+            self.digest = function.digest
+            self.takes_tensors = False
 
     def forward(self, batch: torch.Tensor) -> Any:
+        """Return the function's result, with its numbers as tensors."""
         if self.takes_tensors is None:
-            return _as_tensors(self._first_call(batch))
-        given = batch.to(self.device) if self.takes_tensors else batch.numpy()
-        return _as_tensors(self.function(given))
+            result = self._first_call(batch)
+        elif self.takes_tensors:
+            result = self.function(batch.to(self.device))
+        else:
+            result = self.function(batch.numpy())
+        return _as_tensors(result)
 
     def _first_call(self, batch: torch.Tensor) -> Any:
         try:
-            result, self.takes_tensors = self.function(batch.numpy().copy()), False
-        except Exception as with_array:
+            result = self.function(batch.numpy().copy())
+            self.takes_tensors = False
+        except Exception as array_error:  # a user's code may raise anything
             try:
-                result, self.takes_tensors = self.function(batch.to(self.device)), True
-            except Exception as with_tensor:
-                raise ExceptionGroup(
-                    "as an array and a tensor", [with_array, with_tensor]
-                ) from None
+                result = self.function(batch.to(self.device))
+                self.takes_tensors = True
+            except Exception as tensor_error:
+                errors = [array_error, tensor_error]
+                raise ExceptionGroup("as an array and a tensor", errors) from None
         return result
 
 
@@ -53,14 +65,17 @@ def _as_tensors(result: Any) -> Any:
     if isinstance(result, Mapping):
         return {key: _as_tensors(value) for key, value in result.items()}
     if isinstance(result, tuple):
-        return tuple(map(_as_tensors, result))
+        return tuple(_as_tensors(value) for value in result)
     if result is None or isinstance(result, torch.Tensor) or hasattr(result, "logits"):
         return result
+
     array = np.asarray(without_tensors(result))
-    array = np.array(array.tolist()) if array.dtype == object and array.size else array
+    if array.dtype == object and array.size:
+        array = np.array(array.tolist())  # which finds the type of the objects
     if array.dtype.kind in "OUS":
         return array
-    return torch.tensor(array.astype(np.int64 if array.dtype.kind in "biu" else np.float64))
+    dtype = np.int64 if array.dtype.kind in "biu" else np.float64
+    return torch.tensor(array.astype(dtype))
 
 
 def as_opaque(model: Any, device: DeviceLike = None) -> OpaqueModel | None:
@@ -72,8 +87,10 @@ def as_opaque(model: Any, device: DeviceLike = None) -> OpaqueModel | None:
                 f"There is no ONNX file {path}. For other models, see load_model."
             )
         return OpaqueModel(OnnxFunction(path, device), path.name)
-    if callable(model) and not isinstance(model, nn.Module | type) and not hasattr(model, "fit"):
-        # Nothing says where a function's weights are, so "auto" cannot choose a GPU for it.
-        device = resolve_device(None if device == "auto" else device)
-        return OpaqueModel(model, getattr(model, "__name__", type(model).__name__), device)
-    return None
+
+    if not callable(model) or isinstance(model, nn.Module | type) or hasattr(model, "fit"):
+        return None
+    if device == "auto":
+        device = None  # nothing says where a function's weights are, so no GPU can be chosen
+    name = getattr(model, "__name__", type(model).__name__)
+    return OpaqueModel(model, name, resolve_device(device))

@@ -1,4 +1,4 @@
-"""From whatever a model returns to class scores."""
+"""Picking the class scores from whatever a model returns."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -17,25 +17,27 @@ def tensors_in(value: Any) -> Iterator[torch.Tensor]:
     if isinstance(value, torch.Tensor):
         yield value
     elif isinstance(value, Mapping | tuple | list):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from tensors_in(item)
+        for part in _parts(value):
+            yield from tensors_in(part)
     elif hasattr(value, "logits"):
         yield from tensors_in(value.logits)
 
 
 def class_scores(result: Any, output: Output, n_images: int) -> torch.Tensor:
-    """Pick the ``(N, outputs)`` scores from whatever a model returns."""
-    scores = (
-        output(_with_batch_axis(result, n_images))
-        if callable(output)
-        else _picked(result, output, n_images)
-    )
-    if isinstance(scores, torch.Tensor):
-        scores = _with_batch_axis(scores, n_images)
+    """Pick scores of shape ``(n_images, n_outputs)`` from a model's result, as ``output`` says."""
+    scores: Any
+    if output is None:
+        scores = _find_scores(result, n_images)
+    elif callable(output):
+        scores = output(_with_batch_axis(result, n_images))
+    else:
+        scores = _select(result, output, n_images)
+
+    scores = _with_batch_axis(scores, n_images)
     if not isinstance(scores, torch.Tensor) or not _is_flat(scores):
         raise InputError(
             f"output={output!r} must select numbers of shape (N,) or (N, classes); it gives "
-            f"{_described(scores)}.",
+            f"{_describe(scores)}.",
             "output",
         )
     if n_images > 1 and scores.shape[:1] != (n_images,):
@@ -46,74 +48,88 @@ def class_scores(result: Any, output: Output, n_images: int) -> torch.Tensor:
     return scores.reshape(n_images, -1)
 
 
-def _picked(result: Any, output: str | int | None, n_images: int) -> Any:
-    if output is None:
-        return _only_scores(result, n_images)
-    by_name = dict(result) if isinstance(result, Mapping) else {}
-    if output in by_name:
-        return by_name[output]
+def _select(result: Any, output: str | int, n_images: int) -> Any:
+    """Return the part of a result that has this key, attribute name or position."""
+    is_mapping = isinstance(result, Mapping)
+    if is_mapping and output in result:
+        return result[output]
+
     if isinstance(output, str) and not output.removeprefix("-").isdecimal():
-        if not by_name and not isinstance(result, torch.Tensor) and hasattr(result, output):
+        if not is_mapping and not isinstance(result, torch.Tensor) and hasattr(result, output):
             return getattr(result, output)
     elif isinstance(result, torch.Tensor):
         result = _with_batch_axis(result, n_images)
         check_number("output, as a column,", int(output), 0, result[0].numel() - 1)
         return result.reshape(len(result), -1)[:, int(output)]
     else:
-        parts = list(by_name.values()) or (result if isinstance(result, tuple | list) else [])
+        parts = _parts(result)
         if -len(parts) <= int(output) < len(parts):
             return parts[int(output)]
-        if str(output) in by_name:  # exporters name outputs by number
-            return by_name[str(output)]
+        if is_mapping and str(output) in result:  # exporters name outputs by number
+            return result[str(output)]
+
     raise InputError(
-        f"output={output!r} is not there: the model gave {_described(result)}.", "output"
+        f"output={output!r} is not there: the model gave {_describe(result)}.", "output"
     )
 
 
-def _only_scores(result: Any, n_images: int) -> Any:
+def _find_scores(result: Any, n_images: int) -> Any:
+    """Return the logits, or else the only part of a result that can be class scores."""
     if isinstance(result, Mapping) and "logits" in result:
         return result["logits"]
     if hasattr(result, "logits"):
         return result.logits
+
     tensors = [_with_batch_axis(tensor, n_images) for tensor in tensors_in(result)]
-    candidates = list(filter(_is_flat, tensors))
-    is_label = [not t.is_floating_point() and t.numel() == n_images for t in candidates]
-    parts = (
-        result.values()
-        if isinstance(result, Mapping)
-        else result
-        if isinstance(result, tuple)
-        else ()
+    candidates = [tensor for tensor in tensors if _is_flat(tensor)]
+
+    # Beside a predicted label, one number per image may be only the confidence in that label.
+    has_text_labels = isinstance(result, Mapping | tuple) and any(
+        isinstance(part, np.ndarray) and part.size for part in _parts(result)
     )
-    has_text = any(isinstance(part, np.ndarray) and part.size for part in parts)
-    if has_text or (any(is_label) and len(candidates) > 1):
-        # Beside a predicted label, one number may be only the confidence in that label.
+    has_integer_labels = len(candidates) > 1 and any(
+        not tensor.is_floating_point() and tensor.numel() == n_images for tensor in candidates
+    )
+    if has_text_labels or has_integer_labels:
         candidates = [tensor for tensor in candidates if tensor.numel() > n_images]
+
     if len(candidates) != 1:
         raise InputError(
-            f"Cannot tell which of the model's outputs holds the class scores: it gave "
-            f"{_described(result)}. Pass output= with its key or position, or a function that "
+            "Cannot tell which of the model's outputs holds the class scores: it gave "
+            f"{_describe(result)}. Pass output= with its key or position, or a function that "
             "returns (N, classes).",
             "output",
         )
     return candidates[0]
 
 
-def _with_batch_axis(result: Any, n_images: int) -> Any:
-    """Put back the axis that a final squeeze takes from a batch of one."""
-    is_squeezed = n_images == 1 and isinstance(result, torch.Tensor) and result.shape[:1] != (1,)
-    return result[None] if is_squeezed else result
+def _parts(value: Any) -> list[Any]:
+    """List the items of a tuple or a list, or the values of a mapping. Anything else has none."""
+    if isinstance(value, Mapping):
+        return list(value.values())
+    if isinstance(value, tuple | list):
+        return list(value)
+    return []
 
 
-def _described(value: Any) -> str:
+def _with_batch_axis(value: Any, n_images: int) -> Any:
+    """Put back the axis that a final ``squeeze()`` takes from a batch of one."""
+    if n_images == 1 and isinstance(value, torch.Tensor) and value.shape[:1] != (1,):
+        return value[None]
+    return value
+
+
+def _is_flat(tensor: torch.Tensor) -> bool:
+    """Say whether any axes past the second have length one, as after 1 x 1 convolutions."""
+    return all(length == 1 for length in tensor.shape[2:])
+
+
+def _describe(value: Any) -> str:
     if isinstance(value, Mapping):
         return f"keys {listing(value)}"
     if isinstance(value, np.ndarray):
         return "text or a sequence"
     shapes = [tuple(tensor.shape) for tensor in tensors_in(value)]
-    return f"shapes {listing(shapes)}" if shapes else f"a {type(value).__name__}"
-
-
-def _is_flat(tensor: torch.Tensor) -> bool:
-    """A head of 1 x 1 convolutions leaves axes of length one."""
-    return all(side == 1 for side in tensor.shape[2:])
+    if shapes:
+        return f"shapes {listing(shapes)}"
+    return f"a {type(value).__name__}"

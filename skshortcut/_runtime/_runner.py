@@ -12,56 +12,72 @@ import torch
 from torch import nn
 
 from skshortcut._runtime._batching import batch_limits
-from skshortcut._runtime._borrowing import (
-    borrowed,
-    exclusive,
-    fingerprint,
-    on_device,
-    placement,
-    unwrap,
-)
+from skshortcut._runtime._borrowing import borrowed, exclusive, fingerprint, on_device, placement
 from skshortcut._runtime._description import Description
 from skshortcut._runtime._meaning import Meaning
 from skshortcut._runtime._outputs import class_scores
-from skshortcut._runtime._pace import with_weights_in
-from skshortcut._runtime._probing import input_spread, stirred_outputs
+from skshortcut._runtime._probing import input_spread, outputs_under_noise
 from skshortcut._runtime._scale import scale_of
 from skshortcut._runtime._settings import MOST_SPREAD
 from skshortcut._runtime._sklearn import SklearnModel, indicator_matrix
 from skshortcut._runtime._taps import run_tapped
+from skshortcut._runtime._wrappers import unwrap
 from skshortcut._utils.devices import DeviceLike, autocast, resolve_device
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number
 from skshortcut.exceptions import InputError, ResultWarning
 from skshortcut.images import Images
 from skshortcut.images._internal import Batch, ModelInput, model_batches
-from skshortcut.neighbors._internal import spans
 
-# Is shown a layer's tensor for some rows, and must be done with it when it returns.
+# The spread of a model's input is measured on up to this many images, and not at all on too few.
+MAX_IMAGES_FOR_SPREAD = 32
+MIN_IMAGES_FOR_SPREAD = 8
+
+# Called with a layer, its tensor, and the rows of the images that the tensor is for. It must be
+# done with the tensor when it returns.
 Listener = Callable[[Any, torch.Tensor, slice], None]
-_FEWEST_FOR_A_SPREAD, _ENOUGH_FOR_A_SPREAD = 8, 32  # images
 
 
 class Runner:
-    """Scores images with a described model, and shows ``layers`` to listeners on the way.
+    """Scores images with a described model, and shows its ``layers`` to listeners on the way.
 
-    :meth:`start` sets ``n_outputs``. Once ``weights`` holds a hash, changed weights are refused.
+    Attributes
+    ----------
+    layers : sequence
+        The layers that listeners are shown.
+    weights : str or None
+        A fingerprint of the model. Once it is set, a model whose weights have changed is refused.
+    memory_format : torch.memory_format
+        The format in which the model is given its input.
+    mixed_precision : bool
+        Whether the model runs in bfloat16.
+    images_at_once : int
+        The most images in one forward pass on a processor.
+    n_outputs : int
+        The number of scores for each image. :meth:`start` sets it.
+    input_spread : float
+        See :func:`input_spread`. :meth:`check_input` sets it.
     """
 
     def __init__(
         self, description: Description, batch_size: int, device: DeviceLike, verbose: Verbose
     ) -> None:
         check_number("batch_size", batch_size, 1, integer=True)
-        self.description, self.batch_size = description, batch_size
-        self.device, self.verbose = device, verbose
+        self.description = description
+        self.batch_size = batch_size
+        self.device = device
+        self.verbose = verbose
+
         self.layers: Sequence[Any] = []
         self.weights: str | None = None
-        self.memory_format, self.mixed_precision = torch.preserve_format, False
-        self.images_at_once = batch_size  # on a processor
-        self._example: Any = None
+        self.memory_format = torch.preserve_format
+        self.mixed_precision = False
+        self.images_at_once = batch_size
+        self._example_input: Any = None
 
     @property
     def module(self) -> nn.Module:
+        """The torch module that is run."""
         return self.description.module
 
     @property
@@ -72,10 +88,11 @@ class Runner:
         return ""
 
     def detached(self) -> Self:
-        """Return a runner that holds the module alone, for a worker, and shows no progress."""
-        twin = copy.copy(self)
-        twin.description, twin.verbose = replace(self.description, wrapper=None), False
-        return twin
+        """Return a runner for a worker: without the model's wrapper, and without progress bars."""
+        runner = copy.copy(self)
+        runner.description = replace(self.description, wrapper=None)
+        runner.verbose = False
+        return runner
 
     def batches(self, images: Images) -> Iterator[Batch]:
         """Yield the images in batches that suit this model."""
@@ -83,44 +100,34 @@ class Runner:
 
     @contextmanager
     def running(self) -> Iterator[tuple[nn.Module, ModelInput]]:
-        """Lend out the model in evaluation mode, with the function that prepares its input."""
+        """Yield the model in evaluation mode, and the function that makes a batch its input."""
         with exclusive(self.module):
             self._check_weights()
-            home, dtype = placement(self.module)
-            device = home
+            device, dtype = placement(self.module)
             if self.description.has_layers and not self.description.takes_table:
-                device = resolve_device(self.device, home, dtype)
-            with borrowed(model := on_device(self.module, device)):
+                device = resolve_device(self.device, device, dtype)
+            model = on_device(self.module, device)
+            with borrowed(model):
                 yield model, ModelInput(self.description.preprocess, device, dtype)
 
     def _check_weights(self) -> None:
-        if self.weights is not None and self.description.has_layers:
-            wrapper = self.description.wrapper  # which may have been fitted again
-            modules = {self.module, self.module if wrapper is None else unwrap(wrapper)}
-            if set(map(fingerprint, modules)) != {self.weights}:
-                raise ValueError("The model's weights have changed since fit. Call fit again.")
-
-    def _try_out(self, model: nn.Module, prepare: ModelInput, images: Images) -> None:
-        """Run the first and the last image, so that what will fail does so before the long work."""
-        image, other = (prepare(images.take([row]).first()) for row in (0, len(images) - 1))
-        limits = batch_limits(model, image, other if other.shape == image.shape else image)
-        self.description = replace(self.description, limits=limits)
-        self._example = torch.cat([image] * min(2, limits.most))
+        if self.weights is None or not self.description.has_layers:
+            return
+        modules = {self.module}
+        if self.description.wrapper is not None:  # it holds another module if it was fitted again
+            modules.add(unwrap(self.description.wrapper))
+        if any(fingerprint(module) != self.weights for module in modules):
+            raise ValueError("The model's weights have changed since fit. Call fit again.")
 
     def check_input(self, images: Images) -> None:
-        """Refuse a preprocessing that is unsteady, or that the model's batch norm contradicts."""
-        self.input_spread = np.nan
+        """Refuse a preprocessing that is random, or that the model's batch norm contradicts."""
         with self.running() as (model, prepare):
             prepare.check(images.first())
             self._try_out(model, prepare, images)
-            if len(images) < _FEWEST_FOR_A_SPREAD:
-                return
-            rows = np.unique(np.linspace(0, len(images) - 1, _ENOUGH_FOR_A_SPREAD).astype(int))
-            limits, batches = self.description.limits, self.batches(images.take(rows))
-            parts = (part for batch in batches for part in prepare(batch).split(limits.most))
-            self.input_spread = input_spread(model, map(limits.padded, parts))
-        is_odd = max(self.input_spread, 1 / self.input_spread) > MOST_SPREAD
-        if is_odd and images.is_raw and not self.description.is_input_known:
+            self.input_spread = self._measure_spread(model, prepare, images)
+
+        is_mismatched = max(self.input_spread, 1 / self.input_spread) > MOST_SPREAD
+        if is_mismatched and images.is_raw and not self.description.is_input_known:
             raise InputError(
                 f"On pixels in 0..1, the model's first batch norm sees {self.input_spread:.2g} "
                 "times the spread that it saw in training. Pass the training's "
@@ -129,32 +136,98 @@ class Runner:
                 "preprocess",
             )
 
+    def _try_out(self, model: nn.Module, prepare: ModelInput, images: Images) -> None:
+        """Run the first and the last image, so that what will fail does so before the long work."""
+        first = prepare(images.take([0]).first())
+        last = prepare(images.take([len(images) - 1]).first())
+        limits = batch_limits(model, first, last if last.shape == first.shape else first)
+        self.description = replace(self.description, limits=limits)
+        self._example_input = torch.cat([first] * min(2, limits.most))
+
+    def _measure_spread(self, model: nn.Module, prepare: ModelInput, images: Images) -> float:
+        if len(images) < MIN_IMAGES_FOR_SPREAD:
+            return np.nan
+        rows = np.unique(np.linspace(0, len(images) - 1, MAX_IMAGES_FOR_SPREAD).astype(int))
+        limits = self.description.limits
+        all_inputs = (
+            limits.padded(inputs)
+            for batch in self.batches(images.take(rows))
+            for inputs in prepare(batch).split(limits.most)
+        )
+        return input_spread(model, all_inputs)
+
     def start(self, images: Images) -> None:
         """Try the model out, and count its outputs."""
         with self.running() as (model, prepare):
-            if self._example is None:
+            if self._example_input is None:
                 self._try_out(model, prepare, images)
-            result, output = model(self._example.clone()), self.description.output
-            self.n_outputs = class_scores(result, output, len(self._example)).shape[1]
+            result = model(self._example_input.clone())
+            scores = class_scores(result, self.description.output, len(self._example_input))
+        self.n_outputs = scores.shape[1]
 
     def possible_outputs(self) -> np.ndarray:
-        """Return a sample of all that a started model's last operations can give."""
+        """Return outputs from the whole range that a started model's last operations can give."""
         with self.running() as (model, _):
-            return stirred_outputs(model, self._example, self.description.output)
+            return outputs_under_noise(model, self._example_input, self.description.output)
 
     def scale_of(self, outputs: np.ndarray, *, are_exclusive: bool = True) -> str:
-        """Decide the scale of a started model's outputs."""
+        """Decide the scale of a started model's outputs; see :func:`scale_of`."""
+        return scale_of(
+            outputs,
+            self.description.scale,
+            are_exclusive=are_exclusive,
+            can_be_logits=self._can_give_both_signs,
+        )
 
-        def can_be_logits() -> bool:
-            possible = self.possible_outputs() if self.description.has_layers else np.zeros(1)
-            return bool(possible.min() < 0 < possible.max())
-
-        stated = self.description.scale
-        return scale_of(outputs, stated, are_exclusive=are_exclusive, can_be_logits=can_be_logits)
+    def _can_give_both_signs(self) -> bool:
+        if not self.description.has_layers:
+            return False
+        outputs = self.possible_outputs()
+        return bool(outputs.min() < 0 < outputs.max())
 
     def meaning_of(self, outputs: np.ndarray) -> Meaning:
-        """Read a started model's outputs as those of classes."""
+        """Read a started model's outputs as the scores of classes that exclude each other."""
         return Meaning.of(outputs, self.scale_of(outputs))
+
+    def read(
+        self,
+        images: Images,
+        listeners: Sequence[Listener] = (),
+        *,
+        on_batch: Callable[[Batch], None] | None = None,
+        label: str = "Scoring",
+        is_scored: bool = True,
+        stop_early: bool = False,
+    ) -> np.ndarray:
+        """Pass all images through the model once.
+
+        Parameters
+        ----------
+        images : Images
+        listeners : sequence of callables
+            Each is shown every one of ``layers``.
+        on_batch : callable, default=None
+            Called with each batch, after it has passed.
+        label : str
+            The label of the progress bar.
+        is_scored : bool, default=True
+            If false, the model's result is ignored, and the outputs have no columns.
+        stop_early : bool, default=False
+            End each forward pass after the last of ``layers``. It needs ``is_scored=False``.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_outputs), in float64
+        """
+        outputs = []
+        bar = progress(label=label, verbose=self.verbose, total=len(images), unit="image")
+        with bar, self.passing(listeners, is_scored=is_scored, stop_early=stop_early) as score:
+            for batch in self.batches(images):
+                outputs.append(score(batch))
+                if on_batch is not None:
+                    on_batch(batch)
+                bar.update(len(batch.pixels))
+        return np.concatenate(outputs)
 
     @contextmanager
     def passing(
@@ -164,34 +237,37 @@ class Runner:
         is_scored: bool = True,
         stop_early: bool = False,
     ) -> Iterator[Callable[[Batch], np.ndarray]]:
-        """Yield a function from a batch to its outputs, which have no columns unless scored."""
-        reordered, layers = with_weights_in(self.memory_format), self.layers if listeners else []
+        """Yield a function from a batch to its outputs. The parameters are as for :meth:`read`."""
+        layers = self.layers if listeners else []
         limits = self.description.limits
+
         with self.running() as (model, prepare):
 
             def forward(inputs: torch.Tensor, rows: slice) -> torch.Tensor:
-                def show(layer: Any, tensor: torch.Tensor) -> None:
+                def notify(layer: Any, tensor: torch.Tensor) -> None:
+                    without_padding = tensor.narrow(layer.batch_axis, 0, len(inputs))
                     for listener in listeners:
-                        listener(layer, tensor.narrow(layer.batch_axis, 0, len(inputs)), rows)
+                        listener(layer, without_padding, rows)
 
-                given = limits.padded(inputs)
-                with autocast(prepare.device, self.mixed_precision), reordered:
-                    result = run_tapped(model, given, layers, show, stop_early=stop_early)
+                padded = limits.padded(inputs)
+                with autocast(prepare.device, self.mixed_precision):
+                    result = run_tapped(model, padded, layers, notify, stop_early=stop_early)
                 if not is_scored:
                     return torch.empty(len(inputs), 0)
-                scores = class_scores(result, self.description.output, len(given))
+                scores = class_scores(result, self.description.output, len(padded))
                 return scores[: len(inputs)].to("cpu", copy=True)
 
             def score(batch: Batch) -> np.ndarray:
-                inputs, first = (
-                    prepare(batch).to(memory_format=self.memory_format),
-                    batch.rows.start,
-                )
+                inputs = prepare(batch).to(memory_format=self.memory_format)
                 step = min(limits.most, self.images_at_once if inputs.is_cpu else len(inputs))
-                parts = spans(len(inputs), step)
-                found = [forward(inputs[p], slice(first + p.start, first + p.stop)) for p in parts]
-                outputs = torch.cat(found).double()
-                # Some outputs may be left blank. Those that are put to use are checked then.
+                scores = []
+                for start in range(0, len(inputs), step):
+                    part = inputs[start : start + step]
+                    first_row = batch.rows.start + start
+                    scores.append(forward(part, slice(first_row, first_row + len(part))))
+                outputs = torch.cat(scores).double()
+
+                # A model may leave some outputs blank. Those that are used are checked later.
                 if is_scored and not outputs.isfinite().any(dim=1).all():
                     raise ValueError(
                         "The model gave NaN or infinity. Check its weights and preprocessing."
@@ -199,26 +275,6 @@ class Runner:
                 return outputs.numpy(force=True)
 
             yield score
-
-    def read(
-        self,
-        images: Images,
-        listeners: Sequence[Listener] = (),
-        *,
-        on_batch: Callable[[Batch], None] | None = None,
-        label: str = "Scoring",
-        **options: bool,
-    ) -> np.ndarray:
-        """Return every image's outputs, from one pass; :meth:`passing` takes the ``options``."""
-        outputs = []
-        bar = progress(label=label, verbose=self.verbose, total=len(images), unit="image")
-        with bar, self.passing(listeners, **options) as score:
-            for batch in self.batches(images):
-                outputs.append(score(batch))
-                if on_batch is not None:
-                    on_batch(batch)
-                bar.update(len(batch.pixels))
-        return np.concatenate(outputs)
 
     def decisions(self, images: Images) -> np.ndarray | None:
         """Return what a started model's own ``predict`` decides, from a pass of its own.
@@ -249,7 +305,7 @@ class Runner:
             classes = np.unique(predictions)  # scikit-learn's columns are in sorted order
         is_predicted = torch.from_numpy(indicator_matrix(predictions, classes))
         with self.running() as (model, _):
-            n_scores = model(self._example.clone()).shape[1]
+            n_scores = model(self._example_input.clone()).shape[1]
         if is_predicted.shape[1] != n_scores:
             raise InputError(
                 "The model has no classes_, and does not predict every class for these images, so "

@@ -1,4 +1,4 @@
-"""Whether outputs are probabilities, logits or scores in units of their own."""
+"""Whether a model's outputs are probabilities, logits, or scores in units of their own."""
 
 from collections.abc import Callable
 
@@ -7,8 +7,23 @@ import numpy as np
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 
-_ROUNDING = 2e-3
-_FEW = 0.05  # of the rows
+# Rounding may take a probability this far outside 0..1.
+RANGE_TOLERANCE = 2e-3
+
+# Probabilities that were saved with two decimals are each off by this much at most. The tolerance
+# of their sum grows with their number, within these bounds.
+ROUNDING_PER_COLUMN = 0.005
+MIN_SUM_TOLERANCE = 0.02
+MAX_SUM_TOLERANCE = 0.2
+
+# If no more than this share of the rows are invalid as probabilities, they are taken for mistakes.
+MAX_SHARE_OF_MISTAKES = 0.05
+
+# It takes about this many rows, or distinct values, before a single odd one stands out.
+MIN_VALUES_FOR_AN_OUTLIER = 10
+
+# Rows that hardly vary have equal sums by accident. Shares of a total vary by more of it than this.
+MIN_RANGE_OF_SHARES = 0.2
 
 
 def scale_of(
@@ -20,36 +35,56 @@ def scale_of(
 ) -> str:
     """Decide the scale from all images' outputs, or check the one that was stated.
 
-    ``are_exclusive`` says that several columns are classes, and not independent findings.
-    ``can_be_logits`` asks a torch module what these outputs leave open.
+    Parameters
+    ----------
+    outputs : ndarray of shape (n_samples, n_outputs)
+    stated : {"probability", "logit", "score"} or None
+    are_exclusive : bool, default=True
+        Whether several columns are classes, and not independent findings.
+    can_be_logits : callable
+        Says whether the model can give outputs of both signs. It runs the model, so it is called
+        only where ``outputs`` leave that open.
+
+    Returns
+    -------
+    {"probability", "logit", "score"}
     """
     check_finite(outputs)
-    is_outside = (outputs < -_ROUNDING) | (outputs > 1 + _ROUNDING)
-    strays = np.count_nonzero(is_outside, axis=1) > 0
-    are_classes = are_exclusive and outputs.shape[1] > 1
-    if stated == "probability" and strays.any():
-        raise InputError(f"scale='probability' does not fit {_rows(strays, outputs)}.", "scale")
+    is_out_of_range = (outputs < -RANGE_TOLERANCE) | (outputs > 1 + RANGE_TOLERANCE)
+    is_invalid_row = np.count_nonzero(is_out_of_range, axis=1) > 0
+    if stated == "probability" and is_invalid_row.any():
+        rows = _describe_rows(is_invalid_row, outputs)
+        raise InputError(f"scale='probability' does not fit {rows}.", "scale")
     if stated is not None:
         return stated
-    if are_classes and row_total(outputs) is None:
-        strays |= ~_adds_up(outputs, 1)
-    if not strays.any():
+
+    are_classes = are_exclusive and outputs.shape[1] > 1
+    are_shares = row_total(outputs) is not None
+    if are_classes and not are_shares:
+        is_invalid_row |= ~_sums_to(outputs, 1)
+    if not is_invalid_row.any():
         return "probability"
+
     # One value outside 0..1, such as -1 or 999, is a code for a failure, however often it comes.
-    is_code = np.unique(outputs[is_outside]).size == 1 and np.unique(outputs).size > 10
-    is_signed = outputs.min() < 0 < outputs.max()
-    if (are_classes or outputs.min() < 0) and not is_code and row_total(outputs) is None:
+    has_failure_code = (
+        np.unique(outputs[is_out_of_range]).size == 1
+        and np.unique(outputs).size > MIN_VALUES_FOR_AN_OUTLIER
+    )
+    if (are_classes or outputs.min() < 0) and not has_failure_code and not are_shares:
         if can_be_logits():
             return "logit"
-        if outputs.max() <= 0 and are_classes and _adds_up(np.exp(outputs), 1).all():
+        if are_classes and outputs.max() <= 0 and _sums_to(np.exp(outputs), 1).all():
             return "logit"  # the logarithms of probabilities
-    if strays.mean() <= _FEW or is_code or (strays.sum() == 1 and len(strays) >= 10):
+
+    has_one_outlier = is_invalid_row.sum() == 1 and len(outputs) >= MIN_VALUES_FOR_AN_OUTLIER
+    if has_failure_code or has_one_outlier or is_invalid_row.mean() <= MAX_SHARE_OF_MISTAKES:
+        rows = _describe_rows(is_invalid_row, outputs)
         raise InputError(
-            f"The scores look like probabilities, except for {_rows(strays, outputs)}. Correct "
-            "those or, if they are right, pass scale='logit' or scale='score'.",
+            f"The scores look like probabilities, except for {rows}. Correct those or, if they are "
+            "right, pass scale='logit' or scale='score'.",
             "scale",
         )
-    if not is_outside.any():
+    if not is_out_of_range.any():
         raise InputError(
             "The outputs lie in 0..1 but do not add up to 1. If they are independent sigmoids, "
             "pick one finding's with output= or audit them as findings. If each is a class's, "
@@ -57,36 +92,45 @@ def scale_of(
             "output",
             "scale",
         )
-    return "logit" if is_signed else "score"
+    return "logit" if outputs.min() < 0 < outputs.max() else "score"
 
 
 def check_finite(outputs: np.ndarray) -> None:
-    """Refuse NaN and infinity in outputs that are put to use; a model's others may hold them."""
-    if not (is_finite := np.isfinite(outputs)).all():
-        rows = np.unique(np.nonzero(~is_finite)[max(0, outputs.ndim - 2)])
-        raise InputError(
-            f"{len(rows)} images have a score that is missing or infinite, at rows "
-            f"{listing(rows)}. Score them, or leave them out. If a model gave NaN or infinity, "
-            "check its weights and preprocessing.",
-            "scores",
-        )
+    """Refuse NaN and infinity in outputs of shape ``(..., n_samples, n_outputs)``."""
+    is_finite = np.isfinite(outputs)
+    if is_finite.all():
+        return
+    sample_axis = max(0, outputs.ndim - 2)
+    rows = np.unique(np.nonzero(~is_finite)[sample_axis])
+    raise InputError(
+        f"{len(rows)} images have a score that is missing or infinite, at rows {listing(rows)}. "
+        "Score them, or leave them out. If a model gave NaN or infinity, check its weights and "
+        "preprocessing.",
+        "scores",
+    )
 
 
 def row_total(outputs: np.ndarray) -> float | None:
-    """Return what every row of shares adds up to, such as 1 or 100, if there is such a number."""
+    """Return what every row adds up to, such as 1 or 100, if the outputs are shares of a total."""
+    if outputs.shape[1] == 1 or outputs.min() < -RANGE_TOLERANCE:
+        return None
+
     total = float(np.median(outputs.sum(axis=1)))
-    total = float(round(total)) if abs(total - round(total)) < 0.02 else total
-    is_shared = outputs.shape[1] > 1 and outputs.min() >= -_ROUNDING and total >= 1
-    # Rows that hardly vary add up to one number by accident.
-    is_telling = total == 1 or np.ptp(outputs, axis=0).max() > 0.2 * total
-    return total if is_shared and is_telling and _adds_up(outputs, total).all() else None
+    if abs(total - round(total)) < MIN_SUM_TOLERANCE:
+        total = float(round(total))
+    if total < 1:
+        return None
+    if total > 1 and np.ptp(outputs, axis=0).max() <= MIN_RANGE_OF_SHARES * total:
+        return None
+    return total if _sums_to(outputs, total).all() else None
 
 
-def _adds_up(outputs: np.ndarray, total: float) -> np.ndarray:
-    rounding = np.clip(0.005 * outputs.shape[1], 0.02, 0.2)  # of two decimals in each column
-    return np.abs(outputs.sum(axis=1) / total - 1) <= rounding
+def _sums_to(outputs: np.ndarray, total: float) -> np.ndarray:
+    rounding = ROUNDING_PER_COLUMN * outputs.shape[1]
+    tolerance = np.clip(rounding, MIN_SUM_TOLERANCE, MAX_SUM_TOLERANCE)
+    return np.abs(outputs.sum(axis=1) / total - 1) <= tolerance
 
 
-def _rows(is_stray: np.ndarray, outputs: np.ndarray) -> str:
-    rows = np.flatnonzero(is_stray)
+def _describe_rows(is_chosen: np.ndarray, outputs: np.ndarray) -> str:
+    rows = np.flatnonzero(is_chosen)
     return f"rows {listing(rows)} (the first holds {listing(outputs[rows[0]].round(4), 4)})"

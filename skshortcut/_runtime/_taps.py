@@ -1,9 +1,9 @@
-"""Run a model while reading chosen layers."""
+"""Running a model while reading, or replacing, the tensors of chosen layers."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -15,26 +15,37 @@ from skshortcut._utils.validation import listing
 
 
 class Tap(Protocol):
-    """One call of one module, and the shape that its tensor has for each image."""
+    """The input or the output of one call of one module. ``features``' ``Layer`` is one."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name that the user sees."""
+
     @property
-    def path(self) -> str: ...
+    def path(self) -> str:
+        """The module's name in ``model.named_modules()``."""
+
     @property
-    def occurrence(self) -> int: ...
+    def occurrence(self) -> int:
+        """Which call of the module within a forward pass, from 0."""
+
     @property
-    def at_input(self) -> bool: ...
+    def at_input(self) -> bool:
+        """Whether the module's input is meant, and not its output."""
+
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """The tensor's shape, without the batch axis."""
+
     @property
-    def batch_axis(self) -> int: ...
+    def batch_axis(self) -> int:
+        """The axis that counts images."""
 
 
 AnyTap = TypeVar("AnyTap", bound=Tap)
 
 
-class _AllSeen(BaseException):
+class _StopForward(BaseException):
     """Ends a forward pass. It is no ``Exception``, so that a model's own handlers let it by."""
 
 
@@ -46,57 +57,73 @@ def run_tapped(
     *,
     stop_early: bool = False,
 ) -> Any:
-    """Return ``model(batch)``, having shown each layer's tensor to ``visit`` as it was made.
+    """Return ``model(batch)``, and call ``visit(layer, tensor)`` as each layer is reached.
 
     ``visit`` must be done with the tensor when it returns, since the model may then overwrite it.
     If it returns a tensor, the model goes on with that one. With ``stop_early``, the pass ends
-    once every layer was shown, and there is no result.
+    after the last layer, and the result is ``None``.
     """
     n_calls: Counter[str] = Counter()
-    unseen = dict.fromkeys(layer.name for layer in layers)
+    unvisited = [layer.name for layer in layers]
 
-    def tap(layer: AnyTap, module: nn.Module, *passing: Any) -> Any:
+    def hook(layer: AnyTap, module: nn.Module, inputs: Any, output: Any = None) -> Any:
+        occurrence = n_calls[layer.name]
         n_calls[layer.name] += 1
-        if n_calls[layer.name] != layer.occurrence + 1:
+        if occurrence != layer.occurrence:
             return None
-        value = passing[-1]  # the arguments before a call, the output after it
-        given = tensor = next(tensors_in(value))
-        is_squeezed = len(batch) == 1 and tensor.ndim <= len(layer.shape)
-        if is_squeezed and tensor.numel() == math.prod(layer.shape):
-            tensor = tensor.reshape(layer.shape).unsqueeze(layer.batch_axis)
-        shape = list(tensor.shape)
-        if shape.pop(layer.batch_axis) != len(batch) or tuple(shape) != layer.shape:
-            raise ValueError(
-                f"Layer {layer.name!r} gave shape {tuple(tensor.shape)} for {len(batch)} images, "
-                f"but {layer.shape} per image at fit. Give all images one size, with preprocess."
-            )
-        replacement = visit(layer, tensor)
-        del unseen[layer.name]
-        if stop_early and not unseen:
-            raise _AllSeen
-        return None if replacement is None else _swap(value, given, replacement.view_as(given))
 
-    result = None
-    # A model may tap its own encoder, and must then let an outer pass end.
-    with ExitStack() as hooks, suppress(*[_AllSeen] * stop_early):
+        value = inputs if layer.at_input else output
+        tensor = next(tensors_in(value))
+        replacement = visit(layer, _with_planned_shape(tensor, layer, len(batch)))
+        unvisited.remove(layer.name)
+        if stop_early and not unvisited:
+            raise _StopForward
+        if replacement is None:
+            return None
+        return _substitute(value, tensor, replacement.view_as(tensor))
+
+    with ExitStack() as hooks:
         for layer in layers:
             module = model.get_submodule(layer.path)
             if layer.at_input:
-                hooks.callback(module.register_forward_pre_hook(partial(tap, layer)).remove)
+                hooks.enter_context(module.register_forward_pre_hook(partial(hook, layer)))
             else:
-                hooks.callback(module.register_forward_hook(partial(tap, layer)).remove)
-        result = model(batch)
-    if unseen:
+                hooks.enter_context(module.register_forward_hook(partial(hook, layer)))
+        try:
+            result = model(batch)
+        except _StopForward:
+            if not stop_early:
+                raise  # a model is tapping its own encoder, and it is an outer pass that ends
+            result = None
+
+    if unvisited:
         raise ValueError(
-            f"Layers {listing(unseen)} ran at fit but not for these images. Choose layers that "
+            f"Layers {listing(unvisited)} ran at fit but not for these images. Choose layers that "
             "run for every input."
         )
     return result
 
 
-def _swap(value: Any, old: torch.Tensor, new: torch.Tensor) -> Any:
+def _with_planned_shape(tensor: torch.Tensor, layer: Tap, n_images: int) -> torch.Tensor:
+    """Restore the axes that a ``squeeze()`` took from a single image, and check the shape."""
+    is_squeezed = n_images == 1 and tensor.ndim <= len(layer.shape)
+    if is_squeezed and tensor.numel() == math.prod(layer.shape):
+        tensor = tensor.reshape(layer.shape).unsqueeze(layer.batch_axis)
+
+    expected = list(layer.shape)
+    expected.insert(layer.batch_axis, n_images)
+    if list(tensor.shape) != expected:
+        raise ValueError(
+            f"Layer {layer.name!r} gave shape {tuple(tensor.shape)} for {n_images} images, "
+            f"but {layer.shape} per image at fit. Give all images one size, with preprocess."
+        )
+    return tensor
+
+
+def _substitute(value: Any, old: torch.Tensor, new: torch.Tensor) -> Any:
+    """Rebuild a nested tuple, list or dict with one tensor in the place of another."""
     if type(value) in (tuple, list):
-        return type(value)(_swap(item, old, new) for item in value)
+        return type(value)(_substitute(item, old, new) for item in value)
     if isinstance(value, dict):
-        return type(value)(**{key: _swap(item, old, new) for key, item in value.items()})
+        return type(value)(**{key: _substitute(item, old, new) for key, item in value.items()})
     return new if value is old else value
