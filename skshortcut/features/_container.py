@@ -19,7 +19,11 @@ from skshortcut.images._internal import as_array, hash_rows
 from skshortcut.neighbors._internal import row_blocks
 
 T = TypeVar("T")
+
+# The attributes, besides the layers, that have a value for each sample.
 _SIDE_DATA = ("sample_ids", "groups", "labels")
+
+MAX_NAMES_IN_MESSAGE = 20
 
 
 def find_layer(names: list[str], layer: str | int) -> str:
@@ -29,9 +33,37 @@ def find_layer(names: list[str], layer: str | int) -> str:
     if isinstance(layer, int | np.integer) and -len(names) <= layer < len(names):
         return names[layer]
     raise ValueError(
-        f"layer must be a position below {len(names)} or one of {listing(names, 20)}; "
-        f"got {layer!r}."
+        f"layer must be a position below {len(names)} or one of "
+        f"{listing(names, MAX_NAMES_IN_MESSAGE)}; got {layer!r}."
     )
+
+
+def _check_layers(layers: Mapping[str, npt.ArrayLike]) -> dict[str, np.ndarray]:
+    if not isinstance(layers, Mapping) or not all(isinstance(name, str) for name in layers):
+        raise TypeError("layers must map each layer's name, a string, to a 2-D array.")
+
+    # A memory map keeps its type, so that it is still known which file it comes from.
+    arrays = {
+        str(name): values if isinstance(values, np.memmap) else as_array(values)
+        for name, values in layers.items()
+    }
+    shapes = {name: values.shape for name, values in arrays.items()}
+    if not shapes or any(len(shape) != 2 or shape[1] == 0 for shape in shapes.values()):
+        raise ValueError(f"Pass at least one layer, each of shape (N, width); got {shapes}.")
+    if len({shape[0] for shape in shapes.values()}) > 1:
+        raise ValueError(f"Every layer must have the same number of rows; got {shapes}.")
+    return arrays
+
+
+def _check_sample_ids(sample_ids: npt.ArrayLike, n_samples: int) -> np.ndarray:
+    ids = as_column(sample_ids, n_samples, "sample_ids")
+    if ids.dtype.kind not in "iu":
+        raise TypeError(f"sample_ids must be integers; got dtype {ids.dtype}.")
+    return ids.astype(np.uint64)
+
+
+def _selects_all(index: Any) -> bool:
+    return index is ... or (isinstance(index, slice) and index == slice(None))
 
 
 class LayerFeatures:
@@ -81,23 +113,8 @@ class LayerFeatures:
         reference: LayerFeatures | None = None,
         max_memory: MaxMemory = "auto",
     ) -> None:
-        if not isinstance(layers, Mapping) or not all(isinstance(name, str) for name in layers):
-            raise TypeError("layers must map each layer's name, a string, to a 2-D array.")
-        self._layers = {
-            str(name): values if isinstance(values, np.memmap) else as_array(values)
-            for name, values in layers.items()
-        }
-        shapes = {name: values.shape for name, values in self._layers.items()}
-        if not shapes or any(len(shape) != 2 or not shape[1] for shape in shapes.values()):
-            raise ValueError(f"Pass at least one layer, each of shape (N, width); got {shapes}.")
-        if len({shape[0] for shape in shapes.values()}) > 1:
-            raise ValueError(f"Every layer must have the same number of rows; got {shapes}.")
-        self._ids = None
-        if sample_ids is not None:
-            self._ids = as_column(sample_ids, len(self), "sample_ids")
-            if self._ids.dtype.kind not in "iu":
-                raise TypeError(f"sample_ids must be integers; got dtype {self._ids.dtype}.")
-            self._ids = self._ids.astype(np.uint64)
+        self._layers = _check_layers(layers)
+        self._ids = None if sample_ids is None else _check_sample_ids(sample_ids, len(self))
         self.groups = None if groups is None else as_identifiers(groups, len(self))
         self.labels = None if labels is None else as_labels(labels, len(self))
         self.reference = reference
@@ -143,7 +160,7 @@ class LayerFeatures:
 
     def replace(self, **changes: Any) -> LayerFeatures:
         """Return features that share these arrays, with some constructor arguments changed."""
-        current: dict[str, Any] = {
+        arguments: dict[str, Any] = {
             "layers": self._layers,
             "sample_ids": self.sample_ids,
             "groups": self.groups,
@@ -151,7 +168,7 @@ class LayerFeatures:
             "reference": self.reference,
             "max_memory": self.max_memory,
         }
-        return LayerFeatures(**current | changes)
+        return LayerFeatures(**(arguments | changes))
 
     def __len__(self) -> int:
         return len(next(iter(self._layers.values())))
@@ -162,18 +179,22 @@ class LayerFeatures:
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
             if key not in self._layers:
-                raise KeyError(f"No layer {key!r}; there are {listing(self._layers, 20)}.")
+                names = listing(self._layers, MAX_NAMES_IN_MESSAGE)
+                raise KeyError(f"No layer {key!r}; there are {names}.")
             return self._layers[key]
-        if isinstance(key, tuple):
-            key, *columns = key
-            if not all(c is ... or (isinstance(c, slice) and c == slice(None)) for c in columns):
+
+        if isinstance(key, tuple):  # scikit-learn selects samples with X[rows, ...]
+            if not all(_selects_all(index) for index in key[1:]):
                 raise IndexError("Select samples with feats[rows] and a layer with feats[name].")
+            key = key[0]
         rows = np.atleast_1d(np.arange(len(self))[key])
+        side_data = {name: values[rows] for name, values in self._side_data().items()}
+        return self.replace(layers=self._take_rows(rows), **side_data)
+
+    def _side_data(self) -> dict[str, np.ndarray]:
+        """Return the sample ids, and the groups and labels if there are any."""
         side_data = {name: getattr(self, name) for name in _SIDE_DATA}
-        return self.replace(
-            layers=self._gather(rows),
-            **{name: values[rows] for name, values in side_data.items() if values is not None},
-        )
+        return {name: values for name, values in side_data.items() if values is not None}
 
     def _remembered(self, compute: Callable[[], T], *settings: Any) -> T:
         """Return what depends only on these features and settings, unless it is known."""
@@ -181,15 +202,18 @@ class LayerFeatures:
         known = [None if values is None else repr(values.tolist()) for values in sides]
         return remembered(compute, self._layers.values(), self.layer_names, known, *settings)
 
-    def _gather(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        if len(rows) and (np.diff(rows) == 1).all():
-            if len(rows) == len(self):
-                return self._layers  # the same objects, which pickle then stores once
+    def _take_rows(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Return views of consecutive rows, and of other rows a copy within ``max_memory``."""
+        are_consecutive = len(rows) > 0 and (np.diff(rows) == 1).all()
+        if are_consecutive and len(rows) == len(self):
+            return self._layers  # the same objects, which pickle then stores once
+        if are_consecutive:
             return {name: values[rows[0] : rows[-1] + 1] for name, values in self.items()}
+
         layers = allocate(len(rows), self.widths, self.dtype, self.max_memory)
         for name, values in self.items():
-            for part in row_blocks(len(rows), values.shape[1]):
-                layers[name][part] = values[rows[part]]
+            for block in row_blocks(len(rows), values.shape[1]):
+                layers[name][block] = values[rows[block]]
         return layers
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
@@ -202,27 +226,32 @@ class LayerFeatures:
 
     def save(self, path: PathLike) -> None:
         """Write these features and their reference to one versioned file, without pickle."""
-        meta = {}
-        for mapped in (self, self.reference):
-            if mapped is not None and Path(path).expanduser().exists():
-                mapped._let_go_of(Path(path).expanduser())
-        arrays: dict[str, np.ndarray] = {}
-        for part, feats in (("samples", self), ("reference", self.reference)):
-            if feats is not None:
-                meta[part] = feats.layer_names
-                arrays |= {f"{part}/layers/{name}": values for name, values in feats.items()}
-                side_data = {f"{part}/{name}": getattr(feats, name) for name in _SIDE_DATA}
-                arrays |= {key: values for key, values in side_data.items() if values is not None}
-        _file.write(path, meta, arrays)
+        parts = {"samples": self}
+        if self.reference is not None:
+            parts["reference"] = self.reference
 
-    def _let_go_of(self, path: Path) -> None:
-        """Copy the layers that are mapped from a file, or Windows could not replace it."""
+        layer_names = {}
+        arrays = {}
+        for part, features in parts.items():
+            features._release_file(Path(path).expanduser())
+            layer_names[part] = features.layer_names
+            for name, values in features.items():
+                arrays[f"{part}/layers/{name}"] = values
+            for name, values in features._side_data().items():
+                arrays[f"{part}/{name}"] = values
+        _file.write(path, layer_names, arrays)
+
+    def _release_file(self, path: Path) -> None:
+        """Copy the layers that are mapped from this file, or Windows could not replace it."""
+        if not path.exists():
+            return
         for name, values in list(self.items()):
             source = getattr(values, "filename", None)
             if source and Path(source).exists() and path.samefile(source):
-                own = allocate(len(self), {name: values.shape[1]}, values.dtype, self.max_memory)
-                own[name][:] = values
-                self._layers |= own
+                widths = {name: values.shape[1]}
+                copied = allocate(len(self), widths, values.dtype, self.max_memory)[name]
+                copied[:] = values
+                self._layers[name] = copied
 
     @classmethod
     def load(cls, path: PathLike, *, verify: bool = True) -> LayerFeatures:
@@ -235,11 +264,17 @@ class LayerFeatures:
         verify : bool, default=True
             Read the file through once to compare its checksums.
         """
-        meta, arrays = _file.read(path, verify=verify)
+        layer_names, arrays = _file.read(path, verify=verify)
 
-        def build(part: str, reference: LayerFeatures | None) -> LayerFeatures:
-            layers = {name: arrays[f"{part}/layers/{name}"] for name in meta[part]}
-            ids, groups, labels = (arrays.get(f"{part}/{name}") for name in _SIDE_DATA)
-            return cls(layers, sample_ids=ids, groups=groups, labels=labels, reference=reference)
+        def build(part: str, reference: LayerFeatures | None = None) -> LayerFeatures:
+            return cls(
+                {name: arrays[f"{part}/layers/{name}"] for name in layer_names[part]},
+                sample_ids=arrays.get(f"{part}/sample_ids"),
+                groups=arrays.get(f"{part}/groups"),
+                labels=arrays.get(f"{part}/labels"),
+                reference=reference,
+            )
 
-        return build("samples", build("reference", None) if "reference" in meta else None)
+        if "reference" in layer_names:
+            return build("samples", reference=build("reference"))
+        return build("samples")

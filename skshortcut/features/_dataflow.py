@@ -1,4 +1,8 @@
-"""Follow tensors through one forward pass, to learn a network's shape from what it computes."""
+"""Following tensors through one forward pass, to learn a network's structure from what it does.
+
+Only convolutions, linear maps and attention count as *steps*. They are numbered in the order in
+which they run.
+"""
 
 import math
 from collections.abc import Callable
@@ -11,22 +15,25 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from skshortcut._runtime import tensors_in
 
-_CONVOLUTIONS = {"conv1d", "conv2d", "conv3d"}
-_ATTENTION = {"scaled_dot_product_attention", "multi_head_attention_forward"}
-_PRODUCTS = {"matmul", "bmm", "baddbmm", "einsum"}  # attention, when both sides come from the input
+CONVOLUTION_FUNCTIONS = {"conv1d", "conv2d", "conv3d"}
+ATTENTION_FUNCTIONS = {"scaled_dot_product_attention", "multi_head_attention_forward"}
+MATRIX_PRODUCTS = {"matmul", "bmm", "baddbmm", "einsum"}
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a tensor came from: a bit for each step upstream, and its channel axis if known."""
+    """The numbers of the steps that a tensor depends on, and its channel axis if that is known."""
 
-    steps: int
+    steps: frozenset[int]
     channel_axis: int | None
 
 
 @dataclass(frozen=True)
 class Step:
-    """A convolution, a linear map or an attention."""
+    """A ``"conv"``, a ``"linear"`` map or an ``"attention"``.
+
+    A convolution also has the number of positions in its kernel, and the size of its output maps.
+    """
 
     kind: str
     kernel_size: int = 0
@@ -34,14 +41,24 @@ class Step:
 
 
 class Dataflow(TorchFunctionMode):
-    """Record, for every tensor that depends on the input, the steps that led to it."""
+    """While active, records the steps that lead to each tensor that depends on ``batch``.
+
+    Attributes
+    ----------
+    origins : mapping of tensor to Origin
+    steps : list of Step
+    side_steps : set of int
+        The steps that are off the main path: projections on skip connections, and gates.
+    n_residuals : int
+        The number of residual sums so far.
+    """
 
     def __init__(self, batch: torch.Tensor) -> None:
         super().__init__()
         self.origins = WeakIdKeyDictionary()
-        self.origins[batch] = Origin(0, 1)
+        self.origins[batch] = Origin(frozenset(), channel_axis=1)
         self.steps: list[Step] = []
-        self.side_steps = 0  # bits of skip projections and gates
+        self.side_steps: set[int] = set()
         self.n_residuals = 0
 
     def __torch_function__(
@@ -49,82 +66,107 @@ class Dataflow(TorchFunctionMode):
     ) -> Any:
         result = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "").strip("_")
+        # An item assignment changes its first argument, and returns nothing.
         outputs = list(tensors_in(args[0] if name == "setitem" else result))
-        inputs = [tensor for tensor in tensors_in((args, kwargs)) if tensor in self.origins]
-        if inputs and outputs:
-            self._record(name, list(tensors_in((args, kwargs))), inputs, outputs)
+        self._record(name, list(tensors_in((args, kwargs))), outputs)
         return result
 
     def _record(
-        self,
-        name: str,
-        arguments: list[torch.Tensor],
-        inputs: list[torch.Tensor],
-        outputs: list[torch.Tensor],
+        self, name: str, arguments: list[torch.Tensor], outputs: list[torch.Tensor]
     ) -> None:
-        upstream = 0
-        for tensor in inputs:
-            upstream |= self.origins[tensor].steps
-        step = None
-        if name in _CONVOLUTIONS:
-            step = Step("conv", math.prod(arguments[1].shape[2:]), tuple(outputs[0].shape[2:]))
-        elif name == "linear":
-            step = Step("linear")
-        elif name in _ATTENTION or (name in _PRODUCTS and len(inputs) > 1):
-            step = Step("attention")
-        elif len(inputs) == 2 and name in ("add", "iadd"):
-            self._note_sum(*inputs)
+        inputs = [tensor for tensor in arguments if tensor in self.origins]  # and not the weights
+        if not inputs or not outputs:
+            return
+
+        if len(inputs) == 2 and name in ("add", "iadd"):
+            self._record_sum(*inputs)
         elif len(inputs) == 2 and name in ("mul", "imul"):
-            self._note_product(*inputs)
+            self._record_product(*inputs)
+
+        upstream = frozenset().union(*(self.origins[tensor].steps for tensor in inputs))
+        step = _as_step(name, arguments, len(inputs), outputs[0])
         if step is not None:
-            upstream |= 1 << len(self.steps)
+            upstream |= {len(self.steps)}
             self.steps.append(step)
+
         for output in outputs:
-            if name in _CONVOLUTIONS:
-                axis: int | None = 1
-            elif name in ("linear", "layer_norm"):
-                axis = output.ndim - 1
-            else:
-                axes = (self._follow_channels(tensor, output) for tensor in inputs)
-                axis = next((axis for axis in axes if axis is not None), None)
-            self.origins[output] = Origin(upstream, axis)
+            self.origins[output] = Origin(upstream, self._channel_axis(name, inputs, output))
 
-    def _own_steps(self, a: torch.Tensor, b: torch.Tensor) -> tuple[int, int]:
-        first, second = self.origins[a].steps, self.origins[b].steps
-        return first & ~second, second & ~first
+    def _steps_only_in(self, tensor: torch.Tensor, other: torch.Tensor) -> frozenset[int]:
+        return self.origins[tensor].steps - self.origins[other].steps
 
-    def _note_sum(self, a: torch.Tensor, b: torch.Tensor) -> None:
-        """Count a residual sum; a lone step beside a heavier branch is a skip projection."""
-        branches = self._own_steps(a, b)
-        self.n_residuals += any(branches)
-        if all(branches):
-            weights = [
-                (bits.bit_count(), self.steps[bits.bit_length() - 1].kernel_size)
-                for bits in branches
-            ]
-            if min(weights)[0] == 1 and weights[0] != weights[1]:
-                self.side_steps |= branches[weights.index(min(weights))]
+    def _record_sum(self, left: torch.Tensor, right: torch.Tensor) -> None:
+        """Count a residual sum. A single step beside a heavier branch is a skip projection."""
+        branches = [self._steps_only_in(left, right), self._steps_only_in(right, left)]
+        if any(branches):
+            self.n_residuals += 1
+        if not all(branches):
+            return
 
-    def _note_product(self, a: torch.Tensor, b: torch.Tensor) -> None:
+        lighter, heavier = sorted(branches, key=self._branch_weight)
+        if len(lighter) == 1 and self._branch_weight(lighter) < self._branch_weight(heavier):
+            self.side_steps |= lighter
+
+    def _branch_weight(self, branch: frozenset[int]) -> tuple[int, int]:
+        """Order branches by their number of steps, and then by the kernel of their last one."""
+        return len(branch), self.steps[max(branch)].kernel_size
+
+    def _record_product(self, left: torch.Tensor, right: torch.Tensor) -> None:
         """A branch that only rescales the tensor it came from is a gate (squeeze-and-excite)."""
-        for main, gate in ((a, b), (b, a)):
-            only_main, only_gate = self._own_steps(main, gate)
-            is_summary = gate.numel() < main.numel() or math.prod(gate.shape[2:]) == 1
-            if gate.ndim > 2 and is_summary and not only_main:
-                self.side_steps |= only_gate
+        for main, gate in ((left, right), (right, left)):
+            is_pooled = gate.numel() < main.numel() or math.prod(gate.shape[2:]) == 1
+            comes_from_main = not self._steps_only_in(main, gate)
+            if gate.ndim > 2 and is_pooled and comes_from_main:
+                self.side_steps |= self._steps_only_in(gate, main)
 
-    def _follow_channels(self, before: torch.Tensor, after: torch.Tensor) -> int | None:
-        axis = self.origins[before].channel_axis
-        if axis is None or not 0 < axis < before.ndim or after.ndim < 2:
-            return None
-        size = before.shape[axis]
-        if after.untyped_storage().data_ptr() == before.untyped_storage().data_ptr():
-            # In a view, the channels are the axis with the same length and stride.
-            axes = enumerate(zip(after.shape, after.stride(), strict=True))
-            matches = [i for i, found in axes if i and found == (size, before.stride(axis))]
-            if matches:
-                return axis if axis in matches else matches[0]
-        if after.ndim == before.ndim:
-            return axis
-        end = 1 if axis == 1 else after.ndim - 1
-        return end if after.shape[end] == size else None
+    def _channel_axis(
+        self, name: str, inputs: list[torch.Tensor], output: torch.Tensor
+    ) -> int | None:
+        if name in CONVOLUTION_FUNCTIONS:
+            return 1
+        if name in ("linear", "layer_norm"):
+            return output.ndim - 1
+        for tensor in inputs:
+            axis = _follow_axis(self.origins[tensor].channel_axis, tensor, output)
+            if axis is not None:
+                return axis
+        return None
+
+
+def _as_step(
+    name: str, arguments: list[torch.Tensor], n_inputs: int, output: torch.Tensor
+) -> Step | None:
+    """Return the step that a function is, if any. ``n_inputs`` arguments depend on the images."""
+    if name in CONVOLUTION_FUNCTIONS:
+        kernel = arguments[1]
+        return Step("conv", math.prod(kernel.shape[2:]), tuple(output.shape[2:]))
+    if name == "linear":
+        return Step("linear")
+    # A matrix product is attention if neither side is a weight.
+    if name in ATTENTION_FUNCTIONS or (name in MATRIX_PRODUCTS and n_inputs > 1):
+        return Step("attention")
+    return None
+
+
+def _follow_axis(axis: int | None, before: torch.Tensor, after: torch.Tensor) -> int | None:
+    """Return where the channel axis of a function's argument is in its result, if that is known."""
+    if axis is None or not 0 < axis < before.ndim or after.ndim < 2:
+        return None
+    n_channels = before.shape[axis]
+
+    # In a view, the channels are the axis that has the same length and stride.
+    is_view = after.untyped_storage().data_ptr() == before.untyped_storage().data_ptr()
+    if is_view:
+        matches = [
+            candidate
+            for candidate in range(1, after.ndim)
+            if after.shape[candidate] == n_channels
+            and after.stride(candidate) == before.stride(axis)
+        ]
+        if matches:
+            return axis if axis in matches else matches[0]
+
+    if after.ndim == before.ndim:
+        return axis
+    same_end = 1 if axis == 1 else after.ndim - 1
+    return same_end if after.shape[same_end] == n_channels else None

@@ -89,6 +89,8 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
     {'0': 256, '2': 128}
     """
 
+    reference_: LayerFeatures | None
+
     def __init__(
         self,
         model: Any,
@@ -133,26 +135,28 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
             Their patients, or other groups whose members must not be each other's neighbours.
         """
         images, labels, groups = self._plan(X, y, groups)
-        reference = None
-        if labels is not None:
-            ids = images.survey(self.verbose)[0]
-            self._known_groups = KnownGroups(ids, groups)
-            rows = self._reference_rows(ids, labels, groups)
-            feats = self._extraction().features(images.take(rows))
-            reference = feats.replace(
-                labels=labels[rows], groups=None if groups is None else groups[rows]
-            )
-        self.reference_ = reference
+        if labels is None:
+            self.reference_ = None
+            return self
+
+        ids, _ = images.survey(self.verbose)
+        self._known_groups = KnownGroups(ids, groups)
+        rows = self._reference_rows(ids, labels, groups)
+        features = self._extraction().features(images.take(rows))
+        reference_groups = None if groups is None else groups[rows]
+        self.reference_ = features.replace(labels=labels[rows], groups=reference_groups)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> LayerFeatures:
         """Fit, and return the features of all of ``X``, forwarding each image once."""
         images, labels, groups = self._plan(X, y, groups)
-        feats = self._extraction().features(images, groups).replace(labels=labels)
-        self._known_groups, self.reference_ = KnownGroups(feats.sample_ids, groups), None
-        if labels is not None:
-            self.reference_ = feats[self._reference_rows(feats.sample_ids, labels, groups)]
-        return feats.replace(reference=self.reference_)
+        features = self._extraction().features(images, groups).replace(labels=labels)
+        self._known_groups = KnownGroups(features.sample_ids, groups)
+        if labels is None:
+            self.reference_ = None
+        else:
+            self.reference_ = features[self._reference_rows(features.sample_ids, labels, groups)]
+        return features.replace(reference=self.reference_)
 
     def transform(self, X: Any, *, groups: Any = None) -> LayerFeatures:
         """Return the features of ``X``, with the fitted reference attached.
@@ -161,9 +165,11 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         is now. ``PredictionDepth`` then scores them a chunk at a time, and keeps none.
         """
         check_is_fitted(self)
-        images, extraction = self._reader.description.open(X), self._extraction()
+        images = self._reader.description.open(X)
         check_feature_count(self, images, reset=False)
         groups = images.groups(groups)
+
+        extraction = self._extraction()
         if is_shared() or len(images) > extraction.chunk_size():
             return PendingFeatures(extraction, images, groups, self.reference_)
         return extraction.features(images, groups).replace(reference=self.reference_)
@@ -172,56 +178,77 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
     def layer_table_(self) -> pd.DataFrame:
         check_is_fitted(self)
         rows = [
-            (order, plan.shape, plan.layout, plan.grid, plan.width, 4 * plan.width)
-            for order, plan in enumerate(self._reader.layers)
+            {
+                "order": order,
+                "shape": layer.shape,
+                "layout": layer.layout,
+                "grid": layer.grid,
+                "width": layer.width,
+                "bytes_per_image": layer.width * np.dtype(np.float32).itemsize,
+            }
+            for order, layer in enumerate(self._reader.layers)
         ]
-        columns = ["order", "shape", "layout", "grid", "width", "bytes_per_image"]
-        return pd.DataFrame(rows, pd.Index(self.layer_names_, name="layer"), columns)
+        return pd.DataFrame(rows, index=pd.Index(self.layer_names_, name="layer"))
 
     def list_layers(self, X: Any) -> list[str]:
         """Name the layers that ``fit`` would find, from a dry run that changes nothing."""
-        twin = clone(self)
-        twin._plan(X, None, None)
-        return twin.layer_names_
+        extractor = clone(self)
+        extractor._plan(X, y=None, groups=None)
+        return extractor.layer_names_
 
     def open(self, X: Any) -> Images:
         """Wrap ``X`` as this extractor reads it."""
-        return describe(self, X, self.model)[1]
+        _, images = describe(self, X, self.model)
+        return images
+
+    def _check_parameters(self) -> None:
+        if self.pool is not None:
+            check_number("pool", self.pool, 1, integer=True)
+        if self.max_reference is not None:
+            check_number("max_reference", self.max_reference, 1, integer=True)
+        check_choice("mixed_precision", self.mixed_precision, (True, False))
+        memory_left(self.max_memory)  # refuses an invalid value
+        unwrap(self.model)  # refuses a model that has no layers
 
     def _plan(
         self, X: Any, y: Any, groups: Any
     ) -> tuple[Images, np.ndarray | None, np.ndarray | None]:
-        """Check all that is cheap to check, and plan the layers from a dry run."""
+        """Plan the layers from a dry run, and return the checked images, labels and groups."""
         self.__dict__.pop("reference_", None)  # a failed fit must not look fitted
-        for name in ("pool", "max_reference"):
-            if getattr(self, name) is not None:
-                check_number(name, getattr(self, name), 1, integer=True)
-        check_choice("mixed_precision", self.mixed_precision, (True, False))
+        self._check_parameters()
         check_aligned(X=X, y=y, groups=groups)
-        memory_left(self.max_memory)
-        unwrap(self.model)  # which refuses a model that has no layers
+
         reader, images = ModelReader.of(self, X, self.model)
         check_feature_count(self, images, reset=True)
-        labels, groups = images.labels(y), images.groups(groups)
+        labels = images.labels(y)
+        groups = images.groups(groups)
         if labels is not None:
-            encode_classes(labels)
+            encode_classes(labels)  # refuses a single class
+
         with private_randomness(as_seed(self.random_state)):  # for a lazy module's weights
             reader.plan(images, self.layers, self.layout, self.pool)
         self._use(reader)
         return images, labels, groups
 
     def _use(self, reader: ModelReader) -> Self:
-        self._reader, self._known_groups = reader, KnownGroups(np.empty(0), None)
-        self.model_, self.layer_names_ = reader.module, [layer.name for layer in reader.layers]
+        """Take the model and the layers from a reader that has planned them."""
+        self._reader = reader
+        self._known_groups = KnownGroups(np.empty(0), None)
+        self.model_ = reader.module
+        self.layer_names_ = [layer.name for layer in reader.layers]
         return self
 
     def _extraction(self) -> Extraction:
+        # These parameters may be changed without fitting again.
         reader = copy.copy(self._reader)
-        for name in ("batch_size", "device", "verbose", "mixed_precision"):  # these need no refit
-            setattr(reader, name, getattr(self, name))
-        # After the layers that "auto" finds, only the head is left.
-        stop_early = not (isinstance(self.layers, str) and self.layers == "auto")
-        return Extraction(reader, self._known_groups, self.max_memory, stop_early)
+        reader.batch_size = self.batch_size
+        reader.device = self.device
+        reader.verbose = self.verbose
+        reader.mixed_precision = self.mixed_precision
+
+        # After the layers that "auto" finds only the head is left, so stopping would save nothing.
+        is_automatic = isinstance(self.layers, str) and self.layers == "auto"
+        return Extraction(reader, self._known_groups, self.max_memory, stop_early=not is_automatic)
 
     def _reference_rows(
         self, ids: np.ndarray, labels: np.ndarray, groups: np.ndarray | None

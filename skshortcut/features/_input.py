@@ -1,4 +1,4 @@
-"""What the estimators that consume features accept."""
+"""Checks for the estimators that take features as their input."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,11 +12,18 @@ from skshortcut.features._container import LayerFeatures
 from skshortcut.images import Images
 from skshortcut.neighbors._internal import row_blocks
 
-_LARGEST = float(np.finfo(np.float32).max)
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+# Values are checked in blocks this many times smaller than usual, so that a block is still in the
+# processor's cache when it is read for the second time.
+BLOCK_DIVISOR = 16
 
 
 def as_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> LayerFeatures:
-    """Return finite features; a plain 2-D array is one layer, named ``"features"``."""
+    """Return finite features. A plain 2-D array becomes one layer, named ``"features"``.
+
+    With ``reset``, the estimator's ``n_features_in_`` is set, as by ``validate_data``.
+    """
     if isinstance(X, Images) or getattr(X, "ndim", 2) > 2:
         raise ValueError(
             f"{type(estimator).__name__} takes features, and this looks like images. Put a "
@@ -26,30 +33,42 @@ def as_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> LayerFeatur
         X = LayerFeatures({"features": validate_data(estimator, X, reset=reset)})
     elif reset:
         validate_data(estimator, X, skip_check_array=True)
+
     if not len(X):
         raise ValueError("The features have 0 samples, while a minimum of 1 is required.")
     for name, values in X.items():
-        for part in row_blocks(len(values), 16 * values.shape[1]):  # small enough to stay cached
-            if not -_LARGEST <= float(values[part].min()) <= float(values[part].max()) <= _LARGEST:
-                bad = ~(np.abs(values[part].astype(np.float64)) <= _LARGEST).all(axis=1)
-                raise ValueError(
-                    f"Layer {name!r} contains NaN, infinity or values too large for float32, first "
-                    f"in row {part.start + bad.argmax()}. Drop those samples, or leave it out."
-                )
+        _check_fits_float32(name, values)
     return X
 
 
+def _check_fits_float32(name: str, values: np.ndarray) -> None:
+    for rows in row_blocks(len(values), BLOCK_DIVISOR * values.shape[1]):
+        block = values[rows]
+        if float(block.min()) >= -FLOAT32_MAX and float(block.max()) <= FLOAT32_MAX:
+            continue  # a NaN fails both comparisons
+        is_valid_row = (np.abs(block.astype(np.float64)) <= FLOAT32_MAX).all(axis=1)
+        raise ValueError(
+            f"Layer {name!r} contains NaN, infinity or values too large for float32, first "
+            f"in row {rows.start + is_valid_row.argmin()}. Drop those samples, or leave it out."
+        )
+
+
 def check_same_layers(expected: Mapping[str, Any], got: Mapping[str, Any], what: str) -> None:
-    """Refuse layers that differ in name, order or width."""
+    """Refuse two mappings from layer to width that differ in names, order or widths."""
     if list(expected.items()) == list(got.items()):
         return
-    if unshared := [name for name in {**expected, **got} if (name in expected) != (name in got)]:
-        detail = f"only one side has {listing(unshared)}"
-    elif resized := [name for name in expected if expected[name] != got[name]]:
-        detail = f"{resized[0]!r} has {expected[resized[0]]} and {got[resized[0]]} features"
-    else:
-        detail = "their order is not the same"
     raise ValueError(
-        f"The layers of {what} differ: {detail}. Extract both with the same architecture, layers, "
-        "pool and image size."
+        f"The layers of {what} differ: {_describe_difference(expected, got)}. Extract both with "
+        "the same architecture, layers, pool and image size."
     )
+
+
+def _describe_difference(expected: Mapping[str, Any], got: Mapping[str, Any]) -> str:
+    unshared = [name for name in expected if name not in got]
+    unshared += [name for name in got if name not in expected]
+    if unshared:
+        return f"only one side has {listing(unshared)}"
+    for name, width in expected.items():
+        if got[name] != width:
+            return f"{name!r} has {width} and {got[name]} features"
+    return "their order is not the same"

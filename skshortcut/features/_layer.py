@@ -8,11 +8,16 @@ import torch
 from torch.nn import functional as F
 
 from skshortcut._utils.validation import check_choice
-from skshortcut.features._trace import Call, Seen, Trace
+from skshortcut.features._trace import Call, TensorInfo, Trace
 
 LAYOUTS = ("channels_first", "channels_last", "tokens", "flat")
-_MOST_EXTRA_TOKENS = 16
-_POOLS: dict[int, Any] = {
+
+# Limits of the search for the grid of patches that a transformer's tokens stand for.
+MAX_EXTRA_TOKENS = 16  # class and register tokens
+MAX_MERGING_STAGES = 4  # each of which halves the grid
+MAX_PATCH_SIZE = 64
+
+AVERAGE_POOLS: dict[int, Any] = {
     1: F.adaptive_avg_pool1d,
     2: F.adaptive_avg_pool2d,
     3: F.adaptive_avg_pool3d,
@@ -21,7 +26,32 @@ _POOLS: dict[int, Any] = {
 
 @dataclass(frozen=True)
 class Layer:
-    """The plan for reading one call of one module. ``has_blanks`` reads what is not finite as 0."""
+    """The plan for reading the input or the output of one call of one module.
+
+    Attributes
+    ----------
+    name : str
+        The name that the user sees.
+    path : str
+        The module's name in ``model.named_modules()``.
+    occurrence : int
+        Which call of the module within a forward pass, from 0.
+    at_input : bool
+        Whether the module's input is read, and not its output.
+    shape : tuple of int
+        The tensor's shape, without the batch axis.
+    batch_axis : int
+    layout : {"channels_first", "channels_last", "tokens", "flat"}
+    channels : int
+    grid : tuple of int
+        The size of each channel's map. It is empty for a flat layer.
+    extra_tokens : int
+        The number of class and register tokens, which come before those of the grid.
+    pooled_grid : tuple of int
+        The size of each map after pooling.
+    has_blanks : bool
+        Whether NaN and infinity are to be expected, and read as 0.
+    """
 
     name: str
     path: str
@@ -42,102 +72,134 @@ class Layer:
         return self.channels * (self.extra_tokens + math.prod(self.pooled_grid))
 
     def maps(self, tensor: torch.Tensor) -> torch.Tensor:
-        """View the layer's tensor as ``(N, channels, *grid)``, without class or register tokens."""
-        tensor = (tensor.nan_to_num(0, 0, 0) if self.has_blanks else tensor).movedim(
-            self.batch_axis, 0
-        )
+        """View the layer's tensor as ``(n_images, channels, *grid)``, without extra tokens."""
+        if self.has_blanks:
+            tensor = tensor.nan_to_num(0, 0, 0)
+        tensor = tensor.movedim(self.batch_axis, 0)
         if self.layout in ("channels_last", "tokens"):
             tensor = tensor[:, self.extra_tokens :].movedim(-1, 1)
         return tensor.reshape(len(tensor), self.channels, *self.grid)
 
     def features(self, tensor: torch.Tensor) -> torch.Tensor:
-        """Pool the layer's tensor to float32 rows, with any extra tokens kept in front."""
-        rows = tensor.new_empty((tensor.shape[self.batch_axis], self.width), dtype=torch.float32)
-        self.write(tensor, rows)
-        return rows
+        """Return float32 of shape ``(n_images, width)``: any extra tokens, then the pooled maps."""
+        n_images = tensor.shape[self.batch_axis]
+        features = tensor.new_empty((n_images, self.width), dtype=torch.float32)
+        self.write(tensor, features)
+        return features
 
-    def write(self, tensor: torch.Tensor, rows: torch.Tensor) -> None:
-        """Put those features into ``rows``, copying each value once."""
-        maps, start = self.maps(tensor), self.channels * self.extra_tokens
+    def write(self, tensor: torch.Tensor, out: torch.Tensor) -> None:
+        """Put the :meth:`features` into ``out``, which saves a copy."""
+        maps = self.maps(tensor)
         if self.pooled_grid != self.grid:
-            maps = averaged(maps.float(), self.pooled_grid)
-        rows[:, start:].view(maps.shape).copy_(maps)
-        if start:
-            rows[:, :start] = tensor.movedim(self.batch_axis, 0)[:, : self.extra_tokens].flatten(1)
+            maps = average_pool(maps.float(), self.pooled_grid)
+
+        n_token_features = self.channels * self.extra_tokens
+        out[:, n_token_features:].view(maps.shape).copy_(maps)
+        if self.extra_tokens:
+            tokens = tensor.movedim(self.batch_axis, 0)[:, : self.extra_tokens]
+            out[:, :n_token_features] = tokens.flatten(1)
 
 
-def averaged(maps: torch.Tensor, grid: tuple[int, ...]) -> torch.Tensor:
-    """Average-pool to a grid. Apple's GPU pools only where each side divides evenly."""
-    is_uneven = any(side % wanted for side, wanted in zip(maps.shape[2:], grid, strict=True))
+def average_pool(maps: torch.Tensor, grid: tuple[int, ...]) -> torch.Tensor:
+    """Average maps of shape ``(n_images, channels, ...)`` down to a grid."""
+    pool = AVERAGE_POOLS[len(grid)]
+    # Apple's GPU cannot pool volumes, nor sides that do not divide evenly.
+    is_uneven = any(side % pooled for side, pooled in zip(maps.shape[2:], grid, strict=True))
     if maps.is_mps and (is_uneven or len(grid) == 3):
-        return averaged(maps.cpu(), grid).to(maps.device)
-    return _POOLS[len(grid)](maps, grid)
-
-
-def batch_axis(seen: Seen | None) -> int | None:
-    """Return the axis that counts images, if the tensor comes from them and has one."""
-    return None if seen is None else seen.batch_axis
+        return pool(maps.cpu(), grid).to(maps.device)
+    return pool(maps, grid)
 
 
 def plan_layer(
     trace: Trace, call: Call, name: str, *, at_input: bool, layout: str | None, pool: int | None
 ) -> Layer:
-    """Work out how to read a call, from what the dry run saw."""
-    seen = call.input if at_input else call.output
-    axis = batch_axis(seen)
-    if seen is None or axis is None:
+    """Work out how to read a call, from what the dry run recorded."""
+    tensor = call.input if at_input else call.output
+    if tensor is None or tensor.batch_axis is None:
         raise ValueError(
             f"Layer {name!r} does not give one tensor row per image (attention windows, say). "
             "Name the block around it."
         )
-    shape = seen.shape[:axis] + seen.shape[axis + 1 :]
-    if layout is not None:
-        check_choice("layout", layout, LAYOUTS)
-        if layout != "flat" and not 2 <= len(shape) <= (2 if layout == "tokens" else 4):
-            raise ValueError(f"Layer {name!r} has shape {shape}, which cannot be {layout}.")
-    elif not 2 <= len(shape) <= 4:
-        layout = "flat"
-    elif len(shape) == 2:
-        layout = "channels_first" if seen.origin.channel_axis == 1 and not axis else "tokens"
+    shape = tensor.shape[: tensor.batch_axis] + tensor.shape[tensor.batch_axis + 1 :]
+
+    if layout is None:
+        layout = _infer_layout(tensor, len(shape))
     else:
-        layout = "channels_last" if seen.origin.channel_axis == len(shape) else "channels_first"
+        _check_layout(layout, name, shape)
 
     grid: tuple[int, ...]
+    extra_tokens = 0
     if layout == "flat":
-        channels, grid = math.prod(shape), ()
+        channels = math.prod(shape)
+        grid = ()
     elif layout == "channels_first":
-        channels, grid = shape[0], shape[1:]
+        channels = shape[0]
+        grid = shape[1:]
+    elif layout == "channels_last":
+        channels = shape[-1]
+        grid = shape[:-1]
     else:
-        channels, grid = shape[-1], shape[:-1]
-    extra = 0
-    if layout == "tokens":
-        grid = _token_grid(trace, seen, shape[0])
-        extra = shape[0] - math.prod(grid)
-    pooled = tuple(min(side, pool or side) for side in grid)
+        n_tokens, channels = shape
+        grid = _token_grid(trace, tensor, n_tokens)
+        extra_tokens = n_tokens - math.prod(grid)
+
     return Layer(
-        name,
-        call.path,
-        call.occurrence,
-        at_input,
-        shape,
-        axis,
-        layout,
-        channels,
-        grid,
-        extra,
-        pooled,
-        not seen.is_finite and trace.has_blank_outputs,
+        name=name,
+        path=call.path,
+        occurrence=call.occurrence,
+        at_input=at_input,
+        shape=shape,
+        batch_axis=tensor.batch_axis,
+        layout=layout,
+        channels=channels,
+        grid=grid,
+        extra_tokens=extra_tokens,
+        pooled_grid=grid if pool is None else tuple(min(side, pool) for side in grid),
+        has_blanks=not tensor.is_finite and trace.has_blank_outputs,
     )
 
 
-def _token_grid(trace: Trace, seen: Seen, n_tokens: int) -> tuple[int, ...]:
-    """Find the grid of patches that leaves the fewest tokens over; else it is a plain sequence."""
-    upstream = [s.grid for i, s in enumerate(trace.steps) if s.grid and seen.origin.steps >> i & 1]
-    if upstream:  # the patch embedding, halved by each merging stage
-        grids = [tuple(-(-side // 2**level) for side in upstream[-1]) for level in range(5)]
-    else:
-        image = trace.input_shape[1:]
-        patches = [p for p in range(1, 65) if not any(side % p for side in image)]
-        grids = [tuple(side // patch for side in image) for patch in patches]
-    fitting = [g for g in grids if 0 <= n_tokens - math.prod(g) <= _MOST_EXTRA_TOKENS]
-    return max((g for g in fitting if math.prod(g) > 1), key=math.prod, default=(n_tokens,))
+def _infer_layout(tensor: TensorInfo, n_axes: int) -> str:
+    """Choose the layout of a tensor that has ``n_axes`` besides the batch axis."""
+    channel_axis = tensor.origin.channel_axis
+    if not 2 <= n_axes <= 4:
+        return "flat"
+    if n_axes == 2:
+        is_signal = tensor.batch_axis == 0 and channel_axis == 1  # as from a Conv1d
+        return "channels_first" if is_signal else "tokens"
+    return "channels_last" if channel_axis == n_axes else "channels_first"
+
+
+def _check_layout(layout: str, name: str, shape: tuple[int, ...]) -> None:
+    check_choice("layout", layout, LAYOUTS)
+    max_axes = 2 if layout == "tokens" else 4
+    if layout != "flat" and not 2 <= len(shape) <= max_axes:
+        raise ValueError(f"Layer {name!r} has shape {shape}, which cannot be {layout}.")
+
+
+def _token_grid(trace: Trace, tensor: TensorInfo, n_tokens: int) -> tuple[int, ...]:
+    """Find the grid of patches that leaves the fewest tokens over, or else a plain sequence."""
+    fitting = [
+        grid
+        for grid in _candidate_grids(trace, tensor)
+        if math.prod(grid) > 1 and 0 <= n_tokens - math.prod(grid) <= MAX_EXTRA_TOKENS
+    ]
+    return max(fitting, key=math.prod, default=(n_tokens,))
+
+
+def _candidate_grids(trace: Trace, tensor: TensorInfo) -> list[tuple[int, ...]]:
+    convolutions = [step for step in tensor.origin.steps if trace.steps[step].grid]
+    if convolutions:
+        # The last convolution upstream embeds the patches.
+        patch_grid = trace.steps[max(convolutions)].grid
+        return [
+            tuple(math.ceil(side / 2**n_merges) for side in patch_grid)
+            for n_merges in range(MAX_MERGING_STAGES + 1)
+        ]
+
+    image_size = trace.input_shape[1:]
+    return [
+        tuple(side // patch_size for side in image_size)
+        for patch_size in range(1, MAX_PATCH_SIZE + 1)
+        if all(side % patch_size == 0 for side in image_size)
+    ]

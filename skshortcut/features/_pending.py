@@ -1,4 +1,4 @@
-"""Features that are made when first needed, or a chunk at a time for a step that keeps none."""
+"""Extracting features: at once, when first needed, or a chunk at a time without storing them."""
 
 import copy
 from collections.abc import Callable
@@ -19,15 +19,19 @@ from skshortcut.images import Images
 from skshortcut.images._internal import ArrayImages, Batch, as_classes
 from skshortcut.neighbors._internal import spans
 
-_CHUNK_BYTES = 2**28
-_SPOT_CHECKS = 8  # images
+# The most bytes of features in one chunk: the 270 MB that the docs speak of.
+MAX_CHUNK_BYTES = 2**28
 
+# The number of images that are read again, to see whether their source has changed.
+N_SPOT_CHECKS = 8
+
+# Takes the features of some rows, and those rows' positions, and returns a value for each row.
 Consumer = Callable[[LayerFeatures, slice], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Extraction:
-    """How a fitted extractor turns images into features."""
+    """All that a fitted extractor needs to turn images into features."""
 
     reader: ModelReader
     known_groups: KnownGroups
@@ -36,31 +40,51 @@ class Extraction:
 
     def features(self, images: Images, groups: np.ndarray | None = None) -> LayerFeatures:
         """Run the model over the images now."""
-        kept, ids, labels = PooledFeatures(self.reader.layers, len(images), self.max_memory), [], []
+        pooled = PooledFeatures(self.reader.layers, len(images), self.max_memory)
+        batch_ids = []
+        labels: list[Any] = []
 
-        def note(batch: Batch) -> None:
-            ids.append(batch.ids)
+        def record(batch: Batch) -> None:
+            batch_ids.append(batch.ids)
             labels.extend(batch.labels or [])
 
-        options = {"is_scored": False, "stop_early": self.stop_early}
-        self.reader.read(images, [kept], on_batch=note, label="Features", **options)
+        self.reader.read(
+            images,
+            [pooled],
+            on_batch=record,
+            label="Features",
+            is_scored=False,
+            stop_early=self.stop_early,
+        )
+        ids = np.concatenate(batch_ids)
+        if groups is None:
+            groups = self.known_groups.of(ids)
         return LayerFeatures(
-            kept.layers,
-            sample_ids=np.concatenate(ids),
-            groups=self.known_groups.of(np.concatenate(ids)) if groups is None else groups,
+            pooled.layers,
+            sample_ids=ids,
+            groups=groups,
             labels=as_classes(labels),
             max_memory=self.max_memory,
         )
 
     def chunk_size(self) -> int:
-        """Say how many images' features a stream holds at a time."""
-        room = np.clip(memory_left(self.max_memory), 0, _CHUNK_BYTES)
-        batch_bytes = 4 * self.reader.batch_size * sum(layer.width for layer in self.reader.layers)
-        return self.reader.batch_size * max(1, int(room // batch_bytes))
+        """Return the number of images in a chunk: all whole batches that fit, or else one."""
+        available_bytes = np.clip(memory_left(self.max_memory), 0, MAX_CHUNK_BYTES)
+        n_features = sum(layer.width for layer in self.reader.layers)
+        bytes_per_batch = np.dtype(np.float32).itemsize * n_features * self.reader.batch_size
+        n_batches = max(1, int(available_bytes // bytes_per_batch))
+        return n_batches * self.reader.batch_size
 
 
 class PendingFeatures(LayerFeatures):
-    """Holds a copy of the model and of any array, so that later changes to those do not count."""
+    """Features that are extracted when they are first used.
+
+    It copies the model, and an array of images, so that later changes to those do not count. Files
+    and datasets cannot be copied, so a few of their images are checked for changes.
+    """
+
+    # What LayerFeatures.__init__ would set. Asking for one of these starts the extraction.
+    _EXTRACTED_ATTRIBUTES = ("_layers", "_ids", "groups", "labels")
 
     def __init__(
         self,
@@ -70,72 +94,88 @@ class PendingFeatures(LayerFeatures):
         reference: LayerFeatures | None,
     ) -> None:
         with exclusive(extraction.reader.module):
-            frozen = copy_of(extraction.reader.detached())
-        frozen.verbose = extraction.reader.verbose
-        is_writable = isinstance(images, ArrayImages) and images.array.flags.writeable
-        self._extraction, self._groups = replace(extraction, reader=frozen), groups
-        self._images = images.detached() if is_writable else images
-        self._spot_ids = self._spot_check()
-        self.reference, self.max_memory = reference, extraction.max_memory
+            reader = copy_of(extraction.reader.detached())
+        reader.verbose = extraction.reader.verbose
+        if isinstance(images, ArrayImages) and images.array.flags.writeable:
+            self._images = images.detached()
+        else:
+            self._images = images
+
+        self._extraction = replace(extraction, reader=reader)
+        self._groups = groups
+        self._spot_check_ids = self._spot_check()
+        self.reference = reference
+        self.max_memory = extraction.max_memory
 
     @property
     def is_pending(self) -> bool:
+        """Whether the features have yet to be extracted."""
         return "_layers" not in vars(self)
 
     def __len__(self) -> int:
         return len(self._images)
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("_layers", "_ids", "groups", "labels"):
+        if name not in self._EXTRACTED_ATTRIBUTES:
             raise AttributeError(name)
-        made = self._extraction.features(self._unchanged_images(), self._groups)
-        vars(self).update(vars(made) | vars(self))
+        self._check_images_unchanged()
+        features = self._extraction.features(self._images, self._groups)
+        for attribute in self._EXTRACTED_ATTRIBUTES:
+            # The user may have assigned groups or labels in the meantime.
+            vars(self).setdefault(attribute, getattr(features, attribute))
         return vars(self)[name]
 
     def feed(self, consumer: Consumer) -> np.ndarray:
-        """Join what ``consumer(features, rows)`` gives for each chunk."""
-        reader, images = self._extraction.reader, self._unchanged_images()
-        quiet = replace(self._extraction, reader=reader.detached(), max_memory=np.inf)
-        groups = vars(self).get("groups", self._groups)
-        stream = _Stream(quiet, consumer, groups, self._extraction.chunk_size())
+        """Pass each chunk of features to ``consumer`` without storing it, and join the results."""
+        self._check_images_unchanged()
+        reader = self._extraction.reader
+        stream = _Stream(
+            extraction=replace(self._extraction, reader=reader.detached(), max_memory=np.inf),
+            consumer=consumer,
+            groups=vars(self).get("groups", self._groups),
+            chunk_size=self._extraction.chunk_size(),
+        )
         if is_shared():
-            parts = on_workers(_Stream.run, stream, images, reader.batch_size, reader.verbose)
-            return np.concatenate([found for _, found in parts])
-        return replace(stream, verbose=reader.verbose).run(images, slice(0, len(images)))
+            parts = on_workers(_Stream.run, stream, self._images, reader.batch_size, reader.verbose)
+            return np.concatenate([result for _, result in parts])
+        return stream.run(self._images, slice(0, len(self)), reader.verbose)
 
     def _spot_check(self) -> np.ndarray:
-        rows = np.linspace(0, len(self) - 1, _SPOT_CHECKS).astype(int)
-        return self._images.take(rows).survey()[0]
+        """Return the ids of a few images, spread over all."""
+        rows = np.linspace(0, len(self) - 1, N_SPOT_CHECKS).astype(int)
+        ids, _ = self._images.take(rows).survey()
+        return ids
 
-    def _unchanged_images(self) -> Images:
-        if not self._images.is_random and (self._spot_check() != self._spot_ids).any():
+    def _check_images_unchanged(self) -> None:
+        if not self._images.is_random and (self._spot_check() != self._spot_check_ids).any():
             raise ValueError(
                 "These features are large, so they are made when first used, and their dataset or "
                 "files have changed since transform. Use them, or save them, before changing it."
             )
-        return self._images
 
 
 @dataclass(frozen=True)
 class _Stream:
+    """Extracts features a chunk at a time for a consumer. It can be sent to a worker."""
+
     extraction: Extraction
     consumer: Consumer
-    groups: np.ndarray | None
-    step: int
-    verbose: Verbose = False
+    groups: np.ndarray | None  # of all images
+    chunk_size: int
 
-    def run(self, images: Images, rows: slice) -> np.ndarray:
-        found = []
-        with progress(label="Images", verbose=self.verbose, total=len(images), unit="image") as bar:
-            for part in spans(len(images), self.step):
-                own = slice(rows.start + part.start, rows.start + part.stop)
-                groups = None if self.groups is None else self.groups[own]
-                found.append(
-                    self.consumer(self.extraction.features(images.take(part), groups), own)
-                )
-                bar.update(part.stop - part.start)
-        return np.concatenate(found)
+    def run(self, images: Images, rows: slice, verbose: Verbose = False) -> np.ndarray:
+        """Return the consumer's results for some images, which are these ``rows`` of all."""
+        results = []
+        with progress(label="Images", verbose=verbose, total=len(images), unit="image") as bar:
+            for chunk in spans(len(images), self.chunk_size):
+                chunk_rows = slice(rows.start + chunk.start, rows.start + chunk.stop)
+                groups = None if self.groups is None else self.groups[chunk_rows]
+                features = self.extraction.features(images.take(chunk), groups)
+                results.append(self.consumer(features, chunk_rows))
+                del features  # or two chunks would be in memory while the next one is made
+                bar.update(chunk.stop - chunk.start)
+        return np.concatenate(results)
 
     def __deepcopy__(self, memo: Any) -> "_Stream":
-        """Copy the model, and share the consumer's reference, which is only read."""
+        """Copy the model, but share the consumer, whose reference is large and only read."""
         return replace(self, extraction=copy.deepcopy(self.extraction, memo))

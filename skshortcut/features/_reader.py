@@ -1,7 +1,7 @@
 """A runner that knows its model's layers."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 from torch import nn
 
@@ -11,54 +11,66 @@ from skshortcut._runtime import (
     exclusive,
     fingerprint,
     quickest_format,
+    stated_settings,
 )
 from skshortcut.exceptions import InputError
 from skshortcut.features._layer import Layer
 from skshortcut.features._selection import LayerSpec, LayoutSpec, select_layers
-from skshortcut.features._trace import trace
+from skshortcut.features._trace import trace_model
 from skshortcut.images import Images
 
-_CACHED_VALUES, _FEWEST_IMAGES = 2**22, 8
+# A processor is fastest while a layer's activations stay in its cache, which holds about this many
+# values. However large a layer is, a few images still go through together.
+VALUES_IN_CACHE = 2**22
+MIN_IMAGES_AT_ONCE = 8
 
 
 class ModelReader(Runner):
-    """Adds the ``layers``, from a dry run. A function or an ONNX file has none."""
+    """A runner whose ``layers`` are found by a dry run. A function or an ONNX file has none."""
 
     layers: list[Layer]
 
     @classmethod
-    def of(cls, estimator: Any, X: Any, model: Any) -> tuple["ModelReader", Images]:
+    def of(cls, estimator: Any, X: Any, model: Any) -> tuple[Self, Images]:
         """Describe a model as an estimator's parameters say, and open the images for it."""
         description, images = describe(estimator, X, model)
-        return cls(description, estimator.batch_size, estimator.device, estimator.verbose), images
+        settings = stated_settings(estimator)
+        reader = cls(description, settings["batch_size"], settings["device"], estimator.verbose)
+        return reader, images
 
     def plan(
         self, images: Images, layers: LayerSpec, layout: LayoutSpec = None, pool: int | None = 8
     ) -> None:
-        """Check the input, and find the layers and the quickest way to run them."""
-        self._check_batch_norms()
+        """Check the input, and find the layers and the quickest way to run them.
+
+        The parameters are those of :class:`~skshortcut.LayerFeatureExtractor`.
+        """
+        if self.batch_size > 1:
+            _check_batch_norms(self.module)
         self.check_input(images)
         if not self.description.has_layers:
             return
         if self.description.takes_table and layers == "auto":
             layers = ["embedding"]
+
         with self.running() as (model, prepare):
             image = prepare(images.first())
-            dry_run = trace(model, image, self.description.limits)
-            self.layers = select_layers(model, dry_run, layers, layout, pool)
-            self.memory_format = quickest_format(model, image, dry_run.outputs)
-        # So many images' activations stay in a processor's cache.
-        largest = max(math.prod(layer.shape) for layer in self.layers)
-        self.images_at_once = max(_FEWEST_IMAGES, _CACHED_VALUES // largest)
+            trace = trace_model(model, image, self.description.limits)
+            self.layers = select_layers(model, trace, layers, layout, pool)
+            self.memory_format = quickest_format(model, image, trace.outputs)
+
+        largest_layer = max(math.prod(layer.shape) for layer in self.layers)
+        self.images_at_once = max(MIN_IMAGES_AT_ONCE, VALUES_IN_CACHE // largest_layer)
         with exclusive(self.module):
             self.weights = fingerprint(self.module)
 
-    def _check_batch_norms(self) -> None:
-        for name, module in self.module.named_modules() if self.batch_size > 1 else ():
-            is_norm = isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d)
-            if is_norm and module.running_mean is None:
-                raise InputError(
-                    f"{name!r} keeps no running statistics, so an image's result depends on the "
-                    "others in its batch. For maps, batch_size=1 makes it repeatable.",
-                    "batch_size",
-                )
+
+def _check_batch_norms(model: nn.Module) -> None:
+    for name, module in model.named_modules():
+        is_batch_norm = isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d)
+        if is_batch_norm and module.running_mean is None:
+            raise InputError(
+                f"{name!r} keeps no running statistics, so an image's result depends on the "
+                "others in its batch. For maps, batch_size=1 makes it repeatable.",
+                "batch_size",
+            )

@@ -1,4 +1,7 @@
-"""Which labelled samples the probes are fitted on; row order and class names play no part."""
+"""Choosing the reference: the labelled samples that probes are fitted on.
+
+The choice depends on the samples' content, and not on their order or on the names of the classes.
+"""
 
 import numpy as np
 
@@ -7,10 +10,18 @@ from skshortcut._utils.validation import check_number, encode_classes
 
 
 def tie_order(ids: np.ndarray, codes: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Sort rows by id; copies of one image by their class's content, and then by group."""
+    """Return the order that sorts rows by id, and copies of one image by class and then by group.
+
+    All arrays have shape ``(n_samples,)``. Classes are ordered by the sum of their samples' ids,
+    which does not change when they are renamed.
+    """
     class_keys = np.zeros(codes.max() + 1, dtype=np.uint64)
     np.add.at(class_keys, codes, ids)
-    return np.lexsort((*(() if groups is None else (groups,)), class_keys[codes], ids))
+
+    keys = [ids, class_keys[codes]]
+    if groups is not None:
+        keys.append(groups)
+    return np.lexsort(keys[::-1])  # which sorts by its last key first
 
 
 def sample_reference(
@@ -22,27 +33,37 @@ def sample_reference(
     balance: bool,
     seed: int,
 ) -> np.ndarray:
-    """Return the ascending rows of the reference. Sampling a sample again changes nothing."""
+    """Return the rows of the reference, in ascending order.
+
+    With ``balance``, every class gets equally many. Sampling from the result gives it again.
+    """
     classes, codes = encode_classes(labels)
-    if max_reference is not None:
+    if max_reference is None:
+        max_reference = len(ids)
+    else:
         check_number("max_reference", max_reference, len(classes), integer=True)
-    most = max_reference or len(ids)
-    order = tie_order(scramble(ids, seed), codes, groups)
+
+    shuffled = tie_order(scramble(ids, seed), codes, groups)
     if not balance:
-        return np.sort(order[:most])
-    per_class = min(np.bincount(codes).min(), most // len(classes))
-    chosen = [order[codes[order] == code][:per_class] for code in range(len(classes))]
-    return np.sort(np.concatenate(chosen))
+        return np.sort(shuffled[:max_reference])
+
+    n_per_class = min(np.bincount(codes).min(), max_reference // len(classes))
+    rows = [shuffled[codes[shuffled] == code][:n_per_class] for code in range(len(classes))]
+    return np.sort(np.concatenate(rows))
 
 
 class KnownGroups:
-    """The groups of the samples given to ``fit``, for when they come again without them."""
+    """The groups of the samples given to ``fit``, for when those come again without them."""
 
     def __init__(self, ids: np.ndarray, groups: np.ndarray | None) -> None:
-        self.by_id = {} if groups is None else dict(sorted(zip(ids.tolist(), groups, strict=True)))
+        self.group_by_id = {}
+        if groups is not None:
+            # Sorting makes it independent of row order which group an image in several gets.
+            self.group_by_id = dict(sorted(zip(ids.tolist(), groups, strict=True)))
 
     def of(self, ids: np.ndarray) -> np.ndarray | None:
-        """Return their groups, with each unknown image in its own; ``None`` if all are unknown."""
-        if self.by_id.keys().isdisjoint(ids.tolist()):
+        """Return the groups, with each new image in one of its own; ``None`` if all are new."""
+        keys = ids.tolist()
+        if self.group_by_id.keys().isdisjoint(keys):
             return None
-        return np.array([self.by_id.get(key, f"image {key:x}") for key in ids.tolist()])
+        return np.array([self.group_by_id.get(key, f"image {key:x}") for key in keys])

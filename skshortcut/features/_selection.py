@@ -1,122 +1,171 @@
-"""Which layers to probe."""
+"""Choosing the layers to probe, among the calls of a dry run."""
 
 import difflib
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from torch import nn
 
 from skshortcut._runtime import CONVOLUTIONS
 from skshortcut._utils.validation import listing
-from skshortcut.features._layer import Layer, batch_axis, plan_layer
+from skshortcut.features._layer import Layer, plan_layer
 from skshortcut.features._trace import Call, Trace, module_name
 
 LayerSpec = str | type[nn.Module] | Sequence[str | type[nn.Module]]
 LayoutSpec = str | Mapping[str, str] | None
-_INPUT = ":input"
+
+INPUT_SUFFIX = ":input"
+MAX_NAMES_IN_MESSAGE = 20
+
+
+class _Choice(NamedTuple):
+    """The input or the output of the call at a position of the trace."""
+
+    position: int
+    at_input: bool
 
 
 def select_layers(
     model: nn.Module, trace: Trace, layers: LayerSpec, layout: LayoutSpec, pool: int | None
 ) -> list[Layer]:
     """Resolve the user's ``layers`` and ``layout`` to plans, in execution order."""
-    wanted: set[tuple[int, bool]] = set()
-    for spec in [layers] if isinstance(layers, str | type | nn.Module) else layers:
-        at_input = isinstance(spec, str) and spec.endswith(_INPUT)
-        spec = spec.removesuffix(_INPUT) if isinstance(spec, str) else spec
-        found = _automatic(trace) if spec == "auto" else _matching(model, trace, spec)
-        wanted |= {(index, at_input) for index in found}
-    if not wanted:
+    choices = _resolve(model, trace, layers)
+    if not choices:
         raise ValueError("layers is empty. Pass 'auto', names, glob patterns or module types.")
+    layouts = {"*": layout} if isinstance(layout, str) else dict(layout or {})
 
-    def moment(choice: tuple[int, bool]) -> tuple[int, int, int]:
-        index, at_input = choice
-        call = trace.calls[index]
-        return (call.calls_before, 0, -index) if at_input else (index, 1, 0)
-
-    overrides = {"*": layout} if isinstance(layout, str) else dict(layout or {})
     plans = []
-    for index, at_input in sorted(wanted, key=moment):
-        call = trace.calls[index]
-        name = trace.name(call) + _INPUT * at_input
-        chosen = next((v for key, v in overrides.items() if fnmatchcase(name, key)), None)
-        plans.append(plan_layer(trace, call, name, at_input=at_input, layout=chosen, pool=pool))
+    for position, at_input in sorted(choices, key=lambda choice: _execution_order(trace, choice)):
+        call = trace.calls[position]
+        name = trace.name(call)
+        if at_input:
+            name += INPUT_SUFFIX
+        matching = (value for pattern, value in layouts.items() if fnmatchcase(name, pattern))
+        stated = next(matching, None)
+        plans.append(plan_layer(trace, call, name, at_input=at_input, layout=stated, pool=pool))
+
     names = [plan.name for plan in plans]
-    if unused := [key for key in overrides if not any(fnmatchcase(name, key) for name in names)]:
+    unused = [key for key in layouts if not any(fnmatchcase(name, key) for name in names)]
+    if unused:
         raise ValueError(f"layout names {listing(unused)}, but the layers are {listing(names)}.")
     return plans
 
 
+def _resolve(model: nn.Module, trace: Trace, layers: LayerSpec) -> set[_Choice]:
+    specs = [layers] if isinstance(layers, str | type | nn.Module) else layers
+    choices = set()
+    for spec in specs:
+        at_input = False
+        if isinstance(spec, str) and spec.endswith(INPUT_SUFFIX):
+            at_input = True
+            spec = spec.removesuffix(INPUT_SUFFIX)
+        positions = _automatic(trace) if spec == "auto" else _matching(model, trace, spec)
+        choices |= {_Choice(position, at_input) for position in positions}
+    return choices
+
+
+def _execution_order(trace: Trace, choice: _Choice) -> tuple[int, int, int]:
+    """Return a key that sorts tensors by the moment at which they appear.
+
+    An output appears when its call ends. An input appears before the next call to end does so;
+    and among nested calls that begin together, the outer one, which ends last, is first.
+    """
+    if choice.at_input:
+        return trace.calls[choice.position].n_calls_before, 0, -choice.position
+    return choice.position, 1, 0
+
+
 def _matching(model: nn.Module, trace: Trace, spec: object) -> list[int]:
+    """Return the positions of the calls that a name, a glob pattern or a type selects."""
     if not isinstance(spec, str | type):
         raise TypeError(f"layers takes names, glob patterns or module types; got {spec!r}.")
 
-    def matches(module: nn.Module, *names: str) -> bool:
-        if isinstance(spec, type):
-            return isinstance(module, spec)
-        return any(name == spec or fnmatchcase(name, str(spec)) for name in names)
-
-    found = [
-        index
-        for index, call in enumerate(trace.calls)
-        if matches(call.module, module_name(call.path), trace.name(call))
+    positions = [
+        position
+        for position, call in enumerate(trace.calls)
+        if _matches(spec, call.module, [module_name(call.path), trace.name(call)])
     ]
-    if found:
-        return found
-    if any(matches(module, module_name(path)) for path, module in model.named_modules()):
+    if positions:
+        return positions
+
+    if any(_matches(spec, module, [module_name(path)]) for path, module in model.named_modules()):
         raise ValueError(
             f"Layer {spec!r} exists but never runs in evaluation mode (an auxiliary head, say, or "
             "a module whose weights are used directly). Choose a layer that runs."
         )
     names = [trace.name(call) for call in trace.calls]
-    close = difflib.get_close_matches(str(spec), names)
-    hint = f"Did you mean {listing(close)}?" if close else f"Choose from {listing(names, 20)}."
+    similar = difflib.get_close_matches(str(spec), names)
+    if similar:
+        hint = f"Did you mean {listing(similar)}?"
+    else:
+        hint = f"Choose from {listing(names, MAX_NAMES_IN_MESSAGE)}."
     raise ValueError(f"The model has no layer {spec!r}. {hint}")
+
+
+def _matches(spec: str | type, module: nn.Module, names: list[str]) -> bool:
+    if isinstance(spec, type):
+        return isinstance(module, spec)
+    return any(name == spec or fnmatchcase(name, spec) for name in names)
 
 
 def _automatic(trace: Trace) -> list[int]:
     """Take the blocks and main-path convolutions or, where there are none, the linear layers."""
-    blocks = _blocks(trace)
-    inside_blocks = {step for index in blocks for step in trace.calls[index].steps}
+    blocks = _transformer_blocks(trace)
+    steps_in_blocks = {step for position in blocks for step in trace.calls[position].steps}
+    remaining_steps = trace.main_steps - steps_in_blocks
 
-    def on_main_path(kinds: type | tuple[type, ...]) -> list[int]:
-        return [
-            index
-            for index, call in enumerate(trace.calls)
-            if isinstance(call.module, kinds)
-            and batch_axis(call.output) is not None
-            and any(trace.main_steps >> s & 1 and s not in inside_blocks for s in call.steps)
-        ]
-
-    convolutions = on_main_path(CONVOLUTIONS)
+    convolutions = _calls_with_steps(trace, CONVOLUTIONS, remaining_steps)
     if blocks:
-        convolutions = [index for index in convolutions if not _embeds_patches(trace.calls[index])]
-    if found := blocks + convolutions or on_main_path(nn.Linear):
-        return found
+        return blocks + [
+            position for position in convolutions if not _embeds_patches(trace.calls[position])
+        ]
+    if convolutions:
+        return convolutions
+    linear_layers = _calls_with_steps(trace, nn.Linear, remaining_steps)
+    if linear_layers:
+        return linear_layers
+
     names = [trace.name(call) for call in trace.calls]
     raise ValueError(
         "layers='auto' found no convolution, transformer block or linear layer. "
-        f"Name some of {listing(names, 20)}."
+        f"Name some of {listing(names, MAX_NAMES_IN_MESSAGE)}."
     )
+
+
+def _calls_with_steps(
+    trace: Trace, module_type: type | tuple[type, ...], steps: frozenset[int]
+) -> list[int]:
+    """Return the positions of the readable calls of this type that ran any of these steps."""
+    return [
+        position
+        for position, call in enumerate(trace.calls)
+        if isinstance(call.module, module_type)
+        and call.has_row_per_image
+        and not steps.isdisjoint(call.steps)
+    ]
 
 
 def _embeds_patches(call: Call) -> bool:
     return isinstance(call.module, CONVOLUTIONS) and call.module.kernel_size == call.module.stride
 
 
-def _blocks(trace: Trace) -> list[int]:
-    """Find the innermost calls with two residual sums that mix tokens, not by convolution alone."""
+def _transformer_blocks(trace: Trace) -> list[int]:
+    """Return the positions of the innermost calls that look like a transformer's block."""
     blocks: list[int] = []
-    for index, call in enumerate(trace.calls):  # a call ends after the calls inside it
-        kinds = {trace.steps[step].kind for step in call.steps}
-        if (
-            call.n_residuals >= 2
-            and ("attention" in kinds or "conv" not in kinds)
-            and call.output is not None
-            and len(call.output.shape) >= 3
-            and batch_axis(call.output) is not None
-            and any(trace.main_steps >> step & 1 for step in call.steps)
-            and not (blocks and blocks[-1] >= call.calls_before)
-        ):
-            blocks.append(index)
+    for position, call in enumerate(trace.calls):
+        # The calls inside this one are those that ended after it began.
+        contains_block = bool(blocks) and blocks[-1] >= call.n_calls_before
+        if not contains_block and _is_like_a_block(trace, call):
+            blocks.append(position)
     return blocks
+
+
+def _is_like_a_block(trace: Trace, call: Call) -> bool:
+    """Say whether a main-path call has two residual sums, and does not only convolve."""
+    if call.n_residuals < 2 or trace.main_steps.isdisjoint(call.steps):
+        return False
+    if call.output is None or len(call.output.shape) < 3 or not call.has_row_per_image:
+        return False
+    kinds = {trace.steps[step].kind for step in call.steps}
+    return "attention" in kinds or "conv" not in kinds  # an MLP-Mixer has neither

@@ -1,4 +1,4 @@
-"""Share images among the workers of the active joblib backend."""
+"""Sharing images among the workers of the active joblib backend."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -12,8 +12,12 @@ from skshortcut._utils.progress import Verbose, progress
 from skshortcut.images import Images
 from skshortcut.neighbors._internal import spans
 
-_PARTS_FOR_A_WORKER = 4  # a worker that dies loses one; each is sent the model and the reference
-_MOST_BATCHES = 200
+# With more parts, less work is lost when a worker dies, but the model is sent more often.
+PARTS_PER_WORKER = 4
+
+# This bounds the images that are sent to a worker at once.
+MAX_BATCHES_PER_PART = 200
+
 Result = TypeVar("Result")
 
 
@@ -29,19 +33,25 @@ def on_workers(
     batch_size: int,
     verbose: Verbose,
 ) -> Iterator[tuple[slice, Result]]:
-    """Yield each part's rows with ``work(owner, its images, its rows)``, in order.
+    """Split the images into parts, and yield ``rows, work(owner, images[rows], rows)`` in order.
 
-    A part is a whole number of batches, so every image meets the arithmetic of one machine.
+    ``owner`` is what holds the model. A part is a whole number of batches, so that each image is
+    in the same batch as on one machine, and gets the same result.
     """
-    n_parts = _PARTS_FOR_A_WORKER * joblib.effective_n_jobs(None)
-    step = batch_size * min(_MOST_BATCHES, math.ceil(len(images) / batch_size / n_parts))
-    parts = list(spans(len(images), step))
-    tasks = (joblib.delayed(_alone)(work, owner, images.take(p).detached(), p) for p in parts)
-    shown = progress(run_tasks(tasks), label="Parts", verbose=verbose, total=len(parts))
-    yield from zip(parts, shown, strict=True)
+    n_parts = PARTS_PER_WORKER * joblib.effective_n_jobs(None)
+    batches_per_part = min(MAX_BATCHES_PER_PART, math.ceil(len(images) / batch_size / n_parts))
+    parts = list(spans(len(images), batch_size * batches_per_part))
+
+    tasks = (
+        joblib.delayed(_run_part)(work, owner, images.take(rows).detached(), rows) for rows in parts
+    )
+    results = progress(run_tasks(tasks), label="Parts", verbose=verbose, total=len(parts))
+    yield from zip(parts, results, strict=True)
 
 
-def _alone(work: Callable[..., Result], owner: Any, *arguments: Any) -> Result:
+def _run_part(
+    work: Callable[[Any, Images, slice], Result], owner: Any, images: Images, rows: slice
+) -> Result:
     with joblib.parallel_config("sequential"):
-        # A worker's threads may share one model, and each would then hear the others' hooks.
-        return work(copy_of(owner), *arguments)
+        # A worker's threads may share one model, and would then trigger each other's hooks.
+        return work(copy_of(owner), images, rows)

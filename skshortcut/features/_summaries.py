@@ -1,4 +1,4 @@
-"""Listeners that keep something of each layer as images pass through a model."""
+"""Listeners that store something of each layer as images pass through a model."""
 
 from collections.abc import Sequence
 
@@ -6,40 +6,46 @@ import numpy as np
 import torch
 
 from skshortcut._utils.storage import MaxMemory, allocate
-from skshortcut.features._layer import Layer, averaged
+from skshortcut.features._layer import Layer, average_pool
 
-_MOST_FLAT_WIDTH = 4096
+# The summary of a wider flat layer averages neighbouring values, to bound its memory.
+MAX_FLAT_WIDTH = 4096
 
 
 class PooledFeatures:
-    """Keeps each layer, pooled. On a GPU, a batch's layers gather there and leave in one piece."""
+    """Stores each layer's pooled features, as ``layers[name]`` of shape ``(n_images, width)``."""
 
     def __init__(
         self, layers: Sequence[Layer], n_images: int, max_memory: MaxMemory = "auto"
     ) -> None:
-        self.layers = allocate(n_images, {a.name: a.width for a in layers}, np.float32, max_memory)
-        self._waiting: dict[str, torch.Tensor] = {}
+        widths = {layer.name: layer.width for layer in layers}
+        self.layers = allocate(n_images, widths, np.float32, max_memory)
+        self._on_device: dict[str, torch.Tensor] = {}
 
     def __call__(self, layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
         if tensor.is_cpu:
             layer.write(tensor, torch.from_numpy(self.layers[layer.name][rows]))
-            self._check(layer.name, rows)
+            self._check_finite(layer.name, rows)
         else:
             self.gather(layer, tensor, rows)
 
     def gather(self, layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
-        """Hold a layer's features on their device until the batch's last layer comes."""
-        self._waiting[layer.name] = layer.features(tensor)
-        if len(self._waiting) == len(self.layers):
-            waiting, self._waiting = self._waiting, {}
-            widths = [part.shape[1] for part in waiting.values()]
-            parts = torch.cat(list(waiting.values()), dim=1).cpu().split(widths, dim=1)
-            for name, part in zip(waiting, parts, strict=True):
-                self.layers[name][rows] = part.numpy()
-                self._check(name, rows)
+        """Hold features on their GPU until a batch's last layer, since each transfer stalls it."""
+        self._on_device[layer.name] = layer.features(tensor)
+        if len(self._on_device) < len(self.layers):
+            return
 
-    def _check(self, name: str, rows: slice) -> None:
+        names = list(self._on_device)
+        widths = [features.shape[1] for features in self._on_device.values()]
+        joined = torch.cat(list(self._on_device.values()), dim=1).cpu()
+        self._on_device = {}
+        for name, features in zip(names, joined.split(widths, dim=1), strict=True):
+            self.layers[name][rows] = features.numpy()
+            self._check_finite(name, rows)
+
+    def _check_finite(self, name: str, rows: slice) -> None:
         values = torch.from_numpy(self.layers[name][rows])
+        # The sum is the quicker test, but it may overflow where every value is finite.
         if not values.sum().isfinite() and not values.isfinite().all():
             raise ValueError(
                 f"Layer {name!r} gave NaN or infinity. Check the weights and the range of the "
@@ -48,11 +54,7 @@ class PooledFeatures:
 
 
 class ChannelSummaries:
-    """Keeps each channel's mean, highest and lowest value over all positions.
-
-    A diffuse cue moves the means. A small mark hardly does, but sets the extremes, wherever it is.
-    ``layers[name]`` has shape ``(images, 3, channels)``, or ``(images, 1, width)`` for a vector.
-    """
+    """Stores each layer's :func:`summarise_channels`, as ``layers[name]``."""
 
     def __init__(self, layers: Sequence[Layer], n_images: int) -> None:
         self.layers = {
@@ -64,14 +66,22 @@ class ChannelSummaries:
         self.layers[layer.name][rows] = summarise_channels(layer, tensor).numpy(force=True)
 
 
-def _summary_shape(layer: Layer) -> tuple[int, int]:
-    return (3, layer.channels) if layer.grid else (1, min(layer.channels, _MOST_FLAT_WIDTH))
-
-
 def summarise_channels(layer: Layer, tensor: torch.Tensor) -> torch.Tensor:
-    """Return one batch's summaries."""
+    """Return each channel's mean, highest and lowest value over all positions.
+
+    A diffuse cue moves the means. A small mark hardly does, but sets the extremes, wherever it is.
+    The shape is ``(n_images, 3, channels)``. A flat layer has no positions, and gives its values,
+    of shape ``(n_images, 1, width)``.
+    """
     maps = layer.maps(tensor).float()
     if not layer.grid:
-        return averaged(maps[:, None], _summary_shape(layer)[1:])
+        _, width = _summary_shape(layer)
+        return average_pool(maps[:, None], (width,))
     values = maps.flatten(2)
     return torch.stack([values.mean(dim=2), values.amax(dim=2), values.amin(dim=2)], dim=1)
+
+
+def _summary_shape(layer: Layer) -> tuple[int, int]:
+    if layer.grid:
+        return 3, layer.channels
+    return 1, min(layer.channels, MAX_FLAT_WIDTH)

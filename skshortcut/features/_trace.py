@@ -1,11 +1,10 @@
-"""A dry run that lists every module call in the order of execution."""
+"""A dry run that lists every call of a module, in the order of execution."""
 
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -15,8 +14,8 @@ from skshortcut.features._dataflow import Dataflow, Origin, Step
 
 
 @dataclass(frozen=True)
-class Seen:
-    """A tensor as the dry run saw it. ``batch_axis`` is ``None`` unless it has a row an image."""
+class TensorInfo:
+    """A tensor that depends on the images. ``batch_axis`` is ``None`` if no axis counts them."""
 
     shape: tuple[int, ...]
     batch_axis: int | None
@@ -26,99 +25,197 @@ class Seen:
 
 @dataclass(frozen=True)
 class Call:
-    """One call of one module."""
+    """One call of one module.
+
+    Attributes
+    ----------
+    path : str
+        The module's name in ``model.named_modules()``.
+    module : torch.nn.Module
+    occurrence : int
+        The number of earlier calls of this module.
+    input, output : TensorInfo or None
+        The first tensor of each, if it depends on the images.
+    steps : range
+        The numbers of the steps that ran during the call; see :class:`Dataflow`.
+    n_residuals : int
+        The number of residual sums during the call.
+    n_calls_before : int
+        The number of calls that had ended when this one began.
+    """
 
     path: str
     module: nn.Module
     occurrence: int
-    input: Seen | None
-    output: Seen | None
+    input: TensorInfo | None
+    output: TensorInfo | None
     steps: range
     n_residuals: int
-    calls_before: int  # those that had ended when this one began
+    n_calls_before: int
+
+    @property
+    def has_row_per_image(self) -> bool:
+        """Whether the output has an axis that counts the images."""
+        return self.output is not None and self.output.batch_axis is not None
 
 
 @dataclass(frozen=True)
 class Trace:
-    """Every call, in the order in which they ended, and the steps inside them."""
+    """The record of a dry run.
+
+    Attributes
+    ----------
+    calls : list of Call
+        In the order in which they ended, so each comes after the calls inside it.
+    steps : list of Step
+    main_steps : frozenset of int
+        The steps on the main path from the input to the main output.
+    input_shape : tuple of int
+        Without the batch axis.
+    n_calls : Counter
+        By the module's path.
+    outputs : list of tensors
+        What the model returned.
+    """
 
     calls: list[Call]
     steps: list[Step]
-    main_steps: int
+    main_steps: frozenset[int]
     input_shape: tuple[int, ...]
-    counts: Counter[str]
+    n_calls: Counter[str]
     outputs: list[torch.Tensor]
 
     @property
     def has_blank_outputs(self) -> bool:
-        """Say whether some outputs are NaN or infinite, as for findings that were never taught."""
-        is_finite = [output.isfinite() for output in self.outputs if output.is_floating_point()]
-        return any(map(torch.any, is_finite)) and not all(map(torch.all, is_finite))
+        """Whether some outputs, but not all, are NaN or infinite, as for untrained findings."""
+        masks = [output.isfinite() for output in self.outputs if output.is_floating_point()]
+        return any(mask.any() for mask in masks) and not all(mask.all() for mask in masks)
 
     def name(self, call: Call) -> str:
-        """Name a call by its module, and by its number too if the module ran again."""
+        """Name a call by its module, and by its number too if the module runs more than once."""
         name = module_name(call.path)
-        return name if self.counts[call.path] == 1 else f"{name}:{call.occurrence}"
+        if self.n_calls[call.path] == 1:
+            return name
+        return f"{name}:{call.occurrence}"
 
 
 def module_name(path: str) -> str:
-    """Give a module's path without the traces of ``torch.compile``."""
-    return ".".join(part for part in path.split(".") if part != "_orig_mod") or "<model>"
+    """Return a module's path without the parts that ``torch.compile`` adds."""
+    parts = [part for part in path.split(".") if part != "_orig_mod"]
+    return ".".join(parts) or "<model>"
 
 
-def trace(model: nn.Module, image: torch.Tensor, limits: BatchLimits) -> Trace:
-    """Run a borrowed model on copies of one image, in a number that is no count of tokens."""
-    found = _trace(model, torch.cat([image] * min(2, limits.most)))
-    shapes = [seen.shape for call in found.calls for seen in (call.input, call.output) if seen]
-    if limits.most > 2 and any(len(shape) > 2 and 2 in shape[1:] for shape in shapes):
-        sides = {side for shape in shapes if len(shape) > 2 for side in shape[:2]}
-        found = _trace(model, torch.cat([image] * next(n for n in count(3) if n not in sides)))
-    return found
+def trace_model(model: nn.Module, image: torch.Tensor, limits: BatchLimits) -> Trace:
+    """Run a borrowed model on copies of one image.
+
+    The batch axis is recognised by its length. If another axis has length two, such as that of the
+    tokens, the run is repeated with a number of copies that cannot be mistaken.
+    """
+    trace = _trace_batch(model, torch.cat([image] * min(2, limits.most)))
+    shapes = [
+        tensor.shape
+        for call in trace.calls
+        for tensor in (call.input, call.output)
+        if tensor is not None and len(tensor.shape) > 2
+    ]
+    if limits.most <= 2 or not any(2 in shape[1:] for shape in shapes):
+        return trace
+
+    leading_lengths = {length for shape in shapes for length in shape[:2]}
+    n_copies = 3
+    while n_copies in leading_lengths:
+        n_copies += 1
+    return _trace_batch(model, torch.cat([image] * n_copies))
 
 
-def _batch_axis(shape: tuple[int, ...], n_images: int) -> int | None:
-    """Find the axis that counts images: the first or, in a sequence-first model, the second."""
-    if shape[:1] == (n_images,):
-        return 0
-    return 1 if len(shape) == 3 and shape[1] == n_images else None
-
-
-def _trace(model: nn.Module, batch: torch.Tensor) -> Trace:
-    flow = Dataflow(batch)
-    calls: list[Call] = []
-    counts: Counter[str] = Counter()
-    open_calls: list[tuple[Seen | None, int, int, int]] = []
-
-    def see(value: Any) -> Seen | None:
-        tensor = next(tensors_in(value), None)
-        if tensor is None or tensor not in flow.origins:
-            return None
-        is_squeezed = len(batch) == 1 and tensor.ndim <= 1  # a model for one image needs no axis
-        shape = (1, tensor.numel()) if is_squeezed else tuple(tensor.shape)
-        is_finite = not tensor.is_floating_point() or bool(tensor.isfinite().all())
-        return Seen(shape, _batch_axis(shape, len(batch)), flow.origins[tensor], is_finite)
-
-    def begin(module: nn.Module, args: Any) -> None:
-        open_calls.append((see(args), len(flow.steps), flow.n_residuals, len(calls)))
-
-    def end(path: str, module: nn.Module, args: Any, output: Any) -> None:
-        given, first_step, residuals_before, before = open_calls.pop()
-        steps, residuals = range(first_step, len(flow.steps)), flow.n_residuals - residuals_before
-        calls.append(Call(path, module, counts[path], given, see(output), steps, residuals, before))
-        counts[path] += 1
-
+def _trace_batch(model: nn.Module, batch: torch.Tensor) -> Trace:
+    recorder = _CallRecorder(batch)
     with ExitStack() as hooks:
         for path, module in model.named_modules():
-            if not hasattr(module, "_orig_mod"):
-                hooks.callback(module.register_forward_pre_hook(begin).remove)
-                hooks.callback(module.register_forward_hook(partial(end, path)).remove)
+            if not hasattr(module, "_orig_mod"):  # a compiled module only passes the call on
+                hooks.enter_context(module.register_forward_pre_hook(recorder.begin))
+                hooks.enter_context(module.register_forward_hook(partial(recorder.end, path)))
         try:
-            with flow:
+            with recorder.dataflow:
                 result = model(batch)
         except Exception as error:  # a user's code may raise anything
             raise model_failure(model, batch, error) from error
+
     # The output that took the most steps is the main one; the others are auxiliary heads.
+    dataflow = recorder.dataflow
     outputs = list(tensors_in(result))
-    reached = [seen.origin.steps for seen in map(see, outputs) if seen]
-    main_steps = max(reached, key=int.bit_count, default=-1) & ~flow.side_steps
-    return Trace(calls, flow.steps, main_steps, tuple(batch.shape[1:]), counts, outputs)
+    paths = [dataflow.origins[output].steps for output in outputs if output in dataflow.origins]
+    all_steps = frozenset(range(len(dataflow.steps)))
+    main_path = max(paths, key=len, default=all_steps)
+    return Trace(
+        calls=recorder.calls,
+        steps=dataflow.steps,
+        main_steps=main_path - dataflow.side_steps,
+        input_shape=tuple(batch.shape[1:]),
+        n_calls=recorder.n_calls,
+        outputs=outputs,
+    )
+
+
+class _CallStart(NamedTuple):
+    """A call's input, and the counts at the moment when it began."""
+
+    input: TensorInfo | None
+    n_steps: int
+    n_residuals: int
+    n_calls: int
+
+
+class _CallRecorder:
+    """The hooks that run before and after each module."""
+
+    def __init__(self, batch: torch.Tensor) -> None:
+        self.n_images = len(batch)
+        self.dataflow = Dataflow(batch)
+        self.calls: list[Call] = []
+        self.n_calls: Counter[str] = Counter()
+        self._stack: list[_CallStart] = []
+
+    def begin(self, module: nn.Module, inputs: Any) -> None:
+        start = _CallStart(
+            input=self._describe(inputs),
+            n_steps=len(self.dataflow.steps),
+            n_residuals=self.dataflow.n_residuals,
+            n_calls=len(self.calls),
+        )
+        self._stack.append(start)
+
+    def end(self, path: str, module: nn.Module, inputs: Any, output: Any) -> None:
+        start = self._stack.pop()
+        call = Call(
+            path=path,
+            module=module,
+            occurrence=self.n_calls[path],
+            input=start.input,
+            output=self._describe(output),
+            steps=range(start.n_steps, len(self.dataflow.steps)),
+            n_residuals=self.dataflow.n_residuals - start.n_residuals,
+            n_calls_before=start.n_calls,
+        )
+        self.calls.append(call)
+        self.n_calls[path] += 1
+
+    def _describe(self, value: Any) -> TensorInfo | None:
+        """Describe the first tensor in a value, if it depends on the images."""
+        tensor = next(tensors_in(value), None)
+        if tensor is None or tensor not in self.dataflow.origins:
+            return None
+
+        shape = tuple(tensor.shape)
+        if self.n_images == 1 and tensor.ndim <= 1:  # a model for one image needs no batch axis
+            shape = (1, tensor.numel())
+        is_finite = not tensor.is_floating_point() or bool(tensor.isfinite().all())
+        return TensorInfo(shape, self._batch_axis(shape), self.dataflow.origins[tensor], is_finite)
+
+    def _batch_axis(self, shape: tuple[int, ...]) -> int | None:
+        """Find the axis that counts images: the first or, in a sequence-first model, the second."""
+        if shape[:1] == (self.n_images,):
+            return 0
+        if len(shape) == 3 and shape[1] == self.n_images:
+            return 1
+        return None
