@@ -76,9 +76,9 @@ def _changes_of_shape(model: nn.Module, batch: torch.Tensor) -> list[str]:
         return []
 
     variants: list[tuple[torch.Tensor, list[str]]] = [(batch, [])]
-    grey_or_colour = 1 if batch.shape[1] == 3 else 3
-    n_channels = getattr(first_layer(model), "in_channels", grey_or_colour)
-    if n_channels != batch.shape[1]:
+    # Grey, colour, and what the first convolution that the model declares takes.
+    channel_counts = {1, 3, getattr(first_layer(model), "in_channels", 1)}
+    for n_channels in sorted(channel_counts - {batch.shape[1]}):
         repeated = batch[:, :1].repeat_interleave(n_channels, dim=1)
         change = f"{n_channels} channel(s)"
         if _runs(model, repeated):
