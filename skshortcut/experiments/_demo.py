@@ -1,4 +1,4 @@
-"""The whole job in one call: plant a cue, check the data, audit the model, and repair it."""
+"""The demo: plant a cue, check the data, train a model on it, audit the model, and repair it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,9 +21,20 @@ from skshortcut.injectors import SquareInjector
 from skshortcut.repair import ShortcutRepair
 from skshortcut.training import TorchClassifier
 
-# Each part's split, and how often its square agrees with the label. The audit gets a hospital's
-# usual mix, since where the square says nothing this model is at chance, and gets no verdict.
-_PARTS = [("train", 1.0), ("validation", 0.7), ("test", 0.5), ("test", 0.8)]
+# The share of each part's images in which the square agrees with the label.
+_AGREEMENT = {
+    "train": 1.0,
+    "repair": 0.7,
+    "test": 0.5,
+    # Not 0.5, where the shortcut model is at chance and the audit would give no verdict.
+    "audit": 0.8,
+}
+_LEARNING_RATE = 3e-3
+
+# Limits that keep the demo short on a user's data.
+_MAX_TRAIN_PER_CLASS = 800
+_MAX_TEST_PER_CLASS = 500
+_MAX_IMAGE_SIZE = 64
 
 
 def run_demo(
@@ -60,77 +71,116 @@ def run_demo(
         follows the label. Given 40 images to hold out, also the ``finder`` with its ``gallery``,
         the ``repair``, the ``audit`` and the ``comparison``.
     """
-    train, held, test, audited = _splits(data, classes, random_state)
-    is_large = max(open_images(test.X).first().pixels[0].shape[1:]) > 64
-    options: dict[str, Any] = {"random_state": random_state, "verbose": verbose and "auto"}
-    template = TorchClassifier(
-        lr=3e-3,
+    if data is not None:
+        parts = _plant_squares(data, classes, random_state)
+    elif classes is not None:
+        raise ValueError("classes picks from a data file; pass data as well.")
+    else:
+        parts = _marked_digits(random_state)
+    train = parts["train"]
+    test = parts["test"]
+
+    _, height, width = open_images(test.X).first().pixels[0].shape
+    is_large = max(height, width) > _MAX_IMAGE_SIZE
+    classifier = TorchClassifier(
+        lr=_LEARNING_RATE,
         schedule="cosine",
         max_epochs=epochs,
         batch_size=32,
-        preprocess=Preprocess(size=64) if is_large else None,
+        preprocess=Preprocess(size=_MAX_IMAGE_SIZE) if is_large else None,
         random_state=random_state,
         verbose=verbose,
     )
-    models, extractors = {}, {}
-    for name, X in {"clean": train.X_plain, "shortcut": train.X}.items():
-        models[name] = clone(template).fit(X, train.y)
-        extractors[name] = LayerFeatureExtractor(models[name], verbose=options["verbose"]).fit(
-            X, train.y
-        )
-    is_tied = test.frame["square"] == (test.y == np.unique(test.y)[1])
-    found = Bunch(
-        data_audit=DatasetAudit(**options).fit(train.X, train.y, train.frame[["square"]]),
-        localizer=ShortcutLocalizer().fit(*(e.transform(test.X) for e in extractors.values())),
+    # Training always shows its progress. The other steps do so only if they turn out slow.
+    step_verbose: Verbose = "auto" if verbose else False
+
+    models = {}
+    extractors = {}
+    for name, X in [("clean", train.X_plain), ("shortcut", train.X)]:
+        models[name] = clone(classifier).fit(X, train.y)
+        extractors[name] = LayerFeatureExtractor(models[name], verbose=step_verbose).fit(X, train.y)
+
+    data_audit = DatasetAudit(random_state=random_state, verbose=step_verbose)
+    data_audit.fit(train.X, train.y, train.frame[["square"]])
+    localizer = ShortcutLocalizer().fit(
+        extractors["clean"].transform(test.X), extractors["shortcut"].transform(test.X)
+    )
+    is_positive = test.y == np.unique(test.y)[1]
+    square_agrees = test.frame["square"] == is_positive
+    result = Bunch(
+        data_audit=data_audit,
+        localizer=localizer,
         accuracy={name: model.score(test.X, test.y) for name, model in models.items()},
-        tied_accuracy=models["shortcut"].score(test.X[is_tied], test.y[is_tied]),
+        tied_accuracy=models["shortcut"].score(test.X[square_agrees], test.y[square_agrees]),
         X_eval=test.X,
         extractors=extractors,
     )
-    if len(held.y) >= FEWEST_IMAGES:
-        found.update(_name_and_repair(models["shortcut"], held, audited, options))
-    return found
+    if len(parts["repair"].y) >= FEWEST_IMAGES:
+        result.update(
+            _find_and_repair(
+                models["shortcut"], parts["repair"], parts["audit"], random_state, step_verbose
+            )
+        )
+    return result
 
 
-def _name_and_repair(
-    model: Any, held: Bunch, test: Bunch, options: dict[str, Any]
+def _find_and_repair(
+    model: TorchClassifier, held_out: Bunch, audited: Bunch, random_state: int, verbose: Verbose
 ) -> dict[str, Any]:
-    """The finder and the repair are not told of the square. Only their judge is."""
-    finder = ShortcutFinder(model, **options).fit(held.X, held.y, held.groups)
-    lead = finder.predict(held.X)["cue 1"]
-    repair = ShortcutRepair(model, "fine_tune", validate=False, lr=3e-3, **options)
-    repair.fit(held.X, held.y, lead, held.groups)
-    square = test.frame["square"].map({True: "present", False: "absent"})
-    before, after = (
-        ShortcutAudit(side, **options).fit(test.X, test.y, square) for side in (model, repair)
-    )
+    """Find the model's cue, repair the model, and audit it before and after.
+
+    Only the audits are told which images have the square.
+    """
+    options: dict[str, Any] = {"random_state": random_state, "verbose": verbose}
+    finder = ShortcutFinder(model, **options).fit(held_out.X, held_out.y, held_out.groups)
+    predicted_cue = finder.predict(held_out.X)["cue 1"]
+
+    repair = ShortcutRepair(model, "fine_tune", validate=False, lr=_LEARNING_RATE, **options)
+    repair.fit(held_out.X, held_out.y, predicted_cue, held_out.groups)
+
+    square = audited.frame["square"].map({True: "present", False: "absent"})
+    audit_before = ShortcutAudit(model, **options).fit(audited.X, audited.y, square)
+    audit_after = ShortcutAudit(repair, **options).fit(audited.X, audited.y, square)
     return {
         "finder": finder,
-        "gallery": finder.gallery(held.X, held.y, cues=["cue 1"]),
-        "lead_agreement": np.mean(lead == held.frame["square"]),
+        "gallery": finder.gallery(held_out.X, held_out.y, cues=["cue 1"]),
+        "lead_agreement": np.mean(predicted_cue == held_out.frame["square"]),
         "repair": repair,
-        "audit": before,
-        "comparison": compare_audits(before, after),
+        "audit": audit_before,
+        "comparison": compare_audits(audit_before, audit_after),
     }
 
 
-def _splits(data: PathLike | None, classes: Sequence[Any] | None, seed: int) -> list[Bunch]:
-    """Return images to train on, to repair with, to test on and to audit."""
-    if data is None:
-        if classes is not None:
-            raise ValueError("classes picks from a data file; pass data as well.")
-        return [load_marked_digits(name, tie=tie, random_state=seed) for name, tie in _PARTS]
-    train, test = (
-        sample_classes(load_npz(data, split, classes=classes), most, random_state=seed)
-        for split, most in (("train", 800), ("test", 500))
-    )
-    if len(found := encode_classes(train.y)[0]) != 2:
-        raise ValueError(f"The demo takes two classes, and {data} has {len(found)}. Pick classes.")
-    parts = [*split_by_group(train, 1 / 4, random_state=seed), test, select(test, slice(None))]
+def _marked_digits(seed: int) -> dict[str, Bunch]:
+    """Return the demo's four parts, from the digits that come with scikit-learn."""
+    splits = {"train": "train", "repair": "validation", "test": "test", "audit": "test"}
+    return {
+        part: load_marked_digits(split, tie=_AGREEMENT[part], random_state=seed)
+        for part, split in splits.items()
+    }
+
+
+def _plant_squares(path: PathLike, classes: Sequence[Any] | None, seed: int) -> dict[str, Bunch]:
+    """Return the demo's four parts from a user's file, laid out as ``load_marked_digits`` does."""
+    train = load_npz(path, "train", classes=classes)
+    train = sample_classes(train, _MAX_TRAIN_PER_CLASS, random_state=seed)
+    test = load_npz(path, "test", classes=classes)
+    test = sample_classes(test, _MAX_TEST_PER_CLASS, random_state=seed)
+    labels, _ = encode_classes(train.y)
+    if len(labels) != 2:
+        raise ValueError(f"The demo takes two classes, and {path} has {len(labels)}. Pick classes.")
+
+    train_part, repair_part = split_by_group(train, 1 / 4, random_state=seed)
+    copy_of_test = select(test, slice(None))
+    parts = {"train": train_part, "repair": repair_part, "test": test, "audit": copy_of_test}
+
     rng = np.random.default_rng(seed)
-    square = SquareInjector(random_state=seed).fit(train.X, train.y)
-    for part, (_, tie) in zip(parts, _PARTS, strict=True):
-        has_square = (rng.random(len(part.y)) < tie) == (part.y == found[1])
-        part.update(X_plain=part.X, X=square.inject(part.X, cue=has_square).images)
+    injector = SquareInjector(random_state=seed).fit(train.X, train.y)
+    for name, part in parts.items():
+        agrees = rng.random(len(part.y)) < _AGREEMENT[name]
+        is_positive = part.y == labels[1]
+        has_square = np.where(agrees, is_positive, ~is_positive)
+        part.X_plain = part.X
+        part.X = injector.inject(part.X_plain, cue=has_square).images
         part.frame["square"] = has_square
     return parts

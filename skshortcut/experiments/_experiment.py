@@ -1,4 +1,4 @@
-"""An experiment is a list of jobs, and a way to report on their results."""
+"""An experiment is a list of jobs, and a function that reports on their results."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,42 +13,67 @@ from skshortcut.experiments._trial import Run, Trial
 
 T = TypeVar("T")
 
+SMOKE_IMAGE_SIZE = 16
 
-@dataclass(frozen=True, eq=False)  # so that data cached for one run is not reused by the next
+
+# Compared by identity, so that data cached for one run is not reused by the next.
+@dataclass(frozen=True, eq=False)
 class Scale:
-    """A preset, and the folder of its data. ``smoke`` is ``small``, shrunk and on made-up data."""
+    """The preset at which an experiment runs, and the folder of its data.
+
+    An experiment gives each setting for the ``small`` and the ``paper`` preset. The ``smoke``
+    preset takes the ``small`` settings, and shrinks the grids, the images and the training.
+    """
 
     preset: str
     data_home: Path
 
     @property
+    def is_smoke(self) -> bool:
+        """Whether the preset is ``smoke``."""
+        return self.preset == "smoke"
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the preset is ``small``."""
+        return self.preset == "small"
+
+    @property
     def is_paper(self) -> bool:
+        """Whether the preset is ``paper``."""
         return self.preset == "paper"
 
     def pick(self, small: T, paper: T) -> T:
-        """Choose a setting."""
+        """Return the preset's value of a setting."""
         return paper if self.is_paper else small
 
     def grid(self, small: Sequence[T], paper: Sequence[T] | None = None) -> Sequence[T]:
-        """Choose the values to repeat over; a smoke run takes only the first."""
-        return small[:1] if self.preset == "smoke" else self.pick(small, paper or small)
+        """Return the values to loop over. ``smoke`` takes the first; ``paper`` defaults to all."""
+        if self.is_smoke:
+            return small[:1]
+        if self.is_paper and paper is not None:
+            return paper
+        return small
 
     def size(self, small: int, paper: int) -> int:
-        """Choose the side of the images."""
-        return 16 if self.preset == "smoke" else self.pick(small, paper)
+        """Return the side of the images, in pixels."""
+        if self.is_smoke:
+            return SMOKE_IMAGE_SIZE
+        return self.pick(small, paper)
 
     def training(self, model: str, small: dict[str, Any], paper: dict[str, Any]) -> dict[str, Any]:
-        """Choose the trainer's parameters. Short runs anneal, as they cannot wait to stop early."""
+        """Return the parameters of :class:`~skshortcut.TorchClassifier`."""
         if self.is_paper:
-            return {"model": model} | paper
-        short = {"model": model, "schedule": "cosine", "batch_size": 32} | small
-        return (
-            short | {"model": "small_resnet", "max_epochs": 2} if self.preset == "smoke" else short
-        )
+            return {"model": model, **paper}
+        # A short run has no time to wait for early stopping, so it anneals the learning rate.
+        parameters = {"model": model, "schedule": "cosine", "batch_size": 32, **small}
+        if self.is_smoke:
+            parameters.update(model="small_resnet", max_epochs=2)
+        return parameters
 
 
 class Claim(NamedTuple):
-    """What a paper says, the test that it was put to, and what came out."""
+    """A statement that an experiment tests, what was measured, and whether the statement held."""
 
     claim: str
     measured: str
@@ -56,22 +81,37 @@ class Claim(NamedTuple):
 
     @classmethod
     def at_most(cls, claim: str, rates: pd.Series, most: float) -> "Claim":
-        """Judge a claim that no row's rate is above a target."""
-        return cls(f"{claim}: at most {most:.0%}", _span(rates), bool(rates.max() <= most))
+        """Test that no rate is above ``most``."""
+        held = bool(rates.max() <= most)
+        return cls(f"{claim}: at most {most:.0%}", _describe_range(rates), held)
 
     @classmethod
     def at_least(cls, claim: str, rates: pd.Series, least: float) -> "Claim":
-        """Judge a claim that no row's rate is below a target."""
-        return cls(f"{claim}: at least {least:.0%}", _span(rates), bool(rates.min() >= least))
+        """Test that no rate is below ``least``."""
+        held = bool(rates.min() >= least)
+        return cls(f"{claim}: at least {least:.0%}", _describe_range(rates), held)
 
 
-def _span(rates: pd.Series) -> str:
+def _describe_range(rates: pd.Series) -> str:
     return f"{rates.min():.1%} to {rates.max():.1%} over {len(rates)} rows"
+
+
+def tally(claim: str, outcomes: Any, unit: str) -> Claim:
+    """Test that every one of the boolean ``outcomes`` is true. ``unit`` says what they count."""
+    held = np.asarray(outcomes, dtype=bool)
+    return Claim(claim, f"{held.sum()} of {held.size} {unit}", bool(held.all()))
+
+
+def ordering(claim: str, values: pd.Series) -> Claim:
+    """Test that the values increase strictly, in the order given."""
+    measured = ", ".join(f"{name} {value:.3g}" for name, value in values.items())
+    steps = np.diff(values.to_numpy())
+    return Claim(claim, measured, bool((steps > 0).all()))
 
 
 @dataclass
 class Report:
-    """What an experiment found.
+    """The results of an experiment.
 
     Attributes
     ----------
@@ -80,7 +120,7 @@ class Report:
     claims : list of Claim
         Each of the paper's claims, and whether it held.
     figures : dict of matplotlib Figure
-        By the number of the paper's figure.
+        By name, which starts with the number of the paper's figure.
     more_tables : dict of DataFrame
         By the name of their file.
     """
@@ -93,7 +133,15 @@ class Report:
 
 @dataclass(frozen=True)
 class Experiment:
-    """The jobs at a scale, and the report on them."""
+    """A reproduction of a paper's table or figure.
+
+    Attributes
+    ----------
+    jobs : callable
+        Lists the models to train.
+    report : callable
+        Makes the report from the finished jobs, which it gets in the same order.
+    """
 
     jobs: Callable[[Scale], list[Job]]
     report: Callable[[list[Run]], Report]
@@ -101,9 +149,17 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Benchmark:
-    """The models at a scale, the trials on them, and the report on the models and the trials' rows.
+    """An experiment in two stages: it trains models, and then tries this library on them.
 
-    A trial returns columns of equal length, to which its tags are added.
+    Attributes
+    ----------
+    jobs : callable
+        Lists the models to train.
+    trials : callable
+        Lists the measurements to make on the finished jobs.
+    report : callable
+        Makes the report from the finished jobs and one table of all the trials' rows, which has a
+        column for each of their tags.
     """
 
     jobs: Callable[[Scale], list[Job]]
@@ -112,17 +168,7 @@ class Benchmark:
 
 
 def where(runs: Sequence[Run], **tags: Any) -> list[Run]:
-    """Keep the runs with these tags."""
-    return [run for run in runs if all(run.job.tags.get(key) == tags[key] for key in tags)]
-
-
-def tally(claim: str, outcomes: Any, unit: str) -> Claim:
-    """Judge a claim that must hold in every one of several cases."""
-    held = np.asarray(outcomes, dtype=bool)
-    return Claim(claim, f"{held.sum()} of {held.size} {unit}", bool(held.all()))
-
-
-def ordering(claim: str, values: pd.Series) -> Claim:
-    """Judge a claim that some values rise, in the order given."""
-    shown = ", ".join(f"{name} {value:.3g}" for name, value in values.items())
-    return Claim(claim, shown, bool((np.diff(values.to_numpy()) > 0).all()))
+    """Return the runs whose jobs have these tags. ``None`` matches a job without the tag."""
+    return [
+        run for run in runs if all(run.job.tags.get(name) == value for name, value in tags.items())
+    ]

@@ -28,19 +28,49 @@ from skshortcut.training import TorchClassifier
 from skshortcut.training._internal import build_model
 
 Result = dict[str, np.ndarray]
+
+# A new version of one of these may change a result, so it makes every job run again.
+_NUMERICAL_LIBRARIES = ("torch", "torchvision", "numpy", "scikit-learn")
+
+# The papers' settings of PredictionDepth and of layer_maps.
+_N_NEIGHBORS = 29
 _DELTA = {"boland": 0.0, "murali": 0.1}
-_HEAD = {"boland": "output", "murali": "contrast"}
-_MAPPED_LAYERS, _MAPS_PER_LAYER, _MAP_SIZE = 6, 3, 128
-_LIBRARIES = ("torch", "torchvision", "numpy", "scikit-learn")
+_HEAT_MAP_HEAD = {"boland": "output", "murali": "contrast"}
+
+# The most training images that a probe takes its neighbours from: after training, and during it.
+_MAX_REFERENCE = 2000
+_MAX_MONITOR_REFERENCE = 1000
+
+# Limits on the heat maps that a result stores.
+_MAX_HEAT_MAP_LAYERS = 6
+_MAX_HEAT_MAPS_PER_LAYER = 3
+_MAX_HEAT_MAP_SIZE = 128
 
 
 @cache
 def code_digest() -> str:
-    """Hash this package's source, and the versions of the libraries that compute for it."""
-    digest = xxhash.xxh3_128(repr([metadata.version(name) for name in _LIBRARIES]).encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix):
-        digest.update(path.read_text("utf-8").encode())  # as text, whatever its line ends
+    """Hash skshortcut's source, and the versions of the libraries that compute for it."""
+    versions = [metadata.version(name) for name in _NUMERICAL_LIBRARIES]
+    digest = xxhash.xxh3_128(repr(versions).encode())
+    package_folder = Path(__file__).parents[1]
+    for path in sorted(package_folder.rglob("*.py"), key=Path.as_posix):
+        # Read as text, so that line endings do not matter.
+        digest.update(path.read_text("utf-8").encode())
     return digest.hexdigest()
+
+
+def storage_key(description: list[Any]) -> str:
+    """Hash a description of some work, in JSON's types, together with the code that does it."""
+    text = json.dumps([*description, code_digest()], sort_keys=True)
+    return xxhash.xxh3_128_hexdigest(text.encode())
+
+
+def depth_estimator(n_reference: int, **parameters: Any) -> PredictionDepth:
+    """Return a ``PredictionDepth`` with the papers' number of neighbours, if the images allow."""
+    n_neighbors = min(_N_NEIGHBORS, n_reference // 4)
+    if n_neighbors % 2 == 0:
+        n_neighbors += 1  # so that two classes cannot tie
+    return PredictionDepth(n_neighbors, n_jobs=1, verbose=False, **parameters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,16 +84,22 @@ class Split:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the pixels and of all that is known about them."""
-        digest = xxhash.xxh3_128(open_images(self.X).survey("auto")[0].tobytes())
-        for values in (self.y, self.cue, self.groups):
-            digest.update(repr(None if values is None else values.tolist()).encode())
+        """A hash of the pixels, classes, cues and groups."""
+        image_ids = open_images(self.X).survey("auto")[0]
+        digest = xxhash.xxh3_128(image_ids.tobytes())
+        for column in (self.y, self.cue, self.groups):
+            values = None if column is None else column.tolist()
+            digest.update(repr(values).encode())
         return digest.hexdigest()
 
     def take(self, rows: np.ndarray) -> "Split":
-        """Keep some of the images."""
-        known = (None if own is None else own[rows] for own in (self.y, self.cue, self.groups))
-        return Split(self.X[rows], *known)
+        """Return the images at these rows, which are indices or a boolean mask."""
+        return Split(
+            self.X[rows],
+            y=None if self.y is None else self.y[rows],
+            cue=None if self.cue is None else self.cue[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +111,11 @@ class Job:
     tags : dict
         Names the job in tables. Jobs that differ only in their tags are run once.
     train, validation : Split
-        What it learns from, and what stops it early.
+        The images to train on, and those for early stopping.
     tests : dict of Split
-        What it is scored on.
+        The images to score the model on.
     training : dict
-        Plain parameters of :class:`~skshortcut.TorchClassifier`.
+        Parameters of :class:`~skshortcut.TorchClassifier`, as numbers and strings.
     size : int or None
         Images are resized to this on their way into the model.
     paper : {"boland", "murali"} or None
@@ -111,136 +147,193 @@ class Job:
     def key(self) -> str:
         """A hash of the settings, the data and the code."""
         splits = [self.train, self.validation, *self.tests.values()]
-        described = [
-            [split and split.digest for split in splits],
-            list(self.tests),
-            dict(self.training),
-            [self.size, self.paper, self.watch, self.maps],
-            *(type(self).__name__, self.pretrained, dict(self.probe), code_digest()),
-        ]
-        return xxhash.xxh3_128_hexdigest(json.dumps(described, sort_keys=True).encode())
+        return storage_key(
+            [
+                [None if split is None else split.digest for split in splits],
+                list(self.tests),
+                dict(self.training),
+                [self.size, self.paper, self.watch, self.maps],
+                type(self).__name__,
+                self.pretrained,
+                dict(self.probe),
+            ]
+        )
 
     def classifier(self) -> TorchClassifier:
-        """Return the trainer, not yet fitted."""
-        model = TorchClassifier(**self.training, verbose=False)
+        """Return the classifier to train."""
+        classifier = TorchClassifier(**self.training, verbose=False)
         if self.pretrained:
-            factory = partial(imagenet_model, model.model)
-            return model.set_params(model=factory, preprocess=imagenet_preprocess(self.size))
-        return model.set_params(preprocess=Preprocess(self.size) if self.size else None)
+            factory = partial(imagenet_model, classifier.model)
+            return classifier.set_params(model=factory, preprocess=imagenet_preprocess(self.size))
+        return classifier.set_params(preprocess=Preprocess(self.size) if self.size else None)
+
+    def prediction_depth(self) -> PredictionDepth:
+        """Return the estimator of depth with the paper's settings, not yet fitted."""
+        delta = self.probe.get("delta", _DELTA[self.paper or "boland"])
+        return depth_estimator(len(self.train.X), delta=delta)
 
     def run(self) -> Result:
         """Train and measure; return plain arrays, named ``test set/measure``."""
-        train, first = self.train, next(iter(self.tests.values()))
-        model = self.classifier()
-        watcher = _Watcher(self, first)
-        model.set_params(callbacks=[watcher] if self.watch else None)
-        held = self.validation or Split(None, None)
-        model.fit(train.X, train.y, train.groups, X_val=held.X, y_val=held.y)
-        result = {"train_loss": model.history_["train_loss"].to_numpy()}
-        for name, split in self.tests.items():
-            result |= {f"{name}/{key}": value for key, value in _scores(model, split).items()}
+        recorder = _DepthRecorder(self) if self.watch else None
+        classifier = self.classifier()
+        classifier.set_params(callbacks=None if recorder is None else [recorder])
+        validation = self.validation or Split(X=None, y=None)
+        classifier.fit(
+            self.train.X, self.train.y, self.train.groups, X_val=validation.X, y_val=validation.y
+        )
+
+        result = {"train_loss": classifier.history_["train_loss"].to_numpy()}
+        for test_name, split in self.tests.items():
+            for measure, value in _evaluate(classifier, split).items():
+                result[f"{test_name}/{measure}"] = value
         if self.paper is not None:
-            result |= self._probe(model, self.paper)
-        if self.watch:
-            result["depths_by_epoch"] = np.stack(list(watcher.monitor.depths_.values()))
-            result["watched_epochs"] = np.array(list(watcher.monitor.depths_))
-            result["alarm_epoch"] = np.array(watcher.monitor.alarm_epoch_, dtype=float)
-        return result | self._more(model.model_)
-
-    def _more(self, model: nn.Module) -> Result:
-        return {}
-
-    def prediction_depth(self) -> PredictionDepth:
-        """Return the paper's probe, with fewer voters only where there are too few images."""
-        k = min(29, len(self.train.X) // 4) | 1
-        delta = self.probe.get("delta", _DELTA[self.paper or "boland"])
-        return PredictionDepth(k, delta=delta, n_jobs=1, verbose=False)
-
-    def _probe(self, model: TorchClassifier, paper: str) -> Result:
-        extractor = LayerFeatureExtractor(model, probe_layers(model, paper), verbose=False)
-        extractor.set_params(max_reference=self.probe.get("max_reference", 2000))
-        extractor.fit(self.train.X, self.train.y, self.train.groups)
-        depth = self.prediction_depth().fit(extractor.reference_)
-        result = {"layers": np.array(extractor.layer_names_)}
-        for name, split in self.tests.items():
-            feats = extractor.transform(split.X, groups=split.groups)
-            result[f"{name}/depths"] = depth.score_samples(feats)
-        if self.maps:
-            name, split = next(iter(self.tests.items()))
-            result |= self._maps(extractor, split, result[f"{name}/depths"], _HEAD[paper])
+            result.update(self._measure_depth(classifier, self.paper))
+        if recorder is not None:
+            result.update(recorder.result())
+        result.update(self._extra_results(classifier.model_))
         return result
 
-    def _maps(
-        self, extractor: LayerFeatureExtractor, split: Split, depths: np.ndarray, head: str
+    def _extra_results(self, model: nn.Module) -> Result:
+        """Return whatever else a subclass stores about the trained network."""
+        return {}
+
+    def _measure_depth(self, classifier: TorchClassifier, paper: str) -> Result:
+        """Return the probed layers, each test image's depth and, if asked for, heat maps."""
+        extractor = LayerFeatureExtractor(
+            classifier,
+            probe_layers(classifier, paper),
+            max_reference=self.probe.get("max_reference", _MAX_REFERENCE),
+            verbose=False,
+        )
+        extractor.fit(self.train.X, self.train.y, self.train.groups)
+        depth = self.prediction_depth().fit(extractor.reference_)
+
+        result = {"layers": np.array(extractor.layer_names_)}
+        for test_name, split in self.tests.items():
+            features = extractor.transform(split.X, groups=split.groups)
+            result[f"{test_name}/depths"] = depth.score_samples(features)
+        if self.maps:
+            first_test = next(iter(self.tests))
+            depths = result[f"{first_test}/depths"]
+            result.update(self._heat_maps(extractor, self.tests[first_test], depths, paper))
+        return result
+
+    def _heat_maps(
+        self, extractor: LayerFeatureExtractor, split: Split, depths: np.ndarray, paper: str
     ) -> Result:
-        names = extractor.layer_names_
-        lacks_cue = np.zeros(len(depths)) if split.cue is None else split.cue < 0
-        order = np.argsort(lacks_cue, kind="stable")
-        commonest = np.argsort(-depth_counts(depths, len(names)), kind="stable")[:_MAPPED_LAYERS]
-        rows = {names[i]: order[depths[order] == i][:_MAPS_PER_LAYER] for i in sorted(commonest)}
+        """Return a few images and their heat maps as bytes, each at the layer of its depth."""
+        rows_by_layer = _choose_images_to_explain(split, depths, extractor.layer_names_)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* heat maps at")  # the figures label empty maps
-            found = layer_maps(
-                extractor, split.X, rows, head=head, prediction_depth=self.prediction_depth()
+            explained = layer_maps(
+                extractor,
+                split.X,
+                rows_by_layer,
+                head=_HEAT_MAP_HEAD[paper],
+                prediction_depth=self.prediction_depth(),
             )
-        if not len(found.indices):
+        if len(explained.indices) == 0:
             return {}
-        size = min(_MAP_SIZE, found.maps.shape[-1])
+        size = min(_MAX_HEAT_MAP_SIZE, explained.maps.shape[-1])
         return {
-            "maps/layers": found.layers,
-            "maps/classes": found.explained_class,
-            "maps/images": to_bytes(open_images(split.X)[found.indices], size=size),
-            "maps/maps": to_bytes(found.maps, size=size)[..., 0],
+            "maps/layers": explained.layers,
+            "maps/classes": explained.explained_class,
+            "maps/images": to_bytes(open_images(split.X)[explained.indices], size=size),
+            "maps/maps": to_bytes(explained.maps, size=size)[..., 0],
         }
 
 
 @dataclass(frozen=True, eq=False)
 class KeptJob(Job):
-    """Also keeps the weights, so that trials can use the model."""
+    """A job that also stores the trained weights, so that trials can use the model."""
 
     def untrained(self) -> nn.Module:
-        """Build the network as training would."""
-        trainer = self.classifier()
-        example = torch.from_numpy(open_images(self.train.X).first().pixels[0])[None]
-        shape = (trainer.preprocess(example) if callable(trainer.preprocess) else example).shape[1:]
+        """Build the network as training would, ready to load the weights into."""
+        classifier = self.classifier()
+        first_image = open_images(self.train.X).first().pixels[0]
+        batch = torch.from_numpy(first_image).unsqueeze(0)
+        if callable(classifier.preprocess):
+            batch = classifier.preprocess(batch)
+        n_classes = len(np.unique(np.asarray(self.train.y)))
         with private_randomness(0):
-            model = build_model(
-                trainer.model, len(np.unique(np.asarray(self.train.y))), tuple(shape)
-            )
+            model = build_model(classifier.model, n_classes, tuple(batch.shape[1:]))
         return model.eval().to(memory_format=torch.channels_last)
 
-    def _more(self, model: nn.Module) -> Result:
+    def _extra_results(self, model: nn.Module) -> Result:
         weights = model.state_dict()
         return {f"weights/{key}": value.numpy(force=True) for key, value in weights.items()}
 
 
-class _Watcher:
-    """A monitor that picks its layers once there is a model to pick them from."""
+class _DepthRecorder:
+    """A training callback that measures depth on a job's first test set.
 
-    def __init__(self, job: Job, split: Split) -> None:
-        self.paper, self.every = job.paper or "murali", job.probe.get("every", 1)
+    It wraps a ``DepthMonitor``, whose layers can be chosen only once training has built the model.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self.paper = job.paper or "murali"
+        self.epochs_between_measures = job.probe.get("every", 1)
+        first_test = next(iter(job.tests.values()))
+        depth = job.prediction_depth().set_params(max_reference=_MAX_MONITOR_REFERENCE)
         self.monitor = DepthMonitor(
             job.train.X,
             job.train.y,
-            split.X,
-            prediction_depth=job.prediction_depth().set_params(max_reference=1000),
+            first_test.X,
+            prediction_depth=depth,
             groups_reference=job.train.groups,
-            groups=split.groups,
+            groups=first_test.groups,
             verbose=False,
         )
 
     def update(self, model: TorchClassifier, epoch: int) -> None:
-        if epoch % self.every == 0:
-            self.monitor.set_params(layers=probe_layers(model, self.paper)).update(model, epoch)
+        """Measure depth, if it is due at this epoch."""
+        if epoch % self.epochs_between_measures == 0:
+            self.monitor.set_params(layers=probe_layers(model, self.paper))
+            self.monitor.update(model, epoch)
+
+    def result(self) -> Result:
+        """Return the depths, their epochs, and the epoch of the monitor's alarm or NaN."""
+        depths_by_epoch = self.monitor.depths_
+        return {
+            "depths_by_epoch": np.stack(list(depths_by_epoch.values())),
+            "watched_epochs": np.array(list(depths_by_epoch.keys())),
+            "alarm_epoch": np.array(self.monitor.alarm_epoch_, dtype=float),
+        }
 
 
-def _scores(model: TorchClassifier, split: Split) -> Result:
-    proba = model.predict_proba(split.X)
-    result = {"score": proba[:, -1]}
-    if split.y is not None:
-        codes = class_codes(split.y, model.classes_)
-        result["accuracy"] = np.array(np.mean(proba.argmax(axis=1) == codes))
-        result["entropy"] = -np.log2(proba[np.arange(len(codes)), codes].clip(1e-12))
-        if proba.shape[1] == 2 == len(set(codes)):
-            result["auc"] = np.array(roc_auc_score(codes, proba[:, 1]))
+def _evaluate(classifier: TorchClassifier, split: Split) -> Result:
+    """Return each image's probability of the last class, and what the labels allow besides.
+
+    With labels, that is the accuracy, each image's cross-entropy in bits and, for two classes, the
+    AUC.
+    """
+    probabilities = classifier.predict_proba(split.X)
+    result = {"score": probabilities[:, -1]}
+    if split.y is None:
+        return result
+
+    labels = class_codes(split.y, classifier.classes_)
+    result["accuracy"] = np.array(np.mean(probabilities.argmax(axis=1) == labels))
+    label_probabilities = probabilities[np.arange(len(labels)), labels]
+    result["entropy"] = -np.log2(label_probabilities.clip(min=1e-12))
+    if len(classifier.classes_) == 2 and len(set(labels)) == 2:
+        result["auc"] = np.array(roc_auc_score(labels, probabilities[:, 1]))
     return result
+
+
+def _choose_images_to_explain(
+    split: Split, depths: np.ndarray, layers: list[str]
+) -> dict[str, np.ndarray]:
+    """Return the rows of a few images at each of the commonest depths, those with a cue first."""
+    rows = np.arange(len(depths))
+    if split.cue is not None:
+        lacks_cue = split.cue < 0
+        rows = np.argsort(lacks_cue, kind="stable")
+
+    counts = depth_counts(depths, len(layers))
+    commonest_depths = np.argsort(-counts, kind="stable")[:_MAX_HEAT_MAP_LAYERS]
+    rows_by_layer = {}
+    for depth in sorted(commonest_depths):
+        rows_at_depth = rows[depths[rows] == depth]
+        rows_by_layer[layers[depth]] = rows_at_depth[:_MAX_HEAT_MAPS_PER_LAYER]
+    return rows_by_layer

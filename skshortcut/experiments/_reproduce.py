@@ -1,6 +1,7 @@
-"""Run one of the papers' experiments, and write what it found."""
+"""Run an experiment by its name, and write its tables and figures."""
 
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import check_choice
 from skshortcut.datasets import get_data_home
 from skshortcut.experiments import benchmarks, boland, murali
-from skshortcut.experiments._experiment import Benchmark, Experiment, Scale
+from skshortcut.experiments._experiment import Benchmark, Experiment, Report, Scale
+from skshortcut.experiments._job import Result
 from skshortcut.experiments._names import EXPERIMENTS, PRESETS
 from skshortcut.experiments._runner import run_jobs
 from skshortcut.experiments._standins import write_made_up_data
@@ -42,8 +44,8 @@ def reproduce(
     Parameters
     ----------
     name : str
-        One of ``EXPERIMENTS``. ``"calibration"`` is not the papers': it measures the error rates of
-        this library's verdicts.
+        One of ``EXPERIMENTS``. ``"calibration"``, ``"discovery"`` and ``"repair"`` are not the
+        papers': they measure this library's verdicts, its finder and its repairs.
     preset : {"smoke", "small", "paper"}, default="small"
         ``"smoke"`` takes seconds, on made-up data, and its numbers mean nothing. ``"small"`` trains
         the real architectures briefly, at low resolution and on stand-in data. ``"paper"`` needs
@@ -64,52 +66,73 @@ def reproduce(
     """
     check_choice("name", name, EXPERIMENTS)
     check_choice("preset", preset, PRESETS)
-    experiment = _EXPERIMENTS[name]
-    output = None if out is None else OutputFolder(Path(out) / name, "reproduce")
-    if output is not None:
+    output = None
+    if out is not None:
+        output = OutputFolder(Path(out) / name, "reproduce")
         output.check(["table.csv", "claims.csv", "models.csv"])
-    with tempfile.TemporaryDirectory(prefix="skshortcut-") as scratch:
+
+    with tempfile.TemporaryDirectory(prefix="skshortcut-") as temporary_folder:
         if preset == "smoke":
-            data_home = scratch
-            write_made_up_data(Path(scratch))
-        finish = partial(
+            write_made_up_data(Path(temporary_folder))
+            data_home = temporary_folder
+        run_all = partial(
             run_jobs,
-            folder=Path(out or scratch) / "jobs",
+            folder=Path(out or temporary_folder) / "jobs",
             n_jobs=n_jobs,
             threads=threads,
             scheduler=scheduler,
             verbose=verbose,
         )
         scale = Scale(preset, get_data_home(data_home))
-        jobs = experiment.jobs(scale)
-        runs = list(map(Run, jobs, finish(jobs)))
-        if isinstance(experiment, Benchmark):
-            trials = experiment.trials(scale, runs)
-            rows = [
-                pd.DataFrame(result).drop(columns="seconds").assign(**trial.tags)
-                for trial, result in zip(trials, finish(trials), strict=True)
-            ]
-            report = experiment.report(runs, pd.concat(rows, ignore_index=True))
-        else:
-            report = experiment.report(runs)
-    models = pd.DataFrame(
-        {
-            **job.tags,
-            "preset": preset,
-            "n_train": len(job.train.X),
-            "epochs": len(result["train_loss"]),
-            "last_train_loss": result["train_loss"][-1],
-            **{key: float(value) for key, value in result.items() if key.endswith("/auc")},
-            "seconds": round(float(result["seconds"])),
-        }
-        for job, result in runs
-    )
-    tables = {"table": report.table, "claims": pd.DataFrame(report.claims), "models": models}
-    tables |= report.more_tables
+        runs, report = _run_experiment(_EXPERIMENTS[name], scale, run_all)
+
+    tables = {
+        "table": report.table,
+        "claims": pd.DataFrame(report.claims),
+        "models": _describe_models(runs, preset),
+        **report.more_tables,
+    }
     if output is not None:
         with output.replacing() as folder:
-            for stem, table in tables.items():
-                table.to_csv(folder / f"{stem}.csv", index=False, float_format="%.4g")
-            for stem, figure in report.figures.items():
-                figure.savefig(folder / f"figure-{stem}.png", dpi=80)
+            for table_name, table in tables.items():
+                table.to_csv(folder / f"{table_name}.csv", index=False, float_format="%.4g")
+            for figure_name, figure in report.figures.items():
+                figure.savefig(folder / f"figure-{figure_name}.png", dpi=80)
     return Bunch(**tables, figures=report.figures)
+
+
+def _run_experiment(
+    experiment: Experiment | Benchmark, scale: Scale, run_all: Callable[..., list[Result]]
+) -> tuple[list[Run], Report]:
+    """Train the models, run a benchmark's trials on them, and make the report."""
+    jobs = experiment.jobs(scale)
+    runs = [Run(job, result) for job, result in zip(jobs, run_all(jobs), strict=True)]
+    if isinstance(experiment, Experiment):
+        return runs, experiment.report(runs)
+
+    trials = experiment.trials(scale, runs)
+    trial_tables = []
+    for trial, result in zip(trials, run_all(trials), strict=True):
+        table = pd.DataFrame(result).drop(columns="seconds")
+        trial_tables.append(table.assign(**trial.tags))
+    rows = pd.concat(trial_tables, ignore_index=True)
+    return runs, experiment.report(runs, rows)
+
+
+def _describe_models(runs: list[Run], preset: str) -> pd.DataFrame:
+    """Return a row for each model, with the length of its training and its AUCs."""
+    rows = []
+    for job, result in runs:
+        aucs = {key: float(value) for key, value in result.items() if key.endswith("/auc")}
+        rows.append(
+            {
+                **job.tags,
+                "preset": preset,
+                "n_train": len(job.train.X),
+                "epochs": len(result["train_loss"]),
+                "last_train_loss": result["train_loss"][-1],
+                **aucs,
+                "seconds": round(float(result["seconds"])),
+            }
+        )
+    return pd.DataFrame(rows)

@@ -1,4 +1,4 @@
-"""Run jobs through joblib, keeping each result as soon as it is there."""
+"""Run jobs through joblib, and store each result as soon as it is ready."""
 
 import threading
 import time
@@ -6,6 +6,7 @@ import traceback
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -21,8 +22,21 @@ from skshortcut.experiments._job import Job, Result
 from skshortcut.experiments._trial import Trial
 
 RESULT_VERSION = 1
+
 # Seeds and thread counts belong to the process, and a Dask worker may run jobs in several threads.
 _ONE_JOB_AT_A_TIME = threading.Lock()
+
+
+class _NewerFormatError(ValueError):
+    """A later release wrote the file. Unlike a damaged file, it must not be overwritten."""
+
+
+class _Outcome(NamedTuple):
+    """What a worker sends back: the job's result or, if it failed, the traceback."""
+
+    key: str
+    result: Result
+    error: str | None = None
 
 
 def run_jobs(
@@ -57,63 +71,82 @@ def run_jobs(
     check_number("threads", threads, 1, integer=True)
     folder = Path(folder).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
-    results = {job.key: _stored(folder, job) for job in jobs}
-    waiting = {job.key: job for job in jobs if not results[job.key]}
+
+    distinct_jobs = {job.key: job for job in jobs}
+    results = _read_stored_results(folder, list(distinct_jobs))
+    pending = [job for key, job in distinct_jobs.items() if key not in results]
+    if not pending:
+        return [results[job.key] for job in jobs]
+
+    label = f"Models ({len(results)} already done)"
     failures = []
-    verbose = verbose if waiting else False
-    with on_cluster(scheduler if waiting else None):
-        tasks = (joblib.delayed(_attempt)(job, threads) for job in waiting.values())
-        finished = run_tasks(tasks, -1 if scheduler else n_jobs, "generator_unordered")
-        label = f"Models ({len(results) - len(waiting)} already done)"
-        for key, outcome in progress(finished, label=label, verbose=verbose, total=len(waiting)):
-            if isinstance(outcome, str):
-                failures.append(f"{dict(waiting[key].tags)}:\n{outcome}")
-                continue
-            results[key] = outcome
-            with atomic_path(folder / f"{key}.npz") as scratch:
-                np.savez_compressed(scratch, **outcome, version=RESULT_VERSION)
+    with on_cluster(scheduler):
+        tasks = (joblib.delayed(_run_job)(job, threads) for job in pending)
+        outcomes = run_tasks(tasks, -1 if scheduler else n_jobs, "generator_unordered")
+        for outcome in progress(outcomes, label=label, verbose=verbose, total=len(pending)):
+            if outcome.error is None:
+                results[outcome.key] = outcome.result
+                _write_result(folder / f"{outcome.key}.npz", outcome.result)
+            else:
+                tags = dict(distinct_jobs[outcome.key].tags)
+                failures.append(f"{tags}:\n{outcome.error}")
+
     if failures:
         raise JobsFailedError(
-            f"{len(failures)} of {len(results)} jobs failed. The others are kept in {folder}, and "
-            "running again repeats only these.\n" + "\n".join(failures)
+            f"{len(failures)} of {len(distinct_jobs)} jobs failed. The others are kept in "
+            f"{folder}, and running again repeats only these.\n" + "\n".join(failures)
         )
     return [results[job.key] for job in jobs]
 
 
-def _attempt(job: Job | Trial, threads: int) -> tuple[str, Result | str]:
-    with _ONE_JOB_AT_A_TIME, joblib.parallel_config("sequential"):  # a job stays on its worker
-        threads_before, start = torch.get_num_threads(), time.monotonic()
+def _run_job(job: Job | Trial, threads: int) -> _Outcome:
+    """Run one job on this worker, and time it."""
+    # The sequential backend keeps a job's own parallel loops from being sent to the cluster.
+    with _ONE_JOB_AT_A_TIME, joblib.parallel_config("sequential"):
+        previous_threads = torch.get_num_threads()
         torch.set_num_threads(threads)
+        start = time.monotonic()
         try:
-            return job.key, job.run() | {"seconds": np.array(time.monotonic() - start)}
-        except Exception:  # reported by the caller, once the other jobs are safe
-            return job.key, traceback.format_exc()
+            result = job.run()
+        except Exception:  # the caller reports it, once the other jobs' results are stored
+            return _Outcome(job.key, {}, traceback.format_exc())
         finally:
-            torch.set_num_threads(threads_before)
+            torch.set_num_threads(previous_threads)
+        seconds = time.monotonic() - start
+    return _Outcome(job.key, {**result, "seconds": np.array(seconds)})
 
 
 def read_result(path: PathLike) -> Result:
     """Open a stored job's arrays, whichever release wrote them."""
-    result = read_npz(Path(path).expanduser())[1]
+    _, result = read_npz(Path(path).expanduser())
     if "version" not in result:
         raise ValueError(f"{path} is not the result of a job.")
-    if (version := int(result.pop("version"))) != RESULT_VERSION:
+    version = int(result.pop("version"))
+    if version != RESULT_VERSION:
         raise _NewerFormatError(
             f"{path} has format version {version}. Upgrade skshortcut to read it."
         )
     return result
 
 
-class _NewerFormatError(ValueError):
-    """A sound file, which must not be replaced as a damaged one is."""
+def _write_result(path: Path, result: Result) -> None:
+    arrays: dict[str, Any] = {**result, "version": RESULT_VERSION}
+    with atomic_path(path) as temporary_path:
+        np.savez_compressed(temporary_path, **arrays)
 
 
-def _stored(folder: Path, job: Job | Trial) -> Result:
-    path = folder / f"{job.key}.npz"
-    try:
-        return read_result(path) if path.exists() else {}
-    except _NewerFormatError:
-        raise
-    except ValueError:
-        warnings.warn(f"{path} is damaged, so its job will run again.", DataWarning, stacklevel=3)
-        return {}
+def _read_stored_results(folder: Path, keys: list[str]) -> dict[str, Result]:
+    """Return the results that the folder holds for these keys, leaving out damaged files."""
+    results = {}
+    for key in keys:
+        path = folder / f"{key}.npz"
+        if not path.exists():
+            continue
+        try:
+            results[key] = read_result(path)
+        except _NewerFormatError:
+            raise
+        except ValueError:
+            message = f"{path} is damaged, so its job will run again."
+            warnings.warn(message, DataWarning, stacklevel=3)
+    return results

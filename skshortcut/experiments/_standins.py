@@ -1,9 +1,10 @@
-"""The data of the small presets, where the papers' own cannot simply be downloaded."""
+"""Stand-ins for the papers' datasets: public files for ``small``, and random ones for ``smoke``."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import Bunch
 
 from skshortcut.datasets import load_npz, sample_classes
@@ -13,7 +14,8 @@ from skshortcut.experiments._job import Split
 from skshortcut.images import to_bytes
 from skshortcut.injectors import BackgroundInjector
 
-_SOURCES = {
+# The files that cannot be downloaded, and what the user must put in each.
+_USER_SUPPLIED = {
     "pneumoniamnist": "PneumoniaMNIST, from https://medmnist.com",
     "ham10000_melanoma": "HAM10000 at 64 pixels, with melanoma as class 1",
     "nih_pneumothorax": "ChestX-ray14 at 128 pixels, with patient_id and findings",
@@ -22,11 +24,15 @@ _SOURCES = {
     "isic_artefacts": "ISIC lesions at 128 pixels, with ruler, dark_corner, hair and patches",
     "nih_multilabel": "ChestX-ray14 at 128 pixels, with 14 findings, patient_id, view and drain",
 }
-_GROUPS = dict.fromkeys(["nih_pneumothorax", "covid_vs_nih", "nih_multilabel"], "patient_id") | {
-    "ham10000_melanoma": "lesion_id"
+_GROUP_COLUMNS = {
+    "nih_pneumothorax": "patient_id",
+    "covid_vs_nih": "patient_id",
+    "nih_multilabel": "patient_id",
+    "ham10000_melanoma": "lesion_id",
 }
-_COLOURED = ("cifar10", "svhn", "ham10000_melanoma", "waterbirds", "isic_artefacts")
-# Fashion-MNIST's classes, and the CIFAR-10 classes that serve as their scenes.
+_COLOUR_DATASETS = ("cifar10", "svhn", "ham10000_melanoma", "waterbirds", "isic_artefacts")
+
+# Two classes of Fashion-MNIST, and the two classes of CIFAR-10 that serve as their scenes.
 SCENES = {
     "pullover-coat": ((2, 4), (4, 8)),
     "tshirt-shirt": ((0, 6), (0, 6)),
@@ -34,71 +40,110 @@ SCENES = {
 
 
 def load(scale: Scale, name: str, split: str, **options: Any) -> Bunch:
-    """Load one of the ``.npz`` files in the data folder."""
+    """Load a split of ``<name>.npz`` from the data folder. ``options`` go to ``load_npz``."""
     if name in FETCHERS:
         return FETCHERS[name](split, data_home=scale.data_home)
     path = scale.data_home / f"{name}.npz"
     if not path.exists():
         raise FileNotFoundError(
-            f"The small preset needs {path}: {_SOURCES[name]}. The manual's page on reproductions "
-            "gives its layout. The smoke preset needs no data."
+            f"The small preset needs {path}: {_USER_SUPPLIED[name]}. The manual's page on "
+            "reproductions gives its layout. The smoke preset needs no data."
         )
-    return load_npz(path, split, group=_GROUPS.get(name), **options)
+    return load_npz(path, split, group=_GROUP_COLUMNS.get(name), **options)
 
 
 def resized(data: Bunch, size: int, channels: int | None = None) -> Bunch:
-    """Hold a loader's images as bytes of one size."""
-    return Bunch(**{**data, "X": to_bytes(data.X, size=size, channels=channels)})
+    """Return a copy of a loader's Bunch, with its images as one uint8 array of this size."""
+    copy = Bunch(**data)
+    copy.X = to_bytes(data.X, size=size, channels=channels)
+    return copy
 
 
 def as_split(data: Bunch) -> Split:
-    """Keep what a job needs of a loader's Bunch."""
+    """Return the images, classes and groups of a loader's Bunch."""
     return Split(data.X, data.y, groups=data.groups)
 
 
+def rank_within_class(y: Any) -> np.ndarray:
+    """Number each class's images 0, 1, 2 and so on, in the order in which they come."""
+    return pd.Series(y).groupby(y).cumcount().to_numpy()
+
+
+def every_other_image(y: Any) -> np.ndarray:
+    """Return a mask of half of each class. A cue planted there says nothing about the class."""
+    return rank_within_class(y) % 2 == 1
+
+
 def objects_in_scenes(scale: Scale, pair: str, split: str, per_class: int, tie: float) -> Split:
-    """Paste clothes on photographs; a share ``tie`` of a class gets its own kind of scene."""
-    classes, kinds = SCENES[pair]
-    objects = sample_classes(load(scale, "fashion_mnist", split), per_class, classes=classes)
-    scenes = sample_classes(load(scale, "cifar10", split), classes=kinds)
-    y = (objects.y == classes[1]).astype(int)
-    rank = np.array([np.sum(y[:row] == label) for row, label in enumerate(y)])
-    cue = np.where(rank < tie * len(y) / 2, y, 1 - y)
-    X = np.pad(to_bytes(objects.X, size=24, channels=3), [(0, 0), (4, 4), (4, 4), (0, 0)])
+    """Paste clothes on photographs. A share ``tie`` of each class gets its own kind of scene."""
+    object_classes, scene_classes = SCENES[pair]
+    objects = sample_classes(load(scale, "fashion_mnist", split), per_class, classes=object_classes)
+    scenes = sample_classes(load(scale, "cifar10", split), classes=scene_classes)
+
+    y = (objects.y == object_classes[1]).astype(int)
+    has_usual_scene = rank_within_class(y) < tie * len(y) / 2
+    scene = np.where(has_usual_scene, y, 1 - y)
+
+    # Centre each object in CIFAR-10's 32 pixels, so that the scene shows all round it.
+    X = to_bytes(objects.X, size=24, channels=3)
+    X = np.pad(X, [(0, 0), (4, 4), (4, 4), (0, 0)])
     injector = BackgroundInjector(scenes.X, scenes.y, foreground="bright").fit(X, y)
-    return Split(injector.inject(X, cue=cue).images, y, cue)
+    return Split(injector.inject(X, cue=scene).images, y, scene)
 
 
 def write_made_up_data(folder: Path) -> None:
     """Fill a data folder with tiny random files of the right layout, for the smoke preset."""
     rng = np.random.default_rng(0)
-    for name in (*FETCHERS, *_SOURCES):
-        n_classes = 10 if name in FETCHERS else 2
-        shape = (16, 16, 3) if name in _COLOURED else (16, 16)
-        patterns = rng.integers(0, 128, (n_classes, *shape))
-        arrays: dict[str, Any] = {}
-        for split in ("train", "val", "test"):
-            y = np.arange(400 if name in FETCHERS else 60) % n_classes
-            arrays |= {
-                f"x_{split}": (patterns[y] + rng.integers(0, 128, (len(y), *shape))).astype("u1"),
-                f"y_{split}": y,
-                f"patient_id_{split}": np.array([f"{split}{i}" for i in range(len(y))]),
-                f"lesion_id_{split}": np.array([f"{split}{i // 2}" for i in range(len(y))]),
-                f"place_{split}": (y + (np.arange(len(y)) // 2 % 3 == 0)) % 2,
-                f"source_{split}": np.where(y, "clinic", "nih"),
-                f"findings_{split}": np.where(y, "Infiltration", "No Finding"),
-            }
-            if name == "ham10000_melanoma":
-                arrays[f"source_{split}"] = np.where(arrays[f"place_{split}"], "vidir_molemax", "a")
-            if name == "isic_artefacts":
-                for artefact in ("ruler", "dark_corner", "hair", "patches"):
-                    arrays[f"{artefact}_{split}"] = arrays[f"place_{split}"]
-            if name == "nih_multilabel":
-                arrays |= {
-                    f"y_{split}": np.c_[y, y],
-                    f"view_{split}": np.where(arrays[f"place_{split}"], "AP", "PA"),
-                    f"drain_{split}": arrays[f"place_{split}"],
-                    f"drain_by_human_{split}": y,
-                    "class_names": np.array(["Effusion", "Pneumothorax"]),
-                }
+    for name in FETCHERS:
+        arrays = _made_up_dataset(name, n_classes=10, n_images=400, rng=rng)
         np.savez(folder / f"{name}.npz", **arrays)
+    for name in _USER_SUPPLIED:
+        arrays = _made_up_dataset(name, n_classes=2, n_images=60, rng=rng)
+        np.savez(folder / f"{name}.npz", **arrays)
+
+
+def _made_up_dataset(
+    name: str, n_classes: int, n_images: int, rng: np.random.Generator
+) -> dict[str, Any]:
+    """Return the arrays of one file. Each image is its class's random pattern, plus noise."""
+    image_shape = (16, 16, 3) if name in _COLOUR_DATASETS else (16, 16)
+    class_patterns = rng.integers(0, 128, (n_classes, *image_shape))
+    y = np.arange(n_images) % n_classes
+
+    arrays = {}
+    for split in ("train", "val", "test"):
+        noise = rng.integers(0, 128, (n_images, *image_shape))
+        arrays[f"x_{split}"] = (class_patterns[y] + noise).astype(np.uint8)
+        for column, values in _made_up_columns(name, split, y).items():
+            arrays[f"{column}_{split}"] = values
+    if name == "nih_multilabel":
+        arrays["class_names"] = np.array(["Effusion", "Pneumothorax"])
+    return arrays
+
+
+def _made_up_columns(name: str, split: str, y: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the labels of one split, and every other column that an experiment reads."""
+    rows = np.arange(len(y))
+    # A binary attribute that agrees with the label in two pairs of images out of three.
+    disagrees = (rows // 2) % 3 == 0
+    attribute = (y + disagrees) % 2
+
+    columns = {
+        "y": y,
+        "patient_id": np.array([f"{split}{row}" for row in rows]),
+        "lesion_id": np.array([f"{split}{row // 2}" for row in rows]),
+        "place": attribute,
+        "source": np.where(y, "clinic", "nih"),
+        "findings": np.where(y, "Infiltration", "No Finding"),
+    }
+    if name == "ham10000_melanoma":
+        columns["source"] = np.where(attribute, "vidir_molemax", "a")
+    elif name == "isic_artefacts":
+        for artefact in ("ruler", "dark_corner", "hair", "patches"):
+            columns[artefact] = attribute
+    elif name == "nih_multilabel":
+        columns["y"] = np.column_stack([y, y])
+        columns["view"] = np.where(attribute, "AP", "PA")
+        columns["drain"] = attribute
+        columns["drain_by_human"] = y
+    return columns

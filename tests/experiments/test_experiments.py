@@ -115,8 +115,9 @@ def test_missing_data_is_named_before_any_training(tmp_path, capsys):
 def test_the_demo_shows_harm_and_saves_its_figure(tmp_path, capsys, rng):
     y = np.arange(900) % 3
     X = (rng.integers(100, size=(900, 12, 12, 3)) + 8 * y[:, None, None, None]).astype(np.uint8)
+    path = tmp_path / "med.npz"
     np.savez(
-        path := tmp_path / "med.npz",
+        path,
         train_images=X[:600],
         train_labels=y[:600, None],
         test_images=X[600:],

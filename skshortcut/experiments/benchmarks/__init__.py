@@ -2,4 +2,4 @@
 
 from skshortcut.experiments.benchmarks import _calibration, _discovery, _repair
 
-EXPERIMENTS = _calibration.EXPERIMENTS | _discovery.EXPERIMENTS | _repair.EXPERIMENTS
+EXPERIMENTS = {**_calibration.EXPERIMENTS, **_discovery.EXPERIMENTS, **_repair.EXPERIMENTS}

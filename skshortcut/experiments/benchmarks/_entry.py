@@ -1,4 +1,4 @@
-"""Networks into which a cue can enter at one known layer only, to see whether that one is named."""
+"""Whether the localizer names the right layer, in networks that a cue can enter at only one."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -10,95 +10,124 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from skshortcut.depth import PredictionDepth, ShortcutLocalizer
+from skshortcut.depth import ShortcutLocalizer
 from skshortcut.experiments._experiment import Scale
-from skshortcut.experiments._job import Result, Split
-from skshortcut.experiments._trial import Trial
+from skshortcut.experiments._job import Result, Split, depth_estimator
+from skshortcut.experiments._trial import Trial, columns_of
 from skshortcut.experiments.benchmarks._known_truth import datasets_at, images_of
-from skshortcut.features import LayerFeatureExtractor
+from skshortcut.features import LayerFeatureExtractor, LayerFeatures
 from skshortcut.images import open_images
 from skshortcut.training import TorchClassifier
 
-_WIDTHS, _STRIDES = (8, 16, 16, 32, 32, 32), (1, 2, 1, 2, 1, 1)
+# Each stage's number of channels and its stride.
+_STAGES = ((8, 1), (16, 2), (16, 1), (32, 2), (32, 1), (32, 1))
+_LAYERS = [f"stages.{position}" for position in range(len(_STAGES))]
 
 
 class _Stage(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int, reads_cue: bool) -> None:
+    """A convolution, which gets the cue as one more channel if ``reads_cue``."""
+
+    def __init__(self, in_channels: int, out_channels: int, stride: int, reads_cue: bool) -> None:
         super().__init__()
         self.reads_cue = reads_cue
-        self.conv = nn.Conv2d(inputs + reads_cue, outputs, 3, stride, padding=1)
-        self.norm = nn.BatchNorm2d(outputs)
+        if reads_cue:
+            in_channels += 1
+        self.conv = nn.Conv2d(in_channels, out_channels, kernel_size=3, stride=stride, padding=1)
+        self.norm = nn.BatchNorm2d(out_channels)
 
-    def forward(self, x: torch.Tensor, cue: torch.Tensor) -> torch.Tensor:
+    def forward(self, features: torch.Tensor, cue: torch.Tensor) -> torch.Tensor:
         if self.reads_cue:
-            x = torch.cat(
-                [x, F.adaptive_avg_pool2d(cue, (x.shape[2], x.shape[3])).to(x.dtype)], dim=1
-            )
-        return self.norm(self.conv(x)).relu()
+            height, width = features.shape[2:]
+            resized_cue = F.adaptive_avg_pool2d(cue, (height, width)).to(features.dtype)
+            features = torch.cat([features, resized_cue], dim=1)
+        return self.norm(self.conv(features)).relu()
 
 
 class SideEntry(nn.Module):
-    """Six convolutions. The last channel holds the cue, and only stage ``entry`` sees it."""
+    """Six convolutions. The input's last channel is the cue, and only stage ``entry`` gets it."""
 
     def __init__(self, in_channels: int, entry: int) -> None:
         super().__init__()
-        shapes = zip((in_channels - 1, *_WIDTHS), _WIDTHS, _STRIDES, strict=False)
-        self.stages = nn.ModuleList(_Stage(*shape, i == entry) for i, shape in enumerate(shapes))
-        self.head = nn.Linear(_WIDTHS[-1], 2)
+        self.stages = nn.ModuleList()
+        channels = in_channels - 1
+        for position, (out_channels, stride) in enumerate(_STAGES):
+            self.stages.append(_Stage(channels, out_channels, stride, reads_cue=position == entry))
+            channels = out_channels
+        self.head = nn.Linear(channels, 2)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         """Return the logits."""
-        x, cue = images[:, :-1], images[:, -1:]
+        features = images[:, :-1]
+        cue = images[:, -1:]
         for stage in self.stages:
-            x = stage(x, cue)
-        return self.head(x.mean(dim=(2, 3)))
-
-
-def _with_cue(X: Any, has_cue: np.ndarray, share: float) -> np.ndarray:
-    pixels = np.asarray(open_images(X).first(len(has_cue)).pixels)
-    cue, side = np.zeros_like(pixels[:, :1]), round(share * pixels.shape[-1])
-    cue[has_cue, :, :side, :side] = 1
-    return np.concatenate([pixels, cue], axis=1)
-
-
-def locate(tags: Mapping[str, Any], train: Split, test: Split) -> Result:
-    """Train a pair of twins, and return how far from the cue's layer the named layers lie."""
-    rng, y = np.random.default_rng(tags["seed"]), np.asarray(train.y)
-    layers, plant = (
-        [f"stages.{i}" for i in range(len(_WIDTHS))],
-        partial(_with_cue, share=tags["side"]),
-    )
-    X_test, sides = plant(test.X, rng.random(len(test.X)) < 0.5), []
-    for seed, has_cue in enumerate((rng.random(len(y)) < 0.5, y == 1), 2 * tags["seed"]):
-        X, options = plant(train.X, has_cue), dict[str, Any](channel_axis=1, verbose=False)
-        model = TorchClassifier(partial(SideEntry, entry=tags["entry"]), **options)
-        model.set_params(lr=3e-3, schedule="cosine", batch_size=32, max_epochs=6, random_state=seed)
-        extractor = LayerFeatureExtractor(model.fit(X, y), layers, **options)
-        sides.append(extractor.fit(X, y).transform(X_test))
-    depth = PredictionDepth(min(29, len(y) // 4) | 1, n_jobs=1, verbose=False)
-    found = ShortcutLocalizer(depth).fit(*sides)
-    named = [layers.index(name) - tags["entry"] for name in found.divergent_layers_]
-    row = {
-        "first_offset": named[0] if named else np.nan,
-        "is_listed": 0 in named,
-        "n_listed": len(named),
-    }
-    return {name: np.array([value], dtype=float) for name, value in row.items()}
+            features = stage(features, cue)
+        return self.head(features.mean(dim=(2, 3)))
 
 
 def entry_trials(scale: Scale) -> list[Trial]:
-    """Let a small and a large square enter at each of four layers."""
-    grid = product(
-        datasets_at(scale),
-        scale.grid([1, 2, 3, 4]),
-        scale.grid([0.25, 0.5]),
-        scale.grid(range(2)),
+    """Return trials in which a small or a large square enters at each of four layers.
+
+    The tag ``side`` is the square's side, as a share of the image's.
+    """
+    entries = scale.grid([1, 2, 3, 4])
+    sides = scale.grid([0.25, 0.5])
+    seeds = scale.grid(range(2))
+    trials = []
+    for dataset, entry, side, seed in product(datasets_at(scale), entries, sides, seeds):
+        images = images_of(scale, dataset)
+        tags = {"part": "layer", "dataset": dataset, "entry": entry, "side": side, "seed": seed}
+        trials.append(Trial(tags, locate, {"train": images["train"], "test": images["test"]}))
+    return trials
+
+
+def locate(tags: Mapping[str, Any], train: Split, test: Split) -> Result:
+    """Train a clean and a shortcut model, and compare the localizer's layers with the true one.
+
+    The one row has ``first_offset``, the first named layer's position less the true one's;
+    ``is_listed``, whether the true layer is named; and ``n_listed``, how many are.
+    """
+    rng = np.random.default_rng(tags["seed"])
+    y = np.asarray(train.y)
+    X_test = _add_cue_channel(test.X, rng.random(len(test.X)) < 0.5, tags["side"])
+    X_clean = _add_cue_channel(train.X, rng.random(len(y)) < 0.5, tags["side"])
+    X_shortcut = _add_cue_channel(train.X, y == 1, tags["side"])
+
+    clean = _train_and_extract(X_clean, y, X_test, tags["entry"], seed=2 * tags["seed"])
+    shortcut = _train_and_extract(X_shortcut, y, X_test, tags["entry"], seed=2 * tags["seed"] + 1)
+    localizer = ShortcutLocalizer(depth_estimator(len(y))).fit(clean, shortcut)
+
+    offsets = [_LAYERS.index(layer) - tags["entry"] for layer in localizer.divergent_layers_]
+    row = {
+        "first_offset": float(offsets[0]) if offsets else np.nan,
+        "is_listed": float(0 in offsets),
+        "n_listed": float(len(offsets)),
+    }
+    return columns_of([row])
+
+
+def _add_cue_channel(X: Any, has_cue: np.ndarray, side_share: float) -> np.ndarray:
+    """Return the images, channels first, with one more channel: blank, or with a corner square."""
+    pixels = np.asarray(open_images(X).first(len(has_cue)).pixels)
+    side = round(side_share * pixels.shape[-1])
+    cue_channel = np.zeros_like(pixels[:, :1])
+    cue_channel[has_cue, :, :side, :side] = 1
+    return np.concatenate([pixels, cue_channel], axis=1)
+
+
+def _train_and_extract(
+    X: np.ndarray, y: np.ndarray, X_test: np.ndarray, entry: int, seed: int
+) -> LayerFeatures:
+    """Train a ``SideEntry`` network, and return its features of the test images."""
+    classifier = TorchClassifier(
+        partial(SideEntry, entry=entry),
+        lr=3e-3,
+        schedule="cosine",
+        batch_size=32,
+        max_epochs=6,
+        channel_axis=1,
+        random_state=seed,
+        verbose=False,
     )
-    return [
-        Trial(
-            {"part": "layer", "dataset": dataset, "entry": entry, "side": side, "seed": seed},
-            locate,
-            {name: images_of(scale, dataset)[name] for name in ("train", "test")},
-        )
-        for dataset, entry, side, seed in grid
-    ]
+    classifier.fit(X, y)
+    extractor = LayerFeatureExtractor(classifier, _LAYERS, channel_axis=1, verbose=False)
+    return extractor.fit(X, y).transform(X_test)

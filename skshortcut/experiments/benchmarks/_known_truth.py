@@ -1,8 +1,9 @@
-"""Small models whose shortcuts, or lack of them, are known: the material for calibration."""
+"""Small models that are known to have a shortcut, or known to have none, and their images."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -10,96 +11,143 @@ from sklearn.base import clone
 from skshortcut.datasets import sample_classes
 from skshortcut.experiments._experiment import Scale, where
 from skshortcut.experiments._job import Job, KeptJob, Split
-from skshortcut.experiments._standins import load
+from skshortcut.experiments._standins import every_other_image, load, rank_within_class
 from skshortcut.experiments._trial import Run
 from skshortcut.injectors import AcquisitionInjector, SquareInjector, TextInjector
 
-# Each dataset's two classes, and whether rules are chosen on it or reported on it.
+
+class BinaryTask(NamedTuple):
+    """Two classes of a dataset, and the half of the benchmarks that it belongs to.
+
+    The library's rules are chosen on the ``"tuning"`` half, and their error rates are measured on
+    the ``"reporting"`` half.
+    """
+
+    classes: tuple[int, int]
+    half: str
+
+
 DATASETS = {
-    "fashion_mnist": ((0, 6), "tuning"),
-    "svhn": ((1, 2), "tuning"),
-    "cifar10": ((0, 1), "reporting"),
-    "kmnist": ((1, 2), "reporting"),
+    "fashion_mnist": BinaryTask(classes=(0, 6), half="tuning"),
+    "svhn": BinaryTask(classes=(1, 2), half="tuning"),
+    "cifar10": BinaryTask(classes=(0, 1), half="reporting"),
+    "kmnist": BinaryTask(classes=(1, 2), half="reporting"),
 }
 CUES = {
     "text": TextInjector(),
     "square": SquareInjector("random"),
     "noise": AcquisitionInjector("noise", strength=0.1),
 }
+# The values of the injectors' ``correlation`` in the shortcut models' training sets.
 CORRELATIONS = (1.0, 0.8)
-OVERFIT_EPOCHS = 30  # on half of the images, which the model then knows by heart
-HARMFUL = 0.1  # a drop in AUC
+# A model that trains this long on half of the images memorises them.
+OVERFIT_EPOCHS = 30
+# A cue counts as harmful if it costs this much AUC or more.
+HARMFUL = 0.1
+
+_EPOCHS = 6
+_TRAIN_PER_CLASS = 300
+_TEST_PER_CLASS = 200
 
 
 def datasets_at(scale: Scale) -> Sequence[str]:
-    """Name the reporting half; the ``paper`` preset adds the half on which rules are chosen."""
-    reported = [name for name, (_, half) in DATASETS.items() if half == "reporting"]
-    return scale.grid(reported[::-1], list(DATASETS))
+    """Name the datasets of the reporting half. The ``paper`` preset adds the tuning half."""
+    return scale.grid(small=["kmnist", "cifar10"], paper=list(DATASETS))
+
+
+def load_two_classes(scale: Scale, dataset: str, split: str) -> Split:
+    """Return equally many images of a dataset's two classes, labelled 0 and 1."""
+    classes = DATASETS[dataset].classes
+    data = sample_classes(load(scale, dataset, split), classes=classes)
+    return Split(data.X, (data.y == classes[1]).astype(int))
 
 
 @lru_cache(maxsize=4)
 def images_of(scale: Scale, dataset: str) -> dict[str, Split]:
-    """Return disjoint ``train`` and ``test`` images, and ``spare`` ones to audit with."""
-    classes = DATASETS[dataset][0]
-    train, test = (
-        sample_classes(load(scale, dataset, s), classes=classes) for s in ("train", "test")
-    )
-    train.y, test.y = ((part.y == classes[1]).astype(int) for part in (train, test))
-    rank = np.where(train.y, train.y.cumsum(), (1 - train.y).cumsum())
-    used = rank <= min(300, len(rank) // 4)
-    test = sample_classes(test, 200)
+    """Return a dataset's images, with no cue.
+
+    ``"train"`` and ``"test"`` are for the models. ``"unused"`` holds the rest of the dataset's
+    training images. ``"spare"`` is all that no model trains on: ``"unused"``, and then ``"test"``.
+    """
+    pool = load_two_classes(scale, dataset, "train")
+    y = np.asarray(pool.y)
+    # At least half of the images are left unused.
+    train_per_class = min(_TRAIN_PER_CLASS, len(y) // 4)
+    is_train = rank_within_class(y) < train_per_class
+    unused = pool.take(~is_train)
+
+    classes = DATASETS[dataset].classes
+    test_data = sample_classes(load(scale, dataset, "test"), classes=classes)
+    test_data = sample_classes(test_data, _TEST_PER_CLASS)
+    y_test = (test_data.y == classes[1]).astype(int)
     return {
-        "train": Split(train.X[used], train.y[used]),
-        "test": Split(test.X, test.y),
-        "spare": Split(np.concatenate([train.X[~used], test.X]), np.r_[train.y[~used], test.y]),
+        "train": pool.take(is_train),
+        "test": Split(test_data.X, y_test),
+        "unused": unused,
+        "spare": Split(
+            np.concatenate([unused.X, test_data.X]), np.concatenate([y[~is_train], y_test])
+        ),
     }
 
 
 def known_truth_jobs(scale: Scale, dataset: str) -> list[Job]:
-    """Return ten clean models, three for each cue and correlation, and three overfitted ones."""
-    train, test = (images_of(scale, dataset)[name] for name in ("train", "test"))
-    y = np.asarray(test.y)
-    balanced = np.where(y, y.cumsum(), (1 - y).cumsum()) % 2 == 0
-    cues = {name: clone(CUES[name]).fit(train.X, train.y) for name in scale.grid(list(CUES))}
-    tests = {name: Split(cue.inject(test.X, cue=balanced).images, y) for name, cue in cues.items()}
+    """Return ten clean models, three for each cue and correlation, and three overfitted ones.
 
-    def job(cue: str, correlation: float, seed: int, data: Split, epochs: int = 6) -> Job:
-        settings = {"lr": 3e-3, "max_epochs": epochs, "random_state": seed}
+    Each cue has a test set, in which it is on half of each class. A shortcut model is tested on
+    that of its own cue, and the others on all of them.
+    """
+    images = images_of(scale, dataset)
+    train = images["train"]
+    test = images["test"]
+
+    injectors = {}
+    tests = {}
+    for cue in scale.grid(list(CUES)):
+        injectors[cue] = clone(CUES[cue]).fit(train.X, train.y)
+        planted = injectors[cue].inject(test.X, cue=every_other_image(test.y))
+        tests[cue] = Split(planted.images, test.y)
+
+    def make_job(data: Split, cue: str, correlation: float, seed: int, epochs: int) -> Job:
+        settings: dict[str, Any] = {"lr": 3e-3, "max_epochs": epochs, "random_state": seed}
+        paper_settings = {**settings, "schedule": "cosine", "batch_size": 32}
         return KeptJob(
-            {
+            tags={
                 "dataset": dataset,
                 "cue": cue,
                 "correlation": correlation,
                 "seed": seed,
                 "epochs": epochs,
             },
-            data,
-            tests if cue == "none" else {cue: tests[cue]},
-            scale.training(
-                "small_resnet", settings, settings | {"schedule": "cosine", "batch_size": 32}
-            ),
+            train=data,
+            tests=tests if cue == "none" else {cue: tests[cue]},
+            training=scale.training("small_resnet", small=settings, paper=paper_settings),
         )
 
-    jobs = [job("none", 0.0, seed, train) for seed in range(7 if scale.preset == "smoke" else 10)]
-    for cue, correlation in product(cues, scale.grid(CORRELATIONS)):
-        X = clone(cues[cue]).set_params(correlation=correlation).fit_transform(train.X, train.y)
-        data = Split(X, train.y)
-        jobs += [job(cue, correlation, seed, data) for seed in range(10, 13)]
-    half = Split(train.X[::2], np.asarray(train.y)[::2])
-    return jobs + [job("none", 0.0, seed, half, OVERFIT_EPOCHS) for seed in range(20, 23)]
+    # Seven is the fewest that the localizer's benchmark can split into four seeds and three.
+    n_clean = 7 if scale.is_smoke else 10
+    jobs = [make_job(train, "none", 0.0, seed, _EPOCHS) for seed in range(n_clean)]
+
+    for cue, correlation in product(injectors, scale.grid(CORRELATIONS)):
+        injector = clone(injectors[cue]).set_params(correlation=correlation)
+        with_cue = Split(injector.fit_transform(train.X, train.y), train.y)
+        jobs += [make_job(with_cue, cue, correlation, seed, _EPOCHS) for seed in (10, 11, 12)]
+
+    half = train.take(np.arange(0, len(train.X), 2))
+    jobs += [make_job(half, "none", 0.0, seed, OVERFIT_EPOCHS) for seed in (20, 21, 22)]
+    return jobs
 
 
 def harm(clean: list[Run], shortcut: list[Run]) -> float:
-    """Return the AUC that a cue costs, on test images where it is balanced."""
-    key = f"{shortcut[0].job.tags['cue']}/auc"
-    return float(
-        np.mean([r.number(key) for r in clean]) - np.mean([r.number(key) for r in shortcut])
-    )
+    """Return the AUC that the shortcut models' cue costs, on test images where it is balanced."""
+    cue = shortcut[0].job.tags["cue"]
+    clean_auc = np.mean([run.number(f"{cue}/auc") for run in clean])
+    shortcut_auc = np.mean([run.number(f"{cue}/auc") for run in shortcut])
+    return float(clean_auc - shortcut_auc)
 
 
 def families(runs: list[Run], dataset: str) -> tuple[list[Run], list[Run], list[Run]]:
-    """Return a dataset's clean, overfitted and cued models."""
-    own = where(runs, dataset=dataset)
-    without = where(own, cue="none")
-    overfit = where(without, epochs=OVERFIT_EPOCHS)
-    return without[: -len(overfit)], overfit, [run for run in own if run.job.tags["cue"] != "none"]
+    """Return a dataset's clean, overfitted and shortcut models, from ``known_truth_jobs``' runs."""
+    clean = where(runs, dataset=dataset, cue="none", epochs=_EPOCHS)
+    overfitted = where(runs, dataset=dataset, cue="none", epochs=OVERFIT_EPOCHS)
+    shortcut = [run for run in where(runs, dataset=dataset) if run.job.tags["cue"] != "none"]
+    return clean, overfitted, shortcut

@@ -1,7 +1,6 @@
 """How often a heat map peaks on a mark that the model uses."""
 
 from collections.abc import Mapping
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,19 @@ from skshortcut.experiments._job import Job, Result, Split
 from skshortcut.experiments._trial import Run, Trial, columns_of
 from skshortcut.experiments.benchmarks._known_truth import CUES, images_of
 from skshortcut.experiments.benchmarks._looks import look_job
+from skshortcut.experiments.benchmarks._models import fitted_extractor
 from skshortcut.explain import layer_maps
-from skshortcut.features import LayerFeatureExtractor
 
-_DATASET, _LOOK, _N_MAPS = "cifar10", "moving mark", 100
-_DEFAULTS = ("default", "default, middle layer")
-_MAPS: dict[str, dict[str, Any]] = {
-    **{name: {} for name in _DEFAULTS},
+_DATASET = "cifar10"
+_LOOK = "moving mark"
+_N_IMAGES = 100
+
+_DEFAULT = "default"
+_DEFAULT_AT_MIDDLE = "default, middle layer"
+# The parameters of layer_maps for each method. All but one explain the last layer.
+_METHODS: dict[str, dict[str, Any]] = {
+    _DEFAULT: {},
+    _DEFAULT_AT_MIDDLE: {},
     "gradcam": {"method": "gradcam"},
     "soft_knn": {"head": "soft_knn"},
     "output": {"head": "output"},
@@ -27,42 +32,52 @@ _MAPS: dict[str, dict[str, Any]] = {
 
 
 def peak_jobs(scale: Scale) -> list[Job]:
-    """Return three networks that were trained with a mark on one class, and one without."""
-    cases = [*((_LOOK, 1.0, seed) for seed in scale.grid(range(3))), ("none", 0.5, 0)]
-    return [
-        look_job(scale, _DATASET, network, *case)
-        for network, case in product(scale.grid(["plain", "residual", "pretrained"]), cases)
-    ]
+    """Return, for each network, three jobs with a mark on every positive, and one with no mark."""
+    jobs = []
+    for network in scale.grid(["plain", "residual", "pretrained"]):
+        for seed in scale.grid(range(3)):
+            jobs.append(look_job(scale, _DATASET, network, _LOOK, tie=1.0, seed=seed))
+        jobs.append(look_job(scale, _DATASET, network, "none", tie=0.5, seed=0))
+    return jobs
 
 
 def peak_trials(scale: Scale, runs: list[Run]) -> list[Trial]:
-    """Plant the mark on test images of the other class."""
+    """Return a trial for each run of ``peak_jobs``, on test images of the class without marks."""
     test = images_of(scale, _DATASET)["test"]
-    others = test.take(np.flatnonzero(np.asarray(test.y) == 0)[:_N_MAPS])
+    negative_rows = np.flatnonzero(np.asarray(test.y) == 0)
+    negatives = test.take(negative_rows[:_N_IMAGES])
     return [
-        Trial({"part": "peaks", **run.job.tags}, count_peaks, {"run": run, "test": others})
+        Trial({"part": "peaks", **run.job.tags}, count_peaks, {"run": run, "test": negatives})
         for run in runs
         if "look" in run.job.tags
     ]
 
 
 def count_peaks(tags: Mapping[str, Any], run: Run, test: Split) -> Result:
-    """A hit is a peak inside the mark, with no tolerance."""
-    (model, preprocess), train, rows = run.model(), run.job.train, []
-    planted = clone(CUES["square"]).fit(train.X, train.y).inject(test.X, cue=0)
-    extractor = LayerFeatureExtractor(model, preprocess=preprocess or "none", verbose=False)
-    layers = extractor.fit(train.X, train.y).layer_names_
-    for name, options in _MAPS.items():
-        layer = layers[len(layers) // 2 if name == _DEFAULTS[1] else -1]
-        found = layer_maps(extractor, planted.images, {layer: np.arange(len(test.X))}, **options)
-        pairs = zip(found.maps, planted.masks[:], strict=True)
-        hits = [heat.any() and mask.flat[heat.argmax()] for heat, mask in pairs]
-        rows.append({"method": name, "hits": np.mean(hits)})
+    """Plant the mark on every image, and return each method's share of maps that peak inside it."""
+    injector = clone(CUES["square"]).fit(run.job.train.X, run.job.train.y)
+    planted = injector.inject(test.X, cue=0)  # the injector's first and only cue, on all images
+    mark_masks = planted.masks[:]
+    extractor = fitted_extractor(run)
+    layers = extractor.layer_names_
+    all_rows = np.arange(len(test.X))
+
+    rows = []
+    for method, parameters in _METHODS.items():
+        layer = layers[len(layers) // 2] if method == _DEFAULT_AT_MIDDLE else layers[-1]
+        explained = layer_maps(extractor, planted.images, {layer: all_rows}, **parameters)
+        hits = [
+            heat_map.any() and mask.flat[heat_map.argmax()]
+            for heat_map, mask in zip(explained.maps, mark_masks, strict=True)
+        ]
+        rows.append({"method": method, "hits": np.mean(hits)})
     return columns_of(rows)
 
 
 def peak_table(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Claim]]:
-    """Return each network's share of hits, and whether the default's meets its target."""
-    hits = rows.groupby(["look", "network", "method"], sort=False)["hits"].mean()
-    used = hits.loc[_LOOK].unstack()[list(_DEFAULTS)].stack()
-    return hits.reset_index(), [Claim.at_least("The default map peaks on a used mark", used, 0.9)]
+    """Return each network's share of hits, and whether the default method meets its target."""
+    table = rows.groupby(["look", "network", "method"], sort=False)["hits"].mean().reset_index()
+    uses_mark = table["look"] == _LOOK
+    is_default = table["method"].isin([_DEFAULT, _DEFAULT_AT_MIDDLE])
+    hits = table.loc[uses_mark & is_default, "hits"]
+    return table, [Claim.at_least("The default map peaks on a used mark", hits, 0.9)]

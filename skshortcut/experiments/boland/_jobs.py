@@ -1,25 +1,30 @@
-"""The cues and training of Boland et al. (2024)."""
+"""The cues and the training of Boland et al. (2024)."""
 
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any, NamedTuple
-
-import numpy as np
-from sklearn.base import clone
+from typing import NamedTuple
 
 from skshortcut.experiments._experiment import Scale
-from skshortcut.experiments._job import Job, Split
+from skshortcut.experiments._job import Job
 from skshortcut.experiments._pretrained import WEIGHTS
-from skshortcut.experiments.boland._data import Splits, plain_splits
+from skshortcut.experiments.boland._data import background_splits, clean_splits, planted_splits
 from skshortcut.injectors import BaseInjector, CurveInjector, SquareInjector
 
-PLANTED = {
-    "square (constant)": SquareInjector("constant"),
-    "square (random)": SquareInjector("random"),
-    "complex object": CurveInjector(),
+CONSTANT_SQUARE = "square (constant)"
+RANDOM_SQUARE = "square (random)"
+COMPLEX_OBJECT = "complex object"
+# From the simplest cue to the most complex.
+PLANTED_CUES = {
+    CONSTANT_SQUARE: SquareInjector("constant"),
+    RANDOM_SQUARE: SquareInjector("random"),
+    COMPLEX_OBJECT: CurveInjector(),
 }
-_SMALL_REFERENCE = 1000
-_plain_splits = lru_cache(maxsize=4)(plain_splits)
+
+# The fewest epochs in which the small preset learns the faintest cue.
+_SHORTEST_EPOCHS = {"waterbirds": 2, "isic": 6, "chexpert": 12}
+# These architectures need twice as many.
+_SLOW_LEARNERS = ("vgg16", "inception_v3")
+# The most training images that the small preset's probes take their neighbours from.
+_SMALL_MAX_REFERENCE = 1000
 
 
 class ShortRun(NamedTuple):
@@ -30,26 +35,14 @@ class ShortRun(NamedTuple):
     image_size: int = 64
 
 
-@lru_cache(maxsize=12)
-def _planted_splits(scale: Scale, dataset: str, size: int, injector: BaseInjector) -> Splits:
-    splits = {}
-    for name, clean in _plain_splits(scale, dataset, size, tied=False).items():
-        y = np.asarray(clean.y)
-        marked = y == 1
-        if name == "test":  # every other image of each class, so that the cue is exactly balanced
-            marked = np.where(marked, marked.cumsum(), (~marked).cumsum()) % 2 == 0
-        planted = clone(injector).fit(clean.X, y).inject(clean.X, cue=marked)
-        splits[name] = Split(planted.images, y, planted.cue, clean.groups)
-    return splits
-
-
 def _shortest_run(dataset: str, model: str) -> ShortRun:
-    """Train for as few steps as let the faintest cue be learned."""
-    epochs = {"waterbirds": 2, "isic": 6, "chexpert": 12}[dataset]
-    return ShortRun(2 * epochs if model in ("vgg16", "inception_v3") else epochs)
+    epochs = _SHORTEST_EPOCHS[dataset]
+    if model in _SLOW_LEARNERS:
+        epochs *= 2
+    return ShortRun(epochs)
 
 
-def comparison(
+def clean_and_shortcut_jobs(
     scale: Scale,
     dataset: str,
     model: str,
@@ -58,46 +51,58 @@ def comparison(
     seed: int = 0,
     *,
     momentum: float = 0.9,
-    planted: Mapping[str, BaseInjector] = PLANTED,
-    short: ShortRun | None = None,
+    injectors: Mapping[str, BaseInjector] = PLANTED_CUES,
+    short_run: ShortRun | None = None,
 ) -> list[Job]:
-    """Return a clean model, which is tested on every cue, and one model for each cue."""
-    short = short or _shortest_run(dataset, model)
-    size = scale.size(short.image_size, 224)
-    splits = {"none": _plain_splits(scale, dataset, size, tied=False)}
+    """Return the job of a clean model, and then one for each cue, all with the same settings.
+
+    Each test set is named after its cue. A shortcut model is tested on its own cue, and the clean
+    model, whose tag ``cue`` is ``"none"``, on every cue. Waterbirds also has the cue
+    ``"background"``.
+    """
+    if short_run is None:
+        short_run = _shortest_run(dataset, model)
+    image_size = scale.size(short_run.image_size, 224)
+
+    splits_by_cue = {"none": clean_splits(scale, dataset, image_size)}
     if dataset == "waterbirds":
-        splits["background"] = _plain_splits(scale, dataset, size, tied=True)
-    splits |= {
-        cue: _planted_splits(scale, dataset, size, injector) for cue, injector in planted.items()
-    }
-    cues = list(splits)[1:]
-    momentum = momentum if optimizer == "sgd" else 0.0  # AdamW ignores it
-    shared: dict[str, Any] = {
+        splits_by_cue["background"] = background_splits(scale, image_size)
+    for cue, injector in injectors.items():
+        splits_by_cue[cue] = planted_splits(scale, dataset, image_size, injector)
+    test_sets = {cue: splits["test"] for cue, splits in splits_by_cue.items() if cue != "none"}
+
+    settings = {
         "optimizer": optimizer,
         "lr": lr,
-        "momentum": momentum,
+        "momentum": momentum if optimizer == "sgd" else 0.0,  # AdamW ignores it
         "random_state": seed,
+        "augment": "rotation",
+        "balance": dataset != "waterbirds",
     }
-    shared |= {"augment": "rotation", "balance": dataset != "waterbirds"}
     training = scale.training(
         model,
-        small=shared | {"max_epochs": short.epochs, "batch_size": short.batch_size},
-        paper=shared | {"max_epochs": 100, "early_stopping": True},
+        small={**settings, "max_epochs": short_run.epochs, "batch_size": short_run.batch_size},
+        paper={**settings, "max_epochs": 100, "early_stopping": True},
     )
-    is_small = scale.preset == "small"
+    # VGG16 has no stem that shrinks its input, so the small preset does that for it.
+    input_size = 32 if model == "vgg16" and scale.is_small else None
+    is_in_figures = model == "resnet34" and optimizer == "sgd" and lr == 0.01 and seed == 0
     tags = {"dataset": dataset, "model": model, "optimizer": optimizer, "lr": lr, "seed": seed}
-    return [
-        Job(
-            tags | {"cue": cue},
-            splits[cue]["train"],
-            {c: splits[c]["test"] for c in (cues if cue == "none" else [cue])},
-            training,
-            size=32 if model == "vgg16" and is_small else None,  # it has no stem
+
+    jobs = []
+    for cue, splits in splits_by_cue.items():
+        is_clean = cue == "none"
+        job = Job(
+            tags={**tags, "cue": cue},
+            train=splits["train"],
+            validation=splits.get("validation"),
+            tests=test_sets if is_clean else {cue: test_sets[cue]},
+            training=training,
+            size=input_size,
             paper="boland",
-            maps=cue != "none" and (model, optimizer, lr, seed) == ("resnet34", "sgd", 0.01, 0),
-            validation=splits[cue].get("validation"),
-            pretrained=is_small and model in WEIGHTS,
-            probe={"max_reference": _SMALL_REFERENCE} if is_small else {},
+            maps=is_in_figures and not is_clean,
+            pretrained=scale.is_small and model in WEIGHTS,
+            probe={"max_reference": _SMALL_MAX_REFERENCE} if scale.is_small else {},
         )
-        for cue in splits
-    ]
+        jobs.append(job)
+    return jobs
