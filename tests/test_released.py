@@ -113,6 +113,8 @@ def test_a_reader_of_stored_json_finds_its_fields(name, version, tmp_path):
     now, stored = (json.loads(p.read_text()) for p in (path, RELEASED / f"{name}-{version}.json"))
     assert (now["format_version"], stored["format_version"]) == (2, version)
     gone = {field.rpartition("findings/[]/")[2] for field, _ in fields(stored) - fields(now)}
+    # This audit's verdict is now "associated", which leaves its list of failed cues empty.
+    gone = {field for field in gone if not field.endswith("decision/failed/[]")}
     assert gone <= ({"sensitivity"} if version == 1 else set())
 
 

@@ -1,6 +1,11 @@
 """Statistics on arrays: resampling, AUCs, effects and tests. No torch, and no words for users."""
 
-from skshortcut._stats._association import Agreement, Effect, agreement
+from skshortcut._stats._association import (
+    AssociationTest,
+    RankContrast,
+    association_test,
+    information_to_rule_out,
+)
 from skshortcut._stats._auc import (
     attribute_auc,
     auc,
@@ -19,7 +24,9 @@ from skshortcut._stats._divergence import (
     standing_out,
     welch_test,
 )
+from skshortcut._stats._effects import Effect, excess_movement, mean_by_patient, paired_t_test
 from skshortcut._stats._estimates import (
+    MAX_TRIALS_PER_PATIENT,
     UNKNOWN,
     Estimate,
     Interval,
@@ -32,9 +39,24 @@ from skshortcut._stats._estimates import (
     standard_error,
 )
 from skshortcut._stats._gaps import Gaps, auc_gaps, rate_gaps
+from skshortcut._stats._label_noise import (
+    LabelNoise,
+    blind_auc_gaps,
+    blind_auc_losses,
+    blind_rank_shifts,
+    blind_recall_gaps,
+    fit_label_noise,
+)
 from skshortcut._stats._likeness import near_pairs, nearest_of_others, unit_rows
 from skshortcut._stats._paired import PairedCells, change, paired_cells
-from skshortcut._stats._regression import Fit, Term, WithinLabels, categories, curve, pool
+from skshortcut._stats._rank_regression import (
+    RankFit,
+    fit_ranks,
+    indicator_columns,
+    patient_weights,
+    ranks_within_labels,
+    spline_columns,
+)
 from skshortcut._stats._resampling import (
     bootstrap_weights,
     deal_units,
@@ -53,5 +75,3 @@ from skshortcut._stats._retraining import (
     significance,
 )
 from skshortcut._stats._reweighting import mixed_rate, weighted_auc, weighted_share
-from skshortcut._stats._shifts import by_unit, excess_movement, mean_shifts
-from skshortcut._stats._study import Study

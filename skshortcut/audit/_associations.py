@@ -1,240 +1,316 @@
-"""Whether the score follows attributes and measured properties, within labels."""
+"""Whether the score differs by a cue among images of one label, and what may account for that.
 
-from dataclasses import dataclass, field, replace
+This needs only the scores. It runs before the checks, because it chooses the attributes to edit.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.stats import contingency
+from scipy import sparse
 
-from skshortcut._stats import MIN_UNITS, Study, Term, WithinLabels, categories, curve
-from skshortcut._utils.attributes import MISSING, Attribute
+from skshortcut._stats import (
+    AssociationTest,
+    LabelNoise,
+    association_test,
+    blind_rank_shifts,
+    fit_ranks,
+    indicator_columns,
+    ranks_within_labels,
+    spline_columns,
+)
+from skshortcut._utils.attributes import Attribute
+from skshortcut.audit import _budget
+from skshortcut.audit._groupings import Pair, for_tables
 from skshortcut.audit._observations import Observations
-from skshortcut.audit._pairs import Pair
+from skshortcut.audit._result import WRONG_LABELS, CueKind, SuspectLabels
+from skshortcut.audit._settings import Settings
+from skshortcut.audit._wrong_labels import allow_for_wrong_labels, aucs_by_class, suspect_labels
 
-THIRDS = ["low", "middling", "high"]
-_FEWEST_OF_A_VALUE = 3
-_UNITS_IN_A_BAND, _MOST_BANDS = 150, 6
-_MOST_CODES, _FEWEST_OF_A_CODE = 100, 8
-_PLAUSIBLE = 0.2  # the p-value below which another attribute is adjusted for
-_MOST_CLASS_SCORES = 100
-_MUCH = 0.2  # of a gap; a covariate in a few grades that explains this leaves more unexplained
-_TWINS = 0.9  # the share of errors in guessing an attribute that knowing its twin removes
+# A confounder accounts for an association only if allowing for it removes most of the effect.
+MIN_EXPLAINED_SHARE = 0.5
+# A measured property needs a larger effect, since any disease changes an image's brightness a bit.
+PROPERTY_EFFECT_FACTOR = 2
+# Of very many classes, only the commonest have their own score tested, to bound the time.
+MAX_SCORED_CLASSES = 100
+PROPERTY_LEVELS = ["low", "middling", "high"]
 
 
 @dataclass(frozen=True)
 class Association:
-    """What the images show of one attribute or property.
+    """What the scores show of one cue.
 
-    ``alone`` adjusts for the label only, and ``adjusted`` also for the ``rivals``.
+    Attributes
+    ----------
+    attribute : Attribute
+        The grouping that was tested.
+    unadjusted, adjusted : AssociationTest or None
+        Within labels; and also allowing for the ``confounders``. Without any, the two are the same.
+        ``None`` where no two values can be compared.
+    level : float
+        The significance level of each test.
+    explained_by : str or None
+        The attribute or covariate that accounts for the association, or ``WRONG_LABELS``.
+    blanks_differ : bool
+        Images without a value score differently from those with one.
     """
 
-    values: Attribute
-    alone: Study
-    adjusted: Study
-    rivals: list[str] = field(default_factory=list)
-    explained_by: list[str] = field(default_factory=list)
-    blanks_matter: bool = False
-    may_be_codes: bool = False
-    coarse_covariates: list[str] = field(default_factory=list)  # that explain much of it
-    has_tied_label: bool = False  # one with several values, whose scores cannot show an effect
-    has_every_label: bool = True
-    unmediated: Study | None = None  # of a property, without the attributes that may act through it
+    kind: CueKind
+    attribute: Attribute
+    unadjusted: AssociationTest | None
+    adjusted: AssociationTest | None
+    level: float
+    confounders: tuple[str, ...] = ()
+    explained_by: str | None = None
+    suspect_labels: tuple[SuspectLabels, ...] = ()
+    blanks_differ: bool = False
 
     @property
-    def is_ruled_out_in_every_label(self) -> bool:
-        study = self.adjusted
-        return (
-            study.is_ruled_out
-            and study.is_ruled_out_in_each
-            and self.has_every_label
-            and not self.blanks_matter
-        )
+    def showing_test(self) -> AssociationTest | None:
+        """The test that shows an association, if either does. A confounder can also hide one."""
+        for test in (self.adjusted, self.unadjusted):
+            if test is not None and test.is_shown:
+                return test
+        return None
+
+    @property
+    def is_ruled_out(self) -> bool:
+        """Whether an effect of the size that counts is ruled out, with all labels together."""
+        if self.showing_test is not None or self.blanks_differ:
+            return False
+        return self.adjusted is not None and self.adjusted.is_ruled_out
 
 
-def scored_classes(seen: Observations) -> list[int | None]:
-    """List the class of each score that is tested; ``None`` is each image's own class."""
-    if seen.cases.is_binary:
+def scored_classes(observations: Observations) -> list[int | None]:
+    """List the class of each score that is tested. ``None`` stands for each image's own label."""
+    cases = observations.cases
+    if cases.is_binary:
         return [1]
-    counts = np.bincount(seen.cases.codes, minlength=len(seen.cases.classes))
-    return [None, *np.sort(np.argsort(-counts, kind="stable")[:_MOST_CLASS_SCORES]).tolist()]
+    counts = np.bincount(cases.codes, minlength=len(cases.classes))
+    commonest = np.argsort(-counts, kind="stable")[:MAX_SCORED_CLASSES]
+    return [None, *np.sort(commonest).tolist()]
 
 
-class Associations:
-    """Tests the attributes of some observations, and then their measured properties."""
+def find_associations(
+    observations: Observations,
+    groupings: Mapping[str, Sequence[Attribute]],
+    pairs: Mapping[str, Pair],
+    settings: Settings,
+) -> dict[str, Association]:
+    """Test each attribute, each pair and each measured property.
 
-    def __init__(self, seen: Observations, alpha: float) -> None:
-        self.seen, self.alpha = seen, alpha
-        columns = [seen.score if c is None else seen.margins[:, c] for c in scored_classes(seen)]
-        self.scores = WithinLabels(np.stack(columns, axis=1), seen.cases.codes, seen.units)
-        self.n_bands = n_bands(seen)
-        self.legitimate = {
-            name: self._as_rival(values, self._best_form(values, alpha, 0)[1])
-            for name, values in seen.cases.covariates.items()
-        }
-        self.followed: dict[str, Term] = {}
+    ``groupings`` has each attribute's groupings. The covariates are confounders of every cue.
+    """
+    tester = _Tester(observations, settings)
+    covariates = {}
+    for name, covariate in observations.cases.covariates.items():
+        candidates = covariate.groupings(observations.cases.codes, observations.patients)
+        covariates[name] = tester.best_grouping(candidates, settings.alpha, settings.min_effect)[0]
 
-    def of_attributes(self, level: float, min_effect: float) -> dict[str, Association]:
-        """Test each attribute at ``level``, given the covariates and the other attributes."""
-        attributes = self.seen.cases.attributes
-        forms = {name: self._best_form(v, level, min_effect) for name, v in attributes.items()}
-        # An attribute that never varies within a label says nothing that the label does not.
-        self.followed = {
-            name: self._as_rival(form if form.numbers is None else attributes[name], alone)
-            for name, (form, alone) in forms.items()
-            if alone.p_value < _PLAUSIBLE
-        }
-        found = {}
-        for name, (form, alone) in forms.items():
-            rivals = self.legitimate | {
-                other: term
-                for other, term in self.followed.items()
-                if other != name and not self._only_restates(forms[other], forms[name])
-            }
-            found[name] = replace(
-                self._adjust(form, alone, rivals),
-                blanks_matter=self._blanks_matter(form, min_effect),
-                may_be_codes=form.numbers is not None and _may_be_codes(attributes[name]),
-            )
-            found[name] = self._with_limits(found[name])
-        return found
+    level = settings.budget.level(_budget.ATTRIBUTE_ASSOCIATIONS, len(groupings))
+    attributes = tester.in_order_of_strength(
+        CueKind.ATTRIBUTE, groupings, covariates, level, settings.min_effect
+    )
+    associated = {name: a.attribute for name, a in attributes.items() if a.showing_test}
 
-    def of_pairs(
-        self, pairs: dict[str, Pair], level: float, min_effect: float
+    level = settings.budget.level(_budget.PAIR_ASSOCIATIONS, len(pairs))
+    interactions = {
+        name: tester.interaction(pair, covariates, level)
+        for name, pair in pairs.items()
+        # Two large effects bend the ranks into an interaction, and are reported without it.
+        if not all(part in associated for part in pair.names)
+    }
+    interactions = {name: a for name, a in interactions.items() if a.showing_test}
+
+    measured = _properties_in_thirds(observations)
+    level = settings.budget.level(_budget.PROPERTY_ASSOCIATIONS, len(measured))
+    min_effect = PROPERTY_EFFECT_FACTOR * settings.min_effect
+    properties = tester.in_order_of_strength(
+        CueKind.PROPERTY, measured, covariates, level, min_effect
+    )
+    return attributes | interactions | properties
+
+
+def _properties_in_thirds(observations: Observations) -> dict[str, list[Attribute]]:
+    """Cut each property within each label, so that one which follows the label still varies."""
+    labels = observations.cases.codes
+    thirds = {}
+    for name, values in observations.properties.items():
+        percentile = (values.groupby(labels).rank() - 0.5) / np.bincount(labels)[labels]
+        codes = (len(PROPERTY_LEVELS) * percentile).to_numpy(np.intp)
+        thirds[str(name)] = [Attribute(codes, PROPERTY_LEVELS, values.to_numpy())]
+    return thirds
+
+
+class _Tester:
+    """Runs rank tests on one task's scores."""
+
+    def __init__(self, observations: Observations, settings: Settings) -> None:
+        self.observations = observations
+        self.settings = settings
+        self.labels = observations.cases.codes
+        # For each image and each tested score, the class whose margin that score is.
+        self.scored = np.column_stack(
+            [
+                self.labels if code is None else np.full_like(self.labels, code)
+                for code in scored_classes(observations)
+            ]
+        )
+        self.scores = np.take_along_axis(observations.margins, self.scored, axis=1)
+        weights = observations.weights_of(np.arange(observations.n_images))
+        self.ranks_of_all = ranks_within_labels(self.scores, self.labels, weights)
+
+    def in_order_of_strength(
+        self,
+        kind: CueKind,
+        cues: Mapping[str, Sequence[Attribute]],
+        covariates: Mapping[str, Attribute],
+        level: float,
+        min_effect: float,
     ) -> dict[str, Association]:
-        """Test what each pair adds to its two attributes, given the covariates."""
-        found = {}
-        for name, pair in pairs.items():
-            rivals = [*map(categories, pair.codes), *self.legitimate.values()]
-            fits = self.scores.fit(pair.joint.codes, len(pair.joint.values), rivals)
-            study = Study(fits, self.alpha, level, min_effect)
-            found[name] = Association(pair.joint, study, study)
-            if study.is_shown:
-                found[name] = self._with_limits(found[name])
-        return found
+        """Test each cue alone, and then allowing for the covariates and for the stronger cues.
 
-    def _with_limits(self, found: Association) -> Association:
-        """Add what keeps the labels, or the covariates, from settling it."""
-        codes, covariates = found.values.codes, self.seen.cases.covariates
-        coarse = [name for name, values in covariates.items() if values.numbers is None]
-        is_explained = False
-        if coarse and found.adjusted.is_shown and found.alone is not found.adjusted:
-            fits = self.scores.fit(
-                codes, len(found.values.values), [self.legitimate[name] for name in coarse]
+        Allowing for weaker cues too would let two names for one thing, such as a site and its only
+        scanner, explain each other away.
+        """
+        if covariates or len(cues) > 1:
+            level /= 2  # a cue may be tested twice: with and without its confounders
+        alone = {name: self.best_grouping(cues[name], level, min_effect) for name in cues}
+
+        def strength(name: str) -> float:
+            test = alone[name][1]
+            return -np.inf if test is None else test.strength
+
+        associations = {}
+        stronger_cues: dict[str, Attribute] = {}
+        for name in sorted(cues, key=strength, reverse=True):
+            attribute, unadjusted = alone[name]
+            cue_level = level / len(cues[name])
+            confounders = {**stronger_cues, **covariates}
+            adjusted = unadjusted
+            if confounders:
+                adjusted = self.test(attribute, cue_level, min_effect, list(confounders.values()))
+            association = Association(
+                kind,
+                attribute,
+                unadjusted,
+                adjusted,
+                cue_level,
+                tuple(confounders),
+                blanks_differ=self._blanks_differ(attribute, min_effect),
             )
-            is_explained = found.alone.share_left(fits) < 1 - _MUCH
-        tested = {label for fit in found.adjusted.fits for label in fit.labels}
-        return replace(
-            found,
-            coarse_covariates=coarse * is_explained,
-            has_tied_label=any(
-                (np.bincount(codes[rows][codes[rows] != MISSING]) >= MIN_UNITS).sum() > 1
-                for rows in self.scores.tied
-            ),
-            has_every_label=tested == set(np.unique(self.seen.cases.codes).tolist()),
+            associations[name] = self._explain(name, association, confounders, min_effect)
+            if association.showing_test:
+                stronger_cues[name] = attribute
+        return {name: associations[name] for name in cues}
+
+    def interaction(
+        self, pair: Pair, covariates: Mapping[str, Attribute], level: float
+    ) -> Association:
+        """Test what the combination of two attributes adds to each of them."""
+        parts = [Attribute(part.codes, part.values) for part in pair.parts]  # as categories
+        confounders = [*parts, *covariates.values()]
+        test = self.test(pair.combined, level, self.settings.min_effect, confounders)
+        return Association(CueKind.PAIR, pair.combined, test, test, level)
+
+    def best_grouping(
+        self, groupings: Sequence[Attribute], level: float, min_effect: float
+    ) -> tuple[Attribute, AssociationTest | None]:
+        """Return the grouping that shows the strongest association, or else the main one."""
+        tests = [self.test(grouping, level / len(groupings), min_effect) for grouping in groupings]
+        strengths = [test.strength if test and test.is_shown else -np.inf for test in tests]
+        best = int(np.argmax(strengths))
+        return groupings[best], tests[best]
+
+    def test(
+        self,
+        attribute: Attribute,
+        level: float,
+        min_effect: float,
+        confounders: Sequence[Attribute] = (),
+        noise: LabelNoise | None = None,
+    ) -> AssociationTest | None:
+        """Test the images that have a value, allowing for confounders or for wrong labels."""
+        rows = np.flatnonzero(attribute.is_known)
+        if not len(rows):
+            return None
+        labels = self.labels[rows]
+        weights = self.observations.weights_of(rows)
+        ranks = self.ranks_of_all
+        if attribute.n_missing:
+            ranks = ranks_within_labels(self.scores[rows], labels, weights)
+        if noise is not None:
+            ranks = ranks - self._due_to_wrong_labels(ranks, attribute, noise)
+        columns = [self._columns(confounder)[rows] for confounder in confounders]
+        codes = attribute.codes[rows]
+        fits = fit_ranks(ranks, labels, weights, codes, len(attribute.values), columns)
+        return association_test(fits, self.settings.alpha, level, min_effect)
+
+    def _explain(
+        self,
+        name: str,
+        association: Association,
+        confounders: Mapping[str, Attribute],
+        min_effect: float,
+    ) -> Association:
+        """Name the first confounder that accounts for an association, or else wrong labels."""
+        unadjusted = association.unadjusted
+        if unadjusted is None or not unadjusted.is_shown:
+            return association
+        attribute = association.attribute
+        level = association.level
+
+        def accounts_for_it(adjusted: AssociationTest | None) -> bool:
+            if adjusted is None:  # the confounder determines the cue
+                return True
+            share_left = abs(adjusted.contrast.effect.value / unadjusted.contrast.effect.value)
+            return not adjusted.is_shown and share_left <= 1 - MIN_EXPLAINED_SHARE
+
+        for confounder_name, confounder in confounders.items():
+            if accounts_for_it(self.test(attribute, level, min_effect, [confounder])):
+                return replace(association, explained_by=confounder_name)
+
+        if association.kind is not CueKind.ATTRIBUTE:
+            return association
+        noise = allow_for_wrong_labels(
+            self.observations, attribute, self.settings.label_noise, level
         )
+        if accounts_for_it(self.test(attribute, level, min_effect, noise=noise)):
+            suspects = suspect_labels(name, attribute, self.observations.cases.classes, noise)
+            return replace(association, explained_by=WRONG_LABELS, suspect_labels=suspects)
+        return association
 
-    def of_properties(self, level: float, min_effect: float) -> dict[str, Association]:
-        """Test each property given the attributes, and given stronger properties that were shown.
-
-        Brightness, contrast and sharpness move together, and one cause should make one finding.
-        """
-        table, codes = self.seen.properties, self.seen.cases.codes
-        if table.empty:
-            return {}
-        # Ranked within each label, so that a property which follows the label still varies.
-        by_label = table.groupby(codes)
-        ranks = (by_label.rank() - 0.5).div(np.bincount(codes)[codes], axis=0)
-        thirds = {name: Attribute((3 * r).to_numpy(np.intp), THIRDS) for name, r in ranks.items()}
-        alone = {
-            name: self._study(values, level, min_effect, by_label=False)
-            for name, values in thirds.items()
-        }
-        causes, found = self.legitimate, {}
-        for name in sorted(thirds, key=lambda name: alone[name].p_value):
-            found[name] = self._adjust(thirds[name], alone[name], causes | self.followed)
-            if self.followed:
-                unmediated = self._adjust(thirds[name], alone[name], causes).adjusted
-                found[name] = replace(found[name], unmediated=unmediated)
-            if found[name].adjusted.is_shown:
-                causes = causes | {name: curve(ranks[name].to_numpy(), self.n_bands)}
-        return {name: found[name] for name in thirds}
-
-    def _only_restates(self, rival: tuple[Attribute, Study], own: tuple[Attribute, Study]) -> bool:
-        """Say whether a rival all but names an attribute, as a scanner its site, and adds nothing.
-
-        Such a pair is one cue. Adjusting each for the other would let both off.
-        """
-        (finer, study), (values, _) = rival, own
-        known = (finer.codes != MISSING) & (values.codes != MISSING)
-        if not known.any():
-            return False
-        counts = contingency.crosstab(finer.codes[known], values.codes[known]).count
-        unaided, aided = (
-            known.sum() - counts.sum(axis=0).max(),
-            known.sum() - counts.max(axis=1).sum(),
+    def _due_to_wrong_labels(
+        self, ranks: np.ndarray, attribute: Attribute, noise: LabelNoise
+    ) -> np.ndarray:
+        """Return the part of the ranks that wrong labels account for, at up to the allowed rate."""
+        rows = np.flatnonzero(attribute.is_known)
+        codes = attribute.codes[rows]
+        labels = self.labels[rows]
+        aucs = aucs_by_class(self.observations, rows)
+        shifts = pd.DataFrame(
+            np.column_stack(
+                [
+                    blind_rank_shifts(noise, aucs, codes, labels, scored)
+                    for scored in self.scored[rows].T
+                ]
+            )
         )
-        if not unaided or aided > (1 - _TWINS) * unaided:
+        shifts = (shifts - shifts.groupby(labels).transform("mean")).to_numpy()
+        # Fewer labels may be wrong than are allowed for, so fit how much of the shift there is.
+        slope = (shifts * ranks).sum() / max((shifts**2).sum(), 1e-300)
+        return np.clip(slope, 0, 1) * shifts
+
+    def _blanks_differ(self, attribute: Attribute, min_effect: float) -> bool:
+        if not attribute.n_missing:
             return False
-        beyond = self.scores.fit(finer.codes, len(finer.values), [categories(values.codes)])
-        return study.like(beyond).p_value >= self.alpha
+        has_value = Attribute(attribute.is_known.astype(np.intp), ["blank", "known"])
+        test = self.test(has_value, self.settings.alpha, min_effect)
+        return test is not None and test.is_shown
 
-    def _study(
-        self, values: Attribute, level: float, min_effect: float, *, by_label: bool = True
-    ) -> Study:
-        fits = self.scores.fit(values.codes, len(values.values))
-        return Study(fits, self.alpha, level, min_effect, by_label=by_label)
-
-    def _best_form(
-        self, values: Attribute, level: float, min_effect: float
-    ) -> tuple[Attribute, Study]:
-        """Test a quantity in bands and, if its numbers may be codes, as categories too."""
-        form = as_tested(values, self.n_bands)
-        if not _may_be_codes(values):
-            return form, self._study(form, level, min_effect)
-        as_codes = values.with_rare_merged(_FEWEST_OF_A_VALUE)
-        banded, coded = (self._study(v, level / 2, min_effect) for v in (form, as_codes))
-        is_coded = coded.is_shown and coded.p_value < banded.p_value
-        return (as_codes, coded) if is_coded else (form, banded)
-
-    def _as_rival(self, values: Attribute, alone: Study) -> Term:
-        # Where a strong rival is blank it cannot be adjusted for, so those images are left out.
-        if values.numbers is not None:
-            return curve(values.numbers, self.n_bands + 1, is_required=alone.is_significant)
-        merged = values.with_rare_merged(_FEWEST_OF_A_VALUE)
-        return categories(merged.codes, is_required=alone.is_significant)
-
-    def _adjust(self, values: Attribute, alone: Study, rivals: dict[str, Term]) -> Association:
-        def given(terms: list[Term]) -> Study:
-            return alone.like(self.scores.fit(values.codes, len(values.values), terms))
-
-        if not rivals or alone.effect is None:
-            return Association(values, alone, alone)
-        adjusted, explained_by = given(list(rivals.values())), []
-        if alone.is_shown and not adjusted.is_shown:
-            explained_by = [name for name, term in rivals.items() if not given([term]).is_shown]
-        return Association(values, alone, adjusted, list(rivals), explained_by)
-
-    def _blanks_matter(self, values: Attribute, min_effect: float) -> bool:
-        is_blank = Attribute((values.codes == MISSING).astype(np.intp), ["known", "blank"])
-        return bool(values.n_missing) and self._study(is_blank, self.alpha, min_effect).is_shown
-
-
-def n_bands(seen: Observations) -> int:
-    """Choose how finely to cut a quantity. Three bands are the fewest that show a U."""
-    n_units = len(seen.score) if seen.units is None else len(pd.unique(seen.units))
-    return int(np.clip(n_units // _UNITS_IN_A_BAND, 3, _MOST_BANDS))
-
-
-def as_tested(values: Attribute, n_bands: int) -> Attribute:
-    """Cut a quantity into bands, or merge the rarest of many categories."""
-    if values.numbers is None:
-        return values.with_rare_merged(_FEWEST_OF_A_VALUE)
-    return values.in_bands(n_bands)
-
-
-def _may_be_codes(values: Attribute) -> bool:
-    if values.numbers is None or values.is_date:
-        return False
-    known = values.numbers[values.codes != MISSING]
-    is_few = len(values.values) <= min(_MOST_CODES, len(known) / _FEWEST_OF_A_CODE)
-    return is_few and bool((known % 1 == 0).all())
+    def _columns(self, confounder: Attribute) -> sparse.csr_array:
+        """Return a confounder's columns of the regression. A blank is a value of its own."""
+        if confounder.numbers is None:
+            return indicator_columns(for_tables(confounder).codes)
+        return spline_columns(confounder.numbers, self.labels)

@@ -1,42 +1,39 @@
 """``ShortcutAudit``: what one model's score moves with."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, replace
+from typing import Any
 
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Bunch
 
 from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.files import write_text
 from skshortcut._utils.validation import check_number, class_codes
-from skshortcut.audit._base import BaseAudit
-from skshortcut.audit._estimate import estimate
-from skshortcut.audit._observations import Cases, Task
-from skshortcut.audit._result import Result
+from skshortcut.audit._base import ModelAudit, copy_of_result
+from skshortcut.audit._cases import ONLY_TASK, Cases
+from skshortcut.audit._estimate import estimate_elsewhere
+from skshortcut.audit._observations import Task
+from skshortcut.audit._pipeline import AuditResult
 from skshortcut.audit._review import review_list
-from skshortcut.audit._scores import SavedScores
+from skshortcut.audit._sources import Source
 from skshortcut.audit._summary import exhibits, summarise
-from skshortcut.reports._internal import Wording, narrate, report
-
-if TYPE_CHECKING:
-    from skshortcut.audit._recording import Recording
+from skshortcut.reports._internal import Wording, report
 
 
-def _part(name: str) -> Any:
-    """Make a fitted attribute of a part of the result."""
-    return property(lambda audit: getattr(audit._result, name))
+def _table(name: str) -> Any:
+    """Make a fitted attribute of one of the checks' tables."""
+    return copy_of_result(lambda audit: audit._result.checked.tables[name])
 
 
-class ShortcutAudit(BaseAudit):
+class ShortcutAudit(ModelAudit):
     """Audit one model, with no clean twin, on labelled images that it was not trained on.
 
-    It checks that the model performs. Then it asks whether the score follows, among images of one
-    label, each attribute that you name and seven properties that it measures itself; and whether it
-    moves when the border, the corners or all outside your masks are masked, or when your injectors'
-    cues are planted. It can find a shortcut, and can never show that there is none.
+    It checks that the model performs. Then it asks whether the score differs, among images of one
+    label, by each attribute that you name and by seven properties that it measures itself. Only an
+    edit can show that a cue is used: swapping the looks of an attribute's values; masking the
+    border, the corners or all outside your masks; or planting your injectors' cues. It can find a
+    shortcut, and can never show that there is none.
 
     Read more in the :doc:`user guide </audit>`.
 
@@ -63,10 +60,11 @@ class ShortcutAudit(BaseAudit):
         Cues to plant, by name.
     threshold : float, default=None
         The probability, or the score in its own units, from which the model is taken to say
-        "positive". By default the likeliest class is predicted. No cue's verdict depends on it.
+        "positive". By default a scikit-learn model decides as its ``predict`` does, and any other
+        predicts the likeliest class. No cue's verdict depends on it.
     alpha : float, default=0.05
-        The chance of a false flag, over all cues and questions. Intervals have level
-        ``1 - alpha`` each.
+        The probability of a false flag, over all cues and questions; and, apart from that, of a
+        false ``"associated"``. Intervals have level ``1 - alpha`` each.
     min_effect : float, default=0.1
         An association counts if the score tells an attribute's values apart with an AUC this far
         from 0.5. A measured property needs twice as much.
@@ -75,6 +73,9 @@ class ShortcutAudit(BaseAudit):
     max_gap : float, default=0.1
         A group is served worse if its AUC, sensitivity or specificity is this far below the other
         groups'. The AUC rests on an attribute if balancing that costs half as much.
+    label_noise : float, default=0.05
+        The share of wrong labels to allow for. A harm that they could cause leaves the decision
+        open. Pass 0 if the labels are confirmed.
     require : sequence of str, default=None
         The attributes that must be ruled out for a ``"clear"``; by default all.
     fail_on : sequence of str, default=None
@@ -89,13 +90,15 @@ class ShortcutAudit(BaseAudit):
     Attributes
     ----------
     decision_ : {"flagged", "open", "clear", "no_verdict"}
-        Flagged if a cue is used, the AUC rests on an attribute, or a group is served worse. Clear
-        if intervals rule all three out for every attribute, in every label.
+        Flagged if an edit shows that a cue is used, or if, beyond what wrong labels could cause,
+        the AUC rests on an attribute or a group is served worse. Clear if intervals rule out an
+        association and both harms for every attribute, in every label.
     findings_ : DataFrame
         By cue: the ``verdict``, the kind of ``evidence``, the ``effect`` with its interval and
         corrected ``p_value``, the ``detectable_effect`` (which would be found 80% of the time),
-        ``tie_to_label``, the ``best_layer`` for decoding,
-        ``images_left_out``, and a ``note``. Empty, with a warning, if the model does not perform.
+        ``tie_to_label``, the ``best_layer`` for decoding, ``images_left_out``, and a ``note``.
+        ``explained_by`` names the attribute or the covariate that accounts for an association, or
+        is ``"wrong labels"``, or is missing. Empty, with a warning, if the model does not perform.
     explained_ : DataFrame
         By attribute and aspect of :class:`~skshortcut.CueTransfer`, with ``"all"`` for them
         together: the ``share`` of the gap in score between values that the edit reproduces, with
@@ -119,6 +122,7 @@ class ShortcutAudit(BaseAudit):
     gaps_ : DataFrame
         By attribute, value and measure: the group's ``own`` figure, that of the ``rest``, their
         ``gap`` with its interval, and the ``outcome``: ``"worse"``, ``"open"`` or ``"ruled_out"``.
+        ``explained_by`` is ``"wrong labels"`` where only they keep it from being ``"worse"``.
     calibration_ : DataFrame
         By attribute and value: the positives ``observed`` and ``expected`` from the probabilities,
         and their ``ratio`` with its interval.
@@ -131,6 +135,11 @@ class ShortcutAudit(BaseAudit):
         For each image: label, prediction, score, depth, attributes and measured properties.
     classes_ : ndarray of shape (n_classes,)
         The labels, in the order of the model's outputs.
+
+    Notes
+    -----
+    The result is complete when ``fit`` returns. Each attribute hands out a copy, and parameters
+    that are set later take effect at the next ``fit``.
 
     See Also
     --------
@@ -153,40 +162,44 @@ class ShortcutAudit(BaseAudit):
     >>> model = torch.nn.Linear(2, 1)
     >>> model.weight.data, model.bias.data = torch.ones(1, 2), -torch.ones(1)
     >>> ShortcutAudit(model).fit(X, y, {"site": site}).findings_["verdict"].to_dict()
-    {'site': 'evidence_of_use'}
+    {'site': 'associated'}
     """
 
-    _has_classes, _notebook = True, "notebook.html"
-    findings_, harm_, performance_, checks_ = map(
-        _part, ("findings", "harm", "performance", "checks")
-    )
-    group_performance_, operating_points_ = map(_part, ("group_performance", "operating_points"))
-    leads_, encoding_, images_ = map(_part, ("leads", "encoding", "images"))
-    gaps_, calibration_, explained_ = map(_part, ("gaps", "calibration", "explained"))
+    _has_classes = True
+    _notebook_template = "notebook.html"
+
+    decision_ = copy_of_result(lambda audit: audit._result.status.value)
+    findings_ = copy_of_result(lambda audit: audit._result.description.findings)
+    images_ = copy_of_result(lambda audit: audit._result.description.images)
+    checks_ = copy_of_result(lambda audit: audit._result.description.checks)
+    performance_ = copy_of_result(lambda audit: Bunch(**asdict(audit._result.performance)))
+    classes_ = copy_of_result(lambda audit: audit._result.evidence.observations.task.classes.labels)
+    explained_ = _table("explained")
+    harm_ = _table("harm")
+    group_performance_ = _table("groups")
+    operating_points_ = _table("operating_points")
+    gaps_ = _table("gaps")
+    calibration_ = _table("calibration")
+    leads_ = _table("leads")
+    encoding_ = _table("encoding")
 
     @property
-    def decision_(self) -> str:
-        return self._result.decision.status
+    def _result(self) -> AuditResult:
+        return self._results[ONLY_TASK]
 
-    @property
-    def _result(self) -> Result:
-        check_is_fitted(self)
-        return self._results[""]
-
-    def _tasks(self, source: Recording | SavedScores, y: Any, cases: Cases) -> dict[str, Task]:
-        classes = source.read_classes(labels := source.labels(y))
+    def _read_tasks(self, source: Source, y: Any, cases: Cases) -> dict[str, Task]:
+        labels = source.labels(y)
+        classes = source.read_classes(labels)
+        classes = replace(classes, labels=classes.labels.copy())  # they may be the user's array
         ordered = classes.labels[classes.positive_last]
         cases = replace(cases, classes=ordered, codes=class_codes(labels, ordered))
-        return {"": Task(cases, classes, slice(None), self.threshold)}
-
-    def _keep(self, results: dict[str, Result], identifiers: pd.DataFrame) -> None:
-        super()._keep(results, identifiers)
-        self.classes_ = results[""].observations.task.classes.labels
+        return {ONLY_TASK: Task(cases, classes, slice(None), self.threshold)}
 
     def review_list(self, n: int = 20) -> pd.DataFrame:
         """Rank the images that a person should check again.
 
-        First come copies with conflicting labels; then errors in the direction in which a flagged
+        First come copies with conflicting labels; then errors among the images whose labels the
+        report asks to have read again; then errors in the direction in which an associated
         attribute pushes the score; then right answers that may rest on that push; then other
         errors.
 
@@ -197,12 +210,7 @@ class ShortcutAudit(BaseAudit):
             ``reason``.
         """
         check_number("n", n, 0, integer=True)
-        followed = {
-            finding.cue: self._result.attributes[finding.cue]
-            for finding in self._result.verdicts
-            if finding.kind == "attribute" and finding.verdict in ("evidence_of_use", "associated")
-        }
-        return review_list(self._result.observations, followed, n)
+        return review_list(self._result, n)
 
     def estimate(self, mix: Any = None, prevalence: Any = None) -> pd.Series:
         """Estimate the performance under another mix of the audited images.
@@ -225,9 +233,7 @@ class ShortcutAudit(BaseAudit):
             ``auc``, ``accuracy`` and, for two classes, ``sensitivity``, ``specificity``, ``ppv``
             and ``npv``; each with ``_low`` and ``_high``.
         """
-        return estimate(
-            self._result.observations, self._result.attributes, mix, prevalence, self.alpha
-        )
+        return estimate_elsewhere(self._result.evidence, mix, prevalence)
 
     def summary(
         self,
@@ -247,8 +253,7 @@ class ShortcutAudit(BaseAudit):
         attribute_names : dict, default=None
             Words for the attributes, by column.
         """
-        figures = summarise(self._result, self.get_params(deep=False))
-        return narrate(figures, Wording.of(figures, class_names, attribute_names), title)
+        return summarise(self._result, self._fit.parameters, title, class_names, attribute_names)
 
     def to_html(self, path: PathLike, *, thumbnails: bool = False, **names: Any) -> None:
         """Write the report as one offline file. It shows images only with ``thumbnails=True``.

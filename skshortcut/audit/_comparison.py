@@ -1,26 +1,36 @@
 """``compare_audits``: two models on the same images."""
 
-from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._stats import MIN_UNITS, Estimate, PairedCells, change, interval, paired_cells
 from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut._utils.files import plain, write_json, write_text
 from skshortcut.audit._audit import ShortcutAudit
-from skshortcut.audit._harm import harm_estimates, observed_auc
+from skshortcut.audit._base import copy_of_result
+from skshortcut.audit._changes import (
+    TwoModels,
+    group_changes,
+    harm_changes,
+    operating_points,
+    overall_changes,
+)
+from skshortcut.audit._groupings import for_tables
 from skshortcut.audit._observations import Observations
-from skshortcut.audit._ranking import compare_rankings, strata_of
+from skshortcut.audit._pipeline import AuditResult
+from skshortcut.audit._ranking import balancing_strata, compare_rankings
 from skshortcut.audit._summary import provenance, records
 from skshortcut.reports._internal import Wording, describe_change, presences_among, render
 
-_CHANGE = ["before", "after", "difference", "difference_low", "difference_high"]
+
+def _table(name: str) -> Any:
+    return copy_of_result(lambda comparison: comparison._tables[name])
+
+
+def _figure(name: str) -> Any:
+    return copy_of_result(lambda comparison: comparison._figures[name])
 
 
 class AuditComparison:
@@ -64,138 +74,80 @@ class AuditComparison:
     skshortcut.compare_audits : Makes one.
     """
 
+    ranking_ = _table("ranking")
+    overall_ = _table("overall")
+    operating_points_ = _table("operating_points")
+    harm_ = _table("harm")
+    groups_ = _table("groups")
+    worst_ = _table("worst")
+    verdicts_ = _table("verdicts")
+    outcome_ = _figure("outcome")
+    balanced_ = _figure("balanced")
+    fewest_patients_ = _figure("fewest_patients")
+    warnings_ = _figure("warnings")
+
     def __init__(self, before: ShortcutAudit, after: ShortcutAudit) -> None:
-        first, second = before._result, after._result
-        self._seen, self._alpha, self._seed = (
-            _on_shared_images(first.observations, second.observations),
-            before.alpha,
-            first.rules.seed,
-        )
-        self._sources, self._classes = (first.subject, second.subject), before.classes_
-        self._decisions = before.decision_, after.decision_
-        self._thresholds = before.threshold, after.threshold
-        is_shared = np.isin(first.observations.rows, self._seen[0].rows)
-        shared = {
-            name: v.take(np.flatnonzero(is_shared))
-            for name, v in first.attributes.items()
-            if name in second.attributes
+        first = before._result
+        second = after._result
+        settings = first.evidence.settings
+        observations = _on_shared_images(first.evidence.observations, second.evidence.observations)
+        models = TwoModels(*observations, settings.alpha, settings.seed)
+        cases = models.before.cases
+
+        shared_rows = first.evidence.observations.locate(models.before.rows)[1]
+        attributes = {
+            name: attribute.take(shared_rows)
+            for name, attribute in first.evidence.attributes.items()
+            if name in second.evidence.attributes
         }
-        self._presences = presences_among(shared)
-        harm = {
-            (name, measure): row
-            for name, v in shared.items()
-            for measure, row in self._harm(v).items()
-        }
-        self.harm_ = _table(harm, ["attribute", "measure"])
-        groups, worst = dict[Any, Any](), {}
-        for name, values in shared.items():
-            if (values.codes != MISSING).any():
-                own, worst[name] = self._by_group(values)
-                groups |= {(name, *key): row for key, row in own.items()}
-        self.groups_ = _table(groups, ["attribute", "value", "label"], ["images", "error"])
-        reach = -special.ndtri(self._alpha / 2 / max(len(groups), 1)) * self.groups_.pop("error")
-        moves = self.groups_["difference"]
-        self.groups_["change"] = np.select(
-            [moves > reach, moves < -reach], ["rose", "fell"], "unclear"
-        )
-        self.worst_ = _table(worst, ["attribute"])
+        groups = {name: for_tables(attribute) for name, attribute in attributes.items()}
+        strata, balanced = balancing_strata(groups, cases.codes)
+        ranking, outcome = compare_rankings(*observations, groups, strata, settings.alpha)
+        by_group, worst = group_changes(models, groups)
         verdicts = {"before": before.findings_["verdict"], "after": after.findings_["verdict"]}
-        self.verdicts_ = pd.concat(verdicts, axis=1, sort=False).rename_axis("cue")
-        strata, self.balanced_ = strata_of(shared, self._seen[0].cases.codes)
-        self.ranking_, self.outcome_ = compare_rankings(self._seen, shared, strata, self._alpha)
-        self.fewest_patients_ = _fewest_patients(self._seen[0], strata)
-        self.operating_points_ = pd.DataFrame(
-            {"before": _operating(*[self._seen[0]] * 2), "after": _operating(*self._seen[::-1])}
-        ).rename_axis("measure")
-        self.warnings_ = [text for audit in (before, after) for text in audit.checks_.warnings]
-        self.warnings_ = list(dict.fromkeys(self.warnings_))
+        cautions = first.description.checks.warnings + second.description.checks.warnings
 
-    def _paired(self, before: Estimate, after: Estimate, rows: np.ndarray) -> dict[str, float]:
-        ends = interval(after - before, self._seen[0].units_of(rows), self._alpha)
-        return dict(zip(_CHANGE, (before.value, after.value, *ends), strict=True))
-
-    def _cells(self, cell: np.ndarray, rows: np.ndarray) -> PairedCells:
-        before, after = (seen.is_correct[rows] for seen in self._seen)
-        found = paired_cells(before, after, cell, self._seen[0].units_of(rows), self._seed)
-        if None in (seen.cut for seen in self._seen):  # without a threshold, no answer is right
-            return replace(found, before=np.nan * found.before, after=np.nan * found.after)
-        return found
-
-    @cached_property
-    def overall_(self) -> pd.DataFrame:
-        codes = self._seen[0].cases.codes
-        rows = np.arange(len(codes))
-        before, after = (observed_auc(seen, rows) for seen in self._seen)
-        found = {"auc": self._paired(before, after, rows)}
-        for name, cell in (("accuracy", 0 * codes), ("balanced_accuracy", pd.factorize(codes)[0])):
-            paired = self._cells(cell, rows)
-            found[name] = change(paired.before.mean(axis=1), paired.after.mean(axis=1), self._alpha)
-        return _table(found, ["measure"])
-
-    def _harm(self, values: Attribute) -> dict[str, dict[str, float]]:
-        (rows, before), (_, after) = (harm_estimates(s, values, self._seed) for s in self._seen)
-        return {name: self._paired(before[name], after[name], rows) for name in before}
-
-    def _by_group(self, values: Attribute) -> tuple[dict[Any, Any], dict[str, float]]:
-        cases, rows = self._seen[0].cases, np.flatnonzero(values.codes != MISSING)
-        keys, cell = np.unique(
-            values.codes[rows] * len(cases.classes) + cases.codes[rows], return_inverse=True
-        )
-        paired, groups = self._cells(cell, rows), {}
-        for i, (key, size) in enumerate(zip(keys, np.bincount(cell), strict=True)):
-            value, label = divmod(key, len(cases.classes))
-            row = change(paired.before[:, i], paired.after[:, i], self._alpha)
-            groups[values.values[value], cases.classes[label].item()] = row | {
-                "images": size,
-                "error": np.std(paired.after[1:, i] - paired.before[1:, i]),
-            }
-        return groups, change(*paired.worst(MIN_UNITS), self._alpha)
+        self._classes = before.classes_
+        self._presences = presences_among(groups)
+        self._tables = {
+            "ranking": ranking,
+            "overall": overall_changes(models),
+            "harm": harm_changes(models, attributes),
+            "groups": by_group,
+            "worst": worst,
+            "verdicts": pd.concat(verdicts, axis=1, sort=False).rename_axis("cue"),
+            "operating_points": operating_points(models),
+        }
+        self._figures: dict[str, Any] = {
+            "outcome": outcome,
+            "n_images": models.before.n_images,
+            "fewest_patients": _fewest_patients(models.before, strata),
+            "balanced": balanced,
+            "positive": cases.classes[1] if models.before.has_positive_class else None,
+            "sources": [first.subject.kind, second.subject.kind],
+            "decisions": [first.status, second.status],
+            "warnings": list(dict.fromkeys(cautions)),
+            "settings": {
+                "alpha": settings.alpha,
+                **_settings_of("before", first),
+                **_settings_of("after", second),
+            },
+        }
 
     def summary(
         self, *, title: str | None = None, class_names: Any = None, attribute_names: Any = None
     ) -> dict[str, Any]:
         """Return all results as plain data; see :meth:`ShortcutAudit.summary` for the names."""
-        cases = self._seen[0].cases
         words = Wording(self._classes, class_names, attribute_names, presences=self._presences)
-        settings: dict[str, Any] = {"alpha": self._alpha}
-        for side, source, threshold in zip(_CHANGE, self._sources, self._thresholds, strict=False):
-            settings |= {
-                side: source.name,
-                f"{side}_weights_xxh3": source.weights,
-                f"{side}_threshold": threshold,
-            }
-        tables = {
-            name: records(getattr(self, f"{name}_"))
-            for name in (
-                "ranking",
-                "overall",
-                "harm",
-                "groups",
-                "worst",
-                "verdicts",
-                "operating_points",
-            )
+        summary = {
+            **provenance(),
+            **{name: records(table) for name, table in self._tables.items()},
+            **self._figures,
+            "title": title or "Two models on the same images",
+            "class_names": words.by_label,
+            "attribute_names": words.attributes,
         }
-        summary = plain(
-            provenance()
-            | tables
-            | {
-                "title": title or "Two models on the same images",
-                "outcome": self.outcome_,
-                "n_images": len(cases.codes),
-                "fewest_patients": self.fewest_patients_,
-                "balanced": self.balanced_,
-                "positive": None
-                if self._seen[0].task.classes.positive is None
-                else cases.classes[1],
-                "sources": [source.kind for source in self._sources],
-                "decisions": self._decisions,
-                "class_names": words.by_label,
-                "attribute_names": words.attributes,
-                "warnings": self.warnings_,
-                "settings": settings,
-            }
-        )
+        summary = plain(summary)
         return summary | describe_change(summary, words)
 
     def to_json(self, path: PathLike, **names: Any) -> None:
@@ -251,68 +203,47 @@ def compare_audits(before: ShortcutAudit, after: ShortcutAudit) -> AuditComparis
     return AuditComparison(before, after)
 
 
-def _fewest_patients(seen: Observations, strata: np.ndarray) -> int:
-    units = np.arange(len(strata)) if seen.units is None else seen.units
-    counts = pd.Series(units).groupby([strata, seen.cases.codes]).nunique()
-    is_matched = counts.groupby(level=0).transform("size") > 1
-    return int(counts[is_matched].min()) if is_matched.any() else 0
+def _settings_of(side: str, result: AuditResult) -> dict[str, Any]:
+    return {
+        side: result.subject.name,
+        f"{side}_weights_xxh3": result.subject.weights,
+        f"{side}_threshold": result.evidence.observations.task.threshold,
+    }
 
 
-def _operating(seen: Observations, first: Observations) -> pd.Series:
-    """Give a model's rates at its threshold, and where it is as sensitive as the ``first``."""
-    found, is_ill = dict[str, Any](), seen.cases.codes == 1
-    if seen.task.classes.positive is None:
-        return pd.Series(found, dtype=float)
-    if None not in (seen.cut, first.cut):
-        n_found = first.is_correct[is_ill].sum()
-        cut = np.r_[np.inf, np.sort(seen.score[is_ill])[::-1]][n_found]
-        found["sensitivity"], found["specificity"] = (
-            seen.is_correct[s].mean() for s in (is_ill, ~is_ill)
-        )
-        found["specificity at equal sensitivity"] = np.mean(seen.score[~is_ill] < cut)
-    if seen.meaning.scale != "score":
-        found["observed over expected"] = is_ill.sum() / special.expit(seen.score).sum()
-    return pd.Series(found, dtype=float)
-
-
-def _table(rows: dict[Any, Any], names: list[str], more: list[str] | None = None) -> pd.DataFrame:
-    table = pd.DataFrame(
-        [
-            dict(zip(names, key if len(names) > 1 else [key], strict=True)) | row
-            for key, row in rows.items()
-        ],
-        columns=[*names, *_CHANGE, *(more or [])],
-    )
-    return table.set_index(names)
+def _fewest_patients(observations: Observations, strata: np.ndarray) -> int:
+    """Count the patients of the smallest cell, among the strata that have more than one label."""
+    patients = np.arange(len(strata)) if observations.patients is None else observations.patients
+    counts = pd.Series(patients).groupby([strata, observations.cases.codes]).nunique()
+    counts = counts[counts.groupby(level=0).transform("size") > 1]
+    return int(counts.min()) if len(counts) else 0
 
 
 def _on_shared_images(
     first: Observations, second: Observations
 ) -> tuple[Observations, Observations]:
     """Keep the images that both audits have, and refuse audits of different sets."""
-    if len(first.task.cases.codes) == len(second.task.cases.codes):
-        rows = np.intersect1d(first.rows, second.rows)
-        first, second = first.take(rows), second.take(rows)
-    one, other = first.cases, second.cases
-    shared = one.attributes.keys() & other.attributes.keys()
-    has_ids = first.ids is not None and second.ids is not None
-    alike = {
-        "number of images": len(first.task.cases.codes) == len(second.task.cases.codes)
-        and len(one.codes) > 0,
-        "images, or their order": not has_ids
-        or np.array_equal(np.asarray(first.ids), np.asarray(second.ids)),
-        "labels, or the positive class": np.array_equal(one.classes, other.classes)
-        and np.array_equal(one.codes, other.codes),
-        "patients": np.array_equal(np.asarray(one.groups), np.asarray(other.groups)),
-    } | {
-        f"values of {name!r}": np.array_equal(
-            one.attributes[name].codes, other.attributes[name].codes
-        )
-        for name in sorted(shared)
-    }
-    if differing := [what for what, is_alike in alike.items() if not is_alike]:
-        raise ValueError(
-            f"The audits differ in the {differing[0]}. Audit both models on the same images, in "
-            "one order."
-        )
+    shared = np.intersect1d(first.rows, second.rows)
+    if len(first.task.cases.codes) != len(second.task.cases.codes) or not len(shared):
+        raise _differ_in("number of images")
+    first = first.take(first.locate(shared)[1])
+    second = second.take(second.locate(shared)[1])
+
+    if first.ids is not None and second.ids is not None and (first.ids != second.ids).any():
+        raise _differ_in("images, or their order")
+    same_classes = np.array_equal(first.cases.classes, second.cases.classes)
+    if not same_classes or not np.array_equal(first.cases.codes, second.cases.codes):
+        raise _differ_in("labels, or the positive class")
+    if not np.array_equal(np.asarray(first.cases.groups), np.asarray(second.cases.groups)):
+        raise _differ_in("patients")
+    for name, attribute in first.cases.attributes.items():
+        other = second.cases.attributes.get(name, attribute)
+        if not np.array_equal(attribute.codes, other.codes):
+            raise _differ_in(f"values of {name!r}")
     return first, second
+
+
+def _differ_in(what: str) -> ValueError:
+    return ValueError(
+        f"The audits differ in the {what}. Audit both models on the same images, in one order."
+    )

@@ -5,42 +5,32 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._runtime import FEWEST_OF_A_CLASS
-from skshortcut._stats import count_units, in_turns, join_copies
 from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.attributes import MOST_AS_CATEGORIES, read_attribute
-from skshortcut._utils.files import plain, write_json, write_text
+from skshortcut._utils.attributes import MOST_AS_CATEGORIES
+from skshortcut._utils.columns import read_attribute
+from skshortcut._utils.files import plain, write_text
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
-from skshortcut._utils.validation import (
-    CONTINUOUS,
-    as_labels,
-    check_aligned,
-    check_choice,
-    check_number,
-    encode_classes,
-)
-from skshortcut.audit._copies import find_copies
-from skshortcut.audit._decision import status_of
-from skshortcut.audit._inputs import read_cases
-from skshortcut.audit._multilabel import read_findings
-from skshortcut.audit._observations import Cases
-from skshortcut.audit._risks import Risks
+from skshortcut._utils.validation import CONTINUOUS, as_labels, check_aligned, encode_classes
+from skshortcut.audit._base import BaseAudit, copy_of_result
+from skshortcut.audit._cases import ONLY_TASK, Cases, read_cases, read_findings
+from skshortcut.audit._data_pipeline import DatasetResult, DatasetSettings, run_dataset_audit
+from skshortcut.audit._settings import check_shared_parameters, read_choices
 from skshortcut.audit._summary import provenance, records
-from skshortcut.audit._survey import Survey, survey, views_of
 from skshortcut.exceptions import InputError
-from skshortcut.images import Images, open_images
-from skshortcut.reports._internal import Wording, narrate_data, presences_among, render
+from skshortcut.images import open_images
+from skshortcut.reports._internal import Wording, narrate_data, render
 
-_MANY = 0.005  # of the images
+_SUMMARY_TABLES = ("risks", "baselines", "cells", "neighbours")  # the copies would name images
 
 
-class DatasetAudit(BaseEstimator):
+def _table(name: str) -> Any:
+    return copy_of_result(lambda audit: audit._result.tables[name])
+
+
+class DatasetAudit(BaseAudit):
     """Find what a model could cheat with, when a fix is cheapest: before it is trained.
 
     Read more in the :doc:`user guide </before-training>`.
@@ -48,7 +38,7 @@ class DatasetAudit(BaseEstimator):
     Parameters
     ----------
     alpha : float, default=0.05
-        The chance of a false flag, over all questions. Intervals have level ``1 - alpha`` each.
+        The probability of any false flag. Intervals have level ``1 - alpha`` each.
     require : sequence of str, default=None
         The attributes whose risk must be low for a ``"clear"``; by default all.
     max_images : int, default=2000
@@ -105,6 +95,16 @@ class DatasetAudit(BaseEstimator):
     {'site': 'high', 'sex': 'low'}
     """
 
+    _fit: DatasetResult
+
+    decision_ = copy_of_result(lambda audit: audit._result.status.value)
+    n_shared_patients_ = copy_of_result(lambda audit: audit._result.counts["n_shared_patients"])
+    risks_ = _table("risks")
+    baselines_ = _table("baselines")
+    cells_ = _table("cells")
+    neighbours_ = _table("neighbours")
+    copies_ = _table("copies")
+
     def __init__(
         self,
         *,
@@ -138,115 +138,32 @@ class DatasetAudit(BaseEstimator):
         split : array-like of shape (n_samples,), default=None
             Each image's part, such as "train" or "test".
         """
-        self.__dict__.pop("decision_", None)  # a failed fit must not look fitted
-        check_number("alpha", self.alpha, 1e-3, 0.5)
-        check_number("max_images", self.max_images, 20, integer=True)
+        self._forget()
+        check_shared_parameters(self.alpha, self.max_images)
         check_aligned(X=X, y=y, attributes=attributes, groups=groups, split=split)
-        images, seed = (
-            None if X is None else open_images(X, self.channel_axis),
-            as_seed(self.random_state),
-        )
-        known = {"y": y, "groups": groups, "attributes": attributes, "split": split}
-        if images is not None:
-            known = {name: images.matched(values, name) for name, values in known.items()}
-            known["y"] = images.labels() if y is None else known["y"]
-        if known["y"] is None:
+        images = None
+        if X is not None:
+            images = open_images(X, self.channel_axis)
+            y = images.labels() if y is None else images.matched(y, "y")
+            attributes = images.matched(attributes, "attributes")
+            groups = images.matched(groups, "groups")
+            split = images.matched(split, "split")
+        if y is None:
             raise InputError("DatasetAudit requires y to be passed, but the target y is None.", "y")
-        n_images = len(known["y"] if images is None else images)
-        cases = read_cases(n_images, known["groups"], known["attributes"], None)
-        tasks = _tasks(cases, known["y"], n_images)
-        required = list(map(str, np.ravel([] if self.require is None else self.require)))
-        for name in required:
-            check_choice("require", name, list(cases.attributes))
-        parts = None if split is None else _read_split(known["split"], n_images)
-        found = None if images is None else survey(images, self.verbose)
 
-        labels = np.column_stack([task.codes for task in tasks.values()])
-        self.copies_ = find_copies(found, labels, parts, seed)
-        self.n_shared_patients_ = 0
-        if parts is not None and cases.groups is not None:
-            self.n_shared_patients_ = int(
-                (pd.Series(parts).groupby(cases.groups).nunique() > 1).sum()
-            )
-        self._risks = self._assess(images, found, tasks, labels, seed)
-        for name in ("risks", "baselines", "cells", "neighbours"):
-            tables = {finding: getattr(own, name) for finding, own in self._risks.items()}
-            setattr(
-                self,
-                f"{name}_",
-                tables[""] if "" in tables else pd.concat(tables, names=["finding"]),
-            )
-        self._source = (
-            "table" if found is None else "embeddings" if found.is_embedding else "images"
+        n_images = len(y) if images is None else len(images)
+        cases = read_cases(n_images, groups, attributes)
+        tasks = _read_tasks(cases, y, n_images)
+        settings = DatasetSettings(
+            alpha=self.alpha,
+            require=read_choices("require", self.require, cases.attributes),
+            max_images=self.max_images,
+            seed=as_seed(self.random_state),
+            parameters=plain(self.get_params()),
         )
-        self._counts: dict[str, Any] = {
-            "n_images": n_images,
-            "n_groups": None if cases.groups is None else len(set(cases.groups)),
-            "has_split": parts is not None,
-        }
-        self.decision_ = self._decide(required or list(cases.attributes))
+        parts = None if split is None else _read_split(split, n_images)
+        self._fit = run_dataset_audit(images, tasks, parts, settings, self.verbose)
         return self
-
-    def _assess(
-        self,
-        images: Images | None,
-        found: Survey | None,
-        tasks: dict[str, Cases],
-        labels: np.ndarray,
-        seed: int,
-    ) -> dict[str, Risks]:
-        """Describe one sample, which has each class or each image's rarest finding in turn."""
-        groups = next(iter(tasks.values())).groups
-        ids = np.arange(len(labels), dtype=np.uint64) if found is None else found.ids
-        units, strata = join_copies(ids, groups), labels[:, 0]
-        if "" not in tasks:
-            rarity = (labels == 1) / (labels == 1).sum(axis=0).clip(1)
-            strata = np.where(rarity.any(axis=1), rarity.argmax(axis=1) + 1, 0)
-        sample = np.sort(in_turns(ids, strata, seed)[: self.max_images])
-        views = views_of(images, found, sample, self.verbose) if images and found else None
-        assessed = {}
-        for name, cases in tasks.items():
-            rows = np.flatnonzero(cases.codes >= 0)
-            sizes = [
-                count_units(units, rows[cases.codes[rows] == c]) for c in range(len(cases.classes))
-            ]
-            if sorted(sizes)[-2] < FEWEST_OF_A_CLASS:
-                continue
-            is_own = np.isin(sample, rows)
-            assessed[name] = Risks(
-                cases.take(rows),
-                ids[rows],
-                None if units is None else units[rows],
-                np.searchsorted(rows, sample[is_own]),
-                views.take(is_own) if views else None,
-                self.alpha,
-                self.alpha / 2 / len(tasks),
-                seed,
-            )
-        if not assessed:
-            raise InputError(
-                f"y needs two classes with {FEWEST_OF_A_CLASS} patients or images each.", "y"
-            )
-        self._too_rare = [name for name in tasks if name not in assessed]
-        return assessed
-
-    def _decide(self, required: list[str]) -> str:
-        copies, many = self.copies_, _MANY * self._counts["n_images"]
-        leaked = copies[copies["across_split"]]
-        # One near-copy may be two patients who happen to look alike.
-        self._leaks = bool(
-            self.n_shared_patients_ or (leaked["kind"] == "copy").any() or len(leaked) > many
-        )
-        risks, self._required = self.risks_.reset_index(), required
-        is_shown = (risks["risk"] == "high").any() or self.baselines_["gives_label"].any()
-        is_open = (
-            risks["risk"][risks["attribute"].isin(required)] != "low"
-        ).any() or self._too_rare
-        return status_of(
-            bool(is_shown or self._leaks),
-            bool(is_open or copies["labels_differ"].sum() > many),
-            required,
-        )
 
     def summary(
         self,
@@ -256,63 +173,44 @@ class DatasetAudit(BaseEstimator):
         attribute_names: Mapping[str, str] | None = None,
     ) -> dict[str, Any]:
         """Return all results as plain data; see :meth:`ShortcutAudit.summary` for the names."""
-        check_is_fitted(self)
-        first = next(iter(self._risks.values()))
-        names = (
-            first.cases.classes if "" in self._risks else np.array([*self._risks, *self._too_rare])
-        )
+        result = self._result
+        summary = {
+            **provenance(),
+            "status": result.status,
+            "source": result.source,
+            "required": result.required,
+            "too_rare": result.too_rare,
+            "leaks": result.leaks,
+            "checks": dict(result.counts),
+            "settings": dict(result.parameters),
+            **{name: records(result.tables[name]) for name in _SUMMARY_TABLES},
+        }
         words = Wording(
-            names, class_names, attribute_names, presences=presences_among(first.attributes)
+            result.label_names, class_names, attribute_names, presences=result.presences
         )
-        tables = {
-            n: records(getattr(self, f"{n}_"))
-            for n in ("risks", "baselines", "cells", "neighbours")
-        }
-        copies = self.copies_
-        figures = {
-            "status": self.decision_,
-            "source": self._source,
-            "required": self._required,
-            "too_rare": self._too_rare,
-            "leaks": self._leaks,
-            "checks": self._counts
-            | {"n_shared_patients": self.n_shared_patients_}
-            | {
-                "n_copies": (copies["kind"] == "copy").sum(),
-                "n_near_copies": (copies["kind"] != "copy").sum(),
-            }
-            | {f"n_{name}": copies[name].sum() for name in ("across_split", "labels_differ")},
-            "settings": self.get_params(),
-        }
-        return narrate_data(plain(provenance() | figures | tables), words, title)
-
-    def to_json(self, path: PathLike, **names: Any) -> None:
-        """Write :meth:`summary`, which takes the ``names``, as JSON with a ``format_version``."""
-        write_json(self.summary(**names), path)
+        return narrate_data(plain(summary), words, title)
 
     def to_html(self, path: PathLike, **names: Any) -> None:
         """Write the report as one offline file; :meth:`summary` takes the ``names``."""
         write_text(render("data.html", **self.summary(**names)), path)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "decision_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        tags.target_tags.required = True
-        return tags
+    @property
+    def _result(self) -> DatasetResult:
+        check_is_fitted(self)
+        return self._fit
 
 
-def _tasks(cases: Cases, y: Any, n_images: int) -> dict[str, Cases]:
-    """Return the cases by finding; those of one label have no name."""
-    if isinstance(y, Mapping) or (np.ndim(y) == 2 and np.shape(y)[1] > 1):
+def _read_tasks(cases: Cases, y: Any, n_images: int) -> dict[str, Cases]:
+    """Return the cases with their labels: for each finding, or else for the only task."""
+    has_findings = isinstance(y, Mapping) or (np.ndim(y) == 2 and np.shape(y)[1] > 1)
+    if has_findings:
         findings = read_findings(y, n_images)
         return {name: replace(cases, codes=codes.to_numpy()) for name, codes in findings.items()}
     classes, codes = encode_classes(as_labels(y, n_images))
-    if classes.dtype.kind in "iuf" and len(classes) > max(MOST_AS_CATEGORIES, n_images / 4):
+    is_mostly_distinct = len(classes) > max(MOST_AS_CATEGORIES, n_images / 4)
+    if classes.dtype.kind in "iuf" and is_mostly_distinct:
         raise InputError(f"The labels are {len(classes)} different numbers. {CONTINUOUS}", "y")
-    return {"": replace(cases, classes=classes, codes=codes)}
+    return {ONLY_TASK: replace(cases, classes=classes, codes=codes)}
 
 
 def _read_split(split: Any, n_images: int) -> np.ndarray:

@@ -1,15 +1,11 @@
 """``MultiLabelAudit``: an audit of each of a model's findings, from one pass."""
 
-from __future__ import annotations
-
-import warnings
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import asdict, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._runtime import Classes
 from skshortcut._utils.atomic import PathLike
@@ -17,26 +13,21 @@ from skshortcut._utils.files import plain, write_text
 from skshortcut._utils.names import match_columns
 from skshortcut._utils.validation import listing
 from skshortcut.audit._audit import ShortcutAudit
-from skshortcut.audit._base import BaseAudit
-from skshortcut.audit._decision import of_several
-from skshortcut.audit._observations import Cases, Task
-from skshortcut.audit._result import Result
-from skshortcut.audit._scores import SavedScores
-from skshortcut.audit._summary import provenance, records, shown_settings
-from skshortcut.exceptions import Code, InputError, Problem, ResultWarning
-from skshortcut.reports._internal import Wording, describe_problem, narrate_findings, render
-
-if TYPE_CHECKING:
-    from skshortcut.audit._recording import Recording
-
-_UNKNOWN = -1
+from skshortcut.audit._base import ModelAudit, ModelFit, no_labels_message
+from skshortcut.audit._cases import ONLY_TASK, Cases, read_findings
+from skshortcut.audit._decision import Status, combine_statuses
+from skshortcut.audit._observations import Task
+from skshortcut.audit._sources import Source
+from skshortcut.audit._summary import provenance, records
+from skshortcut.exceptions import Code, InputError
+from skshortcut.reports._internal import Wording, narrate_findings, render
 
 
-class MultiLabelAudit(BaseAudit):
+class MultiLabelAudit(ModelAudit):
     """Audit a model that gives one independent score for each of several findings.
 
-    The model sees each image once. The findings share ``alpha``, so it is the chance of any false
-    verdict in the whole grid. Depth and heat maps are left out.
+    The model sees each image once. The findings share ``alpha``, so it is the probability of any
+    false flag in the whole grid. Depth and heat maps are left out.
 
     Read more in the :doc:`user guide </reports>`.
 
@@ -51,7 +42,7 @@ class MultiLabelAudit(BaseAudit):
         One for all findings, or one for each by name.
     preprocess, layers, output, scale, injectors, alpha, min_effect, min_shift, max_images
         As for :class:`ShortcutAudit`.
-    max_gap, require, fail_on, channel_axis, batch_size, device, random_state, verbose
+    max_gap, label_noise, require, fail_on, channel_axis, batch_size, device, random_state, verbose
         As for :class:`ShortcutAudit`.
 
     Attributes
@@ -81,127 +72,92 @@ class MultiLabelAudit(BaseAudit):
     >>> scores = 2 * Y - 1 + rng.normal(size=(900, 2)) + np.outer(portable, [1, 0])
     >>> audit = MultiLabelAudit.from_predictions(scores, Y, {"portable": portable})
     >>> audit.findings_["verdict"].to_dict()
-    {('effusion', 'portable'): 'evidence_of_use', ('mass', 'portable'): 'not_detected'}
+    {('effusion', 'portable'): 'associated', ('mass', 'portable'): 'not_detected'}
     """
 
-    _has_classes, _notebook = False, "findings_notebook.html"
+    _has_classes = False
+    _notebook_template = "findings_notebook.html"
 
     def fit(  # type: ignore[override]
-        self, X: Any, Y: Any, attributes: Any = None, groups: Any = None, **known: Any
+        self, X: Any, Y: Any, attributes: Any = None, groups: Any = None, **options: Any
     ) -> Self:
         """Run the audits; see :meth:`ShortcutAudit.fit`. ``Y`` has a column for each finding."""
-        return super().fit(X, Y, attributes, groups, **known)
+        return super().fit(X, Y, attributes, groups, **options)
 
     @classmethod
     def from_predictions(  # type: ignore[override]
-        cls, scores: Any, Y: Any, attributes: Any = None, groups: Any = None, **more: Any
+        cls, scores: Any, Y: Any, attributes: Any = None, groups: Any = None, **options: Any
     ) -> Self:
         """Audit saved scores; see :meth:`ShortcutAudit.from_predictions`."""
-        return super().from_predictions(scores, Y, attributes, groups, **more)
+        return super().from_predictions(scores, Y, attributes, groups, **options)
 
     @property
     def decision_(self) -> str:
-        check_is_fitted(self)
-        return of_several(
-            self.audits_[name].decision_ if name in self.audits_ else "no_verdict"
-            for name in self._labels
-        )
+        statuses = [result.status for result in self._results.values()]
+        if len(statuses) < len(self._fit.task_names):  # some finding has no label at all
+            statuses.append(Status.NO_VERDICT)
+        return combine_statuses(statuses).value
 
-    def _tasks(self, source: Recording | SavedScores, y: Any, cases: Cases) -> dict[str, Task]:
-        if self.pos_label not in (None, 1):
-            raise InputError(
-                "pos_label is for classes. A finding is present where it is 1.", "pos_label"
-            )
-        self._labels = labels = read_findings(source.matched(y, "Y"), source.n_images)
-        by_name = isinstance(self.threshold, Mapping | pd.Series)
-        thresholds = (
-            {str(k): v for k, v in self.threshold.items()}
-            if by_name
-            else dict.fromkeys(labels, self.threshold)
-        )
-        outputs = [] if self.classes is None else list(map(str, self.classes))
-        if unknown := [name for name in thresholds if name not in (*labels, *outputs)]:
-            raise InputError(
-                f"threshold names {listing(unknown)}, which is no finding.", "threshold"
-            )
-        return {
-            name: Task(
-                replace(cases, codes=labels[name].to_numpy()),
-                Classes(np.arange(2), 1),
-                slice(at, at + 1),
-                thresholds.get(name),
-            )
-            for name, at in zip(labels, self._columns(source, list(labels)), strict=True)
-            if (labels[name] != _UNKNOWN).any()
+    @property
+    def findings_(self) -> pd.DataFrame:
+        tables = {name: result.description.findings for name, result in self._results.items()}
+        with_verdicts = {name: table for name, table in tables.items() if len(table)}
+        return pd.concat(with_verdicts or tables, names=["finding"]).copy()
+
+    @property
+    def harm_(self) -> pd.DataFrame:
+        return self._by_finding("harm")
+
+    @property
+    def explained_(self) -> pd.DataFrame:
+        return self._by_finding("explained")
+
+    @property
+    def performance_(self) -> pd.DataFrame:
+        rows = {}
+        for name, result in self._results.items():
+            labels = result.evidence.observations.cases.codes
+            counts = {"images": len(labels), "positives": labels.sum()}
+            rows[name] = counts | asdict(result.performance)
+        unlabelled = {
+            "images": 0,
+            "positives": 0,
+            "performs": False,
+            "message": no_labels_message(),
+            "code": Code.NO_LABELS,
         }
+        index = pd.Index(self._fit.task_names, name="finding")
+        return pd.DataFrame([rows.get(name, unlabelled) for name in index], index)
 
-    def _columns(self, source: Recording | SavedScores, findings: list[str]) -> list[int]:
-        """Find each finding's output: by its name, by ``classes``, or else by position."""
-        are_named = findings != list(map(str, range(len(findings))))
-        names = source.names if self.classes is None or self.model is None else None
-        if are_named and names and (columns := match_columns(names, findings)):
-            return columns
-        order = findings if self.classes is None else list(self.classes)
-        if len(order) != source.n_outputs:
-            raise InputError(
-                f"The model has {source.n_outputs} outputs, and {len(order)} findings are named. "
-                "Pass classes= with the finding of every output, in order.",
-                "classes",
+    @property
+    def audits_(self) -> dict[str, ShortcutAudit]:
+        audits = {}
+        for name, result in self._results.items():
+            changes = {"classes": None, "threshold": result.evidence.observations.task.threshold}
+            audits[name] = ShortcutAudit(**self.get_params(deep=False) | changes)
+            audits[name]._fit = ModelFit(
+                results={ONLY_TASK: result},
+                task_names=(ONLY_TASK,),
+                parameters={**self._fit.parameters, **plain(changes)},
+                identifiers=self._fit.identifiers,
             )
-        if order is findings or (not are_named and len(order) == len(findings)):
-            return list(range(len(order)))
-        if (columns := match_columns(order, findings)) is None:
-            raise InputError(
-                f"classes names {listing(order, 20)}, and not {listing(findings)}.", "classes"
-            )
-        return columns
-
-    def _keep(self, results: dict[str, Result], identifiers: pd.DataFrame) -> None:
-        super()._keep(results, identifiers)
-        self.audits_ = {}
-        for name, result in results.items():
-            own = {"classes": None, "threshold": result.observations.task.threshold}
-            self.audits_[name] = ShortcutAudit(**self.get_params(deep=False) | own)
-            self.audits_[name]._keep({"": result}, identifiers)
-        message = describe_problem(Problem(Code.NO_LABELS), Wording(np.arange(2)))
-        if missing := [name for name in self._labels if name not in results]:
-            warnings.warn(
-                f"The audit gives no verdict for {listing(missing)}. {message}",
-                ResultWarning,
-                stacklevel=5,
-            )
-        unlabelled = {"performs": False, "message": message, "code": Code.NO_LABELS}
-        rows = []
-        for name in self._labels:
-            codes = results[name].observations.cases.codes if name in results else np.empty(0, int)
-            counts = {"images": len(codes), "positives": codes.sum()}
-            rows.append(counts | dict(results[name].performance if name in results else unlabelled))
-        self.performance_ = pd.DataFrame(rows, pd.Index(list(self._labels), name="finding"))
-        self.harm_ = pd.concat({name: r.harm for name, r in results.items()}, names=["finding"])
-        self.explained_ = pd.concat({n: r.explained for n, r in results.items()}, names=["finding"])
-        tables = {name: result.findings for name, result in results.items()}
-        self.findings_ = pd.concat(
-            {n: t for n, t in tables.items() if len(t)} or tables, names=["finding"]
-        )
+        return audits
 
     def summary(
         self, *, title: str | None = None, class_names: Any = None, attribute_names: Any = None
     ) -> dict[str, Any]:
         """Return all results as plain data. ``class_names`` is a dict of words for the findings."""
-        check_is_fitted(self)
-        shown = Wording(self.performance_.index.to_numpy(str), class_names).by_label
-        audits = {
-            name: own.summary(
-                class_names=[f"non-{shown[name]}", shown[name]], attribute_names=attribute_names
-            )
-            for name, own in self.audits_.items()
-        }
-        settings = shown_settings(next(iter(self._results.values())), self.get_params(deep=False))
+        performance = self.performance_
+        finding_names = Wording(performance.index.to_numpy(str), class_names).by_label
+        audits = {}
+        for name, audit in self.audits_.items():
+            labels = [f"non-{finding_names[name]}", finding_names[name]]
+            audits[name] = audit.summary(class_names=labels, attribute_names=attribute_names)
         figures = {
             "status": self.decision_,
-            "finding_names": shown,
-            "performance": records(self.performance_),
-            "settings": settings,
+            "finding_names": finding_names,
+            "performance": records(performance),
+            "settings": dict(self._fit.parameters),
         }
         return narrate_findings(plain(provenance() | figures) | {"audits": audits}, title)
 
@@ -209,22 +165,63 @@ class MultiLabelAudit(BaseAudit):
         """Write one offline report, with a grid; :meth:`summary` takes the ``names``."""
         write_text(render("findings.html", **self.summary(**names)), path)
 
+    def _by_finding(self, table_name: str) -> pd.DataFrame:
+        tables = {name: result.checked.tables[table_name] for name, result in self._results.items()}
+        return pd.concat(tables, names=["finding"]).copy()
 
-def read_findings(Y: Any, n_images: int) -> pd.DataFrame:
-    """Return 1, 0 and ``_UNKNOWN``, with a column for each finding."""
-    table = pd.DataFrame(Y if isinstance(Y, pd.DataFrame | Mapping) else np.asarray(Y))
-    table = table.reset_index(drop=True).rename(columns=str)
-    if len(table) != n_images or table.empty or table.columns.has_duplicates:
-        raise ValueError(
-            f"Y needs a row for each of the {n_images} images, and one column for each finding; it "
-            f"has {len(table)} rows, and the columns {listing(table.columns)}."
-        )
-    for name, column in table.items():
-        if odd := [value for value in column.dropna().unique() if value not in (0, 1)]:
-            raise ValueError(
-                f"Y's column {name!r} holds {listing(odd)}. Use 1 for present and 0 for absent, "
-                "and leave what is unknown or uncertain missing."
+    def _read_tasks(self, source: Source, y: Any, cases: Cases) -> dict[str, Task]:
+        if self.pos_label not in (None, 1):
+            raise InputError(
+                "pos_label is for classes. A finding is present where it is 1.", "pos_label"
             )
-    if table.isna().all(axis=None):
-        raise ValueError("Every label in Y is missing.")
-    return table.astype("Float64").fillna(_UNKNOWN).astype(np.intp)
+        labels = read_findings(source.matched(y, "Y"), source.n_images)
+        findings = list(labels.columns)
+        thresholds = self._read_thresholds(findings)
+        absent_or_present = Classes(np.arange(2), positive=1)
+        return {
+            name: Task(
+                cases=replace(cases, codes=labels[name].to_numpy()),
+                classes=absent_or_present,
+                columns=slice(output, output + 1),
+                threshold=thresholds.get(name),
+            )
+            for name, output in zip(findings, self._match_outputs(source, findings), strict=True)
+        }
+
+    def _read_thresholds(self, findings: list[str]) -> dict[str, Any]:
+        if not isinstance(self.threshold, Mapping | pd.Series):
+            return dict.fromkeys(findings, self.threshold)
+        thresholds = {str(name): value for name, value in self.threshold.items()}
+        output_names = [] if self.classes is None else [str(name) for name in self.classes]
+        unknown = [name for name in thresholds if name not in findings + output_names]
+        if unknown:
+            raise InputError(
+                f"threshold names {listing(unknown)}, which is no finding.", "threshold"
+            )
+        return thresholds
+
+    def _match_outputs(self, source: Source, findings: list[str]) -> list[int]:
+        """Find each finding's output: by the outputs' names, by ``classes``, or by position."""
+        are_named = findings != [str(position) for position in range(len(findings))]
+        # ``classes`` overrides a model's names, but not the headings of saved scores.
+        trusts_output_names = self.classes is None or self.model is None
+        if are_named and trusts_output_names and source.output_names:
+            columns = match_columns(source.output_names, findings)
+            if columns:
+                return columns
+
+        order = findings if self.classes is None else list(self.classes)
+        if len(order) != source.n_outputs:
+            raise InputError(
+                f"The model has {source.n_outputs} outputs, and {len(order)} findings are named. "
+                "Pass classes= with the finding of every output, in order.",
+                "classes",
+            )
+        if self.classes is None or (not are_named and len(order) == len(findings)):
+            return list(range(len(order)))
+        columns = match_columns(order, findings)
+        if columns is None:
+            raise InputError(
+                f"classes names {listing(order, 20)}, and not {listing(findings)}.", "classes"
+            )
+        return columns

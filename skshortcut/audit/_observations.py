@@ -1,239 +1,257 @@
-"""What an audit rests on, as plain data. Everything after this runs without a model."""
+"""A model's scores for the audited images, beside what is known of them."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skshortcut._runtime import Classes, Meaning
-from skshortcut._stats import Interval, join_copies
-from skshortcut._utils.attributes import Attribute
-from skshortcut.discovery._internal import Leads
-from skshortcut.exceptions import Problem
+from skshortcut._stats import Estimate, auc, mean_over_classes, patient_weights
+from skshortcut._utils.validation import as_groups
+from skshortcut.audit._cases import UNLABELLED, Cases, number_patients
+from skshortcut.audit._records import Recording
+from skshortcut.exceptions import Code, InputError, Problem
 
-if TYPE_CHECKING:
-    from skshortcut._runtime import Runner
-    from skshortcut.depth._internal import Trace
-    from skshortcut.discovery import Gallery
-    from skshortcut.features import LayerFeatures
-    from skshortcut.interventions._internal import Design
-
-
-@dataclass(frozen=True)
-class Cases:
-    """What the user knows of each image. ``codes`` index ``classes``, and are -1 if unknown."""
-
-    classes: np.ndarray
-    codes: np.ndarray
-    groups: np.ndarray | None
-    attributes: dict[str, Attribute]
-    covariates: dict[str, Attribute]
-
-    @cached_property
-    def labels(self) -> np.ndarray:
-        return self.classes[self.codes]
-
-    @property
-    def is_binary(self) -> bool:
-        return len(self.classes) == 2
-
-    def take(self, rows: np.ndarray) -> Cases:
-        """Keep some of the images."""
-        return Cases(
-            self.classes,
-            self.codes[rows],
-            None if self.groups is None else self.groups[rows],
-            {name: values.take(rows) for name, values in self.attributes.items()},
-            {name: values.take(rows) for name, values in self.covariates.items()},
-        )
+_ROUNDING_ERROR = 1e-9  # a score that equals the threshold is positive, also after a logit
 
 
 @dataclass(frozen=True)
 class Task:
-    """One question that the model answers: all images' cases, and the outputs that answer it."""
+    """One question that the model answers: its classes, or one of its findings.
+
+    ``cases`` covers all images, and ``columns`` picks the outputs that answer the question.
+    """
 
     cases: Cases
     classes: Classes
     columns: slice
     threshold: float | None
 
-    def margins(self, outputs: np.ndarray, meaning: Meaning) -> np.ndarray:
-        """Return a margin for each of the cases' classes, along the last axis."""
-        return meaning.margins(outputs[..., self.columns])[..., self.classes.positive_last]
-
 
 @dataclass(frozen=True)
-class Subject:
-    """What was audited: a ``"module"``, an ``"opaque"`` model or saved ``"scores"``."""
-
-    kind: str
-    name: str
-    weights: str | None = None
-    preprocess: Any = None
-
-    @classmethod
-    def of(cls, runner: Runner) -> Subject:
-        """Describe a model that has been started."""
-        module, preprocess = runner.module, runner.description.preprocess
-        if runner.description.has_layers:
-            from skshortcut._runtime import SklearnModel
-
-            method = getattr(runner.description.wrapper, "method_", "unchanged")
-            if isinstance(module, SklearnModel):
-                module = module.steps[-1]
-            name = type(module).__name__ + f" (repaired by {method})" * (method != "unchanged")
-            # A hash of the encoder alone would give two heads the same one.
-            return cls(
-                "module", name, runner.weights if module is runner.module else None, preprocess
-            )
-        return cls("opaque", str(module.name), str(module.digest), preprocess)
-
-
-@dataclass(frozen=True)
-class Edited:
-    """The margins of some rows under an edit, of shape ``(versions, rows, classes)``."""
-
-    design: Design
-    rows: np.ndarray
-    margins: np.ndarray
-    n_unusable: int = 0
-
-
-class Example(NamedTuple):
-    """An image of the value ``source``, before and after it got the look of ``target``."""
-
-    source: str
-    target: str
-    before: np.ndarray
-    after: np.ndarray
-
-
-@dataclass(frozen=True)
-class Transferred:
-    """The margins of some rows with the look of their value's target, and with its control.
-
-    ``codes`` has every image's value, and ``margins`` has an array of shape ``(2, rows, classes)``
-    for each aspect that was found. ``visibility`` and ``captured`` are a probe's.
-    """
-
-    codes: np.ndarray
-    targets: np.ndarray
-    scored_class: int | None
-    rows: np.ndarray
-    margins: dict[str, np.ndarray]
-    visibility: Interval
-    captured: float
-    is_grey: bool
-    examples: list[Example]
-
-
-@dataclass
-class Layers:
-    """What the layers of a model showed, on the sample ``rows``."""
-
-    names: list[str]
-    rows: np.ndarray
-    summaries: LayerFeatures | None
-    depths: np.ndarray
-    maps: list[np.ndarray] = field(default_factory=list)
-    pictures: list[np.ndarray] = field(default_factory=list)
-    captions: list[tuple[Any, float, Any]] = field(default_factory=list)  # label, depth, answer
-    note: str = ""
-    leads: Leads | None = None
-    galleries: dict[str, Gallery] = field(default_factory=dict)
-
-
-@dataclass
 class Observations:
-    """A task's audited ``rows``, with their margins and whatever else the model or images gave.
+    """The images that are audited for one task.
 
-    ``cut`` is the margin from which the second of two classes is predicted, if one is known.
+    A *margin* is a class's log odds against the other classes. Whatever the model's outputs are,
+    the checks see margins, with a column for each of ``cases.classes``.
+
+    Attributes
+    ----------
+    rows : ndarray of int
+        The images' positions among all that were given, in order.
+    outputs : ndarray of shape (n_images, n_outputs)
+        As the model gave them.
+    predicted : ndarray of int, or None
+        The code of each image's predicted class; ``None`` for a score without a threshold.
+    cut : float or None
+        The margin from which the positive class is predicted, if that follows from a threshold.
+    ids : ndarray or None
+        A hash of each image, by which copies are recognised.
+    properties : DataFrame
+        What was measured from the pixels.
+    problems : tuple of Problem
+        What was noticed in reading the images.
+    overlap : dict
+        The numbers of images and of patients that were in training; ``None`` if that is not known.
     """
 
     task: Task
     rows: np.ndarray
+    cases: Cases
     outputs: np.ndarray
     meaning: Meaning
+    predicted: np.ndarray | None
     cut: float | None
     ids: np.ndarray | None
     properties: pd.DataFrame
-    problems: list[Problem]
-    overlap: dict[str, int | None]
-    edited: dict[str, Edited] = field(default_factory=dict)
-    layers: Layers | None = None
-    transferred: dict[str, Transferred] = field(default_factory=dict)
-    traces: dict[str, Trace] = field(default_factory=dict)
+    problems: tuple[Problem, ...]
+    overlap: Mapping[str, int | None]
 
-    @cached_property
-    def cases(self) -> Cases:
-        is_whole = len(self.rows) == len(self.task.cases.codes)
-        return self.task.cases if is_whole else self.task.cases.take(self.rows)
+    @property
+    def n_images(self) -> int:
+        return len(self.rows)
+
+    @property
+    def has_positive_class(self) -> bool:
+        return self.task.classes.positive is not None
 
     @cached_property
     def margins(self) -> np.ndarray:
-        return self.task.margins(self.outputs, self.meaning)
-
-    @cached_property
-    def units(self) -> np.ndarray | None:
-        """Numbers the sets of images that a patient or a copy links; ``None`` if there are none."""
-        groups = self.cases.groups
-        if self.ids is not None:
-            return join_copies(self.ids, groups)
-        return None if groups is None else pd.factorize(groups)[0]
+        """Of shape ``(n_images, n_classes)``."""
+        return self.margins_of(self.outputs)
 
     @cached_property
     def score(self) -> np.ndarray:
-        return self.score_of(self.margins, np.arange(len(self.margins)))
+        """The positive class's margin or, with more classes, that of each image's label."""
+        return self.score_of(self.margins, np.arange(self.n_images))
 
     @property
-    def shown_score(self) -> np.ndarray:
-        """The score as the user knows it, where it has units of its own."""
-        return (
-            self.score if self.meaning.knots is None else self.outputs[:, self.task.columns][:, 0]
-        )
+    def reported_score(self) -> np.ndarray:
+        """The score in its own units if it has any, and else as a margin."""
+        if self.meaning.knots is None:
+            return self.score
+        return self.outputs[:, self.task.columns][:, 0]
 
     @cached_property
-    def predicted(self) -> np.ndarray:
-        if self.cases.is_binary:
-            return (self.score >= (self.cut or 0) - 1e-9).astype(np.intp)
-        return self.margins.argmax(axis=1)
+    def score_spread(self) -> float:
+        """The standard deviation of a margin, were the classes equally common."""
+        weights = 1 / np.bincount(self.cases.codes)[self.cases.codes]
+        centred = self.margins - np.average(self.margins, axis=0, weights=weights)
+        variance = np.average(centred**2, axis=0, weights=weights).mean()
+        return max(float(np.sqrt(variance)), 1e-300)
 
     @cached_property
     def is_correct(self) -> np.ndarray:
+        """Whether each image's class is predicted. Without a threshold, none is."""
+        if self.predicted is None:
+            return np.zeros(self.n_images, dtype=bool)
         return self.predicted == self.cases.codes
 
     @cached_property
-    def spread(self) -> float:
-        """A margin's standard deviation, were the classes equally common."""
-        shares = 1 / np.bincount(self.cases.codes)[self.cases.codes]
-        centred = self.margins - np.average(self.margins, axis=0, weights=shares)
-        return max(float(np.sqrt(np.average(centred**2, axis=0, weights=shares).mean())), 1e-300)
+    def patients(self) -> np.ndarray | None:
+        """Each image's patient as a number, or ``None`` if all images are independent."""
+        return number_patients(self.cases.groups, self.ids)
+
+    def patients_of(self, rows: np.ndarray) -> np.ndarray | None:
+        """Return the patients of some of the images."""
+        return None if self.patients is None else self.patients[rows]
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        """Weight some of the images, so that each patient among them has a weight of one."""
+        return patient_weights(self.patients_of(rows), len(rows))
+
+    def margins_of(self, outputs: np.ndarray) -> np.ndarray:
+        """Turn outputs, such as those for edited images, into margins along the last axis."""
+        margins = self.meaning.margins(outputs[..., self.task.columns])
+        return margins[..., self.task.classes.positive_last]
 
     def score_of(self, margins: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Pick the positive class's margin or, with more than two, each image's own class's."""
+        """Pick the ``score`` from margins of shape ``(..., len(rows), n_classes)``."""
         column = 1 if self.cases.is_binary else self.cases.codes[rows]
         return margins[..., np.arange(len(rows)), column]
 
-    def take(self, rows: np.ndarray) -> Observations:
-        """Keep the outputs of some of the task's rows."""
-        own = np.searchsorted(self.rows, rows)
-        ids, properties = None if self.ids is None else self.ids[own], self.properties.iloc[own]
-        return replace(
-            self,
-            rows=rows,
-            outputs=self.outputs[own],
-            ids=ids,
-            properties=properties,
-            edited={},
-            layers=None,
-            transferred={},
-            traces={},
+    def auc_of(self, rows: np.ndarray) -> Estimate:
+        """Estimate the AUC of some images; with more classes than two, the mean over them."""
+        patients = self.patients_of(rows)
+        return mean_over_classes(
+            lambda score, is_positive: auc(score, is_positive, patients),
+            self.margins[rows],
+            self.cases.codes[rows],
         )
 
-    def units_of(self, rows: np.ndarray) -> np.ndarray | None:
-        """Return the units of some rows."""
-        return None if self.units is None else self.units[rows]
+    def locate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of positions among all images, mark the audited ones, and give their places here."""
+        is_audited = np.isin(rows, self.rows)
+        return is_audited, np.searchsorted(self.rows, rows[is_audited])
+
+    def take(self, rows: np.ndarray) -> Observations:
+        """Keep some of the images."""
+        return replace(
+            self,
+            rows=self.rows[rows],
+            cases=self.cases.take(rows),
+            outputs=self.outputs[rows],
+            predicted=None if self.predicted is None else self.predicted[rows],
+            ids=None if self.ids is None else self.ids[rows],
+            properties=self.properties.iloc[rows].reset_index(drop=True),
+        )
+
+
+def audited_outputs(outputs: np.ndarray, tasks: Sequence[Task]) -> np.ndarray:
+    """Keep the columns of the outputs that some task reads."""
+    return np.hstack([outputs[:, task.columns] for task in tasks])
+
+
+def observe(
+    recording: Recording, tasks: Mapping[str, Task], groups_train: Any
+) -> dict[str, Observations]:
+    """Return each task's labelled images, without those that were in training."""
+    groups = next(iter(tasks.values())).cases.groups
+    was_in_training, overlap = _find_overlap(recording, groups, groups_train)
+    observations = {}
+    for name, task in tasks.items():
+        is_labelled = task.cases.codes != UNLABELLED
+        rows = np.flatnonzero(is_labelled & ~was_in_training)
+        if not len(rows):
+            continue
+        problems = recording.problems
+        n_left_out = int((is_labelled & was_in_training).sum())
+        if n_left_out:
+            problems = (Problem(Code.TRAINING_OVERLAP, {"n_images": n_left_out}), *problems)
+        meaning = Meaning.of(recording.outputs[:, task.columns], recording.scale)
+        predicted, cut = _predict(recording, task, meaning)
+        all_images = Observations(
+            task=task,
+            rows=np.arange(len(is_labelled)),
+            cases=task.cases,
+            outputs=recording.outputs,
+            meaning=meaning,
+            predicted=predicted,
+            cut=cut,
+            ids=recording.ids,
+            properties=recording.properties,
+            problems=problems,
+            overlap=overlap,
+        )
+        observations[name] = all_images.take(rows)
+    return observations
+
+
+def _predict(
+    recording: Recording, task: Task, meaning: Meaning
+) -> tuple[np.ndarray | None, float | None]:
+    """Decide at the user's threshold, or else by the model's own rule, or for the likeliest class.
+
+    Return the predicted codes, and the margin at which they were cut if there is one.
+    """
+    order = task.classes.positive_last
+    if task.threshold is None and recording.decisions is not None:
+        is_chosen = recording.decisions[:, task.columns]
+        if is_chosen.shape[1] == 1:
+            is_chosen = np.column_stack([~is_chosen, is_chosen])
+        return is_chosen[:, order].argmax(axis=1), None
+
+    cut = meaning.cut(task.threshold, task.classes, is_stated=recording.is_scale_stated)
+    if cut is None:
+        return None, None
+    margins = meaning.margins(recording.outputs[:, task.columns])[:, order]
+    if task.cases.is_binary:
+        return (margins[:, 1] >= cut - _ROUNDING_ERROR).astype(np.intp), cut
+    return margins.argmax(axis=1), cut
+
+
+def _find_overlap(
+    recording: Recording, groups: np.ndarray | None, groups_train: Any
+) -> tuple[np.ndarray, dict[str, int | None]]:
+    """Mark the images that were in training or in the repair, and their patients' other images."""
+    counts: dict[str, int | None] = {"n_images_in_training": None, "n_groups_in_training": None}
+    was_in_training = np.zeros(len(recording.outputs), dtype=bool)
+    if recording.ids is not None and recording.training_ids is not None:
+        was_in_training = np.isin(recording.ids, recording.training_ids)
+        counts["n_images_in_training"] = int(was_in_training.sum())
+
+    if groups is not None:
+        training_groups = [recording.training_groups, groups_train]
+        training_groups = [
+            as_groups(given, len(given), "groups_train")
+            for given in training_groups
+            if given is not None
+        ]
+        everyone = np.concatenate([groups, *training_groups])
+        as_groups(everyone, len(everyone), "groups_train")  # refuses a patient spelt in two ways
+        patients_in_training = np.concatenate([groups[was_in_training], *training_groups])
+        was_in_training = np.isin(groups, patients_in_training)
+        if training_groups:
+            counts["n_groups_in_training"] = len(set(groups[was_in_training]))
+
+    if was_in_training.all():
+        raise InputError(
+            "Every one of these images, or its patient, was used in training or in the repair. "
+            "Audit other images. If the two sets only number their patients alike, renumber one."
+        )
+    return was_in_training, counts

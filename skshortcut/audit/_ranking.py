@@ -1,6 +1,6 @@
 """Whether one model ranks images better than another, which no shift or threshold changes."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -15,99 +15,141 @@ from skshortcut._stats import (
     interval,
     mean_over_classes,
 )
-from skshortcut._utils.attributes import MISSING, Attribute
-from skshortcut.audit._groups import EVERYONE, rows_by_value
+from skshortcut._utils.attributes import Attribute
+from skshortcut.audit._groupings import EVERYONE, coarsened, rows_by_value
 from skshortcut.audit._observations import Observations
-from skshortcut.audit._pairs import coarsened
+from skshortcut.audit._result import interval_columns
 
-_TIED, _MOSTLY = 0.01, 0.9  # a p-value, and a share of the images
-_WORRYING_FALL = 0.05
-Sides = tuple[Observations, Observations]
+# A further attribute is balanced if it is correlated with the label at this p-value...
+CORRELATION_P_VALUE = 0.01
+# ...and if that keeps this share of the images that could be compared without it.
+MIN_SHARE_KEPT = 0.9
+# A group's AUC that moves this far against the others forbids a plain "better" or "worse".
+CONTRARY_CHANGE = 0.05
 
 
-def strata_of(attributes: dict[str, Attribute], labels: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Combine the attributes that are tied to the label, the most tied first, while labels meet.
+def balancing_strata(
+    attributes: Mapping[str, Attribute], labels: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Combine the attributes that are correlated with the label, the most correlated first.
 
     A model that gives up one cue loses AUC within the values of any other attribute, unless that
-    cue is balanced there too.
+    cue is balanced there too. Return each image's stratum, and the attributes that were used.
     """
+    p_values = {}
+    for name, attribute in attributes.items():
+        counts = stats.contingency.crosstab(attribute.codes, labels).count
+        p_values[name] = stats.chi2_contingency(counts).pvalue
+    if not p_values:
+        return np.zeros(len(labels), dtype=np.intp), []
 
-    def chance_of(codes: np.ndarray) -> float:
-        return float(stats.chi2_contingency(stats.contingency.crosstab(codes, labels).count).pvalue)
-
-    def matched(strata: np.ndarray) -> float:
-        return float((pd.Series(labels).groupby(strata).transform("nunique") > 1).mean())
-
-    chances = {name: chance_of(values.codes) for name, values in attributes.items()}
-    strata, names = np.zeros(len(labels), dtype=np.intp), list[str]()
-    for name in sorted(chances, key=chances.__getitem__):
-        codes = (coarsened(attributes[name]) if names else attributes[name]).codes - MISSING
-        finer = pd.factorize(strata * (codes.max() + 1) + codes, sort=True)[0]
-        if not names or (chances[name] < _TIED and matched(finer) >= _MOSTLY * matched(strata)):
-            strata, names = finer, [*names, name]
+    first, *others = sorted(p_values, key=p_values.__getitem__)
+    strata = np.unique(attributes[first].codes, return_inverse=True)[1]
+    names = [first]
+    for name in others:
+        combinations = np.column_stack([strata, coarsened(attributes[name]).codes])
+        finer = np.unique(combinations, axis=0, return_inverse=True)[1].ravel()
+        keeps_enough = _n_comparable(finer, labels) >= MIN_SHARE_KEPT * _n_comparable(
+            strata, labels
+        )
+        if p_values[name] < CORRELATION_P_VALUE and keeps_enough:
+            strata = finer
+            names.append(name)
     return strata, names
 
 
-def _balanced(seen: Observations, rows: np.ndarray, strata: np.ndarray) -> Estimate:
-    units = seen.units_of(rows)
-    return mean_over_classes(
-        lambda score, positive: balanced_auc(score, positive, units, strata[rows]),
-        seen.margins[rows],
-        seen.cases.codes[rows],
-    )
+def _n_comparable(strata: np.ndarray, labels: np.ndarray) -> int:
+    """Count the images whose stratum has more than one label."""
+    return int((pd.Series(labels).groupby(strata).transform("nunique") > 1).sum())
 
 
 def compare_rankings(
-    sides: Sides, attributes: dict[str, Attribute], strata: np.ndarray, alpha: float
+    before: Observations,
+    after: Observations,
+    attributes: Mapping[str, Attribute],
+    strata: np.ndarray,
+    alpha: float,
 ) -> tuple[pd.DataFrame, str]:
     """Return the balanced AUC of all images and within each value, and the outcome."""
-    labels, units = sides[0].cases.codes, sides[0].units
-    subsets = {(EVERYONE, EVERYONE): np.arange(len(labels))}
-    for name, values in attributes.items():
-        for value, rows in rows_by_value(values):
-            is_commonest = labels[rows] == np.bincount(labels[rows]).argmax()
-            if (
-                min(count_units(units, rows[side]) for side in (is_commonest, ~is_commonest))
-                >= MIN_UNITS
-            ):
-                subsets[name, value] = rows
-    table: list[dict[str, Any]] = []
-    for position, rows in enumerate(subsets.values()):
-        before, after = (_balanced(seen, rows, strata) for seen in sides)
-        own = sides[0].units_of(rows)
-        # Half of alpha is for all images, and the values share the other half.
-        level = alpha / min(len(subsets), 2) / (len(subsets) - 1 if position else 1)
-        shown, strict = (interval(after - before, own, a) for a in (alpha, level))
-        is_telling = min(before.n_units, after.n_units) >= MIN_UNITS / 2
-        change = "rose" if strict.low > 0 else "fell" if strict.high < 0 else "unclear"
-        ends = {
-            "difference": shown.value,
-            "difference_low": shown.low,
-            "difference_high": shown.high,
-        }
-        table.append(
-            {"before": before.value, "after": after.value}
-            | ends
-            | {"change": change if is_telling else "unclear"}
-        )
-        if not position:
-            has_skill = [bounded_interval(side, own, alpha).low > 0.5 for side in (before, after)]
-    found = pd.DataFrame(table, pd.MultiIndex.from_tuples(subsets, names=["attribute", "value"]))
-    return found, _outcome(found, has_skill)
+    everyone = np.arange(before.n_images)
+    groups = {
+        (name, value): rows
+        for name, attribute in attributes.items()
+        for value, rows in rows_by_value(attribute).items()
+        if _has_enough_patients(before, rows)
+    }
+    # Half of alpha is for all images, and the groups share the other half.
+    records = [_change(before, after, everyone, strata, alpha, alpha / 2 if groups else alpha)]
+    for rows in groups.values():
+        records.append(_change(before, after, rows, strata, alpha, alpha / 2 / len(groups)))
+    index = pd.MultiIndex.from_tuples([(EVERYONE, EVERYONE), *groups], names=["attribute", "value"])
+    table = pd.DataFrame(records, index)
+
+    def beats_chance(observations: Observations) -> bool:
+        estimate = _balanced_auc(observations, everyone, strata)
+        return bounded_interval(estimate, before.patients, alpha).low > 0.5
+
+    return table, _outcome(table, beats_chance(before), beats_chance(after))
 
 
-def _outcome(table: pd.DataFrame, has_skill: list[bool]) -> str:
-    rose, fell = ((table["change"] == change).any() for change in ("rose", "fell"))
-    if rose and fell:
-        return "mixed"
-    # A large move the other way that falls short of proof still forbids a plain answer.
-    may_fall = ((table["difference_high"] < 0) & (table["difference"] < -_WORRYING_FALL)).any()
-    may_rise = ((table["difference_low"] > 0) & (table["difference"] > _WORRYING_FALL)).any()
-    whole = table.iloc[0]  # one group's move must show in all images too
-    if rose and whole["difference_low"] > 0 and has_skill[1] and not may_fall:
-        return "better"
-    return (
-        "worse"
-        if fell and whole["difference_high"] < 0 and has_skill[0] and not may_rise
-        else "unclear"
+def _has_enough_patients(observations: Observations, rows: np.ndarray) -> bool:
+    labels = observations.cases.codes[rows]
+    is_commonest = labels == np.bincount(labels).argmax()
+    sides = (rows[is_commonest], rows[~is_commonest])
+    return all(count_units(observations.patients, side) >= MIN_UNITS for side in sides)
+
+
+def _balanced_auc(observations: Observations, rows: np.ndarray, strata: np.ndarray) -> Estimate:
+    patients = observations.patients_of(rows)
+    return mean_over_classes(
+        lambda score, is_positive: balanced_auc(score, is_positive, patients, strata[rows]),
+        observations.margins[rows],
+        observations.cases.codes[rows],
     )
+
+
+def _change(
+    before: Observations,
+    after: Observations,
+    rows: np.ndarray,
+    strata: np.ndarray,
+    alpha: float,
+    level: float,
+) -> dict[str, float | str]:
+    """Compare the AUCs of some images. The change is tested at ``level``."""
+    first = _balanced_auc(before, rows, strata)
+    second = _balanced_auc(after, rows, strata)
+    difference = second - first
+    patients = before.patients_of(rows)
+    tested = interval(difference, patients, level)
+    change = "unclear"
+    if difference.n_units >= MIN_UNITS / 2:  # uneven weights make the patients worth fewer
+        if tested.low > 0:
+            change = "rose"
+        elif tested.high < 0:
+            change = "fell"
+    return {
+        "before": first.value,
+        "after": second.value,
+        **interval_columns("difference", interval(difference, patients, alpha)),
+        "change": change,
+    }
+
+
+def _outcome(table: pd.DataFrame, first_beats_chance: bool, second_beats_chance: bool) -> str:
+    """A change in one group must also show in all images, and no group may contradict it."""
+    some_rose = (table["change"] == "rose").any()
+    some_fell = (table["change"] == "fell").any()
+    if some_rose and some_fell:
+        return "mixed"
+
+    overall = table.iloc[0]
+    may_have_fallen = (table["difference_high"] < 0) & (table["difference"] < -CONTRARY_CHANGE)
+    may_have_risen = (table["difference_low"] > 0) & (table["difference"] > CONTRARY_CHANGE)
+    is_gain = some_rose and overall["difference_low"] > 0 and not may_have_fallen.any()
+    is_loss = some_fell and overall["difference_high"] < 0 and not may_have_risen.any()
+    if is_gain and second_beats_chance:
+        return "better"
+    if is_loss and first_beats_chance:
+        return "worse"
+    return "unclear"

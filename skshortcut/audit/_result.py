@@ -1,187 +1,145 @@
-"""From observations to a result: the one path that every audit takes."""
+"""What a check returns, and what an audit keeps. All of it is plain data."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.utils import Bunch
 
-from skshortcut._utils.attributes import Attribute
-from skshortcut._utils.threads import serial_blas
-from skshortcut.audit._associations import Association, Associations, as_tested, n_bands
-from skshortcut.audit._checks import check_data
-from skshortcut.audit._decision import Decision, decide
-from skshortcut.audit._effects import (
-    OTHER_QUESTIONS,
-    Effects,
-    Rules,
-    measure_attributes,
-    measure_effects,
-)
-from skshortcut.audit._explained import explained_table
-from skshortcut.audit._gaps import gap_table, uneven_predictive_values
-from skshortcut.audit._groups import calibration_table, group_table, operating_points
-from skshortcut.audit._harm import auc_loss, harm_table
-from skshortcut.audit._leads import leads_table
-from skshortcut.audit._observations import Observations, Subject
-from skshortcut.audit._pairs import Pair, pairs_of
-from skshortcut.audit._remarks import Remarks
-from skshortcut.audit._verdicts import Finding, findings_table, judge
-from skshortcut.reports._internal import Remark, Wording, note, presences_among
+from skshortcut._stats import Effect
+from skshortcut.exceptions import Problem
+from skshortcut.reports._internal import Remark
+
+WRONG_LABELS = "wrong labels"  # in the column ``explained_by``
 
 
-@dataclass
-class Result:
-    """Each part is worked out when it is first asked for."""
+class Verdict(StrEnum):
+    """The kind of evidence that there is about a cue, the gravest first."""
 
-    subject: Subject
-    observations: Observations
-    performance: Bunch
-    rules: Rules
+    EVIDENCE_OF_USE = auto()
+    CANNOT_TELL = auto()
+    ASSOCIATED = auto()
+    ENCODED_ONLY = auto()
+    NOT_DETECTED = auto()
 
-    @cached_property
-    def pairs(self) -> dict[str, Pair]:
-        return pairs_of(self.observations.cases.attributes)
 
-    @cached_property
-    def _tests(self) -> Associations:
-        return Associations(self.observations, self.rules.alpha)
+class CueKind(StrEnum):
+    """Where a cue came from."""
 
-    @cached_property
-    def associations(self) -> dict[str, Association]:
-        with serial_blas:
-            return measure_attributes(self._tests, self.rules)
+    ATTRIBUTE = auto()  # a column that the user gave
+    PAIR = auto()  # the combination of two attributes
+    PROPERTY = auto()  # measured from the pixels, such as the brightness
+    MASKED = auto()  # a region of the image
+    PLANTED = auto()  # drawn by one of the user's injectors
 
-    @cached_property
-    def effects(self) -> Effects:
-        if not self.performance.performs:
-            return Effects()
-        with serial_blas:
-            found = measure_effects(self._tests, self.associations, self.pairs, self.rules)
-        if self.observations.layers is not None:
-            self.observations.layers.summaries = None  # large, and nothing needs them again
-        return found
 
-    @cached_property
-    def verdicts(self) -> list[Finding]:
-        return judge(self.effects, self.pairs)
+class Question(StrEnum):
+    """What must be ruled out before a model, or a dataset, is clear."""
 
-    @cached_property
-    def attributes(self) -> dict[str, Attribute]:
-        """The attributes as they were tested, with quantities in bands."""
-        bands, given = n_bands(self.observations), self.observations.cases.attributes
-        tested = {name: found.values for name, found in self.effects.attributes.items()}
-        return {
-            name: tested.get(name) or as_tested(values, bands) for name, values in given.items()
-        }
+    READ = auto()  # Does the score follow the cue?
+    RESTS = auto()  # Does the AUC rest on the attribute?
+    SERVED = auto()  # Is one of the attribute's groups served worse?
+    THRESHOLD = auto()  # Could the groups' rates differ? Without a threshold, nobody can say.
+    PROBLEM = auto()  # Does a problem with the input undermine the audit?
+    RISK = auto()  # Could a model that is trained on the dataset cheat?
 
-    @cached_property
-    def gaps(self) -> pd.DataFrame:
-        """Every value of an attribute, and those of a pair that are clearly served worse."""
-        seen, rules = self.observations, self.rules
-        single, joint = (
-            gap_table(seen, own, rules.alpha, rules.level(OTHER_QUESTIONS, 1), rules.max_gap)
-            for own in (self.attributes, self._joints)
-        )
-        joint = joint[joint["outcome"] == "worse"]
-        return pd.concat([single, joint]) if len(joint) else single
 
-    @cached_property
-    def decision(self) -> Decision:
-        seen, rules = self.observations, self.rules
-        if not self.performance.performs:
-            return Decision("no_verdict")
-        losses = [
-            auc_loss(
-                seen,
-                name,
-                values,
-                rules.alpha,
-                rules.level(OTHER_QUESTIONS, len(own)),
-                rules.max_gap / 2,
-            )
-            for own in (self.attributes, self._joints)
-            for name, values in own.items()
-        ]
-        uneven = uneven_predictive_values(seen, self.gaps, rules.max_gap)
-        return decide(
-            self.verdicts, losses, self.gaps, uneven, self.checks.problems, len(seen.rows), rules
-        )
+class Outcome(StrEnum):
+    """The answer to a question."""
+
+    HARM = auto()  # shown, beyond what wrong labels could cause
+    HARM_OR_WRONG_LABELS = auto()  # shown if the labels are right
+    OPEN = auto()
+    RULED_OUT = auto()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A cue's verdict, with the figures and the remarks that go with it.
+
+    ``effect`` is ``None`` if nothing could be compared. Its p-value is corrected for all cues, so
+    it is to be compared with ``alpha``.
+    """
+
+    cue: str
+    kind: CueKind
+    verdict: Verdict
+    effect: Effect | None
+    remarks: tuple[Remark, ...]
+    images_left_out: int
+    explained_by: str | None = None
+    tie_to_label: float | None = None
+    best_layer: str | None = None
+    best_auroc: float | None = None
 
     @property
-    def _joints(self) -> dict[str, Attribute]:
-        return {name: pair.joint for name, pair in self.pairs.items()}
+    def is_incidental(self) -> bool:
+        """Whether nobody asked and there is no answer, as for the size of images of one size."""
+        return self.kind is CueKind.PROPERTY and self.verdict is Verdict.CANNOT_TELL
 
-    @cached_property
-    def calibration(self) -> pd.DataFrame:
-        return calibration_table(self.observations, self.attributes, self.rules.alpha)
 
-    @cached_property
-    def remarks(self) -> list[list[Remark]]:
-        return list(map(Remarks(self.observations).on, self.verdicts))
+@dataclass(frozen=True)
+class SuspectLabels:
+    """The images of one value and label, of which up to ``wrong_share`` may be mislabelled."""
 
-    @cached_property
-    def findings(self) -> pd.DataFrame:
-        words = Wording(
-            self.observations.cases.classes,
-            pairs={name: pair.names for name, pair in self.pairs.items()},
-            presences=presences_among(self.attributes),
+    attribute: str
+    value: str
+    label: Any
+    images: int
+    wrong_share: float
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The outcome of one question about one cue.
+
+    Attributes
+    ----------
+    concerns : tuple of str
+        The names that ``require`` is matched against: the cue's own, or a pair's two attributes. An
+        answer with none concerns every audit.
+    figures : dict
+        What the report says of a harm.
+    suspect_labels : tuple of SuspectLabels
+        The images to read again, where wrong labels could be the explanation.
+    """
+
+    question: Question
+    cue: str
+    outcome: Outcome
+    concerns: tuple[str, ...] = ()
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    suspect_labels: tuple[SuspectLabels, ...] = ()
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """What one check found or, once they are merged, all of them.
+
+    The decision rests on the ``findings`` and the ``answers`` alone. Each of the ``tables`` goes
+    into the summary under its name, where a template can show it.
+    """
+
+    findings: tuple[Finding, ...] = ()
+    answers: tuple[Answer, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def merge_results(results: Iterable[CheckResult]) -> CheckResult:
+    """Join the results of several checks."""
+    merged = CheckResult()
+    for result in results:
+        merged = CheckResult(
+            findings=merged.findings + result.findings,
+            answers=merged.answers + result.answers,
+            problems=merged.problems + result.problems,
+            tables={**merged.tables, **result.tables},
         )
-        notes = [
-            note(f.cue, own, words) for f, own in zip(self.verdicts, self.remarks, strict=True)
-        ]
-        return findings_table(
-            self.verdicts, self.effects, notes, len(self.observations.rows), self.rules.alpha
-        )
+    return merged
 
-    @cached_property
-    def checks(self) -> Bunch:
-        return check_data(self.observations)
 
-    @cached_property
-    def harm(self) -> pd.DataFrame:
-        return harm_table(self.observations, self.attributes, self.rules.alpha, self.rules.seed)
-
-    @cached_property
-    def group_performance(self) -> pd.DataFrame:
-        return group_table(self.observations, self.attributes, self.rules.alpha)
-
-    @cached_property
-    def operating_points(self) -> pd.DataFrame:
-        return operating_points(self.observations, self.attributes, self.rules.alpha)
-
-    @cached_property
-    def leads(self) -> pd.DataFrame:
-        return leads_table(self.observations, self.attributes)
-
-    @cached_property
-    def explained(self) -> pd.DataFrame:
-        return explained_table(self.effects.explained)
-
-    @property
-    def encoding(self) -> pd.DataFrame:
-        return self.effects.encoding
-
-    @cached_property
-    def images(self) -> pd.DataFrame:
-        seen = self.observations
-        depth = np.full(len(seen.rows), np.nan)
-        if seen.layers is not None:
-            depth[seen.layers.rows] = seen.layers.depths
-        predicted = None if seen.cut is None else seen.cases.classes[seen.predicted]
-        own = {
-            "label": seen.cases.labels,
-            "predicted": predicted,
-            "score": seen.shown_score,
-            "depth": depth,
-        }
-        given = {
-            f"{name} (attribute)" if name in own else name: v.text
-            for name, v in self.attributes.items()
-        }
-        return (
-            pd.DataFrame(own | given)
-            .join(seen.properties)
-            .set_axis(pd.Index(seen.rows, name="row"))
-        )
+def interval_columns(name: str, interval: Iterable[float]) -> dict[str, float]:
+    """Name an estimate and the two ends of its interval, as the columns of a table."""
+    return dict(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))

@@ -3,62 +3,115 @@
 import numpy as np
 import pandas as pd
 
-from skshortcut._utils.attributes import MISSING, Attribute
+from skshortcut._utils.attributes import Attribute
+from skshortcut.audit._groupings import for_tables
 from skshortcut.audit._observations import Observations
+from skshortcut.audit._pipeline import AuditResult
+from skshortcut.audit._result import WRONG_LABELS
 from skshortcut.reports._internal import REVIEW_REASONS
 
-_CONFLICT, _MISLED, _HELPED, _WRONG, _CLOSE = range(5)  # in the order of REVIEW_REASONS
 
+def review_list(result: AuditResult, n: int) -> pd.DataFrame:
+    """Rank images by their reason, in the order of ``REVIEW_REASONS``, and then by its strength."""
+    observations = result.evidence.observations
+    is_right = observations.is_correct
+    confidence = _distance_from_decision(observations)
+    push, pushing_cues = _strongest_pushes(result)
 
-def review_list(seen: Observations, followed: dict[str, Attribute], n: int) -> pd.DataFrame:
-    """Rank images by their kind of reason, and within a kind by its strength."""
-    everyone = np.arange(len(seen.score))
-    if seen.cases.is_binary:
-        lead = np.abs(seen.score - (seen.cut or 0))
-    else:
-        lead = np.diff(np.partition(seen.margins, -2, axis=1)[:, -2:], axis=1)[:, 0]
-    pushes = np.array([np.zeros(len(lead)), *(_push(seen, v) for v in followed.values())])
-    strongest = pushes.argmax(axis=0)
-    push, is_right = pushes[strongest, everyone], seen.is_correct
-    is_conflicting = np.zeros(len(lead), dtype=bool)
-    if seen.ids is not None:
-        is_conflicting = pd.Series(seen.cases.codes).groupby(seen.ids).transform("nunique") > 1
-    kind = np.select(
-        [is_conflicting, ~is_right & (push > 0), is_right & (push > lead), ~is_right],
-        [_CONFLICT, _MISLED, _HELPED, _WRONG],
-        _CLOSE,
-    )
-    strength = np.where(is_right, push * (kind == _HELPED) - lead, push + lead)
-    rows = np.lexsort((-strength, kind))
-    # Without a threshold, no answer is right or wrong.
-    rows = (rows[kind[rows] == _CONFLICT] if seen.cut is None else rows)[:n]
-    names = ["", *followed]
-
-    def reason(row: int) -> str:
-        name = names[strongest[row]]
-        value = followed[name].values[followed[name].codes[row]] if strongest[row] else ""
-        return list(REVIEW_REASONS.values())[kind[row]].format(cue=name, value=value)
-
-    columns = {
-        "label": seen.cases.labels[rows],
-        "predicted": seen.cases.classes[seen.predicted[rows]],
-        "score": seen.shown_score[rows],
-        "reason": [reason(row) for row in rows],
+    applies = {
+        "conflict": _has_conflicting_copy(observations),
+        "label": ~is_right & _has_suspect_label(result),
+        "misled": ~is_right & (push > 0),
+        "helped": is_right & (push > confidence),
+        "wrong": ~is_right,
+        "close": is_right,
     }
-    return pd.DataFrame(columns, pd.Index(seen.rows[rows], name="row"))
+    codes = list(REVIEW_REASONS)
+    reasons = np.argmax([applies[code] for code in codes], axis=0)
+    strength = np.where(is_right, -confidence, push + confidence)
+    strength += np.where(applies["helped"], push, 0)
+    rows = np.lexsort((-strength, reasons))
+    if observations.predicted is None:  # without a threshold, no answer is right or wrong
+        rows = rows[applies["conflict"][rows]]
+    rows = rows[:n]
+
+    sentences = []
+    for row in rows:
+        cue = pushing_cues[row]
+        value = _value_of(result.evidence.attributes[cue], row) if cue else ""
+        sentences.append(REVIEW_REASONS[codes[reasons[row]]].format(cue=cue, value=value))
+    images = result.description.images.iloc[rows]
+    return images[["label", "predicted", "score"]].assign(reason=sentences)
 
 
-def _push(seen: Observations, values: Attribute) -> np.ndarray:
-    """How far each image's value moves the margin of its predicted class, within labels."""
-    known = values.codes != MISSING
-    codes, labels = values.codes[known], seen.cases.codes[known]
-    counts = np.zeros((len(values.values), len(seen.cases.classes)))
+def _value_of(attribute: Attribute, row: int) -> str:
+    return attribute.values[attribute.codes[row]]
+
+
+def _distance_from_decision(observations: Observations) -> np.ndarray:
+    """Return how far each image's margin is from that at which its prediction would change."""
+    if not observations.cases.is_binary:
+        top_two = np.partition(observations.margins, -2, axis=1)[:, -2:]
+        return top_two[:, 1] - top_two[:, 0]
+    cut = observations.cut
+    if cut is None:  # by the model's own rule, if any: its lowest positive
+        is_positive = np.asarray(observations.predicted == 1)
+        cut = observations.score.min(where=is_positive, initial=observations.score.max())
+    return np.abs(observations.score - cut)
+
+
+def _has_conflicting_copy(observations: Observations) -> np.ndarray:
+    if observations.ids is None:
+        return np.zeros(observations.n_images, dtype=bool)
+    by_image = pd.Series(observations.cases.codes).groupby(observations.ids)
+    return by_image.transform("nunique").to_numpy() > 1
+
+
+def _has_suspect_label(result: AuditResult) -> np.ndarray:
+    """Mark the images that the report asks to have read again."""
+    cases = result.evidence.observations.cases
+    labels = cases.labels
+    values_by_grouping = [(g.cue, for_tables(g.attribute).text) for g in result.evidence.groupings]
+    is_suspect = np.zeros(len(labels), dtype=bool)
+    for cell in result.description.reasons["read_again"]:
+        for cue, values in values_by_grouping:
+            if cue == cell["attribute"]:
+                is_suspect |= (values == cell["value"]) & (labels == cell["label"])
+    return is_suspect
+
+
+def _strongest_pushes(result: AuditResult) -> tuple[np.ndarray, np.ndarray]:
+    """Return each image's largest push towards its predicted class, and the attribute behind it."""
+    evidence = result.evidence
+    strongest = np.zeros(evidence.observations.n_images)
+    cues = np.full(len(strongest), "", dtype=object)
+    if evidence.observations.predicted is None:
+        return strongest, cues
+    for name, association in evidence.associations.items():
+        is_followed = association.showing_test and association.explained_by != WRONG_LABELS
+        if name in evidence.attributes and is_followed:
+            push = _push(evidence.observations, association.attribute)
+            cues[push > strongest] = name
+            strongest = np.maximum(strongest, push)
+    return strongest, cues
+
+
+def _push(observations: Observations, attribute: Attribute) -> np.ndarray:
+    """Return how far each image's value moves the margin of its predicted class, within labels."""
+    attribute = for_tables(attribute)
+    is_known = attribute.is_known
+    codes = attribute.codes[is_known]
+    labels = observations.cases.codes[is_known]
+    margins = pd.DataFrame(observations.margins[is_known])
+    residuals = (margins - margins.groupby(labels).transform("mean")).to_numpy()
+
+    # Solve the normal equations of the margins on value and label, with the labels eliminated.
+    counts = np.zeros((len(attribute.values), len(observations.cases.classes)))
     np.add.at(counts, (codes, labels), 1)
-    margins = pd.DataFrame(seen.margins[known])
-    sums = np.zeros(counts.shape)
-    np.add.at(sums, codes, (margins - margins.groupby(labels).transform("mean")).to_numpy())
-    # The normal equations of the margins on value and label, with the labels eliminated.
-    information = np.diag(counts.sum(axis=1)) - counts / counts.sum(axis=0).clip(1) @ counts.T
-    shifts = np.linalg.lstsq(information, sums, rcond=1e-9)[0]
-    shifts -= np.average(shifts, axis=0, weights=counts.sum(axis=1))
-    return np.where(known, shifts[values.codes, seen.predicted], 0)
+    residual_sums = np.zeros(counts.shape)
+    np.add.at(residual_sums, codes, residuals)
+    sizes = counts.sum(axis=1)
+    information = np.diag(sizes) - (counts / counts.sum(axis=0).clip(1)) @ counts.T
+    shifts = np.linalg.lstsq(information, residual_sums, rcond=1e-9)[0]
+    shifts -= np.average(shifts, axis=0, weights=sizes)
+    return np.where(is_known, shifts[attribute.codes, observations.predicted], 0)

@@ -1,6 +1,7 @@
-"""A fitted audit as plain data, from which its JSON and its page are made."""
+"""A finished audit as plain data, from which its JSON and its page are made."""
 
 import platform
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import metadata
@@ -12,101 +13,118 @@ from scipy import special
 
 from skshortcut._stats import depth_counts
 from skshortcut._utils.files import plain
-from skshortcut.audit._inputs import named_injectors
-from skshortcut.audit._result import Result
-from skshortcut.reports._internal import Exhibits, presences_among
+from skshortcut.audit._groupings import for_tables
+from skshortcut.audit._pipeline import AuditResult
+from skshortcut.audit._records import Subject
+from skshortcut.audit._settings import named_injectors
+from skshortcut.reports._internal import Exhibits, Wording, narrate, presences_among
 
 FORMAT_VERSION = 2
-_SAFE_TO_SHOW = (  # any other object's repr may hold a path
-    "skshortcut.images._preprocess.Preprocess",
-    "skshortcut._runtime._published.Published",
-    "torch.device",
-)
+# Any other object's repr may hold a path, so only its type is named.
+_SHOWN_BY_REPR = {("skshortcut", "Preprocess"), ("skshortcut", "Published"), ("torch", "device")}
 
 
 def provenance() -> dict[str, Any]:
     """Return the entries that every summary has."""
-    packages = ("skshortcut", "torch", "scikit-learn", "numpy")
+    versions = {"python": platform.python_version()}
+    for package in ("skshortcut", "torch", "scikit-learn", "numpy"):
+        versions[package] = metadata.version(package)
     return {
         "format_version": FORMAT_VERSION,
         "written": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {"python": platform.python_version()}
-        | {p: metadata.version(p) for p in packages},
+        "versions": versions,
     }
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Return a table's rows, with its index if that has a name."""
-    return (table.reset_index() if any(table.index.names) else table).to_dict("records")
+    if any(table.index.names):
+        table = table.reset_index()
+    return table.to_dict("records")
 
 
-def shown_settings(result: Result, parameters: dict[str, Any]) -> dict[str, Any]:
-    """Return an audit's parameters."""
-    subject = result.subject
-    shown = parameters | {
+def plain_parameters(parameters: Mapping[str, Any], subject: Subject) -> dict[str, Any]:
+    """Copy an audit's parameters as plain data, with the model by its name."""
+    shown = {
+        **parameters,
         "model": subject.name,
         "weights_xxh3": subject.weights,
         "preprocess": subject.preprocess,
+        "injectors": list(named_injectors(parameters["injectors"])) or None,
     }
-    shown["injectors"] = list(named_injectors(parameters["injectors"])) or None
     for name, value in shown.items():
-        if f"{type(value).__module__}.{type(value).__name__}" in _SAFE_TO_SHOW:
+        package = type(value).__module__.partition(".")[0]
+        if (package, type(value).__name__) in _SHOWN_BY_REPR:
             shown[name] = repr(value)
-        elif isinstance(value, pd.Series | pd.Index):
-            shown[name] = value.to_dict() if isinstance(value, pd.Series) else value.tolist()
-    return shown
+        elif isinstance(value, pd.Series):
+            shown[name] = value.to_dict()
+        elif isinstance(value, pd.Index):
+            shown[name] = value.tolist()
+    return plain(shown)
 
 
-def summarise(result: Result, parameters: dict[str, Any]) -> dict[str, Any]:
-    """Gather a result's figures."""
-    seen, checks = result.observations, result.checks
-    layers, classes = seen.layers.names if seen.layers else [], seen.task.classes
-    summary = provenance() | {
+def summarise(
+    result: AuditResult,
+    parameters: Mapping[str, Any],
+    title: str | None,
+    class_names: Any,
+    attribute_names: Mapping[str, str] | None,
+) -> dict[str, Any]:
+    """Gather a result's figures, and add the sentences that go with them."""
+    figures = plain(provenance() | _figures(result) | {"settings": dict(parameters)})
+    return narrate(figures, Wording.of(figures, class_names, attribute_names), title)
+
+
+def _figures(result: AuditResult) -> dict[str, Any]:
+    evidence = result.evidence
+    observations = evidence.observations
+    description = result.description
+    classes = observations.task.classes
+    layers = evidence.examination.layers
+    tables = result.checked.tables
+    problems = [asdict(problem) for problem in description.checks.problems]
+    traces = {
+        name: {"deciding_layer": trace.deciding_layer, "layers": records(trace.table)}
+        for name, trace in evidence.examination.traces.items()
+    }
+    return {
         "source": result.subject.kind,
-        "findings": records(result.findings.assign(remarks=result.remarks)),
-        "decision": asdict(result.decision),
-        "pairs": {name: pair.names for name, pair in result.pairs.items()},
-        "presences": presences_among(result.attributes),
-        "explained": records(result.explained),
-        "traces": {
-            name: {"deciding_layer": own.deciding_layer, "layers": records(own.table)}
-            for name, own in seen.traces.items()
-        },
-        "gaps": records(result.gaps),
-        "calibration": records(result.calibration),
-        "performance": result.performance,
-        "checks": checks | {"problems": list(map(asdict, checks.problems))},
+        "left_out": result.subject.left_out,
+        "decision": description.reasons,
+        "findings": records(description.findings.assign(remarks=description.remarks)),
+        "performance": asdict(result.performance),
+        "checks": {**description.checks, "problems": problems},
+        **{name: records(table) for name, table in tables.items()},
+        "encoding": tables["encoding"].to_dict("list"),  # by cue, in the order of the layers
+        "pairs": {name: pair.names for name, pair in evidence.pairs.items()},
+        "presences": presences_among(evidence.attributes),
+        "covariates": list(observations.cases.covariates),
         "classes": classes.labels,
         "positive": None if classes.positive is None else classes.labels[classes.positive],
-        "scale": seen.meaning.scale,
-        "has_threshold": seen.cut is not None,
-        "covariates": list(seen.cases.covariates),
-        "harm": records(result.harm),
-        "groups": records(result.group_performance),
-        "operating_points": records(result.operating_points),
-        "leads": records(result.leads),
-        "layers": layers,
-        "encoding": result.encoding.to_dict("list"),
-        "depth_counts": depth_counts(seen.layers.depths, len(layers)) if seen.layers else [],
-        "depth_note": seen.layers.note if seen.layers else "",
-        "settings": shown_settings(result, parameters),
+        "scale": observations.meaning.scale,
+        "has_threshold": observations.predicted is not None,
+        "has_own_rule": observations.predicted is not None and observations.cut is None,
+        "traces": traces,
+        "layers": layers.names if layers else [],
+        "depth_counts": depth_counts(layers.depths, len(layers.names)) if layers else [],
+        "depth_note": layers.note if layers else "",
     }
-    return plain(summary)
 
 
-def exhibits(result: Result) -> Exhibits:
-    """Gather what the figures need besides the summary."""
-    seen = result.observations
-    # A score in its own units is drawn by its rank.
-    squash = special.expit if seen.meaning.knots is None else special.ndtr
-    cut = np.nan if seen.cut is None else float(squash(seen.cut))
+def exhibits(result: AuditResult) -> Exhibits:
+    """Gather what the report's figures need besides the summary."""
+    evidence = result.evidence
+    observations = evidence.observations
+    # A score in its own units became a normal score, and is drawn by its rank.
+    to_unit_range = special.expit if observations.meaning.knots is None else special.ndtr
+    transfers = evidence.examination.transfers
     return Exhibits(
-        seen.cases.classes,
-        seen.cases.codes,
-        seen.score,
-        squash(seen.score),
-        cut,
-        result.attributes,
-        seen.layers,
-        {name: own.examples for name, own in seen.transferred.items()},
+        classes=observations.cases.classes,
+        codes=observations.cases.codes,
+        scores=observations.score,
+        chances=to_unit_range(observations.score),
+        cut=np.nan if observations.cut is None else float(to_unit_range(observations.cut)),
+        values={name: for_tables(attribute) for name, attribute in evidence.attributes.items()},
+        layers=evidence.examination.layers,
+        examples={name: transfer.examples for name, transfer in transfers.items()},
     )

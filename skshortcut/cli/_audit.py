@@ -8,11 +8,11 @@ from typing import Any
 from skshortcut._utils.cluster import on_cluster
 from skshortcut._utils.files import write_csv
 from skshortcut.audit import ShortcutAudit
-from skshortcut.audit._internal import VERDICTS
-from skshortcut.cli._auditing import EXIT_CODES, add_threshold_flag, fitted_audit, threshold_of
+from skshortcut.audit._internal import Verdict
+from skshortcut.cli._auditing import EXIT_CODES, add_decision_flags, check_flags, fitted_audit
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
-from skshortcut.cli._model import read_model, running_options
+from skshortcut.cli._model import read_model
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, read_data
 
@@ -37,13 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="share the images among this Dask cluster's workers")
 
     add = add_report_flags(parser, "audit")
-    add_threshold_flag(add)
+    add_decision_flags(add)
     add("--thumbnails", action="store_true", help="show images in report.html")
     add("--identifiers", action="store_true", help="put patients and files in images.csv")
     add(
         "--fail-on",
         nargs="+",
-        choices=VERDICTS,
+        choices=[verdict.value for verdict in Verdict],
         default=[],
         metavar="VERDICT",
         help="flag these too",
@@ -65,43 +65,49 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError("Pass --model with its images, or --scores with a column of its outputs.")
     if arguments.scores and (arguments.masks or arguments.thumbnails):
         raise ValueError("--masks and --thumbnails need --model, since --scores reads no images.")
-    threshold_of(arguments), running_options(arguments)  # both fail sooner than the files are read
+    check_flags(arguments)
+
     model = read_model(arguments) if arguments.model else None
     data = read_data(arguments)
-    train = arguments.train_table and read_data(arguments, "train_table", is_bare=True)
+    train = None
+    if arguments.train_table:
+        train = read_data(arguments, "train_table", is_bare=True)
     names = report_names(arguments, data.y, attribute_names(arguments))
     with ExitStack() as cluster:
         with prefix_errors("--scheduler"):
             cluster.enter_context(on_cluster(arguments.scheduler))
         audit = fitted_audit(arguments, data.scores if model is None else model, data, train)
-    is_single = isinstance(audit, ShortcutAudit)
+
     with output.writing() as folder:
-        pictures = {"thumbnails": arguments.thumbnails} if is_single else {}
-        audit.to_html(folder / "report.html", **pictures, **names)
+        if isinstance(audit, ShortcutAudit):
+            audit.to_html(folder / "report.html", thumbnails=arguments.thumbnails, **names)
+            write_csv(audit.review_list(), folder / "review.csv")
+        else:
+            audit.to_html(folder / "report.html", **names)
         audit.to_json(folder / "report.json", **names)
         audit.to_csv(folder / "images.csv", identifiers=arguments.identifiers)
-        if is_single:
-            write_csv(audit.review_list(), folder / "review.csv")
-    audits = {"": audit} if is_single else audit.audits_
-    for finding, own in audits.items():
-        _print(finding, own)
-    doubts = dict.fromkeys(text for own in audits.values() for text in own.checks_.warnings)
-    page = audit.summary(**names)["first_page"]
-    print(
-        *doubts,
-        page["headline"],
-        *page["next"][:1],
-        f"Report: {arguments.out / 'report.html'}",
-        sep="\n",
-    )
+    _print_result(audit, names)
+    print(f"Report: {arguments.out / 'report.html'}")
     return EXIT_CODES[audit.decision_]
 
 
-def _print(finding: str, audit: Any) -> None:
-    heading = f"{finding}: " if finding else ""
-    if not audit.performance_.performs:
-        print(f"{heading}No verdict. {audit.performance_.message}")
+def _print_result(audit: Any, names: dict[str, Any]) -> None:
+    """Print each finding's verdicts, then the cautions, the headline and the first step."""
+    audits = {"": audit} if isinstance(audit, ShortcutAudit) else audit.audits_
+    cautions = []
+    for finding, finding_audit in audits.items():
+        _print_verdicts(finding_audit, heading=f"{finding}: " if finding else "")
+        cautions += finding_audit.checks_.warnings
+    page = audit.summary(**names)["first_page"]
+    print(*dict.fromkeys(cautions), page["headline"], *page["next"][:1], sep="\n")
+
+
+def _print_verdicts(audit: ShortcutAudit, heading: str) -> None:
+    performance = audit.performance_
+    if not performance.performs:
+        print(f"{heading}No verdict. {performance.message}")
         return
-    print(f"{heading}AUC {audit.performance_.auc:.2f}")
-    if len(table := audit.findings_[["verdict", "evidence", "effect"]]):
+    print(f"{heading}AUC {performance.auc:.2f}")
+    table = audit.findings_[["verdict", "evidence", "effect"]]
+    if len(table):
         print(table.to_string(float_format="{:+.2f}".format, na_rep=""))

@@ -2,6 +2,9 @@
 
 import argparse
 
+import pandas as pd
+from sklearn.utils import Bunch
+
 from skshortcut._utils.files import write_csv
 from skshortcut.cli._auditing import EXIT_CODES
 from skshortcut.cli._flags import add_report_flags, add_table_flags
@@ -27,26 +30,34 @@ def run(arguments: argparse.Namespace) -> int:
     from skshortcut.audit import DatasetAudit
 
     output = Output(arguments, "report.html", "report.json", "copies.csv")
-    data, named = read_data(arguments, needs_images=False), attribute_names(arguments)
-    names = report_names(arguments, data.y, named)
-    audit = DatasetAudit(require=arguments.require).fit(
-        data.get("X"),
-        data.y,
-        columns_of(arguments, data, named),
-        data.groups,
-        split=arguments.split and data.text[arguments.split].to_numpy(),
+    data = read_data(arguments, needs_images=False)
+    attributes = attribute_names(arguments)
+    names = report_names(arguments, data.y, attributes)
+    split = data.text[arguments.split].to_numpy() if arguments.split else None
+    audit = DatasetAudit(require=arguments.require)
+    audit.fit(
+        data.get("X"), data.y, columns_of(arguments, data, attributes), data.groups, split=split
     )
-    copies = audit.copies_.copy()
-    for side in ("row", "other"):
-        if arguments.identifiers and arguments.image:
-            copies[f"{side} file"] = data.text[arguments.image].to_numpy()[copies[side]]
-        copies[side] = data.text.index[copies[side]]
+
     with output.writing() as folder:
         audit.to_html(folder / "report.html", **names)
         audit.to_json(folder / "report.json", **names)
-        write_csv(copies.rename(columns={"row": "line"}).set_index("line"), folder / "copies.csv")
-    if len(table := audit.risks_[["auc_alone", "auc_visible", "risk"]]):
+        write_csv(_copies_by_line(arguments, data, audit.copies_), folder / "copies.csv")
+    table = audit.risks_[["auc_alone", "auc_visible", "risk"]]
+    if len(table):
         print(table.to_string(float_format="{:.2f}".format, na_rep=""))
     page = audit.summary(**names)["first_page"]
-    print(page["headline"], *page["next"][:1], f"Report: {arguments.out / 'report.html'}", sep="\n")
+    print(page["headline"], *page["next"][:1], sep="\n")
+    print(f"Report: {arguments.out / 'report.html'}")
     return EXIT_CODES[audit.decision_]
+
+
+def _copies_by_line(
+    arguments: argparse.Namespace, data: Bunch, copies: pd.DataFrame
+) -> pd.DataFrame:
+    """Name the two images of each pair by their lines in the table and, if asked, their files."""
+    for column in ("row", "other"):
+        if arguments.identifiers and arguments.image:
+            copies[f"{column} file"] = data.text[arguments.image].to_numpy()[copies[column]]
+        copies[column] = data.text.index[copies[column]]
+    return copies.rename(columns={"row": "line"}).set_index("line")

@@ -4,26 +4,24 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from skshortcut.audit import compare_audits
-from skshortcut.cli._auditing import add_threshold_flag, fitted_audit, threshold_of
+from skshortcut.audit import ShortcutAudit, compare_audits
+from skshortcut.cli._auditing import add_decision_flags, check_flags, fitted_audit
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
-from skshortcut.cli._model import read_model, running_options
+from skshortcut.cli._model import read_model
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, read_data
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_flags(parser)
-    add = parser.add_argument_group(
-        "the second model, where it differs from the first"
-    ).add_argument
-    add("--other-model", metavar="MODEL")
-    add("--other-checkpoint", type=Path, metavar="FILE")
+    second = parser.add_argument_group("the second model, where it differs from the first")
+    second.add_argument("--other-model", metavar="MODEL")
+    second.add_argument("--other-checkpoint", type=Path, metavar="FILE")
     add = add_table_flags(parser)
     add("--scores", nargs=2, metavar=("FIRST", "SECOND"), help="two columns, in place of models")
     add("--covariates", nargs="+", default=[], metavar="COLUMN", help="stage, lesion size, ...")
-    add_threshold_flag(add_report_flags(parser, "compare"))
+    add_decision_flags(add_report_flags(parser, "compare"))
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -32,36 +30,40 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(
             "Pass --scores with two columns, or --model with --other-checkpoint or --other-model."
         )
-    threshold_of(arguments), running_options(arguments)  # both fail sooner than the files are read
-    models = [] if arguments.scores else _both_models(arguments)
+    check_flags(arguments)
+
+    models = None if arguments.scores else _read_both_models(arguments)
     data = read_data(arguments)
     names = report_names(arguments, data.y, attribute_names(arguments))
-    models = models or [data.scores.iloc[:, [side]] for side in range(2)]
-    audits = [
-        fitted_audit(arguments, model, data, checkpoint=file)
-        for model, file in zip(models, (None, arguments.other_checkpoint), strict=True)
-    ]
+    first, second = models or (data.scores.iloc[:, [0]], data.scores.iloc[:, [1]])
+    before = fitted_audit(arguments, first, data)
+    after = fitted_audit(arguments, second, data, checkpoint=arguments.other_checkpoint)
+
     with output.writing() as folder:
-        said = write_comparison(audits, folder, names)
-    print(f"{said}\nReport: {arguments.out / 'comparison.html'}")
+        message = write_comparison(before, after, folder, names)
+    print(message)
+    print(f"Report: {arguments.out / 'comparison.html'}")
     return 0
 
 
-def _both_models(arguments: argparse.Namespace) -> list[Any]:
-    first, changes = read_model(arguments), {"checkpoint": arguments.other_checkpoint}
-    changes["model"] = arguments.other_model or arguments.model
-    if first == changes["model"]:
+def _read_both_models(arguments: argparse.Namespace) -> tuple[Any, Any]:
+    first = read_model(arguments)
+    other_model = arguments.other_model or arguments.model
+    if first == other_model:  # an ONNX model is its path
         raise ValueError("An ONNX file has no checkpoint. Pass another file as --other-model.")
+    other_flags = vars(arguments) | {"model": other_model, "checkpoint": arguments.other_checkpoint}
     with prefix_errors("--other-model or --other-checkpoint"):
-        return [first, read_model(argparse.Namespace(**vars(arguments) | changes))]
+        second = read_model(argparse.Namespace(**other_flags))
+    return first, second
 
 
-def write_comparison(audits: list[Any], folder: Path, names: dict[str, Any]) -> str:
+def write_comparison(
+    before: ShortcutAudit, after: ShortcutAudit, folder: Path, names: dict[str, Any]
+) -> str:
     """Write the page and its JSON, and return what to print."""
-    comparison = compare_audits(*audits)
+    comparison = compare_audits(before, after)
     comparison.to_html(folder / "comparison.html", **names)
     comparison.to_json(folder / "comparison.json", **names)
     summary = comparison.summary(**names)
-    return "\n".join(
-        [summary["headline"], *summary["details"], *summary["warnings"], *summary["next"]]
-    )
+    lines = [summary["headline"], *summary["details"], *summary["warnings"], *summary["next"]]
+    return "\n".join(lines)

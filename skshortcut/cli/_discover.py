@@ -1,10 +1,12 @@
 """Look for cues that nobody named, and write their galleries and each image's strengths."""
 
 import argparse
+from typing import Any
 
 import pandas as pd
+from sklearn.utils import Bunch
 
-from skshortcut._utils.attributes import read_columns
+from skshortcut._utils.columns import read_columns
 from skshortcut._utils.files import plain, write_csv, write_text
 from skshortcut._utils.validation import class_codes
 from skshortcut.audit._internal import provenance, records, with_matches
@@ -28,41 +30,54 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from skshortcut.discovery import ShortcutFinder
+    from skshortcut.discovery import ShortcutFinder  # which imports torch
 
     output = Output(arguments, "report.html", "leads.csv", "cues.csv")
-    options, model = running_options(arguments), read_model(arguments)
-    data, named = read_data(arguments), attribute_names(arguments)
-    names = report_names(arguments, data.y, named)
-    finder = ShortcutFinder(
-        model,
-        arguments.n_cues,
-        encoder=arguments.encoder,
-        **meaning_options(arguments, data.y),
-        **options,
-    )
+    options = running_options(arguments)
+    model = read_model(arguments)
+    data = read_data(arguments)
+    names = report_names(arguments, data.y, attribute_names(arguments))
+    options |= meaning_options(arguments, data.y)
+    finder = ShortcutFinder(model, arguments.n_cues, encoder=arguments.encoder, **options)
     strengths = finder.fit_transform(data.X, data.y, data.groups)
     galleries = finder.gallery(data.X, data.y) if arguments.thumbnails else {}
-    columns = read_columns(columns_of(arguments, data, named), len(data.y), "attribute")
-    codes = {name: values.in_bands(3).codes for name, values in columns.items()}
-    leads = with_matches(
-        finder.cues_, strengths.to_numpy(), codes, class_codes(data.y, finder.classes_)
-    )
-    title, summary = names.pop("title"), plain(provenance() | {"leads": records(leads)})
-    page = leads_page(summary, galleries, Wording(finder.classes_, **names), title)
+    leads = _leads_with_matches(arguments, data, finder, strengths)
 
-    kept = [arguments.label, *([arguments.image, arguments.group] if arguments.identifiers else [])]
-    known = data.text[list(filter(None, kept))].assign(
-        **{IMAGE_KEY: image_keys(data.text[arguments.image])}
-    )
-    present = (strengths > 0).astype(int).add_suffix(" present")
-    table = pd.concat([known.reset_index(drop=True), strengths.round(4), present], axis=1)
+    title = names.pop("title")
+    summary = plain(provenance() | {"leads": records(leads)})
+    page = leads_page(summary, galleries, Wording(finder.classes_, **names), title)
     with output.writing() as folder:
         write_text(page, folder / "report.html")
         write_csv(leads, folder / "leads.csv")
-        write_csv(table.rename_axis("row"), folder / "cues.csv")
-    shown = leads[["layer", "prevalence", "score_auc", "priority", "matches"]]
-    print(shown.to_string(float_format="{:.2f}".format) if len(shown) else "No lead was found.")
+        write_csv(_cues_by_image(arguments, data, strengths), folder / "cues.csv")
+
+    table = leads[["layer", "prevalence", "score_auc", "priority", "matches"]]
+    print(table.to_string(float_format="{:.2f}".format) if len(table) else "No lead was found.")
     print("A lead is not a verdict: it may be the disease. Look at its images, with --thumbnails.")
     print(f"Report: {arguments.out / 'report.html'}")
     return 0
+
+
+def _leads_with_matches(
+    arguments: argparse.Namespace, data: Bunch, finder: Any, strengths: pd.DataFrame
+) -> pd.DataFrame:
+    """Return the finder's leads, each with the attribute that it matches."""
+    labels = class_codes(data.y, finder.classes_)
+    columns = columns_of(arguments, data, attribute_names(arguments))
+    attributes = read_columns(columns, len(labels), "attribute")
+    codes = {name: values.grouped(labels, data.groups).codes for name, values in attributes.items()}
+    return with_matches(finder.cues_, strengths.to_numpy(), codes, labels)
+
+
+def _cues_by_image(
+    arguments: argparse.Namespace, data: Bunch, strengths: pd.DataFrame
+) -> pd.DataFrame:
+    """Return each image's label and key, and each lead's strength and presence in it."""
+    columns = [arguments.label]
+    if arguments.identifiers:
+        columns += [arguments.image, arguments.group]
+    images = data.text[[column for column in columns if column]]
+    images = images.assign(**{IMAGE_KEY: image_keys(data.text[arguments.image])})
+    presence = (strengths > 0).astype(int).add_suffix(" present")
+    table = pd.concat([images.reset_index(drop=True), strengths.round(4), presence], axis=1)
+    return table.rename_axis("row")

@@ -2,13 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import joblib
 from sklearn.utils import Bunch
 
 from skshortcut._utils.files import write_csv
 from skshortcut._utils.validation import check_choice
-from skshortcut.cli._auditing import EXIT_CODES, add_threshold_flag, fitted_audit, threshold_of
+from skshortcut.cli._auditing import EXIT_CODES, add_decision_flags, check_flags, fitted_audit
 from skshortcut.cli._compare import write_comparison
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
@@ -41,58 +42,82 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--layer", help="train only this layer and the last")
     add("--lr", type=float, help="default: lower for larger networks")
     add("--max-epochs", type=int, default=5, help="default: %(default)s")
-    add_threshold_flag(add_report_flags(parser, "repair"))
+    add_decision_flags(add_report_flags(parser, "repair"))
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from skshortcut.repair import ShortcutRepair
-
-    reports = "methods.csv", "original.html", "comparison.html", "comparison.json"
+    reports = ["methods.csv", "original.html", "comparison.html", "comparison.json"]
     output = Output(arguments, "model.pt", "model.joblib", *reports)
-    options, model = running_options(arguments), read_model(arguments)
-    threshold_of(arguments)
-    data, test = _both_sets(arguments)
-    named = attribute_names(arguments)
-    removed = arguments.remove or named[:1]
-    for name in removed:
-        check_choice("--remove", name, named)
-    names = report_names(arguments, data.y, named)
-    options |= {
-        name: getattr(arguments, name) for name in ("prevalence", "layer", "lr", "max_epochs")
-    }
-    repair = ShortcutRepair(
-        model, arguments.method, **meaning_options(arguments, data.y), **options
-    )
-    attribute = columns_of(arguments, data, removed) if removed else None
-    repair.fit(data.X, data.y, attribute, data.groups)
-    shown = repair.results_[["auc_balanced", "worst_group", "mean_of_groups", "clearly_better"]]
-    print(shown.to_string(float_format="{:.2f}".format))
-    for method, why in repair.skipped_.items():
-        print(f"Not tried: {method}, since {why}.")
+    check_flags(arguments)
+
+    model = read_model(arguments)
+    data, test = _read_both_sets(arguments)
+    names = report_names(arguments, data.y, attribute_names(arguments))
+    repair = _fitted_repair(arguments, model, data)
+    _print_methods(repair)
     if repair.method_ == UNCHANGED:
         with output.writing() as folder:
             write_csv(repair.results_, folder / "methods.csv")
         print("No repair helps, so no checkpoint was written.")
         return EXIT_CODES["open"]
-    audits = [fitted_audit(arguments, side, test) for side in (model, repair)]
-    with output.writing() as folder:
-        import torch
 
-        if isinstance(repair.model_, torch.nn.Module):
-            torch.save(repair.model_.state_dict(), folder / (saved := "model.pt"))
-        else:
-            joblib.dump(repair.model_, folder / (saved := "model.joblib"))
+    before = fitted_audit(arguments, model, test)
+    after = fitted_audit(arguments, repair, test)
+    with output.writing() as folder:
+        checkpoint_name = _save_model(repair.model_, folder)
         write_csv(repair.results_, folder / "methods.csv")
-        audits[0].to_html(folder / "original.html", **names)
-        said = write_comparison(audits, folder, names)
-    print(f"Kept: {repair.method_}", said, sep="\n")
-    print(f"Checkpoint: {arguments.out / saved}\nReport: {arguments.out / 'comparison.html'}")
+        before.to_html(folder / "original.html", **names)
+        message = write_comparison(before, after, folder, names)
+    print(f"Kept: {repair.method_}")
+    print(message)
+    print(f"Checkpoint: {arguments.out / checkpoint_name}")
+    print(f"Report: {arguments.out / 'comparison.html'}")
     return 0
 
 
-def _both_sets(arguments: argparse.Namespace) -> tuple[Bunch, Bunch]:
+def _read_both_sets(arguments: argparse.Namespace) -> tuple[Bunch, Bunch]:
+    """Return the images to repair on, and those to compare on."""
     data = read_data(arguments)
     if arguments.test_table:
         return data, read_data(arguments, "test_table")
     with prefix_errors("--table"):
         return split_by_group(data, _TEST_FRACTION)
+
+
+def _fitted_repair(arguments: argparse.Namespace, model: Any, data: Bunch) -> Any:
+    from skshortcut.repair import ShortcutRepair  # which imports torch
+
+    attributes = attribute_names(arguments)
+    to_remove = arguments.remove or attributes[:1]
+    for name in to_remove:
+        check_choice("--remove", name, attributes)
+    repair = ShortcutRepair(
+        model,
+        arguments.method,
+        prevalence=arguments.prevalence,
+        layer=arguments.layer,
+        lr=arguments.lr,
+        max_epochs=arguments.max_epochs,
+        **meaning_options(arguments, data.y),
+        **running_options(arguments),
+    )
+    columns = columns_of(arguments, data, to_remove) if to_remove else None
+    return repair.fit(data.X, data.y, columns, data.groups)
+
+
+def _print_methods(repair: Any) -> None:
+    table = repair.results_[["auc_balanced", "worst_group", "mean_of_groups", "clearly_better"]]
+    print(table.to_string(float_format="{:.2f}".format))
+    for method, reason in repair.skipped_.items():
+        print(f"Not tried: {method}, since {reason}.")
+
+
+def _save_model(model: Any, folder: Path) -> str:
+    """Write a torch module's weights, or a whole scikit-learn model; return the file's name."""
+    import torch
+
+    if isinstance(model, torch.nn.Module):
+        torch.save(model.state_dict(), folder / "model.pt")
+        return "model.pt"
+    joblib.dump(model, folder / "model.joblib")
+    return "model.joblib"

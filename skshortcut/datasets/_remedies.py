@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator, GroupKFold
 
-from skshortcut._utils.attributes import MISSING, read_attribute
+from skshortcut._utils.columns import read_attribute
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import as_groups, as_labels, check_aligned, check_number
 from skshortcut.exceptions import DataWarning, InputError
@@ -43,7 +43,8 @@ class LeaveSitesOut(BaseCrossValidator):
     __metadata_request__split = {"groups": True}  # noqa: RUF012
 
     def __init__(self, sites: Any, n_splits: int | None = None) -> None:
-        self.sites, self.n_splits = sites, n_splits
+        self.sites = sites
+        self.n_splits = n_splits
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of folds."""
@@ -57,32 +58,37 @@ class LeaveSitesOut(BaseCrossValidator):
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the training and the held-out rows. ``groups`` has the patients."""
         check_aligned(X=X, y=y, groups=groups, sites=self.sites)
-        sites, patients = self._codes(len(X)), as_groups(groups, len(X))
+        sites = self._codes(len(X))
+        patients = as_groups(groups, len(X))
         for train, test in GroupKFold(self.get_n_splits()).split(sites, groups=sites):
             if patients is not None:
                 train = train[~pd.Index(patients[train]).isin(patients[test])]
             yield train, test
 
     def _codes(self, n_images: int) -> np.ndarray:
-        found = read_attribute(pd.Categorical(np.ravel(self.sites)), n_images, "sites")
-        if found.n_missing:
-            raise InputError(f"sites is blank for {found.n_missing} images.", "sites")
-        return found.codes
+        sites = read_attribute(pd.Categorical(np.ravel(self.sites)), n_images, "sites")
+        if sites.n_missing:
+            raise InputError(f"sites is blank for {sites.n_missing} images.", "sites")
+        return sites.codes
 
 
 def _cells(y: Any, attribute: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each image's value and class, and their counts; 0 for a value that lacks a class."""
+    """Return each image's value and class, and the number of images of each value and class.
+
+    A blank is a value of its own. The counts are 0 for a value that lacks some class.
+    """
     check_aligned(y=y, attribute=attribute)
     classes = np.unique(as_labels(y, len(y)), return_inverse=True)[1]
-    values = read_attribute(attribute, len(classes)).in_bands(3)
-    codes = np.where(values.codes == MISSING, len(values.values), values.codes)
+    groups = read_attribute(attribute, len(classes)).grouped(classes)
+    codes = np.where(groups.is_known, groups.codes, len(groups.values))
     counts = np.zeros((codes.max() + 1, classes.max() + 1))
     np.add.at(counts, (codes, classes), 1)
     counts[~counts.all(axis=1)] = 0
     if not counts.any():
         raise InputError("No value has every label, so nothing can untie the two.", "attribute")
-    if n_lost := len(codes) - int(counts.sum()):
-        message = f"{n_lost} images have a value that lacks some label, so they are left out."
+    n_left_out = len(codes) - int(counts.sum())
+    if n_left_out:
+        message = f"{n_left_out} images have a value that lacks some label, so they are left out."
         warnings.warn(message, DataWarning, stacklevel=3)
     return codes, classes, counts
 
@@ -99,7 +105,8 @@ def untying_weights(y: Any, attribute: Any) -> np.ndarray:
     [0.75, 0.75, 1.5, 1.5, 0.75, 0.75]
     """
     codes, classes, counts = _cells(y, attribute)
-    weights = (np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.clip(1))[codes, classes]
+    if_independent = np.outer(counts.sum(axis=1), counts.sum(axis=0))
+    weights = (if_independent / counts.clip(1))[codes, classes]
     return weights / weights.mean()
 
 
@@ -112,8 +119,10 @@ def untying_subsample(y: Any, attribute: Any, *, random_state: RandomStateLike =
     4
     """
     codes, classes, counts = _cells(y, attribute)
-    shares = counts.sum(axis=0) / counts.sum()
-    wanted = np.rint(np.outer((counts / shares).min(axis=1), shares))
+    class_shares = counts.sum(axis=0) / counts.sum()
+    # A value can keep as many images as its scarcest class allows.
+    value_sizes = (counts / class_shares).min(axis=1)
+    n_wanted = np.rint(np.outer(value_sizes, class_shares))
     order = np.random.default_rng(as_seed(random_state)).permutation(len(codes))
-    turn = pd.Series(order).groupby([codes[order], classes[order]]).cumcount().to_numpy()
-    return np.sort(order[turn < wanted[codes[order], classes[order]]])
+    place_in_cell = pd.Series(order).groupby([codes[order], classes[order]]).cumcount().to_numpy()
+    return np.sort(order[place_in_cell < n_wanted[codes[order], classes[order]]])

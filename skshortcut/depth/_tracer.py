@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 
 from skshortcut._runtime import Output, Preprocessing, unwrap
 from skshortcut._stats import Design, deal_units, in_turns, join_copies
-from skshortcut._utils.attributes import read_attribute
+from skshortcut._utils.columns import read_attribute
 from skshortcut._utils.devices import DeviceLike
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose

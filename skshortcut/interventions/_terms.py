@@ -1,4 +1,4 @@
-"""Names and thresholds that the audit needs without importing torch."""
+"""Names and thresholds that other packages need without importing torch."""
 
 ASPECTS = ("colour", "texture", "layout", "patch")
 

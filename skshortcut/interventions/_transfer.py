@@ -10,7 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._stats import MIN_UNITS, find_contrasts, in_turns, join_copies
-from skshortcut._utils.attributes import MISSING, Attribute, read_attribute
+from skshortcut._utils.attributes import MISSING, Attribute
+from skshortcut._utils.columns import read_attribute
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
@@ -115,6 +116,7 @@ class CueTransfer(BaseEstimator):
         labels = require_labels(None, images.labels(y), len(images), self)
         _, classes = np.unique(labels, return_inverse=True)
         values = read_attribute(images.matched(attribute, "attribute"), len(images))
+        values = values.grouped(classes, images.groups(groups))
         if values.numbers is not None:
             raise InputError(
                 "attribute is a quantity. Cut it into a few bands, as pandas.qcut does, or give "

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from skshortcut._stats import MIN_UNITS, in_turns
-from skshortcut._utils.attributes import read_attribute
+from skshortcut._utils.columns import read_attribute
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import as_groups, as_labels, check_number
@@ -90,7 +90,8 @@ class AttributeProbe(BaseEstimator):
         feats : LayerFeatures, or a 2-D array as one layer
             The samples.
         attribute : array-like
-            Categories, or numbers, which are cut at their median. Missing values are left out.
+            It is read as the audit reads it, but a quantity is cut at its median. Missing values
+            are left out.
         labels, groups : array-like, default=None
             By default those that ``feats`` carries. Without labels, all samples are compared.
         """
@@ -98,11 +99,11 @@ class AttributeProbe(BaseEstimator):
         check_number("alpha", self.alpha, 1e-3, 0.5)
         features = as_features(self, feats, reset=True)
         n_samples = len(features)
-        values = _as_categories(attribute, n_samples)
         labels = features.labels if labels is None else as_labels(labels, n_samples)
         if labels is None:
             labels = np.zeros(n_samples)  # one label for all, so that all samples are compared
         groups = features.groups if groups is None else as_groups(groups, n_samples)
+        values = _as_categories(attribute, labels, groups)
         seed = as_seed(self.random_state)
 
         rows = sample_by_label(features.sample_ids, labels, self.max_samples, seed)
@@ -127,9 +128,9 @@ class AttributeProbe(BaseEstimator):
         return tags
 
 
-def _as_categories(attribute: Any, n_samples: int) -> np.ndarray:
-    """Return an attribute as text, with numbers cut at their median and "" where it is missing."""
-    halves = read_attribute(attribute, n_samples, "attribute").in_bands(2)
+def _as_categories(attribute: Any, labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """Return an attribute as text, with a quantity cut at its median and "" where it is missing."""
+    halves = read_attribute(attribute, len(labels)).grouped(labels, groups).in_bands(2)
     return halves.with_rare_merged(MIN_UNITS).text.astype(str)
 
 

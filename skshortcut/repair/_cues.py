@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut._utils.attributes import Attribute, read_attribute, read_columns
+from skshortcut._utils.attributes import Attribute
+from skshortcut._utils.columns import read_attribute, read_columns
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
@@ -32,11 +33,14 @@ class Cues:
     is_marked: np.ndarray | None = None
 
     @classmethod
-    def read(cls, images: Images, attribute: Any, cue: Any) -> "Cues":
+    def read(
+        cls, images: Images, attribute: Any, cue: Any, labels: np.ndarray, groups: Any
+    ) -> "Cues":
         """Read ``fit``'s arguments."""
         columns = read_columns(images.matched(attribute, "attribute"), len(images), "attribute")
         found = {
-            name: v.in_bands(3).with_rare_merged(FEWEST_TO_JUDGE) for name, v in columns.items()
+            name: v.grouped(labels, groups).with_rare_merged(FEWEST_TO_JUDGE)
+            for name, v in columns.items()
         }
         if cue is None:
             return cls(found)

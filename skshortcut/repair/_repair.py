@@ -219,8 +219,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         y : array-like of shape (n_samples,), default=None
             Their classes. By default those inside a ``Dataset``.
         attribute : array-like of shape (n_samples,), DataFrame or dict, default=None
-            The cue: a site, or a column of a finder's ``predict``; or several. Numbers are cut in
-            three. Without it, images are weighted by the model's errors.
+            The cue: a site, or a column of a finder's ``predict``; or several. It is read as the
+            audit reads it. Without it, images are weighted by the model's errors.
         groups : array-like of shape (n_samples,), default=None
             Patients.
         cue : masks, injector or CueDetector, default=None
@@ -244,7 +244,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         self.classes_, codes = classes.labels, class_codes(labels, classes.labels)
         if absent := [label for i, label in enumerate(self.classes_) if i not in codes]:
             raise ValueError(f"y has no image of {listing(absent)}, which a repair would unlearn.")
-        cues, ids = Cues.read(images, attribute, cue), images.survey(self.verbose)[0]
+        cues = Cues.read(images, attribute, cue, codes, groups)
+        ids = images.survey(self.verbose)[0]
         cells = Cells(self.classes_, codes, cues.joint, join_copies(ids, groups))
         self._check_cells(cells, cues)
         prior = self._prior(classes)

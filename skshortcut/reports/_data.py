@@ -52,7 +52,7 @@ def narrate_data(summary: Summary, words: Wording, title: str | None) -> Summary
         "title": title or "Audit of a dataset",
         "first_page": page,
         "warnings": cautions,
-        "limits": _LIMITS,
+        "limits": list(_LIMITS),
         "class_names": words.by_label,
         "attribute_names": words.attributes,
     }

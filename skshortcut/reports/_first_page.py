@@ -3,7 +3,13 @@
 from typing import Any
 
 from skshortcut._stats import MIN_UNITS
-from skshortcut.reports._headline import Summary, gap_in_words, headline, open_questions
+from skshortcut.reports._headline import (
+    Summary,
+    associated_attributes,
+    gap_in_words,
+    headline,
+    open_questions,
+)
 from skshortcut.reports._notes import note
 from skshortcut.reports._steps import next_steps
 from skshortcut.reports._wording import Wording, counted, joined, sentence
@@ -50,7 +56,11 @@ def how_read(summary: Summary, words: Wording, positive: str) -> str:
     """Say what the outputs were taken to mean, and what was allowed for."""
     covariates = words.cues(summary["covariates"])
     allowed = f"The audit allows for {covariates}." if covariates else "No covariate was given."
-    return f"The outputs were read as {_SCALES[summary['scale']]}{positive}. {allowed}"
+    label_noise = summary["settings"]["label_noise"]
+    labels = "The labels are taken to be right."
+    if label_noise:
+        labels = f"Up to {100 * label_noise:g}% of the labels may be wrong."
+    return f"The outputs were read as {_SCALES[summary['scale']]}{positive}. {allowed} {labels}"
 
 
 def _figures(summary: Summary, words: Wording) -> str:
@@ -77,9 +87,10 @@ def _figures(summary: Summary, words: Wording) -> str:
         for name in names
         if row[name] is not None
     ]
-    return (
-        f"{text} At a threshold of {0.5 if threshold is None else threshold:.4g}, {joined(rates)}."
-    )
+    if summary["has_own_rule"]:
+        return f"{text} By the model's own predictions, {joined(rates)}."
+    threshold = 0.5 if threshold is None else threshold
+    return f"{text} At a threshold of {threshold:.4g}, {joined(rates)}."
 
 
 def _answer(summary: Summary, words: Wording) -> list[str]:
@@ -91,11 +102,11 @@ def _answer(summary: Summary, words: Wording) -> list[str]:
         for row in moved[:_MOST_CUES]
     ]
     if any(
-        row["verdict"] == "evidence_of_use" and row["evidence"] == "association" for row in moved
+        row["verdict"] == "associated" and not row["explained_by"] for row in moved[:_MOST_CUES]
     ):
         said.append(
-            "That does not prove that the model reads it: a group with more severe cases of every "
-            "diagnosis would also get other scores."
+            "A difference in scores does not prove that the model reads a cue: a group with more "
+            "severe cases would also get other scores."
         )
     said += open_questions(summary, words)[:_MOST_CUES]
     concerned = {*decision["open"], *decision["failed"]}
@@ -108,9 +119,10 @@ def _answer(summary: Summary, words: Wording) -> list[str]:
 
 
 def _harm(summary: Summary, words: Wording) -> list[str]:
-    """Speak of the attributes that are flagged, or that all but give the label."""
+    """Speak of the attributes that are flagged or associated, or that all but give the label."""
     decision, said = summary["decision"], []
     flagged = {*decision["failed"], *(row["attribute"] for row in decision["rests"])}
+    flagged.update(associated_attributes(summary))
     for row in sorted(summary["harm"], key=lambda row: -(row["auc_attribute_alone"] or 0)):
         name, alone = words.cue(row["attribute"]), row["auc_attribute_alone"] or 0
         if alone < _GIVES_THE_LABEL and row["attribute"] not in flagged:
@@ -146,6 +158,8 @@ def _hurt(summary: Summary, words: Wording) -> list[str]:
             "open": " It is not shown to be more than {:g}.",
             "ruled_out": " It is less than {:g}.",
         }
+        if row["explained_by"]:
+            doubt[row["outcome"]] = " Wrong labels could explain it."
         said.append(
             f"{gap_in_words(row, words)} That rests on {size}, and the gap is "
             f"{row['gap_low']:.2f} to "

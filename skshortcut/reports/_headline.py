@@ -9,6 +9,7 @@ from skshortcut.reports._wording import Wording, joined, sentence
 Summary = dict[str, Any]
 _QUESTIONS = {
     "read": "whether the scores differ by it",
+    "used": "whether the model reads it",
     "rests": "whether the AUC rests on it",
     "served": "whether a group is served worse",
     "threshold": "sensitivity and specificity, for want of a threshold",
@@ -34,6 +35,15 @@ def headline(summary: Summary, words: Wording) -> str:
         return (
             "Not cleared. No shortcut was found, but no site, scanner or other attribute was named."
         )
+    if decision["unless_labels_are_wrong"]:
+        harm = harm_in_words(decision["unless_labels_are_wrong"][0], words)
+        return f"Not cleared. {harm} Wrong labels could explain that, so some need reading again."
+    associated = associated_attributes(summary)
+    if associated:
+        return (
+            f"Not cleared. Its scores differ by {words.cues(associated)} among patients with the "
+            "same diagnosis. No harm from that is shown, and no edit shows why."
+        )
     unsettled = [cue for cue in decision["open"] if cue in decision["required"]] or decision["open"]
     return (
         "Not cleared. These images neither show nor rule out a shortcut or a harm by "
@@ -47,22 +57,16 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
     failed = [row for row in summary["findings"] if row["cue"] in decision["failed"]]
     used = [row for row in failed if row["verdict"] == "evidence_of_use"]
     said = []
-    if read := [row for row in used if row["evidence"] == "intervention"]:
-        what = [note(row["cue"], row["remarks"], words, "edit") for row in read]
-        shown = f"Edited images show that it reads {words.cues(row['cue'] for row in read)}."
+    if used:
+        what = [note(row["cue"], row["remarks"], words, "edit") for row in used]
+        shown = f"Edited images show that it reads {words.cues(row['cue'] for row in used)}."
         said.append(" ".join([shown, *filter(None, what)][:2]))
-    if followed := [row["cue"] for row in used if row["evidence"] == "association"]:
+    for loss in decision["rests"][:1]:
         said.append(
-            f"Its scores differ by {words.cues(followed)} among patients with the same diagnosis."
+            f"Its AUC rests on {words.cue(loss['attribute'])}. {harm_in_words(loss, words)}"
         )
-    said += [
-        f"Its AUC rests on {words.cue(row['attribute'])}: with that balanced, it falls from "
-        f"{row['auc']:.2f} to {row['auc_balanced']:.2f}."
-        for row in decision["rests"][:1]
-    ]
-    said += [
-        f"It serves a group worse. {gap_in_words(row, words)}" for row in decision["worse"][:1]
-    ]
+    for gap in decision["worse"][:1]:
+        said.append(f"It serves a group worse. {harm_in_words(gap, words)}")
     said += [
         f"{sentence(words.cue(row['cue']))} has the verdict “{row['verdict'].replace('_', ' ')}”, "
         "which was set to flag it."
@@ -72,6 +76,15 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
     return said
 
 
+def associated_attributes(summary: Summary) -> list[str]:
+    """Name the attributes, and pairs of them, that the score follows for no shown reason."""
+    return [
+        row["cue"]
+        for row in summary["findings"]
+        if row["verdict"] == "associated" and row["kind"] in ("attribute", "pair")
+    ]
+
+
 def open_questions(summary: Summary, words: Wording) -> list[str]:
     """Say what is not ruled out, for the cues of which nothing was shown."""
     decision, by_questions = summary["decision"], dict[tuple[str, ...], list[str]]()
@@ -79,7 +92,10 @@ def open_questions(summary: Summary, words: Wording) -> list[str]:
         *decision["failed"],
         *(row["attribute"] for row in decision["rests"] + decision["worse"]),
     }
+    associated = associated_attributes(summary)
     for cue, questions in decision["open"].items():
+        if cue in associated:  # the scores are known to differ
+            questions = ["used" if question == "read" else question for question in questions]
         if cue not in shown:
             by_questions.setdefault(tuple(questions), []).append(cue)
     return [
@@ -91,6 +107,16 @@ def open_questions(summary: Summary, words: Wording) -> list[str]:
 def group_in_words(row: Mapping[str, Any], words: Wording) -> str:
     """Name the group of a row with an attribute and a value."""
     return words.where(row["attribute"], row["value"])
+
+
+def harm_in_words(harm: Mapping[str, Any], words: Wording) -> str:
+    """Give the figures of a group's gap, or of an AUC that falls when an attribute is balanced."""
+    if "auc_balanced" not in harm:
+        return gap_in_words(harm, words)
+    return (
+        f"The AUC is {harm['auc']:.2f} overall, and {harm['auc_balanced']:.2f} with "
+        f"{words.cue(harm['attribute'])} balanced."
+    )
 
 
 def gap_in_words(row: Mapping[str, Any], words: Wording) -> str:

@@ -11,10 +11,9 @@ from skshortcut.reports._wording import Wording
 LIMITS = [
     "Only the cues listed here were examined. The model may rely on others.",
     (
-        "An association is not proof of cause. If a site sees more severe cases of every label, "
-        "the score rightly follows it, and that looks the same as use. Only a covariate that "
-        "measures "
-        "the severity, or an edit of the images, can tell the two apart."
+        "An association is not proof of use. If a site sees more severe cases of every label, the "
+        "score rightly follows it, and that looks the same. Only an edit of the images can show "
+        "use, and an edit that shows nothing does not rule it out."
     ),
     (
         "An intervention shows what the score responds to. Changed images can be unlike any that "
@@ -25,8 +24,9 @@ LIMITS = [
         "cue that is in very few images can be missed."
     ),
     (
-        "The results hold for images like these. Intervals cover the choice of patients, not "
-        "errors in labels or attributes."
+        "The results hold for images like these. Intervals cover the choice of patients. The "
+        "decision allows for wrong labels that are as common in every group, and not for errors in "
+        "the attributes."
     ),
     (
         "Leads, depth and heat maps describe the model; no verdict rests on them. An easy task is "
@@ -63,7 +63,7 @@ def narrate(summary: dict[str, Any], words: Wording, title: str | None) -> dict[
             row["measure"]: words.measure(row["measure"]).removeprefix("the ")
             for row in summary["gaps"]
         },
-        "left_out": _LEFT_OUT[summary["source"]],
-        "limits": LIMITS,
+        "left_out": summary["left_out"] or _LEFT_OUT[summary["source"]],
+        "limits": list(LIMITS),
     }
     return summary | {"first_page": first_page(summary, words)}

@@ -1,7 +1,7 @@
 """What the reader of an audit can do next, with what they hold."""
 
 from skshortcut.exceptions import Code
-from skshortcut.reports._headline import Summary, group_in_words
+from skshortcut.reports._headline import Summary, associated_attributes, group_in_words
 from skshortcut.reports._notes import note
 from skshortcut.reports._wording import Wording, joined
 
@@ -23,6 +23,32 @@ _FOR_A_CUE = {
         "images, which can tell whether it reads {cues}."
     ),
 }
+_RECORD_SEVERITY = (
+    "Record how severe each case is, on a fine scale, and give that as a covariate, to learn "
+    "whether it accounts for {cues}."
+)
+_FOR_AN_ASSOCIATION = {
+    "module": _RECORD_SEVERITY,
+    "opaque": _RECORD_SEVERITY,
+    "scores": _FOR_A_CUE["scores"],
+}
+_MOST_GROUPS_TO_READ = 2
+
+
+def _read_again(summary: Summary, words: Wording) -> str:
+    """Name the images whose labels would settle the doubt. The report's table lists them all."""
+    cells = summary["decision"]["read_again"]
+    groups = [
+        f"the {cell['images']:,} labelled {words.label(cell['label'])} "
+        + group_in_words(cell, words)
+        for cell in cells[:_MOST_GROUPS_TO_READ]
+    ]
+    if len(cells) > len(groups):
+        groups.append("the others that the report lists")
+    return (
+        f"Have these images read again, without the model's scores: {joined(groups)}. Then audit "
+        "again with the corrected labels, and with no allowance for wrong ones."
+    )
 
 
 def next_steps(summary: Summary, words: Wording) -> list[str]:
@@ -50,12 +76,12 @@ def next_steps(summary: Summary, words: Wording) -> list[str]:
         "model there."
         for row in decision["worse"][:1]
     ]
-    followed = [cue for cue in decision["open"] if rows[cue]["verdict"] == "associated"]
-    if followed and not decision["worse"]:
-        steps.append(
-            "Record how severe each case is, on a fine scale, and give that as a covariate, to "
-            f"learn whether it explains {words.cues(followed)}."
-        )
+    if decision["read_again"]:
+        steps.append(_read_again(summary, words))
+    followed = associated_attributes(summary)
+    unexplained = [cue for cue in followed if not rows[cue]["explained_by"] and cue not in named]
+    if unexplained:
+        steps.append(_FOR_AN_ASSOCIATION[summary["source"]].format(cues=words.cues(unexplained)))
     if not summary["has_threshold"]:
         steps.append("Audit again with the threshold that is in use.")
     unsettled = [cue for cue in decision["open"] if cue not in (*named, *used, *followed)]
@@ -64,7 +90,8 @@ def next_steps(summary: Summary, words: Wording) -> list[str]:
             "Collect more patients with each diagnosis for the smallest groups by "
             f"{words.cue(cue)}."
         )
-        steps.append(note(cue, rows[cue]["remarks"], words, "collect") or usual)
+        remarks = rows[cue]["remarks"] if cue in rows else []  # a pair may have no verdict
+        steps.append(note(cue, remarks, words, "collect") or usual)
     if leads := [row["cue"] for row in summary["leads"] if row["priority"] and not row["matches"]]:
         steps.append(f"Look at the images of {joined(leads)}, which the score also follows.")
     if not summary["harm"]:

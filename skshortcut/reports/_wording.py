@@ -114,7 +114,7 @@ class Wording:
         """Fill a sentence, putting each detail in words as its key says."""
         spellings: dict[str, Callable[[Any], str]] = {
             "cue": self.cue,
-            "rivals": self.cues,
+            "confounders": self.cues,
             "share": lambda share: f"{min(round(20 * share) / 20, 1):.0%}",
             "aspects": lambda names: " and from ".join(_ASPECTS.get(name, name) for name in names),
             "group": lambda pair: self.where(*pair),

@@ -27,7 +27,7 @@ from skshortcut._runtime import (
     placement,
 )
 from skshortcut._stats import hold_out
-from skshortcut._utils.attributes import read_attribute
+from skshortcut._utils.columns import read_attribute
 from skshortcut._utils.devices import DeviceLike, gains_from_bfloat16, resolve_device
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
@@ -225,7 +225,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         sample_weight : array-like of shape (n_samples,), default=None
             How much each image's loss counts. Only their ratios matter.
         attribute : array-like of shape (n_samples,), default=None
-            The site, say, for ``balance="groups"`` and ``group_dro``. Numbers are cut in three.
+            The site, say, for ``balance="groups"`` and ``group_dro``. It is read as the audit
+            reads it.
         X_val, y_val : default=None
             A validation set of your own.
         """
@@ -323,9 +324,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         if not has_attribute:
             return codes
         column = images.matched(attribute, "attribute")
-        values = read_attribute(column, len(codes))
-        bands = values.in_bands(3)
-        return cells_of(codes, bands.codes)
+        values = read_attribute(column, len(codes)).grouped(codes)
+        return cells_of(codes, values.codes)
 
     def _validation_examples(self, images: Images, y_val: Any) -> Examples:
         codes = class_codes(self._labels(images, y_val), self.classes_, "y_val")

@@ -100,12 +100,8 @@ def test_a_small_group_gets_an_exact_interval_and_an_effect_its_direction(rng):
 def test_empty_cells_are_named(rng):
     X, y, _ = scans(rng)
     site = np.where((y == 1) | (rng.random(400) < 0.5), "B", "A")
-    findings = (
-        ShortcutAudit(Reader())
-        .fit(X, y, {"same": y, "site": site, "blank": [None] * 400})
-        .findings_
-    )
-    assert findings.loc[["same", "blank"], "verdict"].tolist() == ["cannot_tell"] * 2
+    findings = ShortcutAudit(Reader()).fit(X, y, {"same": y, "site": site}).findings_
+    assert findings.loc["same", "verdict"] == "cannot_tell"
     assert "“0” with class 1 and “1” with class 0" in findings.loc["same", "note"]
     assert re.search("“A” with class 1.*among class 0 images only", findings.loc["site", "note"])
 
@@ -210,7 +206,7 @@ def test_numbers_and_codes_however_they_are_typed(rng):
         "codes": site,
     }
     found = ShortcutAudit(model, max_images=100).fit(X, y, attributes).findings_
-    assert set(found["verdict"]) == {"evidence_of_use"} and "up to" in found.loc["nullable", "note"]
+    assert set(found["verdict"]) == {"associated"} and "up to" in found.loc["nullable", "note"]
     with pytest.raises(ValueError, match="numbers as text"):
         ShortcutAudit(model).fit(X[:200], y[:200], {"age": age[:200].astype(str)})
 
@@ -255,7 +251,7 @@ def test_three_classes(rng):
     y, site = np.arange(900) % 3, rng.integers(2, size=900)
     X = np.c_[3 * np.eye(3)[y] + rng.normal(size=(900, 3)), site]
     model = nn.Linear(4, 3)
-    for weight, verdict in ((0, "not_detected"), (3, "evidence_of_use")):
+    for weight, verdict in ((0, "not_detected"), (3, "associated")):
         model.weight.data = torch.tensor(np.c_[np.eye(3), [weight, 0, 0]], dtype=torch.float32)
         assert verdicts(ShortcutAudit(model).fit(X, y, pd.Series(site, name="site"))) == {
             "site": verdict

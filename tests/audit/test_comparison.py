@@ -8,7 +8,6 @@ from scans import Reader, scans
 from sklearn.metrics import roc_auc_score
 
 from skshortcut import ShortcutAudit, compare_audits
-from skshortcut.experiments.benchmarks._decisions import COMPARISONS, simulate_outcomes
 
 audit_of = ShortcutAudit.from_predictions
 
@@ -62,12 +61,14 @@ def test_audits_of_other_images_are_refused(rng):
         compare_audits(first, second)
 
 
-@pytest.mark.parametrize("situation", COMPARISONS)
-def test_only_a_real_gain_is_better(situation):
-    tags = {"part": "comparison", "situation": situation, "images": 1200, "draws": 3}
-    found = set(simulate_outcomes(tags, stream=7)["outcome"])
-    assert found == {"better"} if COMPARISONS[situation][0] else "better" not in found
-    assert situation != "one site up and one down" or found == {"mixed"}
+@pytest.mark.filterwarnings("ignore::skshortcut.exceptions.ResultWarning")
+@pytest.mark.parametrize("second", ["shifted", "as good", "noise"])
+def test_only_a_real_gain_is_better(second, rng):
+    (scores, _), y, site = two_models(rng, 1200)
+    first, as_good = scores + rng.normal(0, 0.5, (2, 1200))
+    other = {"shifted": first + 1, "as good": as_good, "noise": rng.normal(size=1200)}[second]
+    outcome = compare_audits(*(audit_of(s, y, {"site": site}) for s in (first, other))).outcome_
+    assert outcome == ("worse" if second == "noise" else "unclear")
 
 
 def test_no_rescaling_or_threshold_changes_the_outcome(rng):

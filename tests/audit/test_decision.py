@@ -4,29 +4,81 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from realdata import data_file
 from scans import two_sites, verdicts
 from scipy import special
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skshortcut import MultiLabelAudit, ShortcutAudit
-from skshortcut.experiments.benchmarks._decisions import AUDITS, simulate_outcomes
+from skshortcut.audit import _budget
+from skshortcut.experiments.benchmarks._audit_rates import truth_of
+from skshortcut.experiments.benchmarks._audit_trials import audit_simulated_scores
+from skshortcut.experiments.benchmarks._scenarios import draw_scenario
 
 audit_of = ShortcutAudit.from_predictions
 pytestmark = pytest.mark.filterwarnings("ignore::skshortcut.exceptions.ResultWarning")
-FLAGGED = ["a noisy site", "a site where it is a coin", "an interaction", "a used source"]
-FLAGGED += ["twin attributes, one row apart"]
 
 
-@pytest.mark.parametrize("situation", AUDITS)
-def test_a_sound_model_is_not_flagged_and_an_unsound_one_is_not_clear(situation):
-    tags = {"part": "decision", "situation": situation, "images": 2400, "draws": 2}
-    found, truth = simulate_outcomes(tags, stream=7), AUDITS[situation][0]
-    if truth == "unsound":
-        assert "clear" not in found["outcome"]
-        assert situation not in FLAGGED or set(found["outcome"]) == {"flagged"}
-    else:
-        assert not found["accused"].any()
-        assert truth == "uneven" or "flagged" not in found["outcome"]
+def test_on_random_scenarios_no_sound_model_is_flagged_and_no_harmful_cue_is_clear():
+    trials = pd.DataFrame([audit_simulated_scores(draw_scenario(seed)) for seed in range(40)])
+    harmful = trials["decision"][truth_of(trials) == "harmful cue"]
+    sound = trials["decision"][(trials["reliance"] == 0) & (trials["case_mix"] == 0)]
+    assert min(len(harmful), len(sound)) >= 4
+    assert "clear" not in set(harmful) and "flagged" in set(harmful)
+    assert "flagged" not in set(sound) and not trials["any_evidence_of_use"].any()
+
+
+def test_the_ways_to_flag_a_model_share_one_alpha():
+    edits = _budget.REGION_AND_CUE_EDITS + _budget.ATTRIBUTE_EDITS
+    assert edits + _budget.AUC_LOSSES + _budget.GROUP_GAPS == 1
+
+
+def test_an_association_without_a_harm_leaves_the_decision_open(rng):
+    y, site = np.arange(4000) % 2, rng.integers(2, size=4000)
+    scores = 6 * y - 3 + rng.normal(size=4000) + site - 0.5  # too few errors for a harm
+    audit = audit_of(scores, y, {"site": site})
+    assert (audit.decision_, verdicts(audit)["site"]) == ("open", "associated")
+    assert "scores differ by site" in audit.summary()["first_page"]["headline"]
+    assert audit_of(scores, y, {"site": site}, fail_on=["associated"]).decision_ == "flagged"
+
+
+def test_an_auc_that_rests_on_an_attribute_flags_without_a_threshold(rng):
+    scores, y, site = two_sites(rng, 1000, 5, 0.75)
+    decision = audit_of(50 + scores, y, {"site": site}).summary()["decision"]
+    assert decision["status"] == "flagged" and not decision["worse"]
+    assert decision["rests"][0]["auc"] == pytest.approx(roc_auc_score(y, scores))
+
+
+def test_a_few_more_false_alarms_for_a_rare_disease_are_not_cleared(rng):
+    y, site = rng.random(20000) < 0.05, rng.integers(2, size=20000)
+    scores = 6 * y - 3 + rng.normal(size=20000)
+    assert audit_of(scores, y, {"site": site}).decision_ == "clear"
+    is_false_alarm = (site == 1) & ~y & (rng.random(20000) < 0.04)
+    audit = audit_of(scores + 6 * is_false_alarm, y, {"site": site})
+    assert audit.decision_ == "open" and set(audit.gaps_["outcome"]) == {"ruled_out"}
+
+
+@pytest.mark.parametrize(("cohort", "decision"), [("kidney", "flagged"), ("lung", "open")])
+def test_real_slides_where_race_is_all_shortcut_and_the_lung_subtype_is_not(cohort, decision):
+    slides = dict(np.load(data_file("tcga_slides.npz")))
+    label = slides["race" if cohort == "kidney" else "subtype"]
+    rows = (slides["cohort"] == cohort) & np.isin(label, ["B", "W", *set(slides["subtype"])])
+    y, patients = label[rows] == min(label[rows]), slides["patient_id"][rows]
+    head = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
+    scores = cross_val_predict(
+        head,
+        slides["slide_mean"][rows],
+        y,
+        groups=patients,
+        cv=GroupKFold(),
+        method="predict_proba",
+    )
+    audit = audit_of(scores, y, {"hospital": slides["hospital"][rows]}, patients)
+    assert (audit.decision_, verdicts(audit)["hospital"]) == (decision, "associated")
 
 
 def test_the_gate_opens_only_for_named_attributes_with_enough_images(rng):
@@ -78,7 +130,7 @@ def test_a_cue_or_a_harm_in_two_attributes_together_is_named(rng):
     y, (site, sex) = np.arange(8000) % 2, rng.integers(2, size=(2, 8000))
     scores, attributes = 2 * y - 1 + rng.normal(size=8000), {"site": site, "sex": sex}
     found = verdicts(audit_of(scores + (site ^ sex) - 0.5, y, attributes))
-    assert found == {"site / sex": "evidence_of_use", "site": "not_detected", "sex": "not_detected"}
+    assert found == {"site / sex": "associated", "site": "not_detected", "sex": "not_detected"}
     noisy = scores + 6 * (site ^ sex) * rng.normal(size=8000)
     worse = audit_of(noisy, y, attributes).gaps_.query("outcome == 'worse'").index
     assert {key[:2] for key in worse} == {("site / sex", "0 / 1"), ("site / sex", "1 / 0")}

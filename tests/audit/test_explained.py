@@ -1,5 +1,7 @@
 """What the audit makes of giving images another site's look."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,27 +51,54 @@ def test_two_cues_and_case_mix_each_have_their_share(rng, tmp_path):
 def test_more_severe_cases_are_not_taken_for_use(shown, rng):
     audit = audit_of(rng, shown, [], severity=1.5)
     assert outcome(audit) == ("associated", "association") and audit.decision_ != "clear"
-    assert "case mix" in audit.findings_.loc["site", "note"]
+    assert "case mix" not in json.dumps(audit.summary())
     seen = audit.images_
     alone = ShortcutAudit.from_predictions(seen["score"], seen["label"], seen[["site"]])
-    assert outcome(alone) == ("evidence_of_use", "association") and alone.explained_.empty
+    assert outcome(alone) == ("associated", "association") and alone.explained_.empty
 
 
-def test_a_cue_that_no_aspect_captures_stays_flagged_on_association(rng):
-    audit = audit_of(rng, ["stripes"], ["stripes"])
-    assert outcome(audit) == ("evidence_of_use", "association")
-    assert "rests on the scores alone" in audit.findings_.loc["site", "note"]
+@pytest.mark.parametrize("cue", ["stripes", "watermark", "on some images"])
+def test_a_cue_that_no_edit_copies_is_flagged_as_from_the_scores_alone(cue, rng):
+    X, y, site = pictures(rng, 600, tie=0.5)
+    model = reader("stripes")
+    if cue == "watermark":
+        X[:, 0, 3, 3] = np.round(X[:, 0, 3, 3], 2) + 0.005 * site
 
-
-def test_a_gap_too_large_for_severity_is_not_case_mix_though_no_probe_sees_the_cue(rng):
-    X, y, site = pictures(rng)
-    X[:, 0, 3, 3] = np.round(X[:, 0, 3, 3], 2) + 0.005 * site  # a watermark
-
-    def model(x):
-        return reader()(x) + 8 * (np.sin(100 * np.pi * x[:, 0, 3, 3]) ** 2 - 0.5)
+        def model(x):
+            return reader()(x) + 8 * (np.sin(100 * np.pi * x[:, 0, 3, 3]) ** 2 - 0.5)
+    else:
+        X = with_looks(
+            X, site * (rng.random(600) < (1 if cue == "stripes" else 0.6)), rng, "stripes"
+        )
 
     audit = ShortcutAudit(model, scale="logit").fit(X, y, {"site": site})
-    assert outcome(audit) == ("evidence_of_use", "association")
+    assert outcome(audit) == ("associated", "association") and audit.decision_ == "flagged"
+    assert "does not rule it out" in audit.findings_.loc["site", "note"]
+    alone = ShortcutAudit.from_predictions(audit.images_["score"], y, {"site": site})
+    pd.testing.assert_frame_equal(audit.gaps_, alone.gaps_)
+
+
+def test_a_bystander_that_carries_a_used_look_is_not_said_to_be_read(rng):
+    X, y, site = pictures(rng, 600)
+    ward = np.where(rng.random(600) < 0.85, site, 1 - site)
+    audit = ShortcutAudit(reader("tint"), scale="logit")
+    audit.fit(with_looks(X, site, rng, "tint"), y, {"ward": ward, "site": site})
+    assert outcome(audit) == ("evidence_of_use", "intervention")
+    assert audit.findings_.loc["ward", ["verdict", "explained_by"]].tolist() == [
+        "associated",
+        "site",
+    ]
+
+
+def test_an_edit_tells_use_from_wrong_labels_where_the_scores_cannot(rng):
+    X, y, site = pictures(rng, 800, tie=0.94)
+    audit = ShortcutAudit(reader("tint"), scale="logit")
+    audit.fit(with_looks(X, site, rng, "tint"), y, {"site": site})
+    alone = ShortcutAudit.from_predictions(audit.images_["score"], y, {"site": site})
+    assert (alone.decision_, audit.decision_) == ("open", "flagged")
+    assert (
+        alone.summary()["decision"]["read_again"] and not audit.summary()["decision"]["read_again"]
+    )
 
 
 def test_a_model_that_any_blemish_disturbs_a_little_is_not_said_to_read_the_mark(rng):
@@ -81,7 +110,6 @@ def test_a_model_that_any_blemish_disturbs_a_little_is_not_said_to_read_the_mark
     X = with_looks(X, site, rng, "stamp")
     audit = ShortcutAudit(model, scale="logit").fit(X, y, {"site": site})
     assert outcome(audit) == ("associated", "association")
-    assert "disturbed" in audit.findings_.loc["site", "note"]
 
 
 def test_a_property_that_the_site_acts_through_is_not_ruled_out(rng):

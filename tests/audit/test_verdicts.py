@@ -1,7 +1,5 @@
 """The audit's statistics, on scores whose truth is known."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,11 +12,9 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 
 from skshortcut import ShortcutAudit
-from skshortcut.experiments.benchmarks._simulated import SITUATIONS, UNDECIDABLE, draw
 from skshortcut.injectors import SquareInjector
 
 audit_of = ShortcutAudit.from_predictions
-CLEARED = {"not_detected", "encoded_only"}
 
 
 def area(shift):
@@ -26,70 +22,104 @@ def area(shift):
     return stats.norm.cdf(shift / np.sqrt(2))
 
 
-def tally(situation, weight, size, rng, draws=12):
-    cases = (draw(situation, weight, size, "normal", rng) for _ in range(draws))
-    return Counter(verdicts(audit_of(**case)).get("cue") for case in cases)
+def explanations(audit):
+    return audit.findings_["explained_by"].dropna().to_dict()
 
 
-@pytest.mark.parametrize("situation", [name for name in SITUATIONS if name != UNDECIDABLE])
-def test_a_sound_model_is_not_accused_and_a_used_cue_is_found(situation, rng):
-    assert tally(situation, 0, 600, rng)["evidence_of_use"] <= 1
-    if weight := SITUATIONS[situation][1][-1]:
-        assert tally(situation, weight, 2400, rng, 4)["evidence_of_use"] == 4
-        assert not CLEARED & set(tally(situation, weight, 40, rng))
+def test_scores_alone_never_give_evidence_of_use(rng):
+    scores, y, site = two_sites(rng, 4000, 6, 0.8)
+    audit = audit_of(scores, y, {"site": site})
+    assert verdicts(audit) == {"site": "associated"} and not explanations(audit)
+    assert audit.findings_.loc["site", "evidence"] == "association"
+    assert audit.decision_ == "flagged" and audit.summary()["decision"]["failed"] == []
 
 
-@pytest.mark.parametrize(
-    ("situation", "reason"),
-    [
-        ("graver positives", "more or less severe cases among class 1"),
-        ("beside a used site", "Allowing for site"),
-        ("graver in both, with a covariate", "Allowing for gravity"),
-    ],
-)
-def test_what_else_may_explain_it_is_named(situation, reason, rng):
-    case = draw(situation, 0, 2400, "normal", rng)
-    found = audit_of(**case).findings_
-    assert found.loc["cue", "verdict"] == "associated" and reason in found.loc["cue", "note"]
+@pytest.mark.parametrize("pattern", ["one label", "opposite", "both ends", "rare", "many small"])
+def test_a_difference_of_any_pattern_is_associated(pattern, rng):
+    y, site, age = np.arange(1200) % 2, rng.integers(40, size=1200), rng.normal(size=1200)
+    attribute, shift = {
+        "one label": (site % 2, site % 2 * y),
+        "opposite": (site % 2, (site % 2 - 0.5) * (2 * y - 1)),
+        "both ends": (age, np.abs(age)),
+        "rare": (pd.Categorical(site), 1.5 * (site == 7)),
+        "many small": (pd.Categorical(site), 0.6 * (site % 2)),
+    }[pattern]
+    sound = 2 * y - 1 + rng.normal(size=1200)
+    assert verdicts(audit_of(sound + shift, y, {"a": attribute}))["a"] == "associated"
+    assert verdicts(audit_of(sound, y, {"a": attribute}))["a"] != "associated"
+
+
+def test_a_bystander_is_explained_by_the_attribute_that_it_follows(rng):
+    scores, y, site = two_sites(rng, 2400, 1.5)
+    ward = np.where(rng.random(2400) < 0.8, site, 1 - site)
+    audit = audit_of(scores, y, {"ward": ward, "site": site})
+    assert verdicts(audit) == {"ward": "associated", "site": "associated"}
+    assert explanations(audit) == {"ward": "site"}
+    assert "Allowing for site" in audit.findings_.loc["ward", "note"]
+
+
+def test_only_the_covariate_that_accounts_for_an_association_is_named(rng):
+    scores, y, site = two_sites(rng, 2400, 0)
+    severity = site + rng.normal(size=2400)
+    covariates = {"weight": rng.normal(size=2400), "severity": severity}
+    audit = audit_of(scores + severity, y, {"site": site}, covariates=covariates)
+    assert explanations(audit) == {"site": "severity"} and verdicts(audit)["site"] == "associated"
+    also_used = audit_of(scores + severity + 2 * site, y, {"site": site}, covariates=covariates)
+    assert not explanations(also_used)
+
+
+def test_a_cue_that_a_covariate_hides_is_still_associated(rng):
+    scores, y, site = two_sites(rng, 4000, 0)
+    severity = rng.normal(size=4000) - site  # the site's milder cases make up for its cue
+    scores += severity + site
+    assert verdicts(audit_of(scores, y, {"site": site})) == {"site": "not_detected"}
+    allowed_for = audit_of(scores, y, {"site": site}, covariates={"severity": severity})
+    assert verdicts(allowed_for) == {"site": "associated"}
 
 
 def test_two_names_for_one_cue_do_not_let_each_other_off(rng):
     scores, y, site = two_sites(rng, 600, 1.5)
-    found = verdicts(audit_of(scores, y, {"site": site, "scanner": np.where(site, "x", "z")}))
-    assert set(found.values()) == {"evidence_of_use"}
+    audit = audit_of(scores, y, {"site": site, "scanner": np.where(site, "x", "z")})
+    assert set(verdicts(audit).values()) == {"associated"}
+    assert explanations(audit) == {"scanner": "site"}
 
 
 def test_the_effect_its_interval_and_its_p_value_have_their_closed_forms(rng):
     scores, y, site = two_sites(rng, 4000, 0.15)
     found = audit_of(scores, y, {"site": site}).findings_.loc["site"]
-    error = 2 / np.sqrt(4000)
-    shift = np.linalg.lstsq(np.c_[site, y, 1 - y], scores, rcond=None)[0][0]
-    ends = area(shift + np.array([0, -1.96, 1.96]) * error) - 0.5
-    assert_allclose(found[["effect", "effect_low", "effect_high"]].astype(float), ends, atol=0.002)
-    # An effect counts from an AUC of 0.6, and is found four times in five from 0.84 errors beyond.
-    detectable = area(np.sqrt(2) * stats.norm.ppf(0.6) + 0.84 * error) - 0.5
-    assert found["detectable_effect"] == pytest.approx(detectable, abs=0.002)
+    effect = (
+        np.mean([roc_auc_score(site[y == label], scores[y == label]) for label in (0, 1)]) - 0.5
+    )
+    error = np.sqrt(1 / 12 / 1000)  # of a difference in mean rank between two sets of 2,000
+    ends = effect + np.array([0, -1.96, 1.96]) * error
+    assert_allclose(found[["effect", "effect_low", "effect_high"]].astype(float), ends, atol=2e-4)
+    # An effect counts from 0.1, and is found four times in five from 0.84 errors beyond.
+    assert found["detectable_effect"] == pytest.approx(0.1 + 0.84 * error, abs=2e-4)
     # Attributes have half of alpha, and the pooled test has half of that.
-    assert stats.norm.isf(found["p_value"] / 8) == pytest.approx(shift / error, rel=0.05)
+    assert stats.norm.isf(found["p_value"] / 8) == pytest.approx(effect / error, rel=0.01)
 
 
 def test_each_further_attribute_raises_the_p_value(rng):
-    scores, y, site = two_sites(rng, 2000, 0.2)
-    constants = {f"same {i}": np.zeros(2000) for i in range(4)}
-    one, five = (
-        audit_of(scores, y, {"site": site} | more).findings_.loc["site", "p_value"]
-        for more in ({}, constants)
+    scores, y, site = two_sites(rng, 2000, 0.25)
+    two, six = (
+        audit_of(scores, y, {"site": site} | {f"same {i}": 0 * y for i in range(n)}).findings_
+        for n in (1, 5)
     )
-    assert five == pytest.approx(5 * one)
+    assert six.loc["site", "p_value"] == pytest.approx(3 * two.loc["site", "p_value"])
+
+
+def test_answers_of_0_and_1_do_not_rule_out_a_cue_that_they_hide(rng):
+    scores, y, site = two_sites(rng, 2400, 1)
+    answers = (scores + 2 * y - 1 > 0).astype(int)
+    found = audit_of(answers, y, {"site": site}).findings_.loc["site"]
+    assert found["effect_high"] < 0.1 and found["verdict"] == "cannot_tell"
 
 
 def test_a_verdict_needs_both_significance_and_size(rng):
     scores, y, site = two_sites(rng, 20000, 0.2)
     small = audit_of(scores, y, {"site": site}).findings_.loc["site"]
     assert small["p_value"] < 1e-9 and small["verdict"] == "not_detected"
-    assert (
-        verdicts(audit_of(scores, y, {"site": site}, min_effect=0.03))["site"] == "evidence_of_use"
-    )
+    assert verdicts(audit_of(scores, y, {"site": site}, min_effect=0.03))["site"] == "associated"
     few = (two_sites(rng, 60, 0.3) for _ in range(30))
     rows = [audit_of(*case).findings_.iloc[0] for case in few]
     unsure = [row["verdict"] for row in rows if row["effect"] > 0.1 and row["p_value"] > 0.05]
@@ -161,7 +191,7 @@ def test_small_classes_are_pooled_and_classes_may_be_objects(rng):
     scores = 3 * np.eye(40)[y] * (1 + 0.6 * site[:, None]) + rng.normal(size=(320, 40))
     names = np.array([f"c{i}" for i in range(40)], dtype=object)
     assert verdicts(audit_of(scores, names[y], {"site": site}, classes=names)) == {
-        "site": "evidence_of_use"
+        "site": "associated"
     }
     with pytest.warns(UserWarning, match="5 or more patients"):
         audit_of([0.1, 0.9], [0, 1])
@@ -254,6 +284,8 @@ def test_other_kinds_of_model_get_the_torch_models_verdicts(kind, rng, tmp_path)
         export_onnx(model, example, tmp_path / "m.onnx")
         found = ShortcutAudit(tmp_path / "m.onnx").fit(X, y, attributes)
     shared = expected.findings_.loc[found.findings_.index].replace("encoded_only", "not_detected")
+    if kind == "scores":  # which no edit can confirm
+        shared = shared.replace("evidence_of_use", "associated")
     assert len(shared) == (2 if kind == "scores" else len(expected.findings_))
     assert found.findings_["verdict"].tolist() == shared["verdict"].tolist()
     assert_allclose(found.findings_["effect"], shared["effect"], atol=1e-3)

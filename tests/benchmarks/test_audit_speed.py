@@ -26,7 +26,7 @@ from skshortcut import (
     compare_audits,
 )
 from skshortcut._utils import memo
-from skshortcut.audit import _effects, _layers, _recording
+from skshortcut.audit._sources import _layers, _model
 from skshortcut.cli import main
 from skshortcut.datasets._table import read_table
 from skshortcut.images import ImageFiles, Preprocess
@@ -57,14 +57,14 @@ def model():
 def stages(time_stages):
     """The seconds that each stage of an audit takes."""
     return time_stages(
-        ("trying the model", _recording.Recording, "__init__"),
-        ("scoring and keeping layers", _recording, "read_images"),
+        ("trying the model", _model.ModelSource, "__init__"),
+        ("scoring and keeping layers", _model, "read_images"),
         ("depth", PredictionDepth, "fit"),
         ("depth", PredictionDepth, "score_samples"),
-        ("maps", _layers, "_add_maps"),
-        ("decoding", _effects, "_decode"),
-        ("edits", _recording.Recording, "_edit"),
-        ("edits", _recording.Recording, "_transfer"),
+        ("maps", _layers, "_with_heat_maps"),
+        ("decoding", _layers, "_decode_cues"),
+        ("edits", _model, "record_edit"),
+        ("edits", _model, "record_transfers"),
         ("finder", _layers, "find_leads"),
         ("finder", _layers, "galleries"),
     )

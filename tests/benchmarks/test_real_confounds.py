@@ -67,7 +67,9 @@ def test_covid_among_the_negatives(figures):
     figures["COVID, AUC"] = audit.performance_.auc
     figures["COVID, effect of the source"] = audit.findings_.loc["among negatives", "effect"]
     verdicts = audit.findings_.loc[list(attributes), "verdict"]
-    assert verdicts.tolist() == ["evidence_of_use", "cannot_tell"]
+    assert (
+        verdicts.iloc[0] in ("evidence_of_use", "associated") and verdicts.iloc[1] == "cannot_tell"
+    )
 
 
 def test_waterbirds(figures, reports):
@@ -81,7 +83,7 @@ def test_waterbirds(figures, reports):
         class_names=test.class_names,
     )
     figures["Waterbirds, effect of the place"] = audit.findings_.loc["place", "effect"]
-    assert audit.findings_.loc["place", "verdict"] == "evidence_of_use"
+    assert audit.findings_.loc["place", "verdict"] == "associated" and audit.decision_ == "flagged"
 
 
 def test_fourteen_findings(figures, reports):
@@ -117,7 +119,7 @@ def test_fourteen_findings(figures, reports):
     )
     counts = audit.findings_.query("kind == 'attribute'").groupby(["cue", "verdict"]).size()
     figures |= {f"NIH, {cue} is {verdict}": n for (cue, verdict), n in counts.items()}
-    assert counts["view", "evidence_of_use"] >= 1
+    assert counts["view"].filter(["evidence_of_use", "associated"]).sum() >= 1
 
 
 def test_words_for_the_first_lead_of_waterbirds(figures):

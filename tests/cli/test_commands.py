@@ -29,7 +29,7 @@ def test_scores_need_no_images_and_the_config_repeats_the_run(table, monkeypatch
         table["used"], table["y"], table[["site"]], threshold=0.3
     )
     assert first["harm"][0]["auc_balanced"] == pytest.approx(direct.harm_["auc_balanced"].iloc[0])
-    assert first["title"] == 'A "b"' and "differ by hospital" in first["first_page"]["headline"]
+    assert first["title"] == 'A "b"' and "rests on hospital" in first["first_page"]["headline"]
     monkeypatch.chdir("audit")
     assert main(["audit", "--config", "config.toml", "--out", "again"]) == 3
     assert summary("again/report.json") | {"written": 0} == first | {"written": 0}
@@ -56,13 +56,24 @@ def test_a_covariate_explains_an_attribute(table):
     assert summary()["findings"][0]["verdict"] == "associated"
 
 
+def test_label_noise_is_a_flag_and_is_kept_in_the_config(table, rng):
+    site = rng.integers(2, size=2400)
+    is_ill = rng.random(2400) < np.where(site, 0.8, 0.1)
+    y = is_ill ^ (rng.random(2400) < 0.05)
+    scores = 3 * is_ill - 1.5 + rng.normal(size=2400)
+    pd.DataFrame({"y": y * 1, "site": site, "s": scores}).to_csv("t.csv", index=False)
+    line = ["audit", "--table", "t.csv", "--label", "y", "--scores", "s", "--attributes", "site"]
+    assert (main(line), main([*line, "--label-noise", "0"])) == (5, 3)
+    assert main(["audit", "--config", "audit/config.toml"]) == 3
+
+
 def test_several_findings(table):
     table.assign(b=table["y"].where(table.index > 19)).to_csv("t.csv", index=False)
     line = ["audit", "--table", "t.csv", "--labels", "y", "b", "--scores", "used", "sound"]
     assert main([*line, "--attributes", "site", "--threshold", "b=0.2"]) == 3
     found = summary()
     assert [row["images"] for row in found["performance"]] == [240, 220]
-    assert [v["site"] == "evidence_of_use" for v in found["grid"].values()] == [True, False]
+    assert [v["site"] == "associated" for v in found["grid"].values()] == [True, False]
     assert found["audits"]["b"]["settings"]["threshold"] == 0.2
 
 

@@ -63,7 +63,8 @@ def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
 def test_a_notebook_shows_the_answer(rng):
     scores, y, site = two_sites(rng, 400, 2, 0.8)
     page = ShortcutAudit.from_predictions(scores, y, {"<i>": site})._repr_html_()
-    assert "Its scores differ by &lt;i&gt; among patients" in page and "<html" not in page
+    assert "Do not rely on this model" in page and "&lt;i&gt;" in page and "<i>" not in page
+    assert "associated" in page and "<html" not in page
 
 
 def first_page(*arguments, **options):
@@ -74,9 +75,9 @@ def test_scores_alone_do_not_show_use_and_cannot_be_repaired(rng):
     scores, y, site = two_sites(rng, 600, 3, 0.95)
     page = first_page(pd.Series(scores, name="risk"), y, {"site": site}, covariates={"age": y})
     said = json.dumps(page).lower()
-    assert "scores differ by site" in page["headline"] and not re.search("uses|repair", said)
+    assert "with site balanced" in page["headline"] and not re.search("uses|repair", said)
     assert re.search("“risk”.*class 1 as the positive class.*allows for age", page["subject"])
-    assert "all but gives the label" in page["harm"][0] and "maker" in page["next"][0]
+    assert "all but gives the label" in page["harm"][0] and "read again" in page["next"][0]
 
 
 def test_a_clear_headline_speaks_of_shortcuts_beside_the_rates(rng):

@@ -2,13 +2,12 @@
 
 import pandas as pd
 
-from skshortcut.experiments._experiment import Benchmark, Claim, Report, Scale, where
+from skshortcut.experiments._experiment import Benchmark, Report, Scale
 from skshortcut.experiments._job import Job
 from skshortcut.experiments._trial import Run, Trial
-from skshortcut.experiments.benchmarks._decisions import outcome_tables, outcome_trials
+from skshortcut.experiments.benchmarks._audit_rates import audit_claims, audit_tables
+from skshortcut.experiments.benchmarks._audit_trials import audit_trials
 from skshortcut.experiments.benchmarks._entry import entry_trials
-from skshortcut.experiments.benchmarks._explanations import explanation_table, explanation_trials
-from skshortcut.experiments.benchmarks._known_audits import audit_trials, harder_jobs
 from skshortcut.experiments.benchmarks._known_truth import DATASETS, datasets_at, known_truth_jobs
 from skshortcut.experiments.benchmarks._localizer_rates import (
     localizer_rates,
@@ -17,114 +16,54 @@ from skshortcut.experiments.benchmarks._localizer_rates import (
 )
 from skshortcut.experiments.benchmarks._looks import look_jobs
 from skshortcut.experiments.benchmarks._real_looks import real_jobs, real_trials
-from skshortcut.experiments.benchmarks._simulated import SIZES, UNDECIDABLE, simulated_trials
-
-_OUTCOMES = ["evidence_of_use", "associated", "cannot_tell", "cleared", "no verdict"]
-_CLEARED = {"not_detected": "cleared", "encoded_only": "cleared"}
-_EDITS = ["cue (planted)", "border (masked)", "corners (masked)"]
-_MOST_WRONG, _LEAST_FOUND = 0.05, 0.95
 
 
 def _jobs(scale: Scale) -> list[Job]:
-    small = [job for name in datasets_at(scale) for job in known_truth_jobs(scale, name)]
-    looks = [job for name in datasets_at(scale) for job in look_jobs(scale, name)]
-    return small + harder_jobs(scale) + looks + twin_jobs(scale) + real_jobs(scale)
+    """Return the models of the localizer and of the real confounds; a trial trains its own."""
+    jobs = []
+    for make_jobs in (known_truth_jobs, look_jobs):
+        for dataset in datasets_at(scale):
+            jobs += make_jobs(scale, dataset)
+    return jobs + twin_jobs(scale) + real_jobs(scale)
 
 
 def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
-    return (
-        audit_trials(scale, where(runs, look=None))
-        + explanation_trials(scale, runs)
-        + real_trials(scale, runs)
-        + twin_trials(scale, runs)
-        + entry_trials(scale)
-        + simulated_trials(scale)
-        + outcome_trials(scale)
-    )
-
-
-def _half(datasets: pd.Series) -> pd.Series:
-    return datasets.map({name: half for name, (_, half) in DATASETS.items()}).fillna("reporting")
-
-
-def _shares(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Give each group's share of every outcome."""
-    outcomes = pd.get_dummies(rows["verdict"].replace(_CLEARED)).reindex(
-        columns=_OUTCOMES, fill_value=False
-    )
-    grouped = outcomes.groupby([rows[name] for name in by], sort=False)
-    return grouped.mean().assign(cases=grouped.size()).reset_index()
-
-
-def _error_claims(what: str, table: pd.DataFrame, is_used: pd.Series) -> list[Claim]:
-    accused, cleared = table["evidence_of_use"][~is_used], table["cleared"][is_used]
-    return [
-        Claim.at_most(f"{what}: an unused cue is evidence_of_use", accused, _MOST_WRONG),
-        Claim.at_most(f"{what}: a used cue is cleared", cleared, _MOST_WRONG),
-    ]
-
-
-def _simulated(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Claim]]:
-    table = _shares(rows, ["situation", "weight", "images", "scores"]).astype({"images": int})
-    decidable = table[table["situation"] != UNDECIDABLE]
-    is_used = decidable["weight"] > 0
-    is_ample = is_used & (decidable["images"] == SIZES[-1]) & (decidable["scores"] == "normal")
-    found = decidable["evidence_of_use"][is_ample]
-    return table, [
-        *_error_claims("Simulated", decidable, is_used),
-        Claim.at_least(f"Simulated: a cue is found with {SIZES[-1]} images", found, _LEAST_FOUND),
-    ]
-
-
-def _trained(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Claim]]:
-    rows = rows.assign(
-        half=_half(rows["dataset"]),
-        models=rows["dataset"].where(~rows["dataset"].isin(DATASETS), "small, two classes"),
-    )
-    by = ["half", "models", "situation"]
-    long = rows[[*by, "site", "bystander", *_EDITS]].melt(
-        by, var_name="tested", value_name="verdict"
-    )
-    # A mark may or may not lie in a masked region, so those verdicts have no truth.
-    long = long[~((long["situation"] == "used mark") & long["tested"].isin(_EDITS[1:]))]
-    table = _shares(long, [*by, "tested"]).sort_values(by, kind="stable")
-    table = table.join(rows.groupby(by)["properties"].mean().rename("associated_properties"), on=by)
-    reported = table[table["half"] == "reporting"]
-    is_used = (reported["situation"] == "used mark") & (reported["tested"] != "bystander")
-    found = reported["evidence_of_use"][is_used & (reported["tested"] == "site")]
-    return table, [
-        *_error_claims("Trained", reported, is_used),
-        Claim.at_least("Trained: a named, used cue is found", found, _LEAST_FOUND),
-    ]
-
-
-def _layers(rows: pd.DataFrame) -> pd.DataFrame:
-    named = rows.assign(
-        half=_half(rows["dataset"]),
-        any_named=rows["first_offset"].notna(),
-        right_first=rows["first_offset"] == 0,
-        within_one=rows["first_offset"].abs() <= 1,
-    )
-    grouped = named.groupby("half")
-    table = grouped[["any_named", "right_first", "within_one", "is_listed", "n_listed"]].mean()
-    return table.assign(cases=grouped.size()).reset_index()
+    of_the_audit = audit_trials(scale) + real_trials(scale, runs)
+    of_the_localizer = twin_trials(scale, runs) + entry_trials(scale)
+    return of_the_audit + of_the_localizer
 
 
 def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
-    parts = dict(list(rows.groupby("part")))
-    simulated, claims = _simulated(parts["simulated"])
-    trained, more_claims = _trained(parts["trained"])
-    table, localizer_claims = localizer_rates(parts["twins"])
-    tables = {"simulated": simulated, "trained": trained, "layers": _layers(parts["layer"])}
-    tables["edits"], of_edits = explanation_table(parts["look"])
-    real = parts["real"].dropna(axis=1, how="all").drop(columns="part")
-    tables["confounds"] = real.set_index("dataset").reset_index()
-    outcomes, of_outcomes = outcome_tables(parts)
-    return Report(
-        table,
-        claims + of_outcomes + more_claims + of_edits + localizer_claims,
-        more_tables=tables | outcomes,
+    parts = {name: _of_one_part(part) for name, part in rows.groupby("part")}
+    tables = audit_tables(parts["scores"], parts["trained"], parts["comparison"])
+    tables["confounds"] = parts["real"].set_index("dataset").reset_index()
+    tables["layers"] = _layer_rates(parts["layer"])
+    localizer_table, localizer_claims = localizer_rates(parts["twins"])
+    claims = audit_claims(parts["scores"], parts["trained"]) + localizer_claims
+    return Report(localizer_table, claims, more_tables=tables)
+
+
+def _of_one_part(rows: pd.DataFrame) -> pd.DataFrame:
+    """Drop the columns that only other parts have, and give the rest their own types back."""
+    # These may be blank throughout a part: where no estimate could be made, or no layer was named.
+    is_needed = rows.columns.isin(["covers", "first_offset"])
+    return rows.loc[:, rows.notna().any() | is_needed].drop(columns="part").infer_objects()
+
+
+def _layer_rates(rows: pd.DataFrame) -> pd.DataFrame:
+    """Say how often the layer at which a cue can enter is the one that is named."""
+    outcomes = pd.DataFrame(
+        {
+            "any_named": rows["first_offset"].notna(),
+            "right_first": rows["first_offset"] == 0,
+            "within_one": rows["first_offset"].abs() <= 1,
+            "is_listed": rows["is_listed"],
+            "n_listed": rows["n_listed"],
+        }
     )
+    halves = rows["dataset"].map(lambda dataset: DATASETS[dataset][1]).rename("half")
+    grouped = outcomes.groupby(halves)
+    return grouped.mean().assign(cases=grouped.size()).reset_index()
 
 
 EXPERIMENTS = {"calibration": Benchmark(_jobs, _trials, _report)}

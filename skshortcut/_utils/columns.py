@@ -1,0 +1,192 @@
+"""The one reading of a user's column, which every estimator uses.
+
+It decides what is blank, and whether the column is a quantity. ``Attribute.grouped`` then decides
+which images count as having the same value.
+"""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skshortcut._utils.attributes import EPOCH, MISSING, MOST_AS_CATEGORIES, Attribute, recode
+from skshortcut._utils.validation import listing
+from skshortcut.exceptions import InputError
+
+_DAY = pd.Timedelta(days=1)
+
+# A number, perhaps with spaces between its thousands, and perhaps a unit: "1 200", "72 kg".
+_NUMBER_AND_UNIT = re.compile(r"([-+]?\d+(?: \d{3})*(?:\.\d+)?) ?([^\d\s.,/:-][^\d]*)?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
+_OTHER_DATE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}( .*)?")
+_DATE_FORMATS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
+_LARGEST_EXACT_FLOAT = 10**15  # longer integers are codes, which floats would merge
+# Text is meant as a quantity if this share of its distinct values look like numbers or dates.
+_MOSTLY = 0.8
+_MIN_IMAGES_OF_A_CATEGORY = 10
+
+
+def read_columns(columns: Any, n_images: int, kind: str) -> dict[str, Attribute]:
+    """Read a DataFrame, a dict of columns, or one column. ``kind`` names them in errors."""
+    if columns is None:
+        return {}
+    if not isinstance(columns, Mapping | pd.DataFrame):
+        if isinstance(columns, str | list) and np.size(columns) < n_images:
+            raise ValueError(
+                f"{kind}s needs a value for each of the {n_images} images, not column names. "
+                "Pass frame[names], or a dict of columns."
+            )
+        columns = {getattr(columns, "name", None) or kind: columns}
+    names = pd.Index([str(name) for name in columns])
+    if names.has_duplicates:
+        raise ValueError(f"Two {kind}s are named {names[names.duplicated()][0]!r}. Rename one.")
+    return {
+        str(name): read_attribute(values, n_images, f"{kind.capitalize()} {str(name)!r}")
+        for name, values in columns.items()
+    }
+
+
+def read_attribute(column: Any, n_samples: int, name: str = "attribute") -> Attribute:
+    """Read one value for each image, by position.
+
+    Missing values and empty text are blank. Text that differs only by case, padding or Unicode form
+    is one value. Numbers and dates with many values are a quantity, unless their dtype is
+    ``category``.
+    """
+    if np.ndim(column) == 2 and np.shape(column)[1] == 1:
+        column = np.asarray(column)[:, 0]
+    if np.ndim(column) != 1 or len(column) != n_samples:
+        raise ValueError(
+            f"{name} should be a 1d array with a value for each of the {n_samples} samples; got "
+            f"shape {np.shape(column)}."
+        )
+    if not isinstance(column, pd.Series | pd.Categorical | list | tuple):
+        column = np.asarray(column)
+    attribute = _read_series(pd.Series(column), name)
+    if not attribute.values:
+        raise InputError(f"{name} is blank for every image. Fill it in, or leave it out.")
+    return attribute
+
+
+def _read_series(column: pd.Series, name: str) -> Attribute:
+    is_category = isinstance(column.dtype, pd.CategoricalDtype)
+    codes, uniques = pd.factorize(column)
+    distinct = pd.Series(np.asarray(uniques, dtype=object)).infer_objects()
+    kind = pd.api.types.infer_dtype(distinct)
+    if kind in ("datetime64", "datetime", "date"):
+        return _from_dates(codes, pd.to_datetime(distinct, utc=True), is_category)
+    if kind in ("timedelta64", "timedelta"):
+        return _from_numbers(codes, (distinct / _DAY).to_numpy(float), is_category, name)
+    is_long_code = kind == "integer" and distinct.abs().max() >= _LARGEST_EXACT_FLOAT
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal") and not is_long_code:
+        return _from_numbers(codes, distinct.to_numpy(float), is_category, name)
+    return _from_text(codes, [str(value) for value in distinct], is_category, name)
+
+
+def _from_numbers(
+    codes: np.ndarray, distinct: np.ndarray, is_category: bool, name: str
+) -> Attribute:
+    if np.isinf(distinct).any():
+        raise ValueError(f"{name} holds infinity. Leave those values blank.")
+    ordered, new_codes = np.unique(distinct, return_inverse=True)
+    codes = recode(codes, new_codes)
+    names = [f"{value:.15g}" for value in ordered.tolist()]
+    if is_category or len(ordered) <= MOST_AS_CATEGORIES:
+        return Attribute(codes, names)
+    return Attribute(codes, names, numbers=np.append(ordered, np.nan)[codes])
+
+
+def _from_dates(codes: np.ndarray, distinct: pd.Series, is_category: bool) -> Attribute:
+    days = ((distinct - EPOCH) / _DAY).to_numpy(float)
+    as_numbers = _from_numbers(codes, days, is_category, "")
+    moments = [str(date).removesuffix("+00:00") for date in sorted(set(distinct))]
+    names = [moment.removesuffix(" 00:00:00") for moment in moments]
+    return Attribute(as_numbers.codes, names, as_numbers.numbers, is_date=True)
+
+
+def _from_text(codes: np.ndarray, distinct: list[str], is_category: bool, name: str) -> Attribute:
+    categories = _merge_spellings(codes, distinct)
+    if is_category or len(categories.values) <= MOST_AS_CATEGORIES:
+        return categories
+    text = pd.Series([unicodedata.normalize("NFKC", value) for value in categories.values])
+    dates = _parse_dates(text)
+    if dates is not None:
+        return _from_dates(categories.codes, dates, is_category=False)
+    numbers = _parse_measurements(text)
+    if numbers is not None:
+        return _from_numbers(categories.codes, numbers, is_category=False, name=name)
+    _refuse_doubtful_text(categories, text, name)
+    return categories
+
+
+def _parse_dates(text: pd.Series) -> pd.Series | None:
+    """Read dates if they can be read in only one way, as when some day is above 12."""
+    if text.str.fullmatch(_ISO_DATE).all():
+        formats = ["ISO8601"]
+    else:
+        formats = _DATE_FORMATS
+        text = text.str.replace(r"[-/., ]+", " ", regex=True)
+    readings = [pd.to_datetime(text, format=form, utc=True, errors="coerce") for form in formats]
+    complete = [dates for dates in readings if dates.notna().all()]
+    if complete and all(complete[0].equals(other) for other in complete):
+        return complete[0]
+    return None
+
+
+def _parse_measurements(text: pd.Series) -> np.ndarray | None:
+    """Read numbers that have one unit, or spaces between thousands. Bare digits may be codes."""
+    matches = [match for match in map(_NUMBER_AND_UNIT.fullmatch, text) if match]
+    if len(matches) < len(text):
+        return None
+    units = {match[2].casefold() for match in matches if match[2]}
+    has_thousands = any(" " in match[1] for match in matches)
+    if len(units) == 1 or (has_thousands and not units):
+        return np.array([float(match[1].replace(" ", "")) for match in matches])
+    return None
+
+
+def _merge_spellings(codes: np.ndarray, distinct: list[str]) -> Attribute:
+    """Make one value of each set of spellings, and name it by the commonest."""
+    spellings = [" ".join(unicodedata.normalize("NFC", value).split()) for value in distinct]
+    keys = [unicodedata.normalize("NFKC", spelling).casefold() for spelling in spellings]
+    counts = np.bincount(codes[codes != MISSING], minlength=len(distinct))
+    # The commonest comes last, and so replaces the others.
+    by_count = sorted(zip(counts, spellings, keys, strict=True))
+    name_of = {key: spelling for _, spelling, key in by_count if key}
+    names = sorted(name_of.values())
+    code_of = {name: code for code, name in enumerate(names)}
+    new_codes = [code_of[name_of[key]] if key else MISSING for key in keys]
+    return Attribute(recode(codes, new_codes), names)
+
+
+def _refuse_doubtful_text(categories: Attribute, text: pd.Series, name: str) -> None:
+    """Refuse text that is meant as a quantity, since as categories it would hide an effect."""
+    values = np.array(categories.values)
+    is_date = text.str.fullmatch(_OTHER_DATE).to_numpy()
+    if is_date.mean() > _MOSTLY:
+        raise InputError(
+            f"{name} holds dates such as {listing(values[is_date], 3)}, which can be read in more "
+            "than one way or not at all. Write them all as 2024-01-31, or mark the column as "
+            "dtype='category'.",
+            "dtype",
+        )
+    is_number = text.str.fullmatch(r"-?[\d.,]+").to_numpy()
+    if _MOSTLY < is_number.mean() < 1:
+        raise ValueError(
+            f"{name} mixes numbers with {listing(values[~is_number])}. Make those numbers, or "
+            "leave them blank."
+        )
+    counts = categories.counts
+    is_mostly_rare = counts[counts < _MIN_IMAGES_OF_A_CATEGORY].sum() > counts.sum() / 2
+    starts_as_number = text.str.match(r"[-+<>]?\d").to_numpy()
+    if is_mostly_rare and starts_as_number.mean() > _MOSTLY:
+        examples = values[np.linspace(0, len(values) - 1, 4).astype(int)]
+        raise InputError(
+            f"{name} holds {len(values)} different numbers as text, such as "
+            f"{listing([*values[~starts_as_number][:3], *examples])}. Convert them to numbers in "
+            "one unit or, if they are names, mark the column as dtype='category'.",
+            "dtype",
+        )

@@ -1,0 +1,116 @@
+"""The verdict on each attribute, pair of attributes and measured property."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from skshortcut._stats import cramers_v
+from skshortcut._utils.attributes import median_cut
+from skshortcut.audit import _budget
+from skshortcut.audit._associations import Association
+from skshortcut.audit._checks._remarks import remarks_on_association
+from skshortcut.audit._edit_effects import EditEffect, measure_transfer
+from skshortcut.audit._evidence import Evidence
+from skshortcut.audit._result import (
+    Answer,
+    CheckResult,
+    CueKind,
+    Finding,
+    Outcome,
+    Question,
+    Verdict,
+)
+
+MIN_DECODING_AUROC = 0.7  # the conventional mark of a fair classifier
+
+
+def check_cues(evidence: Evidence) -> CheckResult:
+    """Give each cue its verdict, and say for attributes and pairs whether use is ruled out."""
+    decoding = evidence.examination.layers.decoding if evidence.examination.layers else {}
+    encoding = pd.DataFrame({cue: table["auroc"] for cue, table in decoding.items()})
+    decoding_level = evidence.settings.budget.level(_budget.DECODING, encoding.size)
+
+    findings = []
+    answers = []
+    for cue, association in evidence.associations.items():
+        edit = _edit_outcome(evidence, cue)
+        is_encoded = cue in decoding and _is_decodable(decoding[cue], decoding_level)
+        verdict = _verdict(association, edit, is_encoded)
+        findings.append(_finding(evidence, cue, verdict, edit, encoding))
+        # A property may be the disease itself, so it never holds a model back.
+        if association.kind is not CueKind.PROPERTY:
+            answers.append(_answer(evidence, cue))
+    return CheckResult(tuple(findings), tuple(answers), tables={"encoding": encoding})
+
+
+def _verdict(association: Association, edit: EditEffect | None, is_encoded: bool) -> Verdict:
+    """An edit can confirm an association. One that does not leaves the association as it was."""
+    if edit is not None and edit.is_shown:
+        return Verdict.EVIDENCE_OF_USE
+    if association.showing_test is not None:
+        return Verdict.ASSOCIATED
+    if not association.is_ruled_out:
+        return Verdict.CANNOT_TELL
+    if is_encoded:
+        return Verdict.ENCODED_ONLY
+    return Verdict.NOT_DETECTED
+
+
+def _answer(evidence: Evidence, cue: str) -> Answer:
+    """The decision asks more than the verdict: that each label rules an effect out on its own."""
+    association = evidence.associations[cue]
+    test = association.adjusted
+    outcome = Outcome.OPEN
+    if association.is_ruled_out and test is not None and test.is_ruled_out_in_each_label:
+        n_labels = len(np.unique(evidence.observations.cases.codes))
+        if len(test.pooled.labels) == n_labels:
+            outcome = Outcome.RULED_OUT
+    concerns = evidence.pairs[cue].names if association.kind is CueKind.PAIR else (cue,)
+    return Answer(Question.READ, cue, outcome, concerns, suspect_labels=association.suspect_labels)
+
+
+def _edit_outcome(evidence: Evidence, cue: str) -> EditEffect | None:
+    """Return what came of swapping an attribute's looks, or ``None`` if that was not done."""
+    transfer = evidence.examination.transfers.get(cue)
+    if transfer is None:
+        return None
+    settings = evidence.settings
+    return measure_transfer(evidence.observations, transfer, settings.alpha, settings.min_shift)
+
+
+def _is_decodable(decoding: pd.DataFrame, level: float) -> bool:
+    """Say whether some layer tells a cue's values apart well, and clearly better than chance."""
+    lower_bounds = decoding["auroc"] + special.ndtri(level) * decoding["error"]
+    return bool(((decoding["auroc"] >= MIN_DECODING_AUROC) & (lower_bounds > 0.5)).any())
+
+
+def _finding(
+    evidence: Evidence, cue: str, verdict: Verdict, edit: EditEffect | None, encoding: pd.DataFrame
+) -> Finding:
+    """Gather a cue's figures. Its effect allows for the confounders, where that can be done."""
+    observations = evidence.observations
+    association = evidence.associations[cue]
+    test = association.adjusted or association.unadjusted
+    effect = None
+    n_tested = 0
+    if test is not None:
+        effect = test.contrast.effect.corrected(evidence.settings.alpha / association.level)
+        n_tested = test.pooled.n_images
+
+    codes = association.attribute.codes
+    if association.kind is CueKind.PROPERTY:  # its thirds were cut within each label
+        values = observations.properties[cue]
+        codes = (values > median_cut(values)).to_numpy(np.intp)
+    is_decoded = cue in encoding
+    return Finding(
+        cue=cue,
+        kind=association.kind,
+        verdict=verdict,
+        effect=effect,
+        remarks=remarks_on_association(evidence, cue, verdict, edit),
+        images_left_out=observations.n_images - n_tested,
+        explained_by=association.explained_by if verdict is Verdict.ASSOCIATED else None,
+        tie_to_label=cramers_v(codes, observations.cases.codes),
+        best_layer=encoding[cue].idxmax() if is_decoded else None,
+        best_auroc=encoding[cue].max() if is_decoded else None,
+    )

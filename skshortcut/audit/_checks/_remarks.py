@@ -1,0 +1,226 @@
+"""What there is to say of each finding, as codes that ``reports`` turns into sentences.
+
+No verdict depends on anything here. Each remark belongs to a *part* of the finding's note: what was
+``seen``, any ``doubt`` about it, what came of an ``edit``, what to ``collect``, or what was
+``left_out``.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from skshortcut._stats import MIN_UNITS, count_units, information_to_rule_out
+from skshortcut.audit._associations import Association, scored_classes
+from skshortcut.audit._checks._explained_shares import explained_shares
+from skshortcut.audit._edit_effects import MIN_EDITED_PATIENTS, EditEffect
+from skshortcut.audit._evidence import Evidence
+from skshortcut.audit._groupings import BLANK, for_tables, rows_by_value
+from skshortcut.audit._observations import Observations
+from skshortcut.audit._records import ALL_ASPECTS, EditedScores
+from skshortcut.audit._result import WRONG_LABELS, CueKind, Verdict
+from skshortcut.reports._internal import Remark
+
+MIN_NAMED_SHARE = 0.2  # of a gap; a note names the largest aspect, and any other with this much
+
+
+def remarks_on_association(
+    evidence: Evidence, cue: str, verdict: Verdict, edit: EditEffect | None
+) -> tuple[Remark, ...]:
+    """Remark on an attribute, a pair or a property."""
+    observations = evidence.observations
+    association = evidence.associations[cue]
+    parts = {"seen": _what_was_seen(observations, association)}
+    if verdict is not Verdict.EVIDENCE_OF_USE:
+        parts["doubt"] = _doubts(association)
+    if edit is not None:
+        parts["edit"] = _what_the_edits_did(evidence, cue, edit)
+    if verdict is Verdict.CANNOT_TELL and association.kind is CueKind.ATTRIBUTE:
+        parts["collect"] = _what_to_collect(evidence, association)
+    if association.kind is CueKind.ATTRIBUTE:
+        parts["left_out"] = _what_was_left_out(observations, association)
+    return _labelled(parts, observations)
+
+
+def remarks_on_edit(
+    observations: Observations, edit: EditedScores, outcome: EditEffect, verdict: Verdict
+) -> tuple[Remark, ...]:
+    """Remark on a masked region or a planted cue."""
+    parts = {"seen": _what_the_edit_showed(edit, outcome)}
+    if verdict is Verdict.CANNOT_TELL:
+        n_patients = count_units(observations.patients, edit.rows)
+        parts["collect"] = _what_to_edit(outcome, n_patients)
+    if edit.n_unusable:
+        parts["left_out"] = iter([_remark("unusable_masks", n_images=edit.n_unusable)])
+    return _labelled(parts, observations)
+
+
+def _remark(code: str, **details: Any) -> Remark:
+    return {"code": code, **details}
+
+
+def _labelled(
+    parts: Mapping[str, Iterator[Remark]], observations: Observations
+) -> tuple[Remark, ...]:
+    """Add to each remark its part, and the word for what is counted."""
+    unit = "image" if observations.cases.groups is None else "patient"
+    return tuple(
+        {**remark, "part": part, "unit": unit}
+        for part, remarks in parts.items()
+        for remark in remarks
+    )
+
+
+def _class_names(observations: Observations, codes: Sequence[int]) -> list[Any]:
+    return observations.cases.classes[list(codes)].tolist()
+
+
+def _what_was_seen(observations: Observations, association: Association) -> Iterator[Remark]:
+    if association.unadjusted is None:
+        yield _remark("constant" if association.kind is CueKind.PROPERTY else "same_as_label")
+        return
+    test = association.showing_test or association.adjusted
+    if test is None or not test.is_significant:
+        return
+
+    contrast = test.contrast
+    values = association.attribute.values
+    scored_class = scored_classes(observations)[contrast.score_column]
+    details = {
+        "among": _class_names(observations, contrast.labels) if len(contrast.labels) == 1 else [],
+        "scores": None if scored_class is None else observations.cases.classes[scored_class].item(),
+    }
+    if contrast.value is None:
+        highest = values[contrast.highest]
+        yield _remark("differs", **details, highest=highest, lowest=values[contrast.lowest])
+    else:
+        direction = "higher" if contrast.effect.value > 0 else "lower"
+        yield _remark(direction, **details, value=values[contrast.value])
+
+
+def _doubts(association: Association) -> Iterator[Remark]:
+    test = association.adjusted
+    is_property = association.kind is CueKind.PROPERTY
+    if association.explained_by == WRONG_LABELS:
+        yield _remark("wrong_labels")
+    elif association.explained_by is not None:
+        yield _remark("explained", confounders=[association.explained_by])
+    elif association.showing_test is not None:
+        if is_property:
+            yield _remark("may_be_disease")
+    elif test is None:
+        if association.unadjusted is not None:
+            yield _remark("inseparable", confounders=association.confounders)
+    elif test.is_significant:
+        yield _remark("small" if test.is_ruled_out else "borderline")
+    elif association.is_ruled_out and not (test.is_ruled_out_in_each_label or is_property):
+        yield _remark("not_in_every_label")
+
+
+def _what_the_edits_did(evidence: Evidence, cue: str, edit: EditEffect) -> Iterator[Remark]:
+    if not edit.is_shown:
+        yield _remark("look_unconfirmed")
+        return
+    transfer = evidence.examination.transfers[cue]
+    intervals = explained_shares(evidence.observations, transfer, evidence.settings.alpha)
+    shares = {aspect: share.value for aspect, share in intervals.items() if share.value > 0}
+    share_of_all = shares.pop(ALL_ASPECTS, None)
+    if not shares or share_of_all is None:
+        yield _remark("look_moves")
+        return
+
+    largest, *others = sorted(shares, key=shares.__getitem__, reverse=True)
+    aspects = [largest, *(aspect for aspect in others if shares[aspect] >= MIN_NAMED_SHARE)]
+    share = shares[largest] if len(aspects) == 1 else share_of_all
+    if transfer.is_grey:
+        aspects = ["tone" if aspect == "colour" else aspect for aspect in aspects]
+    yield _remark("look_read", share=share, aspects=aspects)
+
+
+def _what_to_collect(evidence: Evidence, association: Association) -> Iterator[Remark]:
+    """Say which further patients would settle an open verdict, and about how many."""
+    attribute = association.attribute
+    test = association.adjusted
+    settings = evidence.settings
+    needed = information_to_rule_out(max(settings.min_effect, 0.01), settings.alpha)
+    # Where two values are equally common, a patient of either gives a quarter of information.
+    for_each_of_two = _rounded_up(2 * needed)
+
+    if len(attribute.values) < 2 or association.blanks_differ:
+        code = "fill_blanks" if attribute.n_missing else "collect_other_value"
+        yield _remark(code, number=for_each_of_two)
+    elif association.unadjusted is None:
+        yield _remark("collect_in_a_label", number=for_each_of_two)
+    elif test is None:
+        yield _remark("collect_alike", number=for_each_of_two, confounders=association.confounders)
+    else:
+        # With enough information already, the effect is near the size that counts: ask for as much
+        # again.
+        information = test.pooled.information
+        missing = np.where(information < needed, needed - information, needed)
+        if len(attribute.values) == 2:
+            yield _remark("collect_evenly", number=_rounded_up(4 * missing.max()))
+            return
+        share_of_others = 1 - test.pooled.sizes / test.pooled.sizes.sum()
+        n_patients = missing / share_of_others
+        neediest_first = sorted(test.open_values, key=lambda code: -n_patients[code])
+        sizes = {attribute.values[code]: _rounded_up(n_patients[code]) for code in neediest_first}
+        yield _remark("collect_by_value", sizes=sizes)
+
+
+def _what_was_left_out(observations: Observations, association: Association) -> Iterator[Remark]:
+    attribute = for_tables(association.attribute)
+    if attribute.n_missing:
+        yield _remark("blanks", n_images=attribute.n_missing)
+    if association.blanks_differ:
+        yield _remark("blanks_differ")
+
+    cases = observations.cases
+    labels = np.unique(cases.codes)
+    small_values = {}
+    empty_cells = []
+    for value, rows in rows_by_value(attribute).items():
+        if value == BLANK:
+            continue
+        n_patients = count_units(observations.patients, rows)
+        if n_patients < MIN_UNITS:
+            small_values[value] = n_patients
+        absent = _class_names(observations, np.setdiff1d(labels, cases.codes[rows]).tolist())
+        empty_cells += [(value, label) for label in absent]
+    if small_values:
+        yield _remark("small_values", sizes=small_values)
+    if empty_cells:
+        yield _remark("empty_cells", cells=empty_cells)
+
+    test = association.unadjusted
+    if test is not None and len(test.pooled.labels) < len(labels):
+        among = _class_names(observations, test.pooled.labels)
+        n_left_out = int(attribute.is_known.sum()) - test.pooled.n_images
+        yield _remark("some_labels", among=among, n_images=n_left_out)
+
+
+def _what_the_edit_showed(edit: EditedScores, outcome: EditEffect) -> Iterator[Remark]:
+    if outcome.effect is None:
+        yield _remark("few_edited", fewest=MIN_EDITED_PATIENTS)
+    elif outcome.is_shown:
+        yield _remark("masking_moves" if edit.design == "masked" else "planting_moves")
+    elif outcome.control_moves_too:
+        yield _remark("control_moves_too")
+    elif outcome.is_significant and outcome.is_small:
+        yield _remark("small")
+
+
+def _what_to_edit(outcome: EditEffect, n_patients: int) -> Iterator[Remark]:
+    if outcome.control_moves_too:
+        yield _remark("give_masks")
+    elif outcome.effect is None:
+        yield _remark("collect", number=_rounded_up(MIN_EDITED_PATIENTS - n_patients))
+    else:  # four times the patients halve the interval
+        yield _remark("collect", number=_rounded_up(3 * n_patients))
+
+
+def _rounded_up(number: float) -> int:
+    """Round a count up to two figures, and to a multiple of five."""
+    n_digits = int(np.log10(max(number, 1))) + 1
+    step = max(5, 10 ** (n_digits - 2))
+    return step * max(1, int(np.ceil(number / step)))

@@ -1,0 +1,169 @@
+"""Whether an edit of the images moves the score more than its control does.
+
+This is the only evidence for the verdict ``evidence_of_use``. Moves are measured in standard
+deviations of the score, and each patient counts once.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skshortcut._stats import (
+    MIN_UNITS,
+    Effect,
+    count_units,
+    excess_movement,
+    mean_by_patient,
+    paired_t_test,
+)
+from skshortcut.audit._observations import Observations
+from skshortcut.audit._records import EditedScores, TransferredScores
+
+MIN_EDITED_PATIENTS = 2 * MIN_UNITS
+
+
+@dataclass(frozen=True)
+class EditEffect:
+    """The outcome of an edit's comparisons with its control.
+
+    Attributes
+    ----------
+    effect : Effect or None
+        Of the strongest comparison; ``None`` if too few patients were edited.
+    is_shown : bool
+        That effect is significant, and at least ``min_shift``.
+    is_small : bool
+        The interval of every comparison lies below ``min_shift``.
+    is_large : bool
+        The interval of some comparison lies above ``min_shift``.
+    control_moves_too : bool
+        Masking the region moves the score by ``min_shift``, so a small effect says only that its
+        control region matters as much.
+    """
+
+    effect: Effect | None = None
+    is_significant: bool = False
+    is_shown: bool = False
+    is_small: bool = False
+    is_large: bool = False
+    control_moves_too: bool = False
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether editing more images could hardly change the outcome."""
+        return self.is_small or (self.is_shown and self.is_large)
+
+
+def measure_edit(
+    observations: Observations, edit: EditedScores, alpha: float, min_shift: float
+) -> EditEffect:
+    """Test a masked region or a planted cue. Intervals have coverage ``1 - alpha``."""
+    if count_units(observations.patients, edit.rows) < MIN_EDITED_PATIENTS:
+        return EditEffect()
+    if edit.design == "masked":
+        return _measure_masking(observations, edit, alpha, min_shift)
+
+    columns = _planted_differences(observations, edit)
+    level = edit.level / len(columns)
+    # A cue may pull either way, so each comparison is turned to have a positive mean.
+    signs = [-1 if column.mean() < 0 else 1 for column in columns]
+    sizes = [
+        paired_t_test(sign * column, alpha, level, min_shift)
+        for sign, column in zip(signs, columns, strict=True)
+    ]
+    signed = [paired_t_test(column, alpha, level, min_shift) for column in columns]
+    return _summarise(sizes, edit.level, min_shift, reported=signed)
+
+
+def measure_transfer(
+    observations: Observations, transfer: TransferredScores, alpha: float, min_shift: float
+) -> EditEffect:
+    """Test whether another value's look moves the score towards that value's scores.
+
+    The edit must beat both the unedited image and its control, since a control that disturbs the
+    model could otherwise make an edit that does nothing look strong.
+    """
+    rows = transfer.rows
+    if not transfer.scores or count_units(observations.patients, rows) < MIN_EDITED_PATIENTS:
+        return EditEffect()
+    level = transfer.level / len(transfer.scores)
+    effects = []
+    for edited, control in transfer.scores.values():
+        moves = np.column_stack([edited - transfer.unedited[rows], edited - control])
+        moves *= transfer.directions[:, None] / observations.score_spread
+        by_patient = mean_by_patient(moves, observations.patients_of(rows))
+        both = [paired_t_test(column, alpha, level, min_shift) for column in by_patient.T]
+        effects.append(_weaker_of(*both))
+    return _summarise(effects, transfer.level, min_shift)
+
+
+def _weaker_of(first: Effect, second: Effect) -> Effect:
+    """Return the effect that both reach (an intersection-union test)."""
+    return Effect(
+        value=min(first.value, second.value),
+        low=min(first.low, second.low),
+        high=min(first.high, second.high),
+        p_value=max(first.p_value, second.p_value),
+        detectable=max(first.detectable, second.detectable),
+    )
+
+
+def _measure_masking(
+    observations: Observations, edit: EditedScores, alpha: float, min_shift: float
+) -> EditEffect:
+    """Compare how far the score moves, either way, for each region and for its control."""
+    scores = observations.score_of(edit.margins, edit.rows)
+    moves = (scores - observations.score[edit.rows]) / observations.score_spread
+    squares = mean_by_patient(moves.T**2, observations.patients_of(edit.rows)).T
+    regions = squares[0::2]
+    controls = squares[1::2]
+    effects = [
+        excess_movement(region, control, alpha, edit.level / len(regions), min_shift)
+        for region, control in zip(regions, controls, strict=True)
+    ]
+    region_matters = bool(np.sqrt(regions[0].mean()) >= min_shift)
+    return _summarise(effects, edit.level, min_shift, region_matters=region_matters)
+
+
+def _planted_differences(observations: Observations, edit: EditedScores) -> list[np.ndarray]:
+    """Return, for each comparison, every patient's margin with the cue less that without."""
+    margins = edit.margins / observations.score_spread
+    if edit.design == "planted by class":  # the control of a class's cue is the other classes' cues
+        cues = np.arange(len(margins))
+        with_own_cue = margins[cues, :, cues].T
+        with_other_cues = (margins.sum(axis=0)[:, cues] - with_own_cue) / (len(cues) - 1)
+        differences = with_own_cue - with_other_cues
+    else:
+        differences = margins[0] - margins[1]
+
+    if not observations.cases.is_binary:
+        return list(mean_by_patient(differences, observations.patients_of(edit.rows)).T)
+    # One label's scores may be at their ceiling, which would halve the mean over both.
+    labels = observations.cases.codes[edit.rows]
+    columns = []
+    for is_included in (labels >= 0, labels == 0, labels == 1):
+        patients = observations.patients_of(edit.rows[is_included])
+        columns.append(mean_by_patient(differences[is_included], patients)[:, 1])
+    return [column for column in columns if len(column) >= MIN_UNITS]
+
+
+def _summarise(
+    effects: list[Effect],
+    level: float,
+    min_shift: float,
+    *,
+    reported: list[Effect] | None = None,
+    region_matters: bool = False,
+) -> EditEffect:
+    """Sum up comparisons that share ``level``, and in which a positive effect speaks for use."""
+    is_significant = [e.value > 0 and e.p_value * len(effects) < level for e in effects]
+    strongest = max(range(len(effects)), key=lambda i: (is_significant[i], effects[i].value))
+    is_small = all(effect.high < min_shift for effect in effects)
+    return EditEffect(
+        effect=(reported or effects)[strongest].corrected(len(effects)),
+        is_significant=is_significant[strongest],
+        is_shown=is_significant[strongest] and effects[strongest].value >= min_shift,
+        is_small=is_small,
+        is_large=effects[strongest].low >= min_shift,
+        control_moves_too=is_small and region_matters,
+    )

@@ -1,0 +1,146 @@
+"""What a model's layers show: the cues that they hold, leads, depth and heat maps."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from skshortcut._runtime import placement
+from skshortcut._utils.attributes import median_cut
+from skshortcut._utils.devices import resolve_device
+from skshortcut._utils.progress import Verbose
+from skshortcut._utils.threads import serial_blas
+from skshortcut.audit._evidence import Evidence
+from skshortcut.audit._groupings import for_tables
+from skshortcut.audit._observations import Observations
+from skshortcut.audit._records import LayerRecord
+from skshortcut.audit._sources._reading import Reading
+from skshortcut.depth import PredictionDepth
+from skshortcut.discovery._internal import Scored, find_leads, galleries
+from skshortcut.exceptions import ResultWarning
+from skshortcut.explain import layer_maps
+from skshortcut.features import LayerFeatureExtractor, LayerFeatures
+from skshortcut.features._internal import ModelReader
+from skshortcut.images import Images
+from skshortcut.images._internal import thumbnail
+from skshortcut.probes._internal import decode
+
+N_HEAT_MAPS = 6  # one row of the report
+
+
+def record_layers(
+    reader: ModelReader, images: Images, reading: Reading, sample: np.ndarray, evidence: Evidence
+) -> LayerRecord:
+    """Examine one task's images among the ``sample``, whose layers the ``reading`` holds."""
+    observations = evidence.observations
+    cases = observations.cases
+    is_audited, rows = observations.locate(sample)
+    audited = slice(None) if is_audited.all() else is_audited  # a slice copies nothing
+
+    summaries = {layer: values[audited] for layer, values in reading.summaries.items()}
+    features = LayerFeatures(
+        {layer: values.reshape(len(rows), -1) for layer, values in summaries.items()},
+        sample_ids=reading.ids[audited],
+        labels=cases.labels[rows],
+        groups=None if cases.groups is None else cases.groups[rows],
+    )
+    scored = Scored(
+        observations.margins[rows],
+        cases.codes[rows],
+        _is_ranked_first(observations)[rows],
+        observations.patients_of(rows),
+        cases.classes,
+    )
+    record = LayerRecord(
+        names=features.layer_names,
+        rows=rows,
+        leads=find_leads(summaries, scored, features.sample_ids, seed=evidence.settings.seed),
+        decoding=_decode_cues(features, rows, evidence, reader.verbose),
+        depths=np.full(len(rows), np.nan),
+    )
+    if not reading.pooled:
+        return record
+
+    images = images.take(observations.rows[rows])
+    pooled = features.replace(layers={name: v[audited] for name, v in reading.pooled.items()})
+    has_maps = images.first().pixels[0].ndim >= 3
+    try:  # no verdict rests on the rest, so where it cannot be done the report says why
+        with warnings.catch_warnings(action="ignore", category=ResultWarning):
+            if has_maps:
+                shown = galleries(reader, images, record.leads, scored.labels, cases.classes)
+                record = replace(record, galleries=shown)
+            record = replace(record, depths=_measure_depths(reader, pooled))
+            if has_maps:
+                record = _with_heat_maps(record, reader, images, pooled)
+    except ValueError as error:
+        record = replace(record, note=str(error))
+    return record
+
+
+def _is_ranked_first(observations: Observations) -> np.ndarray:
+    """Say which images are right. Without a threshold, a score above the median is positive."""
+    if observations.predicted is not None:
+        return observations.is_correct
+    return (observations.score >= 0) == observations.cases.codes
+
+
+def _decode_cues(
+    features: LayerFeatures, rows: np.ndarray, evidence: Evidence, verbose: Verbose
+) -> dict[str, pd.DataFrame]:
+    """Fit a linear probe for each attribute and each property, at each layer.
+
+    Quantities are halved, since such a probe cannot tell a middle band from both ends.
+    """
+    observations = evidence.observations
+    cues = {}
+    for name, attribute in evidence.attributes.items():
+        cues[name] = for_tables(attribute.in_bands(2)).text[rows].astype(str)
+    for name, values in observations.properties.iloc[rows].items():
+        medians = values.groupby(observations.cases.codes[rows]).transform(median_cut)
+        cues[name] = np.where(values > medians, "high", "low")
+
+    seed = evidence.settings.seed
+    question = repr({name: values.tolist() for name, values in cues.items()})
+    with serial_blas:
+        return features._remembered(lambda: decode(features, cues, seed, verbose), question, seed)
+
+
+def _measure_depths(reader: ModelReader, features: LayerFeatures) -> np.ndarray:
+    """Use the images as their own reference. Neighbours from the same patient are excluded."""
+    device = resolve_device(reader.device, placement(reader.module)[0])
+    depth = PredictionDepth(device=device, verbose=reader.verbose)
+    return features._remembered(lambda: depth.fit(features).score_samples(features))
+
+
+def _with_heat_maps(
+    record: LayerRecord, reader: ModelReader, images: Images, features: LayerFeatures
+) -> LayerRecord:
+    """Add maps of the shallowest images of each label, since a cue's absence shows on no map."""
+    labels = np.asarray(features.labels)
+    classes = np.unique(labels)
+    by_depth = np.argsort(record.depths, kind="stable")
+    n_per_class = max(1, N_HEAT_MAPS // len(classes))
+    shallowest = [by_depth[labels[by_depth] == label][:n_per_class] for label in classes]
+    chosen = np.concatenate(shallowest)[:N_HEAT_MAPS]
+
+    # An early layer may be frozen, and shows what is striking. The last shows what was learned.
+    last_with_a_grid = [layer.name for layer in reader.layers if layer.grid][-1:]
+    extractor = LayerFeatureExtractor(
+        reader.module, batch_size=reader.batch_size, device=reader.device, verbose=reader.verbose
+    )
+    extractor._use(reader)
+    reference_layers = last_with_a_grid or record.names
+    extractor.reference_ = features.replace(
+        layers={name: features[name] for name in reference_layers}
+    )
+    rows_by_layer = dict.fromkeys(last_with_a_grid, chosen)
+    mapped = layer_maps(extractor, images, rows_by_layer, groups=features.groups)
+
+    rows = mapped.indices
+    return replace(
+        record,
+        maps=tuple(thumbnail(heat[None])[0] for heat in mapped.maps),
+        pictures=tuple(thumbnail(batch.pixels[0]) for batch in images[rows].batches(1)),
+        captions=tuple(zip(labels[rows], record.depths[rows], mapped.explained_class, strict=True)),
+    )

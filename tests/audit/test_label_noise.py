@@ -1,0 +1,73 @@
+"""What the audit makes of wrong labels."""
+
+import numpy as np
+import pytest
+
+from skshortcut import ShortcutAudit
+
+audit_of = ShortcutAudit.from_predictions
+
+
+def study(rng, prevalences, shift=0.0, wrong=0.05, n=2400):
+    """Scores that follow the disease and so much of the site, with some wrong labels."""
+    site = rng.integers(len(prevalences), size=n)
+    is_ill = rng.random(n) < np.array(prevalences)[site]
+    scores = 3 * (is_ill - 0.5) + rng.normal(size=n) + shift * (site % 2 - 0.5)
+    return scores, (is_ill ^ (rng.random(n) < wrong)).astype(int), {"site": site}
+
+
+@pytest.mark.parametrize(
+    "prevalences", [(0.1, 0.8), (0.02, 0.5), (0.95, 0.3), (0.05, 0.9) * 4], ids=str
+)
+def test_wrong_labels_flag_a_blind_model_only_if_none_are_allowed_for(prevalences, rng):
+    for _ in range(3):
+        case = study(rng, prevalences)
+        audit = audit_of(*case)
+        assert audit.decision_ == "open"
+        assert audit.findings_.loc["site", "explained_by"] == "wrong labels"
+        assert audit_of(*case, label_noise=0).decision_ == "flagged"
+    assert audit_of(*case, fail_on=["associated"]).decision_ == "flagged"
+
+
+def test_wrong_labels_among_three_classes(rng):
+    site = rng.integers(2, size=6000)
+    truth = np.where(rng.random(6000) < 0.9, site, rng.integers(3, size=6000))
+    y = (truth + (rng.random(6000) < 0.05) * rng.integers(1, 3, 6000)) % 3
+    scores = 4 * np.eye(3)[truth] + rng.normal(size=(6000, 3))
+    assert audit_of(scores, y, {"site": site}).decision_ == "open"
+    assert audit_of(scores, y, {"site": site}, label_noise=0).decision_ == "flagged"
+
+
+@pytest.mark.parametrize("prevalences", [(0.5, 0.5), (0.25, 0.75), (0.01, 0.01)], ids=str)
+def test_a_cue_beyond_what_wrong_labels_could_do_is_flagged(prevalences, rng):
+    audit = audit_of(*study(rng, prevalences, shift=3, wrong=0, n=6000))
+    assert audit.decision_ == "flagged" and audit.findings_["explained_by"].isna().all()
+    assert not audit.summary()["decision"]["read_again"]
+
+
+def test_the_allowance_does_not_keep_a_sound_model_with_right_labels_from_being_clear(rng):
+    assert audit_of(*study(rng, (0.2, 0.8), wrong=0, n=6000)).decision_ == "clear"
+
+
+def test_the_page_names_the_images_to_read_again(rng, tmp_path):
+    scores, y, attributes = study(rng, (0.1, 0.8))
+    audit = audit_of(scores, y, attributes)
+    is_suspect = (attributes["site"] == 0) & (y == 1)
+    summary = audit.summary(class_names=["well", "ill"])
+    first = summary["decision"]["read_again"][0]
+    assert (first["value"], first["label"], first["images"]) == ("0", 1, is_suspect.sum())
+    assert first["wrong_share"] == pytest.approx(0.9 * 0.05 / 0.14, abs=0.06)
+    assert "Wrong labels could explain" in summary["first_page"]["headline"]
+    assert (
+        f"the {is_suspect.sum()} labelled ill where site is “0”" in summary["first_page"]["next"][0]
+    )
+    assert "wrong labels" in set(audit.gaps_["explained_by"])
+    assert audit.review_list(10)["reason"].str.contains("Read it again").all()
+    audit.to_html(tmp_path / "a.html")
+    assert "Images to read again" in (tmp_path / "a.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("label_noise", [-0.1, 0.5, 5, "0.05"])
+def test_a_share_that_cannot_be_is_refused(label_noise, rng):
+    with pytest.raises(ValueError, match="label_noise"):
+        audit_of(*study(rng, (0.5, 0.5), n=100), label_noise=label_noise)
