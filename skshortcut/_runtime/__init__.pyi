@@ -10,7 +10,7 @@ from ._borrowing import (
     placement,
     restart_evaluation,
 )
-from ._classes import FEWEST_OF_A_CLASS, Classes, better_order, wrong_order
+from ._classes import MIN_CLASS_SIZE, Classes, better_order, wrong_order
 from ._description import Description, Preprocessing, describe
 from ._failures import model_failure
 from ._meaning import Meaning
@@ -20,15 +20,15 @@ from ._probing import LastSigmoid
 from ._published import Published, record_origin
 from ._runner import Runner
 from ._scale import scale_of
-from ._settings import MOST_SPREAD, SCALES, ModelSettings, stated_settings
+from ._settings import MAX_SPREAD_RATIO, SCALES, ModelSettings, stated_settings
 from ._sklearn import SklearnModel
 from ._taps import run_tapped
 from ._wrappers import unwrap
 
 __all__ = [
     "CONVOLUTIONS",
-    "FEWEST_OF_A_CLASS",
-    "MOST_SPREAD",
+    "MAX_SPREAD_RATIO",
+    "MIN_CLASS_SIZE",
     "SCALES",
     "BatchLimits",
     "Classes",

@@ -10,15 +10,15 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from skshortcut._stats import auc, bounded_interval, interval, mean_of
-from skshortcut._utils.attributes import MOST_AS_CATEGORIES
-from skshortcut._utils.names import match_columns, mentioned
+from skshortcut._utils.attributes import MAX_NUMBERS_AS_CATEGORIES
+from skshortcut._utils.names import find_mentioned_name, match_columns
 from skshortcut._utils.validation import (
-    CONTINUOUS,
+    CONTINUOUS_TARGET_MESSAGE,
     as_column,
     class_codes,
     encode_classes,
     listing,
-    without_tensors,
+    tensors_to_numpy,
 )
 from skshortcut.exceptions import InputError
 
@@ -26,7 +26,7 @@ from skshortcut.exceptions import InputError
 CONVENTIONAL_LABELS = (("0", "1"), ("-1", "1"), ("false", "true"))
 
 # A class with fewer images is too small to be judged.
-FEWEST_OF_A_CLASS = 5
+MIN_CLASS_SIZE = 5
 
 # Two classes count as swapped if the interval of the AUC, at this level, lies below 0.5.
 SWAP_ALPHA = 0.05
@@ -101,7 +101,7 @@ class Classes:
 
     def check_threshold(self, threshold: Any) -> None:
         """Refuse a threshold that is no number, or has no positive class to apply to."""
-        threshold = without_tensors(threshold)
+        threshold = tensors_to_numpy(threshold)
         if threshold is None:
             return
         if not isinstance(threshold, Real) or not np.isfinite(float(threshold)):
@@ -123,7 +123,7 @@ def _order_by_names(names: Sequence[Any], labels: np.ndarray, n_outputs: int) ->
         columns = match_columns(names, labels.tolist())
         return None if columns is None else np.argsort(columns)
 
-    scored_class = mentioned(names[0], labels.tolist())
+    scored_class = find_mentioned_name(names[0], labels.tolist())
     return None if scored_class is None else np.array([1 - scored_class, scored_class])
 
 
@@ -149,8 +149,10 @@ def _find_positive(
 
 def _check_class_count(n_outputs: int, labels: np.ndarray) -> None:
     are_numbers = pd.to_numeric(pd.Series(labels), errors="coerce").notna().all()
-    if n_outputs == 1 and len(labels) > MOST_AS_CATEGORIES and are_numbers:
-        raise InputError(f"The labels are {len(labels)} different numbers. {CONTINUOUS}", "y")
+    if n_outputs == 1 and len(labels) > MAX_NUMBERS_AS_CATEGORIES and are_numbers:
+        raise InputError(
+            f"The labels are {len(labels)} different numbers. {CONTINUOUS_TARGET_MESSAGE}", "y"
+        )
     if n_outputs == 1 and len(labels) > 2:
         raise InputError(
             f"There is one score for each image, and the classes are {listing(labels)}. A "
@@ -170,7 +172,7 @@ def _check_class_count(n_outputs: int, labels: np.ndarray) -> None:
 
 
 def better_order(
-    margins: np.ndarray, codes: np.ndarray, units: np.ndarray | None
+    margins: np.ndarray, codes: np.ndarray, patients: np.ndarray | None
 ) -> dict[int, int]:
     """Find classes that another output clearly predicts better than their own does.
 
@@ -179,7 +181,7 @@ def better_order(
     margins : ndarray of shape (n_samples, n_classes)
     codes : ndarray of shape (n_samples,)
         Each image's class, as a column of ``margins``.
-    units : ndarray of shape (n_samples,) or None
+    patients : ndarray of shape (n_samples,) or None
         Clusters of images, such as patients, that are not independent.
 
     Returns
@@ -188,7 +190,9 @@ def better_order(
         From each such class to the column that fits it. Empty if the order is not in doubt.
     """
     if margins.shape[1] == 2:
-        auc_interval = bounded_interval(auc(margins[:, 1], codes == 1, units), units, SWAP_ALPHA)
+        auc_interval = bounded_interval(
+            auc(margins[:, 1], codes == 1, patients), patients, SWAP_ALPHA
+        )
         return {0: 1, 1: 0} if auc_interval.high < 0.5 else {}
 
     class_means = pd.DataFrame(margins).groupby(codes).mean()
@@ -198,11 +202,11 @@ def better_order(
     gains = []
     for code, column in zip(class_means.index[rows], columns, strict=True):
         is_in_class = codes == code
-        if code != column and is_in_class.sum() >= FEWEST_OF_A_CLASS:
+        if code != column and is_in_class.sum() >= MIN_CLASS_SIZE:
             moved[int(code)] = int(column)
             gains.append(auc(margins[:, column], is_in_class) - auc(margins[:, code], is_in_class))
 
-    if gains and interval(mean_of(gains), units, REORDERING_ALPHA).low > MIN_REORDERING_GAIN:
+    if gains and interval(mean_of(gains), patients, REORDERING_ALPHA).low > MIN_REORDERING_GAIN:
         return moved
     return {}
 

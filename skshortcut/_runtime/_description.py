@@ -13,7 +13,7 @@ from skshortcut._runtime._borrowing import copy_of
 from skshortcut._runtime._classes import Classes
 from skshortcut._runtime._opaque import OpaqueModel, as_opaque
 from skshortcut._runtime._outputs import Output
-from skshortcut._runtime._published import is_as_published, published_preprocess
+from skshortcut._runtime._published import has_published_weights, published_preprocess
 from skshortcut._runtime._settings import stated_settings
 from skshortcut._runtime._sklearn import SklearnImageModel, SklearnModel
 from skshortcut._runtime._wrappers import unwrap
@@ -184,13 +184,13 @@ def _with_stated_preprocess(description: Description) -> Description:
 
 def _with_default_preprocess(description: Description, images: Images) -> Description:
     """Give files and bytes the preprocessing of published weights. Floats may have had it."""
-    has_published_weights = is_as_published(description.module)
-    if has_published_weights is None:  # the user's own architecture
+    is_published = has_published_weights(description.module)
+    if is_published is None:  # the user's own architecture
         return description
     if not images.is_raw:
         return replace(description, for_raw=False)
 
-    preprocess = _published(description.module, has_published_weights)
+    preprocess = _published(description.module, is_published)
     return replace(description, preprocess=preprocess, for_raw=True, is_input_known=True)
 
 

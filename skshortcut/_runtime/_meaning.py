@@ -7,7 +7,7 @@ from scipy import special
 
 from skshortcut._runtime._classes import Classes
 from skshortcut._runtime._scale import check_finite, row_total
-from skshortcut._utils.validation import without_tensors
+from skshortcut._utils.validation import tensors_to_numpy
 from skshortcut.exceptions import InputError
 
 # Beyond these logits, float32 can no longer tell a probability from 0 and from 1.
@@ -82,7 +82,7 @@ class Meaning:
         Without a threshold that is 0, or ``None`` for a score in units of its own. ``is_stated``
         says that the user gave the scale.
         """
-        threshold = without_tensors(threshold)
+        threshold = tensors_to_numpy(threshold)
         if threshold is None:
             return 0.0 if self.knots is None else None
 

@@ -11,7 +11,7 @@ from torch import nn
 
 from skshortcut._runtime._onnx import OnnxFunction
 from skshortcut._utils.devices import DeviceLike, resolve_device
-from skshortcut._utils.validation import without_tensors
+from skshortcut._utils.validation import tensors_to_numpy
 
 
 class OpaqueModel(nn.Module):
@@ -69,7 +69,7 @@ def _as_tensors(result: Any) -> Any:
     if result is None or isinstance(result, torch.Tensor) or hasattr(result, "logits"):
         return result
 
-    array = np.asarray(without_tensors(result))
+    array = np.asarray(tensors_to_numpy(result))
     if array.dtype == object and array.size:
         array = np.array(array.tolist())  # which finds the type of the objects
     if array.dtype.kind in "OUS":

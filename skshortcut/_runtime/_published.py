@@ -76,7 +76,7 @@ def record_origin(
     setattr(model, ORIGIN_ATTRIBUTE, origin)
 
 
-def is_as_published(model: nn.Module) -> bool | None:
+def has_published_weights(model: nn.Module) -> bool | None:
     """Return whether every weight of the model is known to be a published one.
 
     Return ``None`` for a user's own model, for which nothing was published.

@@ -18,7 +18,7 @@ from skshortcut._runtime._meaning import Meaning
 from skshortcut._runtime._outputs import class_scores
 from skshortcut._runtime._probing import input_spread, outputs_under_noise
 from skshortcut._runtime._scale import scale_of
-from skshortcut._runtime._settings import MOST_SPREAD
+from skshortcut._runtime._settings import MAX_SPREAD_RATIO
 from skshortcut._runtime._sklearn import SklearnModel, indicator_matrix
 from skshortcut._runtime._taps import run_tapped
 from skshortcut._runtime._wrappers import unwrap
@@ -126,7 +126,7 @@ class Runner:
             self._try_out(model, prepare, images)
             self.input_spread = self._measure_spread(model, prepare, images)
 
-        is_mismatched = max(self.input_spread, 1 / self.input_spread) > MOST_SPREAD
+        is_mismatched = max(self.input_spread, 1 / self.input_spread) > MAX_SPREAD_RATIO
         if is_mismatched and images.is_raw and not self.description.is_input_known:
             raise InputError(
                 f"On pixels in 0..1, the model's first batch norm sees {self.input_spread:.2g} "

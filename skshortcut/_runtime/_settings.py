@@ -2,13 +2,13 @@
 
 from typing import Any, TypedDict, cast
 
-from skshortcut._utils.validation import check_choice, without_tensors
+from skshortcut._utils.validation import check_choice, tensors_to_numpy
 
 SCALES = ("probability", "logit", "score")
 
 # Preprocessing is doubted if a model's input has this many times more, or less, spread than it had
 # in training.
-MOST_SPREAD = 2
+MAX_SPREAD_RATIO = 2
 
 
 class ModelSettings(TypedDict):
@@ -60,7 +60,7 @@ class ModelSettings(TypedDict):
 def stated_settings(estimator: Any) -> ModelSettings:
     """Read these parameters from any estimator. Those that it does not have are ``None``."""
     settings = {
-        name: without_tensors(getattr(estimator, name, None))
+        name: tensors_to_numpy(getattr(estimator, name, None))
         for name in ModelSettings.__annotations__
     }
     check_choice("scale", settings["scale"], (None, *SCALES))

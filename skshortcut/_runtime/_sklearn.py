@@ -16,10 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from skshortcut._runtime._taps import run_tapped
-from skshortcut._utils.validation import CONTINUOUS, listing
+from skshortcut._utils.validation import CONTINUOUS_TARGET_MESSAGE, listing
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
-from skshortcut.images._internal import given_like
+from skshortcut.images._internal import restore_container
 
 
 def is_sklearn_model(model: Any) -> bool:
@@ -38,7 +38,9 @@ def is_sklearn_model(model: Any) -> bool:
 
     if isinstance(last_step, BaseEstimator):
         if is_regressor(last_step):
-            raise InputError(f"{type(last_step).__name__} is a regressor. {CONTINUOUS}", "model")
+            raise InputError(
+                f"{type(last_step).__name__} is a regressor. {CONTINUOUS_TARGET_MESSAGE}", "model"
+            )
         if is_classifier(last_step):
             return True
 
@@ -218,7 +220,7 @@ class SklearnImageModel(SklearnModel):
 
     def _estimator_input(self, batch: torch.Tensor) -> Any:
         images = open_images(batch, channel_axis=1)
-        return given_like(self._example, self._opened_example, images)
+        return restore_container(self._example, self._opened_example, images)
 
 
 def indicator_matrix(predictions: np.ndarray, classes: Any) -> np.ndarray:

@@ -14,7 +14,7 @@ from skshortcut._stats._auc import (
     resampled_auc,
     resampled_group_aucs,
 )
-from skshortcut._stats._contrasts import MIN_UNITS, Contrast, cramers_v, find_contrasts
+from skshortcut._stats._contrasts import MIN_PATIENTS, Contrast, cramers_v, find_contrasts
 from skshortcut._stats._differences import Design, Differences, severity_of
 from skshortcut._stats._divergence import (
     depth_counts,
@@ -31,7 +31,7 @@ from skshortcut._stats._estimates import (
     Estimate,
     Interval,
     bounded_interval,
-    count_units,
+    count_patients,
     interval,
     mean_of,
     share,
@@ -58,16 +58,16 @@ from skshortcut._stats._rank_regression import (
     spline_columns,
 )
 from skshortcut._stats._resampling import (
+    assign_folds,
+    balanced_order,
     bootstrap_weights,
-    deal_units,
     hold_out,
-    in_turns,
     join_copies,
     stratified_folds,
 )
 from skshortcut._stats._retraining import (
     RULE_ALPHA,
-    Probed,
+    ProbeResults,
     looks_swapped,
     n_last_layers,
     noise_level,

@@ -13,7 +13,7 @@ import numpy as np
 
 from skshortcut._stats._estimates import (
     Estimate,
-    count_units,
+    count_patients,
     deviations_in_cells,
     mean_of,
     undefined,
@@ -149,17 +149,17 @@ def effective_size_of_rarer_class(positive: np.ndarray, weight: np.ndarray) -> f
 
 
 def _patients_of_rarer_class(
-    units: np.ndarray | None, positive: np.ndarray, is_used: np.ndarray
+    patients: np.ndarray | None, positive: np.ndarray, is_used: np.ndarray
 ) -> int:
-    n_positive = count_units(units, np.flatnonzero(is_used & positive))
-    n_negative = count_units(units, np.flatnonzero(is_used & ~positive))
+    n_positive = count_patients(patients, np.flatnonzero(is_used & positive))
+    n_negative = count_patients(patients, np.flatnonzero(is_used & ~positive))
     return min(n_positive, n_negative)
 
 
 def auc(
     score: np.ndarray,
     positive: np.ndarray,
-    units: np.ndarray | None = None,
+    patients: np.ndarray | None = None,
     within: np.ndarray | None = None,
 ) -> Estimate:
     """Estimate the AUC, with the influences of DeLong, DeLong and Clarke-Pearson (1988).
@@ -175,11 +175,11 @@ def auc(
 
     value = float(np.clip(concordant[positive].sum() / n_pairs, 0, 1))
     influence = (concordant - value * pairs) / n_pairs
-    return Estimate(value, influence, _patients_of_rarer_class(units, positive, pairs > 0))
+    return Estimate(value, influence, _patients_of_rarer_class(patients, positive, pairs > 0))
 
 
 def balanced_auc(
-    score: np.ndarray, positive: np.ndarray, units: np.ndarray | None, codes: np.ndarray
+    score: np.ndarray, positive: np.ndarray, patients: np.ndarray | None, codes: np.ndarray
 ) -> Estimate:
     """Estimate the AUC if an attribute were independent of the label, by direct standardisation.
 
@@ -210,13 +210,13 @@ def balanced_auc(
 
     n_patients = min(
         effective_size_of_rarer_class(positive, weight),
-        _patients_of_rarer_class(units, positive, is_used),
+        _patients_of_rarer_class(patients, positive, is_used),
     )
     return Estimate(value, influence, n_patients)
 
 
 def attribute_auc(
-    codes: np.ndarray, positive: np.ndarray, units: np.ndarray | None, fold: np.ndarray
+    codes: np.ndarray, positive: np.ndarray, patients: np.ndarray | None, fold: np.ndarray
 ) -> Estimate:
     """Estimate the AUC of predicting the label from an attribute alone, by cross-fitting.
 
@@ -234,7 +234,7 @@ def attribute_auc(
     # One imaginary image at the overall prevalence gives an unseen value a score.
     overall = n_training_positives.sum(axis=0) / np.maximum(n_training_images.sum(axis=0), 1)
     prevalence = (n_training_positives + overall) / (n_training_images + 1)
-    return auc(prevalence[codes, fold], positive, units, within=fold)
+    return auc(prevalence[codes, fold], positive, patients, within=fold)
 
 
 def mean_over_classes(area: AucFunction, margins: np.ndarray, labels: np.ndarray) -> Estimate:
@@ -262,7 +262,7 @@ def mean_over_classes(area: AucFunction, margins: np.ndarray, labels: np.ndarray
     for label in classes:
         estimate = area(margins[:, label], labels == label)
         total_influence += estimate.influence
-        by_class.append(Estimate(estimate.value, np.zeros(1), estimate.n_units))
+        by_class.append(Estimate(estimate.value, np.zeros(1), estimate.n_patients))
     mean = mean_of(by_class)
     if np.isnan(mean.value):
         return undefined(n_images)
@@ -272,4 +272,4 @@ def mean_over_classes(area: AucFunction, margins: np.ndarray, labels: np.ndarray
     offsets = np.nan_to_num(class_aucs - mean.value) / class_sizes
     offsets[class_sizes >= MIN_IMAGES_FOR_VARIANCE] = 0
     influence = (total_influence + offsets[class_index]) / np.isfinite(class_aucs).sum()
-    return Estimate(mean.value, influence, mean.n_units)
+    return Estimate(mean.value, influence, mean.n_patients)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.stats import contingency
 
-from skshortcut._stats._estimates import count_units
+from skshortcut._stats._estimates import count_patients
 
 # With fewer patients on either side, a comparison is too noisy to be made.
-MIN_UNITS = 10
+MIN_PATIENTS = 10
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Contrast:
 
 
 def find_contrasts(
-    values: np.ndarray, labels: np.ndarray, units: np.ndarray | None
+    values: np.ndarray, labels: np.ndarray, patients: np.ndarray | None
 ) -> list[Contrast]:
-    """List the contrasts that have at least ``MIN_UNITS`` patients on each side.
+    """List the contrasts that have at least ``MIN_PATIENTS`` patients on each side.
 
     All arguments have shape ``(n_images,)``. ``values`` are strings, and an empty one is missing.
     """
@@ -47,9 +47,9 @@ def find_contrasts(
             candidates = candidates[1:]  # Both values would give the same comparison.
         for value in candidates:
             inside = values[rows] == value
-            n_inside = count_units(units, rows[inside])
-            n_outside = count_units(units, rows[~inside])
-            if min(n_inside, n_outside) >= MIN_UNITS:
+            n_inside = count_patients(patients, rows[inside])
+            n_outside = count_patients(patients, rows[~inside])
+            if min(n_inside, n_outside) >= MIN_PATIENTS:
                 contrasts.append(Contrast(label, value, rows, inside))
     return contrasts
 

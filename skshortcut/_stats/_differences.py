@@ -55,7 +55,7 @@ class Design:
     n_values : int
     labels : ndarray of shape (n_images, n_labels)
         An indicator column for each class but one.
-    n_units : int
+    n_patients : int
         The number of patients.
 
     Attributes
@@ -72,7 +72,9 @@ class Design:
         The variance of each value's effect, where the residuals have a variance of one.
     """
 
-    def __init__(self, codes: np.ndarray, n_values: int, labels: np.ndarray, n_units: int) -> None:
+    def __init__(
+        self, codes: np.ndarray, n_values: int, labels: np.ndarray, n_patients: int
+    ) -> None:
         n_images, n_labels = labels.shape
         indicators = np.eye(n_values)[codes]
         self._matrix = np.column_stack([np.ones(n_images), labels, indicators])
@@ -86,7 +88,7 @@ class Design:
         self.of_values = uncentred - self.shares @ uncentred
         self.of_values[self.shares == 0] = 0
 
-        self.repeats = n_images / n_units
+        self.repeats = n_images / n_patients
         self.variances = self.repeats * (self.of_values**2).sum(axis=1)
 
     def fit(self, statistics: np.ndarray) -> "Differences":

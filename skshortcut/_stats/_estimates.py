@@ -5,8 +5,8 @@ infinitesimal jackknife (Efron 1982, The Jackknife, the Bootstrap and Other Resa
 Summed by patient, the influences give the variance that resampling patients would show, in one
 pass. The influence of a difference or a mean of estimates is the difference or mean of theirs.
 
-Throughout this package, ``units`` has shape ``(n_images,)`` and gives the patient of each image, or
-any other cluster of dependent images. With ``None``, each image is a patient of its own.
+Throughout this package, ``patients`` has shape ``(n_images,)`` and gives the patient of each
+image, or any other cluster of dependent images. With ``None``, each image is a patient of its own.
 """
 
 from collections.abc import Sequence
@@ -53,20 +53,20 @@ class Estimate:
         NaN if the images cannot show it.
     influence : ndarray of shape (n_images,)
         Each image's influence on the value.
-    n_units : float
+    n_patients : float
         The number of patients that limits its precision: for an AUC, those of the rarer class.
     """
 
     value: float
     influence: np.ndarray
-    n_units: float
+    n_patients: float
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """Return the paired difference of two estimates from the same images."""
         return Estimate(
             value=self.value - other.value,
             influence=self.influence - other.influence,
-            n_units=min(self.n_units, other.n_units),
+            n_patients=min(self.n_patients, other.n_patients),
         )
 
 
@@ -75,18 +75,18 @@ def undefined(n_samples: int) -> Estimate:
     return Estimate(np.nan, np.zeros(n_samples), 0)
 
 
-def count_units(units: np.ndarray | None, rows: np.ndarray) -> int:
+def count_patients(patients: np.ndarray | None, rows: np.ndarray) -> int:
     """Count the patients among the images whose indices are ``rows``."""
-    if units is None:
+    if patients is None:
         return len(rows)
-    return len(pd.unique(units[rows]))
+    return len(pd.unique(patients[rows]))
 
 
-def patient_codes(units: np.ndarray | None, n_images: int) -> np.ndarray:
+def patient_codes(patients: np.ndarray | None, n_images: int) -> np.ndarray:
     """Number each image's patient from 0, in order of appearance; shape ``(n_images,)``."""
-    if units is None:
+    if patients is None:
         return np.arange(n_images)
-    return pd.factorize(units)[0]
+    return pd.factorize(patients)[0]
 
 
 def deviations_in_cells(values: np.ndarray, cell: np.ndarray) -> np.ndarray:
@@ -120,11 +120,11 @@ def mean_of(estimates: Sequence[Estimate]) -> Estimate:
     value = np.mean([estimate.value for estimate in defined])
     influence = np.mean([estimate.influence for estimate in defined], axis=0)
     # The size of one sample whose mean is as precise as the mean of these samples' means.
-    n_patients = len(defined) ** 2 / sum(1 / estimate.n_units for estimate in defined)
+    n_patients = len(defined) ** 2 / sum(1 / estimate.n_patients for estimate in defined)
     return Estimate(float(value), influence, n_patients)
 
 
-def standard_error(estimate: Estimate, units: np.ndarray | None) -> tuple[float, float]:
+def standard_error(estimate: Estimate, patients: np.ndarray | None) -> tuple[float, float]:
     """Return the cluster-robust standard error, and its degrees of freedom.
 
     This is the sandwich estimator with the leverage correction that Bell and McCaffrey (2002) give
@@ -133,7 +133,7 @@ def standard_error(estimate: Estimate, units: np.ndarray | None) -> tuple[float,
     With one patient, the error is infinite.
     """
     n_images = len(estimate.influence)
-    patient = patient_codes(units, n_images)
+    patient = patient_codes(patients, n_images)
     leverage = np.bincount(patient) / n_images
     if len(leverage) < 2:
         return np.inf, 1
@@ -151,11 +151,11 @@ def standard_error(estimate: Estimate, units: np.ndarray | None) -> tuple[float,
     return float(np.sqrt(variance)), dof
 
 
-def interval(estimate: Estimate, units: np.ndarray | None, alpha: float) -> Interval:
+def interval(estimate: Estimate, patients: np.ndarray | None, alpha: float) -> Interval:
     """Return the two-sided t interval of an estimate without bounds, such as a difference."""
     if np.isnan(estimate.value):
         return UNKNOWN
-    error, dof = standard_error(estimate, units)
+    error, dof = standard_error(estimate, patients)
     half_width = special.stdtrit(dof, 1 - alpha / 2) * error
     return Interval(estimate.value, estimate.value - half_width, estimate.value + half_width)
 
@@ -171,7 +171,7 @@ def _effective_size(proportion: float, error: float, dof: float, alpha: float) -
     return proportion * (1 - proportion) / (t_over_z * error) ** 2
 
 
-def bounded_interval(estimate: Estimate, units: np.ndarray | None, alpha: float) -> Interval:
+def bounded_interval(estimate: Estimate, patients: np.ndarray | None, alpha: float) -> Interval:
     """Return Wilson's (1927) score interval of an estimate in 0..1, such as an AUC.
 
     The number of trials is the effective sample size. Where the images do not vary, as at 0 and 1,
@@ -181,12 +181,14 @@ def bounded_interval(estimate: Estimate, units: np.ndarray | None, alpha: float)
     if np.isnan(value):
         return UNKNOWN
 
-    error, dof = standard_error(estimate, units)
+    error, dof = standard_error(estimate, patients)
     if error > 0 and 0 < value < 1:
         n_trials = _effective_size(value, error, dof, alpha)
-        n_trials = np.clip(n_trials, MIN_EFFECTIVE_SIZE, MAX_TRIALS_PER_PATIENT * estimate.n_units)
+        n_trials = np.clip(
+            n_trials, MIN_EFFECTIVE_SIZE, MAX_TRIALS_PER_PATIENT * estimate.n_patients
+        )
     else:
-        n_trials = estimate.n_units
+        n_trials = estimate.n_patients
 
     z = special.ndtri(1 - alpha / 2)
     denominator = 1 + z**2 / n_trials
@@ -200,17 +202,17 @@ def bounded_interval(estimate: Estimate, units: np.ndarray | None, alpha: float)
     return Interval(value, low, high)
 
 
-def share(hits: np.ndarray, units: np.ndarray | None) -> Estimate:
+def share(hits: np.ndarray, patients: np.ndarray | None) -> Estimate:
     """Estimate the proportion of true values in ``hits``, of shape ``(n_images,)``."""
     n_images = len(hits)
     if n_images == 0:
         return undefined(0)
     proportion = float(hits.mean())
     influence = (hits - proportion) / n_images
-    return Estimate(proportion, influence, count_units(units, np.arange(n_images)))
+    return Estimate(proportion, influence, count_patients(patients, np.arange(n_images)))
 
 
-def share_interval(hits: np.ndarray, units: np.ndarray | None, alpha: float) -> Interval:
+def share_interval(hits: np.ndarray, patients: np.ndarray | None, alpha: float) -> Interval:
     """Return Clopper and Pearson's (1934) interval of the proportion of true values in ``hits``.
 
     Where patients have several images, the number of trials is the effective sample size (Korn and
@@ -220,14 +222,14 @@ def share_interval(hits: np.ndarray, units: np.ndarray | None, alpha: float) -> 
     if n_images == 0:
         return UNKNOWN
 
-    estimate = share(hits, units)
+    estimate = share(hits, patients)
     proportion = estimate.value
-    is_clustered = estimate.n_units < n_images
+    is_clustered = estimate.n_patients < n_images
     if is_clustered and 0 < proportion < 1:
-        error, dof = standard_error(estimate, units)
+        error, dof = standard_error(estimate, patients)
         n_trials = np.clip(_effective_size(proportion, error, dof, alpha), 1, n_images)
     else:
-        n_trials = estimate.n_units
+        n_trials = estimate.n_patients
 
     n_hits = proportion * n_trials
     n_misses = n_trials - n_hits

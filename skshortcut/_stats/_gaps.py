@@ -52,13 +52,13 @@ class Gaps:
         The figure among the images with each value.
     rest : Ratios
         The figure among the images without it.
-    n_units : ndarray of shape (n_values,)
+    n_patients : ndarray of shape (n_values,)
         The number of patients that each value's figure rests on.
     """
 
     own: Ratios
     rest: Ratios
-    n_units: np.ndarray
+    n_patients: np.ndarray
 
     def bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         """Bound how far each value falls below the rest, by Newcombe's (1998) square-and-add.
@@ -74,21 +74,21 @@ class Gaps:
 
 
 def _find_clusters(
-    codes: np.ndarray, units: np.ndarray | None, n_values: int
+    codes: np.ndarray, patients: np.ndarray | None, n_values: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the cluster of each image, and the value of each cluster."""
-    if units is None:
+    if patients is None:
         return np.arange(len(codes)), codes
-    cluster, keys = pd.factorize(units.astype(np.int64) * n_values + codes)
+    cluster, keys = pd.factorize(patients.astype(np.int64) * n_values + codes)
     return cluster, keys % n_values
 
 
 def _patients_by_value(
-    codes: np.ndarray, units: np.ndarray | None, is_counted: np.ndarray
+    codes: np.ndarray, patients: np.ndarray | None, is_counted: np.ndarray
 ) -> np.ndarray:
     """Count each value's patients among some of the images; shape ``(n_values,)``."""
     n_values = codes.max() + 1
-    patients = None if units is None else units[is_counted]
+    patients = None if patients is None else patients[is_counted]
     _, value_of_cluster = _find_clusters(codes[is_counted], patients, n_values)
     return np.bincount(value_of_cluster, minlength=n_values)
 
@@ -119,7 +119,7 @@ def _compare_ratios(
     numerators: np.ndarray,
     denominators: np.ndarray,
     codes: np.ndarray,
-    units: np.ndarray | None,
+    patients: np.ndarray | None,
     *,
     n_patients: np.ndarray,
     max_sizes: np.ndarray,
@@ -131,7 +131,7 @@ def _compare_ratios(
     on the effective sample size, have shape ``(n_values,)``.
     """
     n_values = len(n_patients)
-    cluster, value_of_cluster = _find_clusters(codes, units, n_values)
+    cluster, value_of_cluster = _find_clusters(codes, patients, n_values)
     y = np.bincount(cluster, weights=numerators)
     x = np.bincount(cluster, weights=denominators)
     sums = np.array(
@@ -148,21 +148,21 @@ def _compare_ratios(
 
 
 def rate_gaps(
-    hits: np.ndarray, among: np.ndarray, codes: np.ndarray, units: np.ndarray | None
+    hits: np.ndarray, among: np.ndarray, codes: np.ndarray, patients: np.ndarray | None
 ) -> Gaps:
     """Compare the share of ``hits`` among some images, such as the sensitivity, between values.
 
     All arguments have shape ``(n_images,)``; ``hits`` and ``among`` are boolean.
     """
-    n_patients = _patients_by_value(codes, units, among)
+    n_patients = _patients_by_value(codes, patients, among)
     n_images = np.bincount(codes, weights=among)
     return _compare_ratios(
-        hits & among, among, codes, units, n_patients=n_patients, max_sizes=n_images
+        hits & among, among, codes, patients, n_patients=n_patients, max_sizes=n_images
     )
 
 
 def auc_gaps(
-    margins: np.ndarray, labels: np.ndarray, codes: np.ndarray, units: np.ndarray | None
+    margins: np.ndarray, labels: np.ndarray, codes: np.ndarray, patients: np.ndarray | None
 ) -> Gaps:
     """Compare the AUC within each value with the AUC within the other values.
 
@@ -179,13 +179,13 @@ def auc_gaps(
         pairs += more_pairs
 
     # An AUC is only as precise as the patients outside the commonest class allow.
-    by_class = np.array([_patients_by_value(codes, units, labels == label) for label in classes])
+    by_class = np.array([_patients_by_value(codes, patients, labels == label) for label in classes])
     n_patients = by_class.sum(axis=0) - by_class.max(axis=0)
     return _compare_ratios(
         concordant,
         pairs,
         codes,
-        units,
+        patients,
         n_patients=n_patients,
         max_sizes=MAX_TRIALS_PER_PATIENT * n_patients,
         variance_factor=AUC_VARIANCE_FACTOR,

@@ -80,14 +80,14 @@ def near_pairs(rows: np.ndarray, least_cosine: float, seed: int) -> np.ndarray:
     return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
 
 
-def nearest_of_others(rows: np.ndarray, units: np.ndarray, k: int) -> np.ndarray:
+def nearest_of_others(rows: np.ndarray, patients: np.ndarray, k: int) -> np.ndarray:
     """Find each row's nearest neighbours among other patients' rows, by cosine after centring.
 
     Parameters
     ----------
     rows : ndarray of shape (n_rows, n_features)
         A tie for the last place is broken by position, so pass them in the order of their ids.
-    units : ndarray of shape (n_rows,)
+    patients : ndarray of shape (n_rows,)
         The patients. Each must leave at least ``k`` rows of others.
     k : int
 
@@ -100,7 +100,7 @@ def nearest_of_others(rows: np.ndarray, units: np.ndarray, k: int) -> np.ndarray
     n_chunks = 1 + len(rows) // ROWS_PER_CHUNK
     neighbours = []
     for chunk in np.array_split(np.arange(len(rows)), n_chunks):
-        is_same_patient = units[chunk, None] == units
+        is_same_patient = patients[chunk, None] == patients
         cosines = np.where(is_same_patient, -np.inf, directions[chunk] @ directions.T)
         neighbours.append(np.argpartition(-cosines, k - 1, axis=1)[:, :k])
     return np.concatenate(neighbours)

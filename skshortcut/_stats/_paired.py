@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skshortcut._stats._estimates import patient_codes
-from skshortcut._utils.seeds import scramble
+from skshortcut._utils.seeds import random_keys
 
 # Leaves 25 draws beyond each end of a 95% interval.
 N_DRAWS = 1000
@@ -27,43 +27,43 @@ class PairedCells:
     ----------
     before, after : ndarray of shape (1 + n_draws, n_cells)
         The observed accuracies in the first row, and then one row for each draw.
-    n_units : ndarray of shape (n_cells,)
+    n_patients : ndarray of shape (n_cells,)
         The number of patients in each cell.
     """
 
     before: np.ndarray
     after: np.ndarray
-    n_units: np.ndarray
+    n_patients: np.ndarray
 
     def worst(self, fewest: int) -> tuple[np.ndarray, np.ndarray]:
         """Return each model's lowest accuracy among the cells of at least ``fewest`` patients.
 
         Both have shape ``(1 + n_draws,)``, and are NaN if no cell is that large.
         """
-        is_large = self.n_units >= fewest
+        is_large = self.n_patients >= fewest
         if not is_large.any():
             return np.full(len(self.before), np.nan), np.full(len(self.after), np.nan)
         return self.before[:, is_large].min(axis=1), self.after[:, is_large].min(axis=1)
 
 
 def _number_patients_by_outcome(
-    before: np.ndarray, after: np.ndarray, cell: np.ndarray, units: np.ndarray | None
+    before: np.ndarray, after: np.ndarray, cell: np.ndarray, patients: np.ndarray | None
 ) -> np.ndarray:
     """Number each image's patient, in an order that neither their names nor their rows affect.
 
     Patients are sorted by a hash of their images' cells and outcomes. Those with equal hashes are
     interchangeable, so it does not matter which of them gets which random weight.
     """
-    patient = patient_codes(units, len(cell))
+    patient = patient_codes(patients, len(cell))
     outcome = 4 * cell.astype(np.int64) + 2 * before + after
     hashes = np.zeros(patient.max() + 1, dtype=np.uint64)
-    np.add.at(hashes, patient, scramble(outcome, seed=0))
+    np.add.at(hashes, patient, random_keys(outcome, seed=0))
     rank = np.argsort(np.argsort(hashes))
     return rank[patient]
 
 
 def paired_cells(
-    before: np.ndarray, after: np.ndarray, cell: np.ndarray, units: np.ndarray | None, seed: int
+    before: np.ndarray, after: np.ndarray, cell: np.ndarray, patients: np.ndarray | None, seed: int
 ) -> PairedCells:
     """Draw two models' accuracies by the Bayesian bootstrap (Rubin 1981) of the patients.
 
@@ -73,10 +73,10 @@ def paired_cells(
         Whether each model is right.
     cell : ndarray of int, of shape (n_images,)
         Numbered from 0, with no number left out.
-    units : ndarray of shape (n_images,) or None
+    patients : ndarray of shape (n_images,) or None
     seed : int
     """
-    patient = _number_patients_by_outcome(before, after, cell, units)
+    patient = _number_patients_by_outcome(before, after, cell, patients)
     n_patients = patient.max() + 1
     n_cells = cell.max() + 1
 

@@ -1,6 +1,6 @@
 """Folds, samples and resamples that keep each patient's images together.
 
-``ids`` are hashes of the images, ``groups`` and ``units`` name their patients, and both have shape
+``ids`` are hashes of the images, and ``groups`` or ``patients`` say whose they are. All have shape
 ``(n_images,)``, as ``labels`` do. Random choices follow the ids or the groups, and not the order of
 the rows. A function that is given neither has only positions to go by, so its caller should sort
 the rows by id first.
@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from skshortcut._stats._estimates import patient_codes
-from skshortcut._utils.seeds import scramble
+from skshortcut._utils.seeds import random_keys
 
 # The indices of the training rows, and of the held-out rows.
 Split = tuple[np.ndarray, np.ndarray]
@@ -22,7 +22,7 @@ Split = tuple[np.ndarray, np.ndarray]
 # With more groups, assigning them in rotation balances the folds too, and is much faster.
 MAX_GROUPS_FOR_GREEDY_FOLDS = 100
 
-# Keeps the folds independent of a sample that ``in_turns`` drew with the same seed.
+# Keeps the folds independent of a sample that ``balanced_order`` drew with the same seed.
 FOLD_SEED_OFFSET = 3
 
 # A held-out set is made of whole folds. This many can match any fraction to half a percent.
@@ -49,15 +49,15 @@ def join_copies(ids: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None
     return component[image_node]
 
 
-def deal_units(
-    ids: np.ndarray, labels: np.ndarray, units: np.ndarray | None, n_folds: int, seed: int
+def assign_folds(
+    ids: np.ndarray, labels: np.ndarray, patients: np.ndarray | None, n_folds: int, seed: int
 ) -> np.ndarray:
     """Assign patients to stratified folds, and return each image's fold; shape ``(n_images,)``.
 
     Patients are sorted by their rarest label, shuffled within it by their images' ids, and then
     assigned to the folds in rotation. ``labels`` are numbered from 0.
     """
-    patient = patient_codes(units, len(labels))
+    patient = patient_codes(patients, len(labels))
     n_patients = patient.max() + 1
 
     commonest_first = np.argsort(-np.bincount(labels), kind="stable")
@@ -66,7 +66,7 @@ def deal_units(
     np.maximum.at(rarity, patient, rarity_of_label[labels])
 
     random_key = np.zeros(n_patients, dtype=np.uint64)
-    np.maximum.at(random_key, patient, scramble(ids, seed + FOLD_SEED_OFFSET))
+    np.maximum.at(random_key, patient, random_keys(ids, seed + FOLD_SEED_OFFSET))
 
     order = np.lexsort((random_key, rarity))
     fold = np.empty(n_patients, dtype=np.intp)
@@ -74,13 +74,13 @@ def deal_units(
     return fold[patient]
 
 
-def in_turns(ids: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+def balanced_order(ids: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
     """Return a random order of the rows that takes one image of each label in turn.
 
     So its first rows, however many, are as balanced a sample as the labels allow. The result has
     shape ``(n_images,)``.
     """
-    shuffled = np.argsort(scramble(ids, seed), kind="stable")
+    shuffled = np.argsort(random_keys(ids, seed), kind="stable")
     turn = pd.Series(shuffled).groupby(labels[shuffled]).cumcount().to_numpy()
     return shuffled[np.argsort(turn, kind="stable")]
 
@@ -123,7 +123,7 @@ def stratified_folds(
 
     label_codes = np.unique(labels, return_inverse=True)[1]
     group_codes = np.unique(groups, return_inverse=True)[1]
-    fold = deal_units(group_codes, label_codes, group_codes, n_folds, seed)
+    fold = assign_folds(group_codes, label_codes, group_codes, n_folds, seed)
     return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(n_folds)]
 
 

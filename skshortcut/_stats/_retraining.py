@@ -49,7 +49,7 @@ N_RESAMPLES = 500
 TIE_DECIMALS = 12
 
 
-class Probed(NamedTuple):
+class ProbeResults(NamedTuple):
     """What one model's probes say of the test images.
 
     Attributes
@@ -69,9 +69,9 @@ class Probed(NamedTuple):
     answers: np.ndarray
     error: float
 
-    def take(self, rows: np.ndarray) -> "Probed":
+    def take(self, rows: np.ndarray) -> "ProbeResults":
         """Keep some images, in this order."""
-        return Probed(self.depths[rows], self.votes[rows], self.answers[rows], self.error)
+        return ProbeResults(self.depths[rows], self.votes[rows], self.answers[rows], self.error)
 
 
 def n_last_layers(n_layers: int) -> int:
@@ -79,14 +79,14 @@ def n_last_layers(n_layers: int) -> int:
     return max(1, round(n_layers / 4))
 
 
-def _vote_margin(model: Probed, other: Probed) -> np.ndarray:
+def _vote_margin(model: ProbeResults, other: ProbeResults) -> np.ndarray:
     """Return how far a model prefers its own class to the other model's; shape ``(n_images,)``."""
     rows = np.arange(len(model.votes))
     return model.votes.max(axis=1) - model.votes[rows, other.votes.argmax(axis=1)]
 
 
 def _pair_statistics(
-    clean: Probed, shortcut: Probed, n_layers: int, paired: bool
+    clean: ProbeResults, shortcut: ProbeResults, n_layers: int, paired: bool
 ) -> dict[str, float]:
     """Measure how unlike two models are. If they are not paired, only their depths can be compared.
 
@@ -138,7 +138,7 @@ def _depths_differ(statistics: dict[str, float], n_images: int, n_layers: int) -
 
 
 def _permutation_pvalue(
-    clean: Sequence[Probed], shortcut: Sequence[Probed], n_layers: int, paired: bool
+    clean: Sequence[ProbeResults], shortcut: Sequence[ProbeResults], n_layers: int, paired: bool
 ) -> float:
     """Rank the true split of the models among all splits, by the distance between the two sides."""
     models = [*clean, *shortcut]
@@ -174,8 +174,8 @@ def _permutation_pvalue(
 
 
 def significance(
-    clean: Sequence[Probed],
-    shortcut: Sequence[Probed],
+    clean: Sequence[ProbeResults],
+    shortcut: Sequence[ProbeResults],
     n_layers: int,
     *,
     paired: bool,
@@ -218,7 +218,7 @@ def significance(
     return Bunch(method=method, significant=significant, pvalue=pvalue, statistics=statistics)
 
 
-def looks_swapped(clean: Sequence[Probed], shortcut: Sequence[Probed]) -> bool:
+def looks_swapped(clean: Sequence[ProbeResults], shortcut: Sequence[ProbeResults]) -> bool:
     """Say whether the clean side fits its training images better, as a shortcut would make it."""
     clean_error = np.mean([model.error for model in clean])
     shortcut_error = np.mean([model.error for model in shortcut])
@@ -226,7 +226,7 @@ def looks_swapped(clean: Sequence[Probed], shortcut: Sequence[Probed]) -> bool:
 
 
 def _resampled_counts(
-    models: Sequence[Probed],
+    models: Sequence[ProbeResults],
     patients: Sequence[np.ndarray],
     n_layers: int,
     paired: bool,
@@ -247,9 +247,9 @@ def _resampled_counts(
 
 
 def resampled_terms(
-    sides: Sequence[Sequence[Probed]],
+    sides: Sequence[Sequence[ProbeResults]],
     n_layers: int,
-    units: Sequence[Sequence[np.ndarray]],
+    patients: Sequence[Sequence[np.ndarray]],
     paired: bool,
 ) -> np.ndarray:
     """Return the divergence by layer, in a bootstrap of both the seeds and the patients.
@@ -259,7 +259,7 @@ def resampled_terms(
     sides : pair of sequences of Probed
         The clean models, and the shortcut models.
     n_layers : int
-    units : pair of sequences of ndarray of shape (n_images,)
+    patients : pair of sequences of ndarray of shape (n_images,)
         The patients of each model's images.
     paired : bool
 
@@ -268,14 +268,14 @@ def resampled_terms(
     ndarray of shape (N_RESAMPLES, n_layers)
     """
     clean, shortcut = sides
-    clean_patients, shortcut_patients = units
+    clean_patients, shortcut_patients = patients
     rng = np.random.default_rng(0)
     clean_counts = _resampled_counts(clean, clean_patients, n_layers, paired, rng)
     shortcut_counts = _resampled_counts(shortcut, shortcut_patients, n_layers, paired, rng)
     return divergence_terms(clean_counts, shortcut_counts)
 
 
-def noise_level(sides: Sequence[Sequence[Probed]], n_layers: int, alpha: float) -> Bunch:
+def noise_level(sides: Sequence[Sequence[ProbeResults]], n_layers: int, alpha: float) -> Bunch:
     """Return the ``bits`` that the largest layer's term exceeds by chance, with chance ``alpha``.
 
     ``sides`` holds the clean models and the shortcut models. If a side has several, the ``source``

@@ -13,7 +13,7 @@ from scipy import special
 
 MISSING = -1
 RARE = "(rare values)"
-MOST_AS_CATEGORIES = 12  # numbers with more values than a year has months are a quantity
+MAX_NUMBERS_AS_CATEGORIES = 12  # numbers with more values than a year has months are a quantity
 ABSENT_AND_PRESENT = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
 N_BANDS = 4  # quartiles, which also show an effect at both ends of a quantity
 # A quantity is taken for codes only on strong evidence, since it then loses its order.
@@ -121,7 +121,7 @@ class Attribute:
 
         Values of equal size are kept or merged together, so that their names play no part.
         """
-        if len(self.values) <= min(MOST_AS_CATEGORIES, max_values):
+        if len(self.values) <= min(MAX_NUMBERS_AS_CATEGORIES, max_values):
             return self
         counts = self.counts
         is_kept = counts >= min_images

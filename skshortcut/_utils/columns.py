@@ -12,7 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skshortcut._utils.attributes import EPOCH, MISSING, MOST_AS_CATEGORIES, Attribute, recode
+from skshortcut._utils.attributes import (
+    EPOCH,
+    MAX_NUMBERS_AS_CATEGORIES,
+    MISSING,
+    Attribute,
+    recode,
+)
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 
@@ -94,7 +100,7 @@ def _from_numbers(
     ordered, new_codes = np.unique(distinct, return_inverse=True)
     codes = recode(codes, new_codes)
     names = [f"{value:.15g}" for value in ordered.tolist()]
-    if is_category or len(ordered) <= MOST_AS_CATEGORIES:
+    if is_category or len(ordered) <= MAX_NUMBERS_AS_CATEGORIES:
         return Attribute(codes, names)
     return Attribute(codes, names, numbers=np.append(ordered, np.nan)[codes])
 
@@ -109,7 +115,7 @@ def _from_dates(codes: np.ndarray, distinct: pd.Series, is_category: bool) -> At
 
 def _from_text(codes: np.ndarray, distinct: list[str], is_category: bool, name: str) -> Attribute:
     categories = _merge_spellings(codes, distinct)
-    if is_category or len(categories.values) <= MOST_AS_CATEGORIES:
+    if is_category or len(categories.values) <= MAX_NUMBERS_AS_CATEGORIES:
         return categories
     text = pd.Series([unicodedata.normalize("NFKC", value) for value in categories.values])
     dates = _parse_dates(text)

@@ -1,28 +1,50 @@
-"""Writing results as text, JSON and CSV files that other programs can open safely."""
+"""Writing files: completely or not at all, and so that other programs can open them safely."""
 
 import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skshortcut._utils.atomic import PathLike, atomic_path
-from skshortcut._utils.validation import without_tensors
+from skshortcut._utils.validation import tensors_to_numpy
+
+PathLike = str | os.PathLike[str]
 
 # A spreadsheet runs a cell that starts with one of these as a formula.
 FORMULA_PREFIXES = ("=", "+", "-", "@")
 
 
-def plain(value: Any) -> Any:
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path to write to, which replaces ``path`` if the block succeeds."""
+    target = Path(path).expanduser()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # A rename is atomic only within one file system, and some writers go by the suffix.
+    temporary = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
+    try:
+        yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def to_jsonable(value: Any) -> Any:
     """Convert a value, recursively, to the types that JSON can hold.
 
     NaN and infinity become ``None``. Any other object becomes its name, or that of its type.
     """
-    value = without_tensors(value)
+    value = tensors_to_numpy(value)
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): to_jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return [plain(item) for item in value]
+        return [to_jsonable(item) for item in value]
     if isinstance(value, float):
         return value if np.isfinite(value) else None
     if isinstance(value, str):

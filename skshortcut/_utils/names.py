@@ -40,7 +40,7 @@ def match_columns(columns: Sequence[Any], names: Sequence[Any]) -> list[int] | N
         if positions is not None:
             return positions
 
-    name_of_column = [mentioned(column, short_names) for column in columns]
+    name_of_column = [find_mentioned_name(column, short_names) for column in columns]
     if all(name_of_column.count(name) == 1 for name in range(len(names))):
         return [name_of_column.index(name) for name in range(len(names))]
 
@@ -55,7 +55,7 @@ def match_columns(columns: Sequence[Any], names: Sequence[Any]) -> list[int] | N
     return None
 
 
-def mentioned(column: Any, names: Sequence[Any]) -> int | None:
+def find_mentioned_name(column: Any, names: Sequence[Any]) -> int | None:
     """Return the position of the longest name that occurs as whole words in a column's name.
 
     Names without a letter never match, since ``run_1`` says nothing about class 1. The result is

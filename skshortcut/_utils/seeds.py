@@ -22,7 +22,7 @@ def as_seed(random_state: RandomStateLike) -> int:
     return int(generator.randint(2**31))
 
 
-def scramble(ids: np.ndarray, seed: int) -> np.ndarray:
+def random_keys(ids: np.ndarray, seed: int) -> np.ndarray:
     """Give each id a pseudo-random uint64 that depends only on that id and the seed.
 
     Sorting by these keys shuffles samples in a way that does not depend on their order. The

@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from skshortcut.exceptions import InputError
 
-CONTINUOUS = "A continuous target is not supported; only classifiers are."
+CONTINUOUS_TARGET_MESSAGE = "A continuous target is not supported; only classifiers are."
 
 
 def check_number(
@@ -69,7 +69,7 @@ def is_tensor(value: Any) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def without_tensors(value: Any) -> Any:
+def tensors_to_numpy(value: Any) -> Any:
     """Convert a tensor, or the tensors in a list or tuple, to numpy.
 
     A tensor or numpy value without axes becomes a Python scalar. Other values are unchanged.
@@ -81,7 +81,7 @@ def without_tensors(value: Any) -> Any:
             value = value.float()
         value = value.numpy(force=True)
     if isinstance(value, list | tuple) and any(map(is_tensor, value)):
-        return [without_tensors(item) for item in value]
+        return [tensors_to_numpy(item) for item in value]
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         return value.item()
     return value
@@ -89,7 +89,7 @@ def without_tensors(value: Any) -> Any:
 
 def as_column(values: Any, n_samples: int, name: str) -> np.ndarray:
     """Copy values into an array of shape ``(n_samples,)``, by position, refusing missing ones."""
-    values = without_tensors(values)
+    values = tensors_to_numpy(values)
     column = np.asarray(values).copy()
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
@@ -125,7 +125,7 @@ def as_labels(y: Any, n_samples: int) -> np.ndarray:
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise ValueError("y contains infinity. Pass one class label per sample.")
     if labels.dtype.kind in "fc" and type_of_target(labels) == "continuous":
-        raise ValueError(f"Unknown label type: y is continuous. {CONTINUOUS}")
+        raise ValueError(f"Unknown label type: y is continuous. {CONTINUOUS_TARGET_MESSAGE}")
     return labels
 
 
@@ -160,7 +160,7 @@ def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def class_codes(labels: Any, classes: np.ndarray, name: str = "y") -> np.ndarray:
     """Return each label's index in ``classes``, refusing a label that is not among them."""
     code_of_class = {label: code for code, label in enumerate(classes.tolist())}
-    label_list = np.asarray(without_tensors(labels)).tolist()
+    label_list = np.asarray(tensors_to_numpy(labels)).tolist()
     unknown = sorted(set(label_list) - set(code_of_class), key=str)
     if unknown:
         raise InputError(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skshortcut._stats import Estimate, attribute_auc, deal_units
+from skshortcut._stats import Estimate, assign_folds, attribute_auc
 
 N_FOLDS = 5
 
@@ -21,5 +21,5 @@ def attribute_alone_auc(
     if patients is not None:
         sort_keys += [np.bincount(patients)[patients], patients]
     places = np.lexsort(sort_keys[::-1]).argsort()
-    folds = deal_units(places, is_positive.astype(np.intp), patients, N_FOLDS, seed)
+    folds = assign_folds(places, is_positive.astype(np.intp), patients, N_FOLDS, seed)
     return attribute_auc(codes, is_positive, patients, folds)

@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.files import write_text
+from skshortcut._utils.files import PathLike, write_text
 from skshortcut._utils.validation import check_number, class_codes
 from skshortcut.audit._base import ModelAudit, copy_of_result
 from skshortcut.audit._cases import ONLY_TASK, Cases

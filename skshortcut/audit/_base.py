@@ -14,9 +14,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._utils.atomic import PathLike
 from skshortcut._utils.estimators import SharingEstimator
-from skshortcut._utils.files import write_csv, write_json
+from skshortcut._utils.files import PathLike, write_csv, write_json
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike
 from skshortcut._utils.validation import check_aligned

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from skshortcut._stats import MIN_UNITS, Estimate, PairedCells, change, interval, paired_cells
+from skshortcut._stats import MIN_PATIENTS, Estimate, PairedCells, change, interval, paired_cells
 from skshortcut._utils.attributes import Attribute
 from skshortcut.audit._checks._harm import harm_estimates
 from skshortcut.audit._observations import Observations
@@ -93,7 +93,7 @@ def group_changes(
             key = (name, attribute.values[value], cases.classes[label].item())
             cell_records[key] = change(before, after, models.alpha) | {"images": sizes[cell]}
             errors.append(np.std(after[1:] - before[1:]))  # the first row is the observed one
-        worst_records[name,] = change(*resampled.worst(MIN_UNITS), models.alpha)
+        worst_records[name,] = change(*resampled.worst(MIN_PATIENTS), models.alpha)
 
     table = _table(cell_records, ["attribute", "value", "label"], ["images"])
     z_critical = -special.ndtri(models.alpha / 2 / max(len(table), 1))

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.files import plain, write_json, write_text
+from skshortcut._utils.files import PathLike, to_jsonable, write_json, write_text
 from skshortcut.audit._audit import ShortcutAudit
 from skshortcut.audit._base import copy_of_result
 from skshortcut.audit._changes import (
@@ -147,7 +146,7 @@ class AuditComparison:
             "class_names": words.by_label,
             "attribute_names": words.attributes,
         }
-        summary = plain(summary)
+        summary = to_jsonable(summary)
         return summary | describe_change(summary, words)
 
     def to_json(self, path: PathLike, **names: Any) -> None:

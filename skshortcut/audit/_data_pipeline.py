@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skshortcut._runtime import FEWEST_OF_A_CLASS
-from skshortcut._stats import count_units, in_turns
+from skshortcut._runtime import MIN_CLASS_SIZE
+from skshortcut._stats import balanced_order, count_patients
 from skshortcut._utils.progress import Verbose
 from skshortcut.audit._budget import ErrorBudget
 from skshortcut.audit._cases import ONLY_TASK, UNLABELLED, Cases, number_patients, sampling_strata
@@ -124,7 +124,7 @@ def _gather_evidence(
     strata = sampling_strata(list(tasks.values()))
     patients = number_patients(groups, None if survey is None else survey.ids)
     ids = np.arange(len(strata), dtype=np.uint64) if survey is None else survey.ids
-    sample = np.sort(in_turns(ids, strata, settings.seed)[: settings.max_images])
+    sample = np.sort(balanced_order(ids, strata, settings.seed)[: settings.max_images])
     views = None
     if images is not None and survey is not None:
         views = describe_sample(images, survey, sample, verbose)
@@ -145,19 +145,17 @@ def _gather_evidence(
             seed=settings.seed,
         )
     if not evidence:
-        raise InputError(
-            f"y needs two classes with {FEWEST_OF_A_CLASS} patients or images each.", "y"
-        )
+        raise InputError(f"y needs two classes with {MIN_CLASS_SIZE} patients or images each.", "y")
     return evidence
 
 
 def _has_two_classes(cases: Cases, patients: np.ndarray | None) -> bool:
     """Say whether two classes have enough patients to be audited."""
     sizes = [
-        count_units(patients, np.flatnonzero(cases.codes == code))
+        count_patients(patients, np.flatnonzero(cases.codes == code))
         for code in range(len(cases.classes))
     ]
-    return sum(size >= FEWEST_OF_A_CLASS for size in sizes) >= 2
+    return sum(size >= MIN_CLASS_SIZE for size in sizes) >= 2
 
 
 def _tables_of_all_tasks(by_task: Mapping[str, CheckResult]) -> dict[str, pd.DataFrame]:

@@ -7,13 +7,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.attributes import MOST_AS_CATEGORIES
+from skshortcut._utils.attributes import MAX_NUMBERS_AS_CATEGORIES
 from skshortcut._utils.columns import read_attribute
-from skshortcut._utils.files import plain, write_text
+from skshortcut._utils.files import PathLike, to_jsonable, write_text
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
-from skshortcut._utils.validation import CONTINUOUS, as_labels, check_aligned, encode_classes
+from skshortcut._utils.validation import (
+    CONTINUOUS_TARGET_MESSAGE,
+    as_labels,
+    check_aligned,
+    encode_classes,
+)
 from skshortcut.audit._base import BaseAudit, copy_of_result
 from skshortcut.audit._cases import ONLY_TASK, Cases, read_cases, read_findings
 from skshortcut.audit._data_pipeline import DatasetResult, DatasetSettings, run_dataset_audit
@@ -159,7 +163,7 @@ class DatasetAudit(BaseAudit):
             require=read_choices("require", self.require, cases.attributes),
             max_images=self.max_images,
             seed=as_seed(self.random_state),
-            parameters=plain(self.get_params()),
+            parameters=to_jsonable(self.get_params()),
         )
         parts = None if split is None else _read_split(split, n_images)
         self._fit = run_dataset_audit(images, tasks, parts, settings, self.verbose)
@@ -188,7 +192,7 @@ class DatasetAudit(BaseAudit):
         words = Wording(
             result.label_names, class_names, attribute_names, presences=result.presences
         )
-        return narrate_data(plain(summary), words, title)
+        return narrate_data(to_jsonable(summary), words, title)
 
     def to_html(self, path: PathLike, **names: Any) -> None:
         """Write the report as one offline file; :meth:`summary` takes the ``names``."""
@@ -207,9 +211,11 @@ def _read_tasks(cases: Cases, y: Any, n_images: int) -> dict[str, Cases]:
         findings = read_findings(y, n_images)
         return {name: replace(cases, codes=codes.to_numpy()) for name, codes in findings.items()}
     classes, codes = encode_classes(as_labels(y, n_images))
-    is_mostly_distinct = len(classes) > max(MOST_AS_CATEGORIES, n_images / 4)
+    is_mostly_distinct = len(classes) > max(MAX_NUMBERS_AS_CATEGORIES, n_images / 4)
     if classes.dtype.kind in "iuf" and is_mostly_distinct:
-        raise InputError(f"The labels are {len(classes)} different numbers. {CONTINUOUS}", "y")
+        raise InputError(
+            f"The labels are {len(classes)} different numbers. {CONTINUOUS_TARGET_MESSAGE}", "y"
+        )
     return {ONLY_TASK: replace(cases, classes=classes, codes=codes)}
 
 

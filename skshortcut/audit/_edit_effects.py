@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from skshortcut._stats import (
-    MIN_UNITS,
+    MIN_PATIENTS,
     Effect,
-    count_units,
+    count_patients,
     excess_movement,
     mean_by_patient,
     paired_t_test,
@@ -19,7 +19,7 @@ from skshortcut._stats import (
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._records import EditedScores, TransferredScores
 
-MIN_EDITED_PATIENTS = 2 * MIN_UNITS
+MIN_EDITED_PATIENTS = 2 * MIN_PATIENTS
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def measure_edit(
     observations: Observations, edit: EditedScores, alpha: float, min_shift: float
 ) -> EditEffect:
     """Test a masked region or a planted cue. Intervals have coverage ``1 - alpha``."""
-    if count_units(observations.patients, edit.rows) < MIN_EDITED_PATIENTS:
+    if count_patients(observations.patients, edit.rows) < MIN_EDITED_PATIENTS:
         return EditEffect()
     if edit.design == "masked":
         return _measure_masking(observations, edit, alpha, min_shift)
@@ -84,7 +84,7 @@ def measure_transfer(
     model could otherwise make an edit that does nothing look strong.
     """
     rows = transfer.rows
-    if not transfer.scores or count_units(observations.patients, rows) < MIN_EDITED_PATIENTS:
+    if not transfer.scores or count_patients(observations.patients, rows) < MIN_EDITED_PATIENTS:
         return EditEffect()
     level = transfer.level / len(transfer.scores)
     effects = []
@@ -144,7 +144,7 @@ def _planted_differences(observations: Observations, edit: EditedScores) -> list
     for is_included in (labels >= 0, labels == 0, labels == 1):
         patients = observations.patients_of(edit.rows[is_included])
         columns.append(mean_by_patient(differences[is_included], patients)[:, 1])
-    return [column for column in columns if len(column) >= MIN_UNITS]
+    return [column for column in columns if len(column) >= MIN_PATIENTS]
 
 
 def _summarise(

@@ -56,7 +56,7 @@ def estimate_elsewhere(evidence: Evidence, mix: Any, prevalence: Any) -> pd.Seri
         observations.cases.codes[images.rows],
     )
     # A narrow spread in small cells of great weight is no guide, so a patient is one trial at most.
-    auc = replace(auc, n_units=auc.n_units / MAX_TRIALS_PER_PATIENT)
+    auc = replace(auc, n_patients=auc.n_patients / MAX_TRIALS_PER_PATIENT)
     intervals = {
         "auc": bounded_interval(auc, observations.patients_of(images.rows), alpha),
         "accuracy": _rate_interval(observations, images, None, alpha),

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._runtime import Classes
-from skshortcut._utils.atomic import PathLike
-from skshortcut._utils.files import plain, write_text
+from skshortcut._utils.files import PathLike, to_jsonable, write_text
 from skshortcut._utils.names import match_columns
 from skshortcut._utils.validation import listing
 from skshortcut.audit._audit import ShortcutAudit
@@ -138,7 +137,7 @@ class MultiLabelAudit(ModelAudit):
             audits[name]._fit = ModelFit(
                 results={ONLY_TASK: result},
                 task_names=(ONLY_TASK,),
-                parameters={**self._fit.parameters, **plain(changes)},
+                parameters={**self._fit.parameters, **to_jsonable(changes)},
                 identifiers=self._fit.identifiers,
             )
         return audits
@@ -159,7 +158,7 @@ class MultiLabelAudit(ModelAudit):
             "performance": records(performance),
             "settings": dict(self._fit.parameters),
         }
-        return narrate_findings(plain(provenance() | figures) | {"audits": audits}, title)
+        return narrate_findings(to_jsonable(provenance() | figures) | {"audits": audits}, title)
 
     def to_html(self, path: PathLike, **names: Any) -> None:
         """Write one offline report, with a grid; :meth:`summary` takes the ``names``."""

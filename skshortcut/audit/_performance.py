@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from skshortcut._runtime import FEWEST_OF_A_CLASS
-from skshortcut._stats import Interval, auc, bounded_interval, count_units, mean_over_classes
+from skshortcut._runtime import MIN_CLASS_SIZE
+from skshortcut._stats import Interval, auc, bounded_interval, count_patients, mean_over_classes
 from skshortcut.audit._observations import Observations
 from skshortcut.exceptions import Code, Problem
 from skshortcut.reports._internal import Wording, describe_problem
@@ -36,7 +36,7 @@ def measure_performance(observations: Observations, alpha: float) -> Performance
     message = ""
     if code is not None:
         details = {"auc": interval.value, "low": interval.low, "high": interval.high}
-        problem = Problem(code, details | {"fewest": FEWEST_OF_A_CLASS})
+        problem = Problem(code, details | {"fewest": MIN_CLASS_SIZE})
         message = describe_problem(problem, Wording(observations.cases.classes))
     return Performance(*interval, performs=code is None, message=message, code=code)
 
@@ -63,8 +63,8 @@ def _has_too_few_patients(observations: Observations) -> bool:
     labels = observations.cases.codes
     is_commonest = labels == np.bincount(labels).argmax()
     sides = [~is_commonest, is_commonest] if observations.cases.is_binary else [~is_commonest]
-    sizes = [count_units(observations.patients, np.flatnonzero(side)) for side in sides]
-    return min(sizes) < FEWEST_OF_A_CLASS
+    sizes = [count_patients(observations.patients, np.flatnonzero(side)) for side in sides]
+    return min(sizes) < MIN_CLASS_SIZE
 
 
 def _performs_by_patient(observations: Observations, alpha: float) -> bool:

@@ -7,11 +7,11 @@ import pandas as pd
 from scipy import stats
 
 from skshortcut._stats import (
-    MIN_UNITS,
+    MIN_PATIENTS,
     Estimate,
     balanced_auc,
     bounded_interval,
-    count_units,
+    count_patients,
     interval,
     mean_over_classes,
 )
@@ -96,7 +96,7 @@ def _has_enough_patients(observations: Observations, rows: np.ndarray) -> bool:
     labels = observations.cases.codes[rows]
     is_commonest = labels == np.bincount(labels).argmax()
     sides = (rows[is_commonest], rows[~is_commonest])
-    return all(count_units(observations.patients, side) >= MIN_UNITS for side in sides)
+    return all(count_patients(observations.patients, side) >= MIN_PATIENTS for side in sides)
 
 
 def _balanced_auc(observations: Observations, rows: np.ndarray, strata: np.ndarray) -> Estimate:
@@ -123,7 +123,7 @@ def _change(
     patients = before.patients_of(rows)
     tested = interval(difference, patients, level)
     change = "unclear"
-    if difference.n_units >= MIN_UNITS / 2:  # uneven weights make the patients worth fewer
+    if difference.n_patients >= MIN_PATIENTS / 2:  # uneven weights make the patients worth fewer
         if tested.low > 0:
             change = "rose"
         elif tested.high < 0:

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import special
 
 from skshortcut._stats import depth_counts
-from skshortcut._utils.files import plain
+from skshortcut._utils.files import to_jsonable
 from skshortcut.audit._groupings import for_tables
 from skshortcut.audit._pipeline import AuditResult
 from skshortcut.audit._records import Subject
@@ -60,7 +60,7 @@ def plain_parameters(parameters: Mapping[str, Any], subject: Subject) -> dict[st
             shown[name] = value.to_dict()
         elif isinstance(value, pd.Index):
             shown[name] = value.tolist()
-    return plain(shown)
+    return to_jsonable(shown)
 
 
 def summarise(
@@ -71,7 +71,7 @@ def summarise(
     attribute_names: Mapping[str, str] | None,
 ) -> dict[str, Any]:
     """Gather a result's figures, and add the sentences that go with them."""
-    figures = plain(provenance() | _figures(result) | {"settings": dict(parameters)})
+    figures = to_jsonable(provenance() | _figures(result) | {"settings": dict(parameters)})
     return narrate(figures, Wording.of(figures, class_names, attribute_names), title)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from skshortcut._utils.columns import read_columns
-from skshortcut._utils.files import plain, write_csv, write_text
+from skshortcut._utils.files import to_jsonable, write_csv, write_text
 from skshortcut._utils.validation import class_codes
 from skshortcut.audit._internal import provenance, records, with_matches
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     leads = _leads_with_matches(arguments, data, finder, strengths)
 
     title = names.pop("title")
-    summary = plain(provenance() | {"leads": records(leads)})
+    summary = to_jsonable(provenance() | {"leads": records(leads)})
     page = leads_page(summary, galleries, Wording(finder.classes_, **names), title)
     with output.writing() as folder:
         write_text(page, folder / "report.html")

@@ -14,7 +14,7 @@ import xxhash
 from skshortcut._utils.validation import listing
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import require
-from skshortcut.datasets._internal import differ, is_blank, name_key, read_table
+from skshortcut.datasets._internal import cells_differ, is_blank, name_key, read_table
 from skshortcut.exceptions import InputError
 
 IMAGE_KEY = "image key"
@@ -234,7 +234,7 @@ def _spell_alike(left: pd.Series, right: pd.Series, suffix: str) -> tuple[pd.Ser
 
 def _merge_column(left: pd.Series, right: pd.Series, images: pd.Series) -> pd.Series:
     """Merge a column that both tables have. They must agree, and each fills the other's blanks."""
-    conflicts = differ(left, right) & ~is_blank(left) & ~is_blank(right)
+    conflicts = cells_differ(left, right) & ~is_blank(left) & ~is_blank(right)
     if conflicts.any():
         line = conflicts.idxmax()
         raise InputError(

@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skshortcut._utils.names import mentioned
+from skshortcut._utils.names import find_mentioned_name
 from skshortcut._utils.validation import listing
 from skshortcut.cli._errors import flag_of, prefix_errors
 from skshortcut.cli._flags import parse_literal, parse_pairs, require
 from skshortcut.cli._join import read_columns
 from skshortcut.datasets._internal import (
     file_paths,
-    from_frame,
     is_blank,
+    labelled_rows,
+    load_listed_images,
     parse_labels,
     with_decimal_points,
-    without_images,
 )
 from skshortcut.exceptions import InputError
 
-# Carries each row's line through ``from_frame``, which drops the rows of unreadable files.
+# Carries each row's line through ``load_listed_images``, which drops the rows of unreadable files.
 LINE_COLUMN = "_line"
 
 
@@ -153,7 +153,7 @@ def _load_with_images(
     if not is_bare:
         mask = arguments.masks
         site = arguments.categories[0] if arguments.categories else None
-    data = from_frame(
+    data = load_listed_images(
         frame.assign(**{LINE_COLUMN: frame.index.astype(str)}),
         labels,
         folder,
@@ -176,7 +176,7 @@ def _load_without_images(
 ) -> Bunch:
     """Return the labelled rows. Their files are named, if the table does so, but not opened."""
     image_columns = [arguments.image] if arguments.image else []
-    data = without_images(
+    data = labelled_rows(
         frame, labels, group=arguments.group, identifiers=image_columns, filled=image_columns
     )
     data.files = None
@@ -217,7 +217,7 @@ def _split_listed_findings(arguments: argparse.Namespace, cells: pd.Series) -> p
     listed = list(indicators.columns)
     if "model" in arguments:
         outputs = arguments.classes or arguments.scores or []
-        positions = [mentioned(output, listed) for output in outputs]
+        positions = [find_mentioned_name(output, listed) for output in outputs]
         findings = [listed[position] for position in positions if position is not None]
         if not findings:
             raise ValueError(

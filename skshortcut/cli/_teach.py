@@ -29,7 +29,7 @@ from skshortcut.cli._join import IMAGE_KEY, image_keys
 from skshortcut.cli._output import Output
 from skshortcut.cli._table import read_data
 from skshortcut.datasets._internal import read_table, with_decimal_points
-from skshortcut.discovery._internal import DEFAULT_ENCODER, FEWEST_EXAMPLES
+from skshortcut.discovery._internal import DEFAULT_ENCODER, MIN_EXAMPLES
 
 if TYPE_CHECKING:
     from skshortcut.discovery import CueDetector
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
     # A skipped image has no answer, and is not asked about again either.
     unasked_rows = np.flatnonzero(~keys.isin(answers.index))
 
-    if n_yes >= FEWEST_EXAMPLES:
+    if n_yes >= MIN_EXAMPLES:
         detector = _fit_detector(arguments, data, codes, folder / FEATURES_FILE)
         question_rows = _questions_from_detector(arguments, detector, data, unasked_rows)
     else:
@@ -159,7 +159,7 @@ def _questions_from_lead(
 ) -> np.ndarray:
     """Return the rows in which ``--lead`` is strongest, for a person to say which have the cue."""
     if arguments.leads is None:
-        raise ValueError(f"Pass {FEWEST_EXAMPLES} or more --examples, or --leads to find some.")
+        raise ValueError(f"Pass {MIN_EXAMPLES} or more --examples, or --leads to find some.")
     with prefix_errors("--leads"):
         leads = read_table(arguments.leads, [IMAGE_KEY, arguments.lead]).drop_duplicates(IMAGE_KEY)
         strengths = pd.to_numeric(with_decimal_points(leads[arguments.lead]))

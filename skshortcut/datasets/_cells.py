@@ -51,7 +51,7 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", " ", name).strip().casefold()
 
 
-def differ(one: pd.Series, other: pd.Series) -> pd.Series:
+def cells_differ(one: pd.Series, other: pd.Series) -> pd.Series:
     """Mark the rows in which two columns disagree. ``1``, ``1.0`` and ``True`` agree."""
     if one.equals(other):  # the usual case, and much quicker
         return one != other

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils import Bunch
 from torch.utils.data import ConcatDataset
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import check_number, listing
 from skshortcut.datasets._bunch import sample_strata, select, split_by_group
@@ -17,7 +17,7 @@ from skshortcut.datasets._labels import check_classes
 from skshortcut.datasets._photographs import load_nico, load_waterbirds
 from skshortcut.datasets._radiographs import load_chexpert, load_covid, load_mimic_cxr, load_nih
 from skshortcut.images import open_images
-from skshortcut.images._internal import checked_together
+from skshortcut.images._internal import share_scale_checks
 
 # Absorbs the rounding error in shares such as 1 - 0.9, which would otherwise cost an image.
 ROUNDING_TOLERANCE = 1e-9
@@ -45,7 +45,7 @@ def combine_sources(sources: Mapping[str, Bunch]) -> Bunch:
         frames.append(dataset.frame.assign(source=name))
     check_classes(classes, "y")
 
-    images = checked_together([open_images(dataset.X) for dataset in sources.values()])
+    images = share_scale_checks([open_images(dataset.X) for dataset in sources.values()])
     return Bunch(
         X=open_images(ConcatDataset(images), channel_axis=1),
         y=np.concatenate([dataset.y for dataset in sources.values()]),

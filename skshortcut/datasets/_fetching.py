@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from skshortcut._utils.atomic import PathLike, atomic_path
+from skshortcut._utils.files import PathLike, atomic_path
 from skshortcut._utils.validation import check_choice
 from skshortcut.datasets._home import get_data_home
 from skshortcut.datasets._npz import load_npz

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import as_groups, check_choice, listing
 from skshortcut.datasets._bunch import select
@@ -94,12 +94,12 @@ def load_image_table(
     frame = read_table(path, required, encoding=encoding)
     labels = parse_labels(frame[label], blank=blank, uncertain=uncertain, label_map=label_map)
     folder = Path(root).expanduser() if root else Path(path).expanduser().parent
-    return from_frame(
+    return load_listed_images(
         frame, labels, folder, image, suffix=suffix, group=group, site=site, mask=mask, **options
     )
 
 
-def from_frame(
+def load_listed_images(
     frame: pd.DataFrame,
     labels: pd.Series,
     folder: Path,
@@ -130,7 +130,7 @@ def from_frame(
     decode = check == "decode"
     may_skip = on_error == "skip"
 
-    data = without_images(
+    data = labelled_rows(
         frame, labels, group=group, identifiers=[image, site, mask], filled=[image]
     )
     frame = frame.loc[labels.index]
@@ -165,7 +165,7 @@ def from_frame(
     return select(data, ~is_unreadable)
 
 
-def without_images(
+def labelled_rows(
     frame: pd.DataFrame,
     labels: pd.Series,
     *,

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.validation import listing
-from skshortcut.datasets._files import from_frame, keep_values
+from skshortcut.datasets._files import keep_values, load_listed_images
 from skshortcut.exceptions import DataWarning
 
 # Files that often lie beside images. They are ignored without a warning.
@@ -61,7 +61,7 @@ def load_image_folder(
             stacklevel=2,
         )
         frame = frame[~is_mask]
-    return from_frame(frame, frame["label"], root, "file", **options)
+    return load_listed_images(frame, frame["label"], root, "file", **options)
 
 
 def list_images(root: Path, levels: Sequence[str]) -> pd.DataFrame:

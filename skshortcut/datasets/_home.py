@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 
 
 def get_data_home(data_home: PathLike | None = None) -> Path:

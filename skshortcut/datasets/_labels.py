@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from skshortcut._utils.validation import CONTINUOUS, listing
+from skshortcut._utils.validation import CONTINUOUS_TARGET_MESSAGE, listing
 from skshortcut.datasets._cells import BLANKS, UNICODE_MINUS, name_key
 from skshortcut.exceptions import InputError
 
@@ -144,7 +144,9 @@ def check_classes(classes: set[Any], column: Any) -> None:
 
     if any(re.fullmatch(FRACTION_PATTERN, name) for name in names):
         if len(names) > MAX_GRADES:
-            raise InputError(f"Column {column!r} has {len(names)} different numbers. {CONTINUOUS}")
+            raise InputError(
+                f"Column {column!r} has {len(names)} different numbers. {CONTINUOUS_TARGET_MESSAGE}"
+            )
         raise _needs_label_map(column, f"has fractions, such as {listing(names, 3)}")
 
 

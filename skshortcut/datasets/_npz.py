@@ -12,7 +12,7 @@ import PIL.Image
 from sklearn.utils import Bunch
 
 from skshortcut._utils.archives import read_npz
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.validation import as_groups, as_labels, check_choice, check_number, listing
 from skshortcut.datasets._bunch import select
 from skshortcut.datasets._labels import may_have_uncertain

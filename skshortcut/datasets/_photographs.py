@@ -5,9 +5,9 @@ from typing import Any
 
 from sklearn.utils import Bunch
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.validation import check_choice
-from skshortcut.datasets._files import from_frame, keep_values
+from skshortcut.datasets._files import keep_values, load_listed_images
 from skshortcut.datasets._folders import list_images
 from skshortcut.datasets._home import find_dataset_file
 from skshortcut.datasets._labels import parse_labels
@@ -44,7 +44,7 @@ def load_waterbirds(root: PathLike | None = None, *, split: str = "train", **opt
     frame = keep_values(frame, "split", WATERBIRDS_SPLIT_CODES[split])
     labels = parse_labels(frame["y"])
     options.setdefault("channels", 3)
-    return from_frame(frame, labels, path.parent, "img_filename", **options)
+    return load_listed_images(frame, labels, path.parent, "img_filename", **options)
 
 
 def load_isic2017(root: PathLike | None = None, *, split: str = "train", **options: Any) -> Bunch:
@@ -69,7 +69,7 @@ def load_isic2017(root: PathLike | None = None, *, split: str = "train", **optio
     labels = parse_labels(frame["melanoma"])
     options.setdefault("suffix", ".jpg")
     options.setdefault("channels", 3)
-    return from_frame(frame, labels, path.parent / f"{prefix}_Data", "image_id", **options)
+    return load_listed_images(frame, labels, path.parent / f"{prefix}_Data", "image_id", **options)
 
 
 def load_nico(
@@ -102,4 +102,4 @@ def load_nico(
         frame = keep_values(frame, "context", contexts)
     options.setdefault("site", "context")
     options.setdefault("channels", 3)
-    return from_frame(frame, frame["label"], folder, "file", **options)
+    return load_listed_images(frame, frame["label"], folder, "file", **options)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sklearn.utils import Bunch
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import check_choice
 from skshortcut.datasets._bunch import sample_classes

@@ -11,9 +11,9 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.validation import check_choice, listing
-from skshortcut.datasets._files import from_frame, keep_values
+from skshortcut.datasets._files import keep_values, load_listed_images
 from skshortcut.datasets._home import find_dataset_file
 from skshortcut.datasets._labels import UNCERTAIN, parse_labels
 from skshortcut.datasets._table import read_table
@@ -83,7 +83,7 @@ def load_chexpert(
 
     labels = parse_labels(frame[finding], blank=blank, uncertain=uncertain)
     options.setdefault("channels", 1)
-    return from_frame(frame, labels, path.parent, "file", group="patient", **options)
+    return load_listed_images(frame, labels, path.parent, "file", group="patient", **options)
 
 
 def _without_chexpert_folder(paths: pd.Series) -> pd.Series:
@@ -172,7 +172,9 @@ def load_mimic_cxr(
 
     labels = parse_labels(frame[finding], blank=blank, uncertain=uncertain)
     options.setdefault("channels", 1)
-    return from_frame(frame, labels, metadata_path.parent, "file", group="subject_id", **options)
+    return load_listed_images(
+        frame, labels, metadata_path.parent, "file", group="subject_id", **options
+    )
 
 
 def _find_mimic_table(root: PathLike | None, table: str) -> Path:
@@ -235,7 +237,7 @@ def load_nih(
     if drains is not None:
         frame["drain"] = _drain_labels(drains, "Image Index", frame["Image Index"])
     options.setdefault("channels", 1)
-    return from_frame(frame, labels, folder, "file", group="Patient ID", **options)
+    return load_listed_images(frame, labels, folder, "file", group="Patient ID", **options)
 
 
 def _ages_in_years(ages: pd.Series) -> pd.Series:
@@ -284,4 +286,4 @@ def load_covid(
 
     labels = frame["finding"].str.contains("COVID-19").astype(int)
     options.setdefault("channels", 1)
-    return from_frame(frame, labels, path.parent, "file", group="patientid", **options)
+    return load_listed_images(frame, labels, path.parent, "file", group="patientid", **options)

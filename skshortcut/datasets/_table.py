@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.validation import listing
-from skshortcut.datasets._cells import differ, name_key
+from skshortcut.datasets._cells import cells_differ, name_key
 from skshortcut.datasets._table_formats import (
     WORKBOOK_SUFFIXES,
     HeaderCandidate,
@@ -143,7 +143,7 @@ def _name_columns(
         if position in requested_names:
             for requested_name in requested_names[position]:
                 columns.setdefault(requested_name, column)
-        elif name in columns and differ(columns[name], column).any():
+        elif name in columns and cells_differ(columns[name], column).any():
             n_earlier = names[:position].count(name)
             columns.setdefault(f"{name}.{n_earlier}", column)  # as pandas names it
         elif name:  # a column without a name is dropped
@@ -161,7 +161,7 @@ def _positions_of(name: str, names: list[str]) -> list[int]:
 
 def _check_columns_agree(path: Path, rows: pd.DataFrame, name: str, positions: list[int]) -> None:
     for position in positions[1:]:
-        lines = rows.index[differ(rows[positions[0]], rows[position])]
+        lines = rows.index[cells_differ(rows[positions[0]], rows[position])]
         if len(lines) > 0:
             raise InputError(
                 f"{path} has {len(positions)} columns named {name!r}, which differ in lines "

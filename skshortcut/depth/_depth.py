@@ -33,10 +33,10 @@ from skshortcut.features._internal import (
     KnownGroups,
     PendingFeatures,
     as_features,
+    canonical_order,
     check_same_layers,
-    is_shared,
+    has_workers,
     sample_reference,
-    tie_order,
 )
 from skshortcut.neighbors import NeighborIndex
 from skshortcut.neighbors._internal import Exclusions, spans
@@ -253,7 +253,7 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
     def _fit_probes(self, reference: LayerFeatures, seed: int) -> LayerProbes:
         classes, codes = encode_classes(np.asarray(reference.labels))
         # Breaks ties in distance, so that the order of the rows does not affect the result.
-        order = tie_order(reference.sample_ids, codes, reference.groups)
+        order = canonical_order(reference.sample_ids, codes, reference.groups)
         indexes = {}
         for name, values in reference.items():
             indexes[name] = NeighborIndex(
@@ -329,7 +329,7 @@ def _run_in_chunks(
     verbose: Verbose,
 ) -> np.ndarray:
     """Apply ``function`` to the queries, split among the workers of an active joblib backend."""
-    if not is_shared():
+    if not has_workers():
         return function(queries, exclusions, verbose)
 
     n_bytes = math.prod(queries.shape) * queries.dtype.itemsize

@@ -13,7 +13,7 @@ from skshortcut.features._internal import ModelReader, PooledFeatures
 from skshortcut.images import Images
 
 # The fewest reference images that the probes need of the marked class, and of the other classes.
-FEWEST_VOTERS = 10
+MIN_REFERENCE_PER_CLASS = 10
 
 # The probes use PredictionDepth's default number of neighbours, or fewer on a small reference.
 MAX_NEIGHBORS = 29

@@ -14,8 +14,8 @@ from skshortcut.depth._votes import (
     count_pairs,
     count_votes,
     is_vote_settled,
+    majority_vote,
     vote_margins,
-    winners,
 )
 from skshortcut.exceptions import ResultWarning
 from skshortcut.features import LayerFeatures
@@ -212,4 +212,4 @@ class LayerProbes:
         """Return the winning class's code and its margin, for each row of neighbours."""
         neighbor_codes = self.reference_codes[neighbors]
         votes = count_votes(neighbor_codes, len(self.classes))
-        return winners(neighbor_codes, votes), vote_margins(votes)
+        return majority_vote(neighbor_codes, votes), vote_margins(votes)

@@ -32,7 +32,7 @@ from skshortcut.depth._localizer_input import (
     read_both_sides,
     read_features,
 )
-from skshortcut.depth._measurements import ModelMeasurements, probe_error, put_to
+from skshortcut.depth._measurements import ModelMeasurements, apply_probes, probe_error
 from skshortcut.exceptions import ResultWarning
 from skshortcut.features import LayerFeatures
 
@@ -260,7 +260,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         measurements = []
         for features, keys in zip(models, image_keys(models), strict=True):
             probes = self._fit_probes(features)
-            probed = put_to(probes, features, probe_error(probes))
+            probed = apply_probes(probes, features, probe_error(probes))
             measurements.append(ModelMeasurements(probed, keys, features.groups, features.labels))
         return measurements
 

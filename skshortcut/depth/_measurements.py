@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skshortcut._stats import Probed, n_last_layers
+from skshortcut._stats import ProbeResults, n_last_layers
 from skshortcut._utils.validation import class_codes
 from skshortcut.depth._depth import PredictionDepth
-from skshortcut.depth._votes import count_votes, winners
+from skshortcut.depth._votes import count_votes, majority_vote
 from skshortcut.features import LayerFeatures
 
 
@@ -25,12 +25,12 @@ class ModelMeasurements:
         The images' patients and classes, where they are known.
     """
 
-    probed: Probed
+    probed: ProbeResults
     image_keys: np.ndarray
     groups: np.ndarray | None
     labels: np.ndarray | None
 
-    def aligned(self) -> Probed:
+    def aligned(self) -> ProbeResults:
         """Return the results sorted by image, so that paired models match row by row."""
         return self.probed.take(np.argsort(self.image_keys))
 
@@ -53,7 +53,7 @@ def probe_error(probe: PredictionDepth) -> float:
     return float(np.mean(predictions != labels[:, None]))
 
 
-def put_to(probe: PredictionDepth, features: LayerFeatures, error: float) -> Probed:
+def apply_probes(probe: PredictionDepth, features: LayerFeatures, error: float) -> ProbeResults:
     """Apply one model's fitted probes to its features of the test images.
 
     ``error`` is the :func:`probe_error`, which is stored with the results.
@@ -74,8 +74,8 @@ def put_to(probe: PredictionDepth, features: LayerFeatures, error: float) -> Pro
         neighbor_codes = reference_codes[probe.kneighbors(features, layer)]
         votes = count_votes(neighbor_codes, len(probe.classes_))
         votes_by_layer.append(votes)
-        predictions_by_layer.append(winners(neighbor_codes, votes))
+        predictions_by_layer.append(majority_vote(neighbor_codes, votes))
 
     vote_shares = np.mean(votes_by_layer, axis=0) / probe.n_neighbors
     last_predictions = np.column_stack(predictions_by_layer[-n_last_layers(n_layers) :])
-    return Probed(depths, vote_shares, probe.classes_[last_predictions], error)
+    return ProbeResults(depths, vote_shares, probe.classes_[last_predictions], error)

@@ -14,7 +14,7 @@ from skshortcut._runtime import Preprocessing, copy_of, restart_evaluation, unwr
 from skshortcut._stats import depth_counts
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose, progress
-from skshortcut._utils.validation import check_number, import_extra, without_tensors
+from skshortcut._utils.validation import check_number, import_extra, tensors_to_numpy
 from skshortcut.depth._depth import PredictionDepth
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.features._internal import LayerSpec
@@ -121,7 +121,7 @@ class DepthMonitor(SharingEstimator):
 
     def update(self, model: Any, epoch: int) -> Self:
         """Measure a model as it is now. Records of this or later epochs are replaced."""
-        epoch = without_tensors(epoch)
+        epoch = tensors_to_numpy(epoch)
         check_number("early_fraction", self.early_fraction, 1e-6, 1)
         check_number("threshold", self.threshold, 0, 1)
         check_number("epoch", epoch, 0)

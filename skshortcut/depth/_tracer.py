@@ -8,20 +8,20 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 
 from skshortcut._runtime import Output, Preprocessing, unwrap
-from skshortcut._stats import Design, deal_units, in_turns, join_copies
+from skshortcut._stats import Design, assign_folds, balanced_order, join_copies
 from skshortcut._utils.columns import read_attribute
 from skshortcut._utils.devices import DeviceLike
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import check_aligned, check_number, encode_classes, require_labels
-from skshortcut.depth._flips import FEWEST_VOTERS, CueSetter, marked_class, trace_flips
+from skshortcut.depth._flips import MIN_REFERENCE_PER_CLASS, CueSetter, marked_class, trace_flips
 from skshortcut.exceptions import InputError
 from skshortcut.features._internal import LayerSpec, ModelReader
 from skshortcut.images import Images
 from skshortcut.injectors import BaseInjector
 from skshortcut.interventions import CueTransfer
-from skshortcut.interventions._internal import CAPTURED, VISIBLE, label_columns
+from skshortcut.interventions._internal import MIN_CAPTURED_SHARE, MIN_VISIBLE_AUC, label_columns
 
 
 class ShortcutTracer(SharingEstimator):
@@ -123,7 +123,7 @@ class ShortcutTracer(SharingEstimator):
         """
         self.__dict__.pop("trace_", None)  # a failed fit must not look fitted
         # Two classes, in each of two halves.
-        check_number("max_images", self.max_images, 4 * FEWEST_VOTERS, integer=True)
+        check_number("max_images", self.max_images, 4 * MIN_REFERENCE_PER_CLASS, integer=True)
         check_number("alpha", self.alpha, 1e-3, 0.5)
         check_aligned(X=X, y=y, attribute=attribute, groups=groups)
         unwrap(self.model)  # raises for a model whose layers cannot be read
@@ -136,7 +136,9 @@ class ShortcutTracer(SharingEstimator):
         seed = as_seed(self.random_state)
         sample_ids, _ = images.survey(self.verbose)
         clusters = join_copies(sample_ids, images.groups(groups))
-        candidate_rows = in_turns(sample_ids, label_codes, seed)  # shuffled, classes alternating
+        candidate_rows = balanced_order(
+            sample_ids, label_codes, seed
+        )  # shuffled, classes alternating
 
         self.transfer_ = None
         if isinstance(attribute, BaseInjector):
@@ -179,16 +181,18 @@ class ShortcutTracer(SharingEstimator):
 
         As far as possible, half of the sample belongs to the marked class.
         """
-        order = in_turns(sample_ids[candidate_rows], is_marked[candidate_rows], seed)
+        order = balanced_order(sample_ids[candidate_rows], is_marked[candidate_rows], seed)
         rows = candidate_rows[order][: self.max_images]
         row_clusters = None if clusters is None else clusters[rows]
-        halves = deal_units(sample_ids[rows], is_marked[rows].astype(int), row_clusters, 2, seed)
+        halves = assign_folds(sample_ids[rows], is_marked[rows].astype(int), row_clusters, 2, seed)
         reference_rows = rows[halves == 0]
         query_rows = rows[halves == 1]
 
         class_sizes = np.bincount(is_marked[reference_rows], minlength=2)
-        if class_sizes.min() < FEWEST_VOTERS:
-            raise InputError(f"Each class needs {2 * FEWEST_VOTERS} patients or images.", "X")
+        if class_sizes.min() < MIN_REFERENCE_PER_CLASS:
+            raise InputError(
+                f"Each class needs {2 * MIN_REFERENCE_PER_CLASS} patients or images.", "X"
+            )
         return reference_rows, query_rows
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -271,8 +275,8 @@ def _most_different_pair(
 
 def _check_cue_was_captured(transfer: CueTransfer) -> None:
     """Raise if the attribute is visible but the edits miss it, so that no flips prove nothing."""
-    is_visible = transfer.visibility_ >= VISIBLE
-    is_captured = transfer.captured_ >= CAPTURED
+    is_visible = transfer.visibility_ >= MIN_VISIBLE_AUC
+    is_captured = transfer.captured_ >= MIN_CAPTURED_SHARE
     if is_visible and not is_captured:
         raise InputError(
             "The images show the attribute in a way that no edit could copy, so it cannot be "

@@ -27,7 +27,7 @@ def count_votes(neighbor_codes: np.ndarray, n_classes: int) -> np.ndarray:
     return count_pairs(queries, neighbor_codes.ravel(), n_queries, n_classes)
 
 
-def winners(neighbor_codes: np.ndarray, votes: np.ndarray) -> np.ndarray:
+def majority_vote(neighbor_codes: np.ndarray, votes: np.ndarray) -> np.ndarray:
     """Return the class with most votes; a tie goes to the tied class with the nearest neighbour.
 
     ``neighbor_codes`` has shape (n_queries, k), nearest first, and ``votes`` is its

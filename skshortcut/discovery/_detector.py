@@ -15,12 +15,12 @@ from skshortcut._stats import join_copies
 from skshortcut._utils.devices import DeviceLike
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
-from skshortcut._utils.seeds import RandomStateLike, as_seed, scramble
+from skshortcut._utils.seeds import RandomStateLike, as_seed, random_keys
 from skshortcut._utils.validation import as_column, as_labels, check_aligned, check_number, listing
 from skshortcut.discovery._downloads import DEFAULT_ENCODER
 from skshortcut.discovery._encoder import open_encoder, patch_grid, read_patches
 from skshortcut.discovery._maps import stack_if_same_size, upsample_map
-from skshortcut.discovery._teaching import FEWEST_EXAMPLES, UNANSWERED, fit_cue_classifier
+from skshortcut.discovery._teaching import MIN_EXAMPLES, UNANSWERED, fit_cue_classifier
 from skshortcut.discovery._vocabulary import Descriptions, Vocabulary
 from skshortcut.exceptions import InputError, ResultWarning
 from skshortcut.features._internal import ModelReader
@@ -295,9 +295,9 @@ def _check_answers(y: Any, n_images: int) -> np.ndarray:
             f"y must hold 1, 0, or -1 where nobody has looked; got {listing(invalid)}.", "y"
         )
     n_examples = (answers == 1).sum()
-    if min(n_examples, n_images - n_examples) < FEWEST_EXAMPLES:
+    if min(n_examples, n_images - n_examples) < MIN_EXAMPLES:
         raise InputError(
-            f"y needs {FEWEST_EXAMPLES} or more examples of the cue, marked 1, and as many other "
+            f"y needs {MIN_EXAMPLES} or more examples of the cue, marked 1, and as many other "
             f"images; got {n_examples} of {n_images}.",
             "y",
         )
@@ -315,7 +315,7 @@ def _learn_descriptions(
     reader: ModelReader, images: Images, ids: np.ndarray, seed: int
 ) -> Descriptions:
     """Learn a vocabulary from a sample of the images, and describe all of them in it."""
-    shuffled_rows = np.argsort(scramble(ids, seed))
+    shuffled_rows = np.argsort(random_keys(ids, seed))
     sample_rows = shuffled_rows[:N_VOCABULARY_IMAGES]
     other_rows = shuffled_rows[N_VOCABULARY_IMAGES:]
 

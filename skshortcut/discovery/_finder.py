@@ -28,7 +28,7 @@ from skshortcut._utils.validation import (
 from skshortcut.discovery._downloads import IMAGE_TEXT_MODEL
 from skshortcut.discovery._encoder import open_encoder
 from skshortcut.discovery._gallery import Gallery, galleries
-from skshortcut.discovery._leads import FEWEST_IMAGES, Scored, find_leads
+from skshortcut.discovery._leads import MIN_IMAGES, Predictions, find_leads
 from skshortcut.discovery._maps import lead_maps, stack_if_same_size
 from skshortcut.discovery._search import ENCODER_PREFIX
 from skshortcut.discovery._words import DEFAULT_WORDS, rank_words
@@ -172,7 +172,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         """
         self.__dict__.pop("cues_", None)  # a failed fit must not look fitted
         check_number("n_cues", self.n_cues, 1, integer=True)
-        check_number("max_images", self.max_images, FEWEST_IMAGES, integer=True)
+        check_number("max_images", self.max_images, MIN_IMAGES, integer=True)
         check_aligned(X=X, y=y, groups=groups)
         seed = as_seed(self.random_state)
         reader, images = ModelReader.of(self, X, self.model)
@@ -181,8 +181,8 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         check_feature_count(self, images, reset=True)
         labels = require_labels(None, images.labels(y), len(images), self)
         groups = images.groups(groups)
-        if len(images) < FEWEST_IMAGES:
-            raise ValueError(f"The finder needs {FEWEST_IMAGES} images; got {len(images)} samples.")
+        if len(images) < MIN_IMAGES:
+            raise ValueError(f"The finder needs {MIN_IMAGES} images; got {len(images)} samples.")
 
         reader.plan(images, self.layers)
         reader.start(images)
@@ -215,7 +215,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
                 summaries[ENCODER_PREFIX + name] = values
 
         is_correct = margins.argmax(axis=1) == codes
-        scored = Scored(margins, codes, is_correct, patients, self.classes_)
+        scored = Predictions(margins, codes, is_correct, patients, self.classes_)
         self._result = find_leads(summaries, scored, ids, seed=seed, n_cues=self.n_cues)
         self._reader = reader
         self._searched_ids = ids

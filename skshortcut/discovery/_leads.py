@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from skshortcut._stats import MIN_UNITS, auc, bounded_interval, cramers_v, deal_units
+from skshortcut._stats import MIN_PATIENTS, assign_folds, auc, bounded_interval, cramers_v
 from skshortcut.discovery._search import Lead, search_leads, split_layers
 from skshortcut.discovery._splits import DISTINCT_SEPARATION, LabelGroups, separation, unit_columns
 
 # Enough for both sides of a lead, in both halves of the patients.
-FEWEST_IMAGES = 4 * MIN_UNITS
+MIN_IMAGES = 4 * MIN_PATIENTS
 
 # The significance level of the intervals, and of the confirmation of all leads together.
 ALPHA = 0.05
@@ -52,7 +52,7 @@ CUE_COLUMNS = list(_Evaluation._fields)
 
 
 @dataclass(frozen=True)
-class Scored:
+class Predictions:
     """A model's results on the searched images.
 
     Attributes
@@ -63,7 +63,7 @@ class Scored:
         The index of each image's true class.
     is_correct : ndarray of shape (n_images,)
         Whether each image was classified correctly.
-    units : ndarray of shape (n_images,) or None
+    patients : ndarray of shape (n_images,) or None
         Each image's patient.
     classes : ndarray of shape (n_classes,)
         The names of the classes.
@@ -72,14 +72,14 @@ class Scored:
     margins: np.ndarray
     labels: np.ndarray
     is_correct: np.ndarray
-    units: np.ndarray | None
+    patients: np.ndarray | None
     classes: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Scored":
+    def take(self, rows: np.ndarray) -> "Predictions":
         """Return the results of a subset of the images."""
-        units = None if self.units is None else self.units[rows]
-        return Scored(
-            self.margins[rows], self.labels[rows], self.is_correct[rows], units, self.classes
+        patients = None if self.patients is None else self.patients[rows]
+        return Predictions(
+            self.margins[rows], self.labels[rows], self.is_correct[rows], patients, self.classes
         )
 
 
@@ -104,7 +104,7 @@ class Leads:
 
 def find_leads(
     summaries: Mapping[str, np.ndarray],
-    scored: Scored,
+    scored: Predictions,
     ids: np.ndarray,
     *,
     seed: int,
@@ -114,12 +114,12 @@ def find_leads(
 
     ``summaries`` holds each layer's channel summaries, and ``ids`` the images' sample ids.
     """
-    halves = deal_units(ids, scored.labels, scored.units, 2, seed)
+    halves = assign_folds(ids, scored.labels, scored.patients, 2, seed)
     train_rows = np.flatnonzero(halves == 0)
     test_rows = np.flatnonzero(halves == 1)
 
     leads = []
-    has_enough_images = min(len(train_rows), len(test_rows)) >= FEWEST_IMAGES // 2
+    has_enough_images = min(len(train_rows), len(test_rows)) >= MIN_IMAGES // 2
     if summaries and has_enough_images:
         train_summaries = {layer: values[train_rows] for layer, values in summaries.items()}
         train = scored.take(train_rows)
@@ -150,16 +150,16 @@ def find_leads(
     return Leads(leads_by_name, table, strengths[:, order])
 
 
-def _evaluate(lead: Lead, strength: np.ndarray, test: Scored, n_leads: int) -> _Evaluation:
+def _evaluate(lead: Lead, strength: np.ndarray, test: Predictions, n_leads: int) -> _Evaluation:
     """Evaluate one of ``n_leads`` leads, given its strength in the held-out images."""
     is_present = strength > 0
     lead_separation = float(separation(strength[:, None], LabelGroups(test.labels))[0])
 
     score = lead.sign * test.margins[:, lead.class_index]
-    score_auc = auc(score, is_present, test.units, within=test.labels)
-    interval = bounded_interval(score_auc, test.units, ALPHA)
+    score_auc = auc(score, is_present, test.patients, within=test.labels)
+    interval = bounded_interval(score_auc, test.patients, ALPHA)
     # A one-sided test, with Bonferroni's correction for the number of leads.
-    corrected_interval = bounded_interval(score_auc, test.units, 2 * ALPHA / n_leads)
+    corrected_interval = bounded_interval(score_auc, test.patients, 2 * ALPHA / n_leads)
     is_confirmed = bool(corrected_interval.low > 0.5)
 
     agrees = _suggests_class(lead, strength) == (test.labels == lead.class_index)
@@ -197,7 +197,7 @@ def _is_late(lead: Lead, summaries: Mapping[str, np.ndarray]) -> bool:
     return layers.index(lead.layer) >= len(layers) / 2
 
 
-def _is_copy(lead: Lead, strength: np.ndarray, scored: Scored, is_late: bool) -> bool:
+def _is_copy(lead: Lead, strength: np.ndarray, scored: Predictions, is_late: bool) -> bool:
     """Return whether a lead may be no more than the label, or the model's own output.
 
     A strong cue also agrees with the output, but it shows in early layers, before the network can

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 from sklearn.linear_model import LogisticRegression
 
-from skshortcut._stats import auc, deal_units, unit_rows
+from skshortcut._stats import assign_folds, auc, unit_rows
 from skshortcut.discovery._splits import (
     DISTINCT_SEPARATION,
     LabelGroups,
@@ -21,7 +21,7 @@ from skshortcut.discovery._splits import (
 UNANSWERED = -1
 
 # A class of answers is used only if it has this many.
-FEWEST_EXAMPLES = 5
+MIN_EXAMPLES = 5
 
 # For speed, at most this many unanswered images are learned from.
 MAX_UNANSWERED = 1000
@@ -61,11 +61,11 @@ def fit_cue_classifier(
     seed: int,
 ) -> CueClassifier:
     """Fit and cross-validate a classifier on features of shape ``(n_images, n_features)``."""
-    folds = deal_units(ids, answers + 1, patients, 5, seed)
+    folds = assign_folds(ids, answers + 1, patients, 5, seed)
     weights, held_out_scores = _cross_validate(features, answers, classes, ids, folds)
 
     is_example = answers == 1
-    has_negatives = (answers == 0).sum() >= FEWEST_EXAMPLES
+    has_negatives = (answers == 0).sum() >= MIN_EXAMPLES
     if has_negatives:
         p_value = _rank_sum_test(held_out_scores, answers, classes)
         probabilities = _impute_answers(held_out_scores, answers)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut.displays._text import plain, shorten_layer_name
+from skshortcut.displays._text import escape_text, shorten_layer_name
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE = "#0072B2"
@@ -75,7 +75,7 @@ def label_layers(ax: Any, layer_names: Sequence[str], *, show_undefined: bool = 
     if n_layers <= MAX_NAMED_LAYERS:
         rotation = 90
         for position, name in enumerate(layer_names):
-            ticks[position] = f"{plain(shorten_layer_name(name))}  {position}"
+            ticks[position] = f"{escape_text(shorten_layer_name(name))}  {position}"
     else:
         rotation = 0
         step = 5 * math.ceil(n_layers / (5 * MAX_NUMBERED_LAYERS))  # a multiple of five

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.calibration import calibration_curve
 
 from skshortcut.displays._axes import distinct_colors, get_axes
-from skshortcut.displays._text import add_fallback_fonts, plain
+from skshortcut.displays._text import add_fallback_fonts, escape_text
 
 # A group gets one bin for this many images, so that each point of its curve is fairly precise.
 IMAGES_PER_BIN = 40
@@ -59,7 +59,12 @@ class GroupCalibrationDisplay:
                 y, probabilities, pos_label=1, n_bins=n_bins, strategy="quantile"
             )
             ax.plot(
-                predicted, observed, marker=marker, markersize=4, color=color, label=plain(name)
+                predicted,
+                observed,
+                marker=marker,
+                markersize=4,
+                color=color,
+                label=escape_text(name),
             )
 
         ax.set(xlabel="Predicted probability", xlim=(-0.03, 1.03))

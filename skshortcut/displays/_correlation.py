@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut.displays._axes import get_axes
-from skshortcut.displays._text import add_fallback_fonts, plain
+from skshortcut.displays._text import add_fallback_fonts, escape_text
 
 # The cell of a stronger correlation is too dark for black text.
 MAX_CORRELATION_FOR_BLACK_TEXT = 0.6
@@ -58,7 +58,7 @@ class CorrelationDisplay:
             color = "white" if abs(value) > MAX_CORRELATION_FOR_BLACK_TEXT else "black"
             ax.text(column, row, text, ha="center", va="center", color=color, fontsize="small")
 
-        names = [plain(name) for name in self.correlation.columns]
+        names = [escape_text(name) for name in self.correlation.columns]
         ax.set_xticks(range(len(names)), names, rotation=30, ha="right")
         ax.set_yticks(range(len(names)), names)
         ax.figure.colorbar(image, ax=ax, label="Correlation", shrink=0.8)

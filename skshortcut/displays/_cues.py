@@ -9,7 +9,7 @@ import numpy as np
 
 from skshortcut.displays._axes import get_axes_grid
 from skshortcut.displays._images import draw_gray_image, draw_heat_map, draw_image, select_slice
-from skshortcut.displays._text import add_fallback_fonts, plain
+from skshortcut.displays._text import add_fallback_fonts, escape_text
 
 if TYPE_CHECKING:
     from skshortcut.discovery import Gallery, ShortcutFinder
@@ -124,7 +124,7 @@ class CueDisplay:
         class_names = gallery.classes if self.class_names is None else self.class_names
         row_labels = (f"with {name}", "where", "without")
         for cell, label in zip(axes[:, 0], row_labels, strict=True):
-            cell.set_ylabel(plain(label), fontsize="small")
+            cell.set_ylabel(escape_text(label), fontsize="small")
 
         for column in range(len(gallery.most)):
             top, middle, bottom = axes[:, column]
@@ -141,5 +141,5 @@ class CueDisplay:
             class_index = gallery.codes[column]
             is_first_of_class = column == 0 or class_index != gallery.codes[column - 1]
             if is_first_of_class:
-                title = plain(class_names[class_index])
+                title = escape_text(class_names[class_index])
                 top.set_title(title, loc="left", fontsize="small", fontweight="bold")

@@ -21,7 +21,7 @@ from skshortcut.displays._axes import (
     undefined_position,
     visible_width,
 )
-from skshortcut.displays._text import add_fallback_fonts, plain
+from skshortcut.displays._text import add_fallback_fonts, escape_text
 
 if TYPE_CHECKING:
     from skshortcut.depth import DepthMonitor
@@ -106,7 +106,7 @@ class DepthDisplay:
             mean = _mean_depth(depths)
             label = f"mean {mean:.1f}, n = {len(depths)}"
             if name != "":
-                label = f"{plain(name)}: {label}"
+                label = f"{escape_text(name)}: {label}"
 
             shares = _depth_shares(depths, n_layers)
             ax.bar(np.arange(n_layers) + offset, shares, bar_width, color=color, label=label)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshortcut.displays._axes import BLUE, GRAY, HIGHLIGHT, get_axes_grid, label_layers
 from skshortcut.displays._depth import DepthDisplay
-from skshortcut.displays._text import add_fallback_fonts, plain, shorten_layer_name
+from skshortcut.displays._text import add_fallback_fonts, escape_text, shorten_layer_name
 
 if TYPE_CHECKING:
     from skshortcut.depth import ShortcutLocalizer
@@ -124,7 +124,7 @@ class DivergenceDisplay:
         if len(self.divergent_layers) > 0:
             first_layer, *other_layers = self.divergent_layers
             position = layer_names.index(first_layer)
-            label = f"{position}: {plain(shorten_layer_name(first_layer))}"
+            label = f"{position}: {escape_text(shorten_layer_name(first_layer))}"
             if other_layers:
                 label += f", and {len(other_layers)} more"
             handles.append(bars[position])

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut.displays._axes import get_axes, label_layers
-from skshortcut.displays._text import add_fallback_fonts, plain
+from skshortcut.displays._text import add_fallback_fonts, escape_text
 
 if TYPE_CHECKING:
     from skshortcut.probes import AttributeProbe
@@ -62,7 +62,7 @@ class EncodingDisplay:
             interpolation="none",
         )
 
-        ax.set_yticks(range(n_attributes), [plain(name) for name in self.auroc.columns])
+        ax.set_yticks(range(n_attributes), [escape_text(name) for name in self.auroc.columns])
         label_layers(ax, list(self.auroc.index))
         ax.set_xlim(-0.5, n_layers - 0.5)
         ax.figure.colorbar(image, ax=ax, label="AUROC")

@@ -11,7 +11,7 @@ import numpy as np
 from skshortcut._utils.validation import check_number
 from skshortcut.displays._axes import get_axes_grid
 from skshortcut.displays._images import draw_gray_image, draw_heat_map, draw_image, select_slice
-from skshortcut.displays._text import add_fallback_fonts, plain, shorten_layer_name
+from skshortcut.displays._text import add_fallback_fonts, escape_text, shorten_layer_name
 
 if TYPE_CHECKING:
     from skshortcut.explain import ProbeGradCAM
@@ -99,7 +99,7 @@ class HeatMapDisplay:
             column = index % n_columns
             top_ax = self.axes_[top_row, column]
             if self.titles is not None:
-                top_ax.set_title(plain(self.titles[index]), fontsize="small")
+                top_ax.set_title(escape_text(self.titles[index]), fontsize="small")
 
             if self.show_images:
                 map_ax = self.axes_[top_row + 1, column]

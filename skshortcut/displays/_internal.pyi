@@ -1,3 +1,3 @@
-from ._text import plain
+from ._text import escape_text
 
-__all__ = ["plain"]
+__all__ = ["escape_text"]

@@ -16,7 +16,7 @@ from skshortcut._utils.validation import (
     encode_classes,
 )
 from skshortcut.displays._axes import distinct_colors, get_axes
-from skshortcut.displays._text import add_fallback_fonts, plain
+from skshortcut.displays._text import add_fallback_fonts, escape_text
 
 # The last two are dash-dot-dot and long dashes.
 LINE_STYLES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 4)))
@@ -130,10 +130,10 @@ class SubgroupRocDisplay:
             curve = self.curves[name]
             if curve:
                 fpr, tpr = curve
-                label = f"{plain(name)}: AUC {auc(fpr, tpr):.2f}"
+                label = f"{escape_text(name)}: AUC {auc(fpr, tpr):.2f}"
                 ax.plot(fpr, tpr, color=color, linestyle=linestyle, label=label)
             else:  # an empty line, for its entry in the legend
-                label = f"{plain(name)}: one class only"
+                label = f"{escape_text(name)}: one class only"
                 ax.plot([], [], color=color, linestyle=linestyle, label=label)
         ax.plot([0, 1], [0, 1], ":", color="gray", linewidth=1)
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from skshortcut.displays._axes import distinct_colors, get_axes
-from skshortcut.displays._text import add_fallback_fonts, plain, shorten_name
+from skshortcut.displays._text import add_fallback_fonts, escape_text, shorten_name
 
 # The labels differ in hatching and marker as well as in colour, so that they print in grey.
 HATCHES = ("", "////", "....", "xxxx")
@@ -61,7 +61,7 @@ class ScoreDisplay:
         if self.threshold is not None:
             ax.axvline(self.threshold, color="gray", linestyle="--", label="threshold")
 
-        group_names = [plain(shorten_name(str(name))) for name in self.scores]
+        group_names = [escape_text(shorten_name(str(name))) for name in self.scores]
         ax.set_yticks(range(n_groups), group_names)
         ax.set(xlabel="Score", xlim=(-0.03, 1.03), ylim=(n_groups - 0.4, -0.6))
         ax.legend(
@@ -98,7 +98,7 @@ class ScoreDisplay:
             width=upper_quartile - lower_quartile,
             height=0.85 * height_per_label,
             left=lower_quartile,
-            label=plain(label),
+            label=escape_text(label),
             color=color,
             edgecolor="black",
             hatch=hatch,

@@ -8,7 +8,7 @@ from typing import Any
 MAX_NAME_LENGTH = 22
 
 
-def plain(text: Any) -> str:
+def escape_text(text: Any) -> str:
     """Escape text, so that matplotlib neither reads it as mathematics nor hides it in a legend."""
     escaped = str(text).replace("$", r"\$")
     if escaped.startswith("_"):  # a legend skips such labels

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut.displays._axes import BLUE, HIGHLIGHT, get_axes, label_layers
-from skshortcut.displays._text import add_fallback_fonts, plain
+from skshortcut.displays._text import add_fallback_fonts, escape_text
 
 if TYPE_CHECKING:
     from skshortcut.depth import ShortcutTracer
@@ -65,7 +65,7 @@ class TraceDisplay:
         if self.deciding_layer is None:
             title = "No layer is named: the cue decides too few of the model's answers"
         else:
-            title = f"The cue decides from {plain(self.deciding_layer)}"
+            title = f"The cue decides from {escape_text(self.deciding_layer)}"
             ax.axvline(layer_names.index(self.deciding_layer), color=HIGHLIGHT, linestyle="--")
 
         lowest = min(0, low.min())

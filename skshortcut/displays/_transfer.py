@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut.displays._axes import BLUE, GRAY, get_axes
-from skshortcut.displays._text import add_fallback_fonts, plain
+from skshortcut.displays._text import add_fallback_fonts, escape_text
 
 WIDTH_INCHES = 8
 BARS_HEIGHT_INCHES = 1.9
@@ -95,5 +95,5 @@ def _draw_example(ax: Any, image: np.ndarray, title: str, low: float, high: floa
     """Draw a channels-first image, with ``low`` as black and ``high`` as white."""
     pixels = np.moveaxis(image, 0, -1) if len(image) == 3 else image.mean(axis=0)
     ax.imshow((pixels - low) / (high - low), cmap="gray", vmin=0, vmax=1)
-    ax.set_title(plain(textwrap.fill(title, width=18, max_lines=2)), fontsize="small")
+    ax.set_title(escape_text(textwrap.fill(title, width=18, max_lines=2)), fontsize="small")
     ax.set_axis_off()

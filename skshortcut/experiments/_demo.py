@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import encode_classes
 from skshortcut.audit import DatasetAudit, ShortcutAudit, compare_audits
 from skshortcut.datasets import load_marked_digits, load_npz, sample_classes, select, split_by_group
 from skshortcut.depth import ShortcutLocalizer
 from skshortcut.discovery import ShortcutFinder
-from skshortcut.discovery._internal import FEWEST_IMAGES
+from skshortcut.discovery._internal import MIN_IMAGES
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import Preprocess, open_images
 from skshortcut.injectors import SquareInjector
@@ -115,7 +115,7 @@ def run_demo(
         X_eval=test.X,
         extractors=extractors,
     )
-    if len(parts["repair"].y) >= FEWEST_IMAGES:
+    if len(parts["repair"].y) >= MIN_IMAGES:
         result.update(
             _find_and_repair(
                 models["shortcut"], parts["repair"], parts["audit"], random_state, step_verbose

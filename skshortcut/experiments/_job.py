@@ -244,7 +244,7 @@ class Job:
 
 
 @dataclass(frozen=True, eq=False)
-class KeptJob(Job):
+class JobWithWeights(Job):
     """A job that also stores the trained weights, so that trials can use the model."""
 
     def untrained(self) -> nn.Module:

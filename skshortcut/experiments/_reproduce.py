@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.outputs import OutputFolder
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.validation import check_choice

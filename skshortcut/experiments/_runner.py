@@ -13,8 +13,8 @@ import numpy as np
 import torch
 
 from skshortcut._utils.archives import read_npz
-from skshortcut._utils.atomic import PathLike, atomic_path
 from skshortcut._utils.cluster import on_cluster, run_tasks
+from skshortcut._utils.files import PathLike, atomic_path
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number
 from skshortcut.exceptions import DataWarning, JobsFailedError

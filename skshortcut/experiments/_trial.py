@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from skshortcut.exceptions import ShortcutWarning
-from skshortcut.experiments._job import Job, KeptJob, Result, Split, storage_key
+from skshortcut.experiments._job import Job, JobWithWeights, Result, Split, storage_key
 
 
 class Run(NamedTuple):
@@ -36,8 +36,8 @@ class Run(NamedTuple):
         return float(values.mean())
 
     def model(self) -> tuple[Any, Any]:
-        """Rebuild a ``KeptJob``'s trained network, and return it with its ``preprocess``."""
-        if not isinstance(self.job, KeptJob):
+        """Rebuild a ``JobWithWeights``'s trained network, and return it with its ``preprocess``."""
+        if not isinstance(self.job, JobWithWeights):
             raise TypeError("This job did not keep its weights.")
         model = self.job.untrained()
         weights = {key: torch.tensor(self.result[f"weights/{key}"]) for key in model.state_dict()}

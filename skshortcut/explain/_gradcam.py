@@ -14,7 +14,7 @@ from torch import nn
 from skshortcut._runtime import Output
 from skshortcut._utils.estimators import NativeOutputMixin
 from skshortcut._utils.progress import progress
-from skshortcut._utils.validation import check_choice, listing, without_tensors
+from skshortcut._utils.validation import check_choice, listing, tensors_to_numpy
 from skshortcut.depth import PredictionDepth
 from skshortcut.exceptions import ResultWarning
 from skshortcut.explain._heads import LayerGradient, knn_gradient, output_gradient
@@ -201,7 +201,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         reference = extractor.reference_
         description = extractor._reader.description
         self.classes_ = None if reference is None else np.unique(np.asarray(reference.labels))
-        self._output = description.output if self.output is None else without_tensors(self.output)
+        self._output = description.output if self.output is None else tensors_to_numpy(self.output)
         self._classes_in_output_order = self.classes_
         if self.head != "output":
             self._probe = self._fit_probe(reference, name)
@@ -237,7 +237,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
     ) -> LayerGradient:
         """Differentiate the head's score with respect to the layer's activation."""
         inputs = inputs.clone()  # the model may change its input in place
-        target_class = without_tensors(self.target_class)
+        target_class = tensors_to_numpy(self.target_class)
         if self.head == "output":
             return output_gradient(
                 model,

@@ -9,7 +9,7 @@ from torch import nn
 from skshortcut._runtime import LastSigmoid, Output, class_scores, run_tapped
 from skshortcut._utils.validation import check_number, class_codes
 from skshortcut.depth import PredictionDepth
-from skshortcut.depth._internal import count_votes, winners
+from skshortcut.depth._internal import count_votes, majority_vote
 from skshortcut.features import LayerFeatures
 from skshortcut.features._internal import Layer
 
@@ -66,7 +66,7 @@ def knn_gradient(
     if target_class is None:
         neighbor_codes = reference_codes[neighbors]
         votes = count_votes(neighbor_codes, len(probe.classes_))
-        explained_codes = winners(neighbor_codes, votes)
+        explained_codes = majority_vote(neighbor_codes, votes)
     else:
         explained_codes = class_codes([target_class] * len(queries), probe.classes_, "target_class")
 

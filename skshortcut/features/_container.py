@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 import numpy.typing as npt
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.memo import remembered
-from skshortcut._utils.seeds import scramble
+from skshortcut._utils.seeds import random_keys
 from skshortcut._utils.storage import MaxMemory, allocate
 from skshortcut._utils.validation import as_column, as_identifiers, as_labels, listing
 from skshortcut.features import _file
@@ -146,7 +146,7 @@ class LayerFeatures:
         if self._ids is None:
             ids = np.zeros(len(self), dtype=np.uint64)
             for values in self._layers.values():
-                ids = scramble(ids, 0) ^ hash_rows(values)
+                ids = random_keys(ids, 0) ^ hash_rows(values)
             self._ids = ids
         return self._ids
 

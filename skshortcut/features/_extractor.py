@@ -21,7 +21,7 @@ from skshortcut.features._pending import Extraction, PendingFeatures
 from skshortcut.features._reader import ModelReader
 from skshortcut.features._reference import KnownGroups, sample_reference
 from skshortcut.features._selection import LayerSpec, LayoutSpec
-from skshortcut.features._sharing import is_shared
+from skshortcut.features._sharing import has_workers
 from skshortcut.images import Images
 from skshortcut.images._internal import check_feature_count
 
@@ -170,7 +170,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         groups = images.groups(groups)
 
         extraction = self._extraction()
-        if is_shared() or len(images) > extraction.chunk_size():
+        if has_workers() or len(images) > extraction.chunk_size():
             return PendingFeatures(extraction, images, groups, self.reference_)
         return extraction.features(images, groups).replace(reference=self.reference_)
 

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from skshortcut._utils.atomic import PathLike, atomic_path
+from skshortcut._utils.files import PathLike, atomic_path
 from skshortcut._utils.limits import check_limit
 from skshortcut.neighbors._internal import row_blocks
 

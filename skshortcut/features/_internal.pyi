@@ -3,9 +3,9 @@ from ._input import as_features, check_same_layers
 from ._layer import Layer
 from ._pending import PendingFeatures
 from ._reader import ModelReader
-from ._reference import KnownGroups, sample_reference, tie_order
+from ._reference import KnownGroups, canonical_order, sample_reference
 from ._selection import LayerSpec
-from ._sharing import is_shared, on_workers
+from ._sharing import has_workers, on_workers
 from ._summaries import ChannelSummaries, PooledFeatures, summarise_channels
 
 __all__ = [
@@ -17,11 +17,11 @@ __all__ = [
     "PendingFeatures",
     "PooledFeatures",
     "as_features",
+    "canonical_order",
     "check_same_layers",
     "find_layer",
-    "is_shared",
+    "has_workers",
     "on_workers",
     "sample_reference",
     "summarise_channels",
-    "tie_order",
 ]

@@ -13,7 +13,7 @@ from skshortcut._utils.storage import MaxMemory, memory_left
 from skshortcut.features._container import LayerFeatures
 from skshortcut.features._reader import ModelReader
 from skshortcut.features._reference import KnownGroups
-from skshortcut.features._sharing import is_shared, on_workers
+from skshortcut.features._sharing import has_workers, on_workers
 from skshortcut.features._summaries import PooledFeatures
 from skshortcut.images import Images
 from skshortcut.images._internal import ArrayImages, Batch, as_classes
@@ -135,7 +135,7 @@ class PendingFeatures(LayerFeatures):
             groups=vars(self).get("groups", self._groups),
             chunk_size=self._extraction.chunk_size(),
         )
-        if is_shared():
+        if has_workers():
             parts = on_workers(_Stream.run, stream, self._images, reader.batch_size, reader.verbose)
             return np.concatenate([result for _, result in parts])
         return stream.run(self._images, slice(0, len(self)), reader.verbose)

@@ -5,11 +5,11 @@ The choice depends on the samples' content, and not on their order or on the nam
 
 import numpy as np
 
-from skshortcut._utils.seeds import scramble
+from skshortcut._utils.seeds import random_keys
 from skshortcut._utils.validation import check_number, encode_classes
 
 
-def tie_order(ids: np.ndarray, codes: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+def canonical_order(ids: np.ndarray, codes: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """Return the order that sorts rows by id, and copies of one image by class and then by group.
 
     All arrays have shape ``(n_samples,)``. Classes are ordered by the sum of their samples' ids,
@@ -43,7 +43,7 @@ def sample_reference(
     else:
         check_number("max_reference", max_reference, len(classes), integer=True)
 
-    shuffled = tie_order(scramble(ids, seed), codes, groups)
+    shuffled = canonical_order(random_keys(ids, seed), codes, groups)
     if not balance:
         return np.sort(shuffled[:max_reference])
 

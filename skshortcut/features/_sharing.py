@@ -21,7 +21,7 @@ MAX_BATCHES_PER_PART = 200
 Result = TypeVar("Result")
 
 
-def is_shared() -> bool:
+def has_workers() -> bool:
     """Say whether a ``joblib.parallel_config`` with a cluster or several workers is active."""
     return active_client() is not None or bool(joblib.effective_n_jobs(None) > 1)
 

@@ -32,7 +32,7 @@ def to_bytes(X: Any, *, size: int | None = None, channels: int | None = None) ->
     return np.concatenate(parts)
 
 
-def given_like(X: Any, opened: Images, changed: Images) -> Any:
+def restore_container(X: Any, opened: Images, changed: Images) -> Any:
     """Return the ``changed`` version of ``X`` in the form in which the user gave ``X``.
 
     ``opened`` is ``open_images(X)``. If ``X`` is an array or a tensor, the result has its type,

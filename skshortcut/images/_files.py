@@ -189,7 +189,7 @@ class MaskFiles(ImageFiles):
             return read_nifti(path, self.window, orientation).pixels
 
 
-def checked_together(parts: Sequence[Images]) -> list[Images]:
+def share_scale_checks(parts: Sequence[Images]) -> list[Images]:
     """Copy sequences that are to be joined, so that their files' scales are checked as one set."""
     shared_checks = ScaleChecks()
     copies = [copy.copy(part) for part in parts]

@@ -1,8 +1,8 @@
 from ._base import ArrayImages, Batch, as_classes, stacked_if_alike
 from ._decoded import Window
 from ._decoding import is_image_file
-from ._export import given_like
-from ._files import MaskFiles, checked_together
+from ._export import restore_container
+from ._files import MaskFiles, share_scale_checks
 from ._model_input import ModelInput, check_unit_range, model_batches, shrunk_size
 from ._opening import check_feature_count
 from ._pixels import as_array, hash_rows, with_channels
@@ -20,14 +20,14 @@ __all__ = [
     "as_classes",
     "check_feature_count",
     "check_unit_range",
-    "checked_together",
     "coordinates",
-    "given_like",
     "hash_rows",
     "is_image_file",
     "model_batches",
     "resize",
     "resized_array",
+    "restore_container",
+    "share_scale_checks",
     "shrunk_size",
     "stacked_if_alike",
     "thumbnail",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import torch
 
-from skshortcut._utils.validation import without_tensors
+from skshortcut._utils.validation import tensors_to_numpy
 from skshortcut.images._resizing import resize
 
 # A standard deviation above this is meant for pixels in 0..255, and not for pixels in 0..1.
@@ -56,7 +56,7 @@ class Preprocess:
             value = getattr(self, field.name)
             if value is None:
                 continue
-            numbers = np.ravel(without_tensors(value)).tolist()
+            numbers = np.ravel(tensors_to_numpy(value)).tolist()
             is_scalar = len(numbers) == 1 and not isinstance(value, list | tuple)
             object.__setattr__(self, field.name, numbers[0] if is_scalar else tuple(numbers))
 

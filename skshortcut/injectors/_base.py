@@ -21,7 +21,7 @@ from skshortcut._utils.validation import (
     require_labels,
 )
 from skshortcut.images import Images, open_images
-from skshortcut.images._internal import ArrayImages, Batch, check_feature_count, given_like
+from skshortcut.images._internal import ArrayImages, Batch, check_feature_count, restore_container
 
 NO_CUE = -1
 _CHOOSING, _DRAWING = 0, 1  # separate streams: a cue looks the same however it was assigned
@@ -153,12 +153,12 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Return training images, in which the cue follows the label."""
         images, codes = self._fit(X, y)
-        return given_like(X, images, _Planted(self, images, codes=codes))
+        return restore_container(X, images, _Planted(self, images, codes=codes))
 
     def transform(self, X: Any) -> Any:
         """Return test images, in which the cue ignores the label."""
         images = self._open(X)
-        return given_like(X, images, _Planted(self, images))
+        return restore_container(X, images, _Planted(self, images))
 
     def inject(self, X: Any, y: Any = None, cue: Any = None) -> Bunch:
         """Plant cues, and say where.
@@ -190,7 +190,7 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         masks = _Masks(planted)
         is_eager = isinstance(images, ArrayImages)
         return Bunch(
-            images=given_like(X, images, planted),
+            images=restore_container(X, images, planted),
             cue=cues,
             masks=np.stack(masks[:]) if is_eager else masks,
         )

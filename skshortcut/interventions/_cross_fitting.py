@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skshortcut._stats import UNKNOWN, Interval, auc, bounded_interval, deal_units
-from skshortcut.interventions._look import Look
+from skshortcut._stats import UNKNOWN, Interval, assign_folds, auc, bounded_interval
+from skshortcut.interventions._appearance import Appearance
 from skshortcut.interventions._sample import Sample
-from skshortcut.interventions._selection import learn_look
-from skshortcut.interventions._terms import FEWEST_IN_A_CELL
+from skshortcut.interventions._selection import learn_appearance
+from skshortcut.interventions._terms import MIN_CELL_SIZE
 
 # The number of images of each half that are edited for the evaluation.
 N_EDITED_IMAGES = 128
 
 
 @dataclass(frozen=True)
-class Judged:
+class CrossFitResult:
     """The result of :func:`cross_fit`.
 
     Attributes
@@ -37,7 +37,7 @@ class Judged:
         The share of the gap in the probe's score that the edits close. NaN if there is no gap.
     """
 
-    looks: tuple[Look, ...]
+    looks: tuple[Appearance, ...]
     halves: np.ndarray
     visibility: Interval
     captured: float
@@ -65,26 +65,26 @@ class _Comparison(NamedTuple):
         return self.scores[self.is_target].mean() - self.scores[~self.is_target].mean()
 
 
-def cross_fit(sample: Sample, targets: np.ndarray, seed: int, alpha: float) -> Judged:
+def cross_fit(sample: Sample, targets: np.ndarray, seed: int, alpha: float) -> CrossFitResult:
     """Learn a look on each half of the patients, and evaluate it on the other half.
 
     Images of the value ``i`` are edited to resemble those of ``targets[i]``. The confidence level
     of the visibility is ``1 - alpha``.
     """
     strata = sample.classes * sample.n_values + sample.codes
-    halves = deal_units(np.arange(len(strata)), strata, sample.units, 2, seed)
+    halves = assign_folds(np.arange(len(strata)), strata, sample.patients, 2, seed)
 
     looks = []
     comparisons: list[_Comparison] = []
     for half in (0, 1):
         train = sample.take(halves != half)
         test = sample.take(halves == half)
-        look = learn_look(train, seed)
+        look = learn_appearance(train, seed)
         looks.append(look)
         comparisons.extend(_compare_with_targets(look, _fit_probe(train, test), test, targets))
 
     visibility = _stratified_auc(comparisons, alpha)
-    return Judged(tuple(looks), halves, visibility, _share_of_gap_closed(comparisons))
+    return CrossFitResult(tuple(looks), halves, visibility, _share_of_gap_closed(comparisons))
 
 
 def _all_statistics(sample: Sample) -> np.ndarray:
@@ -119,7 +119,7 @@ def _fit_probe(train: Sample, test: Sample) -> np.ndarray:
 
 
 def _compare_with_targets(
-    look: Look, probe: np.ndarray, test: Sample, targets: np.ndarray
+    look: Appearance, probe: np.ndarray, test: Sample, targets: np.ndarray
 ) -> Iterator[_Comparison]:
     """Compare each value with its target, in each class that has enough images of both."""
     edited_rows = slice(N_EDITED_IMAGES)
@@ -131,14 +131,14 @@ def _compare_with_targets(
         target = targets[source]
         is_source = (test.classes == label) & (test.codes == source)
         is_target = (test.classes == label) & (test.codes == target)
-        if source == target or min(is_source.sum(), is_target.sum()) < FEWEST_IN_A_CELL:
+        if source == target or min(is_source.sum(), is_target.sum()) < MIN_CELL_SIZE:
             continue
         rows = is_source | is_target
         source_shifts = shifts[is_source[edited_rows]]
         yield _Comparison(
             scores=scores[rows, target] - scores[rows, source],
             is_target=is_target[rows],
-            patients=test.units[rows],
+            patients=test.patients[rows],
             shifts=source_shifts[:, target] - source_shifts[:, source],
         )
 

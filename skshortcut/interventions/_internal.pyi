@@ -1,35 +1,35 @@
-from ._cross_fitting import Judged, cross_fit
+from ._appearance import Appearance, TransferredImages
+from ._cross_fitting import CrossFitResult, cross_fit
 from ._edits import Design, Edit, Pictures, mask_border, mask_corners, mask_outside, plant
-from ._look import Look, MovedImages
-from ._pixels import covered, resized_mask, sized_like
+from ._pixels import fill_by_mirroring, resized_mask, sized_like
 from ._regions import borders, corners
 from ._sample import Sample, can_be_edited, label_columns
 from ._scoring import choose_donors, score_edited
-from ._selection import learn_look
+from ._selection import learn_appearance
 from ._statistics import describe
-from ._terms import ASPECTS, CAPTURED, FEWEST_IN_A_CELL, VISIBLE
+from ._terms import ASPECTS, MIN_CAPTURED_SHARE, MIN_CELL_SIZE, MIN_VISIBLE_AUC
 
 __all__ = [
     "ASPECTS",
-    "CAPTURED",
-    "FEWEST_IN_A_CELL",
-    "VISIBLE",
+    "MIN_CAPTURED_SHARE",
+    "MIN_CELL_SIZE",
+    "MIN_VISIBLE_AUC",
+    "Appearance",
+    "CrossFitResult",
     "Design",
     "Edit",
-    "Judged",
-    "Look",
-    "MovedImages",
     "Pictures",
     "Sample",
+    "TransferredImages",
     "borders",
     "can_be_edited",
     "choose_donors",
     "corners",
-    "covered",
     "cross_fit",
     "describe",
+    "fill_by_mirroring",
     "label_columns",
-    "learn_look",
+    "learn_appearance",
     "mask_border",
     "mask_corners",
     "mask_outside",

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from skshortcut._stats import Differences
 from skshortcut.images._internal import resized_array
-from skshortcut.interventions._pixels import covered, resized_mask
+from skshortcut.interventions._pixels import fill_by_mirroring, resized_mask
 from skshortcut.interventions._sample import Sample
 
 # A pixel is edited only if a value differs from the others there by this many standard deviations.
@@ -54,7 +54,7 @@ class Layout:
         offset = resized_array(self.offsets[target] - self.offsets[source], size)
         target_mean = resized_array(self.mean_images[target], size)
 
-        edited = covered(image, source_marks) + offset
+        edited = fill_by_mirroring(image, source_marks) + offset
         return np.where(target_marks, target_mean, edited)
 
 

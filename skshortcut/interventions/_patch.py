@@ -15,7 +15,7 @@ from skshortcut.interventions._matching import (
     propose_templates,
     refine_templates,
 )
-from skshortcut.interventions._pixels import covered, resized_mask
+from skshortcut.interventions._pixels import fill_by_mirroring, resized_mask
 from skshortcut.interventions._sample import Sample
 
 # Smaller images have no room for a mark that moves.
@@ -95,7 +95,7 @@ class Mark:
 
     def remove(self, image: np.ndarray) -> np.ndarray:
         """Cover the mark, if the image has it."""
-        return covered(image, self.detector.locate(image))
+        return fill_by_mirroring(image, self.detector.locate(image))
 
     def add(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Paste the mark with the probability ``prevalence``, unless the image has it already."""
@@ -177,7 +177,7 @@ def _learn_mark(sample: Sample, details: torch.Tensor, code: int) -> Mark | None
     for image in sample.pixels[clearest_rows]:
         mask = detector.locate(image)
         # Cover everything else, so that only the mark is stored.
-        copies.append((covered(image, ~mask), mask))
+        copies.append((fill_by_mirroring(image, ~mask), mask))
     prevalence = len(marked_rows) / has_value.sum()
     return Mark(detector, prevalence, copies)
 

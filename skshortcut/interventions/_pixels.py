@@ -35,7 +35,7 @@ def resized_mask(mask: np.ndarray, sides: tuple[int, ...]) -> np.ndarray:
     return coverage > MIN_MASK_COVERAGE
 
 
-def covered(image: np.ndarray, hole: np.ndarray) -> np.ndarray:
+def fill_by_mirroring(image: np.ndarray, hole: np.ndarray) -> np.ndarray:
     """Fill the pixels where the mask ``hole`` is true by mirroring their surroundings.
 
     Unlike a flat fill, this keeps the texture of the image.

@@ -48,7 +48,7 @@ class Sample:
         The index of each image's class.
     labels : ndarray of shape (n_images, n_labels)
         What the regression adjusts for: a column for each class but one, or for each finding.
-    units : ndarray of shape (n_images,)
+    patients : ndarray of shape (n_images,)
         Each image's patient.
     n_values : int
         The number of values of the attribute. Some may have no image in the sample.
@@ -58,7 +58,7 @@ class Sample:
     codes: np.ndarray
     classes: np.ndarray
     labels: np.ndarray
-    units: np.ndarray
+    patients: np.ndarray
     n_values: int
 
     @classmethod
@@ -68,15 +68,15 @@ class Sample:
         codes: np.ndarray,
         classes: np.ndarray,
         labels: np.ndarray,
-        units: np.ndarray | None,
+        patients: np.ndarray | None,
         n_values: int,
     ) -> "Sample":
         """Read the images, or as many of the first ones as fit in memory."""
-        if units is None:
-            units = np.arange(len(codes))
+        if patients is None:
+            patients = np.arange(len(codes))
         pixels = _read_at_common_size(images)
         rows = slice(len(pixels))
-        return cls(pixels, codes[rows], classes[rows], labels[rows], units[rows], n_values)
+        return cls(pixels, codes[rows], classes[rows], labels[rows], patients[rows], n_values)
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
         """Return a subset of the images."""
@@ -85,7 +85,7 @@ class Sample:
             self.codes[rows],
             self.classes[rows],
             self.labels[rows],
-            self.units[rows],
+            self.patients[rows],
             self.n_values,
         )
 
@@ -109,7 +109,7 @@ class Sample:
     @cached_property
     def design(self) -> Design:
         """The linear regression of any statistic of the images on their values and labels."""
-        n_patients = len(pd.unique(self.units))
+        n_patients = len(pd.unique(self.patients))
         return Design(self.codes, self.n_values, self.labels, n_patients)
 
     @property

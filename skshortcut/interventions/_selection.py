@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skshortcut.interventions._appearance import Appearance, Step
 from skshortcut.interventions._colour import learn_colour
 from skshortcut.interventions._layout import learn_layout
-from skshortcut.interventions._look import Look, Step
 from skshortcut.interventions._patch import learn_patches
 from skshortcut.interventions._sample import Sample
 from skshortcut.interventions._texture import learn_noise, learn_sharpness
@@ -32,11 +32,11 @@ class _Trial(NamedTuple):
 
     distance: float
     learner: Learner
-    look: Look
+    look: Appearance
     targets: np.ndarray
 
 
-def learn_look(sample: Sample, seed: int) -> Look:
+def learn_appearance(sample: Sample, seed: int) -> Appearance:
     """Learn how to give an image the look of any of the sample's values.
 
     Each round adds the step that makes the values most alike, applies it to the sample, and learns
@@ -59,7 +59,7 @@ def learn_look(sample: Sample, seed: int) -> Look:
         subsample = sample.take(slice(N_TRIAL_IMAGES))
         trials = []
         for learner, step in candidates.items():
-            look = Look((step,), bounds, n_channels, seed + len(steps))
+            look = Appearance((step,), bounds, n_channels, seed + len(steps))
             for target in trial_targets:
                 targets = np.full(sample.n_values, target)
                 edited = look.apply_to_sample(subsample, targets)
@@ -77,7 +77,7 @@ def learn_look(sample: Sample, seed: int) -> Look:
         steps.append(candidates[best.learner])
         learners = [learner for learner in candidates if learner is not best.learner]
         sample = best.look.apply_to_sample(sample, best.targets)
-    return Look(tuple(steps), bounds, n_channels, seed)
+    return Appearance(tuple(steps), bounds, n_channels, seed)
 
 
 def _learn_candidates(learners: list[Learner], sample: Sample) -> dict[Learner, Step]:

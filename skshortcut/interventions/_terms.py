@@ -3,10 +3,10 @@
 ASPECTS = ("colour", "texture", "layout", "patch")
 
 # Two values are compared within a class only if each has this many images of it.
-FEWEST_IN_A_CELL = 3
+MIN_CELL_SIZE = 3
 
 # The images show a value if a probe for it reaches this AUC.
-VISIBLE = 0.8
+MIN_VISIBLE_AUC = 0.8
 
 # An edit has copied a value's look if it closes this share of the probe's gap.
-CAPTURED = 0.6
+MIN_CAPTURED_SHARE = 0.6

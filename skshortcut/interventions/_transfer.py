@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut._stats import MIN_UNITS, find_contrasts, in_turns, join_copies
+from skshortcut._stats import MIN_PATIENTS, balanced_order, find_contrasts, join_copies
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut._utils.columns import read_attribute
 from skshortcut._utils.progress import Verbose
@@ -23,11 +23,11 @@ from skshortcut._utils.validation import (
 )
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
-from skshortcut.images._internal import given_like
+from skshortcut.images._internal import restore_container
+from skshortcut.interventions._appearance import TransferredImages
 from skshortcut.interventions._cross_fitting import cross_fit
-from skshortcut.interventions._look import MovedImages
 from skshortcut.interventions._sample import MIN_IMAGE_SIDE, Sample, can_be_edited, label_columns
-from skshortcut.interventions._selection import learn_look
+from skshortcut.interventions._selection import learn_appearance
 from skshortcut.interventions._terms import ASPECTS
 
 
@@ -109,7 +109,7 @@ class CueTransfer(BaseEstimator):
             Patients, so that none is both learned from and judged on.
         """
         self.__dict__.pop("_look", None)  # a failed fit must not leave the previous one in use
-        check_number("max_images", self.max_images, 4 * MIN_UNITS, integer=True)
+        check_number("max_images", self.max_images, 4 * MIN_PATIENTS, integer=True)
         check_aligned(X=X, y=y, attribute=attribute, groups=groups)
         images = self._open_images(X)
         seed = as_seed(self.random_state)
@@ -130,7 +130,7 @@ class CueTransfer(BaseEstimator):
         n_values = len(self.values_)
         if n_values < 2:
             raise InputError(
-                f"No label has {MIN_UNITS} patients or images for each of two values of the "
+                f"No label has {MIN_PATIENTS} patients or images for each of two values of the "
                 "attribute, so its look cannot be told from the disease. Add such images.",
                 "attribute",
             )
@@ -139,14 +139,14 @@ class CueTransfer(BaseEstimator):
         value_names = values.text
         codes = pd.Index(self.values_).get_indexer(value_names)
         strata = classes * (n_values + 1) + (codes + 1)
-        rows = in_turns(image_ids, strata, seed)
+        rows = balanced_order(image_ids, strata, seed)
         rows = rows[codes[rows] != MISSING][: self.max_images]
         sample = Sample.read(
             images.take(rows),
             codes=codes[rows],
             classes=classes[rows],
             labels=label_columns(classes[rows]),
-            units=None if patients is None else patients[rows],
+            patients=None if patients is None else patients[rows],
             n_values=n_values,
         )
 
@@ -156,7 +156,7 @@ class CueTransfer(BaseEstimator):
         targets = np.full(n_values, most_frequent)
         targets[most_frequent] = runner_up
         evaluation = cross_fit(sample, targets, seed, alpha=0.05)
-        look = learn_look(sample, seed)
+        look = learn_appearance(sample, seed)
 
         self.visibility_ = evaluation.visibility.value
         self.captured_ = evaluation.captured
@@ -203,8 +203,8 @@ class CueTransfer(BaseEstimator):
         sources = self._encode_values(attribute, images, "attribute")
         targets = self._encode_values(to, images, "to")
         moves = np.column_stack([sources, targets])
-        edited = MovedImages(images, self._look.only(aspects), moves, as_control)
-        return given_like(X, images, edited)
+        edited = TransferredImages(images, self._look.only(aspects), moves, as_control)
+        return restore_container(X, images, edited)
 
     def _open_images(self, X: Any) -> Images:
         images = open_images(X, self.channel_axis)

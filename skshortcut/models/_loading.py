@@ -6,7 +6,7 @@ from typing import Any
 from torch import nn
 
 from skshortcut._runtime import record_origin, unwrap
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import import_extra, import_object
 from skshortcut.exceptions import InputError

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from skshortcut._utils.atomic import PathLike
+from skshortcut._utils.files import PathLike
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 from skshortcut.models._checkpoints import is_skipped_object, pickled_code_error, read_checkpoint

@@ -8,7 +8,7 @@ from scipy import special
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from skshortcut._stats import MIN_UNITS, in_turns
+from skshortcut._stats import MIN_PATIENTS, balanced_order
 from skshortcut._utils.columns import read_attribute
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
@@ -95,7 +95,7 @@ class AttributeProbe(BaseEstimator):
         labels, groups : array-like, default=None
             By default those that ``feats`` carries. Without labels, all samples are compared.
         """
-        check_number("max_samples", self.max_samples, 2 * MIN_UNITS, integer=True)
+        check_number("max_samples", self.max_samples, 2 * MIN_PATIENTS, integer=True)
         check_number("alpha", self.alpha, 1e-3, 0.5)
         features = as_features(self, feats, reset=True)
         n_samples = len(features)
@@ -111,8 +111,9 @@ class AttributeProbe(BaseEstimator):
         results = decode(sample, {"attribute": values[rows]}, seed, self.verbose)
         if "attribute" not in results:
             raise ValueError(
-                f"No label has two values of the attribute with {MIN_UNITS} samples or groups each "
-                "(one class of it, or 1 sample, will not do), so it cannot be told from the label."
+                f"No label has two values of the attribute with {MIN_PATIENTS} samples or groups "
+                "each (one class of it, or 1 sample, will not do), so it cannot be told from the "
+                "label."
             )
 
         auroc = results["attribute"]["auroc"]
@@ -131,12 +132,12 @@ class AttributeProbe(BaseEstimator):
 def _as_categories(attribute: Any, labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """Return an attribute as text, with a quantity cut at its median and "" where it is missing."""
     halves = read_attribute(attribute, len(labels)).grouped(labels, groups).in_bands(2)
-    return halves.with_rare_merged(MIN_UNITS).text.astype(str)
+    return halves.with_rare_merged(MIN_PATIENTS).text.astype(str)
 
 
 def sample_by_label(
     sample_ids: np.ndarray, labels: np.ndarray, max_samples: int, seed: int
 ) -> np.ndarray:
     """Return up to ``max_samples`` random rows, ascending, shared equally among the labels."""
-    shuffled = in_turns(sample_ids, labels, seed)
+    shuffled = balanced_order(sample_ids, labels, seed)
     return np.sort(shuffled[:max_samples])

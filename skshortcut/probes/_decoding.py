@@ -12,7 +12,7 @@ import scipy.linalg
 
 from skshortcut._stats import Contrast, Estimate, auc, find_contrasts, join_copies, standard_error
 from skshortcut._utils.progress import Verbose, progress
-from skshortcut._utils.seeds import scramble
+from skshortcut._utils.seeds import random_keys
 from skshortcut._utils.threads import thread_map
 from skshortcut.features import LayerFeatures
 from skshortcut.neighbors._internal import row_blocks
@@ -88,10 +88,10 @@ def decode(
 
 def _assign_folds(sample_ids: np.ndarray, clusters: np.ndarray | None, seed: int) -> np.ndarray:
     """Return each sample's fold. It depends on the ids, and not on the order of the rows."""
-    random_keys = scramble(sample_ids, seed + 1)  # ``seed`` itself chose the sample
+    keys = random_keys(sample_ids, seed + 1)  # ``seed`` itself chose the sample
     if clusters is not None:
-        random_keys = pd.Series(random_keys).groupby(clusters).transform("min").to_numpy()
-    _, ranks = np.unique(random_keys, return_inverse=True)
+        keys = pd.Series(keys).groupby(clusters).transform("min").to_numpy()
+    _, ranks = np.unique(keys, return_inverse=True)
     return ranks % N_FOLDS
 
 

@@ -11,7 +11,7 @@ from scipy import special
 from torch import nn
 
 from skshortcut._runtime import Meaning, SklearnModel, copy_of
-from skshortcut._stats import Estimate, auc, deal_units, mean_over_classes, standard_error
+from skshortcut._stats import Estimate, assign_folds, auc, mean_over_classes, standard_error
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.repair import _linear, _tuning
@@ -55,7 +55,7 @@ class RepairContext:
 
     @cached_property
     def folds(self) -> np.ndarray:
-        return deal_units(self.ids, self.cells.index, self.cells.units, _FOLDS, self.seed)
+        return assign_folds(self.ids, self.cells.index, self.cells.patients, _FOLDS, self.seed)
 
     @cached_property
     def dealers(self) -> list[Dealer] | str:
@@ -158,8 +158,8 @@ class RepairContext:
             return _linear.erase(original, features, codes, values, weights, has_bias=head.has_bias)
         if method == "edit the head":
             features, weights = self.edited.features[rows], cell_weights(codes, codes)
-        units = None if cells.units is None else cells.units[rows]
-        fold = deal_units(self.ids[rows], cells.index[rows], units, _FOLDS, self.seed + 1)
+        patients = None if cells.patients is None else cells.patients[rows]
+        fold = assign_folds(self.ids[rows], cells.index[rows], patients, _FOLDS, self.seed + 1)
         return _linear.refit(
             features, codes, weights, fold, n_outputs=len(head.rows), has_bias=head.has_bias
         )

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from skshortcut._stats import MIN_UNITS
+from skshortcut._stats import MIN_PATIENTS
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut.training._internal import cell_weights, cells_of
 
@@ -22,7 +22,7 @@ class Cells:
     classes: np.ndarray
     codes: np.ndarray
     attribute: Attribute | None
-    units: np.ndarray | None
+    patients: np.ndarray | None
     chances: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @cached_property
@@ -53,16 +53,16 @@ class Cells:
         weights /= np.bincount(codes, weights)[codes]
         return weights / weights.mean()
 
-    def n_units(self, rows: np.ndarray) -> np.ndarray:
+    def n_patients(self, rows: np.ndarray) -> np.ndarray:
         """Count each cell's patients among some rows."""
-        units = rows if self.units is None else self.units[rows]
-        counts = pd.Series(units).groupby(self.index[rows]).nunique()
+        patients = rows if self.patients is None else self.patients[rows]
+        counts = pd.Series(patients).groupby(self.index[rows]).nunique()
         return counts.reindex(range(len(self.names)), fill_value=0).to_numpy()
 
     @property
     def has_counterexamples(self) -> bool:
         """Whether some label has enough patients with each of two values to judge a repair by."""
-        is_large = self.n_units(np.arange(len(self.codes))) >= FEWEST_TO_JUDGE
+        is_large = self.n_patients(np.arange(len(self.codes))) >= FEWEST_TO_JUDGE
         first = np.unique(self.index, return_index=True)[1]
         return bool(np.bincount(self.codes[first], is_large).max() > 1)
 
@@ -76,11 +76,11 @@ class Cells:
         if self.attribute is None:
             return ""
         counts = np.zeros((len(self.classes), len(self.attribute.values) + 1), dtype=int)
-        counts[self.codes, self.values] = self.n_units(np.arange(len(self.codes)))[self.index]
+        counts[self.codes, self.values] = self.n_patients(np.arange(len(self.codes)))[self.index]
         known = counts[:, :-1][:, present := counts[:, :-1].any(axis=0)]
         thin = [
             f"{self._name(code, value)} ({counts[code, value]} now)"
-            for code, value in np.argwhere((counts[:, :-1] < MIN_UNITS) & present)
+            for code, value in np.argwhere((counts[:, :-1] < MIN_PATIENTS) & present)
         ]
         more = f", and {len(thin) - 6} more cells" * (len(thin) > 6)
         advice = f"Collect about {_ENOUGH} patients each of: {'; '.join(thin[:6])}{more}."

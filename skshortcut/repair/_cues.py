@@ -79,7 +79,7 @@ class Cues:
         images: Images,
         ids: np.ndarray,
         classes: np.ndarray,
-        units: np.ndarray | None,
+        patients: np.ndarray | None,
         seed: int,
     ) -> list[Dealer] | str:
         """Return a dealer for each attribute, or why there is none."""
@@ -90,7 +90,7 @@ class Cues:
         if self.injector is not None and self.is_marked is not None:
             return [injector_dealer(self.injector, images, self.is_marked, classes, seed)]
         found = {
-            name: learn_dealer(images, ids, values.codes, classes, units, seed)
+            name: learn_dealer(images, ids, values.codes, classes, patients, seed)
             for name, values in self.attributes.items()
         }
         if unseen := [name for name, dealer in found.items() if dealer is None]:

@@ -9,16 +9,16 @@ import pandas as pd
 from scipy import ndimage
 from sklearn.base import clone
 
-from skshortcut._stats import in_turns
+from skshortcut._stats import balanced_order
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images
 from skshortcut.injectors import BaseInjector
 from skshortcut.interventions._internal import (
-    Look,
+    Appearance,
     Sample,
-    covered,
+    fill_by_mirroring,
     label_columns,
-    learn_look,
+    learn_appearance,
     resized_mask,
     sized_like,
 )
@@ -41,7 +41,7 @@ def _key(rng: np.random.Generator) -> int:
 class LookDealer:
     """Deals the ``dealt`` values' looks. An image stays as it is with the chance ``untouched``."""
 
-    look: Look
+    look: Appearance
     codes: np.ndarray
     dealt: np.ndarray
     untouched: np.ndarray
@@ -61,7 +61,7 @@ class InjectorDealer:
     """Plants an injector's cue, and removes it with the ``look`` that was learned from planting."""
 
     injector: BaseInjector
-    look: Look
+    look: Appearance
     has_cue: np.ndarray
 
     def deal(self, image: np.ndarray, row: int, rng: np.random.Generator) -> np.ndarray:
@@ -84,7 +84,7 @@ class MaskDealer:
         own = _mask_of(self.masks, row, image)
         # An image without the cue is covered somewhere too, so that the seam says nothing.
         hole = own if own.any() else resized_mask(harmless, image.shape[1:])
-        image = covered(image, ndimage.binary_dilation(hole))
+        image = fill_by_mirroring(image, ndimage.binary_dilation(hole))
         if rng.random() < 0.5:
             return image
         return np.where(resized_mask(place, image.shape[1:]), sized_like(pixels, image), image)
@@ -121,19 +121,19 @@ def learn_dealer(
     ids: np.ndarray,
     codes: np.ndarray,
     classes: np.ndarray,
-    units: np.ndarray | None,
+    patients: np.ndarray | None,
     seed: int,
 ) -> LookDealer | None:
     """Learn the looks of an attribute's values, if they have any. ``codes`` are -1 if unknown."""
     counts = pd.crosstab(codes, classes).drop(-1, errors="ignore")
     dealt = counts.index[counts.sum(axis=1) >= _FEWEST].to_numpy()
-    rows = in_turns(ids, classes * (codes.max() + 2) + codes + 1, seed)
+    rows = balanced_order(ids, classes * (codes.max() + 2) + codes + 1, seed)
     rows = rows[np.isin(codes[rows], dealt)][:_MOST_LEARNED]
     if len(dealt) < 2:
         return None
     known = codes[rows], classes[rows], label_columns(classes[rows])
-    own = None if units is None else units[rows]
-    look = learn_look(Sample.read(images.take(rows), *known, own, codes.max() + 1), seed)
+    own = None if patients is None else patients[rows]
+    look = learn_appearance(Sample.read(images.take(rows), *known, own, codes.max() + 1), seed)
     # Each label then has about as many untouched images of a value.
     untouched = counts.rdiv(counts.min(axis=1), axis=0).stack()
     chances = untouched.reindex(list(zip(codes, classes, strict=True))).fillna(0).to_numpy()
@@ -151,7 +151,7 @@ def injector_dealer(
     is_planted = np.arange(len(rows)) % 2
     pairs = fitted.inject(images.take(rows), cue=is_planted == 1).images
     sample = Sample.read(pairs, is_planted, 0 * rows, np.empty((len(rows), 0)), None, 2)
-    look = learn_look(sample, seed)
+    look = learn_appearance(sample, seed)
     if not look.steps:
         raise InputError("No edit can remove this injector's cue. Point at it with masks.", "cue")
     return InjectorDealer(fitted, look, has_cue)

@@ -17,7 +17,7 @@ def check_repairable(
     classes: Classes,
     margins: np.ndarray,
     codes: np.ndarray,
-    units: np.ndarray | None,
+    patients: np.ndarray | None,
 ) -> None:
     """Refuse outputs that training would give another meaning than they have."""
     if meaning.knots is not None:
@@ -26,7 +26,7 @@ def check_repairable(
             "units. Repair it without its last step, or pass scale='logit' if it is one.",
             "scale",
         )
-    moved = better_order(margins, codes, units)
+    moved = better_order(margins, codes, patients)
     if not moved and classes.is_assumed and len(classes.labels) == 2:
         moved = {} if auc(margins[:, 1], codes == 1).value > 0.5 else {0: 1, 1: 0}
     if moved:

@@ -41,10 +41,10 @@ class Judge:
     ) -> None:
         self.cells, self.seed, self.level = context.cells, context.seed, 2 * _ALPHA / n_methods
         self.rows, self.codes = rows, self.cells.codes[rows]
-        self.units = None if self.cells.units is None else self.cells.units[rows]
+        self.patients = None if self.cells.patients is None else self.cells.patients[rows]
         self.present, self.cell = np.unique(self.cells.index[rows], return_inverse=True)
         self.weights = cell_weights(self.codes, self.cell, FEWEST_TO_JUDGE)
-        self.draws = bootstrap_weights(len(rows), self.units, self.seed, _RESAMPLES)
+        self.draws = bootstrap_weights(len(rows), self.patients, self.seed, _RESAMPLES)
         self.values = {name: own.codes[rows] for name, own in attributes.items()}
         # Without counterexamples, only edited images can show a gain.
         self.decisive = 0 if self.cells.has_counterexamples else len(unchanged) - 1
@@ -53,7 +53,7 @@ class Judge:
 
     def __call__(self, logits: np.ndarray) -> dict[str, Any]:
         hits = [self._is_right(own) for own in (self.unchanged, logits[0])]
-        paired = paired_cells(hits[0], hits[1], self.cell, self.units, self.seed)
+        paired = paired_cells(hits[0], hits[1], self.cell, self.patients, self.seed)
         worst = change(*paired.worst(FEWEST_TO_JUDGE), _ALPHA)
         real, *edited = (
             change(*pair, self.level) for pair in zip(self.before, self._aucs(logits), strict=True)
@@ -104,7 +104,7 @@ class Judge:
     def _worst_auc(self, logits: np.ndarray) -> np.ndarray:
         """Return the least AUC of a cell that is large enough, against the other classes."""
         scores, draws = _class_scores(logits), self.draws * self.weights
-        is_large = self.cells.n_units(self.rows)[self.present] >= FEWEST_TO_JUDGE
+        is_large = self.cells.n_patients(self.rows)[self.present] >= FEWEST_TO_JUDGE
         areas = []
         for code in np.unique(self.codes)[:_MOST_CLASSES]:
             is_own = self.codes == code
@@ -122,9 +122,9 @@ class Judge:
         found = []
         for name, codes in self.values.items():
             for value in np.setdiff1d(codes, [MISSING]):
-                before, after = (auc(s, codes == value, self.units, self.codes) for s in scores)
+                before, after = (auc(s, codes == value, self.patients, self.codes) for s in scores)
                 rise = abs(after.value - 0.5) - abs(before.value - 0.5)
-                ends = interval(after - before, self.units, _ALPHA / len(self.values))
+                ends = interval(after - before, self.patients, _ALPHA / len(self.values))
                 if rise >= _LEAST_STRENGTHENING and not ends.low <= 0 <= ends.high:
                     found.append(name)
         return list(dict.fromkeys(found))

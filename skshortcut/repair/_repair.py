@@ -361,7 +361,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         real = Shown(images, *read_head_inputs(reader, images, head))
         self._meaning = reader.meaning_of(real.outputs)
         margins = self._meaning.margins(real.outputs)
-        check_repairable(self._meaning, classes, margins, cells.codes, cells.units)
+        check_repairable(self._meaning, classes, margins, cells.codes, cells.patients)
         reader.description = replace(reader.description, scale=self._meaning.scale)
         positive = None if classes.positive is None else self.classes_[classes.positive]
         self._description = replace(
@@ -376,7 +376,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             ids,
             replace(cells, chances=chances[np.arange(len(ids)), cells.codes]),
             head,
-            partial(cues.dealers, images, ids, cells.codes, cells.units, seed),
+            partial(cues.dealers, images, ids, cells.codes, cells.patients, seed),
             self._trainer(reader, head, seed),
             self.lr is not None,
             offsets * (head is None),

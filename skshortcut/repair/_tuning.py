@@ -17,7 +17,7 @@ from skshortcut.features._internal import Layer, ModelReader
 from skshortcut.images import Images
 from skshortcut.repair._linear import logistic
 from skshortcut.training import TorchClassifier
-from skshortcut.training._internal import Examples
+from skshortcut.training._internal import TrainingSet
 
 _FEWEST_STEPS = 100
 _EDITING_STEPS, _EDITING_RATE = (
@@ -80,7 +80,9 @@ def _like(trainer: TorchClassifier, kind: type[T], lesson: Lesson) -> T:
 class _Mixer(Tuner):
     """Learns from blends of two images (Zhang et al., 2018), so a rare cell is not memorised."""
 
-    def _losses(self, inputs: torch.Tensor, examples: Examples, rows: np.ndarray) -> torch.Tensor:
+    def _losses(
+        self, inputs: torch.Tensor, examples: TrainingSet, rows: np.ndarray
+    ) -> torch.Tensor:
         share = torch.rand(len(inputs)).to(inputs)
         blends = inputs.roll(1, 0).lerp(inputs, share.view(-1, *[1] * (inputs.ndim - 1)))
         logits = self._as_logits(self.model_(blends), len(inputs))
@@ -124,7 +126,9 @@ class _Student(Tuner):
     probes: list[tuple[torch.Tensor, torch.Tensor]]
     answers: list[torch.Tensor]
 
-    def _losses(self, inputs: torch.Tensor, examples: Examples, rows: np.ndarray) -> torch.Tensor:
+    def _losses(
+        self, inputs: torch.Tensor, examples: TrainingSet, rows: np.ndarray
+    ) -> torch.Tensor:
         pooled: list[torch.Tensor] = []
         result = run_tapped(
             self.model_, inputs, self.layers, lambda *tap: pooled.append(_pooled(*tap))

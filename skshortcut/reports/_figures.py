@@ -24,7 +24,7 @@ from skshortcut.displays import (
     TraceDisplay,
     TransferDisplay,
 )
-from skshortcut.displays._internal import plain
+from skshortcut.displays._internal import escape_text
 from skshortcut.reports._wording import Wording, clipped
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ def _of_attribute(
         ScoreDisplay(boxes, None if np.isnan(exhibits.cut) else exhibits.cut).plot(
             ax := top.subplots()
         )
-        ax.set_yticks(range(len(boxes)), map(plain, boxes))
+        ax.set_yticks(range(len(boxes)), map(escape_text, boxes))
         left, right = bottom.subplots(1, 2)
         if 0 < y.sum() < len(y):
             SubgroupRocDisplay.from_predictions(y, exhibits.scores[rows], key, ax=left)

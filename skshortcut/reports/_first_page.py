@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from skshortcut._stats import MIN_UNITS
+from skshortcut._stats import MIN_PATIENTS
 from skshortcut.reports._headline import (
     Summary,
     associated_attributes,
@@ -147,7 +147,7 @@ def _harm(summary: Summary, words: Wording) -> list[str]:
 def _hurt(summary: Summary, words: Wording) -> list[str]:
     """Name the groups that are served worse or else the one that fares worst, with its doubt."""
     rows = [
-        row for row in summary["gaps"] if row["gap"] is not None and row["patients"] >= MIN_UNITS
+        row for row in summary["gaps"] if row["gap"] is not None and row["patients"] >= MIN_PATIENTS
     ]
     worst = summary["decision"]["worse"] or sorted(rows, key=lambda row: -row["gap_low"])[:1]
     said = []

@@ -47,7 +47,7 @@ from skshortcut.neighbors._internal import spans
 from skshortcut.training._augment import RandomRotation
 from skshortcut.training._building import build_model, build_optimizer, suits_channels_last
 from skshortcut.training._loop import EarlyStopping, TrainingLoop
-from skshortcut.training._sampling import Examples, GroupDro, cells_of, check_sample_weight
+from skshortcut.training._sampling import GroupDro, TrainingSet, cells_of, check_sample_weight
 
 # How far above 1 rounding may take an output that is a probability.
 PROBABILITY_TOLERANCE = 1e-3
@@ -248,7 +248,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         weights = check_sample_weight(images.matched(sample_weight, "sample_weight"), len(images))
         cells = self._cells(images, codes, attribute)
 
-        train = Examples(images, codes, cells, weights)
+        train = TrainingSet(images, codes, cells, weights)
         if weights is not None:
             # Images without weight must not reach a batch norm or the validation set either.
             has_weight = weights > 0
@@ -327,9 +327,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         values = read_attribute(column, len(codes)).grouped(codes)
         return cells_of(codes, values.codes)
 
-    def _validation_examples(self, images: Images, y_val: Any) -> Examples:
+    def _validation_examples(self, images: Images, y_val: Any) -> TrainingSet:
         codes = class_codes(self._labels(images, y_val), self.classes_, "y_val")
-        return Examples(images, codes, cells=codes)
+        return TrainingSet(images, codes, cells=codes)
 
     def _is_model_built(self) -> bool:
         """Say whether ``model`` is a module or a classifier, as opposed to a name or a factory."""
@@ -376,7 +376,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             )
         self._description = replace(runner.description, scale=scale)
 
-    def _make_loop(self, train: Examples, validation: Examples | None, seed: int) -> TrainingLoop:
+    def _make_loop(
+        self, train: TrainingSet, validation: TrainingSet | None, seed: int
+    ) -> TrainingLoop:
         optimizer = build_optimizer(
             self.optimizer,
             self.model_,
@@ -437,7 +439,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         return self._meaning.margins(outputs)
 
     def _batch_losses(
-        self, inputs: torch.Tensor, examples: Examples, rows: np.ndarray
+        self, inputs: torch.Tensor, examples: TrainingSet, rows: np.ndarray
     ) -> torch.Tensor:
         """Return the loss of each image in a batch, within the model's limits on batch size.
 
@@ -454,7 +456,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             losses.append(padded_losses[:n_images])
         return torch.cat(losses)
 
-    def _losses(self, inputs: torch.Tensor, examples: Examples, rows: np.ndarray) -> torch.Tensor:
+    def _losses(
+        self, inputs: torch.Tensor, examples: TrainingSet, rows: np.ndarray
+    ) -> torch.Tensor:
         """Run the model once, and return each image's loss. Subclasses may use another loss."""
         logits = self._as_logits(self.model_(inputs), len(inputs))
         targets = torch.from_numpy(examples.codes[rows]).to(logits.device)

@@ -1,4 +1,4 @@
 from ._building import build_model
-from ._sampling import Examples, cell_weights, cells_of
+from ._sampling import TrainingSet, cell_weights, cells_of
 
-__all__ = ["Examples", "build_model", "cell_weights", "cells_of"]
+__all__ = ["TrainingSet", "build_model", "cell_weights", "cells_of"]

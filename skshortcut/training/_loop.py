@@ -19,8 +19,8 @@ from skshortcut._utils.seeds import private_randomness
 from skshortcut.images import Images
 from skshortcut.images._internal import Batch, ModelInput
 from skshortcut.training._sampling import (
-    Examples,
     GroupDro,
+    TrainingSet,
     cell_weights,
     epoch_order,
     worst_cell_loss,
@@ -83,11 +83,11 @@ class TrainingLoop:
 
     model: nn.Module
     optimizer: torch.optim.Optimizer
-    train: Examples
-    validation: Examples | None
+    train: TrainingSet
+    validation: TrainingSet | None
     prepare: ModelInput
     augment: Callable[[torch.Tensor], torch.Tensor] | None
-    compute_losses: Callable[[torch.Tensor, Examples, np.ndarray], torch.Tensor]
+    compute_losses: Callable[[torch.Tensor, TrainingSet, np.ndarray], torch.Tensor]
     compute_margins: Callable[[Images], np.ndarray]
     on_epoch_end: Callable[[int], None]
     early_stopping: EarlyStopping | None
@@ -201,7 +201,7 @@ class TrainingLoop:
             self.model.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         self.model.eval()
 
-    def _validation_loss(self, validation: Examples) -> float:
+    def _validation_loss(self, validation: TrainingSet) -> float:
         """Return the cross-entropy, weighted as the training's is."""
         margins = self.compute_margins(validation.images)
         true_class_margins = margins[np.arange(len(margins)), validation.codes]

@@ -16,7 +16,7 @@ from skshortcut.images import Images
 
 
 @dataclass(frozen=True)
-class Examples:
+class TrainingSet:
     """A training or a validation set.
 
     Attributes
@@ -36,10 +36,10 @@ class Examples:
     cells: np.ndarray
     weights: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Examples":
+    def take(self, rows: np.ndarray) -> "TrainingSet":
         """Select examples by position or by a boolean mask."""
         weights = None if self.weights is None else self.weights[rows]
-        return Examples(self.images.take(rows), self.codes[rows], self.cells[rows], weights)
+        return TrainingSet(self.images.take(rows), self.codes[rows], self.cells[rows], weights)
 
 
 def check_sample_weight(sample_weight: object, n_samples: int) -> np.ndarray | None:
@@ -92,7 +92,7 @@ def cell_weights(codes: np.ndarray, cells: np.ndarray, fewest: int = 1) -> np.nd
 
 
 def epoch_order(
-    examples: Examples, balance: bool | str, batch_size: int, rng: np.random.Generator
+    examples: TrainingSet, balance: bool | str, batch_size: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Return the rows that one epoch trains on, in order. ``balance`` is ``TorchClassifier``'s."""
     rows = rng.permutation(len(examples.codes))
@@ -108,7 +108,7 @@ def epoch_order(
 
 
 def _resample_cells(
-    examples: Examples, shuffled_rows: np.ndarray, rng: np.random.Generator
+    examples: TrainingSet, shuffled_rows: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Draw as many rows as there are, with replacement, in proportion to ``cell_weights``.
 
@@ -126,7 +126,7 @@ def _resample_cells(
     return rows_by_cell[positions]
 
 
-def _undersample_classes(examples: Examples, shuffled_rows: np.ndarray) -> np.ndarray:
+def _undersample_classes(examples: TrainingSet, shuffled_rows: np.ndarray) -> np.ndarray:
     """Keep as many rows of each class as the rarest class has."""
     codes = examples.codes[shuffled_rows]
     classes, counts = np.unique(codes, return_counts=True)

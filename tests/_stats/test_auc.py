@@ -76,7 +76,7 @@ def test_the_auc_and_its_error_agree_with_scikit_learn_and_the_cluster_bootstrap
     score, positive, patients, _ = cases
     estimate = auc(score, positive, patients)
     assert estimate.value == pytest.approx(roc_auc_score(positive, score))
-    assert estimate.n_units == min(positive.sum(), (~positive).sum()) / 3
+    assert estimate.n_patients == min(positive.sum(), (~positive).sum()) / 3
     resampled = resampled_auc(score, positive, bootstrap_weights(300, patients, seed=0))
     assert standard_error(estimate, patients)[0] == pytest.approx(resampled.std(), rel=0.07)
 

@@ -77,7 +77,7 @@ def test_neither_a_small_effect_nor_a_noisy_one_is_reliable(design, rng):
     assert design.fit(draw(rng, cue=0.08)).reliable(no_severity) is None
     statistics = draw(rng, cue=0.3)
     assert design.fit(statistics).reliable(no_severity) is not None
-    few_patients = Design(SITE, 2, LABEL[:, None], n_units=40)
+    few_patients = Design(SITE, 2, LABEL[:, None], n_patients=40)
     assert few_patients.fit(statistics).reliable(no_severity) is None
 
 

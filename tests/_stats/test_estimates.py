@@ -6,7 +6,7 @@ from scipy import stats
 from skshortcut._stats import (
     Estimate,
     bounded_interval,
-    count_units,
+    count_patients,
     interval,
     mean_of,
     share,
@@ -55,7 +55,7 @@ def test_differences_and_means_of_estimates_are_paired(rng):
     mean = mean_of([estimate_mean(first), undefined(20), estimate_mean(second)])
     assert mean.value == pytest.approx(np.mean([first, second]))
     assert standard_error(mean, None)[0] == pytest.approx(stats.sem((first + second) / 2))
-    assert mean.n_units == pytest.approx(40)
+    assert mean.n_patients == pytest.approx(40)
 
 
 @pytest.mark.parametrize("n_hits", [0, 1, 13, 20])
@@ -83,7 +83,7 @@ def test_the_interval_of_clustered_hits_is_korn_and_graubards():
 
 
 def test_a_tiny_error_counts_as_no_more_than_three_trials_a_patient():
-    estimate = Estimate(0.9, np.tile([-1e-6, 1e-6], 5), n_units=10)
+    estimate = Estimate(0.9, np.tile([-1e-6, 1e-6], 5), n_patients=10)
     expected = stats.binomtest(27, 30).proportion_ci(method="wilson")
     assert_allclose(bounded_interval(estimate, None, 0.05)[1:], expected)
 
@@ -108,8 +108,8 @@ def test_no_images_give_no_interval():
 
 def test_patients_are_counted_once():
     rows = np.array([0, 1, 3])
-    assert count_units(np.array([4, 4, 5, 6]), rows) == 2
-    assert count_units(None, rows) == 3
+    assert count_patients(np.array([4, 4, 5, 6]), rows) == 2
+    assert count_patients(None, rows) == 3
 
 
 def test_a_cell_of_one_image_is_measured_from_one_half():

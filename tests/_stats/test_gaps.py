@@ -15,7 +15,7 @@ def test_rates_and_patients_are_those_of_each_value_and_of_the_rest(rng):
     for code in range(3):
         assert gaps.own.values[code] == pytest.approx(hits[among & (codes == code)].mean())
         assert gaps.rest.values[code] == pytest.approx(hits[among & (codes != code)].mean())
-        assert gaps.n_units[code] == len(set(patients[among & (codes == code)]))
+        assert gaps.n_patients[code] == len(set(patients[among & (codes == code)]))
 
 
 @pytest.mark.parametrize("images_per_patient", [1, 4])
@@ -48,7 +48,7 @@ def test_the_aucs_equal_scikit_learns_within_each_value(n_classes, rng):
     gaps = auc_gaps(margins, labels, codes, None)
     assert_allclose(gaps.own.values, expected)
     assert_allclose(gaps.rest.values, expected[::-1])
-    assert gaps.n_units.tolist() == [60 - 60 // n_classes] * 2
+    assert gaps.n_patients.tolist() == [60 - 60 // n_classes] * 2
 
 
 def test_the_bounds_of_a_gap_in_auc_cover_with_correlated_images(rng):

@@ -13,7 +13,7 @@ def test_the_first_row_is_as_observed_and_small_cells_cannot_be_the_worst():
     cells = paired_cells(before, after, cell, np.arange(10) // 2, seed=0)
     assert_allclose(cells.before[0], [0.75, 0.5, 0])
     assert_allclose(cells.after[0], [0.25, 1, 0])
-    assert cells.n_units.tolist() == [2, 2, 1]
+    assert cells.n_patients.tolist() == [2, 2, 1]
     assert [accuracies[0] for accuracies in cells.worst(2)] == [0.5, 0.25]
     assert np.isnan(cells.worst(3)).all()
 

@@ -4,10 +4,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from skshortcut._stats import (
+    assign_folds,
+    balanced_order,
     bootstrap_weights,
-    deal_units,
     hold_out,
-    in_turns,
     join_copies,
     stratified_folds,
 )
@@ -25,16 +25,16 @@ def test_patients_with_the_rare_label_are_spread_evenly_over_the_folds():
     patients = np.arange(200) // 2
     labels = np.ones(200, dtype=int)
     labels[:40:2] = 0  # Twenty patients have one image of the rare label.
-    fold = deal_units(np.arange(200), labels, patients, 5, seed=0)
+    fold = assign_folds(np.arange(200), labels, patients, 5, seed=0)
     assert_array_equal(fold[::2], fold[1::2])
     assert np.bincount(fold).tolist() == [40] * 5
     assert np.bincount(fold[labels == 0]).tolist() == [4] * 5
-    assert (deal_units(np.arange(200), labels, patients, 5, seed=1) != fold).any()
+    assert (assign_folds(np.arange(200), labels, patients, 5, seed=1) != fold).any()
 
 
 def test_labels_take_turns_until_one_runs_out():
     labels = np.repeat([0, 1, 2], [20, 4, 4])
-    order = in_turns(np.arange(28), labels, seed=0)
+    order = balanced_order(np.arange(28), labels, seed=0)
     assert sorted(order) == list(range(28))
     assert np.sort(labels[order[:12]].reshape(4, 3)).tolist() == [[0, 1, 2]] * 4
 
@@ -89,8 +89,8 @@ def test_no_choice_depends_on_the_order_of_the_rows(n_patients, rng):
         _, held_out = hold_out(labels[ids], patients[ids], 0.25, seed=0)
         return [
             join_copies(ids, patients[ids])[by_id],
-            deal_units(ids, labels[ids], patients[ids], 3, seed=0)[by_id],
-            ids[in_turns(ids, labels[ids], seed=0)],
+            assign_folds(ids, labels[ids], patients[ids], 3, seed=0)[by_id],
+            ids[balanced_order(ids, labels[ids], seed=0)],
             np.sort(ids[first_fold]),
             np.sort(ids[held_out]),
             bootstrap_weights(len(ids), patients[ids], seed=0, n_resamples=3)[:, by_id],

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from skshortcut._stats import (
-    Probed,
+    ProbeResults,
     depth_counts,
     divergence_terms,
     looks_swapped,
@@ -20,7 +20,7 @@ def probed(answers=None, depths=None, *, confidence=0.5, error=0.5):
     answers = np.zeros(200, dtype=int) if answers is None else answers.astype(int)
     depths = np.arange(200.0) % N_LAYERS if depths is None else depths.astype(float)
     votes = np.where(answers[:, None] == np.arange(2), confidence, 1 - confidence)
-    return Probed(depths, votes, answers[:, None], error)
+    return ProbeResults(depths, votes, answers[:, None], error)
 
 
 def compare(clean, shortcut, alpha=0.05):

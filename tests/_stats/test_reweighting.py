@@ -49,7 +49,7 @@ def test_a_cell_of_one_image_adds_doubt_only_if_it_is_counted():
     among = np.array([True, True, True, False])
     estimate = weighted_share(hits, among, np.array([0, 0, 1, 2]), np.array([1.0, 1.0, 2.0, 5.0]))
     assert_allclose(estimate.influence, [0, 0, 0.25, 0])
-    assert estimate.n_units == pytest.approx(16 / 6)
+    assert estimate.n_patients == pytest.approx(16 / 6)
 
 
 def test_a_class_without_weight_leaves_the_figures_undefined(rng):

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from skshortcut import DatasetAudit, TorchClassifier
 from skshortcut.datasets import load_npz, sample_classes
-from skshortcut.experiments.benchmarks._looks import plain_network, tied_to
+from skshortcut.experiments.benchmarks._looks import correlated_mask, plain_network
 from skshortcut.injectors import AcquisitionInjector, SquareInjector
 
 
@@ -65,7 +65,7 @@ def test_the_score_ranks_what_a_model_loses(figures):
     cues += [AcquisitionInjector("noise", strength=strength) for strength in (0.005, 0.03, 0.1)]
     clean = area(train.X, test.X)
     for cue, tie in product(cues, (0.6, 0.8, 0.95)):
-        has = tied_to(train.y, tie, rng)
+        has = correlated_mask(train.y, tie, rng)
         X = cue.fit(train.X, train.y).inject(train.X, cue=has).images
         risk = DatasetAudit(verbose=False).fit(X, train.y, has).risks_.iloc[0]
         rows.append((risk["score"], clean - area(X, cue.transform(test.X))))

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from skshortcut import LayerFeatureExtractor, LayerFeatures, PredictionDepth, ShortcutLocalizer
-from skshortcut._stats import Probed, significance
+from skshortcut._stats import ProbeResults, significance
 from skshortcut.displays import DivergenceDisplay
 
 NAMES = ["a", "b", "c", "d"]
@@ -240,7 +240,9 @@ def test_unsure_disagreement_counts_beyond_the_errors_on_easy_images(
 ):
     depths, votes = np.arange(n_images) % 5.0, np.full((n_images, 2), 0.5)
     differs = depths[:, None] == (0 if is_on_easy else 4)  # a fifth of the images
-    clean, suspect = (Probed(depths, votes, answers, error) for answers in (0 * differs, differs))
+    clean, suspect = (
+        ProbeResults(depths, votes, answers, error) for answers in (0 * differs, differs)
+    )
     found = significance([clean], [suspect], 5, paired=True, alpha=0.05)
     assert found.significant == expected
     assert found.statistics["excess_disagreement"] == pytest.approx(0.2 - 2 * error)

@@ -70,4 +70,4 @@ def _ratio(numerator: Estimate, denominator: Estimate) -> Estimate:
     """Divide two estimates, by the delta method."""
     value = numerator.value / denominator.value
     influence = (numerator.influence - value * denominator.influence) / denominator.value
-    return Estimate(value, influence, numerator.n_units)
+    return Estimate(value, influence, numerator.n_patients)

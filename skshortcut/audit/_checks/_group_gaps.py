@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skshortcut._runtime import FEWEST_OF_A_CLASS
+from skshortcut._runtime import MIN_CLASS_SIZE
 from skshortcut._stats import Gaps, auc_gaps, blind_auc_gaps, blind_recall_gaps, rate_gaps
 from skshortcut._utils.attributes import Attribute
 from skshortcut.audit import _budget
@@ -46,7 +46,7 @@ class _Comparison:
 
     @property
     def is_testable(self) -> np.ndarray:
-        return self.gaps.n_units >= FEWEST_OF_A_CLASS
+        return self.gaps.n_patients >= MIN_CLASS_SIZE
 
 
 def check_group_gaps(evidence: Evidence) -> CheckResult:
@@ -120,7 +120,7 @@ def _answers(
             "attribute": grouping.cue,
             "value": comparison.groups.values[code],
             "measure": comparison.measure,
-            "patients": gaps.n_units[code],
+            "patients": gaps.n_patients[code],
             "own": gaps.own.values[code],
             "rest": gaps.rest.values[code],
             "gap": gaps.rest.values[code] - gaps.own.values[code],

@@ -5,11 +5,11 @@ import pandas as pd
 from scipy import special
 
 from skshortcut._stats import (
-    MIN_UNITS,
+    MIN_PATIENTS,
     UNKNOWN,
     Interval,
     bounded_interval,
-    count_units,
+    count_patients,
     share_interval,
 )
 from skshortcut.audit._evidence import Evidence
@@ -62,13 +62,13 @@ def _by_value_and_label(observations: Observations, groups: Groups, alpha: float
                     "value": value,
                     "label": cases.classes[label].item(),
                     "images": len(cell),
-                    "groups": count_units(observations.patients, cell),
+                    "groups": count_patients(observations.patients, cell),
                     **interval_columns("correct", _share_correct(observations, cell, alpha)),
                     **interval_columns("auc", auc),
                 }
             )
     table = pd.DataFrame(records)
-    correct = table["correct"].where(table["groups"] >= MIN_UNITS)
+    correct = table["correct"].where(table["groups"] >= MIN_PATIENTS)
     lowest = correct.groupby(table["attribute"]).transform("min")
     highest = correct.groupby(table["attribute"]).transform("max")
     return table.assign(worst=(correct == lowest) & (lowest < highest))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from skshortcut._stats import MIN_UNITS, auc
+from skshortcut._stats import MIN_PATIENTS, auc
 from skshortcut._utils.attributes import MISSING
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._groupings import for_tables
@@ -52,8 +52,8 @@ def _best_auc(strength: np.ndarray, codes: np.ndarray, labels: np.ndarray) -> fl
     """Return the highest AUC, either way round, with which a lead tells one value from the rest."""
     rows = np.flatnonzero(codes != MISSING)
     best = 0.5
-    for code in np.flatnonzero(np.bincount(codes[rows]) >= MIN_UNITS):
+    for code in np.flatnonzero(np.bincount(codes[rows]) >= MIN_PATIENTS):
         estimate = auc(strength[rows], codes[rows] == code, within=labels[rows])
-        if estimate.n_units >= MIN_UNITS:
+        if estimate.n_patients >= MIN_PATIENTS:
             best = max(best, estimate.value, 1 - estimate.value)
     return best

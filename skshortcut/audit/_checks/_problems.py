@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from skshortcut._runtime import FEWEST_OF_A_CLASS, better_order, wrong_order
+from skshortcut._runtime import MIN_CLASS_SIZE, better_order, wrong_order
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._result import Answer, CheckResult, Outcome, Question
@@ -70,7 +70,7 @@ def _of_outputs(observations: Observations) -> list[Problem]:
 
     sizes = np.bincount(cases.codes)
     hits = np.bincount(cases.codes, observations.is_correct)
-    is_missed = (sizes >= FEWEST_OF_A_CLASS) & (hits < MIN_RECALL * sizes)
+    is_missed = (sizes >= MIN_CLASS_SIZE) & (hits < MIN_RECALL * sizes)
     for code in np.flatnonzero(is_missed)[:MAX_MISSED_LABELS_NAMED]:
         label = cases.classes[code].item()
         details = {"hits": int(hits[code]), "n_images": int(sizes[code]), "label": label}

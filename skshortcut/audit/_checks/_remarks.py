@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut._stats import MIN_UNITS, count_units, information_to_rule_out
+from skshortcut._stats import MIN_PATIENTS, count_patients, information_to_rule_out
 from skshortcut.audit._associations import Association, scored_classes
 from skshortcut.audit._checks._explained_shares import explained_shares
 from skshortcut.audit._edit_effects import MIN_EDITED_PATIENTS, EditEffect
@@ -48,7 +48,7 @@ def remarks_on_edit(
     """Remark on a masked region or a planted cue."""
     parts = {"seen": _what_the_edit_showed(edit, outcome)}
     if verdict is Verdict.CANNOT_TELL:
-        n_patients = count_units(observations.patients, edit.rows)
+        n_patients = count_patients(observations.patients, edit.rows)
         parts["collect"] = _what_to_edit(outcome, n_patients)
     if edit.n_unusable:
         parts["left_out"] = iter([_remark("unusable_masks", n_images=edit.n_unusable)])
@@ -182,8 +182,8 @@ def _what_was_left_out(observations: Observations, association: Association) -> 
     for value, rows in rows_by_value(attribute).items():
         if value == BLANK:
             continue
-        n_patients = count_units(observations.patients, rows)
-        if n_patients < MIN_UNITS:
+        n_patients = count_patients(observations.patients, rows)
+        if n_patients < MIN_PATIENTS:
             small_values[value] = n_patients
         absent = _class_names(observations, np.setdiff1d(labels, cases.codes[rows]).tolist())
         empty_cells += [(value, label) for label in absent]

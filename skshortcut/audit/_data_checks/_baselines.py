@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier
 
-from skshortcut._stats import Estimate, auc, bounded_interval, deal_units, mean_over_classes
+from skshortcut._stats import Estimate, assign_folds, auc, bounded_interval, mean_over_classes
 from skshortcut.audit import _budget
 from skshortcut.audit._attribute_auc import N_FOLDS
 from skshortcut.audit._data_checks._evidence import DataEvidence
@@ -40,7 +40,7 @@ def _held_out_auc(evidence: DataEvidence, features: np.ndarray) -> Estimate:
     """Cross-validate by patient, and compare images within their fold."""
     cases = evidence.cases
     labels = cases.codes[evidence.sample]
-    folds = deal_units(evidence.ids, cases.codes, evidence.patients, N_FOLDS, evidence.seed)
+    folds = assign_folds(evidence.ids, cases.codes, evidence.patients, N_FOLDS, evidence.seed)
     folds = folds[evidence.sample]
     # A forest depends on the order of its rows, so they are put in an order of their own.
     order = np.argsort(evidence.ids[evidence.sample], kind="stable")

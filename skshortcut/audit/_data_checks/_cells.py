@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from skshortcut._stats import MIN_UNITS, count_units
+from skshortcut._stats import MIN_PATIENTS, count_patients
 from skshortcut.audit._data_checks._evidence import DataEvidence
 from skshortcut.audit._groupings import BLANK, rows_by_value
 from skshortcut.audit._result import CheckResult
@@ -23,8 +23,8 @@ def tabulate_cells(evidence: DataEvidence) -> CheckResult:
                 continue
             for label in labels:
                 cell = rows[cases.codes[rows] == label]
-                n_patients = count_units(evidence.patients, cell)
-                n_needed = ENOUGH_PATIENTS - n_patients if n_patients < MIN_UNITS else 0
+                n_patients = count_patients(evidence.patients, cell)
+                n_needed = ENOUGH_PATIENTS - n_patients if n_patients < MIN_PATIENTS else 0
                 key = (name, value, cases.classes[label].item())
                 records.append((*key, len(cell), n_patients, n_needed))
     table = pd.DataFrame(records, columns=[*_INDEX, "images", "patients", "needed"])

@@ -17,7 +17,7 @@ from skshortcut.audit._observations import Observations
 from skshortcut.audit._records import LayerRecord
 from skshortcut.audit._sources._reading import Reading
 from skshortcut.depth import PredictionDepth
-from skshortcut.discovery._internal import Scored, find_leads, galleries
+from skshortcut.discovery._internal import Predictions, find_leads, galleries
 from skshortcut.exceptions import ResultWarning
 from skshortcut.explain import layer_maps
 from skshortcut.features import LayerFeatureExtractor, LayerFeatures
@@ -45,7 +45,7 @@ def record_layers(
         labels=cases.labels[rows],
         groups=None if cases.groups is None else cases.groups[rows],
     )
-    scored = Scored(
+    scored = Predictions(
         observations.margins[rows],
         cases.codes[rows],
         _is_ranked_first(observations)[rows],

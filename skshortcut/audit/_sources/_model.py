@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._runtime import Classes, SklearnModel
-from skshortcut._stats import in_turns
+from skshortcut._stats import balanced_order
 from skshortcut._utils.progress import progress
 from skshortcut._utils.validation import require_labels
 from skshortcut.audit._cases import sampling_strata
@@ -112,7 +112,7 @@ class ModelSource:
         """Read a sample's layers, mask and plant cues on it, and swap the attributes' looks."""
         observations = {name: task.observations for name, task in evidence.items()}
         # The order follows from the images' contents, and not from the order they were given in.
-        order = in_turns(self._reading.ids, self._strata, self._settings.seed)
+        order = balanced_order(self._reading.ids, self._strata, self._settings.seed)
         is_audited = np.isin(order, np.concatenate([task.rows for task in observations.values()]))
         order = order[is_audited]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut._runtime import MOST_SPREAD
+from skshortcut._runtime import MAX_SPREAD_RATIO
 from skshortcut._utils.attributes import MISSING
 from skshortcut.audit._cases import Cases
 from skshortcut.exceptions import Code, Problem
@@ -65,7 +65,7 @@ def problems_of_input(properties: np.ndarray, cases: Cases, input_spread: float)
     ``input_spread`` is the spread that the model's first batch norm sees, over that of training.
     """
     problems = []
-    if max(input_spread, 1 / input_spread) > MOST_SPREAD:
+    if max(input_spread, 1 / input_spread) > MAX_SPREAD_RATIO:
         problems.append(Problem(Code.INPUT_SPREAD, {"ratio": input_spread}))
     if not properties.shape[1]:
         return problems

@@ -10,7 +10,7 @@ from skshortcut.features._internal import (
     ChannelSummaries,
     ModelReader,
     PooledFeatures,
-    is_shared,
+    has_workers,
     on_workers,
 )
 from skshortcut.images import Images
@@ -35,7 +35,7 @@ class Reading:
 def read_images(reader: ModelReader, images: Images, *, summarise: bool, pool: bool) -> Reading:
     """Score the images, and keep as much of the layers as is asked for."""
     read_part = partial(_read_part, summarise=summarise, pool=pool)
-    if not is_shared():
+    if not has_workers():
         return read_part(reader, images, slice(None))
 
     summaries, pooled = _layer_stores(reader, len(images), summarise, pool)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._runtime import Classes, scale_of, stated_settings
-from skshortcut._utils.validation import as_labels, without_tensors
+from skshortcut._utils.validation import as_labels, tensors_to_numpy
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._observations import Task, audited_outputs
 from skshortcut.audit._records import Examination, Recording, Subject
@@ -86,7 +86,7 @@ class SavedScores:
 
 def _as_matrix(scores: Any) -> np.ndarray:
     try:
-        outputs = np.array(without_tensors(scores), float)
+        outputs = np.array(tensors_to_numpy(scores), float)
     except (TypeError, ValueError) as error:
         raise InputError(f"scores must be numbers, with none missing: {error}", "scores") from error
     if outputs.ndim not in (1, 2) or not outputs.size:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from skshortcut._stats import count_units, in_turns
+from skshortcut._stats import balanced_order, count_patients
 from skshortcut._utils.attributes import MISSING, Attribute
 from skshortcut.audit import _budget
 from skshortcut.audit._associations import Association, scored_classes
@@ -19,17 +19,17 @@ from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._records import ALL_ASPECTS, Example, TransferredScores
 from skshortcut.audit._sources._edits import doubling_steps
-from skshortcut.depth._internal import FEWEST_VOTERS, Trace, marked_class, trace_flips
+from skshortcut.depth._internal import MIN_REFERENCE_PER_CLASS, Trace, marked_class, trace_flips
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.images._internal import thumbnail
 from skshortcut.interventions._internal import (
-    FEWEST_IN_A_CELL,
+    MIN_CELL_SIZE,
+    CrossFitResult,
     Edit,
-    Judged,
-    MovedImages,
     Pictures,
     Sample,
+    TransferredImages,
     can_be_edited,
     cross_fit,
     label_columns,
@@ -60,7 +60,7 @@ class _LearnedLooks:
     rows: np.ndarray
     ids: np.ndarray
     sample: Sample
-    cross_fitted: Judged
+    cross_fitted: CrossFitResult
 
     @property
     def aspects(self) -> list[str]:
@@ -176,7 +176,7 @@ def _learn_looks(
     ids = np.asarray(observations.ids)
     known = np.flatnonzero(sides.is_known)
     cells = 2 * labels[known] + sides.codes[known]
-    rows = known[in_turns(ids[known], cells, settings.seed)]
+    rows = known[balanced_order(ids[known], cells, settings.seed)]
     rows = rows[: min(MAX_LEARNING_IMAGES, settings.max_images)]
     if _count_comparable_patients(observations, rows, sides.codes) < MIN_EDITED_PATIENTS:
         return None
@@ -213,7 +213,7 @@ def _count_comparable_patients(
     total = 0
     for label in np.unique(labels):
         cells = [rows[(labels == label) & (sides[rows] == side)] for side in (LOW, HIGH)]
-        total += min(count_units(observations.patients, cell) for cell in cells)
+        total += min(count_patients(observations.patients, cell) for cell in cells)
     return total
 
 
@@ -221,7 +221,7 @@ def _has_both_sides(labels: np.ndarray, sides: np.ndarray) -> np.ndarray:
     """Mark the images whose label has a few on each side, so that there is a gap to reproduce."""
     n_low = np.bincount(labels, sides == LOW)
     n_high = np.bincount(labels, sides == HIGH)
-    return (np.minimum(n_low, n_high)[labels] >= FEWEST_IN_A_CELL) & (sides != MISSING)
+    return (np.minimum(n_low, n_high)[labels] >= MIN_CELL_SIZE) & (sides != MISSING)
 
 
 def _score_swaps(
@@ -355,12 +355,12 @@ def _trace(
     is_marked = sample.classes == marked_class(sample.classes, sample.codes == HIGH)
     voters = np.flatnonzero(halves == 0)[:n_images]
     queries = np.flatnonzero(halves == 1)[:n_images]
-    if np.bincount(is_marked[voters], minlength=2).min() < FEWEST_VOTERS:
+    if np.bincount(is_marked[voters], minlength=2).min() < MIN_REFERENCE_PER_CLASS:
         return None
 
     def with_looks(indices: np.ndarray, has_cue: np.ndarray) -> Images:
         look = looks.cross_fitted.looks[halves[indices[0]]]
         moves = np.column_stack([sample.codes[indices], np.where(has_cue, HIGH, LOW)])
-        return MovedImages(images.take(looks.rows[indices]), look, moves)
+        return TransferredImages(images.take(looks.rows[indices]), look, moves)
 
-    return trace_flips(reader, with_looks, is_marked, voters, queries, sample.units, alpha)
+    return trace_flips(reader, with_looks, is_marked, voters, queries, sample.patients, alpha)

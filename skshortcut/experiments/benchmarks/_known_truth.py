@@ -9,10 +9,9 @@ import numpy as np
 from sklearn.base import clone
 
 from skshortcut.datasets import sample_classes
-from skshortcut.experiments._experiment import Scale, where
-from skshortcut.experiments._job import Job, KeptJob, Split
+from skshortcut.experiments._experiment import Scale
+from skshortcut.experiments._job import Job, JobWithWeights, Split
 from skshortcut.experiments._standins import every_other_image, load, rank_within_class
-from skshortcut.experiments._trial import Run
 from skshortcut.injectors import AcquisitionInjector, SquareInjector, TextInjector
 
 
@@ -43,7 +42,7 @@ CORRELATIONS = (1.0, 0.8)
 # A model that trains this long on half of the images memorises them.
 OVERFIT_EPOCHS = 30
 # A cue counts as harmful if it costs this much AUC or more.
-HARMFUL = 0.1
+MIN_HARMFUL_AUC_DROP = 0.1
 
 _EPOCHS = 6
 _TRAIN_PER_CLASS = 300
@@ -110,7 +109,7 @@ def known_truth_jobs(scale: Scale, dataset: str) -> list[Job]:
     def make_job(data: Split, cue: str, correlation: float, seed: int, epochs: int) -> Job:
         settings: dict[str, Any] = {"lr": 3e-3, "max_epochs": epochs, "random_state": seed}
         paper_settings = {**settings, "schedule": "cosine", "batch_size": 32}
-        return KeptJob(
+        return JobWithWeights(
             tags={
                 "dataset": dataset,
                 "cue": cue,
@@ -135,19 +134,3 @@ def known_truth_jobs(scale: Scale, dataset: str) -> list[Job]:
     half = train.take(np.arange(0, len(train.X), 2))
     jobs += [make_job(half, "none", 0.0, seed, OVERFIT_EPOCHS) for seed in (20, 21, 22)]
     return jobs
-
-
-def harm(clean: list[Run], shortcut: list[Run]) -> float:
-    """Return the AUC that the shortcut models' cue costs, on test images where it is balanced."""
-    cue = shortcut[0].job.tags["cue"]
-    clean_auc = np.mean([run.number(f"{cue}/auc") for run in clean])
-    shortcut_auc = np.mean([run.number(f"{cue}/auc") for run in shortcut])
-    return float(clean_auc - shortcut_auc)
-
-
-def families(runs: list[Run], dataset: str) -> tuple[list[Run], list[Run], list[Run]]:
-    """Return a dataset's clean, overfitted and shortcut models, from ``known_truth_jobs``' runs."""
-    clean = where(runs, dataset=dataset, cue="none", epochs=_EPOCHS)
-    overfitted = where(runs, dataset=dataset, cue="none", epochs=OVERFIT_EPOCHS)
-    shortcut = [run for run in where(runs, dataset=dataset) if run.job.tags["cue"] != "none"]
-    return clean, overfitted, shortcut

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from skshortcut._stats import (
-    Probed,
+    ProbeResults,
     depth_counts,
     divergent_positions,
     excess_terms,
@@ -21,12 +21,12 @@ from skshortcut._stats import (
     welch_test,
 )
 from skshortcut.depth import ShortcutTracer
-from skshortcut.depth._internal import probe_error, put_to
+from skshortcut.depth._internal import apply_probes, probe_error
 from skshortcut.exceptions import InputError
 from skshortcut.experiments._job import Result, Split, depth_estimator
 from skshortcut.experiments._trial import Run, columns_of
-from skshortcut.experiments.benchmarks._known_truth import HARMFUL, OVERFIT_EPOCHS
-from skshortcut.experiments.benchmarks._looks import LOOKS, tied_to, with_look
+from skshortcut.experiments.benchmarks._known_truth import MIN_HARMFUL_AUC_DROP, OVERFIT_EPOCHS
+from skshortcut.experiments.benchmarks._looks import LOOKS, correlated_mask, with_look
 from skshortcut.experiments.benchmarks._models import fitted_extractor, scorer
 
 # The rules' names in the tables.
@@ -95,9 +95,9 @@ class _Models:
                 self.clean.append(name)
         self.looks = sorted(set(self.suspect_looks.values()))
 
-        has_look = tied_to(test.y, 0.5, np.random.default_rng(0))
+        has_look = correlated_mask(test.y, 0.5, np.random.default_rng(0))
         test_sets = {look: with_look(test, look, has_look) for look in self.looks}
-        self._probed: dict[tuple[str, str], Probed] = {}
+        self._probed: dict[tuple[str, str], ProbeResults] = {}
         self._aucs: dict[tuple[str, str], float] = {}
         for name in runs:
             self._measure(name, test_sets)
@@ -113,10 +113,12 @@ class _Models:
         looks = [self.suspect_looks[name]] if name in self.suspect_looks else self.looks
         for look in looks:
             test = test_sets[look]
-            self._probed[name, look] = put_to(depth, extractor.transform(test.X), error)
+            self._probed[name, look] = apply_probes(depth, extractor.transform(test.X), error)
             self._aucs[name, look] = roc_auc_score(test.y, score(test.X))
 
-    def probed_sides(self, comparison: _Comparison) -> tuple[list[Probed], list[Probed]]:
+    def probed_sides(
+        self, comparison: _Comparison
+    ) -> tuple[list[ProbeResults], list[ProbeResults]]:
         """Return the probes' results for the clean side and for the suspect side."""
         clean = [self._probed[name, comparison.look] for name in comparison.clean_side]
         suspect = [self._probed[name, comparison.look] for name in comparison.suspect_side]
@@ -126,7 +128,7 @@ class _Models:
         """Return whether the suspect side's mean AUC is much lower than the clean side's."""
         clean = [self._aucs[name, comparison.look] for name in comparison.clean_side]
         suspect = [self._aucs[name, comparison.look] for name in comparison.suspect_side]
-        return bool(np.mean(clean) - np.mean(suspect) >= HARMFUL)
+        return bool(np.mean(clean) - np.mean(suspect) >= MIN_HARMFUL_AUC_DROP)
 
 
 def compare_twins(tags: Mapping[str, Any], test: Split, spare: Split, **runs: Run) -> Result:
@@ -191,14 +193,18 @@ def _seed_comparisons(models: _Models) -> Iterator[_Comparison]:
                 yield _Comparison("harmful", clean_sides[index], suspect_seeds, look)
 
 
-def _divergent_positions(clean: list[Probed], suspect: list[Probed], n_layers: int) -> list[int]:
+def _divergent_positions(
+    clean: list[ProbeResults], suspect: list[ProbeResults], n_layers: int
+) -> list[int]:
     """Return the positions of the layers that the localizer would name, before any test."""
     clean_counts = depth_counts(np.concatenate([model.depths for model in clean]), n_layers)
     suspect_counts = depth_counts(np.concatenate([model.depths for model in suspect]), n_layers)
     return divergent_positions(excess_terms(clean_counts, suspect_counts))
 
 
-def _apply_rules(clean: list[Probed], suspect: list[Probed], n_layers: int) -> dict[str, bool]:
+def _apply_rules(
+    clean: list[ProbeResults], suspect: list[ProbeResults], n_layers: int
+) -> dict[str, bool]:
     """Return whether each rule that fits this many seeds flags the suspect side."""
     names_layer = bool(_divergent_positions(clean, suspect, n_layers))
     is_significant = significance(clean, suspect, n_layers, paired=True, alpha=_ALPHA).significant
@@ -251,7 +257,7 @@ def _trace(run: Run, look: str, spare: Split) -> dict[str, str | None]:
         layers[TRACER_WITH_INJECTOR] = tracer.fit(spare.X, spare.y, injectors[0]).deciding_layer_
 
     if run.job.tags["seed"] in _SEEDS_WITH_LEARNED_EDITS:
-        data = with_look(spare, look, tied_to(spare.y, 0.75, np.random.default_rng(0)))
+        data = with_look(spare, look, correlated_mask(spare.y, 0.75, np.random.default_rng(0)))
         try:
             layers[TRACER_WITH_LEARNED_EDITS] = tracer.fit(data.X, data.y, data.cue).deciding_layer_
         except InputError:  # no edit could copy the look, which counts against the tracer

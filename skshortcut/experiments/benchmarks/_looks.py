@@ -14,7 +14,7 @@ from sklearn.base import clone
 from torch import nn
 
 from skshortcut.experiments._experiment import Scale
-from skshortcut.experiments._job import Job, KeptJob, Split
+from skshortcut.experiments._job import Job, JobWithWeights, Split
 from skshortcut.experiments.benchmarks._known_truth import CUES, images_of
 from skshortcut.injectors import AcquisitionInjector, BaseInjector
 from skshortcut.training import TorchClassifier
@@ -90,7 +90,7 @@ def with_look(data: Split, look: str, has_look: np.ndarray) -> Split:
     return Split(X, data.y, masks[0].astype(int), data.groups)
 
 
-def tied_to(y: Any, tie: float, rng: np.random.Generator) -> np.ndarray:
+def correlated_mask(y: Any, tie: float, rng: np.random.Generator) -> np.ndarray:
     """Draw a mask that agrees with ``y == 1`` with probability ``tie``, for each image."""
     is_positive = np.asarray(y) == 1
     agrees = rng.random(len(y)) < tie
@@ -113,7 +113,7 @@ def plain_network(n_classes: int, in_channels: int) -> nn.Module:
 
 
 @dataclass(frozen=True, eq=False)
-class PlainJob(KeptJob):
+class PlainJob(JobWithWeights):
     """A job that trains :func:`plain_network`."""
 
     def classifier(self) -> TorchClassifier:
@@ -132,9 +132,9 @@ def look_job(scale: Scale, dataset: str, network: str, look: str, tie: float, se
     if look != "none":
         rng = np.random.default_rng(seed)
         # Each injector gets its own images, so that the model has a reason to use every cue.
-        masks = [tied_to(train.y, tie, rng) for _ in LOOKS[look].injectors]
+        masks = [correlated_mask(train.y, tie, rng) for _ in LOOKS[look].injectors]
         train = with_look(train, look, np.column_stack(masks))
-        test = with_look(test, look, tied_to(test.y, 0.5, rng))
+        test = with_look(test, look, correlated_mask(test.y, 0.5, rng))
 
     # A smoke run downloads no weights.
     is_pretrained = network == "pretrained" and not scale.is_smoke
@@ -144,7 +144,7 @@ def look_job(scale: Scale, dataset: str, network: str, look: str, tie: float, se
     else:
         model = "small_resnet"
         settings = {"lr": 3e-3, "max_epochs": 6, "random_state": seed}
-    job_class = PlainJob if network == "plain" else KeptJob
+    job_class = PlainJob if network == "plain" else JobWithWeights
     return job_class(
         tags={"dataset": dataset, "network": network, "look": look, "tie": tie, "seed": seed},
         train=train,

@@ -15,7 +15,7 @@ from torch import nn
 from skshortcut.datasets import select
 from skshortcut.discovery._internal import DEFAULT_ENCODER
 from skshortcut.experiments._experiment import Scale
-from skshortcut.experiments._job import Job, KeptJob, Result, Split
+from skshortcut.experiments._job import Job, JobWithWeights, Result, Split
 from skshortcut.experiments._trial import Run
 from skshortcut.experiments.benchmarks._known_truth import CUES, images_of
 from skshortcut.features import LayerFeatureExtractor
@@ -58,7 +58,7 @@ def planted_job(scale: Scale, dataset: str, cues: Sequence[str], tie: float, see
     """Return the job of a small network that trains with these cues, which may be none."""
     images = images_of(scale, dataset)
     settings = {"lr": 3e-3, "max_epochs": 8, "random_state": seed}
-    return KeptJob(
+    return JobWithWeights(
         tags={"dataset": dataset, "cues": " and ".join(cues), "tie": tie, "seed": seed},
         train=with_cues(images["train"], cues, tie, seed),
         tests={"balanced": with_cues(images["test"], cues, 0.5, _TEST_SEED_OFFSET + seed)},
@@ -88,7 +88,7 @@ def logistic_head() -> LogisticRegression:
 
 
 @dataclass(frozen=True, eq=False)
-class LinearHeadJob(KeptJob):
+class LinearHeadJob(JobWithWeights):
     """A job that freezes a ResNet, and fits its head for two classes by logistic regression."""
 
     def run(self) -> Result:
@@ -134,7 +134,7 @@ def last_features(model: Any, preprocess: Any, X: Any) -> np.ndarray:
 
 
 def fitted_extractor(run: Run) -> LayerFeatureExtractor:
-    """Return an extractor of a ``KeptJob``'s model, fitted on the model's training images."""
+    """Return an extractor of a run's model, fitted on the model's training images."""
     model, preprocess = run.model()
     extractor = LayerFeatureExtractor(model, preprocess=preprocess or "none", verbose=False)
     return extractor.fit(run.job.train.X, run.job.train.y)
@@ -154,7 +154,7 @@ def log_odds(model: Any, X: Any, preprocess: Any = None) -> np.ndarray:
 
 
 def scorer(run: Run) -> Callable[[Any], np.ndarray]:
-    """Return a function from images to the log odds of a ``KeptJob``'s model."""
+    """Return a function from images to the log odds of a ``JobWithWeights``'s model."""
     model, preprocess = run.model()
 
     def score(X: Any) -> np.ndarray:

@@ -17,7 +17,7 @@ from skshortcut.experiments._job import Job, Split
 from skshortcut.experiments._standins import load, resized
 from skshortcut.experiments._trial import Run, Trial
 from skshortcut.experiments.benchmarks._known_truth import images_of, load_two_classes
-from skshortcut.experiments.benchmarks._looks import look_job, tied_to, with_look
+from skshortcut.experiments.benchmarks._looks import correlated_mask, look_job, with_look
 from skshortcut.experiments.benchmarks._models import linear_head_job
 from skshortcut.experiments.benchmarks._repair_trials import (
     EDIT_WITH_KNOWN_CUE,
@@ -101,8 +101,8 @@ def _planted_trial(scale: Scale, runs: list[Run], case: _PlantedCase) -> Trial:
     inputs: dict[str, Any] = {
         "run": run,
         "twin": twin,
-        "held_out": with_look(held_out, look, tied_to(held_out.y, tie, rng)),
-        "test": with_look(test, look, tied_to(test.y, 0.5, rng)),
+        "held_out": with_look(held_out, look, correlated_mask(held_out.y, tie, rng)),
+        "test": with_look(test, look, correlated_mask(test.y, 0.5, rng)),
     }
     tags = {"case": case.cue, "network": case.network, "tie": case.tie, "seed": case.seed}
     return Trial(tags, repair_network, inputs)

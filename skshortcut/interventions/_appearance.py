@@ -31,7 +31,7 @@ class Step(Protocol):
 
 
 @dataclass(frozen=True)
-class Look:
+class Appearance:
     """A sequence of edits that gives an image of one value the look of another.
 
     Attributes
@@ -56,7 +56,7 @@ class Look:
         """The names of the aspects that the steps edit, in order and without repeats."""
         return list(dict.fromkeys(step.name for step in self.steps))
 
-    def only(self, aspects: Collection[str]) -> "Look":
+    def only(self, aspects: Collection[str]) -> "Appearance":
         """Return the look with only the steps that edit these aspects."""
         return replace(self, steps=tuple(step for step in self.steps if step.name in aspects))
 
@@ -108,14 +108,14 @@ def _randomise(change: np.ndarray, is_local: bool, rng: np.random.Generator) -> 
     return root_mean_square * (field - field.mean()) / field.std()
 
 
-class MovedImages(Images):
+class TransferredImages(Images):
     """Images that are given another value's look as they are read.
 
     ``moves`` has the shape ``(n_images, 2)``: each image's own value, and the one to resemble.
     """
 
     def __init__(
-        self, source: Images, look: Look, moves: np.ndarray, as_control: bool = False
+        self, source: Images, look: Appearance, moves: np.ndarray, as_control: bool = False
     ) -> None:
         super().__init__(len(source))
         self.source = source
