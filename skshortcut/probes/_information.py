@@ -15,23 +15,36 @@ from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import (
     as_groups,
-    check_choice,
     check_number,
     class_codes,
     encode_classes,
     require_labels,
 )
-from skshortcut.exceptions import InputError
 from skshortcut.features import LayerFeatures
 from skshortcut.features._internal import as_features, check_same_layers, find_layer
 from skshortcut.images import Images, open_images
 from skshortcut.images._internal import check_feature_count
 from skshortcut.probes._linear import LinearProbe
 
+# An input may be discrete if its distinct rows occur this many times on average...
+MIN_DISCRETE_REPEATS = 10
+
+# ...or if more than this share of them occur with several labels, which copies seldom do.
+MAX_SHARE_WITH_SEVERAL_LABELS = 0.1
+
+# It then is discrete if it has at most this many distinct rows...
+MAX_ARBITRARY_ROWS = 4
+
+# ...or if its rows are integers, of which at most this many are not zero, as in a one-hot table.
+MAX_NONZERO_PER_ROW = 8
+
 
 @dataclass(frozen=True)
 class _Samples:
-    """Features or images in one form. Images count as a single layer, named ``"images"``."""
+    """Features or images in one form. Images count as a single layer, named ``"images"``.
+
+    Copies of an image have the same entry in ``ids``. By default, so do equal rows of features.
+    """
 
     layers: dict[str, Any]
     widths: dict[str, int]
@@ -59,13 +72,9 @@ class UsableInformation(TransformerMixin, BaseEstimator):
     layer : str or int, default=-1
         The layer that ``score``, ``pvi`` and ``transform`` use. Unused for images.
     cv : int or None, default=5
-        Folds for cross-fitting; groups and copies stay in one fold. With ``None`` there is one
-        fit, no ``layer_information_``, and you must score held-out samples.
-    discrete : bool or None, default=None
-        What equal rows are. ``False`` means copies of one image. ``True`` means separate samples
-        whose features take few values, such as a one-hot site; these are split across folds, and
-        scored by ``estimator_``. ``None`` treats them as copies, but raises an error if most rows
-        of the features are repeats, since the result then depends on the choice.
+        Folds for cross-fitting; groups stay in one fold. So do copies, unless the input looks
+        discrete (ten or more of each row on average, or many rows with several labels). With
+        ``None`` there is one fit, no ``layer_information_``, and you must score held-out samples.
     random_state : int, RandomState or None, default=0
         Seeds the folds.
     verbose : bool or "auto", default="auto"
@@ -84,6 +93,10 @@ class UsableInformation(TransformerMixin, BaseEstimator):
     -----
     Probabilities are mixed with the prior at a weight of ``1 / (n + 1)`` for ``n`` training
     samples, so that a confident mistake costs many bits but not infinitely many.
+
+    Repeated features count as discrete only if they have at most four distinct rows, or hold
+    integers with at most eight non-zero entries in a row, as a one-hot site does. Their equal rows
+    are then separate samples, which are split across folds and scored by ``estimator_``.
 
     See Also
     --------
@@ -116,14 +129,12 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         *,
         layer: str | int = -1,
         cv: int | None = 5,
-        discrete: bool | None = None,
         random_state: RandomStateLike = 0,
         verbose: Verbose = "auto",
     ) -> None:
         self.estimator = estimator
         self.layer = layer
         self.cv = cv
-        self.discrete = discrete
         self.random_state = random_state
         self.verbose = verbose
 
@@ -147,15 +158,22 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         )
         self._seed = as_seed(self.random_state)
         self._prior_weight = 1 / (len(codes) + 1)
-        clusters = self._find_clusters(samples)
+
+        # The samples of one patient stay in one fold. Copies of an image count as one patient's.
+        is_discrete = _is_discrete(samples, codes)
+        patients = samples.groups if is_discrete else join_copies(samples.ids, samples.groups)
 
         # ``_fold_models[_fold_of_id[id]]`` was fitted without the training sample with that id.
         self._fold_models: list[Any] = []
         self._fold_of_id: dict[int, int] = {}
         self.__dict__.pop("layer_information_", None)  # from an earlier fit
         if self.cv is not None:
-            self._cross_fit(samples, codes, clusters, self.cv)
-        self.estimator_ = self._fit_classifier(samples.layers[self._layer_name], codes, clusters)
+            self._cross_fit(samples, codes, patients, self.cv)
+        if is_discrete:
+            # An id then stands for a value, which new samples have too, so it identifies no fold.
+            self._fold_models.clear()
+            self._fold_of_id.clear()
+        self.estimator_ = self._fit_classifier(samples.layers[self._layer_name], codes, patients)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -175,8 +193,8 @@ class UsableInformation(TransformerMixin, BaseEstimator):
     def pointwise_entropy(self, X: Any, y: Any = None) -> np.ndarray:
         """Return each sample's ``-log2 g(y | x)``."""
         pvi, codes = self._pvi_and_label_codes(X, y)
-        prior_entropy = -np.log2(self.class_prior_)[codes]
-        return prior_entropy - pvi
+        entropy_without_input = -np.log2(self.class_prior_)[codes]
+        return entropy_without_input - pvi
 
     def conditional_entropy(self, X: Any, y: Any = None) -> float:
         """Return the conditional V-entropy in bits."""
@@ -190,7 +208,6 @@ class UsableInformation(TransformerMixin, BaseEstimator):
     def _check_parameters(self) -> None:
         if self.cv is not None:
             check_number("cv, unless it is None,", self.cv, 2, integer=True)
-        check_choice("discrete", self.discrete, (True, False, None))
         if self.estimator is not None and not hasattr(self.estimator, "predict_proba"):
             raise TypeError(f"estimator needs predict_proba, which {self.estimator!r} lacks.")
 
@@ -199,6 +216,7 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         first_step = self.estimator
         while isinstance(first_step, Pipeline):
             first_step = first_step[0]
+        # Estimators that take images say so with scikit-learn's tag for 3-D arrays.
         takes_images = first_step is not None and get_tags(first_step).input_tags.three_d_array
 
         if takes_images and not isinstance(X, LayerFeatures):
@@ -207,7 +225,7 @@ class UsableInformation(TransformerMixin, BaseEstimator):
             ids, labels = images.survey(self.verbose)
             samples = _Samples(
                 layers={"images": images},
-                widths={"images": 0},  # the size of images is checked above
+                widths={"images": 0},  # a placeholder: check_feature_count checks images
                 ids=ids,
                 labels=labels if y is None else images.labels(y),
                 groups=images.groups(groups),
@@ -229,38 +247,21 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         check_same_layers(self._widths, samples.widths, "X and the features given to fit")
         return samples
 
-    def _find_clusters(self, samples: _Samples) -> np.ndarray | None:
-        """Label the sets of samples that must stay in one fold; ``None`` if there are none."""
-        if self.discrete:
-            return samples.groups
-        if self.discrete is None and not samples.are_images:
-            n_samples = len(samples.ids)
-            n_distinct = len(np.unique(samples.ids))
-            if n_distinct < n_samples / 2:
-                raise InputError(
-                    f"X has only {n_distinct} distinct rows among {n_samples}. Pass discrete=False "
-                    "if equal rows are copies of one image, or discrete=True if they are separate "
-                    "samples whose features take few values.",
-                    "discrete",
-                )
-        return join_copies(samples.ids, samples.groups)
-
     def _cross_fit(
-        self, samples: _Samples, codes: np.ndarray, clusters: np.ndarray | None, n_folds: int
+        self, samples: _Samples, codes: np.ndarray, patients: np.ndarray | None, n_folds: int
     ) -> None:
         """Set ``layer_information_``, and keep the fold classifiers of the chosen layer."""
-        folds = _make_folds(samples.ids, codes, clusters, n_folds, self._seed)
+        folds = _make_folds(samples.ids, codes, patients, n_folds, self._seed)
         jobs = [(layer, train, test) for layer in samples.layers for train, test in folds]
         pvi = {layer: np.empty(len(codes)) for layer in samples.layers}
 
         for layer, train, test in progress(jobs, label="Cross-fitting", verbose=self.verbose):
             inputs = samples.layers[layer]
-            training_clusters = None if clusters is None else clusters[train]
-            model = self._fit_classifier(inputs[train], codes[train], training_clusters)
+            training_patients = None if patients is None else patients[train]
+            model = self._fit_classifier(inputs[train], codes[train], training_patients)
             pvi_by_class = self._predict_pvi(model, inputs[test])
             pvi[layer][test] = pvi_by_class[np.arange(len(test)), codes[test]]
-            # With discrete features, an id stands for a value, which new samples may have too.
-            if layer == self._layer_name and not self.discrete:
+            if layer == self._layer_name:
                 fold = len(self._fold_models)
                 self._fold_models.append(model)
                 self._fold_of_id.update(dict.fromkeys(samples.ids[test].tolist(), fold))
@@ -269,26 +270,28 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         self.layer_information_ = pd.Series(information, name="bits").rename_axis("layer")
 
     def _fit_classifier(
-        self, inputs: np.ndarray | Images, codes: np.ndarray, clusters: np.ndarray | None
+        self, inputs: np.ndarray | Images, codes: np.ndarray, patients: np.ndarray | None
     ) -> Any:
         if self.estimator is None:
-            return LinearProbe(self._seed).fit(np.asarray(inputs), codes, clusters)
+            return LinearProbe(self._seed).fit(np.asarray(inputs), codes, patients)
         return clone(self.estimator).fit(inputs, codes)
 
     def _predict_pvi(self, model: Any, inputs: np.ndarray | Images) -> np.ndarray:
         """Return one fitted classifier's PVI, with shape (n_samples, n_classes)."""
         probabilities = np.zeros((len(inputs), len(self.classes_)))
         probabilities[:, model.classes_] = model.predict_proba(inputs)  # a fold may lack a class
-        # The ratio to the prior of a mixture with the prior; see the Notes of the class.
+        # This is log2(mixture / prior), where mixture = (1 - weight) * g + weight * prior.
         weight = self._prior_weight
         return np.log2((1 - weight) * probabilities / self.class_prior_ + weight)
 
     def _pvi_of_all_classes(self, samples: _Samples) -> np.ndarray:
         """Score each training sample by its fold's classifier, and new ones by ``estimator_``."""
         inputs = samples.layers[self._layer_name]
-        # The index -1 selects ``estimator_``.
         models = [*self._fold_models, self.estimator_]
-        model_indices = np.array([self._fold_of_id.get(key, -1) for key in samples.ids.tolist()])
+        index_for_new_samples = len(models) - 1
+        model_indices = np.array(
+            [self._fold_of_id.get(key, index_for_new_samples) for key in samples.ids.tolist()]
+        )
         pvi = np.empty((len(samples.ids), len(self.classes_)))
         for index in np.unique(model_indices):
             rows = model_indices == index
@@ -313,11 +316,34 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         return tags
 
 
+def _is_discrete(samples: _Samples, codes: np.ndarray) -> bool:
+    """Say whether equal rows are separate samples of features with few values, and not copies."""
+    if samples.are_images:
+        return False
+
+    n_labels_by_row = pd.Series(codes).groupby(samples.ids).nunique()
+    n_distinct = len(n_labels_by_row)
+    repeats_often = len(samples.ids) >= MIN_DISCRETE_REPEATS * n_distinct
+    has_conflicting_labels = (n_labels_by_row > 1).mean() > MAX_SHARE_WITH_SEVERAL_LABELS
+    if not (repeats_often or has_conflicting_labels):
+        return False
+    if n_distinct <= MAX_ARBITRARY_ROWS:
+        return True
+
+    # Oversampled images repeat too, but their features are neither integers nor sparse.
+    first_layer = next(iter(samples.layers.values()))
+    _, first_occurrences = np.unique(samples.ids, return_index=True)
+    distinct_rows = np.asarray(first_layer[first_occurrences])
+    are_integers = (distinct_rows % 1 == 0).all()
+    has_few_nonzero = np.count_nonzero(distinct_rows, axis=1).max() <= MAX_NONZERO_PER_ROW
+    return bool(are_integers and has_few_nonzero)
+
+
 def _make_folds(
-    ids: np.ndarray, codes: np.ndarray, clusters: np.ndarray | None, n_folds: int, seed: int
+    ids: np.ndarray, codes: np.ndarray, patients: np.ndarray | None, n_folds: int, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Return stratified pairs of training and test rows, which do not depend on the row order."""
     order = np.argsort(ids, kind="stable")
-    sorted_clusters = None if clusters is None else clusters[order]
-    folds = stratified_folds(codes[order], sorted_clusters, n_folds, seed)
+    sorted_patients = None if patients is None else patients[order]
+    folds = stratified_folds(codes[order], sorted_patients, n_folds, seed)
     return [(order[train], order[test]) for train, test in folds]

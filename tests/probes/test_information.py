@@ -55,7 +55,7 @@ def test_binary_channels_by_layer(rng):
     feats = LayerFeatures(
         {name: (y ^ (rng.random(6000) < p))[:, None] for name, p in flips.items()}
     )
-    fitted = UsableInformation(layer="fair", discrete=True).fit(feats, y)
+    fitted = UsableInformation(layer="fair").fit(feats, y)
     assert_allclose(
         fitted.layer_information_, [1 - binary_entropy(p) for p in flips.values()], atol=0.03
     )
@@ -82,8 +82,7 @@ def test_random_labels_give_nothing_even_on_the_training_rows(family, width, rng
 def test_copies_and_groups_do_not_leak_across_folds(rng):
     X, y = rng.normal(size=(100, 300)), rng.integers(2, size=100)
     rows = np.r_[:100, :100, :50]
-    with_copies = UsableInformation(discrete=False).fit(X[rows], y[rows])
-    assert with_copies.layer_information_.item() < 0.02
+    assert UsableInformation().fit(X[rows], y[rows]).layer_information_.item() < 0.02
     near = X[rows] + rng.normal(size=(250, 300)) / 100
     assert UsableInformation().fit(near, y[rows]).layer_information_.item() > 0.3
     assert UsableInformation().fit(near, y[rows], groups=rows).layer_information_.item() < 0.02
@@ -123,22 +122,4 @@ def test_seen_ids_with_other_features_are_not_answered_from_memory(rng):
 @pytest.mark.parametrize("estimator", [None, KNeighborsClassifier(5)])
 def test_copies_of_rows_with_random_labels_hold_no_information(estimator, rng):
     X, y = rng.normal(size=(60, 40)).repeat(10, axis=0), rng.integers(2, size=60).repeat(10)
-    assert UsableInformation(estimator, discrete=False).fit(X, y).layer_information_.max() < 0.1
-
-
-def test_rows_that_occur_twice_are_copies_by_default(rng):
-    X, y = rng.normal(size=(100, 300)), rng.integers(2, size=100)
-    rows = np.r_[:100, :100]
-    assert UsableInformation().fit(X[rows], y[rows]).layer_information_.item() < 0.02
-
-
-def test_features_that_mostly_repeat_must_be_declared_discrete_or_copies():
-    site = np.arange(400) % 20
-    # Scaled one-hot rows: 20 of them, each of which gives the label away.
-    X, y = np.eye(20)[site] / 2, site % 2
-    with pytest.raises(ValueError, match="20 distinct rows among 400. Pass discrete=False"):
-        UsableInformation().fit(X, y)
-    assert UsableInformation(discrete=True).fit(X, y).layer_information_.item() > 0.95
-    assert UsableInformation(discrete=False).fit(X, y).layer_information_.item() < 0.05
-    with pytest.raises(ValueError, match="discrete must be one of"):
-        UsableInformation(discrete="auto").fit(X, y)
+    assert UsableInformation(estimator).fit(X, y).layer_information_.max() < 0.1
