@@ -72,7 +72,7 @@ def trace_flips(
     is_marked: np.ndarray,
     reference_rows: np.ndarray,
     query_rows: np.ndarray,
-    clusters: np.ndarray | None,
+    patients: np.ndarray | None,
     alpha: float,
 ) -> Trace:
     """Measure how far each layer's k-NN probe follows a cue.
@@ -91,7 +91,7 @@ def trace_flips(
         Whether each image belongs to the class that the cue goes with.
     reference_rows, query_rows : ndarray of int
         The images that the probes are fitted on, and those that they predict.
-    clusters : ndarray of shape (n_samples,) or None
+    patients : ndarray of shape (n_samples,) or None
         Each image's patient. The intervals count patients, and not images.
     alpha : float
         The intervals have level ``1 - alpha``.
@@ -115,8 +115,8 @@ def trace_flips(
     with_cue = predict_queries(has_cue=True)
     flips = with_cue - without_cue
 
-    query_clusters = None if clusters is None else clusters[query_rows]
-    intervals = [_mean_flip(layer_flips, query_clusters, alpha) for layer_flips in flips.T]
+    query_patients = None if patients is None else patients[query_rows]
+    intervals = [_mean_flip(layer_flips, query_patients, alpha) for layer_flips in flips.T]
     table = pd.DataFrame(
         np.array(intervals[:-1]),
         index=pd.Index(probes.layer_names_[:-1], name="layer"),
@@ -137,9 +137,9 @@ def _layers_and_outputs(
     return LayerFeatures(pooled.layers | {OUTPUT_LAYER: outputs}, sample_ids=sample_ids)
 
 
-def _mean_flip(flips: np.ndarray, clusters: np.ndarray | None, alpha: float) -> Interval:
+def _mean_flip(flips: np.ndarray, patients: np.ndarray | None, alpha: float) -> Interval:
     """Return the mean of values of -1, 0 or 1, with its cluster-robust t interval."""
     mean = flips.mean()
     influence = (flips - mean) / len(flips)
-    unbounded = interval(Estimate(mean, influence, len(flips)), clusters, alpha)
+    unbounded = interval(Estimate(mean, influence, len(flips)), patients, alpha)
     return Interval(*np.clip(unbounded, -1, 1))

@@ -1,4 +1,7 @@
-"""A k-nearest-neighbour classifier at every layer, and the depth that their predictions give."""
+"""A k-nearest-neighbour classifier at every layer, and the depth that their predictions give.
+
+The *reference* samples are the labelled ones that vote, and the *queries* are those classified.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -22,7 +25,7 @@ from skshortcut.features import LayerFeatures
 from skshortcut.neighbors import NeighborIndex
 from skshortcut.neighbors._internal import Exclusions, row_blocks
 
-# Murali et al. (2023) leave a depth undefined if the vote is close at one of this many last layers.
+# A close vote in any of the last three layers leaves a depth undefined (Murali et al., 2023).
 N_LAYERS_WITH_MARGIN = 3
 
 # A class that keeps less than this share of its reference samples is at a disadvantage in a vote.
@@ -33,8 +36,9 @@ MIN_REMAINING_SHARE = 0.7
 class LayerProbes:
     """The k-NN classifiers ("probes") of all layers, which share one set of reference samples.
 
-    The methods take ``exclusions``: pairs of arrays, with a key for each query and a key for each
-    reference sample. A reference sample is never the neighbour of a query with the same key.
+    The methods take ``exclusions``, which keep a query's own copies and patient out of its
+    neighbours. Each is a pair of arrays, such as sample ids, with a key for each query and one for
+    each reference sample. A reference sample is never the neighbour of a query with the same key.
 
     Attributes
     ----------
@@ -56,7 +60,7 @@ class LayerProbes:
     def depths(
         self, queries: LayerFeatures, exclusions: Exclusions, verbose: Verbose, *, min_margin: int
     ) -> np.ndarray:
-        """Return each query's first layer from which all probes agree with the last one.
+        """Return the index of each query's first layer from which all probes agree with the last.
 
         The depth is NaN where one of the last probes wins by fewer than ``min_margin`` votes.
         """
@@ -73,6 +77,7 @@ class LayerProbes:
         for position in progress(range(n_layers - 1, -1, -1), label="Depth", verbose=verbose):
             layer = layers[position]
             if min_margin > 0 and position >= n_layers - N_LAYERS_WITH_MARGIN:
+                # A close vote here voids even a depth that is already found, so check every query.
                 required_margin = min_margin
                 rows = np.flatnonzero(is_defined)
             else:
@@ -124,6 +129,7 @@ class LayerProbes:
         n_total = np.bincount(self.reference_codes)
         n_remaining = n_total - self._max_excluded_per_class(exclusions, n_queries)
 
+        # The winning class has at least an equal share of the votes.
         cannot_win = n_remaining < self.n_neighbors / len(self.classes)
         lost_many = n_remaining < MIN_REMAINING_SHARE * n_total
         has_few = n_remaining < 2 * self.n_neighbors
@@ -142,6 +148,7 @@ class LayerProbes:
         )
         if cannot_win.any():
             raise ValueError(message)
+        # The level is that of the caller of PredictionDepth's public methods.
         warnings.warn(message, ResultWarning, stacklevel=4)
 
     def _max_excluded_per_class(self, exclusions: Exclusions, n_queries: int) -> np.ndarray:
@@ -194,8 +201,9 @@ class LayerProbes:
     ) -> np.ndarray:
         """Return neighbours of ``queries[rows]``, with shape (len(rows), n_neighbors).
 
-        They may not be the nearest, but they vote for the same class as the nearest do, and their
-        margin reaches ``min_margin`` exactly when that of the nearest does.
+        To save time, the search skips the exact distances where they cannot change the vote. So the
+        neighbours may not be the nearest, but the same class wins, and it wins by ``min_margin``
+        exactly when it would among the nearest.
         """
         is_settled = partial(
             is_vote_settled,

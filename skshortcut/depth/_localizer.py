@@ -1,4 +1,8 @@
-"""``ShortcutLocalizer``: the layers at which two models' prediction depths diverge."""
+"""``ShortcutLocalizer``: the layers at which two models' prediction depths diverge.
+
+There are two *sides*: the clean one, and the one suspected of a shortcut. Each has one model for
+each training seed.
+"""
 
 import math
 import warnings
@@ -58,7 +62,8 @@ class _ExplainedEmptyList(list[str]):
 class ShortcutLocalizer(TransformerMixin, BaseEstimator):
     """Find the layers where a model trained with a cue decides unlike its clean twin.
 
-    This is the method of Boland et al. (2024). Each model's probes are fitted on that model's own
+    This is the method of Boland et al. (2024). The *clean* model was trained without the cue, and
+    the *shortcut* model is the one suspected of using it. Each model's probes are fitted on its own
     training images (the ``reference`` of its features), both are asked about the same test images,
     and the two distributions of depth are compared layer by layer.
 
@@ -70,7 +75,8 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         Cloned for each model; by default ``PredictionDepth()``. It is fitted on the extractor's
         reference, which is already balanced and no larger than its ``max_reference``.
     percentile : float, default=95
-        Layers whose divergence is positive and at or above this percentile are divergent.
+        The paper's rule calls a layer divergent if its divergence is positive, and at or above this
+        percentile of all layers'.
     alpha : float or None, default=0.05
         The level of the test over seeds, and of the intervals. ``None`` applies the paper's rule
         with no test, which names a layer even for two clean models.
@@ -83,20 +89,21 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
     total_divergence_ : float
         Its sum: the Kullback-Leibler divergence in bits.
     divergent_layers_ : list of str
-        The paper's rule, most divergent first, if the models differ by more than retraining
-        explains. Otherwise it is empty, and says why when it is printed.
+        The layers that the paper's rule names, most divergent first, if the models differ by more
+        than retraining explains. Otherwise it is empty, and says why when it is printed.
     significant_layers_ : list of str
-        For such models, the most divergent layer, and any others that are above ``noise_level_``
-        and at least half as divergent.
+        If the models differ by that much, the most divergent layer, and any others that are above
+        ``noise_level_`` and at least half as divergent.
     explanation_ : str
         The answer in a sentence.
     significance_ : Bunch
         How that was decided. With enough seeds to reach ``alpha`` (three a side for 0.05),
         ``method`` is ``"permutation test"``, and there is a ``pvalue``. With fewer it is
         ``"calibrated rule"``: fixed thresholds on its ``statistics``, whose error rates were
-        measured on two-class models and which ``alpha`` does not change. With equally many
-        seeds a side, the true split and its reverse score the same; if nothing else scores as
-        high, the rule decides, and ``method`` names both.
+        measured on two-class models and which ``alpha`` does not change. The test tries every
+        split of the models into a clean and a shortcut side. With equally many on each, swapping
+        the true sides scores the same; if no other split scores as high, the rule decides, and
+        ``method`` names both.
     noise_level_ : Bunch
         The ``bits`` that one layer reaches by chance. Its ``source`` is ``"retraining"`` if a side
         has several seeds, and else ``"image sampling"``, which is the smaller kind of noise.
@@ -105,7 +112,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
     total_divergence_interval_ : tuple of float
         The same for the sum.
     welch_ : Bunch
-        ``statistic`` and ``pvalue`` of Welch's test of mean depth, shortcut less clean. It counts
+        ``statistic`` and ``pvalue`` of Welch's test of mean depth, shortcut minus clean. It counts
         images and not training runs, so retraining alone often makes it significant.
     clean_depths_, shortcut_depths_ : list of ndarray
         The depths, one array per training seed.
@@ -164,9 +171,9 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
             one entry per training seed. A dict has the layers in their order, and a row for each
             image, in the same order for every model.
         y : LayerFeatures, dict of arrays, or a list of either
-            The suspect model's.
+            The shortcut model's features, in the same form.
         reference : tuple of two, default=None
-            For dicts: the clean and the suspect model's features of their training images.
+            For dicts: the clean and the shortcut model's features of their training images.
         labels : array-like, default=None
             Those training images' classes.
         """
@@ -180,8 +187,8 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         shortcut = models[len(clean_features) :]
         self.layer_names_ = clean_features[0].layer_names
         self.paired_ = _have_same_images(models)
-        self.clean_depths_ = [model.probed.depths for model in clean]
-        self.shortcut_depths_ = [model.probed.depths for model in shortcut]
+        self.clean_depths_ = [model.results.depths for model in clean]
+        self.shortcut_depths_ = [model.results.depths for model in shortcut]
         self._shortcut_references = [features.reference for features in shortcut_features]
 
         self._set_divergence()
@@ -196,7 +203,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         return self
 
     def score_samples(self, X: LayerFeatures) -> np.ndarray:
-        """Return the depths of a shortcut model's features, by probes on their own reference."""
+        """Return each sample's depth in a shortcut model, with probes fitted on ``X.reference``."""
         check_is_fitted(self)
         reference = None
         if getattr(X, "reference", None) is None and len(self._shortcut_references) == 1:
@@ -211,7 +218,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         return self._is_at_divergent_layer(self.score_samples(X))
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
-        """Fit, and mark what the (first) suspect model decides at a divergent layer."""
+        """Fit, and mark what the (first) shortcut model decides at a divergent layer."""
         self.fit(X, y, **fit_params)
         return self._is_at_divergent_layer(self.shortcut_depths_[0])
 
@@ -225,8 +232,8 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
             localizer = ShortcutLocalizer(self.prediction_depth, alpha=None).fit(X, y)
             return localizer.total_divergence_
 
-        models = X if isinstance(X, list | tuple) else [X]
-        depths = np.concatenate([self.score_samples(features) for features in models])
+        features_by_seed = X if isinstance(X, list | tuple) else [X]
+        depths = np.concatenate([self.score_samples(features) for features in features_by_seed])
         shortcut_counts = depth_counts(depths, len(self.layer_names_))
         clean_counts = self.depth_counts_["clean"].to_numpy()
         return float(divergence_terms(clean_counts, shortcut_counts).sum())
@@ -238,7 +245,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
 
     @property
     def _effective_alpha(self) -> float:
-        """The level of the intervals and of ``significance_``, which are set even with no alpha."""
+        """``alpha``, or 0.05 for ``None``: the intervals and ``significance_`` are always set."""
         return RULE_ALPHA if self.alpha is None else self.alpha
 
     @property
@@ -255,13 +262,13 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
             return PredictionDepth().fit(features.reference)
         return clone(self.prediction_depth).fit(features.reference)
 
-    def _measure(self, models: list[LayerFeatures]) -> list[ModelMeasurements]:
+    def _measure(self, features_by_model: list[LayerFeatures]) -> list[ModelMeasurements]:
         """Fit each model's probes, and apply them to its features of the test images."""
         measurements = []
-        for features, keys in zip(models, image_keys(models), strict=True):
+        for features, keys in zip(features_by_model, image_keys(features_by_model), strict=True):
             probes = self._fit_probes(features)
-            probed = apply_probes(probes, features, probe_error(probes))
-            measurements.append(ModelMeasurements(probed, keys, features.groups, features.labels))
+            results = apply_probes(probes, features, probe_error(probes))
+            measurements.append(ModelMeasurements(results, keys, features.groups, features.labels))
         return measurements
 
     def _set_divergence(self) -> None:
@@ -287,13 +294,15 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         self, clean: list[ModelMeasurements], shortcut: list[ModelMeasurements]
     ) -> None:
         """Bootstrap the divergence, over training seeds and over groups of images."""
-        results = []
-        clusters = []
+        results_by_side = []
+        patients_by_side = []
         for models in (clean, shortcut):
-            results.append([model.aligned() for model in models])
-            clusters.append([model.aligned_clusters() for model in models])
-        # Shape (n_resamples, n_layers).
-        resampled = resampled_terms(results, len(self.layer_names_), clusters, self.paired_)
+            results_by_side.append([model.sorted_results() for model in models])
+            patients_by_side.append([model.sorted_patients() for model in models])
+        # Each layer's divergence in each resample, with shape (n_resamples, n_layers).
+        resampled = resampled_terms(
+            results_by_side, len(self.layer_names_), patients_by_side, self.paired_
+        )
 
         below, above = _spread_about_median(resampled, self._effective_alpha)
         self.divergence_interval_ = pd.DataFrame(
@@ -310,8 +319,8 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         self, clean: list[ModelMeasurements], shortcut: list[ModelMeasurements]
     ) -> None:
         """Test whether the two sides differ by more than retraining explains."""
-        clean_results = [model.aligned() for model in clean]
-        shortcut_results = [model.aligned() for model in shortcut]
+        clean_results = [model.sorted_results() for model in clean]
+        shortcut_results = [model.sorted_results() for model in shortcut]
         n_layers = len(self.layer_names_)
         alpha = self._effective_alpha
         self.noise_level_ = noise_level([clean_results, shortcut_results], n_layers, alpha)
@@ -321,9 +330,9 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
 
     def _check_difference_was_detectable(self, models: list[ModelMeasurements]) -> None:
         """Refuse to report "no layer" where a model with a shortcut would get that result too."""
-        n_images = min(len(model.probed.depths) for model in models)
-        worst_error = max(model.probed.error for model in models)
-        n_classes = models[0].probed.votes.shape[1]
+        n_images = min(len(model.results.depths) for model in models)
+        worst_error = max(model.results.error for model in models)
+        _, n_classes = models[0].results.votes.shape
         chance_error = 1 - 1 / n_classes
 
         if not self.paired_ and self.significance_.method == "calibrated rule":
@@ -386,6 +395,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
         # The permutation test ranks the true split of the seeds into two sides among all splits.
         n_splits = math.comb(len(clean) + len(shortcut), len(clean))
         smallest_pvalue = 1 / n_splits
+        # With equally many seeds on each side, the split with the sides reversed scores the same.
         ties_with_reverse = len(clean) == len(shortcut) and test.pvalue <= 2 * smallest_pvalue
         if self.alpha < min(smallest_pvalue, RULE_ALPHA):
             if test.method == "calibrated rule":
@@ -446,14 +456,14 @@ def _seeds_needed(alpha: float) -> int:
 
 
 def _sides_look_swapped(clean: list[ModelMeasurements], shortcut: list[ModelMeasurements]) -> bool:
-    """Say whether the clean models behave more like shortcut models than the suspects do.
+    """Say whether the clean models behave more like shortcut models than the others do.
 
     A shortcut lowers the accuracy on the test images. Where those have no labels, it still shows
     as a higher accuracy on the training images.
     """
     if any(model.labels is None for model in clean + shortcut):
         return looks_swapped(
-            [model.probed for model in clean], [model.probed for model in shortcut]
+            [model.results for model in clean], [model.results for model in shortcut]
         )
     clean_accuracy = np.mean([model.accuracy() for model in clean])
     shortcut_accuracy = np.mean([model.accuracy() for model in shortcut])

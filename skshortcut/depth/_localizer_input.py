@@ -19,7 +19,7 @@ from skshortcut.images._internal import as_array
 def read_both_sides(
     X: Any, y: Any, reference: Any, labels: Any
 ) -> tuple[list[LayerFeatures], list[LayerFeatures]]:
-    """Return the clean and the suspect models' features, from the arguments of ``fit``."""
+    """Return the clean and the shortcut models' features, from the arguments of ``fit``."""
     if reference is None:
         reference = (None, None)
     if not isinstance(reference, tuple | list) or len(reference) != 2:

@@ -17,7 +17,7 @@ class ModelMeasurements:
 
     Attributes
     ----------
-    probed : Probed
+    results : ProbeResults
         The depths, and the later probes' votes and predictions.
     image_keys : ndarray of shape (n_samples,)
         Identify the same image across models.
@@ -25,57 +25,57 @@ class ModelMeasurements:
         The images' patients and classes, where they are known.
     """
 
-    probed: ProbeResults
+    results: ProbeResults
     image_keys: np.ndarray
     groups: np.ndarray | None
     labels: np.ndarray | None
 
-    def aligned(self) -> ProbeResults:
+    def sorted_results(self) -> ProbeResults:
         """Return the results sorted by image, so that paired models match row by row."""
-        return self.probed.take(np.argsort(self.image_keys))
+        return self.results.take(np.argsort(self.image_keys))
 
-    def aligned_clusters(self) -> np.ndarray:
-        """Return the resampling unit of each row of :meth:`aligned`: its group, or its image."""
-        clusters = self.image_keys if self.groups is None else self.groups
-        return clusters[np.argsort(self.image_keys)]
+    def sorted_patients(self) -> np.ndarray:
+        """Return each sorted image's patient. Without groups, each image is its own patient."""
+        patients = self.image_keys if self.groups is None else self.groups
+        return patients[np.argsort(self.image_keys)]
 
     def accuracy(self) -> float:
         """Return the last probes' mean accuracy on the test images, which must have labels."""
         labels = np.asarray(self.labels)
-        return float(np.mean(self.probed.answers == labels[:, None]))
+        return float(np.mean(self.results.answers == labels[:, None]))
 
 
-def probe_error(probe: PredictionDepth) -> float:
+def probe_error(probes: PredictionDepth) -> float:
     """Return the mean leave-one-out error rate of the last probes on their reference."""
-    n_last = n_last_layers(len(probe.layer_names_))
-    predictions = probe.predict_layers(probe.reference_, layers=probe.layer_names_[-n_last:])
-    labels = np.asarray(probe.reference_.labels)
+    n_last = n_last_layers(len(probes.layer_names_))
+    predictions = probes.predict_layers(probes.reference_, layers=probes.layer_names_[-n_last:])
+    labels = np.asarray(probes.reference_.labels)
     return float(np.mean(predictions != labels[:, None]))
 
 
-def apply_probes(probe: PredictionDepth, features: LayerFeatures, error: float) -> ProbeResults:
+def apply_probes(probes: PredictionDepth, features: LayerFeatures, error: float) -> ProbeResults:
     """Apply one model's fitted probes to its features of the test images.
 
     ``error`` is the :func:`probe_error`, which is stored with the results.
     """
-    depths = probe.score_samples(features)
+    depths = probes.score_samples(features)
     if np.isnan(depths).all():
         raise ValueError(
             "Every depth of one model is undefined: its last probes are near chance. Check "
             "that it is trained and given the right input, or lower delta."
         )
 
-    n_layers = len(probe.layer_names_)
-    later_half = probe.layer_names_[n_layers // 2 :]
-    reference_codes = class_codes(probe.reference_.labels, probe.classes_)
+    n_layers = len(probes.layer_names_)
+    later_half = probes.layer_names_[n_layers // 2 :]
+    reference_codes = class_codes(probes.reference_.labels, probes.classes_)
     votes_by_layer = []
     predictions_by_layer = []
     for layer in later_half:
-        neighbor_codes = reference_codes[probe.kneighbors(features, layer)]
-        votes = count_votes(neighbor_codes, len(probe.classes_))
+        neighbor_codes = reference_codes[probes.kneighbors(features, layer)]
+        votes = count_votes(neighbor_codes, len(probes.classes_))
         votes_by_layer.append(votes)
         predictions_by_layer.append(majority_vote(neighbor_codes, votes))
 
-    vote_shares = np.mean(votes_by_layer, axis=0) / probe.n_neighbors
+    vote_shares = np.mean(votes_by_layer, axis=0) / probes.n_neighbors
     last_predictions = np.column_stack(predictions_by_layer[-n_last_layers(n_layers) :])
-    return ProbeResults(depths, vote_shares, probe.classes_[last_predictions], error)
+    return ProbeResults(depths, vote_shares, probes.classes_[last_predictions], error)

@@ -41,7 +41,7 @@ class DepthMonitor(SharingEstimator):
     X : images
         The images whose depth is followed, from the training distribution.
     layers, preprocess, channel_axis
-        As for :class:`~skshortcut.LayerFeatureExtractor`.
+        See :class:`~skshortcut._runtime.ModelSettings`.
     prediction_depth : PredictionDepth, default=None
         By default ``PredictionDepth(delta=0.1)``, which leaves unclear samples undefined. The
         reference is always class-balanced.

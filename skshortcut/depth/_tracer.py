@@ -37,10 +37,8 @@ class ShortcutTracer(SharingEstimator):
     ----------
     model : torch.nn.Module
         Or a wrapper around one. It is left as it was found.
-    layers, preprocess, channel_axis, batch_size, device
-        As for :class:`~skshortcut.LayerFeatureExtractor`.
-    output : str, int or callable, default=None
-        Picks the scores from a dict or a tuple, or one finding's column from a tensor.
+    layers, preprocess, output, channel_axis, batch_size, device
+        See :class:`~skshortcut._runtime.ModelSettings`.
     max_images : int, default=600
         The most images to use. The probes are fitted on half of them.
     alpha : float, default=0.05
@@ -53,7 +51,7 @@ class ShortcutTracer(SharingEstimator):
     Attributes
     ----------
     trace_ : DataFrame
-        By layer: the share of predictions that is ``flipped`` towards the cue's class, less those
+        By layer: the share of predictions that is ``flipped`` towards the cue's class, minus those
         flipped away from it, with ``flipped_low`` and ``flipped_high``.
     output_flips_ : Series
         The same for a probe on the model's outputs.
@@ -135,10 +133,9 @@ class ShortcutTracer(SharingEstimator):
         _, label_codes = encode_classes(labels)
         seed = as_seed(self.random_state)
         sample_ids, _ = images.survey(self.verbose)
-        clusters = join_copies(sample_ids, images.groups(groups))
-        candidate_rows = balanced_order(
-            sample_ids, label_codes, seed
-        )  # shuffled, classes alternating
+        patients = join_copies(sample_ids, images.groups(groups))
+        # All rows, shuffled, with the classes alternating.
+        candidate_rows = balanced_order(sample_ids, label_codes, seed)
 
         self.transfer_ = None
         if isinstance(attribute, BaseInjector):
@@ -146,7 +143,7 @@ class ShortcutTracer(SharingEstimator):
         else:
             values = read_attribute(images.matched(attribute, "attribute"), len(images)).text
             self.transfer_ = CueTransfer(random_state=seed, verbose=self.verbose)
-            self.transfer_.fit(images, label_codes, attribute, clusters)
+            self.transfer_.fit(images, label_codes, attribute, patients)
             has_learned_value = np.isin(values[candidate_rows], self.transfer_.values_)
             candidate_rows = candidate_rows[has_learned_value]
             sample_rows = candidate_rows[: self.max_images]
@@ -156,10 +153,10 @@ class ShortcutTracer(SharingEstimator):
 
         is_marked = label_codes == marked_code
         reference_rows, query_rows = self._split(
-            candidate_rows, sample_ids, is_marked, clusters, seed
+            candidate_rows, sample_ids, is_marked, patients, seed
         )
         trace = trace_flips(
-            reader, set_cue, is_marked, reference_rows, query_rows, clusters, self.alpha
+            reader, set_cue, is_marked, reference_rows, query_rows, patients, self.alpha
         )
         if trace.deciding_layer is None and self.transfer_ is not None:
             _check_cue_was_captured(self.transfer_)
@@ -174,7 +171,7 @@ class ShortcutTracer(SharingEstimator):
         candidate_rows: np.ndarray,
         sample_ids: np.ndarray,
         is_marked: np.ndarray,
-        clusters: np.ndarray | None,
+        patients: np.ndarray | None,
         seed: int,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Sample the candidates, and split them by patient into reference rows and query rows.
@@ -183,8 +180,8 @@ class ShortcutTracer(SharingEstimator):
         """
         order = balanced_order(sample_ids[candidate_rows], is_marked[candidate_rows], seed)
         rows = candidate_rows[order][: self.max_images]
-        row_clusters = None if clusters is None else clusters[rows]
-        halves = assign_folds(sample_ids[rows], is_marked[rows].astype(int), row_clusters, 2, seed)
+        row_patients = None if patients is None else patients[rows]
+        halves = assign_folds(sample_ids[rows], is_marked[rows].astype(int), row_patients, 2, seed)
         reference_rows = rows[halves == 0]
         query_rows = rows[halves == 1]
 

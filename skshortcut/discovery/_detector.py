@@ -61,11 +61,13 @@ class CueDetector(ClassifierMixin, SharingEstimator):
     encoder : str or torch.nn.Module, default="facebook/dinov2-small"
         A name for :func:`~skshortcut.models.load_model`, which is downloaded, or any module whose
         layers hold maps or patches. Do not pass the model that you audit.
-    preprocess, channel_axis, batch_size, device, verbose
-        As for :class:`~skshortcut.LayerFeatureExtractor`. The default encoder sees the whole image,
-        at 224 pixels.
+    preprocess, channel_axis, batch_size, device
+        See :class:`~skshortcut._runtime.ModelSettings`. Here they describe the encoder, and
+        ``batch_size`` is 32 by default. The default encoder sees the whole image, at 224 pixels.
     random_state : int, RandomState or None, default=0
         Seeds the clusters and the folds.
+    verbose : bool or "auto", default="auto"
+        Show progress; ``"auto"`` does once the work has taken three seconds.
 
     Attributes
     ----------
@@ -97,7 +99,7 @@ class CueDetector(ClassifierMixin, SharingEstimator):
 
     # These outlive a fit, so that the next one need not encode the images again.
     _reader: ModelReader
-    _known: Descriptions
+    _known: Descriptions  # the vocabulary, and the features of the images given to fit
     _encoding_settings: dict[str, Any]
 
     def __init__(
@@ -140,7 +142,7 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         seed = as_seed(self.random_state)
         answers = _check_answers(images.matched(y, "y"), len(images))
         labels = np.zeros(len(images)) if labels is None else images.matched(labels, "labels")
-        _, classes = np.unique(as_labels(labels, len(images)), return_inverse=True)
+        _, label_codes = np.unique(as_labels(labels, len(images)), return_inverse=True)
         ids, _ = images.survey(self.verbose)
         patients = join_copies(ids, images.groups(groups))
 
@@ -148,7 +150,7 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         self._mean = features.mean(axis=0)
         self._scale = features.std(axis=0).clip(min=1e-3)
         self._classifier = fit_cue_classifier(
-            self._standardise(features), answers, classes, ids, patients, seed
+            self._standardise(features), answers, label_codes, ids, patients, seed
         )
         self._answered_ids = ids[answers != UNANSWERED]
 
@@ -273,6 +275,7 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         return (features - self._mean) / self._scale
 
     def _score(self, features: np.ndarray) -> np.ndarray:
+        """Return ``decision_function`` for images that are already encoded."""
         return self._standardise(features) @ self._classifier.weights - self._classifier.threshold
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -1,6 +1,8 @@
 """Directions in one layer's features that may correspond to a cue.
 
-``features`` always has the shape ``(n_images, n_features)``.
+``features`` always has the shape ``(n_images, n_features)``. An image's *strength* is its
+projection on a direction, minus a threshold. "Within labels" means after subtracting each label's
+mean, which ``by_label.centre`` does.
 """
 
 from dataclasses import dataclass
@@ -24,8 +26,14 @@ N_LEADING_COMPONENTS = 2
 # one on half of them.
 SKEWNESS_WEIGHT = 0.03
 
-# The ridge penalty of the regression of the score, for each feature.
+# When the score is regressed on the features, the ridge penalty is this times their number.
 RIDGE_PENALTY = 0.3
+
+N_ICA_ITERATIONS = 25
+N_LDA_ITERATIONS = 4
+
+# Added to the diagonal of the LDA's covariance, which a perfect split would make singular.
+LDA_REGULARISATION = 0.01
 
 
 @dataclass(frozen=True)
@@ -38,17 +46,17 @@ class Directions:
         The directions.
     offsets : ndarray of shape (n_directions,)
         The thresholds that split the images in two.
-    contrasts : ndarray of shape (n_features, n_directions)
+    loadings : ndarray of shape (n_features, n_directions)
         The covariance of each standardised feature with each strength, within labels.
     """
 
     weights: np.ndarray
     offsets: np.ndarray
-    contrasts: np.ndarray
+    loadings: np.ndarray
 
 
 def find_splitting_directions(
-    features: np.ndarray, groups: LabelGroups, seed: int
+    features: np.ndarray, by_label: LabelGroups, seed: int
 ) -> Directions | None:
     """Find directions along which the images of one label fall into two groups.
 
@@ -56,14 +64,15 @@ def find_splitting_directions(
     the independent components. Return None if no feature varies within labels.
     """
     n_images = len(features)
-    centred = groups.centre(features)
+    centred = by_label.centre(features)
     scales = _standardising_scales(features, centred)
     if not scales.any():
         return None
     standardised = centred * scales
 
-    n_affordable = max(2, n_images // IMAGES_PER_COMPONENT)
-    n_components = min(MAX_COMPONENTS, np.count_nonzero(scales), n_affordable)
+    # Whiten: project on the principal components, each scaled to unit variance within labels.
+    n_estimable = max(2, n_images // IMAGES_PER_COMPONENT)
+    n_components = min(MAX_COMPONENTS, np.count_nonzero(scales), n_estimable)
     _, singular_values, axes = randomized_svd(
         standardised, n_components, n_iter=2, random_state=seed
     )
@@ -73,32 +82,35 @@ def find_splitting_directions(
     mean = features.mean(axis=0)
     whitened = ((features - mean) @ whitening).astype(np.float64)
 
+    # From here on, directions are columns in the whitened space, whose axes are the components.
     principal = np.eye(whitened.shape[1])[:, :N_LEADING_COMPONENTS]
-    independent = _independent_components(whitened, groups)
-    refined = _refine_as_discriminants(whitened, groups, np.hstack([principal, independent]))
+    independent = _independent_components(whitened, by_label)
+    refined = _refine_as_discriminants(whitened, by_label, np.hstack([principal, independent]))
     directions = np.hstack([principal, refined])
 
+    # Express the directions and their thresholds in terms of the original features.
     strengths = whitened @ directions
     weights = whitening @ directions
     offsets = mean @ weights + two_means_threshold(strengths)
-    contrasts = standardised.T @ groups.centre(strengths).astype(np.float32) / n_images
-    return Directions(weights, offsets, contrasts)
+    loadings = standardised.T @ by_label.centre(strengths).astype(np.float32) / n_images
+    return Directions(weights, offsets, loadings)
 
 
 def find_score_direction(
-    features: np.ndarray, groups: LabelGroups, margins: np.ndarray, other_cues: np.ndarray
+    features: np.ndarray, by_label: LabelGroups, margins: np.ndarray, other_cues: np.ndarray
 ) -> Directions | None:
-    """Regress the score on the features, within labels and adjusting for other cues.
+    """Regress the model's score on the features, within labels and adjusting for other cues.
 
     A faint tint hides in the images' own range of colours, so it does not split them in two. But
     the model has learned where it lies, and an early layer can express little else of the score.
 
-    ``margins`` has the shape ``(n_images, n_classes)``, and ``other_cues`` the shape
-    ``(n_images, n_cues)``. Return one direction, or None if no feature varies after the adjustment.
+    ``margins`` holds the model's log-odds for each class, with shape ``(n_images, n_classes)``.
+    ``other_cues`` is 1 where a cue is present, with shape ``(n_images, n_cues)``. Return one
+    direction, or None if no feature varies after the adjustment.
     """
-    covariates = groups.centre(other_cues)
-    adjusted_features = _regress_out(covariates, groups.centre(features))
-    adjusted_margins = _regress_out(covariates, groups.centre(margins))
+    covariates = by_label.centre(other_cues)
+    adjusted_features = _regress_out(covariates, by_label.centre(features))
+    adjusted_margins = _regress_out(covariates, by_label.centre(margins))
     scales = _standardising_scales(features, adjusted_features)
     if not scales.any():
         return None
@@ -110,8 +122,8 @@ def find_score_direction(
     slopes = slopes_by_class[:, [best_explained_class]]
 
     weights = scales[:, None] * slopes
-    contrasts = standardised.T @ (standardised @ slopes) / len(features)
-    return Directions(weights, two_means_threshold(features @ weights), contrasts)
+    loadings = standardised.T @ (standardised @ slopes) / len(features)
+    return Directions(weights, two_means_threshold(features @ weights), loadings)
 
 
 def _regress_out(covariates: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -131,7 +143,7 @@ def _standardising_scales(features: np.ndarray, centred: np.ndarray) -> np.ndarr
     return np.where(exceeds_rounding, 1 / np.maximum(deviations, floor), 0)
 
 
-def _independent_components(whitened: np.ndarray, groups: LabelGroups) -> np.ndarray:
+def _independent_components(whitened: np.ndarray, by_label: LabelGroups) -> np.ndarray:
     """Return a rotation whose columns are independent components, by symmetric FastICA.
 
     A cue is either present or absent, so along it the images are far from Gaussian. The usual tanh
@@ -139,9 +151,9 @@ def _independent_components(whitened: np.ndarray, groups: LabelGroups) -> np.nda
     this differs from scikit-learn's FastICA in also rewarding skewness within each label.
     """
     n_images, n_components = whitened.shape
-    centred = groups.centre(whitened).astype(np.float32)
+    centred = by_label.centre(whitened).astype(np.float32)
     rotation = np.eye(n_components, dtype=np.float32)
-    for _ in range(25):
+    for _ in range(N_ICA_ITERATIONS):
         sources = centred @ rotation
 
         # FastICA's fixed-point update, weighted by how far from Gaussian each source is.
@@ -151,7 +163,7 @@ def _independent_components(whitened: np.ndarray, groups: LabelGroups) -> np.nda
 
         # The gradient of the squared skewness. Clipping keeps outliers from dominating it.
         clipped = sources.clip(-3, 3)
-        skewness = groups.means(clipped * clipped * clipped)[groups.codes]
+        skewness = by_label.means(clipped * clipped * clipped)[by_label.codes]
         skewness_update = centred.T @ (skewness * clipped * clipped) / n_images
 
         # Take the orthogonal matrix that is nearest to the update.
@@ -162,26 +174,27 @@ def _independent_components(whitened: np.ndarray, groups: LabelGroups) -> np.nda
 
 
 def _refine_as_discriminants(
-    whitened: np.ndarray, groups: LabelGroups, directions: np.ndarray
+    whitened: np.ndarray, by_label: LabelGroups, directions: np.ndarray
 ) -> np.ndarray:
     """Split the images along each direction, refit it as the two sides' LDA, and repeat.
 
     ``directions`` and the result have the shape ``(n_components, n_directions)``.
     """
     n_images, n_components = whitened.shape
-    centred = groups.centre(whitened)
-    label_means = groups.means(whitened)
-    regularised_identity = 1.01 * np.eye(n_components)
-    for _ in range(4):
+    centred = by_label.centre(whitened)
+    label_means = by_label.means(whitened)
+    # Whitened features have the identity as their covariance within labels.
+    within_covariance = (1 + LDA_REGULARISATION) * np.eye(n_components)
+    for _ in range(N_LDA_ITERATIONS):
         strengths = whitened @ directions
         presence = (strengths > two_means_threshold(strengths)).astype(np.float64)
 
         # The effect of each cue's presence, within labels: (n_directions, n_components).
-        presence_variance = (groups.centre(presence) ** 2).mean(axis=0).clip(min=1e-9)
+        presence_variance = (by_label.centre(presence) ** 2).mean(axis=0).clip(min=1e-9)
         cue_effects = (centred.T @ presence / n_images / presence_variance).T
 
         # The effect of each label, apart from the cue: (n_directions, n_labels, n_components).
-        excess_prevalence = (groups.means(presence) - presence.mean(axis=0)).T
+        excess_prevalence = (by_label.means(presence) - presence.mean(axis=0)).T
         label_effects = label_means - excess_prevalence[:, :, None] * cue_effects[:, None]
 
         # The noise is the variance within labels that the cue does not explain. The labels'
@@ -189,8 +202,8 @@ def _refine_as_discriminants(
         cue_covariance = (
             presence_variance[:, None, None] * cue_effects[:, :, None] * cue_effects[:, None]
         )
-        label_covariance = (label_effects.transpose(0, 2, 1) * groups.shares) @ label_effects
-        noise_covariance = regularised_identity - cue_covariance + label_covariance
+        label_covariance = (label_effects.transpose(0, 2, 1) * by_label.shares) @ label_effects
+        noise_covariance = within_covariance - cue_covariance + label_covariance
 
         discriminants = np.linalg.solve(noise_covariance, cue_effects[..., None])[..., 0].T
         directions = unit_columns(discriminants)

@@ -79,12 +79,12 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         It shows cues that the model's own layers blend with the disease.
     max_images : int, default=2000
         The most images that ``fit`` passes through the model, shared equally among the labels.
-    preprocess, layers, channel_axis, batch_size, device, verbose
-        As for :class:`~skshortcut.LayerFeatureExtractor`.
-    output, classes, pos_label, scale
-        As for :class:`~skshortcut.ShortcutAudit`.
+    preprocess, layers, output, classes, pos_label, scale, channel_axis, batch_size, device
+        See :class:`~skshortcut._runtime.ModelSettings`.
     random_state : int, RandomState or None, default=0
         Seeds the sample and its halves.
+    verbose : bool or "auto", default="auto"
+        Show progress; ``"auto"`` does once the work has taken three seconds.
 
     Attributes
     ----------
@@ -215,8 +215,8 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
                 summaries[ENCODER_PREFIX + name] = values
 
         is_correct = margins.argmax(axis=1) == codes
-        scored = Predictions(margins, codes, is_correct, patients, self.classes_)
-        self._result = find_leads(summaries, scored, ids, seed=seed, n_cues=self.n_cues)
+        predictions = Predictions(margins, codes, is_correct, patients, self.classes_)
+        self._result = find_leads(summaries, predictions, ids, seed=seed, n_cues=self.n_cues)
         self._reader = reader
         self._searched_ids = ids
         self._searched_codes = codes

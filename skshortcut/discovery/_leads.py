@@ -58,7 +58,7 @@ class Predictions:
     Attributes
     ----------
     margins : ndarray of shape (n_images, n_classes)
-        The model's score for each class.
+        The model's log-odds for each class.
     labels : ndarray of shape (n_images,)
         The index of each image's true class.
     is_correct : ndarray of shape (n_images,)
@@ -104,7 +104,7 @@ class Leads:
 
 def find_leads(
     summaries: Mapping[str, np.ndarray],
-    scored: Predictions,
+    predictions: Predictions,
     ids: np.ndarray,
     *,
     seed: int,
@@ -114,7 +114,7 @@ def find_leads(
 
     ``summaries`` holds each layer's channel summaries, and ``ids`` the images' sample ids.
     """
-    halves = assign_folds(ids, scored.labels, scored.patients, 2, seed)
+    halves = assign_folds(ids, predictions.labels, predictions.patients, 2, seed)
     train_rows = np.flatnonzero(halves == 0)
     test_rows = np.flatnonzero(halves == 1)
 
@@ -122,17 +122,17 @@ def find_leads(
     has_enough_images = min(len(train_rows), len(test_rows)) >= MIN_IMAGES // 2
     if summaries and has_enough_images:
         train_summaries = {layer: values[train_rows] for layer, values in summaries.items()}
-        train = scored.take(train_rows)
-        groups = LabelGroups(train.labels)
-        leads = search_leads(train_summaries, train.margins, groups, n_cues, seed)
+        train = predictions.take(train_rows)
+        by_label = LabelGroups(train.labels)
+        leads = search_leads(train_summaries, train.margins, by_label, n_cues, seed)
 
-    test = scored.take(test_rows)
+    test = predictions.take(test_rows)
     strengths = np.zeros((len(ids), len(leads)))
     evaluations = []
     for index, lead in enumerate(leads):
         strengths[:, index] = lead.strength(summaries[lead.layer])
         evaluation = _evaluate(lead, strengths[test_rows, index], test, len(leads))
-        if _is_copy(lead, strengths[:, index], scored, _is_late(lead, summaries)):
+        if _is_copy(lead, strengths[:, index], predictions, _is_late(lead, summaries)):
             evaluation = evaluation._replace(priority=False)
         evaluations.append(evaluation)
 
@@ -197,7 +197,7 @@ def _is_late(lead: Lead, summaries: Mapping[str, np.ndarray]) -> bool:
     return layers.index(lead.layer) >= len(layers) / 2
 
 
-def _is_copy(lead: Lead, strength: np.ndarray, scored: Predictions, is_late: bool) -> bool:
+def _is_copy(lead: Lead, strength: np.ndarray, predictions: Predictions, is_late: bool) -> bool:
     """Return whether a lead may be no more than the label, or the model's own output.
 
     A strong cue also agrees with the output, but it shows in early layers, before the network can
@@ -205,7 +205,7 @@ def _is_copy(lead: Lead, strength: np.ndarray, scored: Predictions, is_late: boo
     """
     suggests_class = _suggests_class(lead, strength)
 
-    has_class = scored.labels == lead.class_index
+    has_class = predictions.labels == lead.class_index
     label_agreement = _balanced_mean(suggests_class == has_class, has_class)
     if not is_late:
         return label_agreement >= EARLY_COPY_AGREEMENT
@@ -214,10 +214,10 @@ def _is_copy(lead: Lead, strength: np.ndarray, scored: Predictions, is_late: boo
     if lead.is_in_encoder:
         return False  # the encoder knows nothing of the model's output
 
-    is_predicted = scored.margins.argmax(axis=1) == lead.class_index
+    is_predicted = predictions.margins.argmax(axis=1) == lead.class_index
     prediction_agreement = _balanced_mean(suggests_class == is_predicted, is_predicted)
-    strength_and_score = np.column_stack([strength, scored.margins[:, lead.class_index]])
-    centred = LabelGroups(scored.labels).centre(strength_and_score)
+    strength_and_score = np.column_stack([strength, predictions.margins[:, lead.class_index]])
+    centred = LabelGroups(predictions.labels).centre(strength_and_score)
     unit_strength, unit_score = unit_columns(centred).T
     score_correlation = abs(unit_strength @ unit_score)
     return max(prediction_agreement, score_correlation) >= LATE_COPY_AGREEMENT

@@ -65,7 +65,7 @@ def _contributions(activations: torch.Tensor, lead: Lead) -> torch.Tensor:
     centred = values - values.mean(dim=2, keepdim=True)
     prominence = torch.cat([centred, -centred], dim=1).relu()  # of maxima, then of minima
     prominence = prominence / prominence.amax(dim=2, keepdim=True).clamp(min=1e-12)
-    votes = torch.from_numpy(lead.contrast).float().relu() ** 4
+    votes = torch.from_numpy(lead.loadings).float().relu() ** 4
     return torch.einsum("ncp,c->np", prominence**4, votes).view(n_images, *grid)
 
 

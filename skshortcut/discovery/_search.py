@@ -3,6 +3,10 @@
 A *lead* is a direction in one layer that the model's score follows among images of one label, and
 that may therefore be a cue. A layer's *summaries* have the shape ``(n_images, 3, n_channels)``: the
 mean, the maximum and the minimum of each channel. A layer without positions has only the first.
+
+The layers are the model's, and optionally those of the *encoder*, an independent pretrained
+network. The score is read from ``margins``: the model's log-odds, of shape
+``(n_images, n_classes)``. A lead is *distinct* if the images with it and without it lie far apart.
 """
 
 from collections.abc import Mapping
@@ -28,14 +32,14 @@ from skshortcut.discovery._splits import (
 # Precedes the name of a layer that belongs to the encoder, and not to the model.
 ENCODER_PREFIX = "encoder: "
 
-# A model's late layers only repeat its score, so a candidate in its last one loses this share of
-# its weight.
+# A model's late layers only repeat its score, so a candidate's weight falls with its depth, and by
+# this share at the last layer.
 DEPTH_PENALTY = 0.8
 
 # Of two equally good candidates, the one from peaks is preferred, since it can be localised.
 PEAK_BONUS = 1.1
 
-# The variance of the presence of a cue that a tenth of the images have. Rarer ones get less weight.
+# This is p * (1 - p) for a cue on a tenth of the images. Rarer ones get less weight.
 COMMON_CUE_VARIANCE = 0.09
 
 # A candidate is skipped if it correlates more than this with the leads before it, within labels.
@@ -59,10 +63,10 @@ class Lead:
         The direction.
     offset : float
         The threshold between absence and presence.
-    contrast : ndarray of shape (n_features,)
+    loadings : ndarray of shape (n_features,)
         How much each standardised feature rises with the strength.
     class_index : int
-        The class whose score follows the lead.
+        The class whose score follows the lead. This and ``sign`` are set when a lead is selected.
     sign : {1, -1}
         Whether that score rises or falls with the strength.
     """
@@ -71,7 +75,7 @@ class Lead:
     statistic: str
     weights: np.ndarray
     offset: float
-    contrast: np.ndarray
+    loadings: np.ndarray
     class_index: int = 1
     sign: int = 1
 
@@ -102,21 +106,24 @@ def split_layers(summaries: Mapping[str, np.ndarray]) -> tuple[list[str], list[s
 def search_leads(
     summaries: Mapping[str, np.ndarray],
     margins: np.ndarray,
-    groups: LabelGroups,
+    by_label: LabelGroups,
     n_leads: int,
     seed: int,
 ) -> list[Lead]:
     """Return at most ``n_leads`` leads, given each layer's summaries and the model's margins."""
-    candidates = _propose_candidates(summaries, groups, seed)
+    candidates = _propose_candidates(summaries, by_label, seed)
     if candidates is None:
         return []
 
     model_layers, encoder_layers = split_layers(summaries)
-    priors = _prior_weights(candidates, model_layers, groups)
-    leads = _select_greedily(candidates, priors, margins, groups, n_leads)
+    priors = _prior_weights(candidates, model_layers, by_label)
+    leads = _select_greedily(candidates, priors, margins, by_label, n_leads)
 
-    for layer in model_layers[:1] + encoder_layers[-1:]:
-        leads = _substitute_score_direction(leads, layer, summaries, margins, groups)
+    # Look for a faint cue only where a fit to the score is not merely the model's own decision.
+    first_model_layer = model_layers[:1]  # either list may be empty
+    last_encoder_layer = encoder_layers[-1:]
+    for layer in first_model_layer + last_encoder_layer:
+        leads = _substitute_score_direction(leads, layer, summaries, margins, by_label)
     return leads
 
 
@@ -134,7 +141,7 @@ def _has_positions(summaries: np.ndarray) -> bool:
 
 
 def _propose_candidates(
-    summaries: Mapping[str, np.ndarray], groups: LabelGroups, seed: int
+    summaries: Mapping[str, np.ndarray], by_label: LabelGroups, seed: int
 ) -> _Candidates | None:
     """Collect the directions that split the images, from every statistic of every layer."""
     sources = []
@@ -146,10 +153,10 @@ def _propose_candidates(
     def propose(source: tuple[str, str]) -> _Candidates | None:
         layer, statistic = source
         features = _select_features(summaries[layer], statistic)
-        directions = find_splitting_directions(features, groups, seed)
+        directions = find_splitting_directions(features, by_label, seed)
         if directions is None:
             return None
-        return _standardise(directions, features, layer, statistic)
+        return _as_candidates(directions, features, layer, statistic)
 
     with thread_map() as parallel_map:
         proposals = [result for result in parallel_map(propose, sources) if result is not None]
@@ -159,14 +166,14 @@ def _propose_candidates(
     return _Candidates(leads, np.hstack([proposal.strengths for proposal in proposals]))
 
 
-def _standardise(
+def _as_candidates(
     directions: Directions, features: np.ndarray, layer: str, statistic: str
 ) -> _Candidates:
     """Turn directions into leads whose strength has unit variance, and is positive if present."""
     strengths = features @ directions.weights - directions.offsets
     if statistic == "peak":
         # A mark raises the peaks.
-        points_to_presence = directions.contrasts.sum(axis=0) > 0
+        points_to_presence = directions.loadings.sum(axis=0) > 0
     else:
         # Otherwise the rarer side is called present.
         points_to_presence = (strengths > 0).mean(axis=0) <= 0.5
@@ -178,7 +185,7 @@ def _standardise(
             statistic,
             weights=factor * directions.weights[:, column],
             offset=factor * directions.offsets[column],
-            contrast=np.sign(factor) * directions.contrasts[:, column],
+            loadings=np.sign(factor) * directions.loadings[:, column],
         )
         for column, factor in enumerate(factors)
     ]
@@ -186,7 +193,7 @@ def _standardise(
 
 
 def _prior_weights(
-    candidates: _Candidates, model_layers: list[str], groups: LabelGroups
+    candidates: _Candidates, model_layers: list[str], by_label: LabelGroups
 ) -> np.ndarray:
     """Weigh each candidate by how much it looks like a cue, regardless of the score."""
     depth_weights = np.linspace(1, 1 - DEPTH_PENALTY, len(model_layers))
@@ -198,11 +205,12 @@ def _prior_weights(
             priors[index] *= PEAK_BONUS
 
     # A blend of two cues follows the score better than either does, but is less distinct.
-    distinctness = (separation(candidates.strengths, groups) / GAUSSIAN_SEPARATION).clip(0.5, 4)
+    # Distinctness is 1 for a Gaussian, and is bounded so that it cannot outweigh all else.
+    distinctness = (separation(candidates.strengths, by_label) / GAUSSIAN_SEPARATION).clip(0.5, 4)
 
     # A few odd images stand far apart whatever the score does, so a rare candidate gets less credit
     # for being distinct. The sum of squares is about the number of images on the rarer side.
-    presence = groups.centre((candidates.strengths > 0).astype(float))
+    presence = by_label.centre((candidates.strengths > 0).astype(float))
     n_minority = (presence**2).sum(axis=0)
     commonness = (n_minority / len(presence) / COMMON_CUE_VARIANCE).clip(0, 1)
     priors *= distinctness**commonness
@@ -214,25 +222,27 @@ def _select_greedily(
     candidates: _Candidates,
     priors: np.ndarray,
     margins: np.ndarray,
-    groups: LabelGroups,
+    by_label: LabelGroups,
     n_leads: int,
 ) -> list[Lead]:
     """Select the candidates that the score follows most, and that add most to those before them."""
-    residuals = unit_columns(groups.centre(candidates.strengths))
-    correlations = residuals.T @ unit_columns(groups.centre(margins))  # (n_candidates, n_classes)
+    residuals = unit_columns(by_label.centre(candidates.strengths))
+    correlations = residuals.T @ unit_columns(by_label.centre(margins))  # (n_candidates, n_classes)
     relevance = np.abs(correlations).max(axis=1) * priors
 
     leads = []
     for _ in range(n_leads):
         # The length of the part of each candidate that the selected leads do not explain.
         novelty = np.linalg.norm(residuals, axis=0)
-        is_novel = novelty**2 > 1 - MAX_CORRELATION**2
+        unexplained_variance = novelty**2
+        is_novel = unexplained_variance > 1 - MAX_CORRELATION**2
         merits = np.where(is_novel, relevance * novelty, 0)
         best = int(merits.argmax())
         if merits[best] <= 1e-9:
             break
         leads.append(_with_followed_class(candidates.leads[best], correlations[best]))
 
+        # Project the selected lead out of every candidate (Gram-Schmidt).
         selected_axis = unit_columns(residuals[:, [best]])
         residuals = residuals - selected_axis @ (selected_axis.T @ residuals)
     return leads
@@ -252,32 +262,34 @@ def _substitute_score_direction(
     layer: str,
     summaries: Mapping[str, np.ndarray],
     margins: np.ndarray,
-    groups: LabelGroups,
+    by_label: LabelGroups,
 ) -> list[Lead]:
     """Replace one lead with the direction that the score follows in a layer's channel means.
 
     That finds a cue which is too faint to split the images in two. The leads are unchanged if the
-    direction resembles a distinct one.
+    direction resembles a distinct one, and a sole lead is never replaced.
     """
     if len(leads) < 2 or not _has_positions(summaries[layer]):
         return leads
     strengths = np.column_stack([lead.strength(summaries[lead.layer]) for lead in leads])
-    is_distinct = separation(strengths, groups) >= DISTINCT_SEPARATION
+    is_distinct = separation(strengths, by_label) >= DISTINCT_SEPARATION
     distinct_cues = (strengths[:, is_distinct] > 0).astype(float)
 
     features = _select_features(summaries[layer], "mean")
-    direction = find_score_direction(features, groups, margins, distinct_cues)
+    direction = find_score_direction(features, by_label, margins, distinct_cues)
     if direction is None:
         return leads
-    candidate = _standardise(direction, features, layer, "mean")
-    selected = _select_greedily(candidate, np.ones(1), margins, groups, n_leads=1)
+    candidate = _as_candidates(direction, features, layer, "mean")
+    # Selecting the one candidate records its class, or drops it if the score does not follow it.
+    selected = _select_greedily(candidate, np.ones(1), margins, by_label, n_leads=1)
 
-    unit_strengths = unit_columns(groups.centre(strengths))
-    unit_candidate = unit_columns(groups.centre(candidate.strengths))
+    unit_strengths = unit_columns(by_label.centre(strengths))
+    unit_candidate = unit_columns(by_label.centre(candidate.strengths))
     correlations = np.abs(unit_strengths.T @ unit_candidate)[:, 0]
     if not selected or (correlations[is_distinct] > MAX_CORRELATION).any():
         return leads
 
+    # Replace the lead that shows the same cue, or else the last one (not distinct, if possible).
     if correlations.max() > SAME_CUE_CORRELATION:
         replaced = int(correlations.argmax())
     elif is_distinct.all():

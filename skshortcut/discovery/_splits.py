@@ -1,4 +1,8 @@
-"""Splitting images into those with and those without a cue, within labels."""
+"""Splitting images into those with and those without a cue, within labels.
+
+"Within labels" means after subtracting each label's mean, so that only images of the same label are
+compared. An image's *strength* is its position along a direction in which a cue may lie.
+"""
 
 import numpy as np
 
@@ -7,6 +11,8 @@ GAUSSIAN_SEPARATION = 2.7
 
 # From this separation, the images fall into two distinct groups.
 DISTINCT_SEPARATION = 4.0
+
+N_TWO_MEANS_ITERATIONS = 8
 
 
 class LabelGroups:
@@ -29,7 +35,7 @@ class LabelGroups:
 def two_means_threshold(strengths: np.ndarray) -> np.ndarray:
     """Split each column of ``(n_images, n_columns)`` by 2-means, and return the thresholds."""
     thresholds = strengths.mean(axis=0)
-    for _ in range(8):
+    for _ in range(N_TWO_MEANS_ITERATIONS):
         is_above = strengths > thresholds
         upper_means = _masked_means(strengths, is_above)
         lower_means = _masked_means(strengths, ~is_above)
@@ -42,10 +48,10 @@ def _masked_means(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return (values * mask).sum(axis=0) / mask.sum(axis=0).clip(min=1)
 
 
-def separation(strengths: np.ndarray, groups: LabelGroups) -> np.ndarray:
+def separation(strengths: np.ndarray, by_label: LabelGroups) -> np.ndarray:
     """Return Cohen's d, within labels, between the images above and below zero in each column."""
-    presence = groups.centre((strengths > 0).astype(float))
-    centred = groups.centre(strengths)
+    presence = by_label.centre((strengths > 0).astype(float))
+    centred = by_label.centre(strengths)
     # The difference of means is the slope of a regression of the strength on the presence.
     difference = (presence * centred).sum(axis=0) / (presence**2).sum(axis=0).clip(min=1e-9)
     residuals = centred - difference * presence

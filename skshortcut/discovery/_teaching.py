@@ -1,7 +1,7 @@
 """A linear classifier for a cue, from a few answers among many images that nobody has looked at.
 
 ``answers`` has an entry for each image: 1 if it has the cue, 0 if not, and -1 if it is unanswered.
-``classes`` holds the index of each image's diagnosis.
+``label_codes`` holds the index of each image's diagnosis.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,9 @@ from skshortcut.discovery._splits import (
 
 UNANSWERED = -1
 
-# A class of answers is used only if it has this many.
+N_FOLDS = 5
+
+# The fewest answers of one kind, yes or no, that are of use.
 MIN_EXAMPLES = 5
 
 # For speed, at most this many unanswered images are learned from.
@@ -55,22 +57,22 @@ class CueClassifier:
 def fit_cue_classifier(
     features: np.ndarray,
     answers: np.ndarray,
-    classes: np.ndarray,
+    label_codes: np.ndarray,
     ids: np.ndarray,
     patients: np.ndarray | None,
     seed: int,
 ) -> CueClassifier:
     """Fit and cross-validate a classifier on features of shape ``(n_images, n_features)``."""
-    folds = assign_folds(ids, answers + 1, patients, 5, seed)
-    weights, held_out_scores = _cross_validate(features, answers, classes, ids, folds)
+    folds = assign_folds(ids, answers + 1, patients, N_FOLDS, seed)  # codes start at 0
+    weights, held_out_scores = _cross_validate(features, answers, label_codes, ids, folds)
 
     is_example = answers == 1
     has_negatives = (answers == 0).sum() >= MIN_EXAMPLES
     if has_negatives:
-        p_value = _rank_sum_test(held_out_scores, answers, classes)
+        p_value = _rank_sum_test(held_out_scores, answers, label_codes)
         probabilities = _impute_answers(held_out_scores, answers)
     else:
-        p_value = _similarity_test(features, is_example, classes, seed)
+        p_value = _similarity_test(features, is_example, label_codes, seed)
         probabilities = is_example.astype(float)
 
     threshold = _threshold_at_gap(features @ weights, held_out_scores[is_example])
@@ -83,7 +85,7 @@ def fit_cue_classifier(
 def _cross_validate(
     features: np.ndarray,
     answers: np.ndarray,
-    classes: np.ndarray,
+    label_codes: np.ndarray,
     ids: np.ndarray,
     folds: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +106,7 @@ def _cross_validate(
         is_example = answers[train_rows] == 1
         if is_example.all() or not is_example.any():
             raise ValueError("The examples must come from several patients, and so must the rest.")
-        sample_weight = _sample_weights(answers[train_rows], classes[train_rows])
+        sample_weight = _sample_weights(answers[train_rows], label_codes[train_rows])
         model = LogisticRegression(C=0.3, max_iter=200)
         model.fit(features[train_rows], is_example, sample_weight=sample_weight)
 
@@ -116,7 +118,7 @@ def _cross_validate(
     return np.mean(coefficients_by_fold, axis=0), held_out_scores
 
 
-def _sample_weights(answers: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _sample_weights(answers: np.ndarray, label_codes: np.ndarray) -> np.ndarray:
     """Weigh the examples and the other images equally within each class.
 
     The disease then cannot tell them apart.
@@ -126,18 +128,20 @@ def _sample_weights(answers: np.ndarray, classes: np.ndarray) -> np.ndarray:
     weights = np.ones(len(answers))
     weights[is_unanswered] = UNANSWERED_WEIGHT * is_example.sum() / max(is_unanswered.sum(), 1)
 
-    example_totals = np.bincount(classes, np.where(is_example, weights, 0))
-    other_totals = np.bincount(classes, np.where(is_example, 0, weights))
+    example_totals = np.bincount(label_codes, np.where(is_example, weights, 0))
+    other_totals = np.bincount(label_codes, np.where(is_example, 0, weights))
     class_factors = (example_totals + 1e-3) / other_totals.clip(min=1e-12)
-    weights[~is_example] *= class_factors[classes[~is_example]]
+    weights[~is_example] *= class_factors[label_codes[~is_example]]
     return weights / weights.sum()
 
 
-def _rank_sum_test(scores: np.ndarray, answers: np.ndarray, classes: np.ndarray) -> float:
+def _rank_sum_test(scores: np.ndarray, answers: np.ndarray, label_codes: np.ndarray) -> float:
     """Return the p-value of a one-sided Mann-Whitney test of yes against no, within classes."""
     is_answered = answers != UNANSWERED
     is_example = answers == 1
-    answered_auc = auc(scores[is_answered], is_example[is_answered], within=classes[is_answered])
+    answered_auc = auc(
+        scores[is_answered], is_example[is_answered], within=label_codes[is_answered]
+    )
     n_positives = is_example.sum()
     n_negatives = (answers == 0).sum()
     null_standard_error = np.sqrt((1 / n_positives + 1 / n_negatives) / 12)
@@ -145,19 +149,19 @@ def _rank_sum_test(scores: np.ndarray, answers: np.ndarray, classes: np.ndarray)
 
 
 def _similarity_test(
-    features: np.ndarray, is_example: np.ndarray, classes: np.ndarray, seed: int
+    features: np.ndarray, is_example: np.ndarray, label_codes: np.ndarray, seed: int
 ) -> float:
     """Return the p-value of a permutation test of whether the examples resemble each other.
 
     They are compared with random sets that have as many images of each class.
     """
-    unit_features = unit_rows(LabelGroups(classes).centre(features))
+    unit_features = unit_rows(LabelGroups(label_codes).centre(features))
 
     def similarity(rows: np.ndarray) -> float:
         return float(np.linalg.norm(unit_features[rows].sum(axis=0)))
 
-    rows_by_class = [np.flatnonzero(classes == code) for code in range(classes.max() + 1)]
-    examples_by_class = np.bincount(classes[is_example], minlength=len(rows_by_class))
+    rows_by_class = [np.flatnonzero(label_codes == code) for code in range(label_codes.max() + 1)]
+    examples_by_class = np.bincount(label_codes[is_example], minlength=len(rows_by_class))
     observed = similarity(np.flatnonzero(is_example))
 
     rng = np.random.default_rng(seed)

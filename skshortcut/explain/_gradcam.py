@@ -44,16 +44,17 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
     head : {"contrast", "soft_knn", "output"}, default="contrast"
         The score that is explained. ``"soft_knn"`` is the soft vote of Murali et al. (appendix
         A.2); it has no gradient where all neighbours agree, which is just what a strong shortcut
-        causes. ``"contrast"`` is the mean distance to the k nearest of other classes less that to
+        causes. ``"contrast"`` is the mean distance to the k nearest of other classes minus that to
         the k nearest of the explained class. ``"output"`` is ordinary Grad-CAM from the model's
         own output, as Boland et al. use it.
     method : {"auto", "gradcam", "hirescam", "traced", "unsigned"}, default="auto"
         ``"gradcam"`` and ``"hirescam"`` are pytorch-grad-cam's maps, enlarged from the layer's
         grid. ``"traced"`` follows the score back to the pixels, by integrated gradients from a
-        blurred image, since a deep unit often fires beside its object, and checks the strongest
-        spots by blurring each alone; what no check supports has half the height, and diffuse cues
-        do not show. ``"auto"`` is ``"traced"`` for the default head, and ``"gradcam"`` for the two
-        heads of the papers. ``"unsigned"`` traces evidence for and against the class, unchecked.
+        blurred image, since a deep neuron often fires beside its object, and checks the strongest
+        spots by blurring each alone. What no check supports is shown at half strength, and diffuse
+        cues do not show. ``"auto"`` is ``"traced"`` for the default head, and ``"gradcam"`` for the
+        two heads of the papers.
+        ``"unsigned"`` traces evidence for and against the class, unchecked.
     target_class : label, default=None
         The class to explain. By default each image's own prediction, by the probe or by the model
         (for a model with one output, the last class), and a traced map then shows the evidence
@@ -61,8 +62,8 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         classes of ``y`` (independent findings, say), ``head="output"`` needs an output's position.
     prediction_depth : PredictionDepth, default=None
         Gives the number of neighbours and the metric; by default ``PredictionDepth()``.
-    output : str, int or callable, default=None
-        Picks the scores, where the model returns several things; by default as a classifier does.
+    output
+        See :class:`~skshortcut._runtime.ModelSettings`. By default a wrapped classifier's own.
 
     Attributes
     ----------
@@ -165,9 +166,9 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
                 input_groups = None if groups is None else groups[batch.rows][source_rows]
 
                 at_layer = self._gradient(model, inputs, batch.ids[source_rows], input_groups)
-                input_maps, heights = self._input_maps(model, inputs, at_layer)
+                input_maps, peak_values = self._input_maps(model, inputs, at_layer)
                 for i, image in enumerate(batch.pixels):
-                    maps.append(place_on_image(input_maps[i], image) * heights[i])
+                    maps.append(place_on_image(input_maps[i], image) * peak_values[i])
                 explained_class.append(at_layer.explained_class[:n_images])
                 bar.update(n_images)
 

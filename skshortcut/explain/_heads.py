@@ -1,4 +1,8 @@
-"""The scores ("heads") that a heat map can explain, and their gradients at a layer."""
+"""The scores ("heads") that a heat map can explain, and their gradients at a layer.
+
+``"output"`` is one of the model's own outputs. ``"contrast"`` and ``"soft_knn"`` are computed from
+an image's distances to its nearest training images, in the layer's pooled features.
+"""
 
 from typing import Any, NamedTuple
 
@@ -28,7 +32,10 @@ class LayerGradient(NamedTuple):
 def read_activation(
     model: nn.Module, batch: torch.Tensor, layer: Layer, *, stop_early: bool
 ) -> torch.Tensor:
-    """Run the model, and return a copy of the layer's tensor, safe from in-place operations."""
+    """Run the model, and return a copy of the layer's tensor, safe from in-place operations.
+
+    With ``stop_early``, the rest of the model is not run.
+    """
     activations: list[torch.Tensor] = []
 
     def record(_: Layer, tensor: torch.Tensor) -> None:
@@ -51,13 +58,14 @@ def knn_gradient(
 ) -> LayerGradient:
     """Differentiate the ``"contrast"`` or the ``"soft_knn"`` score, with the neighbours fixed.
 
-    ``sample_ids`` and ``groups`` keep an image's own copies and patient out of its neighbours.
+    ``probe`` is fitted on this layer alone, and only finds the neighbours. ``sample_ids`` and
+    ``groups`` keep an image's own copies and patient out of them.
     """
     activation = read_activation(model, batch, layer, stop_early=False).float()
     with torch.enable_grad():
-        features = layer.features(activation.requires_grad_())
+        pooled = layer.features(activation.requires_grad_())
     queries = LayerFeatures(
-        {layer.name: features.numpy(force=True)}, sample_ids=sample_ids, groups=groups
+        {layer.name: pooled.numpy(force=True)}, sample_ids=sample_ids, groups=groups
     )
 
     reference = probe.reference_[layer.name]
@@ -76,19 +84,19 @@ def knn_gradient(
     else:
         score_function = _soft_knn_score
 
-    feature_gradient = torch.zeros_like(features)
+    pooled_gradient = torch.zeros_like(pooled)
     for i, rows in enumerate(neighbors):
-        in_class = torch.from_numpy(reference_codes[rows] == explained_codes[i]).to(features.device)
+        in_class = torch.from_numpy(reference_codes[rows] == explained_codes[i]).to(pooled.device)
         if in_class.all() or not in_class.any():
             continue  # the score is constant, and any gradient would be rounding noise
         with torch.enable_grad():
-            query = features[i].detach().requires_grad_()
+            query = pooled[i].detach().requires_grad_()
             distances = _distances(query, query.new_tensor(reference[rows]), probe.metric)
             score = score_function(distances, in_class)
-            feature_gradient[i] = torch.autograd.grad(score, query)[0]
+            pooled_gradient[i] = torch.autograd.grad(score, query)[0]
 
-    # Carry the gradient back through the pooling, from the features to the activation.
-    gradient = torch.autograd.grad(features, activation, grad_outputs=feature_gradient)[0]
+    # Carry the gradient back through the pooling, to the activation.
+    gradient = torch.autograd.grad(pooled, activation, grad_outputs=pooled_gradient)[0]
     return LayerGradient(activation.detach(), gradient, probe.classes_[explained_codes])
 
 
@@ -157,7 +165,7 @@ def output_gradient(
         return activation.clone()  # for an in-place ReLU to overwrite
 
     with torch.no_grad():  # leaving this block also undoes ``set_grad_enabled``
-        with LastSigmoid() as sigmoid:
+        with LastSigmoid() as sigmoid:  # records the logits, if the model ends in a sigmoid
             result = run_tapped(model, batch, [layer], start_autograd)
         scores = class_scores(result, output, len(batch))
         logits = sigmoid.logits_of(scores)
@@ -189,7 +197,8 @@ def _select_scores(
     """From scores of shape (n_images, n_outputs), return each image's to explain, and its class."""
     n_images, n_outputs = scores.shape
     if n_outputs == 1 and classes is not None and len(classes) == 2:
-        # The score may be a logit or a probability, so the predicted class is unknown.
+        # A single output speaks for the second class, and against the first. Its threshold is not
+        # known (0 for a logit, 0.5 for a probability), so by default explain the second class.
         scores = torch.cat([-scores, scores], dim=1)
         if target_class is None:
             target_class = classes[1]

@@ -1,11 +1,12 @@
 """Attribute a layer's score to the pixels, by integrated gradients from a blurred image.
 
 The method is that of Sundararajan, Taly and Yan (2017). Grad-CAM's enlarged map misplaces the
-evidence, because a deep unit often fires beside its object. A single gradient at the input misses a
-strong cue, because the network is saturated there.
+evidence, because a deep neuron often fires beside its object. A single gradient at the input misses
+a strong cue, because the network is saturated there.
 
 Each image is written as a blurred baseline plus its *detail*. Heat maps have the shape
-``(n_images, *spatial)``, and values from 0 to 1.
+``(n_images, *spatial)``, and values from 0 to 1. ``unsigned_maps`` and ``traced_maps`` make the
+maps of ``ProbeGradCAM``'s methods of those names.
 """
 
 from collections.abc import Callable
@@ -23,7 +24,7 @@ from skshortcut.images._internal import coordinates
 # The standard deviation of the blur that makes the baseline, as a share of each side.
 BASELINE_SIGMA = 1 / 8
 
-# The same for the blur that smooths the attributions.
+# The standard deviation of the blur that smooths the attributions, as a share of each side.
 SMOOTHING_SIGMA = 1.5 / 32
 
 # The points between the baseline and the image at which the gradient is taken.
@@ -35,8 +36,8 @@ N_OCCLUDED_SPOTS = 4
 # The radius of an occluded spot, in coordinates that run from -1 to 1 across the image.
 OCCLUSION_RADIUS = 0.25
 
-# The greatest height of evidence that occlusion does not confirm.
-UNCONFIRMED_HEIGHT = 0.5
+# The highest value that a map gives to evidence that occlusion does not confirm.
+MAX_UNCONFIRMED_VALUE = 0.5
 
 # A difference smaller than this share of a float32 value is taken for rounding error.
 RELATIVE_TOLERANCE = 1e-5
@@ -71,6 +72,7 @@ def traced_maps(
     attributions = _attributions(model, batch, layer, gradient, detail)
 
     def score_with_blur(mask: np.ndarray) -> np.ndarray:
+        """Return each image's linearised score, with its detail removed where ``mask`` is 1."""
         removed_detail = batch.new_tensor(mask[:, None] * detail).view_as(batch)
         activation = read_activation(model, batch - removed_detail, layer, stop_early=True)
         contributions = (activation * gradient).movedim(layer.batch_axis, 0)
@@ -131,7 +133,7 @@ def _reweight_by_occlusion(
     shape = attributions.shape
     signed = attributions.reshape(len(attributions), -1)  # (n_images, n_pixels)
     magnitude = np.abs(signed)
-    positions = coordinates(shape[1:]).reshape(-1, attributions.ndim - 1)
+    positions = coordinates(shape[1:]).reshape(-1, attributions.ndim - 1)  # a row for each pixel
     original_score = score_with_blur(np.zeros_like(attributions))
     rounding_error = RELATIVE_TOLERANCE * np.abs(original_score)
 
@@ -139,23 +141,23 @@ def _reweight_by_occlusion(
     confirmed = np.zeros_like(signed)
     for _ in range(N_OCCLUDED_SPOTS):
         remaining = magnitude * not_yet_occluded
-        peaks = positions[remaining.argmax(axis=1)]
+        peak_positions = positions[remaining.argmax(axis=1)]
         # A disc with a soft edge around each image's peak.
-        mask = np.exp(-((cdist(peaks, positions) / OCCLUSION_RADIUS) ** 4))
+        mask = np.exp(-((cdist(peak_positions, positions) / OCCLUSION_RADIUS) ** 4))
 
         score_drop = original_score - score_with_blur(mask.reshape(shape))
         if not positive_only:
             score_drop = np.abs(score_drop)
         score_drop = (score_drop - rounding_error).clip(min=0)
 
-        # The spot's height is the geometric mean of its attribution and of the drop.
+        # The spot's peak value is the geometric mean of its attribution and of the drop.
         spot = remaining * mask
-        height = np.sqrt(score_drop * spot.max(axis=1))
-        confirmed += height[:, None] * _scale_rows_to_one(spot)
+        peak_value = np.sqrt(score_drop * spot.max(axis=1))
+        confirmed += peak_value[:, None] * _scale_rows_to_one(spot)
         not_yet_occluded *= 1 - mask
 
     evidence = signed.clip(min=0) if positive_only else magnitude
-    unconfirmed = UNCONFIRMED_HEIGHT * _scale_rows_to_one(evidence)
+    unconfirmed = MAX_UNCONFIRMED_VALUE * _scale_rows_to_one(evidence)
     return np.maximum(_scale_rows_to_one(confirmed), unconfirmed).reshape(shape)
 
 

@@ -29,7 +29,7 @@ EPSILON = 1e-12
 def decode(
     features: LayerFeatures, attributes: Mapping[str, np.ndarray], seed: int, verbose: Verbose
 ) -> dict[str, pd.DataFrame]:
-    """Measure how well each attribute can be predicted from each layer, within labels.
+    """Measure how well each layer predicts each attribute, among samples of one label.
 
     Parameters
     ----------
@@ -49,22 +49,23 @@ def decode(
         out if none of its contrasts has enough samples.
     """
     labels = np.asarray(features.labels)
-    clusters = join_copies(features.sample_ids, features.groups)
+    patients = join_copies(features.sample_ids, features.groups)
 
     contrasts: list[Contrast] = []
     columns_of: dict[str, slice] = {}  # where each attribute's contrasts lie among all
     for name, values in attributes.items():
-        attribute_contrasts = find_contrasts(values, labels, clusters)
+        attribute_contrasts = find_contrasts(values, labels, patients)
         if attribute_contrasts:
             columns_of[name] = slice(len(contrasts), len(contrasts) + len(attribute_contrasts))
             contrasts.extend(attribute_contrasts)
     if not contrasts:
         return {}
 
+    # A target is 1 for the contrast's value, 0 for other values, and NaN outside the contrast.
     targets = np.full((len(features), len(contrasts)), np.nan)
     for column, contrast in enumerate(contrasts):
         targets[contrast.rows, column] = contrast.inside
-    folds = _assign_folds(features.sample_ids, clusters, seed)
+    folds = _assign_folds(features.sample_ids, patients, seed)
 
     def predict_from(layer: str) -> np.ndarray:
         return _cross_val_predict(features[layer], labels, targets, folds)
@@ -76,7 +77,7 @@ def decode(
         for predictions in progress(by_layer, label="Decoding", verbose=verbose, total=len(layers)):
             for name, columns in columns_of.items():
                 results[name].append(
-                    _mean_auroc(contrasts[columns], predictions[:, columns], clusters)
+                    _mean_auroc(contrasts[columns], predictions[:, columns], patients)
                 )
 
     index = pd.Index(layers, name="layer")
@@ -86,27 +87,29 @@ def decode(
     }
 
 
-def _assign_folds(sample_ids: np.ndarray, clusters: np.ndarray | None, seed: int) -> np.ndarray:
+def _assign_folds(sample_ids: np.ndarray, patients: np.ndarray | None, seed: int) -> np.ndarray:
     """Return each sample's fold. It depends on the ids, and not on the order of the rows."""
-    keys = random_keys(sample_ids, seed + 1)  # ``seed`` itself chose the sample
-    if clusters is not None:
-        keys = pd.Series(keys).groupby(clusters).transform("min").to_numpy()
+    # Callers draw their subsample with ``seed``, and the folds must be independent of that draw.
+    keys = random_keys(sample_ids, seed + 1)
+    if patients is not None:
+        # A patient's samples share one key, and so one fold.
+        keys = pd.Series(keys).groupby(patients).transform("min").to_numpy()
     _, ranks = np.unique(keys, return_inverse=True)
     return ranks % N_FOLDS
 
 
 def _mean_auroc(
-    contrasts: list[Contrast], predictions: np.ndarray, clusters: np.ndarray | None
+    contrasts: list[Contrast], predictions: np.ndarray, patients: np.ndarray | None
 ) -> tuple[float, float]:
     """Return the weighted mean of the contrasts' AUROCs, and its cluster-robust standard error.
 
     ``predictions`` has shape (n_samples, n_contrasts). A contrast's weight is the size of its
-    smaller side.
+    smaller side. The error comes from each sample's influence on the mean (see ``Estimate``).
     """
-    sizes = np.array(
+    smaller_sides = np.array(
         [min(contrast.inside.sum(), (~contrast.inside).sum()) for contrast in contrasts]
     )
-    weights = sizes / sizes.sum()
+    weights = smaller_sides / smaller_sides.sum()
 
     mean_auroc = 0.0
     influence = np.zeros(len(predictions))
@@ -115,7 +118,8 @@ def _mean_auroc(
         mean_auroc += weights[column] * estimate.value
         influence[contrast.rows] += weights[column] * estimate.influence
 
-    error, _ = standard_error(Estimate(mean_auroc, influence, sizes.sum()), clusters)
+    mean_estimate = Estimate(mean_auroc, influence, n_patients=smaller_sides.sum())
+    error, _ = standard_error(mean_estimate, patients)
     # Each image is both scored and trained on, which at chance doubles the variance.
     return mean_auroc, np.sqrt(2) * error
 
@@ -159,7 +163,8 @@ def _predict_dual(
     """Solve for a coefficient per training sample, as kernel ridge regression does."""
     n_samples, n_features = X.shape
     kernel = np.zeros((n_samples, n_samples), dtype=np.float32)
-    for columns in row_blocks(n_features, n_samples):  # a wide layer is never copied whole
+    # Take blocks of columns (rows of X.T), so that a wide layer is never copied whole.
+    for columns in row_blocks(n_features, n_samples):
         block = _standardize_within_labels(X[:, columns], labels)
         kernel += block @ block.T
     penalty = RELATIVE_PENALTY * kernel.trace() / n_samples

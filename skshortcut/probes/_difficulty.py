@@ -14,6 +14,7 @@ from skshortcut.features import LayerFeatureExtractor
 from skshortcut.images import Images, open_images
 from skshortcut.probes._information import UsableInformation
 
+# The share of the images that is held out, to measure both tasks on.
 TEST_FRACTION = 1 / 3
 
 
@@ -51,7 +52,7 @@ def compare_difficulty(
     -------
     Bunch
         ``table`` has, for ``label`` and ``cue``, the ``conditional_entropy`` in bits, the
-        ``entropy_share`` and the ``mean_depth``. ``difference`` is the label's share less the
+        ``entropy_share`` and the ``mean_depth``. ``difference`` is the label's share minus the
         cue's, with its ``interval``. ``potential_shortcut`` is ``True`` if that lies above zero,
         ``False`` if it lies below, and ``None`` where these images cannot tell.
 
@@ -73,11 +74,11 @@ def compare_difficulty(
 
     seed = as_seed(random_state)
     sample_ids, _ = images.survey()
-    clusters = join_copies(sample_ids, images.groups(groups))
-    train, test = hold_out(labels, clusters, TEST_FRACTION, seed)
-    test_clusters = None if clusters is None else clusters[test]
+    patients = join_copies(sample_ids, images.groups(groups))
+    train, test = hold_out(labels, patients, TEST_FRACTION, seed)
+    test_patients = None if patients is None else patients[test]
     # The first row of the weights is the sample itself, and not a resample.
-    weights = bootstrap_weights(len(test), test_clusters, seed)[1:]
+    weights = bootstrap_weights(len(test), test_patients, seed)[1:]
 
     label_summary, label_shares = _measure_task(classifier, images, labels, train, test, weights)
     cue_summary, cue_shares = _measure_task(classifier, images, cues, train, test, weights)

@@ -75,12 +75,14 @@ def test_a_tint_that_does_not_split_the_images_is_found_by_the_score(rng):
     colours, y, _ = tinted(600)
     mixing = np.linalg.qr(rng.normal(size=(12, 12)))[0]
     margins = (colours[:, 0] + rng.normal(size=600) + y - 1.25)[:, None] * [-1, 1]
-    scored = _leads.Scored(margins, y, margins.argmax(axis=1) == y, None, np.arange(2))
+    predictions = _leads.Predictions(margins, y, margins.argmax(axis=1) == y, None, np.arange(2))
 
     def summaries(colours):
         return {"first": np.repeat((colours @ mixing)[:, None], 3, axis=1)}
 
-    leads = _leads.find_leads(summaries(colours), scored, np.arange(600, dtype="u8"), seed=0).leads
+    leads = _leads.find_leads(
+        summaries(colours), predictions, np.arange(600, dtype="u8"), seed=0
+    ).leads
     colours, _, has_tint = tinted(4000)
     found = [lead.strength(summaries(colours)["first"]) for lead in leads.values()]
     best = max(abs(roc_auc_score(has_tint, strength) - 0.5) + 0.5 for strength in found)
@@ -122,9 +124,11 @@ def test_a_sound_model_has_leads_and_none_has_priority(rng):
 
 
 def leads_of(layers, score, y):
-    scored = _leads.Scored(np.c_[-score, score], y, (score > 0) == y, None, np.arange(2))
+    predictions = _leads.Predictions(np.c_[-score, score], y, (score > 0) == y, None, np.arange(2))
     summaries = {name: values[:, None].astype("f4") for name, values in layers.items()}
-    return _leads.find_leads(summaries, scored, np.arange(len(y), dtype="u8"), seed=0, n_cues=1)
+    return _leads.find_leads(
+        summaries, predictions, np.arange(len(y), dtype="u8"), seed=0, n_cues=1
+    )
 
 
 @pytest.mark.parametrize(
