@@ -43,6 +43,7 @@ def load_model(
     pretrained : bool, default=None
         ``True`` downloads the published weights, whose preprocessing files and bytes then get.
         ``False`` asks for random ones. A name of torchvision or timm needs this or a checkpoint.
+        A transformers model comes with its weights, so ``False`` without a checkpoint is refused.
     key : str, default=None
         See :func:`load_weights`.
     **arguments
@@ -65,6 +66,13 @@ def load_model(
     with private_randomness():
         if name.startswith("transformers/"):
             source = name.removeprefix("transformers/")
+            if pretrained is False and checkpoint is None:
+                raise InputError(
+                    f"pretrained=False asks for random weights, but {source!r} loads with its "
+                    "saved ones. Leave pretrained out, or build the model from its config with "
+                    "transformers.",
+                    "pretrained",
+                )
             model = _load_from_transformers(source, checkpoint, key, arguments)
         elif ":" in name:
             if pretrained:

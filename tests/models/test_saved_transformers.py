@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from skshortcut.exceptions import InputError
 from skshortcut.models import load_model, load_weights
 
 transformers = pytest.importorskip("transformers")
@@ -30,6 +31,20 @@ def save_in_each_format(model, folder):
 
 def assert_same_weights(model, expected):
     torch.testing.assert_close(model.state_dict(), expected.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", ["transformers/saved/vit", "saved/vit"])
+def test_saved_weights_are_not_given_for_random_ones(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # so that a name of the hub's form is a local folder
+    saved = build("ViTForImageClassification")
+    saved.save_pretrained("saved/vit")
+    with pytest.raises(InputError, match="pretrained=False asks for random weights"):
+        load_model(name, pretrained=False)
+    assert_same_weights(load_model(name, pretrained=True), saved)
+
+    tuned = build("ViTForImageClassification")
+    torch.save(tuned.state_dict(), "tuned.pt")
+    assert_same_weights(load_model(name, "tuned.pt", pretrained=False), tuned)
 
 
 @pytest.mark.parametrize(

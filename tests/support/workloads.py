@@ -34,7 +34,7 @@ def pictures(split, count):
 
 def untrained(name, preprocess):
     """Random weights, with batch norm fitted to real images so that the layers keep their scale."""
-    model = load_model(f"torchvision/{name}")
+    model = load_model(f"torchvision/{name}", pretrained=False)
     batch = torch.from_numpy(pictures("train", 40)[0]).permute(0, 3, 1, 2) / 255
     torch.optim.swa_utils.update_bn([preprocess(batch)], model)
     return model
