@@ -20,7 +20,7 @@ Outputs = list[torch.Tensor]
 
 
 class BatchLimits(NamedTuple):
-    """The fewest and the most images in one forward pass."""
+    """The smallest and the largest number of images that a model takes in one forward pass."""
 
     fewest: int = 1
     most: int = sys.maxsize
@@ -33,47 +33,51 @@ class BatchLimits(NamedTuple):
 
 
 def batch_limits(model: nn.Module, image: torch.Tensor, other: torch.Tensor) -> BatchLimits:
-    """Try a borrowed model on one image and on two, and refuse it if its outputs are random.
+    """Try a model on one image and on two, and refuse it if its outputs are random.
 
     The model gets one image at a time if two make it fail, give no more outputs than one, or
-    affect each other. ``image`` and ``other`` are batches of one.
+    affect each other. ``image`` and ``other`` are batches of one. Call it inside ``borrowed``.
     """
-    of_one = _try(model, image)
-    of_copies = _try(model, torch.cat([image, image]))
-    if isinstance(of_one, Exception):
-        if isinstance(of_copies, Exception):
-            raise model_failure(model, image, of_one) from of_one
-        return _limits_without_single_images(model, image, other, of_copies, of_one)
+    single_result = _outputs_or_error(model, image)
+    copies_result = _outputs_or_error(model, torch.cat([image, image]))
+    if isinstance(single_result, Exception):
+        if isinstance(copies_result, Exception):
+            raise model_failure(model, image, single_result) from single_result
+        return _limits_without_single_images(model, image, other, copies_result, single_result)
 
-    _check_repeatable(model, image, of_one)
-    if isinstance(of_copies, Exception):
+    _check_repeatable(model, image, single_result)
+    if isinstance(copies_result, Exception):
         return BatchLimits(most=1)
 
-    pairs = list(zip(of_one, of_copies, strict=False))
-    if of_one and not any(double.numel() == 2 * single.numel() for single, double in pairs):
+    pairs = list(zip(single_result, copies_result, strict=False))
+    if single_result and not any(double.numel() == 2 * single.numel() for single, double in pairs):
         return BatchLimits(most=1)
 
     has_rows = [_has_row_per_image(single, double) for single, double in pairs]
-    if _mixes_images(model, image, other, of_copies, has_rows):
+    if _mixes_images(model, image, other, copies_result, has_rows):
         return BatchLimits(most=1)
     return BatchLimits()
 
 
 def _limits_without_single_images(
-    model: nn.Module, image: torch.Tensor, other: torch.Tensor, of_copies: Outputs, error: Exception
+    model: nn.Module,
+    image: torch.Tensor,
+    other: torch.Tensor,
+    copies_result: Outputs,
+    error: Exception,
 ) -> BatchLimits:
     """Find the limits of a model that fails on one image, as after a ``squeeze()``."""
-    _check_repeatable(model, torch.cat([image, image]), of_copies)
+    _check_repeatable(model, torch.cat([image, image]), copies_result)
 
-    has_rows = [output.shape[:1] == (2,) for output in of_copies]
-    if _mixes_images(model, image, other, of_copies, has_rows):
+    has_rows = [output.shape[:1] == (2,) for output in copies_result]
+    if _mixes_images(model, image, other, copies_result, has_rows):
         raise InputError(
             "The model lets the images of a batch affect one another, and fails on one alone "
             f"with {error!r}. Take any mean or spread over each image, not over the batch.",
             "model",
         )
 
-    if isinstance(_try(model, torch.cat([image] * 3)), Exception):
+    if isinstance(_outputs_or_error(model, torch.cat([image] * 3)), Exception):
         return BatchLimits(fewest=2, most=2)
     return BatchLimits(fewest=2)
 
@@ -88,7 +92,7 @@ def _mixes_images(
     model: nn.Module,
     image: torch.Tensor,
     other: torch.Tensor,
-    of_copies: Outputs,
+    copies_result: Outputs,
     has_rows: list[bool],
 ) -> bool:
     """Say whether an image's outputs beside ``other`` differ from those beside its own copy.
@@ -96,11 +100,13 @@ def _mixes_images(
     Both batches have two images, since rounding differs between batch sizes.
     """
     batch = torch.cat([image, other])
-    of_both = _try(model, batch)
-    if isinstance(of_both, Exception):
-        raise model_failure(model, batch, of_both) from of_both
+    pair_result = _outputs_or_error(model, batch)
+    if isinstance(pair_result, Exception):
+        raise model_failure(model, batch, pair_result) from pair_result
 
-    for beside_copy, beside_other, is_compared in zip(of_copies, of_both, has_rows, strict=False):
+    for beside_copy, beside_other, is_compared in zip(
+        copies_result, pair_result, has_rows, strict=False
+    ):
         if is_compared and _differ(beside_copy[0], beside_other[0]):
             return True
     return False
@@ -116,7 +122,7 @@ def _check_repeatable(model: nn.Module, batch: torch.Tensor, first_outputs: Outp
         )
 
 
-def _try(model: nn.Module, batch: torch.Tensor) -> Outputs | Exception:
+def _outputs_or_error(model: nn.Module, batch: torch.Tensor) -> Outputs | Exception:
     """Return the model's outputs, or its error. It gets a copy, since it may work in place."""
     try:
         return [output.clone() for output in tensors_in(model(batch.clone()))]

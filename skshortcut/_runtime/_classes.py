@@ -182,7 +182,7 @@ def better_order(
     codes : ndarray of shape (n_samples,)
         Each image's class, as a column of ``margins``.
     patients : ndarray of shape (n_samples,) or None
-        Clusters of images, such as patients, that are not independent.
+        Each image's patient. The images of one patient are not independent.
 
     Returns
     -------

@@ -15,7 +15,7 @@ from skshortcut._runtime._opaque import OpaqueModel, as_opaque
 from skshortcut._runtime._outputs import Output
 from skshortcut._runtime._published import has_published_weights, published_preprocess
 from skshortcut._runtime._settings import stated_settings
-from skshortcut._runtime._sklearn import SklearnImageModel, SklearnModel
+from skshortcut._runtime._sklearn import SklearnImageModel, SklearnModel, has_own_description
 from skshortcut._runtime._wrappers import unwrap
 from skshortcut._utils.validation import check_choice
 from skshortcut.exceptions import InputError
@@ -41,9 +41,9 @@ class Description:
         See :class:`ModelSettings`. ``preprocess`` is a function or ``None``.
     is_input_known : bool
         Whether the user or the publisher of the weights chose the preprocessing.
-    for_raw : bool or None
-        For published weights and no stated ``preprocess``: whether the preprocessing was chosen
-        for files and bytes, and not for floats. Otherwise ``None``.
+    expects_raw : bool or None
+        Whether the images must be files or bytes (``True``) or floats (``False``), because the
+        default preprocessing of a published architecture depends on that. ``None`` allows both.
     limits : BatchLimits
         The batch sizes that the module can take, which a runner finds by trial.
     """
@@ -57,7 +57,7 @@ class Description:
     classes: Any = None
     pos_label: Any = None
     is_input_known: bool = False
-    for_raw: bool | None = None
+    expects_raw: bool | None = None
     limits: BatchLimits = field(default_factory=BatchLimits)
 
     @property
@@ -77,7 +77,7 @@ class Description:
         if isinstance(self.module, SklearnModel) and self.takes_table:
             X = self.module.check_table(X)
         images = open_images(X, self.channel_axis, self.module, may_vary=may_vary)
-        if self.for_raw is not None and images.is_raw != self.for_raw:
+        if self.expects_raw is not None and images.is_raw != self.expects_raw:
             raise InputError(
                 "Files and bytes get the model's published preprocessing, and floats do not, so "
                 "one kind cannot follow the other. Pass one kind throughout, or pass preprocess=.",
@@ -137,7 +137,7 @@ def describe(
         name: value for name, value in settings.items() if name in DESCRIBED_SETTINGS
     }
     description = Description(module, model, **stated)
-    if isinstance(module, SklearnModel) and not hasattr(model, "_description"):
+    if isinstance(module, SklearnModel) and not has_own_description(model):
         description = replace(description, wrapper=module.estimator)
 
     fitted = _fitted_description(model, module)
@@ -169,7 +169,7 @@ def _fill_in(description: Description, fitted: Description) -> Description:
         if getattr(description, name) is None
     }
     if "preprocess" in inherited:
-        inherited["for_raw"] = fitted.for_raw
+        inherited["expects_raw"] = fitted.expects_raw
     return replace(description, **inherited)
 
 
@@ -178,7 +178,7 @@ def _with_stated_preprocess(description: Description) -> Description:
     preprocess = description.preprocess
     if isinstance(preprocess, str):
         check_choice("preprocess", preprocess, ("published", "none"))
-        preprocess = _published(description.module) if preprocess == "published" else None
+        preprocess = _published_or_raise(description.module) if preprocess == "published" else None
     return replace(description, preprocess=preprocess, is_input_known=True)
 
 
@@ -188,13 +188,13 @@ def _with_default_preprocess(description: Description, images: Images) -> Descri
     if is_published is None:  # the user's own architecture
         return description
     if not images.is_raw:
-        return replace(description, for_raw=False)
+        return replace(description, expects_raw=False)
 
-    preprocess = _published(description.module, is_published)
-    return replace(description, preprocess=preprocess, for_raw=True, is_input_known=True)
+    preprocess = _published_or_raise(description.module, is_published)
+    return replace(description, preprocess=preprocess, expects_raw=True, is_input_known=True)
 
 
-def _published(module: nn.Module, is_applicable: bool = True) -> Any:
+def _published_or_raise(module: nn.Module, is_applicable: bool = True) -> Any:
     """Return the published preprocessing, or raise an error that lists the choices."""
     preprocess = published_preprocess(module)
     if preprocess is not None and is_applicable:

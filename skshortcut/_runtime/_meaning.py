@@ -15,7 +15,7 @@ MIN_FLOAT32_LOGIT = -87.5
 MAX_FLOAT32_LOGIT = 17.3
 
 # If scores exceed this, a threshold in 0..1 was probably meant as a probability: 0.3 for 30%.
-MAX_SCORE_FOR_A_FRACTION = 10
+MAX_SCORE_FOR_FRACTIONAL_THRESHOLD = 10
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,9 @@ class Meaning:
             values, margins = self.knots
             low = values[0]
             high = values[-1]
-            is_ambiguous = 0 < threshold < 1 and high > MAX_SCORE_FOR_A_FRACTION and not is_stated
+            is_ambiguous = (
+                0 < threshold < 1 and high > MAX_SCORE_FOR_FRACTIONAL_THRESHOLD and not is_stated
+            )
             if low < threshold <= high and not is_ambiguous:
                 return float(margins[np.searchsorted(values, threshold)])
             raise _unsuitable_threshold(

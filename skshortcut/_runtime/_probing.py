@@ -1,4 +1,7 @@
-"""What a borrowed model reveals about the input that it expects, and about its last operations."""
+"""What a model reveals about the input that it expects, and about its last operations.
+
+The functions here run the model as it is, so call them inside ``borrowed``.
+"""
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack

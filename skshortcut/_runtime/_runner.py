@@ -29,7 +29,7 @@ from skshortcut.exceptions import InputError, ResultWarning
 from skshortcut.images import Images
 from skshortcut.images._internal import Batch, ModelInput, model_batches
 
-# The spread of a model's input is measured on up to this many images, and not at all on too few.
+# `input_spread` is measured on up to this many images, and not at all on too few.
 MAX_IMAGES_FOR_SPREAD = 32
 MIN_IMAGES_FOR_SPREAD = 8
 
@@ -39,24 +39,38 @@ Listener = Callable[[Any, torch.Tensor, slice], None]
 
 
 class Runner:
-    """Scores images with a described model, and shows its ``layers`` to listeners on the way.
+    """Runs a model over images, and passes the tensors of its ``layers`` to listeners.
+
+    Call :meth:`check_input` or :meth:`start` first, to find the batch sizes that the model takes.
+    Then :meth:`read` scores a whole set of images, :meth:`passing` scores batches that the caller
+    makes, and :meth:`running` lends out the model itself. A model is *started* once :meth:`start`
+    has been called.
+
+    Parameters
+    ----------
+    description : Description
+        The model, how to prepare its input, and how to read its output.
+    batch_size, device
+        See :class:`ModelSettings`.
+    verbose : bool or "auto"
 
     Attributes
     ----------
     layers : sequence
-        The layers that listeners are shown.
+        The layers whose tensors listeners are given.
     weights : str or None
-        A fingerprint of the model. Once it is set, a model whose weights have changed is refused.
+        A hash of the model's weights. Once it is set, a model with other weights is refused.
     memory_format : torch.memory_format
         The format in which the model is given its input.
     mixed_precision : bool
         Whether the model runs in bfloat16.
     images_at_once : int
-        The most images in one forward pass on a processor.
+        The most images in one forward pass on a CPU, where smaller passes are faster.
     n_outputs : int
         The number of scores for each image. :meth:`start` sets it.
     input_spread : float
-        See :func:`input_spread`. :meth:`check_input` sets it.
+        The standard deviation of the first batch norm's input, over what it was in training, or
+        NaN. :meth:`check_input` sets it.
     """
 
     def __init__(
@@ -88,7 +102,7 @@ class Runner:
         return ""
 
     def detached(self) -> Self:
-        """Return a runner for a worker: without the model's wrapper, and without progress bars."""
+        """Return a copy to send to a worker, without the estimator around the module, and quiet."""
         runner = copy.copy(self)
         runner.description = replace(self.description, wrapper=None)
         runner.verbose = False
@@ -127,6 +141,7 @@ class Runner:
             self.input_spread = self._measure_spread(model, prepare, images)
 
         is_mismatched = max(self.input_spread, 1 / self.input_spread) > MAX_SPREAD_RATIO
+        # Floats may have been normalised already, so only files and bytes are refused.
         if is_mismatched and images.is_raw and not self.description.is_input_known:
             raise InputError(
                 f"On pixels in 0..1, the model's first batch norm sees {self.input_spread:.2g} "
@@ -140,8 +155,12 @@ class Runner:
         """Run the first and the last image, so that what will fail does so before the long work."""
         first = prepare(images.take([0]).first())
         last = prepare(images.take([len(images) - 1]).first())
-        limits = batch_limits(model, first, last if last.shape == first.shape else first)
+        if last.shape != first.shape:  # the two could not share a batch
+            last = first
+        limits = batch_limits(model, first, last)
         self.description = replace(self.description, limits=limits)
+        # Two copies if possible, since a model may squeeze away the batch axis of a single image.
+        # Each use takes a clone, since a model may change its input in place.
         self._example_input = torch.cat([first] * min(2, limits.most))
 
     def _measure_spread(self, model: nn.Module, prepare: ModelInput, images: Images) -> float:
@@ -166,7 +185,7 @@ class Runner:
         self.n_outputs = scores.shape[1]
 
     def possible_outputs(self) -> np.ndarray:
-        """Return outputs from the whole range that a started model's last operations can give."""
+        """Return a started model's outputs under noise, which show the range that they can take."""
         with self.running() as (model, _):
             return outputs_under_noise(model, self._example_input, self.description.output)
 
@@ -186,7 +205,7 @@ class Runner:
         return bool(outputs.min() < 0 < outputs.max())
 
     def meaning_of(self, outputs: np.ndarray) -> Meaning:
-        """Read a started model's outputs as the scores of classes that exclude each other."""
+        """Return what turns a started model's outputs into the log odds of exclusive classes."""
         return Meaning.of(outputs, self.scale_of(outputs))
 
     def read(
@@ -205,7 +224,7 @@ class Runner:
         ----------
         images : Images
         listeners : sequence of callables
-            Each is shown every one of ``layers``.
+            Each is called with the tensor of every one of ``layers``.
         on_batch : callable, default=None
             Called with each batch, after it has passed.
         label : str
@@ -259,15 +278,17 @@ class Runner:
 
             def score(batch: Batch) -> np.ndarray:
                 inputs = prepare(batch).to(memory_format=self.memory_format)
-                step = min(limits.most, self.images_at_once if inputs.is_cpu else len(inputs))
+                pass_size = self.images_at_once if inputs.is_cpu else len(inputs)
+                pass_size = min(pass_size, limits.most)
                 scores = []
-                for start in range(0, len(inputs), step):
-                    part = inputs[start : start + step]
+                for start in range(0, len(inputs), pass_size):
+                    part = inputs[start : start + pass_size]
                     first_row = batch.rows.start + start
                     scores.append(forward(part, slice(first_row, first_row + len(part))))
                 outputs = torch.cat(scores).double()
 
-                # A model may leave some outputs blank. Those that are used are checked later.
+                # Some outputs may be NaN, as for findings that the model was not trained on. Those
+                # that are used are checked later.
                 if is_scored and not outputs.isfinite().any(dim=1).all():
                     raise ValueError(
                         "The model gave NaN or infinity. Check its weights and preprocessing."
@@ -304,6 +325,8 @@ class Runner:
         if classes is None:
             classes = np.unique(predictions)  # scikit-learn's columns are in sorted order
         is_predicted = torch.from_numpy(indicator_matrix(predictions, classes))
+
+        # This is not n_outputs, which counts only the columns that `output` selects.
         with self.running() as (model, _):
             n_scores = model(self._example_input.clone()).shape[1]
         if is_predicted.shape[1] != n_scores:

@@ -31,9 +31,8 @@ def is_sklearn_model(model: Any) -> bool:
     if isinstance(model, nn.Module | type):
         return False
     last_step = named_steps(model)[-1][1]
-    if hasattr(model, "_description") or type(last_step).__module__.startswith(
-        ("skorch", "skshortcut")
-    ):
+    wraps_network = type(last_step).__module__.startswith(("skorch", "skshortcut"))
+    if wraps_network or has_own_description(model):
         return False
 
     if isinstance(last_step, BaseEstimator):
@@ -49,8 +48,16 @@ def is_sklearn_model(model: Any) -> bool:
     return hasattr(model, "predict_proba") or hasattr(model, "decision_function")
 
 
+def has_own_description(model: Any) -> bool:
+    """Say whether a model is one of this library's fitted classifiers, such as a repair.
+
+    Those keep the ``Description`` that they were fitted with.
+    """
+    return hasattr(model, "_description")
+
+
 def wrapped_network(estimator: Any) -> Any:
-    """Return what a fitted skorch net or one of this library's classifiers holds, or ``None``."""
+    """Return ``model_`` of this library's classifiers, ``module_`` of skorch's, or ``None``."""
     if hasattr(estimator, "model_"):
         return estimator.model_
     return getattr(estimator, "module_", None)
@@ -62,13 +69,21 @@ class SklearnModel(nn.Module):
     The batch is a table of embeddings or, if the estimator starts with a
     ``LayerFeatureExtractor``, the input of that extractor's network. The network is then the
     submodule ``encoder``, so that its layers can be read. In both cases the table passes through
-    the submodule ``embedding``.
+    the submodule ``embedding``, which changes nothing, but lets a hook read it as a layer.
 
     Parameters
     ----------
     estimator : fitted classifier
     response_method : {"predict_proba", "decision_function"}, default=None
         By default the first of these that the estimator has.
+
+    Attributes
+    ----------
+    extractor : LayerFeatureExtractor or None
+    steps : list of estimators
+        The steps of a Pipeline that follow the extractor. Any other estimator is a single step.
+    left_out : str
+        A sentence for the report, that says why no layers can be read. It is empty if they can.
     """
 
     left_out = ""
@@ -101,7 +116,8 @@ class SklearnModel(nn.Module):
 
     def check_table(self, X: Any) -> Any:
         """Return embeddings in float64, with their columns in the order of the fit."""
-        if isinstance(X, Images) and X.first().pixels[0].ndim == 1:
+        is_opened_table = isinstance(X, Images) and X.first().pixels[0].ndim == 1
+        if is_opened_table:
             return X
         if _n_axes(X) != 2:
             raise InputError(
@@ -125,7 +141,9 @@ class SklearnModel(nn.Module):
 
         A subclass of ``Pipeline`` may do something else, and a wrapper may hide its steps.
         """
-        expected = _scores(self._predictor, self.response_method, self._with_names(embeddings))
+        expected = _scores(
+            self._predictor, self.response_method, self._with_column_names(embeddings)
+        )
         try:
             replayed = _scores(self.steps[-1], self.response_method, self._transform(embeddings))
         except Exception:  # a user's code may raise anything
@@ -138,9 +156,9 @@ class SklearnModel(nn.Module):
         if not transformers:
             return SklearnModel(classifier, self.response_method)
 
+        # Nested Pipelines may use one name twice. Going backwards lets the later step keep it.
         steps = {last_name: classifier}
         for position, (name, step) in reversed(list(enumerate(transformers))):
-            # Nested Pipelines may use one name twice.
             unique_name = f"{name}{position}" if name in steps else name
             steps[unique_name] = step
         return SklearnModel(Pipeline(list(reversed(steps.items()))), self.response_method)
@@ -151,10 +169,11 @@ class SklearnModel(nn.Module):
         if self.extractor is None and not _pairwise_classifiers(self.estimator):
             return self.estimator
 
-        # deepcopy puts these values in the place of the objects that have these ids.
+        # This is deepcopy's memo: it puts these values in the place of the objects with these ids.
         substitutes: dict[int, Any] = {}
         if self.extractor is not None:
             substitutes[id(self.extractor)] = "passthrough"
+            # A search also holds an unfitted extractor, whose network is too large to copy.
             substitutes[id(self.extractor.model)] = self.extractor.model
         predictor = copy.deepcopy(self.estimator, substitutes)
         for classifier in _pairwise_classifiers(predictor):
@@ -169,9 +188,10 @@ class SklearnModel(nn.Module):
         if self.encoder is not None:
             batch = self._encode(self.encoder, batch)
         embeddings = self.embedding(batch).numpy(force=True)
-        return self._with_names(embeddings)
+        return self._with_column_names(embeddings)
 
     def _encode(self, encoder: nn.Module, batch: torch.Tensor) -> torch.Tensor:
+        """Return the extractor's features, from a pass that the caller's hooks also see."""
         features = []
 
         def collect(layer: Any, activations: torch.Tensor) -> None:
@@ -180,14 +200,14 @@ class SklearnModel(nn.Module):
         run_tapped(encoder, batch, self.extractor._reader.layers, collect)
         return torch.cat(features, dim=1)
 
-    def _with_names(self, embeddings: np.ndarray) -> np.ndarray | pd.DataFrame:
+    def _with_column_names(self, embeddings: np.ndarray) -> np.ndarray | pd.DataFrame:
         table = embeddings.astype(np.float64)
         if self._column_names is None:
             return table
         return pd.DataFrame(table, columns=self._column_names)
 
     def _transform(self, embeddings: np.ndarray) -> Any:
-        table = self._with_names(embeddings)
+        table = self._with_column_names(embeddings)
         for step in self.steps[:-1]:
             table = step.transform(table)
         return table
@@ -197,6 +217,11 @@ class SklearnImageModel(SklearnModel):
     """An estimator that takes an array of images, and whose network, if any, is out of reach.
 
     Each batch is given to it in the layout and the type of the user's array.
+
+    Attributes
+    ----------
+    name, digest : str
+        Identify the model in a report, as for an ``OpaqueModel``. There are no weights to hash.
     """
 
     digest = ""
@@ -208,13 +233,15 @@ class SklearnImageModel(SklearnModel):
             f"The model's layers were not read, since this {type(estimator).__name__} does not "
             "start with a single fitted LayerFeatureExtractor."
         )
+        # One image as the user gave it and as it is opened shows how to convert a batch back.
         self._example = copy.deepcopy(X[:1])
         self._opened_example = open_images(self._example, channel_axis)
 
     @staticmethod
     def is_needed(model: SklearnModel, X: Any) -> bool:
         """Say whether ``X`` is an array of images for an estimator that must read them itself."""
-        if model.encoder is not None or hasattr(model.estimator, "n_features_in_"):
+        was_fitted_on_table = hasattr(model.estimator, "n_features_in_")
+        if model.encoder is not None or was_fitted_on_table:
             return False
         return isinstance(X, np.ndarray | torch.Tensor) and X.ndim > 2
 
@@ -229,10 +256,12 @@ def indicator_matrix(predictions: np.ndarray, classes: Any) -> np.ndarray:
     For a multi-label estimator the shape is ``(n_samples, n_findings)``, and ``classes`` may hold
     an array of two labels for each finding.
     """
-    if np.ndim(classes[0]) == 1:
-        present = np.array([labels[1] for labels in classes])
-        return predictions == present
-    if predictions.ndim == 2 and predictions.shape[1] > 1:
+    has_labels_per_finding = np.ndim(classes[0]) == 1
+    if has_labels_per_finding:
+        positive_labels = np.array([labels[1] for labels in classes])
+        return predictions == positive_labels
+    is_multilabel = predictions.ndim == 2 and predictions.shape[1] > 1
+    if is_multilabel:
         return predictions == 1
     return predictions.reshape(-1, 1) == np.asarray(classes)
 
@@ -243,7 +272,7 @@ def named_steps(estimator: Any, name: str = "classifier") -> list[tuple[str, Any
         return [(name, estimator)]
     steps = []
     for step_name, step in estimator.steps:
-        is_sampler = hasattr(step, "fit_resample")  # imbalanced-learn's act in training only
+        is_sampler = hasattr(step, "fit_resample")  # imbalanced-learn skips it in predict
         if step not in (None, "passthrough") and not is_sampler:
             steps += named_steps(step, step_name)
     return steps
@@ -271,20 +300,22 @@ def _scores(estimator: Any, response_method: str, X: Any) -> np.ndarray:
     scores = _dense(response).astype(np.float64)
     if scores.ndim == 2:
         return scores
+
+    # A single score is for the second of two classes. As a logit, it is relative to the first's 0.
     if response_method == "predict_proba":
         return np.column_stack([1 - scores, scores])
     return np.column_stack([np.zeros_like(scores), scores])
 
 
-def _delegate(wrapper: Any) -> Any:
+def _inner_estimator(wrapper: Any) -> Any:
     """Return the fitted estimator that a search or another wrapper predicts with, or ``None``."""
     attributes = getattr(wrapper, "__dict__", {})  # FrozenEstimator forwards getattr
     for name in ("best_estimator_", "estimator_"):
         if name in attributes:
             return attributes[name]
 
-    # A wrapper that has fitted attributes predicts with clones of its parameter. Only a frozen
-    # estimator is its own clone.
+    # A wrapper that was itself fitted, such as CalibratedClassifierCV, predicts with clones of its
+    # `estimator`, and not with that object. A FrozenEstimator is the exception: it is never cloned.
     estimator = attributes.get("estimator")
     has_fitted_attributes = any(name.endswith("_") for name in attributes)
     if isinstance(estimator, FrozenEstimator) or not has_fitted_attributes:
@@ -292,18 +323,22 @@ def _delegate(wrapper: Any) -> Any:
     return None
 
 
-def _descend(estimator: Any, position: int) -> Iterator[Any]:
-    """Yield the first (0) or last (-1) step, then that of the estimator that it wraps, etc."""
+def _steps_inwards(estimator: Any, position: int) -> Iterator[Any]:
+    """Yield the step at a position: 0 for the first, or -1 for the last.
+
+    If that step wraps an estimator, as a search does, yield that one's step too, and so on inwards.
+    """
     while estimator is not None:
         step = named_steps(estimator)[position][1]
         yield step
-        estimator = _delegate(step)
+        estimator = _inner_estimator(step)
 
 
 def _leading_extractor(estimator: Any) -> Any:
     """Return the fitted ``LayerFeatureExtractor`` that is given the images first, or ``None``."""
-    for step in _descend(estimator, 0):
-        if hasattr(step, "layer_table_"):  # which a frozen extractor has too
+    for step in _steps_inwards(estimator, 0):
+        # Only a fitted extractor has this. Unlike isinstance, it sees through a FrozenEstimator.
+        if hasattr(step, "layer_table_"):
             return step
         if not type(step).__module__.startswith("sklearn."):
             break  # a wrapper of the user's own may change the images on their way
@@ -312,9 +347,10 @@ def _leading_extractor(estimator: Any) -> Any:
 
 def _pairwise_classifiers(estimator: Any) -> list[Any]:
     """List the final SVMs whose ``decision_function`` has a column for each pair of classes."""
+    # A FrozenEstimator forwards getattr, and would be listed beside the SVM that it holds.
     return [
         step
-        for step in _descend(estimator, -1)
+        for step in _steps_inwards(estimator, -1)
         if getattr(step, "__dict__", {}).get("decision_function_shape") == "ovo"
     ]
 

@@ -1,7 +1,8 @@
 """Following tensors through one forward pass, to learn a network's structure from what it does.
 
 Only convolutions, linear maps and attention count as *steps*. They are numbered in the order in
-which they run.
+which they run. The *main path* is the steps that lead to the output, less those that only serve a
+skip connection or a gate. ``layers="auto"`` chooses among them.
 """
 
 import math
@@ -36,7 +37,7 @@ class Step:
     """
 
     kind: str
-    kernel_size: int = 0
+    n_kernel_positions: int = 0
     grid: tuple[int, ...] = ()
 
 
@@ -65,7 +66,7 @@ class Dataflow(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = func(*args, **(kwargs or {}))
-        name = getattr(func, "__name__", "").strip("_")
+        name = getattr(func, "__name__", "").strip("_")  # "add" for add, add_ and __add__
         # An item assignment changes its first argument, and returns nothing.
         outputs = list(tensors_in(args[0] if name == "setitem" else result))
         self._record(name, list(tensors_in((args, kwargs))), outputs)
@@ -74,7 +75,8 @@ class Dataflow(TorchFunctionMode):
     def _record(
         self, name: str, arguments: list[torch.Tensor], outputs: list[torch.Tensor]
     ) -> None:
-        inputs = [tensor for tensor in arguments if tensor in self.origins]  # and not the weights
+        # The inputs are the arguments that depend on the images, which leaves out the weights.
+        inputs = [tensor for tensor in arguments if tensor in self.origins]
         if not inputs or not outputs:
             return
 
@@ -96,27 +98,29 @@ class Dataflow(TorchFunctionMode):
         return self.origins[tensor].steps - self.origins[other].steps
 
     def _record_sum(self, left: torch.Tensor, right: torch.Tensor) -> None:
-        """Count a residual sum. A single step beside a heavier branch is a skip projection."""
-        branches = [self._steps_only_in(left, right), self._steps_only_in(right, left)]
-        if any(branches):
+        """Count a residual sum. A single step beside a larger branch is a skip projection."""
+        left_branch = self._steps_only_in(left, right)
+        right_branch = self._steps_only_in(right, left)
+        if left_branch or right_branch:
             self.n_residuals += 1
-        if not all(branches):
+        if not left_branch or not right_branch:  # an identity skip has no steps to set aside
             return
 
-        lighter, heavier = sorted(branches, key=self._branch_weight)
-        if len(lighter) == 1 and self._branch_weight(lighter) < self._branch_weight(heavier):
-            self.side_steps |= lighter
+        smaller, larger = sorted([left_branch, right_branch], key=self._branch_size)
+        if len(smaller) == 1 and self._branch_size(smaller) < self._branch_size(larger):
+            self.side_steps |= smaller
 
-    def _branch_weight(self, branch: frozenset[int]) -> tuple[int, int]:
+    def _branch_size(self, branch: frozenset[int]) -> tuple[int, int]:
         """Order branches by their number of steps, and then by the kernel of their last one."""
-        return len(branch), self.steps[max(branch)].kernel_size
+        return len(branch), self.steps[max(branch)].n_kernel_positions
 
     def _record_product(self, left: torch.Tensor, right: torch.Tensor) -> None:
         """A branch that only rescales the tensor it came from is a gate (squeeze-and-excite)."""
         for main, gate in ((left, right), (right, left)):
             is_pooled = gate.numel() < main.numel() or math.prod(gate.shape[2:]) == 1
             comes_from_main = not self._steps_only_in(main, gate)
-            if gate.ndim > 2 and is_pooled and comes_from_main:
+            has_spatial_axes = gate.ndim > 2
+            if has_spatial_axes and is_pooled and comes_from_main:
                 self.side_steps |= self._steps_only_in(gate, main)
 
     def _channel_axis(
@@ -168,5 +172,7 @@ def _follow_axis(axis: int | None, before: torch.Tensor, after: torch.Tensor) ->
 
     if after.ndim == before.ndim:
         return axis
-    same_end = 1 if axis == 1 else after.ndim - 1
-    return same_end if after.shape[same_end] == n_channels else None
+
+    # Where axes were added or merged, channels that came first stay first, and others come last.
+    new_axis = 1 if axis == 1 else after.ndim - 1
+    return new_axis if after.shape[new_axis] == n_channels else None

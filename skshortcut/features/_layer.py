@@ -49,7 +49,7 @@ class Layer:
         The number of class and register tokens, which come before those of the grid.
     pooled_grid : tuple of int
         The size of each map after pooling.
-    has_blanks : bool
+    allows_nonfinite : bool
         Whether NaN and infinity are to be expected, and read as 0.
     """
 
@@ -64,7 +64,7 @@ class Layer:
     grid: tuple[int, ...]
     extra_tokens: int
     pooled_grid: tuple[int, ...]
-    has_blanks: bool = False
+    allows_nonfinite: bool = False
 
     @property
     def width(self) -> int:
@@ -73,7 +73,7 @@ class Layer:
 
     def maps(self, tensor: torch.Tensor) -> torch.Tensor:
         """View the layer's tensor as ``(n_images, channels, *grid)``, without extra tokens."""
-        if self.has_blanks:
+        if self.allows_nonfinite:
             tensor = tensor.nan_to_num(0, 0, 0)
         tensor = tensor.movedim(self.batch_axis, 0)
         if self.layout in ("channels_last", "tokens"):
@@ -155,7 +155,7 @@ def plan_layer(
         grid=grid,
         extra_tokens=extra_tokens,
         pooled_grid=grid if pool is None else tuple(min(side, pool) for side in grid),
-        has_blanks=not tensor.is_finite and trace.has_blank_outputs,
+        allows_nonfinite=not tensor.is_finite and trace.has_some_nonfinite_outputs,
     )
 
 

@@ -19,7 +19,7 @@ from skshortcut.images import Images
 from skshortcut.images._internal import ArrayImages, Batch, as_classes
 from skshortcut.neighbors._internal import spans
 
-# The most bytes of features in one chunk: the 270 MB that the docs speak of.
+# The most bytes of features in one chunk, about 270 MB.
 MAX_CHUNK_BYTES = 2**28
 
 # The number of images that are read again, to see whether their source has changed.
@@ -31,7 +31,19 @@ Consumer = Callable[[LayerFeatures, slice], np.ndarray]
 
 @dataclass(frozen=True)
 class Extraction:
-    """All that a fitted extractor needs to turn images into features."""
+    """All that a fitted extractor needs to turn images into features.
+
+    Attributes
+    ----------
+    reader : ModelReader
+        Runs the model, and knows the layers.
+    known_groups : KnownGroups
+        Gives the images of ``fit`` their groups, if they come again without them.
+    max_memory : int or "auto"
+        Features that would exceed this many bytes go to a temporary file.
+    stop_early : bool
+        Whether each forward pass ends after the last layer that is read.
+    """
 
     reader: ModelReader
     known_groups: KnownGroups
@@ -50,7 +62,7 @@ class Extraction:
 
         self.reader.read(
             images,
-            [pooled],
+            listeners=[pooled],
             on_batch=record,
             label="Features",
             is_scored=False,
@@ -80,7 +92,8 @@ class PendingFeatures(LayerFeatures):
     """Features that are extracted when they are first used.
 
     It copies the model, and an array of images, so that later changes to those do not count. Files
-    and datasets cannot be copied, so a few of their images are checked for changes.
+    and datasets cannot be copied, so a few of their images are checked for changes. ``groups`` and
+    ``reference`` are as for :class:`LayerFeatures`.
     """
 
     # What LayerFeatures.__init__ would set. Asking for one of these starts the extraction.
@@ -95,15 +108,15 @@ class PendingFeatures(LayerFeatures):
     ) -> None:
         with exclusive(extraction.reader.module):
             reader = copy_of(extraction.reader.detached())
-        reader.verbose = extraction.reader.verbose
+        reader.verbose = extraction.reader.verbose  # detached() turned it off
         if isinstance(images, ArrayImages) and images.array.flags.writeable:
-            self._images = images.detached()
+            self._images = images.detached()  # a copy of the array's rows
         else:
             self._images = images
 
         self._extraction = replace(extraction, reader=reader)
         self._groups = groups
-        self._spot_check_ids = self._spot_check()
+        self._original_hashes = self._hash_some_images()
         self.reference = reference
         self.max_memory = extraction.max_memory
 
@@ -129,25 +142,26 @@ class PendingFeatures(LayerFeatures):
         """Pass each chunk of features to ``consumer`` without storing it, and join the results."""
         self._check_images_unchanged()
         reader = self._extraction.reader
-        stream = _Stream(
-            extraction=replace(self._extraction, reader=reader.detached(), max_memory=np.inf),
-            consumer=consumer,
-            groups=vars(self).get("groups", self._groups),
-            chunk_size=self._extraction.chunk_size(),
-        )
+        # The size of a chunk already respects max_memory, so no chunk needs to go to a file.
+        extraction = replace(self._extraction, reader=reader.detached(), max_memory=np.inf)
+        # The user may have assigned groups. Reading self.groups would start the extraction.
+        groups = vars(self).get("groups", self._groups)
+        stream = _Stream(extraction, consumer, groups, self._extraction.chunk_size())
         if has_workers():
             parts = on_workers(_Stream.run, stream, self._images, reader.batch_size, reader.verbose)
             return np.concatenate([result for _, result in parts])
         return stream.run(self._images, slice(0, len(self)), reader.verbose)
 
-    def _spot_check(self) -> np.ndarray:
-        """Return the ids of a few images, spread over all."""
+    def _hash_some_images(self) -> np.ndarray:
+        """Read a few evenly spaced images, and return their ids, which are hashes of the pixels."""
         rows = np.linspace(0, len(self) - 1, N_SPOT_CHECKS).astype(int)
         ids, _ = self._images.take(rows).survey()
         return ids
 
     def _check_images_unchanged(self) -> None:
-        if not self._images.is_random and (self._spot_check() != self._spot_check_ids).any():
+        if self._images.is_random:  # random augmentation changes them at each reading
+            return
+        if (self._hash_some_images() != self._original_hashes).any():
             raise ValueError(
                 "These features are large, so they are made when first used, and their dataset or "
                 "files have changed since transform. Use them, or save them, before changing it."
@@ -177,5 +191,5 @@ class _Stream:
         return np.concatenate(results)
 
     def __deepcopy__(self, memo: Any) -> "_Stream":
-        """Copy the model, but share the consumer, whose reference is large and only read."""
+        """Copy the model, but share the consumer, which holds many features and only reads them."""
         return replace(self, extraction=copy.deepcopy(self.extraction, memo))

@@ -28,30 +28,32 @@ def has_workers() -> bool:
 
 def on_workers(
     work: Callable[[Any, Images, slice], Result],
-    owner: Any,
+    model_holder: Any,
     images: Images,
     batch_size: int,
     verbose: Verbose,
 ) -> Iterator[tuple[slice, Result]]:
-    """Split the images into parts, and yield ``rows, work(owner, images[rows], rows)`` in order.
+    """Split the images into parts, and yield each part's rows and result, in order.
 
-    ``owner`` is what holds the model. A part is a whole number of batches, so that each image is
-    in the same batch as on one machine, and gets the same result.
+    The result is ``work(model_holder, images[rows], rows)``, for a copy of ``model_holder``. A part
+    is a whole number of batches, so that each image is in the same batch as on one machine, and
+    gets the same result.
     """
     n_parts = PARTS_PER_WORKER * joblib.effective_n_jobs(None)
     batches_per_part = min(MAX_BATCHES_PER_PART, math.ceil(len(images) / batch_size / n_parts))
     parts = list(spans(len(images), batch_size * batches_per_part))
 
     tasks = (
-        joblib.delayed(_run_part)(work, owner, images.take(rows).detached(), rows) for rows in parts
+        joblib.delayed(_run_part)(work, model_holder, images.take(rows).detached(), rows)
+        for rows in parts
     )
     results = progress(run_tasks(tasks), label="Parts", verbose=verbose, total=len(parts))
     yield from zip(parts, results, strict=True)
 
 
 def _run_part(
-    work: Callable[[Any, Images, slice], Result], owner: Any, images: Images, rows: slice
+    work: Callable[[Any, Images, slice], Result], model_holder: Any, images: Images, rows: slice
 ) -> Result:
     with joblib.parallel_config("sequential"):
         # A worker's threads may share one model, and would then trigger each other's hooks.
-        return work(copy_of(owner), images, rows)
+        return work(copy_of(model_holder), images, rows)

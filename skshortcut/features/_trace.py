@@ -86,7 +86,7 @@ class Trace:
     outputs: list[torch.Tensor]
 
     @property
-    def has_blank_outputs(self) -> bool:
+    def has_some_nonfinite_outputs(self) -> bool:
         """Whether some outputs, but not all, are NaN or infinite, as for untrained findings."""
         masks = [output.isfinite() for output in self.outputs if output.is_floating_point()]
         return any(mask.any() for mask in masks) and not all(mask.all() for mask in masks)
@@ -106,7 +106,7 @@ def module_name(path: str) -> str:
 
 
 def trace_model(model: nn.Module, image: torch.Tensor, limits: BatchLimits) -> Trace:
-    """Run a borrowed model on copies of one image.
+    """Run a model on copies of one image. Call it inside ``borrowed``.
 
     The batch axis is recognised by its length. If another axis has length two, such as that of the
     tokens, the run is repeated with a number of copies that cannot be mistaken.

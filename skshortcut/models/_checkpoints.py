@@ -34,22 +34,25 @@ def read_checkpoint(path: Path) -> Any:
         read = _read_torch_file
     try:
         return read(path)
-    except InputError:
+    except InputError:  # it already says what is wrong, and the file is not damaged
         raise
     except Exception as error:  # the readers raise all kinds on a damaged file
         raise ValueError(f"{path} is truncated, damaged or not a checkpoint: {error}") from error
 
 
 def is_skipped_object(value: Any) -> bool:
-    """Return whether a value from a checkpoint stands for an object that was not unpickled."""
+    """Return whether a value from a checkpoint stands for an object that was not unpickled.
+
+    A placeholder that has items stands for a subclass of ``dict``, whose content was read.
+    """
     return isinstance(value, _Placeholder) and len(value) == 0
 
 
-def pickled_code_error(content: str) -> InputError:
+def pickled_code_error(description: str) -> InputError:
     """Return the error for a checkpoint whose weights cannot be reached without running code."""
     return InputError(
-        f"The checkpoint holds {content}, and opening that would run code. Where it was made, use "
-        "torch.save(model.state_dict(), path).",
+        f"The checkpoint holds {description}, and opening that would run code. Where it was made, "
+        "use torch.save(model.state_dict(), path).",
         "checkpoint",
         "key",
     )
@@ -84,7 +87,8 @@ def _check_archive(path: Path) -> None:
             damaged_member = archive.testzip()
             if damaged_member:
                 raise OSError(f"the checksum of {damaged_member} is wrong")
-        if any(name.endswith("/constants.pkl") for name in archive.namelist()):
+        is_torchscript = any(name.endswith("/constants.pkl") for name in archive.namelist())
+        if is_torchscript:
             raise pickled_code_error("TorchScript")
 
 

@@ -46,8 +46,8 @@ def load_transformers_model(
     prompts = arguments.pop("prompts", None)
 
     if prompts is not None:
-        model, report = _from_pretrained(transformers.AutoModel, source, **arguments)
-        _check_report(model, report)
+        model, loading_info = _from_pretrained(transformers.AutoModel, source, **arguments)
+        _check_loading_info(model, loading_info)
         processor = transformers.AutoProcessor.from_pretrained(source, **hub_arguments)
         return ZeroShot(model, processor, prompts)
 
@@ -62,9 +62,9 @@ def load_transformers_model(
     else:
         model_class = transformers.AutoModel
 
-    model, report = _from_pretrained(model_class, source, **arguments)
+    model, loading_info = _from_pretrained(model_class, source, **arguments)
     if not has_checkpoint:
-        _check_report(model, report)
+        _check_loading_info(model, loading_info)
     return model
 
 
@@ -77,15 +77,15 @@ def convert_saved_weights(
     while it builds a model, so they are loaded into a second model of the same class.
     """
     if isinstance(saved, Path):
-        converted, report = _from_pretrained(type(model), saved, config=model.config)
+        converted, loading_info = _from_pretrained(type(model), saved, config=model.config)
     else:
-        converted, report = _from_pretrained(
+        converted, loading_info = _from_pretrained(
             type(model), None, config=model.config, state_dict=saved
         )
     # The second model has every default part, such as a pooler, which the first may lack.
-    missing = set(report["missing_keys"])
-    report["missing_keys"] = missing & model.state_dict().keys()
-    _check_report(model, report)
+    missing = set(loading_info["missing_keys"])
+    loading_info["missing_keys"] = missing & model.state_dict().keys()
+    _check_loading_info(model, loading_info)
     return {name: value for name, value in converted.state_dict().items() if name not in missing}
 
 
@@ -109,9 +109,11 @@ def _from_pretrained(
         )
 
 
-def _check_report(model: nn.Module, report: Mapping[str, Any]) -> None:
+def _check_loading_info(model: nn.Module, loading_info: Mapping[str, Any]) -> None:
     """Refuse weights that do not fit, where transformers would leave some of the model random."""
-    faults = [f"{fault}: {listing(sorted(names), 4)}" for fault, names in report.items() if names]
+    faults = [
+        f"{fault}: {listing(sorted(names), 4)}" for fault, names in loading_info.items() if names
+    ]
     if faults:
         raise ValueError(
             f"The checkpoint does not fit {type(model).__name__}; {'; '.join(faults)}. Pass the "

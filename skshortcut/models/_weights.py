@@ -57,13 +57,14 @@ def load_weights(
         content = checkpoint
     else:
         path = Path(checkpoint).expanduser()
-        if is_transformers_model and path.is_dir():
+        if is_transformers_model and path.is_dir():  # the folder of save_pretrained
             content = convert_saved_weights(model, path)
         else:
             content = read_checkpoint(path)
 
     weights = _match_names(_find_state_dict(content, key), expected.keys())
     if is_transformers_model and weights.keys() != expected.keys():
+        # save_pretrained may write other names than the model uses.
         weights = convert_saved_weights(model, weights)
 
     # Checkpoints from before batch norm counted its batches are complete without the count.
@@ -71,13 +72,13 @@ def load_weights(
         if name.endswith("batches_tracked"):
             weights.setdefault(name, value)
 
-    _check_fit(weights, expected, type(model).__name__)
+    _check_names_and_shapes(weights, expected, type(model).__name__)
     model.load_state_dict(weights)
     return model
 
 
-def _check_fit(weights: StateDict, expected: StateDict, model_name: str) -> None:
-    """Refuse weights that do not fit. ``load_state_dict`` would load some before it raised."""
+def _check_names_and_shapes(weights: StateDict, expected: StateDict, class_name: str) -> None:
+    """Refuse weights that do not suit the model. ``load_state_dict`` would load some first."""
     missing = [name for name in expected if name not in weights]
     unexpected = [name for name in weights if name not in expected]
     misshapen = []
@@ -93,9 +94,9 @@ def _check_fit(weights: StateDict, expected: StateDict, model_name: str) -> None
     faults = [f"{fault}: {listing(names, 4)}" for fault, names in names_by_fault.items() if names]
     if faults:
         raise InputError(
-            f"The checkpoint does not fit {model_name}; {'; '.join(faults)}. Check the "
+            f"The checkpoint does not fit {class_name}; {'; '.join(faults)}. Check the "
             "architecture and its arguments, such as num_classes=2.",
-            "num_classes",
+            "num_classes",  # the parameter that is most likely at fault
         )
 
 
@@ -120,7 +121,8 @@ def _find_state_dict(content: Any, key: str | None) -> StateDict:
         candidates = state_dict_keys
 
     if key is None and len(candidates) == 1:
-        # An entry with the same shapes, such as a running average, may be the model that is in use.
+        # Another entry with the same shapes, such as a running average of the weights, may be the
+        # one that is meant. It becomes a candidate too, so that the user has to choose.
         shapes = _shapes(content[candidates[0]])
         candidates = [name for name in state_dict_keys if _shapes(content[name]) == shapes]
     if len(candidates) != 1:
@@ -156,29 +158,31 @@ def _shapes(weights: StateDict) -> list[torch.Size]:
     return [value.shape for value in weights.values() if value.ndim > 0]
 
 
-def _match_names(saved: StateDict, model_names: Collection[str]) -> StateDict:
+def _match_names(saved: StateDict, expected_names: Collection[str]) -> StateDict:
     """Give saved weights the model's names, where they differ only by how they were saved."""
     # The model may have wrapped parts too, so both sides are compared without those prefixes.
-    model_name_of = {WRAPPER_PREFIX.sub("", name): name for name in model_names}
-    bare_names = set(model_name_of)
+    expected_name_of = {WRAPPER_PREFIX.sub("", name): name for name in expected_names}
+    bare_names = set(expected_name_of)
 
     weights = {}
     for saved_name, value in saved.items():
         name = WRAPPER_PREFIX.sub("", saved_name)
-        if name in bare_names or not LOSS_PREFIX.match(name):
+        belongs_to_loss = name not in bare_names and LOSS_PREFIX.match(name)
+        if not belongs_to_loss:
             weights[name] = value
 
     weights = _strip_outer_modules(weights, bare_names)
     weights = _update_densenet_names(weights, bare_names)
     weights = _apply_pruning_masks(weights, bare_names)
-    return {model_name_of.get(name, name): value for name, value in weights.items()}
+    return {expected_name_of.get(name, name): value for name, value in weights.items()}
 
 
-def _strip_outer_modules(weights: StateDict, model_names: set[str]) -> StateDict:
+def _strip_outer_modules(weights: StateDict, expected_names: set[str]) -> StateDict:
     """Remove a prefix that all names share, such as "model.net.", to reach the model's names."""
     stripped = weights
-    while model_names.isdisjoint(stripped):
-        outer_modules = {name.partition(".")[0] for name in stripped} - {""}
+    while expected_names.isdisjoint(stripped):
+        outer_modules = {name.partition(".")[0] for name in stripped}
+        outer_modules.discard("")  # a name that has been stripped to nothing
         if len(outer_modules) != 1:
             return weights
         inner = {}
@@ -189,12 +193,12 @@ def _strip_outer_modules(weights: StateDict, model_names: set[str]) -> StateDict
     return stripped
 
 
-def _update_densenet_names(weights: StateDict, model_names: set[str]) -> StateDict:
+def _update_densenet_names(weights: StateDict, expected_names: set[str]) -> StateDict:
     """Give the weights of an old DenseNet, such as CheXNet, the names that torchvision uses now."""
-    has_linear_head = {"features.norm5.weight", "classifier.weight"} <= model_names
+    has_linear_head = {"features.norm5.weight", "classifier.weight"} <= expected_names
     renamed = {}
     for name, value in weights.items():
-        if name not in model_names:
+        if name not in expected_names:
             name = OLD_DENSENET_NAME.sub(r"\1\2", name)
         if has_linear_head:  # CheXNet's head is a Sequential of that layer and a sigmoid
             name = name.replace("classifier.0.", "classifier.")
@@ -202,10 +206,10 @@ def _update_densenet_names(weights: StateDict, model_names: set[str]) -> StateDi
     return renamed
 
 
-def _apply_pruning_masks(weights: StateDict, model_names: set[str]) -> StateDict:
+def _apply_pruning_masks(weights: StateDict, expected_names: set[str]) -> StateDict:
     """Multiply out the two tensors that torch's pruning saves in place of each pruned weight."""
     merged = dict(weights)
-    for name in sorted(model_names - weights.keys()):
+    for name in sorted(expected_names - weights.keys()):
         if f"{name}_orig" in merged and f"{name}_mask" in merged:
             unpruned = merged.pop(f"{name}_orig")
             mask = merged.pop(f"{name}_mask")
