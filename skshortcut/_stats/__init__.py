@@ -40,11 +40,12 @@ from skshortcut._stats._estimates import (
 )
 from skshortcut._stats._gaps import Gaps, auc_gaps, rate_gaps
 from skshortcut._stats._label_noise import (
+    Allowance,
     LabelNoise,
-    blind_auc_gaps,
-    blind_auc_losses,
+    blind_auc_gap,
+    blind_auc_loss,
     blind_rank_shifts,
-    blind_recall_gaps,
+    blind_recall_gap,
     fit_label_noise,
 )
 from skshortcut._stats._likeness import near_pairs, nearest_of_others, unit_rows

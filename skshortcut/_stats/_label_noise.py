@@ -17,6 +17,25 @@ from scipy import special
 
 
 @dataclass(frozen=True)
+class Allowance:
+    """An effect that wrong labels alone could cause, with its standard error.
+
+    The error comes from the recorded prevalences, which are themselves estimates.
+    """
+
+    value: float
+    error: float
+
+    def is_exceeded_by(self, estimate: float, lower_bound: float, level: float) -> bool:
+        """Test an observed effect against this one, by squaring and adding their margins.
+
+        ``lower_bound`` is the observed effect's one-sided bound at ``level``.
+        """
+        margin = np.hypot(estimate - lower_bound, special.ndtri(level) * self.error)
+        return bool(estimate - max(self.value, 0) > margin)
+
+
+@dataclass(frozen=True)
 class LabelNoise:
     """The true make-up of each value's images, if labels are wrong at the allowed ``rate``.
 
@@ -30,12 +49,16 @@ class LabelNoise:
         The share of those images that truly are of the class.
     true_if_not_labelled : ndarray
         The share of the value's other images that truly are of the class.
+    labelled_error, contrast_error : ndarray
+        The standard errors of ``true_if_labelled`` and of ``contrast``.
     """
 
     rate: float
     counts: np.ndarray
     true_if_labelled: np.ndarray
     true_if_not_labelled: np.ndarray
+    labelled_error: np.ndarray
+    contrast_error: np.ndarray
 
     @property
     def other_counts(self) -> np.ndarray:
@@ -47,15 +70,19 @@ class LabelNoise:
         """By value and class, the share of a true difference that the recorded labels keep."""
         return self.true_if_labelled - self.true_if_not_labelled
 
+    @property
+    def overall_contrast(self) -> np.ndarray:
+        """The same by class, for all values together."""
+        if_labelled = _column_means(self.true_if_labelled, self.counts)
+        return if_labelled - _column_means(self.true_if_not_labelled, self.other_counts)
+
     def undiluted(self, observed: np.ndarray, ceiling: float) -> np.ndarray:
         """Correct, for each class, a difference between all images with its label and the others.
 
         That is an AUC less one half, whose ``ceiling`` is 0.5, or a difference of two rates, whose
         ceiling is 1.
         """
-        kept = _column_means(self.true_if_labelled, self.counts)
-        kept -= _column_means(self.true_if_not_labelled, self.other_counts)
-        return np.clip(np.nan_to_num(observed) / kept.clip(1e-12), 0, ceiling)
+        return np.clip(np.nan_to_num(observed) / self.overall_contrast.clip(1e-12), 0, ceiling)
 
 
 def fit_label_noise(
@@ -88,17 +115,29 @@ def fit_label_noise(
     )
     rate = min(max_rate, n_other_classes * float(upper_bounds[:, is_recorded].min()))
 
-    # A class loses images at ``rate``, and gains those of the other classes at ``inflow``.
-    inflow = rate / n_other_classes
-    recorded = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    true = np.clip((recorded - inflow) / (1 - rate - inflow), 0, 1)
-    rightly_labelled = true * (1 - rate)
-    labelled = rightly_labelled + (1 - true) * inflow
+    def true_shares(recorded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inflow = rate / n_other_classes  # the share of another class that gets this one's label
+        true = np.clip((recorded - inflow) / (1 - rate - inflow), 0, 1)
+        labelled = true * (1 - rate) + (1 - true) * inflow
+        if_labelled = true * (1 - rate) / labelled.clip(1e-12)
+        if_not_labelled = true * rate / (1 - labelled).clip(1e-12)
+        return if_labelled, if_not_labelled
+
+    prevalences = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    if_labelled, if_not_labelled = true_shares(prevalences)
+    # Move each prevalence by its standard error, either way, and see how far the shares move.
+    n_patients = patients.sum(axis=1, keepdims=True).clip(1)
+    prevalence_errors = np.sqrt(prevalences * (1 - prevalences) / n_patients)
+    above = np.array(true_shares(prevalences + prevalence_errors))
+    below = np.array(true_shares(prevalences - prevalence_errors))
+    labelled_change, not_labelled_change = (above - below) / 2
     return LabelNoise(
         rate=rate,
         counts=counts,
-        true_if_labelled=rightly_labelled / labelled.clip(1e-12),
-        true_if_not_labelled=true * rate / (1 - labelled).clip(1e-12),
+        true_if_labelled=if_labelled,
+        true_if_not_labelled=if_not_labelled,
+        labelled_error=np.abs(labelled_change),
+        contrast_error=np.abs(labelled_change - not_labelled_change),
     )
 
 
@@ -118,39 +157,48 @@ def blind_rank_shifts(
     return truly_scored_class * noise.undiluted(aucs - 0.5, 0.5)[scored]
 
 
-def blind_auc_losses(noise: LabelNoise, aucs: np.ndarray, mixes: np.ndarray) -> np.ndarray:
-    """Return, by class, the AUC that is lost when both sides are weighted to one mix of values.
+def blind_auc_loss(noise: LabelNoise, aucs: np.ndarray, mixes: np.ndarray) -> Allowance:
+    """Return the AUC that is lost when a class and the others are weighted to one mix of values.
 
-    ``mixes`` has shape ``(n_values, n_classes)``.
+    ``mixes`` has shape ``(n_values, n_classes)``. The loss is the mean over the classes.
     """
     skill = noise.undiluted(aucs - 0.5, 0.5)
-    overall = _column_means(noise.true_if_labelled, noise.counts)
-    overall -= _column_means(noise.true_if_not_labelled, noise.other_counts)
-    return skill * (overall - _column_means(noise.contrast, mixes))
+    shares = mixes / mixes.sum(axis=0).clip(1e-12)
+    losses = skill * (noise.overall_contrast - (shares * noise.contrast).sum(axis=0))
+    errors = skill * np.linalg.norm(shares * noise.contrast_error, axis=0)
+    is_compared = mixes.any(axis=0)
+    return Allowance(float(losses[is_compared].mean()), float(errors[is_compared].mean()))
 
 
-def blind_auc_gaps(noise: LabelNoise, aucs: np.ndarray) -> np.ndarray:
-    """Return, by value, how far the AUC within it falls below that within the other values."""
+def blind_auc_gap(noise: LabelNoise, aucs: np.ndarray, value: int) -> Allowance:
+    """Return how far the AUC within one value falls below that within the other values."""
     n_pairs = noise.counts * noise.other_counts
-    wins_above_chance = n_pairs * noise.contrast * noise.undiluted(aucs - 0.5, 0.5)
-    return _shortfalls(wins_above_chance.sum(axis=1), n_pairs.sum(axis=1))
+    class_shares = n_pairs / n_pairs.sum(axis=1, keepdims=True).clip(1)
+    weights = class_shares * noise.undiluted(aucs - 0.5, 0.5)
+    above_chance = (weights * noise.contrast).sum(axis=1)
+    errors = (weights * noise.contrast_error).sum(axis=1)
+    return _shortfall(above_chance, errors, n_pairs.sum(axis=1), value)
 
 
-def blind_recall_gaps(noise: LabelNoise, informedness: np.ndarray, label: int) -> np.ndarray:
-    """Return, by value, how far the recall of one label falls below that of the other values.
+def blind_recall_gap(
+    noise: LabelNoise, informedness: np.ndarray, label: int, value: int
+) -> Allowance:
+    """Return how far one value's recall of one label falls below that of the other values.
 
     ``informedness`` has, by class, the recall less the false positive rate (Youden's index).
     """
-    counts = noise.counts[:, label]
-    purity_gaps = _shortfalls(counts * noise.true_if_labelled[:, label], counts)
-    return purity_gaps * noise.undiluted(informedness, 1)[label]
+    skill = noise.undiluted(informedness, 1)[label]
+    above_chance = skill * noise.true_if_labelled[:, label]
+    errors = skill * noise.labelled_error[:, label]
+    return _shortfall(above_chance, errors, noise.counts[:, label], value)
 
 
 def _column_means(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (values * weights).sum(axis=0) / weights.sum(axis=0).clip(1e-12)
 
 
-def _shortfalls(totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Return the mean of all other values, less each value's own."""
-    others = (totals.sum() - totals) / (sizes.sum() - sizes).clip(1e-12)
-    return others - totals / sizes.clip(1e-12)
+def _shortfall(figures: np.ndarray, errors: np.ndarray, sizes: np.ndarray, value: int) -> Allowance:
+    """Return the mean of the other values' figures, weighted by their sizes, less one's own."""
+    weights = sizes / max(sizes.sum() - sizes[value], 1)
+    weights[value] = -1
+    return Allowance(float(weights @ figures), float(np.linalg.norm(weights * errors)))

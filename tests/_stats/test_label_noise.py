@@ -7,10 +7,10 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from skshortcut._stats import (
-    blind_auc_gaps,
-    blind_auc_losses,
+    blind_auc_gap,
+    blind_auc_loss,
     blind_rank_shifts,
-    blind_recall_gaps,
+    blind_recall_gap,
     fit_label_noise,
 )
 
@@ -48,19 +48,33 @@ def test_the_auc_that_balancing_loses(blind):
     mix = np.array([0.3, 0.7])
     weights = mix[site] / np.bincount(2 * site + y)[2 * site + y]
     expected = aucs[0] - roc_auc_score(y, scores, sample_weight=weights)
-    assert_allclose(blind_auc_losses(noise, aucs, np.c_[mix, mix]), expected, atol=0.004)
+    assert_allclose(blind_auc_loss(noise, aucs, np.c_[mix, mix]).value, expected, atol=0.004)
 
 
 def test_the_gaps_between_the_sites(blind):
     noise, site, _, y, scores, aucs = blind
     within = [roc_auc_score(y[site == value], scores[site == value]) for value in (0, 1)]
-    assert blind_auc_gaps(noise, aucs)[0] == pytest.approx(within[1] - within[0], abs=0.006)
+    assert blind_auc_gap(noise, aucs, 0).value == pytest.approx(within[1] - within[0], abs=0.006)
     is_right = (scores > 0) == y
     informedness = np.full(2, is_right[y == 0].mean() + is_right[y == 1].mean() - 1)
     for label in (0, 1):
         recalls = [is_right[(site == value) & (y == label)].mean() for value in (0, 1)]
-        gap = blind_recall_gaps(noise, informedness, label)[0]
+        gap = blind_recall_gap(noise, informedness, label, 0).value
         assert gap == pytest.approx(recalls[1] - recalls[0], abs=0.01)
+
+
+def test_an_allowances_error_is_its_spread_over_samples(rng):
+    site, skill, allowances = np.arange(1600) % 2, np.full(2, 0.6), []
+    for _ in range(200):
+        y = (rng.random(1600) < np.where(site, 0.7, 0.12)).astype(int)
+        noise = fit_label_noise(site, y, np.ones(1600), (2, 2), 0.05, 0.05)
+        aucs, mixes = skill + 0.2, np.ones((2, 2))
+        of_gaps = blind_recall_gap(noise, skill, 1, 0), blind_auc_gap(noise, aucs, 0)
+        allowances.append(
+            [(a.value, a.error) for a in (*of_gaps, blind_auc_loss(noise, aucs, mixes))]
+        )
+    values, errors = np.array(allowances).T
+    assert_allclose(errors.mean(axis=1), values.std(axis=1), rtol=0.15)
 
 
 def test_a_wrong_label_is_any_other_class(rng):

@@ -9,9 +9,10 @@ which each value counts as far as it has both labels, and the AUC must fall with
 import numpy as np
 
 from skshortcut._stats import (
+    Allowance,
     Estimate,
     balanced_auc,
-    blind_auc_losses,
+    blind_auc_loss,
     interval,
     mean_over_classes,
     weighted_auc,
@@ -70,7 +71,7 @@ def _answer(
     suspects: tuple[SuspectLabels, ...] = ()
     if smaller_loss >= min_loss and lower_bound > 0:
         allowance, suspects = _loss_from_wrong_labels(evidence, grouping, level)
-        if loss.value - allowance >= min_loss and lower_bound - allowance > 0:
+        if allowance.is_exceeded_by(loss.value, lower_bound, level):
             outcome = Outcome.HARM
             suspects = ()
         else:
@@ -101,13 +102,12 @@ def _overlap_auc(score: np.ndarray, is_positive: np.ndarray, codes: np.ndarray) 
 
 def _loss_from_wrong_labels(
     evidence: Evidence, grouping: Grouping, level: float
-) -> tuple[float, tuple[SuspectLabels, ...]]:
+) -> tuple[Allowance, tuple[SuspectLabels, ...]]:
     """Return the loss that a model blind to the attribute could show, and the labels to blame."""
     observations = evidence.observations
     attribute = grouping.attribute
     noise = allow_for_wrong_labels(observations, attribute, evidence.settings.label_noise, level)
     aucs = aucs_by_class(observations, np.flatnonzero(attribute.is_known))
     mixes = _overlap_mix(noise.counts, noise.other_counts)
-    losses = blind_auc_losses(noise, aucs, mixes)[mixes.any(axis=0)]
     suspects = suspect_labels(grouping.cue, attribute, observations.cases.classes, noise)
-    return max(0.0, float(losses.mean())), suspects
+    return blind_auc_loss(noise, aucs, mixes), suspects

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._runtime import MIN_CLASS_SIZE
-from skshortcut._stats import Gaps, auc_gaps, blind_auc_gaps, blind_recall_gaps, rate_gaps
+from skshortcut._stats import Allowance, Gaps, auc_gaps, blind_auc_gap, blind_recall_gap, rate_gaps
 from skshortcut._utils.attributes import Attribute
 from skshortcut.audit import _budget
 from skshortcut.audit._evidence import Evidence
@@ -130,7 +130,7 @@ def _answers(
         suspects: tuple[SuspectLabels, ...] = ()
         if is_significant[code] and lower_bounds[code] > settings.max_gap:
             allowance, suspects = _gap_from_wrong_labels(evidence, comparison, code, level)
-            if lower_bounds[code] - allowance > settings.max_gap:
+            if allowance.is_exceeded_by(figures["gap"], lower_bounds[code], level):
                 outcome = Outcome.HARM
                 suspects = ()
             else:
@@ -152,7 +152,7 @@ def _answers(
 
 def _gap_from_wrong_labels(
     evidence: Evidence, comparison: _Comparison, code: int, level: float
-) -> tuple[float, tuple[SuspectLabels, ...]]:
+) -> tuple[Allowance, tuple[SuspectLabels, ...]]:
     """Return the gap that a model blind to the groups could show, and the labels to blame."""
     observations = evidence.observations
     groups = comparison.groups
@@ -160,10 +160,9 @@ def _gap_from_wrong_labels(
     classes = observations.cases.classes
     suspects = suspect_labels(comparison.grouping.cue, groups, classes, noise, [code])
     if comparison.label is None:
-        gaps = blind_auc_gaps(noise, aucs_by_class(observations, np.arange(observations.n_images)))
-    else:
-        gaps = blind_recall_gaps(noise, _informedness(observations), comparison.label)
-    return max(0.0, float(gaps[code])), suspects
+        aucs = aucs_by_class(observations, np.arange(observations.n_images))
+        return blind_auc_gap(noise, aucs, code), suspects
+    return blind_recall_gap(noise, _informedness(observations), comparison.label, code), suspects
 
 
 def _informedness(observations: Observations) -> np.ndarray:

@@ -47,7 +47,7 @@ def audit_tables(
     by_cue = _rates(harmful, [harmful["cue"]]).join(
         is_right_aspect.groupby(with_aspect["cue"]).mean().rename("right_aspect"), on="cue"
     )
-    size = trained["is_standard_size"].map({True: "600", False: "150 to 1,500"}).rename("images")
+    size = trained["is_standard_size"].map({True: "600", False: "150 to 1,200"}).rename("images")
     return {
         "simulated": _rates(scores, [truth_of(scores), _size_of(scores)]),
         "trained": _rates(trained, [trained["truth"], size]),

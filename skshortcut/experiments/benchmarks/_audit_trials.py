@@ -32,13 +32,13 @@ from skshortcut.experiments.benchmarks._scenarios import (
 )
 from skshortcut.interventions._internal import ASPECTS
 
-N_SIMULATED = 4000
-N_COMPARED = 500
-N_TRAINED = 160
+N_SIMULATED = 3000
+N_COMPARED = 300
+N_TRAINED = 130
 SEEDS_IN_A_TRIAL = 100
 # Each trained model is audited twice: with so many images, and with its scenario's own number.
 STANDARD_SIZE = 600
-MAX_AUDITED_IMAGES = 1500
+MAX_AUDITED_IMAGES = 1200
 # The images on which the truth is measured, with and without the cue.
 N_SIMULATED_FOR_TRUTH = 20_000
 N_IMAGES_FOR_TRUTH = 600

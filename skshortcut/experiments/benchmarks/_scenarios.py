@@ -16,7 +16,7 @@ ARCHITECTURES = ("residual", "plain", "max pooling", "pretrained head")
 TASKS = ("T-shirt or shirt", "pullover or coat", "airplane or automobile")
 CUES = ("tint", "gamma", "blur", "noise", "ripples", "frame", "fixed mark", "moving mark")
 # How the cue appeared in training, and the probability of each.
-EXPOSURES = {"correlated": 0.6, "uncorrelated": 0.2, "absent": 0.2}
+EXPOSURES = {"correlated": 0.7, "uncorrelated": 0.15, "absent": 0.15}
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def draw_scenario(seed: int) -> Scenario:
         cue=str(rng.choice(CUES)),
         cue_size=rng.uniform(),
         cue_frequency=half_the_time(1.0, 0.25, 1.0),
-        correlation=rng.uniform(0.5, 0.98),
+        correlation=rng.triangular(0.5, 0.95, 0.98),
         exposure=exposure,
         prevalence=log_uniform(0.08, 0.5),
         case_mix=half_the_time(0.0, 0.0, 1.5),
