@@ -42,11 +42,11 @@ def audit_tables(
     """Return the tables of rates, by the name of their file."""
     trained = trained.assign(truth=truth_of(trained))
     harmful = trained[trained["truth"] == "harmful cue"]
-    with_aspect = harmful[harmful["cue"].isin(_ASPECT_OF_CUE)]
-    is_right_aspect = with_aspect["first_aspect"] == with_aspect["cue"].map(_ASPECT_OF_CUE)
-    by_cue = _rates(harmful, [harmful["cue"]]).join(
-        is_right_aspect.groupby(with_aspect["cue"]).mean().rename("right_aspect"), on="cue"
-    )
+    right_aspects = harmful["cue"].map(_ASPECT_OF_CUE.get)
+    is_right_aspect = harmful["first_aspect"] == right_aspects
+    by_cue = _rates(harmful, [harmful["cue"]])
+    shares_right = is_right_aspect.astype(float).where(right_aspects.notna())
+    by_cue["right_aspect"] = shares_right.groupby(harmful["cue"]).mean().to_numpy()
     size = trained["is_standard_size"].map({True: "600", False: "150 to 1,200"}).rename("images")
     return {
         "simulated": _rates(scores, [truth_of(scores), _size_of(scores)]),

@@ -195,5 +195,5 @@ def _outcome(audit: ShortcutAudit) -> Row:
         "any_evidence_of_use": (findings["verdict"] == "evidence_of_use").any(),
         "shows_harm": bool(reasons["rests"] or reasons["worse"]),
         "blames_labels": bool(reasons["read_again"]),
-        "first_aspect": str(shares.idxmax()),
+        "first_aspect": str(shares.idxmax()) if shares.max() > 0 else "none",
     }
