@@ -67,8 +67,11 @@ def write_json(summary: dict[str, Any], path: PathLike) -> None:
 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
-    """Write a table, escaping the cells and column names that a spreadsheet would run."""
-    escaped = table.map(_escape_formula).rename(columns=_escape_formula)
+    """Write a table and its index, escaping any text that a spreadsheet would run as a formula."""
+    escaped = table.map(_escape_formula)
+    # On a MultiIndex, these apply to the labels and the name of every level.
+    escaped = escaped.rename(index=_escape_formula, columns=_escape_formula)
+    escaped = escaped.rename_axis(index=_escape_formula, columns=_escape_formula)
     text = escaped.to_csv(lineterminator="\r\n")
     write_text(text, path, "utf-8-sig")  # without a byte-order mark, Excel misreads accents
 
