@@ -1,4 +1,4 @@
-"""Matching the columns of scores to classes or findings, by name."""
+"""Matching the columns of scores to classes, or to the labels of a multilabel task, by name."""
 
 import re
 import unicodedata
@@ -18,7 +18,7 @@ WORD = re.compile(
     """,
     re.VERBOSE,
 )
-LETTER = re.compile(r"[^\W\d]")
+LETTER = re.compile(r"[^\W\d_]")  # of any alphabet
 
 
 def match_columns(columns: Sequence[Any], names: Sequence[Any]) -> list[int] | None:
@@ -30,22 +30,24 @@ def match_columns(columns: Sequence[Any], names: Sequence[Any]) -> list[int] | N
     2. The same, without the words that all names share (``score_cat`` for ``label_cat``).
     3. Each name is mentioned by exactly one column (``cat prob`` beside ``p_dog``).
 
-    If none holds, the result is ``None``, and the caller matches by position. Where a column's
-    name contradicts its position, that would be wrong, so an error is raised instead.
+    If none holds, the result is ``None``, and the caller matches by position. An error is raised
+    instead if a column mentions a class other than the one at its position.
     """
     full_names = [_normalize(name) for name in names]
     short_names = _without_shared_words(full_names)
-    for spelling in (full_names, short_names):
-        positions = _match_with_common_affixes(columns, spelling)
+    for candidate_names in (full_names, short_names):
+        positions = _match_with_common_affixes(columns, candidate_names)
         if positions is not None:
             return positions
 
-    name_of_column = [find_mentioned_name(column, short_names) for column in columns]
-    if all(name_of_column.count(name) == 1 for name in range(len(names))):
-        return [name_of_column.index(name) for name in range(len(names))]
+    # For each column, the index of the class that it mentions, or None.
+    mentioned = [find_mentioned_name(column, short_names) for column in columns]
+    class_indices = range(len(names))
+    if all(mentioned.count(class_index) == 1 for class_index in class_indices):
+        return [mentioned.index(class_index) for class_index in class_indices]
 
-    for position, name in enumerate(name_of_column):
-        if name is not None and name != position:
+    for position, class_index in enumerate(mentioned):
+        if class_index is not None and class_index != position:
             raise InputError(
                 f"The scores' names, {listing(columns, 20)}, match only some of "
                 f"{listing(names, 20)}, or match them twice. Rename the columns so that each "
@@ -61,6 +63,7 @@ def find_mentioned_name(column: Any, names: Sequence[Any]) -> int | None:
     Names without a letter never match, since ``run_1`` says nothing about class 1. The result is
     ``None`` if no name occurs.
     """
+    # With a space on each side, a substring can only match whole words.
     column_words = f" {_normalize(column)} "
     normalized = [_normalize(name) for name in names]
     matches = [name for name in normalized if LETTER.search(name) and f" {name} " in column_words]
@@ -76,10 +79,13 @@ def _normalize(name: Any) -> str:
 
 
 def _without_shared_words(names: list[str]) -> list[str]:
-    """Drop the words with which all normalised names start or end, unless none would be left."""
+    """Drop the words with which all normalised names start or end.
+
+    A name that has no other words is left whole.
+    """
     word_lists = [name.split() for name in names]
-    n_leading = _first_difference(word_lists)
-    n_trailing = _first_difference([words[::-1] for words in word_lists])
+    n_leading = _count_shared_words(word_lists)
+    n_trailing = _count_shared_words([words[::-1] for words in word_lists])
 
     short_names = []
     for name, words in zip(names, word_lists, strict=True):
@@ -88,8 +94,11 @@ def _without_shared_words(names: list[str]) -> list[str]:
     return short_names
 
 
-def _first_difference(word_lists: list[list[str]]) -> int:
-    """Return the first position at which the lists differ, or 0 if one ends before they do."""
+def _count_shared_words(word_lists: list[list[str]]) -> int:
+    """Count the words with which all lists start.
+
+    If those are the whole of one list, as in "mass" and "mass effect", the result is 0.
+    """
     for position, words in enumerate(zip(*word_lists, strict=False)):
         if len(set(words)) > 1:
             return position
@@ -98,12 +107,13 @@ def _first_difference(word_lists: list[list[str]]) -> int:
 
 def _match_with_common_affixes(columns: Sequence[Any], names: list[str]) -> list[int] | None:
     """Return each normalised name's column, if exactly one prefix and suffix fit all names."""
-    # Without spaces, "probNormal" is "prob" followed by "normal".
+    # Spaces are removed, so that "probNormal" is read as "prob" followed by "normal".
     column_keys = [_normalize(column).replace(" ", "") for column in columns]
     name_keys = [name.replace(" ", "") for name in names]
     if len(set(name_keys)) < len(name_keys):
-        return None
+        return None  # two names cannot be told apart
 
+    # An affix that fits all names fits the first, so only those need to be tried.
     affixes = _affixes_around(name_keys[0], column_keys)
     no_affix = ("", "")
     if no_affix in affixes and set(name_keys) <= set(column_keys):

@@ -1,4 +1,9 @@
-"""A folder of results, whose files are replaced together and never overwrite a user's."""
+"""A folder of results, whose files are replaced together and never overwrite a user's.
+
+New files are written to a temporary folder elsewhere, so a run that fails changes nothing. They
+are then copied to a staging folder inside the output folder, because a rename is atomic only within
+one file system. The old files are backed up, and the staged ones are renamed over them.
+"""
 
 import json
 import shutil
@@ -13,7 +18,7 @@ from skshortcut._utils.files import write_json
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 
-# The record says which files each writer wrote, and their hashes.
+# The record stays in the folder. It says which files each writer wrote, and their hashes.
 RECORD_NAME = ".skshortcut-files.json"
 RECORD_VERSION = 1
 
@@ -47,9 +52,12 @@ class OutputFolder:
         self.inputs = [path for path in input_paths if path.is_file()]
 
     def check(self, names: Collection[str]) -> None:
-        """Raise an error unless files with these names may be written to the folder."""
+        """Raise an error unless files with these names may be written to the folder.
+
+        An interrupted replacement is rolled back first, since its files are not in the record.
+        """
         try:
-            self._try_writing()
+            self._check_writable()
             self._roll_back()
         except OSError as error:
             raise self._unwritable_error(error) from error
@@ -62,10 +70,10 @@ class OutputFolder:
                 "out=.",
                 "out",
             )
-        foreign = sorted(set(existing) - self._unchanged_outputs())
-        if foreign:
+        users_files = sorted(set(existing) - self._unchanged_outputs())
+        if users_files:
             raise InputError(
-                f"The results would replace {listing(foreign)} in {self.folder}, which "
+                f"The results would replace {listing(users_files)} in {self.folder}, which "
                 f"{self.writer} did not write, or which has changed since. Move it, or pass "
                 "another out=.",
                 "out",
@@ -85,8 +93,8 @@ class OutputFolder:
         to_write = []
         for name, new_hash in hashes.items():
             # A run may read its own earlier output, such as its config, if it would not change it.
-            can_stay = self._is_input(name) and _hash_file(self.folder / name) == new_hash
-            if not can_stay:
+            is_same_input = self._is_input(name) and _hash_file(self.folder / name) == new_hash
+            if not is_same_input:
                 to_write.append(name)
         self.check(to_write)
 
@@ -117,7 +125,8 @@ class OutputFolder:
                 shutil.copy2(self.folder / name, backup / name)
 
         journal: dict[str, str | None] = {name: _hash_file(staging / name) for name in to_write}
-        journal.update(dict.fromkeys(to_delete))
+        for name in to_delete:
+            journal[name] = None
         write_json(journal, backup / JOURNAL_NAME)
 
         for name in to_write:
@@ -138,7 +147,7 @@ class OutputFolder:
         shutil.rmtree(backup, ignore_errors=True)
 
     def _restore(self, name: str, new_hash: str | None) -> None:
-        """Put one file back as it was before the swap."""
+        """Put one file back as it was before the swap. ``new_hash`` is its entry in the journal."""
         target = self.folder / name
         if target.exists() and _hash_file(target) != new_hash:
             return  # the swap did not reach it, or the user has edited it since
@@ -147,8 +156,8 @@ class OutputFolder:
         if earlier_version.exists():
             shutil.copy2(earlier_version, target)
 
-    def _try_writing(self) -> None:
-        """Write a temporary file to the folder, or to its nearest parent that exists."""
+    def _check_writable(self) -> None:
+        """Raise ``OSError`` unless the folder, or its nearest parent that exists, is writable."""
         candidates = (self.folder, *self.folder.parents)
         nearest = next(folder for folder in candidates if folder.exists())
         tempfile.TemporaryFile(dir=nearest).close()

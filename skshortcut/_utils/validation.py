@@ -53,13 +53,13 @@ def _without_remark(name: str) -> str:
     return name.split(",")[0]
 
 
-def listing(items: Iterable[Any], most: int = 8) -> str:
-    """Format up to ``most`` items for a message, as in ``'a', 'b' and 3 more``."""
+def listing(items: Iterable[Any], max_items: int = 8) -> str:
+    """Format up to ``max_items`` items for a message, as in ``'a', 'b' and 3 more``."""
     # The repr of a numpy scalar would show its type.
     values = [item.item() if isinstance(item, np.generic) else item for item in items]
-    text = ", ".join(repr(value) for value in values[:most])
-    if len(values) > most:
-        text += f" and {len(values) - most} more"
+    text = ", ".join(repr(value) for value in values[:max_items])
+    if len(values) > max_items:
+        text += f" and {len(values) - max_items} more"
     return text
 
 
@@ -129,15 +129,17 @@ def as_labels(y: Any, n_samples: int) -> np.ndarray:
     return labels
 
 
-def require_labels(y: Any, held: np.ndarray | None, n_samples: int, owner: object) -> np.ndarray:
-    """Return ``y`` as labels or, if it is ``None``, the labels ``held`` inside ``X``.
+def require_labels(
+    y: Any, labels_in_X: np.ndarray | None, n_samples: int, owner: object
+) -> np.ndarray:
+    """Return ``y`` as labels or, if it is ``None``, the labels that came inside ``X``.
 
     ``owner`` is the estimator that needs them, for the error message.
     """
     if y is not None:
         return as_labels(y, n_samples)
-    if held is not None:
-        return as_labels(held, n_samples)
+    if labels_in_X is not None:
+        return as_labels(labels_in_X, n_samples)
     raise ValueError(
         f"{type(owner).__name__} requires y to be passed, but the target y is None and X "
         "carries no class labels (in a dataset, the second item of each tuple). Pass one class "
@@ -201,13 +203,13 @@ def as_groups(groups: Any, n_samples: int, name: str = "groups") -> np.ndarray |
     return identifiers
 
 
-def check_aligned(**given: Any) -> None:
+def check_aligned(**arguments: Any) -> None:
     """Refuse pandas arguments whose indexes show that their rows are in different orders.
 
     Each keyword is a parameter's name. Its value may also be a mapping of columns.
     """
     named_indexes = []
-    for name, argument in given.items():
+    for name, argument in arguments.items():
         columns = argument.values() if isinstance(argument, Mapping) else [argument]
         for column in columns:
             if isinstance(column, pd.Series | pd.DataFrame):

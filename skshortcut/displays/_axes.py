@@ -1,4 +1,7 @@
-"""The colours, the axes and the layer axis that the displays share."""
+"""What the displays share: colours, creating axes, and an x axis of layers.
+
+matplotlib is slow to import, so the displays import it only when they draw.
+"""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +19,7 @@ HIGHLIGHT = "#D55E00"
 
 # The names of more layers than this do not fit along an axis.
 MAX_NAMED_LAYERS = 30
-# Where layers are numbered instead, at most this many are.
+# Such an axis shows layer numbers instead, on at most this many ticks.
 MAX_NUMBERED_LAYERS = 12
 
 
@@ -31,7 +34,7 @@ def distinct_colors(n_colors: int) -> list[Any]:
 
 def get_axes(ax: Any, figsize: tuple[float, float]) -> Any:
     """Return the given axes or, if it is ``None``, those of a new figure."""
-    return get_axes_grid(ax, figsize, n_rows=1, n_columns=1).item()
+    return get_axes_grid(ax, figsize, n_rows=1, n_columns=1)[0, 0]
 
 
 def get_axes_grid(ax: Any, figsize: tuple[float, float], n_rows: int, n_columns: int) -> np.ndarray:
@@ -53,19 +56,23 @@ def get_axes_grid(ax: Any, figsize: tuple[float, float], n_rows: int, n_columns:
     if np.ndim(ax) > 0:
         raise ValueError(f"ax must be one axes or {n_axes} of them; got {np.size(ax)}.")
 
+    # The single axes is hidden, and a grid of new ones takes its place.
     ax.set_axis_off()
     cells = ax.get_subplotspec().subgridspec(n_rows, n_columns)
     return np.array([ax.figure.add_subplot(cell) for cell in cells]).reshape(n_rows, n_columns)
 
 
-def visible_width(n_layers: int) -> float:
-    """Return a width along the layer axis that looks wide enough however many layers there are."""
+def undefined_width(n_layers: int) -> float:
+    """Return the width, in layers, of the slot for undefined depths.
+
+    It is one layer, or more where there are so many layers that one would be too thin to see.
+    """
     return max(1, n_layers / MAX_NAMED_LAYERS)
 
 
 def undefined_position(n_layers: int) -> float:
     """Return where an undefined depth is drawn: after the last layer, and apart from it."""
-    return n_layers - 1 + 2 * visible_width(n_layers)
+    return n_layers - 1 + 2 * undefined_width(n_layers)
 
 
 def label_layers(ax: Any, layer_names: Sequence[str], *, show_undefined: bool = False) -> None:
@@ -89,6 +96,7 @@ def label_layers(ax: Any, layer_names: Sequence[str], *, show_undefined: bool = 
 
     ax.set_xticks(list(ticks), list(ticks.values()), fontsize="small")
     ax.tick_params(axis="x", rotation=rotation)
-    margin = 0.7 * visible_width(n_layers)  # or the frame would hide a thin first bar
+    # This margin contains the undefined slot, and keeps the frame from hiding a thin first bar.
+    margin = 0.7 * undefined_width(n_layers)
     ax.set_xlim(-margin, last_position + margin)
     ax.set_xlabel("Layer")

@@ -20,7 +20,10 @@ ROWS_PER_GALLERY = 3
 
 
 class CueDisplay:
-    """For each lead and label: the images with the most of it, where it lies, and those with least.
+    """A gallery for each lead, which is a cue that the model may use.
+
+    Its three rows show the images in which the lead is strongest, heat maps of where it lies in
+    them, and the images in which it is weakest. The columns are grouped by label.
 
     Read more in the :doc:`user guide </discovery>`.
 
@@ -71,16 +74,16 @@ class CueDisplay:
         Parameters
         ----------
         finder : ShortcutFinder
-            Fitted.
+            The fitted finder.
         X : images
-            To choose from.
+            The images from which the examples are chosen.
         y : array-like of shape (n_samples,), default=None
             Their labels. By default those that ``fit`` was given for the same images, and else the
             model's predictions.
         cues : sequence of str, default=None
             The leads to draw; by default all.
         n_images : int, default=4
-            For each label, with the lead and without it.
+            The number of images with the lead, and of those without it, for each label.
         ax : matplotlib Axes, default=None
             Where to draw.
         """

@@ -1,4 +1,8 @@
-"""Figures of prediction depth: its histogram, its course in training, and its link to entropy."""
+"""Figures of prediction depth: its histogram, its course in training, and its link to entropy.
+
+An image's depth is the index of the layer from which its prediction no longer changes. It is
+undefined, and stored as NaN, if the prediction is still uncertain at the last layers.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +23,7 @@ from skshortcut.displays._axes import (
     get_axes,
     label_layers,
     undefined_position,
-    visible_width,
+    undefined_width,
 )
 from skshortcut.displays._text import add_fallback_fonts, escape_text
 
@@ -38,16 +42,16 @@ PAPER_BIN_SIZE = 4
 
 
 class DepthDisplay:
-    """A histogram of prediction depth, with a dashed line at the mean and a bar for undefined.
+    """A histogram of prediction depth, with a dashed line at the mean and a bar for NaN depths.
 
     Read more in the :doc:`user guide </depth>`.
 
     Parameters
     ----------
     depths : array-like, or dict of them
-        One histogram, or one for each name, side by side.
+        Each image's depth, or NaN if it is undefined. A dict gives a histogram for each key.
     layer_names : sequence of str
-        The layers that the depths count.
+        The probed layers, in order. A depth is an index into these.
 
     Attributes
     ----------
@@ -76,11 +80,11 @@ class DepthDisplay:
         Parameters
         ----------
         estimator : PredictionDepth, or a Pipeline that ends in one
-            Fitted.
+            The fitted estimator that computes the depths.
         X : features, or images for a Pipeline
             The samples.
         by : array-like, default=None
-            Split the samples by this: their cue or their class, say.
+            A value for each sample, such as its class or its site. Each value gets a histogram.
         ax : matplotlib Axes, default=None
             Where to draw.
         """
@@ -111,11 +115,11 @@ class DepthDisplay:
             shares = _depth_shares(depths, n_layers)
             ax.bar(np.arange(n_layers) + offset, shares, bar_width, color=color, label=label)
             if has_undefined:
-                scale = visible_width(n_layers)
+                slot_width = undefined_width(n_layers)
                 ax.bar(
-                    undefined_position(n_layers) + offset * scale,
+                    undefined_position(n_layers) + offset * slot_width,
                     np.isnan(depths).mean(),
-                    bar_width * scale,
+                    bar_width * slot_width,
                     color=color if n_groups > 1 else HIGHLIGHT,
                     hatch="///",
                     alpha=0.7,
@@ -139,18 +143,20 @@ class DepthDisplay:
 
 
 class DepthHistoryDisplay:
-    """Prediction depth across epochs: one row for each, with its mean and its undefined share.
+    """Prediction depth during training, as a heat map with a row for each epoch.
+
+    A cell's colour is the share of images at that depth, and a line joins the mean depths.
 
     Read more in the :doc:`user guide </monitoring>`.
 
     Parameters
     ----------
     depths : dict of array-like
-        The depths, by epoch.
+        For each epoch, each image's depth, or NaN if it is undefined.
     layer_names : sequence of str
-        The layers that the depths count.
+        The probed layers, in order. A depth is an index into these.
     alarm_epoch : int, default=None
-        Marked on the axis.
+        The epoch at which the monitor warned of a peak at early layers. It is labelled "alarm".
 
     Attributes
     ----------
@@ -193,7 +199,9 @@ class DepthHistoryDisplay:
 
         self._label_epochs(ax)
         label_layers(ax, self.layer_names, show_undefined=True)
-        ax.set(xlabel="Prediction depth", ylabel="Epoch", ylim=(n_epochs - 0.5, -0.5))
+        ax.set(xlabel="Prediction depth", ylabel="Epoch")
+        ax.set_ylim(n_epochs - 0.5, -0.5)  # the first epoch is at the top
+        # The legend stays to the left of the column of undefined depths.
         ax.legend(fontsize="small", loc="lower right", bbox_to_anchor=(0.88, 0))
         ax.figure.colorbar(mesh, ax=ax, label="Share of images")
         self.ax_ = ax
@@ -212,7 +220,7 @@ class DepthHistoryDisplay:
         row_edges = np.arange(len(depths_by_epoch) + 1) - 0.5
         layer_edges = np.arange(n_layers + 1) - 0.5
         center = undefined_position(n_layers)
-        half_width = visible_width(n_layers) / 2
+        half_width = undefined_width(n_layers) / 2
         undefined_edges = [center - half_width, center + half_width]
 
         # The square root keeps small shares visible beside a peak.
@@ -237,12 +245,14 @@ class DepthHistoryDisplay:
 class DepthEntropyDisplay:
     """Mean conditional V-entropy in bins of depth, with standard errors and counts.
 
+    The entropy says how hard an image's label is to predict. Undefined depths are left out.
+
     Read more in the :doc:`user guide </depth>`.
 
     Parameters
     ----------
     depths, entropy : array-like
-        Each sample's depth, and its ``-log2 g(y | x)``.
+        Each sample's depth, and ``-log2`` of the probability that was predicted for its label.
     n_layers : int
         The number of probed layers.
     bin_size : int, default=None
@@ -283,7 +293,23 @@ class DepthEntropyDisplay:
         bin_size: int | None = None,
         ax: Any = None,
     ) -> Self:
-        """Plot a fitted depth estimator against a fitted ``UsableInformation``; both take ``X``."""
+        """Plot the entropies of ``X`` against its depths.
+
+        Parameters
+        ----------
+        depth : PredictionDepth, or a Pipeline that ends in one
+            The fitted estimator that computes the depths.
+        information : UsableInformation
+            The fitted estimator that computes the entropies.
+        X : features or images
+            The samples, in a form that both estimators take.
+        y : array-like of shape (n_samples,), default=None
+            Their labels; by default those inside ``X``.
+        bin_size : int, default=None
+            The number of layers in a bin, as for the class.
+        ax : matplotlib Axes, default=None
+            Where to draw.
+        """
         entropy = information.pointwise_entropy(X, y)
         depths = depth.score_samples(X)
         n_layers = len(_layer_names(depth))

@@ -101,7 +101,7 @@ class DivergenceDisplay:
         top.set(xlabel="", xticklabels=[], title="Prediction depth")
 
         self._draw_divergence(bottom, layer_names)
-        # The lower panel's labels serve both, so it needs the upper one's place for undefined.
+        # The lower panel's labels serve both, so both need the slot for undefined depths.
         has_undefined = any(pd.isna(np.asarray(values)).any() for values in depths.values())
         label_layers(bottom, layer_names, show_undefined=has_undefined)
         title = f"Divergence from the clean model: {self.divergence.sum():.2f} bits in all"

@@ -25,7 +25,7 @@ class HeatMapDisplay:
     Parameters
     ----------
     images : images
-        As for any estimator.
+        Of any kind that :func:`~skshortcut.images.open_images` accepts.
     maps : sequence of arrays
         One for each image, from 0 to 1. One that is all zero is labelled empty.
     titles : sequence of str, default=None
@@ -33,7 +33,7 @@ class HeatMapDisplay:
     n_columns : int, default=6
         Images in a row.
     show_images : bool, default=True
-        Otherwise only the maps are drawn.
+        If ``False``, only the maps are drawn.
 
     Attributes
     ----------

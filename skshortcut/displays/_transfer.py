@@ -25,8 +25,8 @@ class TransferDisplay:
     shares : DataFrame
         By aspect: ``share``, ``share_low`` and ``share_high``, as an audit's ``explained_`` has.
     examples : sequence of tuple, default=()
-        For each image: its value, the value whose look it got, and its channels-first pixels before
-        and after.
+        For each image: its value of the attribute, the value whose appearance it was given, and its
+        channels-first pixels before and after the edit.
 
     Attributes
     ----------

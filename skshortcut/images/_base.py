@@ -82,7 +82,7 @@ class Images(Dataset):
 
     @property
     def is_raw(self) -> bool:
-        """Whether the pixels come from files or bytes, and so cannot have been normalised."""
+        """Whether the pixels are files or unsigned integers, and so were never normalised."""
         return False
 
     def __len__(self) -> int:
@@ -144,11 +144,11 @@ class Images(Dataset):
         return max(1, min(batch_size, MAX_BATCH_BYTES // image_bytes))
 
     def first(self, count: int = 1) -> Batch:
-        """Read the first ``count`` images."""
+        """Read the first ``count`` images, as one batch."""
         return next(self.take(slice(count)).batches(count))
 
     def survey(self, verbose: Verbose = False) -> tuple[np.ndarray, np.ndarray | None]:
-        """Read every image once, and return their ids and the source's class labels, if any."""
+        """Read every image once, and return their hashes and the source's class labels, if any."""
         ids = []
         targets = []
         with progress(label="Reading", verbose=verbose, total=len(self), unit="image") as bar:

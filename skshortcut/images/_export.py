@@ -6,10 +6,11 @@ import numpy as np
 import torch
 
 from skshortcut.images._base import ArrayImages, Images
-from skshortcut.images._model_input import ModelInput, model_batches
+from skshortcut.images._model_input import ModelInput
 from skshortcut.images._opening import open_images
 from skshortcut.images._pixels import from_unit_range, restore_layout
 from skshortcut.images._preprocess import Preprocess
+from skshortcut.images._shrinking import model_batches
 
 # Images are converted this many at a time, so that they are never all held as floats.
 BATCH_SIZE = 256
@@ -24,10 +25,10 @@ def to_bytes(X: Any, *, size: int | None = None, channels: int | None = None) ->
     (2, 16, 16, 3)
     """
     preprocess = Preprocess(size, channels)
-    prepare = ModelInput(preprocess, torch.device("cpu"), torch.float32)
+    to_input = ModelInput(preprocess, torch.device("cpu"), torch.float32)
     parts = []
     for batch in model_batches(open_images(X), BATCH_SIZE, preprocess):
-        pixels = restore_layout(prepare(batch).numpy(), "last")
+        pixels = restore_layout(to_input(batch).numpy(), "last")
         parts.append(from_unit_range(pixels, np.dtype(np.uint8)))
     return np.concatenate(parts)
 

@@ -35,8 +35,8 @@ class ImageFiles(Images):
     paths : sequence of paths
         The files, in order.
     channels, size, bit_depth, window, orient
-        As for :func:`read_image`; the same for every file. Unless ``orient`` is given, a turned
-        file brings a warning. CT files whose own windows differ need one ``window`` for all.
+        As for :func:`read_image`; the same for every file. Unless ``orient`` is given, there is a
+        warning if a file is reoriented. CT files whose windows differ need one ``window`` for all.
 
     See Also
     --------
@@ -82,12 +82,12 @@ class ImageFiles(Images):
         return subset
 
     def inspect(self, *, decode: bool = True, verbose: Verbose = False) -> pd.DataFrame:
-        """Look at every file.
+        """Check that every file exists and can be decoded.
 
         Parameters
         ----------
         decode : bool, default=True
-            Otherwise only see that each file is there.
+            If ``False``, only check that each file exists.
         verbose : bool or "auto", default=False
             Show progress.
 

@@ -3,11 +3,12 @@ from ._decoded import Window
 from ._decoding import is_image_file
 from ._export import restore_container
 from ._files import MaskFiles, share_scale_checks
-from ._model_input import ModelInput, check_unit_range, model_batches, shrunk_size
+from ._model_input import ModelInput, check_unit_range
 from ._opening import check_feature_count
 from ._pixels import as_array, hash_rows, with_channels
 from ._placement import Placement, coordinates
 from ._resizing import resize, resized_array, thumbnail, thumbnail_size
+from ._shrinking import model_batches, shrunk_size
 
 __all__ = [
     "ArrayImages",

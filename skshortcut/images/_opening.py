@@ -39,7 +39,7 @@ def open_images(
         Arrays have shape ``(N,H,W)``, ``(N,C,H,W)``, ``(N,H,W,C)``, ``(N,C,D,H,W)`` or
         ``(N,F)``. A loader is read in its dataset's order, whatever its sampler.
     channel_axis : {None, 1, -1}, default=None
-        The axis of a batch that holds the channels, where the shape leaves doubt.
+        See :class:`~skshortcut._runtime.ModelSettings`.
     model : torch.nn.Module, default=None
         The model that will read them. If it starts with a ``Conv1d``, ``(N,C,L)`` is a batch of
         signals and not of grey images.

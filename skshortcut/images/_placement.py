@@ -34,34 +34,40 @@ MAX_FIT_ERROR = 0.5
 
 
 class Placement:
-    """Lays heat maps onto the images that went through ``preprocess``."""
+    """Resamples heat maps from the model's input to the original images, undoing ``preprocess``.
+
+    The geometry of ``preprocess`` is measured once for each shape of image.
+    """
 
     def __init__(self, preprocess: Any) -> None:
-        self._prepare = ModelInput(preprocess, torch.device("cpu"), torch.float32)
+        self._model_input = ModelInput(preprocess, torch.device("cpu"), torch.float32)
         self._grid_of_shape: dict[tuple[int, ...], torch.Tensor | None] = {}
 
-    def __call__(self, coarse: np.ndarray, image: np.ndarray) -> np.ndarray:
+    def __call__(self, heat_map: np.ndarray, image: np.ndarray) -> np.ndarray:
         """Resample a map of the model's input so that it lies on the image.
 
-        ``coarse`` has no channel axis, and any resolution. ``image`` has channels first. The result
-        has the image's spatial shape, and a peak of 1 unless it has no positive value.
+        ``heat_map`` has no channel axis, and any resolution. ``image`` has channels first. The
+        result has the image's spatial shape, and a peak of 1 unless it has no positive value.
         """
         if image.shape not in self._grid_of_shape:
             self._grid_of_shape[image.shape] = self._sampling_grid(image)
         grid = self._grid_of_shape[image.shape]
 
-        batch = torch.from_numpy(coarse)[None, None]
+        map_batch = torch.from_numpy(heat_map)[None, None]  # one image with one channel
         if grid is None:
-            is_vector = image.ndim == 1
-            heat = resize(batch, image.shape if is_vector else image.shape[1:])[0, 0]
+            has_channel_axis = image.ndim > 1  # a vector of features has none
+            spatial_shape = image.shape[1:] if has_channel_axis else image.shape
+            resampled = resize(map_batch, spatial_shape)[0, 0]
         else:
-            heat = F.grid_sample(batch, grid, padding_mode="border", align_corners=False)[0, 0]
+            resampled = F.grid_sample(map_batch, grid, padding_mode="border", align_corners=False)[
+                0, 0
+            ]
             is_inside_input = (grid[0].abs() <= 1).all(dim=-1)
-            heat = heat * is_inside_input  # the model never saw what was cropped away
+            resampled = resampled * is_inside_input  # the model never saw what was cropped away
 
-        if heat.max() > 0:
-            heat = heat / heat.max()
-        return heat.numpy()
+        if resampled.max() > 0:
+            resampled = resampled / resampled.max()
+        return resampled.numpy()
 
     def _sampling_grid(self, image: np.ndarray) -> torch.Tensor | None:
         """Return the position of each of the image's pixels in the model's input.
@@ -70,7 +76,11 @@ class Placement:
         ``None`` if resizing a map is enough.
         """
         shape = image.shape[1:]
-        if self._prepare.preprocess is None or len(shape) not in (2, 3) or min(shape) < MIN_SIDE:
+        if (
+            self._model_input.preprocess is None
+            or len(shape) not in (2, 3)
+            or min(shape) < MIN_SIDE
+        ):
             return None
 
         spots = _draw_spots(shape)
@@ -78,13 +88,15 @@ class Placement:
         before = _centres_of_mass(spots)
         after = _centres_of_mass(moved_spots)
 
-        pixel_width = 2 / min(*shape, *moved_spots.shape[1:])  # of the coarsest axis
+        shortest_side = min(*shape, *moved_spots.shape[1:])
+        pixel_width = 2 / shortest_side  # coordinates run from -1 to 1
         if np.abs(after - before).max() < MAX_NEGLIGIBLE_SHIFT * pixel_width:
             return None
 
-        design = np.column_stack([before, np.ones(len(before))])
-        affine = np.linalg.lstsq(design, after, rcond=None)[0]
-        is_affine = np.abs(design @ affine - after).max() < MAX_FIT_ERROR * pixel_width
+        # Fit after = before @ matrix + offset, by least squares.
+        design_matrix = np.column_stack([before, np.ones(len(before))])
+        affine = np.linalg.lstsq(design_matrix, after, rcond=None)[0]
+        is_affine = np.abs(design_matrix @ affine - after).max() < MAX_FIT_ERROR * pixel_width
         if not is_affine:
             raise _unknown_geometry_error()
         matrix = affine[:-1]
@@ -94,20 +106,26 @@ class Placement:
     def _preprocess_spots(self, spots: np.ndarray, image: np.ndarray) -> np.ndarray:
         """Preprocess spots as images like this one, and return how strongly each pixel shows them.
 
-        Both ``spots`` and the result have shape ``(n_spots, ...)``, with no channel axis.
+        ``spots`` has shape ``(n_spots, *image_shape)``, and the result ``(n_spots, *input_shape)``.
+        Neither has a channel axis.
         """
+        # The test images are on the image's scale, which need not be 0..1.
         white = max(image.max(), 1)
         black = min(image.min(), 0)
         grey_images = np.where(spots, white, black).astype(np.float32)
-        test_images = np.repeat(grey_images[:, None], len(image), axis=1)
-        inputs = self._prepare(Batch(slice(len(spots)), test_images, None)).numpy()
+        n_channels = len(image)
+        test_images = np.repeat(grey_images[:, None], n_channels, axis=1)
+        batch = Batch(rows=slice(len(spots)), pixels=test_images, labels=None)
+        inputs = self._model_input(batch).numpy()
 
         # The spots do not overlap, so the median over the test images shows none of them.
         background = np.median(inputs, axis=0)
         strengths = np.abs(inputs - background).sum(axis=1)
         spatial_axes = tuple(range(1, strengths.ndim))
         peaks = strengths.max(axis=spatial_axes, keepdims=True)
-        if strengths.ndim != spots.ndim or not (peaks > 0).all():
+        keeps_axes = strengths.ndim == spots.ndim
+        keeps_every_spot = (peaks > 0).all()
+        if not (keeps_axes and keeps_every_spot):
             raise _unknown_geometry_error()
         return np.where(strengths > MIN_SHARE_OF_PEAK * peaks, strengths, 0)
 

@@ -10,7 +10,7 @@ from skshortcut._utils.validation import tensors_to_numpy
 from skshortcut.images._resizing import resize
 
 # A standard deviation above this is meant for pixels in 0..255, and not for pixels in 0..1.
-MIN_STD_OF_BYTES = 10
+MIN_STD_OF_UINT8 = 10
 
 # Pixels outside these bounds are not on the scale of 0..1, even allowing for noise and edits.
 MIN_PLAUSIBLE_PIXEL = -0.5
@@ -37,7 +37,7 @@ class Preprocess:
 
     See Also
     --------
-    skshortcut.LayerFeatureExtractor : Takes it, as every estimator of a model does.
+    skshortcut._runtime.ModelSettings : Describes the ``preprocess`` parameter that takes it.
 
     Examples
     --------
@@ -85,9 +85,9 @@ def _check_same_scale(batch: torch.Tensor, mean: torch.Tensor, std: torch.Tensor
             "Floats are not scaled: divide 0..255 by 255, and do not normalise twice"
         )
 
-    expects_bytes = std.min() > MIN_STD_OF_BYTES
-    if expects_bytes and 0 <= low < high <= 1:
+    expects_uint8 = std.min() > MIN_STD_OF_UINT8
+    if expects_uint8 and 0 <= low < high <= 1:
         raise ValueError(
-            f"Preprocess has a std above {MIN_STD_OF_BYTES}, and these pixels lie in 0..1, as "
+            f"Preprocess has a std above {MIN_STD_OF_UINT8}, and these pixels lie in 0..1, as "
             "uint8 is scaled. Divide mean and std by 255"
         )

@@ -86,9 +86,9 @@ def test_subgroup_auc_and_a_subgroup_with_one_class(rng):
     X, y, site = rng.normal(size=(90, 2)), np.arange(90) % 2, np.array(["a", "b", "c"]).repeat(30)
     y[60:] = 0
     model = LogisticRegression().fit(X, y)
-    found = displays.SubgroupRocDisplay.from_estimator(model, X, y, site).auc_
-    assert found["b"] == pytest.approx(roc_auc_score(y[30:60], model.decision_function(X[30:60])))
-    assert np.isnan(found["c"])
+    aucs = displays.SubgroupRocDisplay.from_estimator(model, X, y, site).auc_
+    assert aucs["b"] == pytest.approx(roc_auc_score(y[30:60], model.decision_function(X[30:60])))
+    assert np.isnan(aucs["c"])
 
 
 @pytest.mark.parametrize("n_layers", [13, 120])
