@@ -1,7 +1,6 @@
 """``TorchClassifier``: a torch model behind ``fit`` and ``predict``."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -15,17 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from torch import nn
 from torch.nn import functional as F
 
-from skshortcut._runtime import (
-    Description,
-    LastSigmoid,
-    Meaning,
-    Output,
-    Preprocessing,
-    Runner,
-    class_scores,
-    describe,
-    placement,
-)
+from skshortcut._runtime import Description, Output, Preprocessing, Runner, describe, placement
 from skshortcut._stats import hold_out
 from skshortcut._utils.columns import read_attribute
 from skshortcut._utils.devices import DeviceLike, gains_from_bfloat16, resolve_device
@@ -40,21 +29,13 @@ from skshortcut._utils.validation import (
     encode_classes,
     require_labels,
 )
-from skshortcut.exceptions import InputError
 from skshortcut.images import Images
 from skshortcut.images._internal import ModelInput, check_feature_count
-from skshortcut.neighbors._internal import spans
 from skshortcut.training._augment import RandomRotation
 from skshortcut.training._building import build_model, build_optimizer, suits_channels_last
 from skshortcut.training._loop import EarlyStopping, TrainingLoop
+from skshortcut.training._loss import LogitConverter, batch_losses, inspect_outputs
 from skshortcut.training._sampling import GroupDro, TrainingSet, cells_of, check_sample_weight
-
-# How far above 1 rounding may take an output that is a probability.
-PROBABILITY_TOLERANCE = 1e-3
-
-# These keep the logarithm and the logit of a probability finite, at 0 and at 1.
-LOG_EPSILON = 1e-30
-LOGIT_EPSILON = 1e-7
 
 
 class TorchClassifier(ClassifierMixin, SharingEstimator):
@@ -67,12 +48,12 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     model : torch.nn.Module, callable or str, default="small_resnet"
         A module, which is copied with its weights; a factory, which is passed those of
         ``n_classes``, ``num_classes`` and ``in_channels`` that it names; or a name for
-        :func:`~skshortcut.models.make_model`. It has an output per class, or one for two
-        classes: logits, or probabilities however it computes them. Frozen weights stay so, and
-        so do the statistics of a frozen batch norm. A fitted classifier brings its ``preprocess``,
-        ``output`` and ``channel_axis``.
+        :func:`~skshortcut.models.make_model`. It must return logits or probabilities: one for each
+        class, or a single one for two classes. Frozen weights are not trained, and a frozen batch
+        norm keeps its statistics. A fitted classifier brings its ``preprocess``, ``output`` and
+        ``channel_axis``.
     optimizer : {"adam", "adamw", "sgd"} or optimizer class, default="adam"
-        Or a function of the list of weights and ``lr``, which may give groups their own rates.
+        Or a function of the list of weights and ``lr``, which may set a rate for each layer.
     lr : float, default=0.001
         The learning rate.
     momentum : float, default=0.9
@@ -101,19 +82,15 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         This is the step size of their weights; 0.01 is usual, with ``balance="groups"``.
     augment : "rotation" or callable, default=None
         Applied to each training batch after ``preprocess``. ``"rotation"`` is 0 to 10 degrees.
-    preprocess : callable, "published" or "none", default=None
-        As for :class:`~skshortcut.LayerFeatureExtractor`.
-    output : str, int or callable, default=None
-        Picks the logits, where the model returns several things.
+    preprocess, output, channel_axis
+        See :class:`~skshortcut._runtime.ModelSettings`.
     scale : {None, "logit", "probability"}, default=None
         What the outputs are. By default, probabilities if the model can give nothing outside 0..1.
     callbacks : sequence, default=None
         After each epoch, counted from 1, each is called as ``callback.update(classifier, epoch)``.
     mixed_precision : bool or "auto", default="auto"
         Train in bfloat16; ``"auto"`` does where the hardware has it. Weights and predictions keep
-        the model's own type, and so does a model that gives one probability.
-    channel_axis : {None, 1, -1}, default=None
-        The axis of ``X`` that holds the channels, where its shape leaves doubt.
+        the model's own type. A model that ends in a sigmoid is trained in its own type too.
     device : str or torch.device, default="auto"
         ``"auto"`` is a GPU if there is one.
     random_state : int, RandomState or None, default=0
@@ -235,14 +212,16 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         seed = as_seed(self.random_state)
         check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight, attribute=attribute)
 
-        # A name or a factory can be built only once the shape of the images is known.
+        # A name or a factory can be built only once the shape of the images is known, so a
+        # placeholder stands in for it. The images may vary, as with a Dataset's random transforms.
         model = self.model if self._is_model_built() else nn.Identity()
         description, images = describe(self, X, model, may_vary=True)
         check_feature_count(self, images, reset=True)
 
         labels = self._labels(images, y)
-        if len(getattr(y, "shape", ())) == 2:
-            column_or_1d(labels[:, None], warn=True)  # scikit-learn's warning about a column vector
+        is_column_vector = len(getattr(y, "shape", ())) == 2
+        if is_column_vector:
+            column_or_1d(labels[:, None], warn=True)  # called only for scikit-learn's warning
         self.classes_, codes = encode_classes(labels)
         groups = images.groups(groups)
         weights = check_sample_weight(images.matched(sample_weight, "sample_weight"), len(images))
@@ -258,7 +237,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
 
         validation = None
         if X_val is not None:
-            validation = self._validation_examples(description.open(X_val), y_val)
+            validation = self._validation_set(description.open(X_val), y_val)
         elif self.early_stopping:
             train_rows, validation_rows = hold_out(
                 train.cells, groups, self.validation_fraction, seed
@@ -279,7 +258,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         check_is_fitted(self)
         images = self._description.open(X)
         check_feature_count(self, images, reset=False)
-        return special.expit(self._margins(images, self.verbose))
+        log_odds = self._margins(images, self.verbose)
+        return special.expit(log_odds)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the most probable class of each image."""
@@ -311,10 +291,14 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
 
     def _labels(self, images: Images, y: Any) -> np.ndarray:
         """Return ``y`` as a checked array or, if it is ``None``, the labels inside a Dataset."""
-        return require_labels(None, images.labels(y), len(images), self)
+        return require_labels(images.labels(y), None, len(images), self)
 
     def _cells(self, images: Images, codes: np.ndarray, attribute: Any) -> np.ndarray:
-        """Number the combinations of class and attribute. Without an attribute, use the classes."""
+        """Return each image's cell: a number for its combination of class and attribute value.
+
+        ``codes`` are the classes, as indices into ``classes_``. Without an attribute, they are
+        also the cells.
+        """
         needs_attribute = self.balance == "groups" or self.group_dro is not None
         has_attribute = attribute is not None
         if needs_attribute != has_attribute:
@@ -324,10 +308,11 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         if not has_attribute:
             return codes
         column = images.matched(attribute, "attribute")
-        values = read_attribute(column, len(codes)).grouped(codes)
-        return cells_of(codes, values.codes)
+        # As in the audit, a quantity such as age is cut into bands.
+        categories = read_attribute(column, len(codes)).grouped(codes)
+        return cells_of(codes, categories.codes)
 
-    def _validation_examples(self, images: Images, y_val: Any) -> TrainingSet:
+    def _validation_set(self, images: Images, y_val: Any) -> TrainingSet:
         codes = class_codes(self._labels(images, y_val), self.classes_, "y_val")
         return TrainingSet(images, codes, cells=codes)
 
@@ -336,7 +321,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         return isinstance(self.model, nn.Module) or hasattr(self.model, "fit")
 
     def _initialize_model(self, description: Description, images: Images) -> None:
-        """Create ``model_``, and the description of how it is fed."""
+        """Create ``model_``, and ``_description``, which says how to feed it and read it."""
         prepare = ModelInput(description.preprocess, torch.device("cpu"), torch.float32)
         first_batch = images.first()
         prepare.check(first_batch)
@@ -351,30 +336,17 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         if not self._is_model_built():
             # A factory may return published weights, which bring their own preprocessing.
             description, _ = describe(self, images, self.model_)
+        # The copy is about to learn ``classes_``, so the original's classes no longer apply.
         self._description = replace(description, module=self.model_, wrapper=None, classes=None)
 
     def _inspect_outputs(self, images: Images) -> None:
         """Check the number of outputs, and record whether they are logits or probabilities."""
         runner = self._runner(verbose=False)
         runner.start(images)  # which also creates the weights of lazy modules
-        n_model_classes = max(runner.n_outputs, 2)  # a single output stands for two classes
-        if n_model_classes != len(self.classes_):
-            raise ValueError(
-                f"The model's output is for {n_model_classes} classes, and y has "
-                f"{len(self.classes_)}. Replace its last layer."
-            )
-
-        # An untrained model's logits may all lie in 0..1, so look at the range that it can reach.
-        possible_outputs = runner.possible_outputs()
-        scale = self._description.scale or _scale_of_range(possible_outputs)
-        self._meaning = Meaning.of(possible_outputs, scale)
-        if scale == "score" and runner.n_outputs == 1:
-            raise InputError(
-                "The model's one output is neither a probability nor a logit. Train it without its "
-                "last step, such as a factor of 100, or pass scale='logit'.",
-                "scale",
-            )
-        self._description = replace(runner.description, scale=scale)
+        self._meaning = inspect_outputs(runner, len(self.classes_))
+        # The runner's description also has the batch sizes that it found the model to take.
+        self._description = replace(runner.description, scale=self._meaning.scale)
+        self._logit_converter = LogitConverter(self._meaning, self._description.output)
 
     def _make_loop(
         self, train: TrainingSet, validation: TrainingSet | None, seed: int
@@ -389,6 +361,12 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         group_dro = None
         if self.group_dro is not None:
             group_dro = GroupDro(n_cells=train.cells.max() + 1, step_size=self.group_dro)
+        compute_losses = partial(
+            batch_losses,
+            loss_function=self._losses,
+            converter=self._logit_converter,
+            description=self._description,
+        )
         device, dtype = placement(self.model_)
         return TrainingLoop(
             model=self.model_,
@@ -397,7 +375,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
             validation=validation,
             prepare=ModelInput(self._description.preprocess, device, dtype),
             augment=RandomRotation() if isinstance(self.augment, str) else self.augment,
-            compute_losses=self._batch_losses,
+            compute_losses=compute_losses,
             compute_margins=partial(self._margins, verbose=False),
             on_epoch_end=self._run_callbacks,
             early_stopping=EarlyStopping(self.patience) if self.early_stopping else None,
@@ -415,7 +393,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     def _should_use_bfloat16(self, device: torch.device, dtype: torch.dtype) -> bool:
         if dtype != torch.float32:
             return False
-        if self._gives_one_probability():  # bfloat16 has no number between 0.996 and 1
+        if self._logit_converter.has_sigmoid_outputs:  # bfloat16 has no number between 0.996 and 1
             return False
         if self.mixed_precision == "auto":
             return gains_from_bfloat16(device)
@@ -427,8 +405,9 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
                 callback.update(self, epoch)
 
     def _runner(self, verbose: Verbose) -> Runner:
-        description = replace(self._description, module=self.model_)  # model_ may be replaced
-        runner = Runner(description, self.batch_size, None, verbose)
+        """Return a runner of ``model_``, which may have been replaced since ``fit``."""
+        description = replace(self._description, module=self.model_)
+        runner = Runner(description, self.batch_size, device=None, verbose=verbose)
         if self._uses_channels_last:
             runner.memory_format = torch.channels_last
         return runner
@@ -437,24 +416,6 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         """Return each class's log odds against the others, with shape (n_images, n_classes)."""
         outputs = self._runner(verbose).read(images, label="Predicting")
         return self._meaning.margins(outputs)
-
-    def _batch_losses(
-        self, inputs: torch.Tensor, examples: TrainingSet, rows: np.ndarray
-    ) -> torch.Tensor:
-        """Return the loss of each image in a batch, within the model's limits on batch size.
-
-        Some models take only one image at a time, and others fail on a single image.
-        """
-        limits = self._description.limits
-        losses = []
-        for part in spans(len(inputs), limits.most):
-            padded_inputs = limits.padded(inputs[part])
-            padded_rows = np.resize(rows[part], len(padded_inputs))
-            with self._recording_last_sigmoid():
-                padded_losses = self._losses(padded_inputs, examples, padded_rows)
-            n_images = part.stop - part.start
-            losses.append(padded_losses[:n_images])
-        return torch.cat(losses)
 
     def _losses(
         self, inputs: torch.Tensor, examples: TrainingSet, rows: np.ndarray
@@ -466,43 +427,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
 
     def _as_logits(self, result: Any, n_images: int) -> torch.Tensor:
         """Turn what the model returned in ``_losses`` into logits, (n_images, n_classes)."""
-        outputs = class_scores(result, self._description.output, n_images)
-        row_total = self._meaning.total  # set if the outputs add up to a constant, such as 1 or 100
-        if row_total:
-            probabilities = _at_least_float32(outputs) / row_total
-            logits = (probabilities + LOG_EPSILON).log()
-        elif self._gives_one_probability():
-            sigmoid_input = self._last_sigmoid.logits_of(outputs)
-            if sigmoid_input is None:
-                logits = _at_least_float32(outputs).logit(LOGIT_EPSILON)
-            else:
-                logits = _at_least_float32(sigmoid_input)
-        else:
-            logits = outputs
-
-        if logits.shape[1] == 1:
-            return F.pad(logits, (1, 0))  # the softmax of (0, z) gives the sigmoid of z
-        return logits
-
-    def _gives_one_probability(self) -> bool:
-        """Say whether the outputs are probabilities as from a sigmoid, and not from a softmax."""
-        return self._meaning.scale == "probability" and not self._meaning.total
-
-    @contextmanager
-    def _recording_last_sigmoid(self) -> Iterator[None]:
-        """Record the input of the model's final sigmoid, if it has one, for ``_as_logits``.
-
-        A sigmoid's output rounds to 1 for a confident error, which would then have no gradient.
-        """
-        if not self._gives_one_probability():
-            yield
-            return
-        self._last_sigmoid = LastSigmoid()
-        try:
-            with self._last_sigmoid:
-                yield
-        finally:
-            del self._last_sigmoid  # it holds tensors of the graph, which cannot be copied
+        return self._logit_converter.convert(result, n_images)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "history_")
@@ -511,16 +436,3 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
-
-
-def _scale_of_range(possible_outputs: np.ndarray) -> str:
-    """Name the scale of a model's outputs from the range of values that it can give."""
-    if possible_outputs.min() < 0:
-        return "logit"
-    if possible_outputs.max() <= 1 + PROBABILITY_TOLERANCE:
-        return "probability"
-    return "score"
-
-
-def _at_least_float32(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))

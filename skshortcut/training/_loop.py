@@ -18,6 +18,7 @@ from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import private_randomness
 from skshortcut.images import Images
 from skshortcut.images._internal import Batch, ModelInput
+from skshortcut.training._loss import LossFunction
 from skshortcut.training._sampling import (
     GroupDro,
     TrainingSet,
@@ -38,6 +39,7 @@ class EarlyStopping:
 
     def update(self, model: nn.Module, epoch: int, loss: float) -> None:
         """Record the validation loss of an epoch, counted from 1."""
+        # The first epoch is the best so far even if its loss is NaN, and any number then beats it.
         if epoch == 1 or loss < self.best_loss:
             self.best_epoch = epoch
             self.best_loss = math.inf if math.isnan(loss) else loss
@@ -56,8 +58,8 @@ class TrainingLoop:
     ----------
     model, optimizer
         The module, already on its device, and the optimizer of its weights.
-    train, validation : Examples
-        The data. ``validation`` may be ``None`` if ``early_stopping`` is.
+    train, validation : TrainingSet
+        The data. ``validation`` may be ``None``, unless there is ``early_stopping``.
     prepare : ModelInput
         Preprocesses a batch, and moves it to the model's device.
     augment : callable or None
@@ -87,7 +89,7 @@ class TrainingLoop:
     validation: TrainingSet | None
     prepare: ModelInput
     augment: Callable[[torch.Tensor], torch.Tensor] | None
-    compute_losses: Callable[[torch.Tensor, TrainingSet, np.ndarray], torch.Tensor]
+    compute_losses: LossFunction
     compute_margins: Callable[[Images], np.ndarray]
     on_epoch_end: Callable[[int], None]
     early_stopping: EarlyStopping | None
@@ -131,7 +133,7 @@ class TrainingLoop:
             best_epoch = self.early_stopping.best_epoch
             self.model.load_state_dict(self.early_stopping.best_weights)
             restart_evaluation(self.model)  # some models cache tensors made from their weights
-        self.model.zero_grad()
+        self.model.zero_grad()  # frees the last step's gradients
         return pd.DataFrame.from_dict(history, orient="index").rename_axis("epoch"), best_epoch
 
     def _train_epoch(self, epoch: int) -> float:
@@ -144,8 +146,8 @@ class TrainingLoop:
         for start in range(0, len(order), self.batch_size):
             if self.schedule == "cosine":
                 self._anneal_learning_rates(epochs_done=epoch - 1 + start / len(order))
-            # A Dataset's transforms draw from the global generators, which reading a batch resets.
-            # Without a new seed for each step, every batch would get the same augmentation.
+            # A Dataset's transforms draw from the global generators, whose state is restored after
+            # each batch is read. Without a new seed, every batch would get the same augmentation.
             step_seed = int(self.rng.integers(2**31))
             with private_randomness(step_seed):
                 batch = next(batches)
@@ -202,7 +204,7 @@ class TrainingLoop:
         self.model.eval()
 
     def _validation_loss(self, validation: TrainingSet) -> float:
-        """Return the cross-entropy, weighted as the training's is."""
+        """Return the cross-entropy, with the classes and cells weighted as they are in training."""
         margins = self.compute_margins(validation.images)
         true_class_margins = margins[np.arange(len(margins)), validation.codes]
         losses = -special.log_expit(true_class_margins)

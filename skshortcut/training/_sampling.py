@@ -68,14 +68,14 @@ def cells_of(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
     return cells
 
 
-def cell_weights(codes: np.ndarray, cells: np.ndarray, fewest: int = 1) -> np.ndarray:
+def cell_weights(codes: np.ndarray, cells: np.ndarray, min_cell_size: int = 1) -> np.ndarray:
     """Weight samples so that all classes count equally, and so do the cells within a class.
 
     Parameters
     ----------
     codes, cells : ndarray of shape (n_samples,)
         Each sample's class and cell.
-    fewest : int, default=1
+    min_cell_size : int, default=1
         A smaller cell is weighted as if it had this many samples, so that one image cannot
         outweigh hundreds.
 
@@ -84,7 +84,7 @@ def cell_weights(codes: np.ndarray, cells: np.ndarray, fewest: int = 1) -> np.nd
     ndarray of shape (n_samples,)
         The weights, whose mean is 1.
     """
-    cell_sizes = np.maximum(np.bincount(cells), fewest)
+    cell_sizes = np.maximum(np.bincount(cells), min_cell_size)
     weights = 1 / cell_sizes[cells]
     class_totals = np.bincount(codes, weights=weights)
     weights = weights / class_totals[codes]
