@@ -57,7 +57,7 @@ def read_table(
 
     requested = [*required, *optional]
     table = _name_columns(path, rows, names, requested)
-    row_widths = raw_rows.count(axis=1).loc[rows.index]
+    row_widths = raw_rows.notna().sum(axis=1).loc[rows.index]  # a short row is padded with NaN
     _check_short_rows(path, row_widths, names, [name for name in requested if name in table])
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         _check_formulas_have_results(path, table, required)
@@ -73,13 +73,16 @@ def _find_header(
 
     def rank(candidate: HeaderCandidate) -> tuple[int, int]:
         keys = {name_key(name) for name in candidate.names}
-        if required_keys <= keys:
-            return len(required_keys), len(optional_keys & keys)
-        # This row cannot be the header, but the closest match is shown in the error.
-        return len(required_keys & keys), len(keys - {""})
+        n_required = len(required_keys & keys)
+        if n_required == len(required_keys):
+            tie_breaker = len(optional_keys & keys)
+        else:
+            # This row cannot be the header. The error shows the closest match with the most names.
+            tie_breaker = len(keys - {""})
+        return n_required, tie_breaker
 
     candidates = header_candidates(path, encoding)
-    empty_header = HeaderCandidate(names=[], read_rows=pd.DataFrame)
+    empty_header = HeaderCandidate(names=[], read_rows=pd.DataFrame)  # for an empty workbook
     header = max(candidates, key=rank, default=empty_header)
     _check_required_columns(path, header.names, required)
 
@@ -110,6 +113,7 @@ def _data_rows(raw_rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     rows = pd.DataFrame(columns).rename_axis("line")
     rows = rows[(rows != "").any(axis=1)]
 
+    # Narrow the rows down, column by column, to those in which every cell is its column's name.
     repeated_headers = rows
     for position, name in enumerate(names):
         has_name = repeated_headers[position].str.lower() == name.lower()
@@ -120,9 +124,10 @@ def _data_rows(raw_rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 def _check_no_totals(path: Path, rows: pd.DataFrame) -> None:
     """Refuse a last row that starts with a word such as "Total", unless other rows do too."""
     last_row = rows.iloc[-1]
-    position = last_row.index[last_row != ""][0]
-    first_cell = last_row[position]
-    if re.fullmatch(TOTALS_PATTERN, first_cell) and (rows[position] == first_cell).sum() == 1:
+    filled_cells = last_row[last_row != ""]
+    first_cell = filled_cells.iloc[0]
+    its_column = rows[filled_cells.index[0]]
+    if re.fullmatch(TOTALS_PATTERN, first_cell) and (its_column == first_cell).sum() == 1:
         raise InputError(f"Line {rows.index[-1]} of {path} is a row of totals. Remove it.")
 
 
@@ -184,7 +189,7 @@ def _check_short_rows(
 
 
 def _check_formulas_have_results(path: Path, table: pd.DataFrame, required: Sequence[str]) -> None:
-    """Refuse an empty column of a workbook, since formulas that were never computed look so."""
+    """Refuse an empty column of a workbook: formulas that were never computed read as empty."""
     empty_columns = [name for name in required if (table[name] == "").all()]
     if empty_columns:
         raise InputError(

@@ -6,6 +6,7 @@ header. Each reader lists the candidates, and ``read_table`` chooses one by the 
 
 import csv
 import gzip
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -34,6 +35,12 @@ MIN_INTEGER_ROUNDED_BY_EXCEL = 10**15
 
 SIZE_ADVICE = "Keep only the rows and columns that you need."
 
+# The highest limit on a cell's length that the csv module accepts on every platform.
+MAX_CSV_CELL_LENGTH = 2**31 - 1
+
+# That limit is one setting for the whole process, so threads take turns to change it.
+CSV_LIMIT_LOCK = threading.Lock()
+
 
 @dataclass(frozen=True)
 class HeaderCandidate:
@@ -57,7 +64,7 @@ class HeaderCandidate:
 
 def header_candidates(path: Path, encoding: str) -> list[HeaderCandidate]:
     """List the rows of a file that may be its header. The file's suffix gives its format."""
-    check_limit(path, path.stat().st_size, "characters in a table", SIZE_ADVICE)
+    _check_size(path, path.stat().st_size)
     suffix = path.suffix.lower()
     if suffix in UNSUPPORTED_WORKBOOK_SUFFIXES:
         raise InputError(f"{path} is a kind of workbook that is not read. Save it as .xlsx.")
@@ -66,6 +73,11 @@ def header_candidates(path: Path, encoding: str) -> list[HeaderCandidate]:
     if suffix in PARQUET_SUFFIXES:
         return [_parquet_header(path)]
     return _csv_candidates(path, encoding)
+
+
+def _check_size(path: Path, size: int) -> None:
+    """Refuse a table with too many characters. Its bytes or its cells may stand in for those."""
+    check_limit(path, size, "characters in a table", SIZE_ADVICE)
 
 
 def _csv_candidates(path: Path, encoding: str) -> list[HeaderCandidate]:
@@ -88,7 +100,7 @@ def _csv_candidates(path: Path, encoding: str) -> list[HeaderCandidate]:
 def _read_text(path: Path, encoding: str) -> str:
     """Read a text file, which may be gzipped, without its byte-order marks."""
     open_file: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    wrong_encoding = (
+    encoding_message = (
         f"{path} is not {encoding} text. Save it as 'CSV UTF-8', or pass its encoding: Excel "
         "writes encoding='cp1252' for plain CSV and encoding='utf-16' for Unicode text."
     )
@@ -96,23 +108,37 @@ def _read_text(path: Path, encoding: str) -> str:
         with open_file(path, "rt", encoding=encoding) as file:
             text = file.read(LIMITS["characters in a table"] + 1)
     except UnicodeError as error:
-        raise InputError(wrong_encoding, "encoding") from error
+        raise InputError(encoding_message, "encoding") from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path} is truncated or damaged: {error}.") from error
-    check_limit(path, len(text), "characters in a table", SIZE_ADVICE)
-    check_limit(path, text.count("\n") - 1, "rows in a table", SIZE_ADVICE)
+    _check_size(path, len(text))
+    n_rows = text.count("\n") - 1  # without the header
+    check_limit(path, n_rows, "rows in a table", SIZE_ADVICE)
 
     # UTF-16 can pass for UTF-8, with a NUL beside each letter.
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"Line {line} holds a NUL character, so {wrong_encoding}", "encoding")
-    return text.replace("\ufeff", "")
+        raise InputError(f"Line {line} holds a NUL character, so {encoding_message}", "encoding")
+    return text.replace("\ufeff", "")  # concatenated files have a mark for each part
 
 
 def _csv_reader(lines: list[str], separator: str) -> Any:
     """Return a ``csv.reader`` over lines that have lost their line breaks."""
     whole_lines = (f"{line}\n" for line in lines)
-    return csv.reader(whole_lines, delimiter=separator, skipinitialspace=separator != "\t")
+    # People type a space after a comma, where it would hide the opening quote of a cell.
+    skips_spaces = separator != "\t"
+    return csv.reader(whole_lines, delimiter=separator, skipinitialspace=skips_spaces)
+
+
+@contextmanager
+def _allowing_long_cells() -> Iterator[None]:
+    """Lift the csv module's limit of 131,072 characters, which a mask or a report can exceed."""
+    with CSV_LIMIT_LOCK:
+        previous_limit = csv.field_size_limit(MAX_CSV_CELL_LENGTH)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(previous_limit)
 
 
 def _read_csv_rows(
@@ -122,26 +148,24 @@ def _read_csv_rows(
     # The added line is read as an empty row, unless a quote is still open at the end of the file.
     reader = _csv_reader([*lines[n_title_lines:], ""], separator)
     rows = {}
-    line = n_title_lines + 1  # where the row that is being read starts
-    try:
+    header_line = n_title_lines + 1
+    first_line = header_line  # of the row that is being read
+    with _allowing_long_cells():
         for cells in reader:
             last_line = n_title_lines + reader.line_num
-            if last_line > line:
+            if last_line > first_line:  # a quoted cell has a line break
                 is_open_at_end = last_line > len(lines)
                 if is_open_at_end or _contains_a_row(cells, separator, n_columns):
-                    raise InputError(f"A quote in line {line} of {path} is never closed.")
+                    raise InputError(f"A quote in line {first_line} of {path} is never closed.")
             if any(map(str.strip, cells)):
-                rows[line] = tuple(cells)  # unlike lists, these do not slow the garbage collector
-            line = last_line + 1
-    except csv.Error as error:
-        raise InputError(
-            f"A quote in line {line} of {path} is never closed, or a cell there is too long: "
-            f"{error}."
-        ) from error
+                # Millions of lists would slow the garbage collector, and tuples do not.
+                rows[first_line] = tuple(cells)
+            first_line = last_line + 1
 
-    rows.pop(n_title_lines + 1, None)  # the header
+    rows.pop(header_line, None)
     records: list[Any] = list(rows.values())
-    if set(map(len, records)) != {n_columns}:
+    row_widths = set(map(len, records))
+    if row_widths != {n_columns}:
         _check_wide_rows(path, rows, separator, n_columns)
         records = [_with_width(cells, n_columns) for cells in records]
     return pd.DataFrame(records, index=list(rows), columns=range(n_columns), dtype=str)
@@ -168,9 +192,10 @@ def _contains_a_row(cells: list[str], separator: str, n_columns: int) -> bool:
 def _check_wide_rows(
     path: Path, rows: dict[int, tuple[str, ...]], separator: str, n_columns: int
 ) -> None:
-    """Refuse rows with more cells than the header, unless all end in the same blank cells.
+    """Refuse rows with more cells than the header.
 
-    If only some rows are wider, a stray separator has shifted their cells.
+    Extra cells are allowed if they are blank and every row has as many, as when each line ends in a
+    separator. If only some rows are wider, a stray separator has shifted their cells.
     """
     narrowest = min(map(len, rows.values()), default=0)
     usual_width = max(n_columns, narrowest)
@@ -195,7 +220,7 @@ def _workbook_candidates(path: Path) -> list[HeaderCandidate]:
         zipfile.ZipFile(path) as archive,
     ):
         unpacked_size = sum(member.file_size for member in archive.infolist())
-    check_limit(path, unpacked_size, "characters in a table", SIZE_ADVICE)
+    _check_size(path, unpacked_size)
 
     with _reporting_damage(path, "an Excel workbook"):
         # In read-only mode, openpyxl does not report merged cells.
@@ -204,11 +229,13 @@ def _workbook_candidates(path: Path) -> list[HeaderCandidate]:
     with workbook:
         for sheet in workbook.book.worksheets:
             n_cells = sheet.max_row * sheet.max_column
-            check_limit(path, n_cells, "characters in a table", SIZE_ADVICE)
+            _check_size(path, n_cells)
             rows = _read_sheet(workbook, sheet)
             for line, row in rows.head(MAX_HEADER_LINE).iterrows():
                 rows_below = rows.loc[line + 1 :]
-                candidates.append(HeaderCandidate(row.tolist(), rows_below.copy, sheet.title))
+                candidates.append(
+                    HeaderCandidate(row.tolist(), read_rows=rows_below.copy, sheet=sheet.title)
+                )
     return candidates
 
 
@@ -242,13 +269,14 @@ def _parquet_header(path: Path) -> HeaderCandidate:
 
     with _reporting_damage(path, "Parquet"):
         table = pd.read_parquet(path, engine="pyarrow", dtype_backend="numpy_nullable")
+    # A column that pandas saved as the index, such as the file names, becomes a column again.
     has_named_index = any(table.index.names)
     table = table.reset_index(drop=not has_named_index, allow_duplicates=True)
 
     columns = [_parquet_column_as_text(column) for _, column in table.items()]
     rows = pd.DataFrame(dict(enumerate(columns))).set_axis(table.index + 1)
     names = [str(name) for name in table.columns]
-    return HeaderCandidate(names, rows.copy)
+    return HeaderCandidate(names, read_rows=rows.copy)
 
 
 def _parquet_column_as_text(column: pd.Series) -> pd.Series:
@@ -259,7 +287,7 @@ def _parquet_column_as_text(column: pd.Series) -> pd.Series:
         column = column.str.decode("utf-8", errors="replace")
     text = column.astype(str).mask(column.isna(), "")
     if pd.api.types.is_float_dtype(column):
-        return text.str.removesuffix(".0")
+        return text.str.removesuffix(".0")  # integers with blanks are often stored as floats
     return text
 
 

@@ -1,3 +1,4 @@
+import csv
 import gzip
 
 import numpy as np
@@ -128,6 +129,15 @@ def test_a_table_as_people_save_it(way, load):
 def test_what_is_ambiguous_is_named(content, message, load):
     with pytest.raises(ValueError, match=message):
         load(content)
+
+
+@pytest.mark.parametrize("n_empty_lines", [0, 60])
+def test_a_very_long_cell_is_read(n_empty_lines, load):
+    usual_limit = csv.field_size_limit()
+    long_cell = "x" * (usual_limit + 1)
+    table = CLEAN.replace("im/b.png", "\n" * n_empty_lines + "im/b.png").replace("=1+1", long_cell)
+    assert load(table).frame["site"].tolist() == ["Köln", long_cell, "Köln"]
+    assert csv.field_size_limit() == usual_limit
 
 
 def test_rules_for_uncertain_blank_and_named_labels(load):
