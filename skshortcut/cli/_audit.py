@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     data = read_data(arguments)
     train = None
     if arguments.train_table:
-        train = read_data(arguments, "train_table", is_bare=True)
+        train = read_data(arguments, "train_table", is_training_table=True)
     names = report_names(arguments, data.y, attribute_names(arguments))
     with ExitStack() as cluster:
         with prefix_errors("--scheduler"):

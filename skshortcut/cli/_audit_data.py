@@ -9,7 +9,7 @@ from skshortcut._utils.files import write_csv
 from skshortcut.cli._auditing import EXIT_CODES
 from skshortcut.cli._flags import add_report_flags, add_table_flags
 from skshortcut.cli._output import Output, report_names
-from skshortcut.cli._table import attribute_names, columns_of, read_data
+from skshortcut.cli._table import attribute_columns, attribute_names, read_data
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,11 @@ def run(arguments: argparse.Namespace) -> int:
     split = data.text[arguments.split].to_numpy() if arguments.split else None
     audit = DatasetAudit(require=arguments.require)
     audit.fit(
-        data.get("X"), data.y, columns_of(arguments, data, attributes), data.groups, split=split
+        data.get("X"),
+        data.y,
+        attribute_columns(arguments, data, attributes),
+        data.groups,
+        split=split,
     )
 
     with output.writing() as folder:

@@ -12,7 +12,7 @@ from skshortcut.audit import MultiLabelAudit, ShortcutAudit
 from skshortcut.audit._internal import SavedScores, Source, fit_source
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._model import meaning_options, running_options
-from skshortcut.cli._table import attribute_names, columns_of
+from skshortcut.cli._table import attribute_columns, attribute_names
 from skshortcut.exceptions import Code, Problem
 from skshortcut.reports._internal import name_scores
 
@@ -77,7 +77,7 @@ def fitted_audit(
     if isinstance(model, pd.DataFrame):
         audit = audit_class(None, **parameters)
         source = SavedScores(audit, model, data.files, train and train.files)
-        table = arguments.join if model.columns[0] in data.joined else arguments.table
+        table = arguments.join if model.columns[0] in data.joined_scores else arguments.table
         name = name_scores(source.output_names, table.name)
     else:
         from skshortcut.audit._internal import ModelSource  # which imports torch
@@ -93,7 +93,7 @@ def fitted_audit(
     n_skipped = len(data.get("skipped", ()))
     if n_skipped:
         source.problems.append(Problem(Code.FILES_SKIPPED, {"n_images": n_skipped}))
-    attributes = columns_of(arguments, data, attribute_names(arguments))
-    covariates = columns_of(arguments, data, flags.get("covariates", []))
+    attributes = attribute_columns(arguments, data, attribute_names(arguments))
+    covariates = attribute_columns(arguments, data, flags.get("covariates", []))
     fit_source(audit, source, data.y, attributes, data.groups, covariates, train and train.groups)
     return audit

@@ -14,7 +14,7 @@ from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_f
 from skshortcut.cli._join import IMAGE_KEY, image_keys
 from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
-from skshortcut.cli._table import attribute_names, columns_of, read_data
+from skshortcut.cli._table import attribute_columns, attribute_names, read_data
 from skshortcut.discovery._internal import DEFAULT_ENCODER
 from skshortcut.reports._internal import Wording, leads_page
 
@@ -33,6 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
     from skshortcut.discovery import ShortcutFinder  # which imports torch
 
     output = Output(arguments, "report.html", "leads.csv", "cues.csv")
+    if arguments.thumbnails and arguments.embeddings:
+        raise ValueError("--thumbnails needs the images, and --embeddings reads none.")
     options = running_options(arguments)
     model = read_model(arguments)
     data = read_data(arguments)
@@ -53,7 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     table = leads[["layer", "prevalence", "score_auc", "priority", "matches"]]
     print(table.to_string(float_format="{:.2f}".format) if len(table) else "No lead was found.")
-    print("A lead is not a verdict: it may be the disease. Look at its images, with --thumbnails.")
+    how = "which cues.csv lists" if arguments.embeddings else "with --thumbnails"
+    print(f"A lead is not a verdict: it may be the disease. Look at its images, {how}.")
     print(f"Report: {arguments.out / 'report.html'}")
     return 0
 
@@ -63,7 +66,7 @@ def _leads_with_matches(
 ) -> pd.DataFrame:
     """Return the finder's leads, each with the attribute that it matches."""
     labels = class_codes(data.y, finder.classes_)
-    columns = columns_of(arguments, data, attribute_names(arguments))
+    columns = attribute_columns(arguments, data, attribute_names(arguments))
     attributes = read_columns(columns, len(labels), "attribute")
     codes = {name: values.grouped(labels, data.groups).codes for name, values in attributes.items()}
     return with_matches(finder.cues_, strengths.to_numpy(), codes, labels)
@@ -72,12 +75,18 @@ def _leads_with_matches(
 def _cues_by_image(
     arguments: argparse.Namespace, data: Bunch, strengths: pd.DataFrame
 ) -> pd.DataFrame:
-    """Return each image's label and key, and each lead's strength and presence in it."""
+    """Return each image's label and key, and each lead's strength and presence in it.
+
+    Embeddings may come without file names. Their lines in the table then take the keys' place.
+    """
     columns = [arguments.label]
     if arguments.identifiers:
         columns += [arguments.image, arguments.group]
     images = data.text[[column for column in columns if column]]
-    images = images.assign(**{IMAGE_KEY: image_keys(data.text[arguments.image])})
+    if arguments.image:
+        images = images.assign(**{IMAGE_KEY: image_keys(data.text[arguments.image])})
+    else:
+        images = images.assign(line=data.text.index)
     presence = (strengths > 0).astype(int).add_suffix(" present")
     table = pd.concat([images.reset_index(drop=True), strengths.round(4), presence], axis=1)
     return table.rename_axis("row")

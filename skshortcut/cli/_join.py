@@ -1,6 +1,10 @@
 """The columns that the flags name, from a table and from the one that ``--join`` adds to it.
 
 Those two are called ``left`` and ``right``. Their cells are text, and they are indexed by line.
+
+A score and a label may have the same name: a table of labels and a table of predictions often both
+have a column ``Edema``. Such a pair is *split* if one table holds the labels and the other the
+scores, which are recognised by their fractions.
 """
 
 import argparse
@@ -17,6 +21,7 @@ from skshortcut.cli._flags import require
 from skshortcut.datasets._internal import cells_differ, is_blank, name_key, read_table
 from skshortcut.exceptions import InputError
 
+# The column of hashed file names that the commands write, and by which --join can match rows.
 IMAGE_KEY = "image key"
 
 
@@ -28,7 +33,7 @@ class Columns(NamedTuple):
     frame : DataFrame
         The columns, with a row for each line of the first table that is used.
     scores : DataFrame
-        The scores for those rows. They are apart, since one may have the same name as its label.
+        The scores for those rows. They need their own frame, since one may be named as a label is.
     joined_scores : list of str
         The scores that came from the second table.
     """
@@ -40,6 +45,7 @@ class Columns(NamedTuple):
 
 def image_keys(names: pd.Series) -> pd.Series:
     """Hash each file name, so that a table can be joined by image without naming any file."""
+    # The letter keeps a spreadsheet from reading a hash as a number.
     return names.map(lambda name: f"k{xxhash.xxh3_64_hexdigest(name.encode())}")
 
 
@@ -49,47 +55,59 @@ def read_columns(
     """Read some columns and some scores, from the table at ``path`` and from ``--join``."""
     scores = list(dict.fromkeys(scores))
     names = list(dict.fromkeys([*columns, *scores]))
-    namesakes = _labels_named_like(arguments, scores)
     if arguments.join is None:
         frame = read_table(path, names, encoding=arguments.encoding)
-        _check_scores_are_not_labels(frame, namesakes)
-        return Columns(frame, frame[scores], [])
+        _check_scores_are_not_labels(frame, _same_named_labels(arguments, scores))
+        return Columns(frame, frame[scores], joined_scores=[])
 
     require(arguments, "image")
     left = read_table(path, [arguments.image], optional=names, encoding=arguments.encoding)
-    missing = [name for name in names if name not in left]
-    if not missing and path != arguments.table:
+    if path != arguments.table and all(name in left for name in names):
         # This is a training or test table, whose images --join need not list.
-        return Columns(left, left[scores], [])
+        return Columns(left, left[scores], joined_scores=[])
+    return _join(arguments, path, left, names, scores)
 
+
+def _join(
+    arguments: argparse.Namespace,
+    path: Path,
+    left: pd.DataFrame,
+    names: list[str],
+    scores: list[str],
+) -> Columns:
+    """Complete the left table from ``--join``. ``names`` are all the columns, scores included."""
+    missing = [name for name in names if name not in left]
+    label_by_score = _same_named_labels(arguments, scores)
     with prefix_errors("--join"):
-        right, key = _read_right(arguments, names, missing)
-
-        # A finding's column may hold its labels in one table, and its scores in the other.
-        two_sided = {
+        right, join_column = _read_right(arguments, names, missing)
+        split_pairs = {
             score: label
-            for score, label in namesakes.items()
-            if _holds_scores_on_one_side(left, right, score, label)
+            for score, label in label_by_score.items()
+            if _is_split_pair(left, right, score, label)
         }
         joined_scores = [
             score
             for score in scores
-            if score in missing or (score in two_sided and _has_fractions(right[score]))
+            if score in missing or (score in split_pairs and _has_fractions(right[score]))
         ]
         left, right = _align_rows(
-            arguments, path, left, right, key, names, right_has_scores=bool(joined_scores)
+            arguments, path, left, right, join_column, names, right_has_scores=bool(joined_scores)
         )
 
         frame = left.join(right[missing])
-        not_merged = {key, *two_sided.keys(), *two_sided.values()}
+        may_differ = {join_column, *split_pairs.keys(), *split_pairs.values()}
         for name in names:
-            if name in left and name in right and name not in not_merged:
+            if name in left and name in right and name not in may_differ:
                 frame[name] = _merge_column(left[name], right[name], left[arguments.image])
 
-    one_sided = {score: label for score, label in namesakes.items() if score not in two_sided}
-    _check_scores_are_not_labels(frame, one_sided)
+    other_pairs = {
+        score: label for score, label in label_by_score.items() if score not in split_pairs
+    }
+    _check_scores_are_not_labels(frame, other_pairs)
+
+    # So far both halves of a split pair come from the left. Take one of them from the right.
     score_cells = frame[scores].copy()
-    for score, label in two_sided.items():
+    for score, label in split_pairs.items():
         if score in joined_scores:
             score_cells[score] = right[score]
         else:
@@ -97,8 +115,8 @@ def read_columns(
     return Columns(frame, score_cells, joined_scores)
 
 
-def _labels_named_like(arguments: argparse.Namespace, scores: list[str]) -> dict[str, str]:
-    """Map each score to the label whose name would match the same column of a table, if any."""
+def _same_named_labels(arguments: argparse.Namespace, scores: list[str]) -> dict[str, str]:
+    """Map scores to the labels that have the same name, apart from case, spaces and underscores."""
     labels = list(arguments.labels or [])
     if arguments.label:
         labels.append(arguments.label)
@@ -108,8 +126,8 @@ def _labels_named_like(arguments: argparse.Namespace, scores: list[str]) -> dict
     }
 
 
-def _check_scores_are_not_labels(frame: pd.DataFrame, namesakes: dict[str, str]) -> None:
-    copies = [score for score, label in namesakes.items() if frame[score].equals(frame[label])]
+def _check_scores_are_not_labels(frame: pd.DataFrame, label_by_score: dict[str, str]) -> None:
+    copies = [score for score, label in label_by_score.items() if frame[score].equals(frame[label])]
     if copies:
         raise InputError(f"--scores names {listing(copies)}, which holds the labels themselves.")
 
@@ -119,32 +137,32 @@ def _has_fractions(cells: pd.Series) -> bool:
     return bool(cells.str.contains(r"[.,]\d*[1-9]").any())
 
 
-def _holds_scores_on_one_side(
-    left: pd.DataFrame, right: pd.DataFrame, score: str, label: str
-) -> bool:
+def _is_split_pair(left: pd.DataFrame, right: pd.DataFrame, score: str, label: str) -> bool:
     """Say whether both tables have this score's column, but only one has fractions in it."""
     if score not in left or score not in right:
         return False
-    is_one_column = left[score].equals(left[label])
-    return is_one_column and _has_fractions(left[score]) != _has_fractions(right[score])
+    if not left[score].equals(left[label]):  # The left has two columns, as Edema and edema.
+        return False
+    return _has_fractions(left[score]) != _has_fractions(right[score])
 
 
 def _read_right(
     arguments: argparse.Namespace, names: list[str], required: list[str]
 ) -> tuple[pd.DataFrame, str]:
-    """Return those of the columns that ``--join`` has, and the name of the column to join by."""
+    """Read the ``names`` that ``--join`` has. Also return the name of the column to join by."""
     right = read_table(
         arguments.join, required, optional=[*names, IMAGE_KEY], encoding=arguments.encoding
     )
-    key = arguments.image if arguments.image in right else IMAGE_KEY
-    if key not in right:
+    join_column = arguments.image if arguments.image in right else IMAGE_KEY
+    if join_column not in right:
         raise InputError(
             f"{arguments.join} has no column {arguments.image!r} to join by; it has "
             f"{listing(right, 30)}. Give the images' column one name in both tables."
         )
-    others = [name for name in names if name in right and name != key]
+    others = [name for name in names if name in right and name != join_column]
     # The commands put a quote before a cell that a spreadsheet would run as a formula. Take it off.
-    return right[[key, *others]].replace(r"^'([-+=@])", r"\1", regex=True), key
+    right = right[[join_column, *others]].replace(r"^'([-+=@])", r"\1", regex=True)
+    return right, join_column
 
 
 def _align_rows(
@@ -152,7 +170,7 @@ def _align_rows(
     path: Path,
     left: pd.DataFrame,
     right: pd.DataFrame,
-    key: str,
+    join_column: str,
     names: list[str],
     *,
     right_has_scores: bool,
@@ -160,21 +178,16 @@ def _align_rows(
     """Return the two tables with the same images in the same rows, indexed by the left's lines.
 
     Each image on the left needs a row on the right. The exception is a right table that has the
-    scores of only some of those images, and of no others. The unscored are then left out.
+    scores of only some of those images, and of no others. Images without a score are then left out.
     """
     images = left[arguments.image]
-    if key == IMAGE_KEY:
+    if join_column == IMAGE_KEY:
         left_keys = image_keys(images)
-        right_keys = right[key]
+        right_keys = right[join_column]
     else:
-        left_keys, right_keys = _spell_alike(images, right[key], arguments.suffix)
+        left_keys, right_keys = _comparable_file_names(images, right[join_column], arguments.suffix)
 
-    right = right.assign(**{key: right_keys}).drop_duplicates().set_index(key, drop=False)
-    ambiguous = right.index[right.index.duplicated()].intersection(left_keys)
-    if len(ambiguous) > 0:
-        raise InputError(
-            f"{listing(ambiguous)} has several rows that differ. Keep one for each image."
-        )
+    right = _index_by_image(right.assign(**{join_column: right_keys}), join_column, left_keys)
 
     is_matched = left_keys.isin(right.index)
     unmatched = images[~is_matched]
@@ -196,10 +209,21 @@ def _align_rows(
     is_used = is_matched
     if right_has_scores:
         # A table of labels may list an image several times, as for each of its lesions.
-        is_repeat = left.filter(names).assign(**{key: left_keys}).duplicated()
+        is_repeat = left.filter(names).assign(**{join_column: left_keys}).duplicated()
         is_used = is_matched & ~is_repeat
     left = left[is_used]
     return left, right.loc[left_keys[is_used]].set_axis(left.index)
+
+
+def _index_by_image(right: pd.DataFrame, join_column: str, left_keys: pd.Series) -> pd.DataFrame:
+    """Index the right table by image. Refuse conflicting rows for an image that the left has."""
+    right = right.drop_duplicates().set_index(join_column, drop=False)
+    ambiguous = right.index[right.index.duplicated()].intersection(left_keys)
+    if len(ambiguous) > 0:
+        raise InputError(
+            f"{listing(ambiguous)} has several rows that differ. Keep one for each image."
+        )
+    return right
 
 
 def _normalise_paths(names: pd.Series, suffix: str) -> pd.Series:
@@ -213,7 +237,9 @@ def _last_parts(paths: pd.Series, n_parts: int) -> pd.Series:
     return paths.str.split("/").str[-n_parts:].str.join("/")
 
 
-def _spell_alike(left: pd.Series, right: pd.Series, suffix: str) -> tuple[pd.Series, pd.Series]:
+def _comparable_file_names(
+    left: pd.Series, right: pd.Series, suffix: str
+) -> tuple[pd.Series, pd.Series]:
     """Normalise two columns of file names, so that they can be compared.
 
     If none then match, the leading folders that only one column gives are dropped, unless that

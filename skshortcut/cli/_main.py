@@ -3,6 +3,7 @@
 import argparse
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -96,6 +97,9 @@ def _warnings_as_plain_lines() -> Iterator[None]:
 @contextmanager
 def _kill_as_interrupt() -> Iterator[None]:
     """Make ``kill`` raise ``KeyboardInterrupt``, so that a run cleans up as it does on Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # Python lets only the main thread handle signals.
+        return
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield

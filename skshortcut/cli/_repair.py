@@ -15,7 +15,7 @@ from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
 from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
-from skshortcut.cli._table import attribute_names, columns_of, read_data
+from skshortcut.cli._table import attribute_columns, attribute_names, read_data
 from skshortcut.datasets import split_by_group
 from skshortcut.repair._internal import METHODS, UNCHANGED
 
@@ -101,7 +101,7 @@ def _fitted_repair(arguments: argparse.Namespace, model: Any, data: Bunch) -> An
         **meaning_options(arguments, data.y),
         **running_options(arguments),
     )
-    columns = columns_of(arguments, data, to_remove) if to_remove else None
+    columns = attribute_columns(arguments, data, to_remove) if to_remove else None
     return repair.fit(data.X, data.y, columns, data.groups)
 
 

@@ -29,13 +29,14 @@ LINE_COLUMN = "_line"
 
 def attribute_names(arguments: argparse.Namespace) -> list[str]:
     """Return every column that a flag names as an attribute."""
+    # --categories may also name a covariate, which does not make that an attribute.
     categories = [name for name in arguments.categories if name not in arguments.covariates]
-    required = arguments.require if "require" in arguments else []
+    required = getattr(arguments, "require", [])  # Only some commands have --require.
     return list(dict.fromkeys([*arguments.attributes, *categories, *required]))
 
 
-def columns_of(arguments: argparse.Namespace, data: Bunch, names: list[str]) -> pd.DataFrame:
-    """Return some columns of the data. Those of ``--categories`` are text, as it was typed."""
+def attribute_columns(arguments: argparse.Namespace, data: Bunch, names: list[str]) -> pd.DataFrame:
+    """Return some attributes or covariates. Those of ``--categories`` keep their typed text."""
     category_names = [name for name in names if name in arguments.categories]
     cells = data.text[category_names].reset_index(drop=True)
     categories = cells.mask(cells.apply(is_blank)).astype("category")
@@ -44,9 +45,9 @@ def columns_of(arguments: argparse.Namespace, data: Bunch, names: list[str]) -> 
 
 def read_data(
     arguments: argparse.Namespace,
-    flag: str = "table",
+    table_flag: str = "table",
     *,
-    is_bare: bool = False,
+    is_training_table: bool = False,
     needs_images: bool = True,
     needs_label: bool = True,
 ) -> Bunch:
@@ -55,10 +56,11 @@ def read_data(
     Parameters
     ----------
     arguments : Namespace
-    flag : str, default="table"
-        The entry of ``arguments`` that has the table's path.
-    is_bare : bool, default=False
-        Read only the images, the labels and the patients, as of a training table.
+        The parsed flags.
+    table_flag : str, default="table"
+        The entry of ``arguments`` that has the table's path, such as ``"test_table"``.
+    is_training_table : bool, default=False
+        Read only the images, the labels and the patients, which suffice to look for overlap.
     needs_images : bool, default=True
         Require ``--image``, unless there are scores or embeddings.
     needs_label : bool, default=True
@@ -72,35 +74,38 @@ def read_data(
 
         - ``text``: the cells of its rows as they were typed, indexed by line;
         - ``scores``: a DataFrame of the columns of ``--scores``, if that is passed;
-        - ``joined``: the names of the scores that came from ``--join``;
+        - ``joined_scores``: the names of the scores that came from ``--join``;
         - ``files``: if no image is read, the images' paths, or ``None`` without ``--image``.
     """
-    reads_images = needs_images or bool(arguments.image)
-    if arguments.scores or arguments.embeddings:
+    if arguments.scores or arguments.embeddings:  # These take the place of the images.
         reads_images = False
-    _check_flags(arguments, flag, is_bare, reads_images, needs_label)
+    else:
+        reads_images = needs_images or bool(arguments.image)
+    _check_flags(arguments, table_flag, reads_images, needs_label)
 
-    path = getattr(arguments, flag)
+    path = getattr(arguments, table_flag)
     folder = (arguments.root or path.parent).expanduser()
-    score_names = [] if is_bare else list(arguments.scores or [])
-    with prefix_errors(flag_of(flag)):
-        columns = read_columns(arguments, path, _column_names(arguments, is_bare), score_names)
+    score_names = [] if is_training_table else list(arguments.scores or [])
+    with prefix_errors(flag_of(table_flag)):
+        columns = read_columns(
+            arguments, path, _column_names(arguments, is_training_table), score_names
+        )
         frame = columns.frame
         findings = _finding_cells(arguments, frame)
         if arguments.label:
-            labels = _parse_labels(arguments, frame[arguments.label])
+            labels = _labels_by_flags(arguments, frame[arguments.label])
         else:
             labels = pd.Series(0, index=frame.index)  # The loaders need a class for every row.
 
         if reads_images:
-            data, lines = _load_with_images(arguments, frame, labels, folder, is_bare)
+            data, lines = _load_with_images(arguments, frame, labels, folder, is_training_table)
         else:
             data = _load_without_images(arguments, frame, labels, folder)
             lines = labels.index
         data.text = frame.loc[lines]
-        data.joined = columns.joined_scores
+        data.joined_scores = columns.joined_scores
 
-        if arguments.embeddings and not is_bare:
+        if arguments.embeddings and not is_training_table:
             data.X = _read_embeddings(arguments.embeddings, frame.index, lines)
         if score_names:
             label_cells = frame[arguments.label] if arguments.label else findings.iloc[:, 0]
@@ -113,16 +118,16 @@ def read_data(
 
 
 def _check_flags(
-    arguments: argparse.Namespace, flag: str, is_bare: bool, reads_images: bool, needs_label: bool
+    arguments: argparse.Namespace, table_flag: str, reads_images: bool, needs_label: bool
 ) -> None:
-    required = [flag]
+    required = [table_flag]
     if reads_images:
         required.append("image")
     if needs_label and not arguments.labels:
         required.append("label")
     require(arguments, *required)
 
-    is_test_table = flag != "table" and not is_bare
+    is_test_table = table_flag == "test_table"
     if arguments.embeddings and (arguments.scores or is_test_table):
         raise ValueError("--embeddings belongs to --table, and takes no --scores or --test-table.")
     if arguments.label and arguments.labels:
@@ -131,10 +136,10 @@ def _check_flags(
         )
 
 
-def _column_names(arguments: argparse.Namespace, is_bare: bool) -> list[str]:
+def _column_names(arguments: argparse.Namespace, is_training_table: bool) -> list[str]:
     """Return the columns that the flags name, apart from the scores."""
     names = [arguments.image, arguments.label, *(arguments.labels or []), arguments.group]
-    if not is_bare:
+    if not is_training_table:
         names += [arguments.masks, arguments.split]
         names += [*attribute_names(arguments), *arguments.covariates]
     return [name for name in names if name]
@@ -145,13 +150,14 @@ def _load_with_images(
     frame: pd.DataFrame,
     labels: pd.Series,
     folder: Path,
-    is_bare: bool,
+    is_training_table: bool,
 ) -> tuple[Bunch, pd.Index]:
     """Check the labelled rows' files. Return the data, and the lines of the rows that it has."""
     mask = None
     site = None
-    if not is_bare:
+    if not is_training_table:
         mask = arguments.masks
+        # Skipped files are counted by label and by this column.
         site = arguments.categories[0] if arguments.categories else None
     data = load_listed_images(
         frame.assign(**{LINE_COLUMN: frame.index.astype(str)}),
@@ -168,7 +174,8 @@ def _load_with_images(
         orient=None if arguments.orient is None else arguments.orient == "yes",
         on_error="skip" if arguments.skip_unreadable else "raise",
     )
-    return data, pd.Index(data.frame.pop(LINE_COLUMN), name=frame.index.name)
+    lines = data.frame.pop(LINE_COLUMN)  # The loader has turned their text back into numbers.
+    return data, pd.Index(lines, name=frame.index.name)
 
 
 def _load_without_images(
@@ -215,7 +222,8 @@ def _split_listed_findings(arguments: argparse.Namespace, cells: pd.Series) -> p
     """
     indicators = cells.str.replace(r"\s*\|\s*", "|", regex=True).str.get_dummies("|")
     listed = list(indicators.columns)
-    if "model" in arguments:
+    takes_model = hasattr(arguments, "model")
+    if takes_model:
         outputs = arguments.classes or arguments.scores or []
         positions = [find_mentioned_name(output, listed) for output in outputs]
         findings = [listed[position] for position in positions if position is not None]
@@ -224,15 +232,18 @@ def _split_listed_findings(arguments: argparse.Namespace, cells: pd.Series) -> p
                 f"Name the findings of {cells.name!r} in --classes, or in the columns of --scores."
             )
     else:
-        blanks = set(cells[is_blank(cells)])
-        findings = [name for name in listed if name not in blanks]
+        words_for_blank = set(cells[is_blank(cells)])  # such as NA, which is no finding
+        findings = [name for name in listed if name not in words_for_blank]
     return indicators[list(dict.fromkeys(findings))].astype(str).mask(is_blank(cells), "")
 
 
-def _parse_labels(
+def _labels_by_flags(
     arguments: argparse.Namespace, cells: pd.Series, *, is_finding: bool = False
 ) -> pd.Series:
-    """Return the class of each row that has one. For a finding, a blank is unknown by default."""
+    """Return the class of each row that has one, by --blank, --uncertain and --label-map.
+
+    For a finding, a blank is unknown by default.
+    """
     blank: Any = parse_literal(arguments.blank)
     if arguments.blank is None and is_finding:
         blank = "drop"
@@ -247,12 +258,15 @@ def _parse_labels(
 
 def _parse_findings(arguments: argparse.Namespace, cells: pd.DataFrame) -> pd.DataFrame:
     """Return the labels of each finding, with NaN where they are unknown."""
-    labels = {name: _parse_labels(arguments, cells[name], is_finding=True) for name in cells}
+    labels = {name: _labels_by_flags(arguments, cells[name], is_finding=True) for name in cells}
     return pd.DataFrame(labels, index=cells.index).reset_index(drop=True)
 
 
 def _parse_scores(cells: pd.Series, label_cells: pd.Series) -> pd.Series:
-    """Read a column of numbers, percentages, or True and False."""
+    """Read a column of numbers, percentages, or True and False.
+
+    ``label_cells`` serves only the error message, to recognise a column of predicted classes.
+    """
     text = with_decimal_points(cells).str.casefold().replace({"true": "1", "false": "0"})
     numbers = pd.to_numeric(text.str.removesuffix("%"), errors="coerce").astype(float)
     bad_cells = cells[~np.isfinite(numbers)]

@@ -3,6 +3,7 @@
 import argparse
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
@@ -59,6 +60,28 @@ def test_a_scikit_learn_model_is_audited_and_repaired_on_embeddings(table, capsy
     assert joblib.load("repair/model.joblib").score(embeddings, table["y"]) > 0.9
     np.save("short.npy", embeddings[1:])
     assert main(["audit", *line, "short.npy"]) == 2 and "240 rows" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flags", [[], ["--identifiers"]])
+def test_leads_are_found_in_embeddings_without_file_names(flags, table):
+    np.save("e.npy", np.c_[table["sound"] / 4 + table["y"], table["site"] == "B"])
+    table.assign(y=table["y"].mask(table.index == 1)).to_csv("t.csv", index=False)
+    line = ["--model", "networks:fitted_head", "--embeddings", "e.npy", *flags]
+    assert main(["discover", *line, "--table", "t.csv", "--label", "y", "--blank", "drop"]) == 0
+    cues = pd.read_csv("discover/cues.csv")
+    assert cues["line"].tolist() == [2, *range(4, len(table) + 2)]
+
+
+def test_leads_in_embeddings_have_no_thumbnails(table, capsys):
+    line = ["--model", "networks:fitted_head", "--embeddings", "e.npy", "--thumbnails"]
+    assert main(["discover", *line, "--table", "t.csv", "--label", "y"]) == 2
+    assert "--thumbnails needs the images" in capsys.readouterr().err
+
+
+def test_a_command_runs_in_another_thread(table):
+    line = ["audit-data", "--table", "t.csv", "--label", "y", "--attributes", "site"]
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(main, line).result() == 3
 
 
 def test_examples_give_a_column_that_joins_an_audit(table, capsys):

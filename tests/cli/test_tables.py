@@ -90,7 +90,7 @@ def test_scores_may_have_the_name_of_their_finding(flag, name, step):
     flags = f"--image file {flag} y --group patient --scores {name}"
     tables = KNOWN, SCORED.rename(columns={"score": name})
     data = read(*tables[::step], flags=flags)
-    assert rows(data) == EXPECTED and data.joined == [name] * (step == 1)
+    assert rows(data) == EXPECTED and data.joined_scores == [name] * (step == 1)
     with pytest.raises(ValueError, match="the labels themselves"):
         read(KNOWN, flags=flags)
 
