@@ -34,7 +34,7 @@ class ModelSettings(TypedDict):
         the outputs' names, a classifier's ``classes_``, and else the labels sorted.
     pos_label : label, default=None
         The positive class of two, which a single output is for. By default 1 or ``True``, and else
-        the second of ``classes``.
+        the second of ``classes``. Without one, each rate is given by its class's name.
     scale : {None, "probability", "logit", "score"}, default=None
         What the outputs are. By default probabilities if they lie in 0..1, logits if they have both
         signs, and otherwise scores in units of their own.

@@ -38,8 +38,8 @@ class AssociationTest:
     ----------
     contrast : RankContrast
         The one to report: the first that shows an effect, and else that of all labels together.
-    pooled : RankFit
-        The fit of all labels together.
+    fits, pooled : tuple of RankFit, and RankFit
+        The fit of each label, and of all together.
     is_significant : bool
         Some comparison is significant, after correction for all of them.
     is_shown : bool
@@ -56,6 +56,7 @@ class AssociationTest:
     """
 
     contrast: RankContrast
+    fits: tuple[RankFit, ...]
     pooled: RankFit
     is_significant: bool
     is_shown: bool
@@ -63,6 +64,20 @@ class AssociationTest:
     is_ruled_out_in_each_label: bool
     open_values: np.ndarray
     strength: float
+
+    def effect_of(self, contrast: RankContrast) -> float:
+        """Estimate here the effect of a comparison that another test of the attribute made.
+
+        It is 0 if the values cannot be compared here.
+        """
+        fits = [fit for fit in self.fits if set(fit.labels) & set(contrast.labels)]
+        if not fits:
+            return 0.0
+        fit = pool_fits(fits)
+        if contrast.value is None:
+            return _omnibus_effect(fit, _omnibus_statistics(fit)[contrast.score_column])
+        rank_sum = fit.rank_sums[contrast.value, contrast.score_column]
+        return float(rank_sum / max(fit.information[contrast.value], 1e-12))
 
 
 def association_test(
@@ -91,16 +106,17 @@ def association_test(
     open_values = np.flatnonzero(_largest_plausible_effects(pooled, alpha / 2) >= min_effect)
     # Every label must pass, so one side of each interval is enough (an intersection-union test).
     is_small_in_each = all(_largest_plausible_effects(f, alpha).max() < min_effect for f in fits)
-    statistics, df = _omnibus_statistics(pooled)
+    penalty = _omnibus_df(pooled) * np.log(pooled.sizes.sum())
     return AssociationTest(
         contrast=shown[0] if shown else contrasts[0],
+        fits=tuple(fits),
         pooled=pooled,
         is_significant=bool(significant),
         is_shown=bool(shown),
         is_ruled_out=not shown and not len(open_values),
         is_ruled_out_in_each_label=not shown and is_small_in_each,
         open_values=open_values,
-        strength=float(statistics.max() - df * np.log(pooled.sizes.sum())),
+        strength=float(_omnibus_statistics(pooled).max() - penalty),
     )
 
 
@@ -156,38 +172,55 @@ def _value_contrast(
     return RankContrast(effect.corrected(n_tests), fit.labels, int(column), int(values[row]))
 
 
-def _omnibus_statistics(fit: RankFit) -> tuple[np.ndarray, float]:
-    """Return Kruskal and Wallis's statistic for each score, and its mean if there is no effect.
+def _omnibus_statistics(fit: RankFit) -> np.ndarray:
+    """Return Kruskal and Wallis's statistic for each score."""
+    is_present = fit.sizes > 0
+    squares = fit.rank_sums[is_present] ** 2 / fit.sizes[is_present, None]
+    return squares.sum(axis=0) / RANK_VARIANCE
 
-    Adjustment lowers that mean, and the variance by more, so the chi-squared test stays valid.
+
+def _omnibus_df(fit: RankFit) -> float:
+    """Return that statistic's degrees of freedom: its mean where there is no effect.
+
+    Adjustment lowers the mean, and the variance by more, so the chi-squared test stays valid.
     """
     is_present = fit.sizes > 0
-    sizes = fit.sizes[is_present]
-    statistics = (fit.rank_sums[is_present] ** 2 / sizes[:, None]).sum(axis=0) / RANK_VARIANCE
-    return statistics, max(1.0, float((fit.information[is_present] / sizes).sum()))
+    return max(1.0, float((fit.information[is_present] / fit.sizes[is_present]).sum()))
+
+
+def _effective_size(fit: RankFit) -> float:
+    """Return the number of patients, less those that the adjustment uses up."""
+    shares = fit.sizes / fit.sizes.sum()
+    return float(fit.information.sum() / (1 - shares @ shares))
+
+
+def _omnibus_effect(fit: RankFit, statistic: float) -> float:
+    """Turn a statistic into twice the standard deviation of the values' true mean ranks.
+
+    For two equally common values, that would be their difference.
+    """
+    excess = max(statistic - _omnibus_df(fit), 0)
+    return float(2 * np.sqrt(excess * RANK_VARIANCE / _effective_size(fit)))
 
 
 def _omnibus_contrast(
     fit: RankFit, n_tests: int, alpha: float, level: float, min_effect: float
 ) -> RankContrast:
-    """Compare all values at once. The effect is twice the standard deviation of their mean ranks.
+    """Compare all values at once, on the score that differs most.
 
-    For two equally common values, that would be their difference. The interval takes the square
-    root of the statistic to be normal, with a standard deviation of at most 1.
+    The interval takes the square root of the statistic to be normal, with a variance of at most 1.
     """
-    statistics, df = _omnibus_statistics(fit)
+    statistics = _omnibus_statistics(fit)
+    df = _omnibus_df(fit)
     column = int(statistics.argmax())
-    shares = fit.sizes / fit.sizes.sum()
-    n_effective = fit.information.sum() / (1 - shares @ shares)
 
     def effect_at(root: float) -> float:
-        excess = max(max(root, 0) ** 2 - df, 0)
-        return float(2 * np.sqrt(excess * RANK_VARIANCE / n_effective))
+        return _omnibus_effect(fit, max(root, 0) ** 2)
 
     root = np.sqrt(statistics[column])
     margin = special.ndtri(1 - alpha / 2)
     critical_root = np.sqrt(special.chdtri(df, level / n_tests))
-    min_root = np.sqrt(df + (min_effect / 2) ** 2 * n_effective / RANK_VARIANCE)
+    min_root = np.sqrt(df + (min_effect / 2) ** 2 * _effective_size(fit) / RANK_VARIANCE)
     effect = _bounded_effect(
         value=effect_at(root),
         low=effect_at(root - margin),

@@ -74,10 +74,16 @@ class Attribute:
 
     def combined_with(self, other: "Attribute") -> "Attribute":
         """Give each image the pair of its two values."""
-        pair_codes = self.codes * len(other.values) + other.codes
-        codes = np.where(self.is_known & other.is_known, pair_codes, MISSING)
-        names = [f"{first} / {second}" for first in self.values for second in other.values]
-        return Attribute(codes, names).take(np.arange(len(codes)))
+        is_known = self.is_known & other.is_known
+        pair_codes = self.codes[is_known] * len(other.values) + other.codes[is_known]
+        pairs, new_codes = np.unique(pair_codes, return_inverse=True)
+        codes = np.full(len(is_known), MISSING)
+        codes[is_known] = new_codes
+        firsts, seconds = np.divmod(pairs, max(len(other.values), 1))
+        names = [
+            f"{self.values[i]} / {other.values[j]}" for i, j in zip(firsts, seconds, strict=True)
+        ]
+        return Attribute(codes, names)
 
     def groupings(self, labels: np.ndarray, patients: Any = None) -> list["Attribute"]:
         """Return the ways to group the images by this attribute, the main one first.
@@ -119,14 +125,14 @@ class Attribute:
     def with_rare_merged(self, min_images: int, max_values: int = 200) -> "Attribute":
         """Of many categories, merge those with few images, and any beyond the commonest.
 
-        Values of equal size are kept or merged together, so that their names play no part.
+        A value as common as the last one that is kept stays too, so that names play no part.
         """
         if len(self.values) <= min(MAX_NUMBERS_AS_CATEGORIES, max_values):
             return self
         counts = self.counts
         is_kept = counts >= min_images
         if len(counts) > max_values:
-            is_kept &= counts > np.sort(counts)[::-1][max_values - 1]
+            is_kept &= counts >= np.sort(counts)[::-1][max_values - 2]  # one is for the merged
         if is_kept.all():
             return self
         new_codes = np.where(is_kept, is_kept.cumsum() - 1, is_kept.sum())

@@ -147,9 +147,11 @@ def _parse_measurements(text: pd.Series) -> np.ndarray | None:
     matches = [match for match in map(_NUMBER_AND_UNIT.fullmatch, text) if match]
     if len(matches) < len(text):
         return None
-    units = {match[2].casefold() for match in matches if match[2]}
+    units = [match[2].casefold() for match in matches if match[2]]
+    # A letter after only a few of the numbers, as in "3b", is part of a code.
+    has_unit = len(set(units)) == 1 and len(units) > len(matches) / 2
     has_thousands = any(" " in match[1] for match in matches)
-    if len(units) == 1 or (has_thousands and not units):
+    if has_unit or (has_thousands and not units):
         return np.array([float(match[1].replace(" ", "")) for match in matches])
     return None
 

@@ -34,7 +34,7 @@ MIN_EXPLAINED_SHARE = 0.5
 PROPERTY_EFFECT_FACTOR = 2
 # Of very many classes, only the commonest have their own score tested, to bound the time.
 MAX_SCORED_CLASSES = 100
-PROPERTY_LEVELS = ["low", "middling", "high"]
+PROPERTY_THIRDS = ["low", "middling", "high"]
 
 
 @dataclass(frozen=True)
@@ -138,8 +138,8 @@ def _properties_in_thirds(observations: Observations) -> dict[str, list[Attribut
     thirds = {}
     for name, values in observations.properties.items():
         percentile = (values.groupby(labels).rank() - 0.5) / np.bincount(labels)[labels]
-        codes = (len(PROPERTY_LEVELS) * percentile).to_numpy(np.intp)
-        thirds[str(name)] = [Attribute(codes, PROPERTY_LEVELS, values.to_numpy())]
+        codes = (len(PROPERTY_THIRDS) * percentile).to_numpy(np.intp)
+        thirds[str(name)] = [Attribute(codes, PROPERTY_THIRDS, values.to_numpy())]
     return thirds
 
 
@@ -264,7 +264,8 @@ class _Tester:
         def accounts_for_it(adjusted: AssociationTest | None) -> bool:
             if adjusted is None:  # the confounder determines the cue
                 return True
-            share_left = abs(adjusted.contrast.effect.value / unadjusted.contrast.effect.value)
+            contrast = unadjusted.contrast
+            share_left = abs(adjusted.effect_of(contrast) / contrast.effect.value)
             return not adjusted.is_shown and share_left <= 1 - MIN_EXPLAINED_SHARE
 
         for confounder_name, confounder in confounders.items():
@@ -273,9 +274,8 @@ class _Tester:
 
         if association.kind is not CueKind.ATTRIBUTE:
             return association
-        noise = allow_for_wrong_labels(
-            self.observations, attribute, self.settings.label_noise, level
-        )
+        n_attributes = len(self.observations.cases.attributes)
+        noise = allow_for_wrong_labels(self.observations, attribute, self.settings, n_attributes)
         if accounts_for_it(self.test(attribute, level, min_effect, noise=noise)):
             suspects = suspect_labels(name, attribute, self.observations.cases.classes, noise)
             return replace(association, explained_by=WRONG_LABELS, suspect_labels=suspects)

@@ -42,19 +42,8 @@ class ShortcutAudit(ModelAudit):
         A module or a wrapper around one; a fitted scikit-learn classifier or Pipeline; a function
         from a float array of shape ``(N, C, H, W)`` to scores; or an ONNX file. It has an output
         for each class, or one for two classes. It is left as it was found.
-    preprocess, layers, channel_axis, batch_size, device
-        As for :class:`~skshortcut.LayerFeatureExtractor`.
-    output : str, int or callable, default=None
-        Picks the scores from a dict or a tuple, or one finding's column from a tensor.
-    classes : sequence, default=None
-        The labels, in the order of the model's outputs; one output is for the second. By default
-        the outputs' names, a classifier's ``classes_``, and else the labels sorted.
-    pos_label : label, default=None
-        The positive class of two, which a single output is for. By default 1 or ``True``, and else
-        the second of ``classes``. Without one, each rate is given by its class's name.
-    scale : {None, "probability", "logit", "score"}, default=None
-        What the outputs are. By default probabilities if they lie in 0..1, logits if they have both
-        signs, and otherwise scores in units of their own.
+    preprocess, layers, output, classes, pos_label, scale, channel_axis, batch_size, device
+        See :class:`~skshortcut._runtime.ModelSettings`.
     injectors : dict or sequence of injectors, default=None
         Cues to plant, by name.
     threshold : float, default=None
@@ -63,7 +52,7 @@ class ShortcutAudit(ModelAudit):
         predicts the likeliest class. No cue's verdict depends on it.
     alpha : float, default=0.05
         The probability of a false flag, over all cues and questions; and, apart from that, of a
-        false ``"associated"``. Intervals have level ``1 - alpha`` each.
+        false ``"associated"``. Each interval has coverage ``1 - alpha``.
     min_effect : float, default=0.1
         An association counts if the score tells an attribute's values apart with an AUC this far
         from 0.5. A measured property needs twice as much.
@@ -78,7 +67,8 @@ class ShortcutAudit(ModelAudit):
     require : sequence of str, default=None
         The attributes that must be ruled out for a ``"clear"``; by default all.
     fail_on : sequence of str, default=None
-        Verdicts that flag the model, besides ``"evidence_of_use"``.
+        Verdicts that flag the model, besides ``"evidence_of_use"``. Each adds its own false
+        positives to those that ``alpha`` bounds.
     max_images : int, default=2000
         The most images for edits, decoding, leads and depth. All are scored.
     random_state : int, RandomState or None, default=0

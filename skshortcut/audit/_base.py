@@ -165,7 +165,8 @@ class ModelAudit(BaseAudit, SharingEstimator):
         groups : array-like of shape (n_samples,), default=None
             Patients. Without them, images count as independent.
         covariates : DataFrame, dict or Series, default=None
-            Legitimate causes of the score, such as stage or lesion size, which are allowed for.
+            Legitimate causes of the score, such as stage or lesion size. They can explain an
+            association. They do not excuse a harm.
         masks : images, default=None
             For each image, non-zero where the anatomy is.
         X_train, groups_train : default=None
@@ -267,7 +268,7 @@ def fit_source(
         task.classes.check_threshold(task.threshold)
 
     results = run_audit(source, tasks, groups_train, settings)
-    identifiers = {"group": cases.groups, "file": source.files}
+    identifiers = {"group": cases.patient_names, "file": source.files}
     audit._fit = ModelFit(
         results=results,
         task_names=tuple(all_tasks),

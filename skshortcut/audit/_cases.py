@@ -18,14 +18,14 @@ ONLY_TASK = ""  # the name of the task, where there are classes and not several 
 
 @dataclass(frozen=True)
 class Cases:
-    """By image. ``codes`` index ``classes``, or are ``UNLABELLED``; ``groups`` names the patients.
+    """By image. ``codes`` index ``classes``, or are ``UNLABELLED``.
 
-    Of two classes, the positive one is the second.
+    Of two classes, the positive one is the second. ``patient_names`` is the user's ``groups``.
     """
 
     classes: np.ndarray
     codes: np.ndarray
-    groups: np.ndarray | None
+    patient_names: np.ndarray | None
     attributes: Mapping[str, Attribute]
     covariates: Mapping[str, Attribute]
 
@@ -46,7 +46,7 @@ class Cases:
         return Cases(
             self.classes,
             self.codes[rows],
-            None if self.groups is None else self.groups[rows],
+            None if self.patient_names is None else self.patient_names[rows],
             {name: attribute.take(rows) for name, attribute in self.attributes.items()},
             {name: covariate.take(rows) for name, covariate in self.covariates.items()},
         )

@@ -10,7 +10,7 @@ from scipy import special
 
 from skshortcut._stats import MIN_PATIENTS, Estimate, PairedCells, change, interval, paired_cells
 from skshortcut._utils.attributes import Attribute
-from skshortcut.audit._checks._harm import harm_estimates
+from skshortcut.audit._checks._auc_table import four_aucs
 from skshortcut.audit._observations import Observations
 
 _COLUMNS = ["before", "after", "difference", "difference_low", "difference_high"]
@@ -65,8 +65,8 @@ def harm_changes(models: TwoModels, attributes: Mapping[str, Attribute]) -> pd.D
     records = {}
     for name, attribute in attributes.items():
         rows = np.flatnonzero(attribute.is_known)
-        before = harm_estimates(models.before, attribute, models.seed)
-        after = harm_estimates(models.after, attribute, models.seed)
+        before = four_aucs(models.before, attribute, models.seed)
+        after = four_aucs(models.after, attribute, models.seed)
         for measure in before:
             records[name, measure] = models.auc_change(before[measure], after[measure], rows)
     return _table(records, ["attribute", "measure"])

@@ -233,7 +233,9 @@ def _on_shared_images(
     same_classes = np.array_equal(first.cases.classes, second.cases.classes)
     if not same_classes or not np.array_equal(first.cases.codes, second.cases.codes):
         raise _differ_in("labels, or the positive class")
-    if not np.array_equal(np.asarray(first.cases.groups), np.asarray(second.cases.groups)):
+    if not np.array_equal(
+        np.asarray(first.cases.patient_names), np.asarray(second.cases.patient_names)
+    ):
         raise _differ_in("patients")
     for name, attribute in first.cases.attributes.items():
         other = second.cases.attributes.get(name, attribute)

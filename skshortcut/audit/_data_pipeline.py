@@ -77,7 +77,7 @@ def run_dataset_audit(
         name: merge_results(check(task) for check in DATA_CHECKS) for name, task in evidence.items()
     }
     labels = np.column_stack([task.codes for task in tasks.values()])
-    n_shared_patients = count_shared_patients(cases.groups, split)
+    n_shared_patients = count_shared_patients(cases.patient_names, split)
     leaks = check_leaks(survey, labels, split, n_shared_patients, settings.seed)
     too_rare = [name for name in tasks if name not in evidence]
     unaudited = CheckResult(
@@ -90,7 +90,7 @@ def run_dataset_audit(
     copies = leaks.tables["copies"]
     counts = {
         "n_images": len(labels),
-        "n_groups": None if cases.groups is None else len(set(cases.groups)),
+        "n_groups": None if cases.patient_names is None else len(set(cases.patient_names)),
         "has_split": split is not None,
         "n_shared_patients": n_shared_patients,
         "n_copies": (copies["kind"] == "copy").sum(),
@@ -120,7 +120,7 @@ def _gather_evidence(
     verbose: Verbose,
 ) -> dict[str, DataEvidence]:
     """Describe one sample of the images, and return what each task that can be audited needs."""
-    groups = next(iter(tasks.values())).groups
+    groups = next(iter(tasks.values())).patient_names
     strata = sampling_strata(list(tasks.values()))
     patients = number_patients(groups, None if survey is None else survey.ids)
     ids = np.arange(len(strata), dtype=np.uint64) if survey is None else survey.ids

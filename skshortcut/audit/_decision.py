@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from enum import StrEnum, auto
 
-from skshortcut.audit._result import Answer, CheckResult, Finding, Outcome, Verdict
+from skshortcut.audit._result import Answer, CheckResult, CueResult, Outcome, Verdict
 
 
 class Status(StrEnum):
@@ -22,7 +22,7 @@ def decide(
     fail_on: Collection[str] = (),
 ) -> Status:
     """Flag what is shown, and clear only what is ruled out."""
-    if failed_findings(checked.findings, fail_on):
+    if failed_cues(checked.cue_results, fail_on):
         return Status.FLAGGED
     if harms(checked.answers, fail_on):
         return Status.FLAGGED
@@ -35,10 +35,10 @@ def decide(
     return Status.CLEAR
 
 
-def failed_findings(findings: Iterable[Finding], fail_on: Collection[str]) -> list[Finding]:
-    """List the findings whose verdict flags the model."""
+def failed_cues(cue_results: Iterable[CueResult], fail_on: Collection[str]) -> list[CueResult]:
+    """List the cues whose verdict flags the model."""
     flagging = {Verdict.EVIDENCE_OF_USE, *fail_on}
-    return [f for f in findings if f.verdict in flagging and not f.is_incidental]
+    return [f for f in cue_results if f.verdict in flagging and not f.is_incidental]
 
 
 def harms(answers: Iterable[Answer], fail_on: Collection[str]) -> list[Answer]:

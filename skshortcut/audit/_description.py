@@ -9,14 +9,14 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from skshortcut.audit._checks._problems import count_copies
-from skshortcut.audit._decision import Status, failed_findings, harms
+from skshortcut.audit._decision import Status, failed_cues, harms
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._groupings import for_tables
 from skshortcut.audit._result import (
     Answer,
     CheckResult,
     CueKind,
-    Finding,
+    CueResult,
     Outcome,
     Question,
     Verdict,
@@ -45,45 +45,47 @@ class Description:
 def describe(evidence: Evidence, checked: CheckResult, status: Status) -> Description:
     """Lay out what was found."""
     verdicts = list(Verdict)
-    findings = sorted(checked.findings, key=lambda f: (f.is_incidental, verdicts.index(f.verdict)))
+    cue_results = sorted(
+        checked.cue_results, key=lambda f: (f.is_incidental, verdicts.index(f.verdict))
+    )
     return Description(
-        findings=_findings_table(evidence, findings),
-        remarks=[finding.remarks for finding in findings],
+        findings=_findings_table(evidence, cue_results),
+        remarks=[cue_result.remarks for cue_result in cue_results],
         images=_images_table(evidence),
         checks=_counts_and_problems(evidence, checked.problems),
-        reasons=_reasons(evidence, findings, checked.answers, status),
+        reasons=_reasons(evidence, cue_results, checked.answers, status),
     )
 
 
-def _findings_table(evidence: Evidence, findings: Sequence[Finding]) -> pd.DataFrame:
+def _findings_table(evidence: Evidence, cue_results: Sequence[CueResult]) -> pd.DataFrame:
     words = Wording(
         evidence.observations.cases.classes,
         pairs={name: pair.names for name, pair in evidence.pairs.items()},
         presences=presences_among(evidence.attributes),
     )
     rows = []
-    for finding in findings:
-        is_edit = finding.kind in (CueKind.MASKED, CueKind.PLANTED)
-        is_confirmed = finding.verdict is Verdict.EVIDENCE_OF_USE
+    for cue_result in cue_results:
+        is_edit = cue_result.kind in (CueKind.MASKED, CueKind.PLANTED)
+        is_confirmed = cue_result.verdict is Verdict.EVIDENCE_OF_USE
         row = {
-            "verdict": finding.verdict.value,
+            "verdict": cue_result.verdict.value,
             "evidence": "intervention" if is_edit or is_confirmed else "association",
-            "kind": finding.kind.value,
-            "tie_to_label": finding.tie_to_label,
-            "best_layer": finding.best_layer,
-            "best_auroc": finding.best_auroc,
-            "note": note(finding.cue, finding.remarks, words),
-            "images_left_out": finding.images_left_out,
-            "explained_by": finding.explained_by,
+            "kind": cue_result.kind.value,
+            "tie_to_label": cue_result.tie_to_label,
+            "best_layer": cue_result.best_layer,
+            "best_auroc": cue_result.best_auroc,
+            "note": note(cue_result.cue, cue_result.remarks, words),
+            "images_left_out": cue_result.images_left_out,
+            "explained_by": cue_result.explained_by,
         }
-        if finding.effect is not None:
-            row["effect"] = finding.effect.value
-            row["effect_low"] = finding.effect.low
-            row["effect_high"] = finding.effect.high
-            row["p_value"] = finding.effect.p_value
-            row["detectable_effect"] = finding.effect.detectable
+        if cue_result.effect is not None:
+            row["effect"] = cue_result.effect.value
+            row["effect_low"] = cue_result.effect.low
+            row["effect_high"] = cue_result.effect.high
+            row["p_value"] = cue_result.effect.p_value
+            row["detectable_effect"] = cue_result.effect.detectable
         rows.append({column: value for column, value in row.items() if value is not None})
-    index = pd.Index([finding.cue for finding in findings], name="cue", dtype=object)
+    index = pd.Index([cue_result.cue for cue_result in cue_results], name="cue", dtype=object)
     return pd.DataFrame(rows, index, _FINDING_COLUMNS)
 
 
@@ -121,7 +123,7 @@ def _counts_and_problems(evidence: Evidence, problems: Sequence[Problem]) -> Bun
     return Bunch(
         n_images=observations.n_images,
         n_by_label={str(label): int(count) for label, count in zip(labels, counts, strict=True)},
-        n_groups=None if cases.groups is None else len(set(cases.groups)),
+        n_groups=None if cases.patient_names is None else len(set(cases.patient_names)),
         n_copies=n_copies,
         n_conflicting_copies=n_conflicting_copies,
         **observations.overlap,
@@ -131,7 +133,7 @@ def _counts_and_problems(evidence: Evidence, problems: Sequence[Problem]) -> Bun
 
 
 def _reasons(
-    evidence: Evidence, findings: Sequence[Finding], answers: Sequence[Answer], status: Status
+    evidence: Evidence, cue_results: Sequence[CueResult], answers: Sequence[Answer], status: Status
 ) -> dict[str, Any]:
     """List what is behind the decision, as the JSON's ``decision`` has it."""
     settings = evidence.settings
@@ -141,16 +143,18 @@ def _reasons(
         required = []
 
     flagging = harms(answers, settings.fail_on)
-    losses = [{**a.figures, "outcome": "rests"} for a in flagging if a.question is Question.RESTS]
-    gaps = [dict(a.figures) for a in flagging if a.question is Question.SERVED]
+    losses = [
+        {**a.figures, "outcome": "rests"} for a in flagging if a.question is Question.AUC_LOSS
+    ]
+    gaps = [dict(a.figures) for a in flagging if a.question is Question.GROUP_GAP]
     # Reading labels again would change nothing for a cue that is shown to be used or harmful.
-    settled_cues = {finding.cue for finding in failed_findings(findings, fail_on=())}
+    settled_cues = {cue_result.cue for cue_result in failed_cues(cue_results, fail_on=())}
     settled_cues |= {answer.cue for answer in harms(answers, fail_on=())}
     unsettled = [answer for answer in answers if answer.cue not in settled_cues]
     in_doubt = [a for a in unsettled if a.outcome is Outcome.HARM_OR_WRONG_LABELS]
     return {
         "status": status.value,
-        "failed": [finding.cue for finding in failed_findings(findings, settings.fail_on)],
+        "failed": [cue_result.cue for cue_result in failed_cues(cue_results, settings.fail_on)],
         "rests": losses,
         "worse": sorted(gaps, key=lambda gap: -gap["gap_low"]),
         "open": _open_questions(answers),

@@ -48,7 +48,7 @@ def for_tables(attribute: Attribute) -> Attribute:
 
 def coarsened(attribute: Attribute) -> Attribute:
     """Keep few enough values to combine with another attribute's."""
-    return attribute.with_rare_merged(1, MAX_VALUES_IN_A_PAIR)
+    return attribute.with_rare_merged(MIN_IMAGES_IN_A_ROW, MAX_VALUES_IN_A_PAIR)
 
 
 def make_pairs(attributes: Mapping[str, Attribute]) -> dict[str, Pair]:

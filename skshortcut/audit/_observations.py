@@ -115,7 +115,7 @@ class Observations:
     @cached_property
     def patients(self) -> np.ndarray | None:
         """Each image's patient as a number, or ``None`` if all images are independent."""
-        return number_patients(self.cases.groups, self.ids)
+        return number_patients(self.cases.patient_names, self.ids)
 
     def patients_of(self, rows: np.ndarray) -> np.ndarray | None:
         """Return the patients of some of the images."""
@@ -171,7 +171,7 @@ def observe(
     recording: Recording, tasks: Mapping[str, Task], groups_train: Any
 ) -> dict[str, Observations]:
     """Return each task's labelled images, without those that were in training."""
-    groups = next(iter(tasks.values())).cases.groups
+    groups = next(iter(tasks.values())).cases.patient_names
     was_in_training, overlap = _find_overlap(recording, groups, groups_train)
     observations = {}
     for name, task in tasks.items():

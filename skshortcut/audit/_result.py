@@ -15,7 +15,7 @@ WRONG_LABELS = "wrong labels"  # in the column ``explained_by``
 
 
 class Verdict(StrEnum):
-    """The kind of evidence that there is about a cue, the gravest first."""
+    """The kind of evidence that there is about a cue, in the order of the report's rows."""
 
     EVIDENCE_OF_USE = auto()
     CANNOT_TELL = auto()
@@ -37,9 +37,10 @@ class CueKind(StrEnum):
 class Question(StrEnum):
     """What must be ruled out before a model, or a dataset, is clear."""
 
-    READ = auto()  # Does the score follow the cue?
-    RESTS = auto()  # Does the AUC rest on the attribute?
-    SERVED = auto()  # Is one of the attribute's groups served worse?
+    # The values are those of the JSON.
+    ASSOCIATION = "read"  # Does the score follow the cue?
+    AUC_LOSS = "rests"  # Does the AUC rest on the attribute?
+    GROUP_GAP = "served"  # Is one of the attribute's groups served worse?
     THRESHOLD = auto()  # Could the groups' rates differ? Without a threshold, nobody can say.
     PROBLEM = auto()  # Does a problem with the input undermine the audit?
     RISK = auto()  # Could a model that is trained on the dataset cheat?
@@ -55,7 +56,7 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class CueResult:
     """A cue's verdict, with the figures and the remarks that go with it.
 
     ``effect`` is ``None`` if nothing could be compared. Its p-value is corrected for all cues, so
@@ -117,11 +118,11 @@ class Answer:
 class CheckResult:
     """What one check found or, once they are merged, all of them.
 
-    The decision rests on the ``findings`` and the ``answers`` alone. Each of the ``tables`` goes
+    The decision rests on the ``cue_results`` and the ``answers`` alone. Each of the ``tables`` goes
     into the summary under its name, where a template can show it.
     """
 
-    findings: tuple[Finding, ...] = ()
+    cue_results: tuple[CueResult, ...] = ()
     answers: tuple[Answer, ...] = ()
     problems: tuple[Problem, ...] = ()
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
@@ -132,7 +133,7 @@ def merge_results(results: Iterable[CheckResult]) -> CheckResult:
     merged = CheckResult()
     for result in results:
         merged = CheckResult(
-            findings=merged.findings + result.findings,
+            cue_results=merged.cue_results + result.cue_results,
             answers=merged.answers + result.answers,
             problems=merged.problems + result.problems,
             tables={**merged.tables, **result.tables},

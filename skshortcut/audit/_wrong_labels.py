@@ -6,14 +6,19 @@ import numpy as np
 
 from skshortcut._stats import LabelNoise, auc, fit_label_noise
 from skshortcut._utils.attributes import Attribute
+from skshortcut.audit import _budget
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._result import SuspectLabels
+from skshortcut.audit._settings import Settings
 
 
 def allow_for_wrong_labels(
-    observations: Observations, attribute: Attribute, max_rate: float, level: float
+    observations: Observations, attribute: Attribute, settings: Settings, n_groupings: int
 ) -> LabelNoise:
-    """Work out the most that wrong labels could do among the images that have a value."""
+    """Work out the most that wrong labels could do among the images that have a value.
+
+    ``n_groupings`` is the number of groupings for which this may be asked.
+    """
     rows = np.flatnonzero(attribute.is_known)
     cases = observations.cases
     return fit_label_noise(
@@ -21,8 +26,8 @@ def allow_for_wrong_labels(
         cases.codes[rows],
         observations.weights_of(rows),
         shape=(len(attribute.values), len(cases.classes)),
-        max_rate=max_rate,
-        level=level,
+        max_rate=settings.label_noise,
+        level=settings.budget.level(_budget.WRONG_LABEL_RATE, n_groupings),
     )
 
 

@@ -99,12 +99,12 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         Passes over the images; more where that makes under 100 steps, or 300 for ``"edit"``.
     augment : "rotation" or callable, default=None
         As for :class:`~skshortcut.TorchClassifier`.
-    preprocess, layers, channel_axis, batch_size, device, verbose
-        As for :class:`~skshortcut.LayerFeatureExtractor`.
-    output, classes, pos_label, scale
-        As for :class:`~skshortcut.ShortcutAudit`.
+    preprocess, layers, output, classes, pos_label, scale, channel_axis, batch_size, device
+        See :class:`~skshortcut._runtime.ModelSettings`.
     random_state : int, RandomState or None, default=0
         Seeds the folds and the training.
+    verbose : bool or "auto", default="auto"
+        Show progress; ``"auto"`` does once the work has taken three seconds.
 
     Attributes
     ----------

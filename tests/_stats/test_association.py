@@ -67,6 +67,16 @@ def test_an_adjusted_effect_is_a_weighted_least_squares_coefficient(rng):
     assert effect.value == pytest.approx(np.linalg.lstsq(design * root, ranks * root)[0][0, 0])
 
 
+def test_a_comparison_in_one_label_is_repeated_in_that_label(rng):
+    labels, codes = np.arange(800) % 2, rng.integers(2, size=800)
+    scores = rng.normal(size=800) + codes * (2 * labels - 1.2)
+    shown, pooled = (run(scores, labels, codes, level=level) for level in (1e-9, 1e-300))
+    (label,) = shown.contrast.labels
+    expected = roc_auc_score(codes[labels == label], scores[labels == label]) - 0.5
+    assert pooled.contrast.labels == (0, 1)
+    assert pooled.effect_of(shown.contrast) == pytest.approx(expected, abs=0.002)
+
+
 def test_a_value_that_the_label_or_a_confounder_determines_cannot_be_tested(rng):
     labels, codes, scores = np.arange(200) % 2, np.arange(200) // 100, rng.normal(size=200)
     assert run(scores, labels, labels) is None

@@ -112,3 +112,10 @@ def test_a_column_with_no_values_is_an_error(blank, rng):
     ):
         with pytest.raises(ValueError, match="blank for every image"):
             call()
+
+
+@pytest.mark.parametrize("odd", ["3b", "3 B", "12*"])
+def test_a_code_with_a_letter_is_not_read_as_a_number_with_a_unit(odd):
+    column = [*map(str, range(1, 20)), odd] * 20
+    with pytest.raises(ValueError, match="mixes numbers with"):
+        DatasetAudit().fit(None, np.arange(400) // 200, {"ward": column})

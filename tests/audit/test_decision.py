@@ -34,7 +34,8 @@ def test_on_random_scenarios_no_sound_model_is_flagged_and_no_harmful_cue_is_cle
 
 def test_the_ways_to_flag_a_model_share_one_alpha():
     edits = _budget.REGION_AND_CUE_EDITS + _budget.ATTRIBUTE_EDITS
-    assert edits + _budget.AUC_LOSSES + _budget.GROUP_GAPS == 1
+    harms = _budget.AUC_LOSSES + _budget.GROUP_GAPS + _budget.WRONG_LABEL_RATE
+    assert edits + harms == pytest.approx(1)
 
 
 def test_an_association_without_a_harm_leaves_the_decision_open(rng):
@@ -134,6 +135,12 @@ def test_a_cue_or_a_harm_in_two_attributes_together_is_named(rng):
     noisy = scores + 6 * (site ^ sex) * rng.normal(size=8000)
     worse = audit_of(noisy, y, attributes).gaps_.query("outcome == 'worse'").index
     assert {key[:2] for key in worse} == {("site / sex", "0 / 1"), ("site / sex", "1 / 0")}
+
+
+def test_a_pair_is_tested_also_for_many_sites_of_one_size(rng):
+    y, sex, site = np.arange(3600) % 2, np.arange(3600) // 2 % 2, np.arange(3600) // 360
+    scores = 2 * y - 1 + rng.normal(size=3600) + (site % 2 ^ sex) - 0.5
+    assert verdicts(audit_of(scores, y, {"site": site, "sex": sex}))["site / sex"] == "associated"
 
 
 def test_calibration_shows_a_shift_that_the_auc_does_not(rng):

@@ -68,6 +68,14 @@ def test_only_the_covariate_that_accounts_for_an_association_is_named(rng):
     assert not explanations(also_used)
 
 
+def test_a_planted_cue_that_is_left_open_is_not_waived_by_require(rng):
+    X, y, attributes = scans(rng, 3000, tie=0.5)
+    options = {"require": "site", "max_images": 40, "injectors": {"mark": SquareInjector(size=3)}}
+    for min_shift, expected in ((0.5, ("clear", "not_detected")), (0, ("open", "cannot_tell"))):
+        audit = ShortcutAudit(Reader(), min_shift=min_shift, **options).fit(X, y, attributes)
+        assert (audit.decision_, verdicts(audit)["mark (planted)"]) == expected
+
+
 def test_a_cue_that_a_covariate_hides_is_still_associated(rng):
     scores, y, site = two_sites(rng, 4000, 0)
     severity = rng.normal(size=4000) - site  # the site's milder cases make up for its cue

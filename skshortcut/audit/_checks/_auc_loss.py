@@ -69,8 +69,10 @@ def _answer(
     upper_bound = interval(loss, patients, 2 * settings.alpha).high
 
     suspects: tuple[SuspectLabels, ...] = ()
+    # A loss must be certain, and large by its estimate. That it is large need not be certain too:
+    # a sound model loses nothing, whereas its groups do differ a little.
     if smaller_loss >= min_loss and lower_bound > 0:
-        allowance, suspects = _loss_from_wrong_labels(evidence, grouping, level)
+        allowance, suspects = _loss_from_wrong_labels(evidence, grouping)
         if allowance.is_exceeded_by(loss.value, lower_bound, level):
             outcome = Outcome.HARM
             suspects = ()
@@ -82,7 +84,7 @@ def _answer(
         outcome = Outcome.OPEN
 
     figures = {"attribute": grouping.cue, "auc": observed.value, "auc_balanced": balanced.value}
-    answer = Answer(Question.RESTS, grouping.cue, outcome, grouping.concerns, figures, suspects)
+    answer = Answer(Question.AUC_LOSS, grouping.cue, outcome, grouping.concerns, figures, suspects)
     return answer, lower_bound > 0
 
 
@@ -101,12 +103,14 @@ def _overlap_auc(score: np.ndarray, is_positive: np.ndarray, codes: np.ndarray) 
 
 
 def _loss_from_wrong_labels(
-    evidence: Evidence, grouping: Grouping, level: float
+    evidence: Evidence, grouping: Grouping
 ) -> tuple[Allowance, tuple[SuspectLabels, ...]]:
     """Return the loss that a model blind to the attribute could show, and the labels to blame."""
     observations = evidence.observations
     attribute = grouping.attribute
-    noise = allow_for_wrong_labels(observations, attribute, evidence.settings.label_noise, level)
+    noise = allow_for_wrong_labels(
+        observations, attribute, evidence.settings, len(evidence.groupings)
+    )
     aucs = aucs_by_class(observations, np.flatnonzero(attribute.is_known))
     mixes = _overlap_mix(noise.counts, noise.other_counts)
     suspects = suspect_labels(grouping.cue, attribute, observations.cases.classes, noise)

@@ -15,7 +15,7 @@ from skshortcut.audit._result import (
     Answer,
     CheckResult,
     CueKind,
-    Finding,
+    CueResult,
     Outcome,
     Question,
     Verdict,
@@ -25,22 +25,25 @@ MIN_DECODING_AUROC = 0.7  # the conventional mark of a fair classifier
 
 
 def check_cues(evidence: Evidence) -> CheckResult:
-    """Give each cue its verdict, and say for attributes and pairs whether use is ruled out."""
+    """Give each cue its verdict, and say whether an association is ruled out.
+
+    A pair is among the cues only if it is associated.
+    """
     decoding = evidence.examination.layers.decoding if evidence.examination.layers else {}
     encoding = pd.DataFrame({cue: table["auroc"] for cue, table in decoding.items()})
     decoding_level = evidence.settings.budget.level(_budget.DECODING, encoding.size)
 
-    findings = []
+    cue_results = []
     answers = []
     for cue, association in evidence.associations.items():
         edit = _edit_outcome(evidence, cue)
         is_encoded = cue in decoding and _is_decodable(decoding[cue], decoding_level)
         verdict = _verdict(association, edit, is_encoded)
-        findings.append(_finding(evidence, cue, verdict, edit, encoding))
-        # A property may be the disease itself, so it never holds a model back.
+        cue_results.append(_cue_result(evidence, cue, verdict, edit, encoding))
+        # A property may be the disease itself, so it need not be ruled out.
         if association.kind is not CueKind.PROPERTY:
             answers.append(_answer(evidence, cue))
-    return CheckResult(tuple(findings), tuple(answers), tables={"encoding": encoding})
+    return CheckResult(tuple(cue_results), tuple(answers), tables={"encoding": encoding})
 
 
 def _verdict(association: Association, edit: EditEffect | None, is_encoded: bool) -> Verdict:
@@ -66,7 +69,9 @@ def _answer(evidence: Evidence, cue: str) -> Answer:
         if len(test.pooled.labels) == n_labels:
             outcome = Outcome.RULED_OUT
     concerns = evidence.pairs[cue].names if association.kind is CueKind.PAIR else (cue,)
-    return Answer(Question.READ, cue, outcome, concerns, suspect_labels=association.suspect_labels)
+    return Answer(
+        Question.ASSOCIATION, cue, outcome, concerns, suspect_labels=association.suspect_labels
+    )
 
 
 def _edit_outcome(evidence: Evidence, cue: str) -> EditEffect | None:
@@ -84,17 +89,21 @@ def _is_decodable(decoding: pd.DataFrame, level: float) -> bool:
     return bool(((decoding["auroc"] >= MIN_DECODING_AUROC) & (lower_bounds > 0.5)).any())
 
 
-def _finding(
+def _cue_result(
     evidence: Evidence, cue: str, verdict: Verdict, edit: EditEffect | None, encoding: pd.DataFrame
-) -> Finding:
-    """Gather a cue's figures. Its effect allows for the confounders, where that can be done."""
+) -> CueResult:
+    """Gather a cue's figures.
+
+    Its effect is the association's, also where an edit confirms it. It allows for the confounders,
+    where that can be done.
+    """
     observations = evidence.observations
     association = evidence.associations[cue]
     test = association.adjusted or association.unadjusted
     effect = None
     n_tested = 0
     if test is not None:
-        effect = test.contrast.effect.corrected(evidence.settings.alpha / association.level)
+        effect = evidence.settings.budget.corrected(test.contrast.effect, association.level)
         n_tested = test.pooled.n_images
 
     codes = association.attribute.codes
@@ -102,7 +111,7 @@ def _finding(
         values = observations.properties[cue]
         codes = (values > median_cut(values)).to_numpy(np.intp)
     is_decoded = cue in encoding
-    return Finding(
+    return CueResult(
         cue=cue,
         kind=association.kind,
         verdict=verdict,

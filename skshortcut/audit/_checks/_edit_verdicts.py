@@ -7,7 +7,7 @@ from skshortcut.audit._result import (
     Answer,
     CheckResult,
     CueKind,
-    Finding,
+    CueResult,
     Outcome,
     Question,
     Verdict,
@@ -17,19 +17,19 @@ from skshortcut.audit._result import (
 def check_edits(evidence: Evidence) -> CheckResult:
     """Give each edit its verdict. A cue that the user planted must also be ruled out."""
     settings = evidence.settings
-    findings = []
+    cue_results = []
     answers = []
     for cue, edit in evidence.examination.edits.items():
         outcome = measure_edit(evidence.observations, edit, settings.alpha, settings.min_shift)
         kind = CueKind.MASKED if edit.design == "masked" else CueKind.PLANTED
         verdict = _verdict(outcome)
-        effect = outcome.effect and outcome.effect.corrected(settings.alpha / edit.level)
+        effect = outcome.effect and settings.budget.corrected(outcome.effect, edit.level)
         remarks = remarks_on_edit(evidence.observations, edit, outcome, verdict)
-        findings.append(Finding(cue, kind, verdict, effect, remarks, edit.n_unusable))
+        cue_results.append(CueResult(cue, kind, verdict, effect, remarks, edit.n_unusable))
         if kind is CueKind.PLANTED:
             answer = Outcome.RULED_OUT if verdict is Verdict.NOT_DETECTED else Outcome.OPEN
-            answers.append(Answer(Question.READ, cue, answer, concerns=(cue,)))
-    return CheckResult(tuple(findings), tuple(answers))
+            answers.append(Answer(Question.ASSOCIATION, cue, answer))
+    return CheckResult(tuple(cue_results), tuple(answers))
 
 
 def _verdict(outcome: EditEffect) -> Verdict:

@@ -129,7 +129,7 @@ def _answers(
         }
         suspects: tuple[SuspectLabels, ...] = ()
         if is_significant[code] and lower_bounds[code] > settings.max_gap:
-            allowance, suspects = _gap_from_wrong_labels(evidence, comparison, code, level)
+            allowance, suspects = _gap_from_wrong_labels(evidence, comparison, code)
             if allowance.is_exceeded_by(figures["gap"], lower_bounds[code], level):
                 outcome = Outcome.HARM
                 suspects = ()
@@ -142,21 +142,22 @@ def _answers(
         figures["outcome"] = _OUTCOME_NAMES[outcome]
         figures["explained_by"] = WRONG_LABELS if outcome is Outcome.HARM_OR_WRONG_LABELS else None
 
+        # The table speaks of the gap alone. The decision also asks what it does to the PPV.
         if outcome is Outcome.RULED_OUT and _cuts_predictive_value(evidence, figures):
             outcome = Outcome.OPEN
         answer = Answer(
-            Question.SERVED, grouping.cue, outcome, grouping.concerns, figures, suspects
+            Question.GROUP_GAP, grouping.cue, outcome, grouping.concerns, figures, suspects
         )
         yield answer, is_significant[code]
 
 
 def _gap_from_wrong_labels(
-    evidence: Evidence, comparison: _Comparison, code: int, level: float
+    evidence: Evidence, comparison: _Comparison, code: int
 ) -> tuple[Allowance, tuple[SuspectLabels, ...]]:
     """Return the gap that a model blind to the groups could show, and the labels to blame."""
     observations = evidence.observations
     groups = comparison.groups
-    noise = allow_for_wrong_labels(observations, groups, evidence.settings.label_noise, level)
+    noise = allow_for_wrong_labels(observations, groups, evidence.settings, len(evidence.groupings))
     classes = observations.cases.classes
     suspects = suspect_labels(comparison.grouping.cue, groups, classes, noise, [code])
     if comparison.label is None:

@@ -85,7 +85,7 @@ def _of_images(observations: Observations) -> list[Problem]:
         problems.append(Problem(Code.COPIES, {"n_images": n_copies}))
     if n_conflicting:
         problems.append(Problem(Code.CONFLICTING_COPIES, {"n_images": n_conflicting}))
-    if observations.cases.groups is None:
+    if observations.cases.patient_names is None:
         problems.append(Problem(Code.NO_GROUPS))
     if all(count is None for count in observations.overlap.values()):
         problems.append(Problem(Code.OVERLAP_UNCHECKED))

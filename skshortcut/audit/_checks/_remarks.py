@@ -1,6 +1,6 @@
-"""What there is to say of each finding, as codes that ``reports`` turns into sentences.
+"""What there is to say of each cue, as codes that ``reports`` turns into sentences.
 
-No verdict depends on anything here. Each remark belongs to a *part* of the finding's note: what was
+No verdict depends on anything here. Each remark belongs to a *part* of the cue's note: what was
 ``seen``, any ``doubt`` about it, what came of an ``edit``, what to ``collect``, or what was
 ``left_out``.
 """
@@ -63,7 +63,7 @@ def _labelled(
     parts: Mapping[str, Iterator[Remark]], observations: Observations
 ) -> tuple[Remark, ...]:
     """Add to each remark its part, and the word for what is counted."""
-    unit = "image" if observations.cases.groups is None else "patient"
+    unit = "image" if observations.cases.patient_names is None else "patient"
     return tuple(
         {**remark, "part": part, "unit": unit}
         for part, remarks in parts.items()

@@ -87,7 +87,9 @@ def record_edit(
             margins = task.margins_of(outputs[:, is_audited])
             n_unusable = int((~is_usable).sum())
             records[name] = EditedScores(edit.design, task_rows, margins, level, n_unusable)
-            outcomes.append(measure_edit(task, records[name], level, settings.min_shift))
+            # Editing stops only where intervals as strict as the test settle the outcome.
+            outcome = measure_edit(task, records[name], alpha=level, min_shift=settings.min_shift)
+            outcomes.append(outcome)
         if all(outcome.is_settled for outcome in outcomes):
             break
     return records

@@ -43,9 +43,9 @@ def record_layers(
         {layer: values.reshape(len(rows), -1) for layer, values in summaries.items()},
         sample_ids=reading.ids[audited],
         labels=cases.labels[rows],
-        groups=None if cases.groups is None else cases.groups[rows],
+        groups=None if cases.patient_names is None else cases.patient_names[rows],
     )
-    scored = Predictions(
+    predictions = Predictions(
         observations.margins[rows],
         cases.codes[rows],
         _is_ranked_first(observations)[rows],
@@ -55,7 +55,7 @@ def record_layers(
     record = LayerRecord(
         names=features.layer_names,
         rows=rows,
-        leads=find_leads(summaries, scored, features.sample_ids, seed=evidence.settings.seed),
+        leads=find_leads(summaries, predictions, features.sample_ids, seed=evidence.settings.seed),
         decoding=_decode_cues(features, rows, evidence, reader.verbose),
         depths=np.full(len(rows), np.nan),
     )
@@ -68,7 +68,7 @@ def record_layers(
     try:  # no verdict rests on the rest, so where it cannot be done the report says why
         with warnings.catch_warnings(action="ignore", category=ResultWarning):
             if has_maps:
-                shown = galleries(reader, images, record.leads, scored.labels, cases.classes)
+                shown = galleries(reader, images, record.leads, predictions.labels, cases.classes)
                 record = replace(record, galleries=shown)
             record = replace(record, depths=_measure_depths(reader, pooled))
             if has_maps:

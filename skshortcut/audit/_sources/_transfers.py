@@ -2,6 +2,9 @@
 
 The values are divided into two sides, those that score high and those that score low. How the
 sides' images differ is learned on each half of the patients, and applied to the other half.
+
+A side's *look* is all that sets its images apart. An *aspect* is one part of a look, such as its
+colour, or a mark at a fixed place.
 """
 
 from collections.abc import Mapping
@@ -40,7 +43,7 @@ LOW = 0
 HIGH = 1
 OTHER_SIDE = np.array([HIGH, LOW])
 
-# These four bound the time that an attribute takes. No verdict's rule depends on them.
+# These four bound the time that an attribute takes.
 MAX_LEARNING_IMAGES = 800
 INITIAL_SAMPLE_SIZE = 64
 MAX_TRACED_IMAGES = 150
@@ -274,8 +277,12 @@ def _score_swaps(
 
 
 def _is_settled(evidence: Evidence, record: TransferredScores) -> bool:
+    """Editing stops only where intervals as strict as the test itself settle the outcome."""
     min_shift = evidence.settings.min_shift
-    return measure_transfer(evidence.observations, record, record.level, min_shift).is_settled
+    outcome = measure_transfer(
+        evidence.observations, record, alpha=record.level, min_shift=min_shift
+    )
+    return outcome.is_settled
 
 
 def _record(

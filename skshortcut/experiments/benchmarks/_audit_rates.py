@@ -96,7 +96,6 @@ def _rates(trials: pd.DataFrame, keys: list[pd.Series]) -> pd.DataFrame:
     outcomes["evidence_of_use"] = trials["any_evidence_of_use"].astype(bool)
     outcomes["site_confirmed"] = trials["verdict"] == "evidence_of_use"
     outcomes["site_associated"] = trials["verdict"] == "associated"
-    outcomes["blames_labels"] = trials["blames_labels"].astype(bool)
     grouped = outcomes.groupby(keys, observed=True)
     return pd.concat([grouped.size().rename("audits"), grouped.mean()], axis=1).reset_index()
 

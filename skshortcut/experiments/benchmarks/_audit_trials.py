@@ -194,6 +194,5 @@ def _outcome(audit: ShortcutAudit) -> Row:
         "verdict": str(findings["verdict"].get("site", "none")),
         "any_evidence_of_use": (findings["verdict"] == "evidence_of_use").any(),
         "shows_harm": bool(reasons["rests"] or reasons["worse"]),
-        "blames_labels": bool(reasons["read_again"]),
         "first_aspect": str(shares.idxmax()) if shares.max() > 0 else "none",
     }

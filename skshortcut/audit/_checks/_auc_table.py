@@ -13,7 +13,7 @@ from skshortcut.audit._result import CheckResult, interval_columns
 _AUCS = ("auc", "auc_attribute_alone", "auc_within", "auc_balanced")
 
 
-def tabulate_harm(evidence: Evidence) -> CheckResult:
+def tabulate_aucs(evidence: Evidence) -> CheckResult:
     """Give a row for each attribute, on the images that have a value."""
     observations = evidence.observations
     settings = evidence.settings
@@ -22,7 +22,7 @@ def tabulate_harm(evidence: Evidence) -> CheckResult:
         rows = np.flatnonzero(attribute.is_known)
         patients = observations.patients_of(rows)
         row: dict[str, float] = {}
-        for name, estimate in harm_estimates(observations, attribute, settings.seed).items():
+        for name, estimate in four_aucs(observations, attribute, settings.seed).items():
             row |= interval_columns(name, bounded_interval(estimate, patients, settings.alpha))
         labels_by_value = pd.Series(observations.cases.codes[rows]).groupby(attribute.codes[rows])
         row["images"] = len(rows)
@@ -35,9 +35,7 @@ def tabulate_harm(evidence: Evidence) -> CheckResult:
     return CheckResult(tables={"harm": pd.DataFrame(table, index, columns)})
 
 
-def harm_estimates(
-    observations: Observations, attribute: Attribute, seed: int
-) -> dict[str, Estimate]:
+def four_aucs(observations: Observations, attribute: Attribute, seed: int) -> dict[str, Estimate]:
     """Estimate the four AUCs of the images that have a value."""
     rows = np.flatnonzero(attribute.is_known)
     if not len(rows):  # possible for one of several findings
