@@ -2,7 +2,6 @@
 
 from skshortcut._stats._association import (
     AssociationTest,
-    RankContrast,
     association_test,
     information_to_rule_out,
 )
@@ -15,7 +14,7 @@ from skshortcut._stats._auc import (
     resampled_group_aucs,
 )
 from skshortcut._stats._contrasts import MIN_PATIENTS, Contrast, cramers_v, find_contrasts
-from skshortcut._stats._differences import Design, Differences, severity_of
+from skshortcut._stats._differences import Design, Differences, estimate_severity
 from skshortcut._stats._divergence import (
     depth_counts,
     divergence_terms,
@@ -34,7 +33,6 @@ from skshortcut._stats._estimates import (
     count_patients,
     interval,
     mean_of,
-    share,
     share_interval,
     standard_error,
 )
@@ -51,7 +49,6 @@ from skshortcut._stats._label_noise import (
 from skshortcut._stats._likeness import near_pairs, nearest_of_others, unit_rows
 from skshortcut._stats._paired import PairedCells, change, paired_cells
 from skshortcut._stats._rank_regression import (
-    RankFit,
     fit_ranks,
     indicator_columns,
     patient_weights,

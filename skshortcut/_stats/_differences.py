@@ -1,9 +1,11 @@
 """How statistics of images differ between an attribute's values, apart from the labels.
 
-This is a multivariate linear regression of the statistics on the labels and the values. A site may
-also differ because its cases are more severe. Its images then lie further along the direction in
-which the labels differ, and ``severity``, of shape ``(n_values, n_labels)``, says how much further.
-What is left of its effect is its appearance.
+An attribute, such as the site, has *values*, such as hospitals. The statistics are regressed on the
+labels and the values, and an *effect* is a coefficient of that multivariate linear regression.
+
+A site's images may also differ because its cases are more severe. They then lie further along the
+direction of a label's effect. ``severity``, of shape ``(n_values, n_labels)``, says how much
+further, in multiples of that effect. What is left of the site's effect is its appearance.
 """
 
 from collections.abc import Sequence
@@ -17,8 +19,9 @@ import numpy as np
 LABEL_PENALTY = 1e-6
 VALUE_PENALTY = 1e-3
 
-# A statistic that a mark fixes has no residual, and yet is not known exactly. So its spread is at
-# least this share of its own standard deviation plus the mean one of all statistics.
+# A statistic that one value determines, such as a pixel under a stamp, has no residual, and would
+# get an infinite weight. So its spread is at least this share of the sum of its own standard
+# deviation and the mean standard deviation of all statistics.
 MIN_RELATIVE_SPREAD = 0.05
 
 # For the same reason, subtracting the median leaves a statistic at least this share of its spread.
@@ -36,8 +39,9 @@ MIN_DISTANCE = 0.5
 # Severity can explain up to this many times the difference between the labels.
 MAX_SEVERITY = 2
 
-# The share of a cue's squared length that may lie along the labels' direction, and pass for it.
-CUE_OVERLAP = 0.5
+# A cue may happen to lie along the labels' direction, and pass for severity. This share of its
+# squared length is counted as uncertainty in the severity.
+CUE_SHARE_ALONG_LABELS = 0.5
 
 # These keep constant statistics and absent values from being divided by zero.
 MIN_SPREAD = 1e-9
@@ -46,13 +50,16 @@ MIN_SQUARED_LENGTH = 1e-30
 
 
 class Design:
-    """A ridge regression on the labels and on an attribute's values, ready for any statistics.
+    """The design matrix of a ridge regression on the labels and on an attribute's values.
+
+    It is solved once, so that fitting any statistics of the same images is a matrix product.
 
     Parameters
     ----------
     codes : ndarray of int, of shape (n_images,)
         Each image's value, from 0.
     n_values : int
+        The number of values. Some may have no image.
     labels : ndarray of shape (n_images, n_labels)
         An indicator column for each class but one.
     n_patients : int
@@ -61,13 +68,13 @@ class Design:
     Attributes
     ----------
     of_values : ndarray of shape (n_values, n_images)
-        Times the statistics, this gives each value's effect, measured from the mean image.
+        ``of_values @ statistics`` is each value's effect, measured from the mean image.
     of_labels : ndarray of shape (n_labels, n_images)
-        Times the statistics, this gives each label's effect.
+        ``of_labels @ statistics`` is each label's effect.
     shares : ndarray of shape (n_values,)
         Each value's share of the images.
-    repeats : float
-        The images per patient. Variances are multiplied by it, as if those images were identical.
+    images_per_patient : float
+        Variances are multiplied by this, as if a patient's images were identical.
     variances : ndarray of shape (n_values,)
         The variance of each value's effect, where the residuals have a variance of one.
     """
@@ -88,11 +95,11 @@ class Design:
         self.of_values = uncentred - self.shares @ uncentred
         self.of_values[self.shares == 0] = 0
 
-        self.repeats = n_images / n_patients
-        self.variances = self.repeats * (self.of_values**2).sum(axis=1)
+        self.images_per_patient = n_images / n_patients
+        self.variances = self.images_per_patient * (self.of_values**2).sum(axis=1)
 
     def fit(self, statistics: np.ndarray) -> "Differences":
-        """Regress statistics of shape ``(n_images, n_statistics)``, in their own precision."""
+        """Regress statistics of shape ``(n_images, n_statistics)``, keeping their dtype."""
         dtype = statistics.dtype
         coefficients = self._solver.astype(dtype) @ statistics
         residuals = statistics - self._matrix.astype(dtype) @ coefficients
@@ -101,8 +108,8 @@ class Design:
         min_spread = MIN_RELATIVE_SPREAD * (total_spread + total_spread.mean()) + MIN_SPREAD
         return Differences(
             design=self,
-            values=self.of_values.astype(dtype) @ statistics,
-            labels=self.of_labels.astype(dtype) @ statistics,
+            value_effects=self.of_values.astype(dtype) @ statistics,
+            label_effects=self.of_labels.astype(dtype) @ statistics,
             residuals=residuals,
             spread=np.maximum(residuals.std(axis=0), min_spread),
         )
@@ -114,51 +121,55 @@ def _minus_row_medians(matrix: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Differences:
-    """A regression of one kind of statistic, such as the quantiles of brightness.
+    """The fitted regression of one kind of statistic, such as the quantiles of brightness.
 
     Attributes
     ----------
     design : Design
-    values : ndarray of shape (n_values, n_statistics)
+        The predictors.
+    value_effects : ndarray of shape (n_values, n_statistics)
         The effect of each value.
-    labels : ndarray of shape (n_labels, n_statistics)
+    label_effects : ndarray of shape (n_labels, n_statistics)
         The effect of each label.
     residuals : ndarray of shape (n_images, n_statistics)
+        What neither the values nor the labels explain.
     spread : ndarray of shape (n_statistics,)
         The standard deviation of the residuals, kept above zero.
     """
 
     design: Design
-    values: np.ndarray
-    labels: np.ndarray
+    value_effects: np.ndarray
+    label_effects: np.ndarray
     residuals: np.ndarray
     spread: np.ndarray
 
-    def apart_from(self, severity: np.ndarray) -> np.ndarray:
+    def effects_apart_from(self, severity: np.ndarray) -> np.ndarray:
         """Return the values' effects less what severity explains; ``(n_values, n_statistics)``."""
-        return self.values - severity @ self.labels
+        return self.value_effects - severity @ self.label_effects
 
-    def unmarked(self) -> "Differences":
+    def without_marked_cells(self) -> "Differences":
         """For statistics that are the cells of a grid, drop the cells that hold a mark.
 
-        A cell holds a mark if it differs between values by more than severity and noise could
-        explain. The median cell is subtracted first, which removes a change in overall brightness.
+        A cell holds a mark, such as a stamp, if it differs between values by more than severity and
+        noise could explain. The median cell is subtracted first, which removes a change in overall
+        brightness.
         """
-        values = _minus_row_medians(self.values)
-        labels = _minus_row_medians(self.labels)
+        value_effects = _minus_row_medians(self.value_effects)
+        label_effects = _minus_row_medians(self.label_effects)
         residuals = _minus_row_medians(self.residuals)
         spread = np.maximum(residuals.std(axis=0), MIN_SPREAD_AFTER_CENTRING * self.spread)
 
-        # Measured from the mean image, an effect is this share of the difference from the others.
+        # An effect is the difference from the mean of all images. That is the difference from the
+        # other values' images, times their share.
         share_of_others = 1 - self.design.shares[:, None]
-        largest_label_effect = np.abs(labels).max(axis=0, initial=0)
+        largest_label_effect = np.abs(label_effects).max(axis=0, initial=0)
         by_severity = MAX_SEVERITY * share_of_others * largest_label_effect
         by_noise = MIN_Z_SCORE * np.sqrt(self.design.variances)[:, None] * spread
-        is_unmarked = (np.abs(values) <= by_severity + by_noise).all(axis=0)
+        is_unmarked = (np.abs(value_effects) <= by_severity + by_noise).all(axis=0)
         return Differences(
             design=self.design,
-            values=values[:, is_unmarked],
-            labels=labels[:, is_unmarked],
+            value_effects=value_effects[:, is_unmarked],
+            label_effects=label_effects[:, is_unmarked],
             residuals=residuals[:, is_unmarked],
             spread=spread[is_unmarked],
         )
@@ -178,32 +189,32 @@ class Differences:
         return eigenvectors / np.sqrt(shrunk_eigenvalues) / self.spread[:, None]
 
     @cached_property
-    def freedom(self) -> float:
+    def degrees_of_freedom(self) -> float:
         """The effective degrees of freedom: the mean squared length of a whitened residual."""
         whitened = self.residuals @ self.whitening
         return float((whitened**2).sum(axis=1).mean())
 
-    def across(self, severity: np.ndarray) -> np.ndarray:
+    def effects_orthogonal_to(self, severity: np.ndarray) -> np.ndarray:
         """Return the values' whitened effects, with the direction of their severity projected out.
 
         The result has shape ``(n_values, n_statistics)``.
         """
-        effects = self.values @ self.whitening
-        directions = severity @ self.labels @ self.whitening
+        effects = self.value_effects @ self.whitening
+        directions = severity @ self.label_effects @ self.whitening
         squared_lengths = (directions**2).sum(axis=1, keepdims=True).clip(MIN_SQUARED_LENGTH)
         overlaps = (effects * directions).sum(axis=1, keepdims=True)
         return effects - directions * overlaps / squared_lengths
 
-    def reliable(self, severity: np.ndarray) -> np.ndarray | None:
+    def reliable_effects(self, severity: np.ndarray) -> np.ndarray | None:
         """Return the effects apart from severity, each shrunk by the share of it that is noise.
 
         This is positive-part James-Stein shrinkage. The result has shape
         ``(n_values, n_statistics)``, or is ``None`` if no value's effect is both clear and large.
         """
         # Noise alone gives a squared length that is the effect's variance times a chi-square.
-        squared_lengths = (self.across(severity) ** 2).sum(axis=1)
-        noise_mean = self.freedom * self.design.variances
-        noise_std = np.sqrt(2 * max(self.freedom, 1)) * self.design.variances
+        squared_lengths = (self.effects_orthogonal_to(severity) ** 2).sum(axis=1)
+        noise_mean = self.degrees_of_freedom * self.design.variances
+        noise_std = np.sqrt(2 * max(self.degrees_of_freedom, 1)) * self.design.variances
         signal = (squared_lengths - noise_mean).clip(0)
 
         is_clear = signal > MIN_Z_SCORE * noise_std
@@ -211,11 +222,11 @@ class Differences:
         if not (is_clear & is_large).any():
             return None
         signal_share = signal / squared_lengths.clip(MIN_SQUARED_LENGTH)
-        return self.apart_from(severity) * signal_share[:, None]
+        return self.effects_apart_from(severity) * signal_share[:, None]
 
 
-def _normal_equations(kind: Differences) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Set up the regression of the values' whitened effects on the labels', for one kind.
+def _normal_equations(regression: Differences) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Set up the regression of the values' whitened effects on the labels' effects.
 
     Both effects are estimated from the same images, so they share noise, which would bias the
     slope. Its expected size is subtracted: the method of moments for errors in variables (Fuller
@@ -229,11 +240,11 @@ def _normal_equations(kind: Differences) -> tuple[np.ndarray, np.ndarray, np.nda
     variances : ndarray of shape (n_values,)
         How uncertain each value's effect is along the labels' direction, from noise and from a cue.
     """
-    design = kind.design
-    value_effects = kind.values @ kind.whitening
-    label_effects = kind.labels @ kind.whitening
+    design = regression.design
+    value_effects = regression.value_effects @ regression.whitening
+    label_effects = regression.label_effects @ regression.whitening
 
-    noise_scale = kind.freedom * design.repeats
+    noise_scale = regression.degrees_of_freedom * design.images_per_patient
     shared_noise = noise_scale * design.of_values @ design.of_labels.T
     label_noise = noise_scale * design.of_labels @ design.of_labels.T
     moments = value_effects @ label_effects.T - shared_noise
@@ -246,18 +257,19 @@ def _normal_equations(kind: Differences) -> tuple[np.ndarray, np.ndarray, np.nda
     # What neither severity nor noise explains is a cue.
     severity = np.linalg.solve(gram, moments.T).T
     unexplained = ((value_effects - severity @ label_effects) ** 2).sum(axis=1)
-    squared_cue = (unexplained - kind.freedom * design.variances).clip(0)
-    return gram, moments, design.variances + CUE_OVERLAP * squared_cue + MIN_VARIANCE
+    squared_cue = (unexplained - regression.degrees_of_freedom * design.variances).clip(0)
+    return gram, moments, design.variances + CUE_SHARE_ALONG_LABELS * squared_cue + MIN_VARIANCE
 
 
-def severity_of(kinds: Sequence[Differences]) -> np.ndarray:
+def estimate_severity(regressions: Sequence[Differences]) -> np.ndarray:
     """Estimate how far along each label's direction each value lies; ``(n_values, n_labels)``.
 
-    More severe cases show in every kind of statistic, and a cue only in some. So the kinds are
-    pooled by inverse-variance weighting, in which a kind counts less the more it differs in other
-    directions too. A standard normal prior keeps the estimate near zero where they say little.
+    There is one regression for each kind of statistic. More severe cases show in every kind, and a
+    cue only in some. So the kinds are pooled by inverse-variance weighting, in which a kind counts
+    less the more it differs in other directions too. A standard normal prior keeps the estimate
+    near zero where they say little.
     """
-    design = kinds[0].design
+    design = regressions[0].design
     n_values = len(design.of_values)
     n_labels = len(design.of_labels)
     if n_labels == 0:
@@ -265,8 +277,8 @@ def severity_of(kinds: Sequence[Differences]) -> np.ndarray:
 
     precision = np.tile(np.eye(n_labels), (n_values, 1, 1))
     pooled_moments = np.zeros((n_values, n_labels))
-    for kind in kinds:
-        gram, moments, variances = _normal_equations(kind)
+    for regression in regressions:
+        gram, moments, variances = _normal_equations(regression)
         precision += gram / variances[:, None, None]
         pooled_moments += moments / variances[:, None]
     return np.linalg.solve(precision, pooled_moments[..., None])[..., 0]

@@ -43,7 +43,7 @@ def _whiten(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return rows @ projection - (mean @ projection).astype(np.float32)
 
 
-def near_pairs(rows: np.ndarray, least_cosine: float, seed: int) -> np.ndarray:
+def near_pairs(rows: np.ndarray, min_cosine: float, seed: int) -> np.ndarray:
     """Find pairs of rows that are alike in what sets them apart from the other rows.
 
     All chest X-rays look alike, so the rows are whitened first. They are then sorted by hashes of
@@ -54,7 +54,7 @@ def near_pairs(rows: np.ndarray, least_cosine: float, seed: int) -> np.ndarray:
     Parameters
     ----------
     rows : ndarray of shape (n_rows, n_features)
-    least_cosine : float
+    min_cosine : float
         The cosine similarity, after whitening, that a pair must exceed.
     seed : int
 
@@ -75,7 +75,7 @@ def near_pairs(rows: np.ndarray, least_cosine: float, seed: int) -> np.ndarray:
         ordered = directions[order]
         for offset in range(1, N_FOLLOWING_ROWS + 1):
             cosines = np.einsum("ij,ij->i", ordered[:-offset], ordered[offset:])
-            matches = np.flatnonzero(cosines > least_cosine)
+            matches = np.flatnonzero(cosines > min_cosine)
             pairs.append(np.column_stack([order[matches], order[matches + offset]]))
     return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
 

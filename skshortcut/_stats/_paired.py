@@ -35,12 +35,12 @@ class PairedCells:
     after: np.ndarray
     n_patients: np.ndarray
 
-    def worst(self, fewest: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return each model's lowest accuracy among the cells of at least ``fewest`` patients.
+    def worst(self, min_patients: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return each model's lowest accuracy among the cells with ``min_patients`` or more.
 
         Both have shape ``(1 + n_draws,)``, and are NaN if no cell is that large.
         """
-        is_large = self.n_patients >= fewest
+        is_large = self.n_patients >= min_patients
         if not is_large.any():
             return np.full(len(self.before), np.nan), np.full(len(self.after), np.nan)
         return self.before[:, is_large].min(axis=1), self.after[:, is_large].min(axis=1)

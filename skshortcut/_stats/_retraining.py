@@ -1,8 +1,12 @@
 """Whether a clean model and a shortcut model differ by more than retraining would make them.
 
-Each side may have several models, trained with different seeds. With enough of them, the answer
-comes from a permutation test. With fewer, it comes from a rule with calibrated thresholds. Models
-are ``paired`` if they were shown the same test images, in the same order.
+The clean models are one *side*, and the shortcut models the other. The models of a side differ only
+in their seeds. With enough of them, the answer comes from a permutation test over the *splits* of
+all models into two sides. With fewer, it comes from a rule with calibrated thresholds. Models are
+``paired`` if they were shown the same test images, in the same order.
+
+A model is known here only by its *probes*: a nearest-neighbour classifier at each layer. An image's
+*depth* is the layer from which the probes' prediction no longer changes.
 """
 
 import math
@@ -41,7 +45,7 @@ CHANCE_DIVERGENCE_FACTOR = 3
 # much, the sides may have been passed the wrong way round.
 SWAPPED_ERROR_MARGIN = 0.02
 
-# These bound the time taken. With more splits of the seeds, a random sample of them is used.
+# These bound the time taken. With more splits of the models, a random sample of them is used.
 MAX_SPLITS = 5000
 N_RESAMPLES = 500
 
@@ -59,7 +63,7 @@ class ProbeResults(NamedTuple):
     votes : ndarray of shape (n_images, n_classes)
         Each class's share of the neighbours' votes, over the later half of the layers.
     answers : ndarray of shape (n_images, n_last_layers)
-        The classes that the last probes predict.
+        The classes that the last probes predict, which stand for the model's own answers.
     error : float
         The error rate of those probes on the model's own training images.
     """
@@ -80,7 +84,10 @@ def n_last_layers(n_layers: int) -> int:
 
 
 def _vote_margin(model: ProbeResults, other: ProbeResults) -> np.ndarray:
-    """Return how far a model prefers its own class to the other model's; shape ``(n_images,)``."""
+    """Return by how much a model's top class leads the other model's top class in its votes.
+
+    The result has shape ``(n_images,)``, and is zero where the two models agree.
+    """
     rows = np.arange(len(model.votes))
     return model.votes.max(axis=1) - model.votes[rows, other.votes.argmax(axis=1)]
 
@@ -140,7 +147,7 @@ def _depths_differ(statistics: dict[str, float], n_images: int, n_layers: int) -
 def _permutation_pvalue(
     clean: Sequence[ProbeResults], shortcut: Sequence[ProbeResults], n_layers: int, paired: bool
 ) -> float:
-    """Rank the true split of the models among all splits, by the distance between the two sides."""
+    """Return the share of splits whose two sides are at least as far apart as the true sides."""
     models = [*clean, *shortcut]
     n_models = len(models)
     n_shortcut = len(shortcut)
@@ -152,12 +159,13 @@ def _permutation_pvalue(
     errors = np.array([model.error for model in models])
     mean_depths = np.array([np.nanmean(model.depths) for model in models])
 
-    def ranking_key(suspects: Sequence[int]) -> tuple[float, float, float]:
-        shortcut_side = np.array(suspects)
+    def ranking_key(split: Sequence[int]) -> tuple[float, float, float]:
+        """Order a split, which is given as the indices of the models on its shortcut side."""
+        shortcut_side = np.array(split)
         clean_side = np.setdiff1d(np.arange(n_models), shortcut_side)
         distance = math.fsum(distances[np.ix_(clean_side, shortcut_side)].flat)
         # With equally many seeds a side, a split and its reverse are equally far apart. Of the two,
-        # the one whose suspects find their task easier ranks higher.
+        # the one whose shortcut side finds its task easier ranks higher.
         total_error = errors[shortcut_side].sum().round(TIE_DECIMALS)
         total_depth = mean_depths[shortcut_side].sum().round(TIE_DECIMALS)
         return distance, -total_error, -total_depth
@@ -196,9 +204,11 @@ def significance(
     depths_differ = _depths_differ(statistics, n_images, n_layers)
     rule_holds = depths_differ or (paired and _answers_differ(statistics, n_images))
 
-    # A stricter alpha must not bring the rule back, since the rule could then find more.
+    # The smallest possible p-value is 1 / n_splits. The rule is used if that is too large even for
+    # the rule's own alpha. A stricter alpha must not switch to the rule, which might find more.
     n_splits = math.comb(len(clean) + len(shortcut), len(clean))
-    if max(alpha, RULE_ALPHA) * n_splits < 1:
+    has_too_few_models = max(alpha, RULE_ALPHA) * n_splits < 1
+    if has_too_few_models:
         return Bunch(
             method="calibrated rule", significant=rule_holds, pvalue=np.nan, statistics=statistics
         )
@@ -207,10 +217,12 @@ def significance(
     method = "permutation test"
     significant = pvalue <= alpha
     if not significant:
-        # The true split came second only to its own reverse, where first place would have passed.
+        # The rule covers two cases that the permutation test misses. In the first, the true split
+        # ranks second, behind its own reverse, and first place would have been significant.
         has_reverse = len(clean) == len(shortcut)
         lost_tie_break = has_reverse and pvalue <= 2 / n_splits and 1 / n_splits <= alpha
-        # Where the cue follows the label, the models answer alike, and only their depths differ.
+        # In the second, the cue follows the label in the test images. The models then answer
+        # alike, and only their depths differ.
         only_depths_differ = depths_differ and alpha >= RULE_ALPHA
         if (lost_tie_break and rule_holds) or only_depths_differ:
             method = "permutation test and calibrated rule"
@@ -219,7 +231,10 @@ def significance(
 
 
 def looks_swapped(clean: Sequence[ProbeResults], shortcut: Sequence[ProbeResults]) -> bool:
-    """Say whether the clean side fits its training images better, as a shortcut would make it."""
+    """Return whether the sides seem to have been passed the wrong way round.
+
+    A shortcut makes the training images easier, so the clean side should not fit them better.
+    """
     clean_error = np.mean([model.error for model in clean])
     shortcut_error = np.mean([model.error for model in shortcut])
     return bool(shortcut_error - clean_error > SWAPPED_ERROR_MARGIN)
@@ -234,13 +249,15 @@ def _resampled_counts(
 ) -> np.ndarray:
     """Count one side's depths in each resample; shape ``(N_RESAMPLES, n_layers)``."""
     counts_by_model = []
-    for model, patient in zip(models, patients, strict=True):
+    for model, model_patients in zip(models, patients, strict=True):
         # Paired models share a seed, so that they are given the same resamples of the patients.
         seed = 0 if paired else int(rng.integers(2**31))
-        weights = bootstrap_weights(len(patient), patient, seed, N_RESAMPLES)[1:]
+        weights = bootstrap_weights(len(model_patients), model_patients, seed, N_RESAMPLES)
+        weights = weights[1:]  # the first row is the observed sample
         is_at_depth = model.depths[:, None] == np.arange(n_layers)
         counts_by_model.append(weights @ is_at_depth.astype(np.float32))
 
+    # Resample the models too, and add up the counts of those that are drawn.
     n_models = len(models)
     times_drawn = rng.multinomial(n_models, np.full(n_models, 1 / n_models), size=N_RESAMPLES)
     return np.einsum("rm,mrl->rl", times_drawn, counts_by_model)
@@ -252,16 +269,18 @@ def resampled_terms(
     patients: Sequence[Sequence[np.ndarray]],
     paired: bool,
 ) -> np.ndarray:
-    """Return the divergence by layer, in a bootstrap of both the seeds and the patients.
+    """Return each layer's term of the divergence, in a bootstrap of the models and the patients.
 
     Parameters
     ----------
-    sides : pair of sequences of Probed
+    sides : pair of sequences of ProbeResults
         The clean models, and the shortcut models.
     n_layers : int
+        The number of probed layers.
     patients : pair of sequences of ndarray of shape (n_images,)
         The patients of each model's images.
     paired : bool
+        Whether all models were shown the same images.
 
     Returns
     -------
@@ -276,7 +295,9 @@ def resampled_terms(
 
 
 def noise_level(sides: Sequence[Sequence[ProbeResults]], n_layers: int, alpha: float) -> Bunch:
-    """Return the ``bits`` that the largest layer's term exceeds by chance, with chance ``alpha``.
+    """Estimate how large a layer's term of the divergence can be without a shortcut.
+
+    The result's ``bits`` is the ``1 - alpha`` quantile of the largest term under noise alone.
 
     ``sides`` holds the clean models and the shortcut models. If a side has several, the ``source``
     of the noise is ``"retraining"``, and they are compared with each other. Otherwise it is

@@ -1,8 +1,8 @@
-"""Applying a learned look to images.
+"""Giving images the appearance of another site.
 
 An attribute, such as the site, has several *values*, which are referred to by their index. A
-value's *look* is how its images differ from the others', apart from the disease. It is made up of
-*aspects*: colour, texture, layout and patch.
+value's *appearance* is how its images differ from the others', apart from the disease. It is made
+up of *aspects*: colour, texture, layout and patch.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -32,7 +32,9 @@ class Step(Protocol):
 
 @dataclass(frozen=True)
 class Appearance:
-    """A sequence of edits that gives an image of one value the look of another.
+    """A sequence of edits that gives an image of one value the appearance of another.
+
+    This holds what the user guide and the messages call a site's "look", for all values at once.
 
     Attributes
     ----------
@@ -57,13 +59,13 @@ class Appearance:
         return list(dict.fromkeys(step.name for step in self.steps))
 
     def only(self, aspects: Collection[str]) -> "Appearance":
-        """Return the look with only the steps that edit these aspects."""
+        """Return a copy with only the steps that edit these aspects."""
         return replace(self, steps=tuple(step for step in self.steps if step.name in aspects))
 
     def apply(
         self, image: np.ndarray, source: int, target: int, key: int, *, as_control: bool = False
     ) -> np.ndarray:
-        """Give a channels-first image of the value ``source`` the look of ``target``.
+        """Give a channels-first image of the value ``source`` the appearance of ``target``.
 
         The same ``key`` gives the same random draws. With ``as_control``, each step is replaced by
         a random change of the same size.
@@ -88,7 +90,7 @@ class Appearance:
         return image
 
     def apply_to_sample(self, sample: Sample, targets: np.ndarray) -> Sample:
-        """Edit every image of a sample. Those of the value ``i`` get the look of ``targets[i]``."""
+        """Edit a sample, so that the images of each value ``i`` resemble ``targets[i]``'s."""
         pixels = np.empty_like(sample.pixels)
         for row, source in enumerate(sample.codes):
             pixels[row] = self.apply(sample.pixels[row], source, targets[source], key=row)
@@ -109,17 +111,17 @@ def _randomise(change: np.ndarray, is_local: bool, rng: np.random.Generator) -> 
 
 
 class TransferredImages(Images):
-    """Images that are given another value's look as they are read.
+    """Images that are given another value's appearance as they are read.
 
     ``moves`` has the shape ``(n_images, 2)``: each image's own value, and the one to resemble.
     """
 
     def __init__(
-        self, source: Images, look: Appearance, moves: np.ndarray, as_control: bool = False
+        self, source: Images, appearance: Appearance, moves: np.ndarray, as_control: bool = False
     ) -> None:
         super().__init__(len(source))
         self.source = source
-        self.look = look
+        self.appearance = appearance
         self.moves = moves
         self.as_control = as_control
         self.is_random = source.is_random
@@ -144,19 +146,21 @@ class TransferredImages(Images):
     def _edit(self, image: np.ndarray, row: int, image_id: int) -> np.ndarray:
         self._check_image(image)
         source, target = self.moves[row]
-        return self.look.apply(image, source, target, key=image_id, as_control=self.as_control)
+        return self.appearance.apply(
+            image, source, target, key=image_id, as_control=self.as_control
+        )
 
     def _check_image(self, image: np.ndarray) -> None:
-        """Refuse an image that is unlike those that the look was learned from."""
+        """Refuse an image that is unlike those that the appearance was learned from."""
         n_channels = len(image)
-        n_learned = self.look.n_channels
+        n_learned = self.appearance.n_channels
         either_is_grey = n_channels == 1 or n_learned == 1
         if n_channels != n_learned and not either_is_grey:
             raise InputError(
                 f"X has {n_channels} channels, and the looks were learned on {n_learned}.", "X"
             )
 
-        low, high = self.look.bounds
+        low, high = self.appearance.bounds
         tolerance = 0.01
         if image.min() < low - tolerance or image.max() > high + tolerance:
             raise InputError("The looks were learned on pixels in 0..1, and X has others.", "X")

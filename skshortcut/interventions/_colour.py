@@ -72,7 +72,7 @@ class ToneCurves:
 
 def learn_colour(sample: Sample) -> ToneCurves | None:
     """Learn the tone curves, or return None if the values do not differ in their quantiles."""
-    effects = sample.differences["quantiles"].reliable(sample.severity)
+    effects = sample.differences["quantiles"].reliable_effects(sample.severity)
     if effects is None:
         return None
 

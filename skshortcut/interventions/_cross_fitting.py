@@ -1,7 +1,9 @@
-"""Learning a look on half of the patients, and evaluating it on the other half.
+"""Learning an appearance on half of the patients, and evaluating it on the other half.
 
-The evaluation uses a *probe*: a linear discriminant that predicts an image's value from the
-statistics of its appearance. A good edit makes the probe take the image for the target value's.
+Each *value* of an attribute, such as each site, has a *target*: another value that its images are
+edited to resemble. The evaluation uses a *probe*: a linear discriminant that predicts an image's
+value from its statistics. After a good edit, the probe predicts the target. The probe ignores
+*severity*, which is how diseased a value's images are, since an edit must leave that alone.
 """
 
 from collections.abc import Iterator
@@ -26,15 +28,16 @@ class CrossFitResult:
 
     Attributes
     ----------
-    looks : tuple of Look
-        The look to apply to each half, which was learned on the other half.
+    looks : tuple of Appearance
+        The appearance to apply to each half, which was learned on the other half.
     halves : ndarray of shape (n_images,)
         The half that each image is in, 0 or 1.
     visibility : Interval
         The AUC with which the probe tells a value from its target, within classes and apart from
         severity.
     captured : float
-        The share of the gap in the probe's score that the edits close. NaN if there is no gap.
+        How far the edits move the probe's score, as a share of the gap between a value's mean score
+        and its target's. NaN if there is no gap.
     """
 
     looks: tuple[Appearance, ...]
@@ -44,8 +47,9 @@ class CrossFitResult:
 
     @property
     def aspects(self) -> list[str]:
-        """The names of the aspects that either look edits."""
-        return list(dict.fromkeys(name for look in self.looks for name in look.aspects))
+        """The names of the aspects, such as colour, that are edited in either half."""
+        first, second = self.looks
+        return list(dict.fromkeys(first.aspects + second.aspects))
 
 
 class _Comparison(NamedTuple):
@@ -57,7 +61,7 @@ class _Comparison(NamedTuple):
     scores: np.ndarray
     is_target: np.ndarray
     patients: np.ndarray
-    shifts: np.ndarray  # the change in the score of each image that was edited
+    shifts: np.ndarray  # the change in score of those images of the value that were edited
 
     @property
     def gap(self) -> float:
@@ -66,25 +70,28 @@ class _Comparison(NamedTuple):
 
 
 def cross_fit(sample: Sample, targets: np.ndarray, seed: int, alpha: float) -> CrossFitResult:
-    """Learn a look on each half of the patients, and evaluate it on the other half.
+    """Learn an appearance on each half of the patients, and evaluate it on the other half.
 
     Images of the value ``i`` are edited to resemble those of ``targets[i]``. The confidence level
     of the visibility is ``1 - alpha``.
     """
+    # There is a stratum for each combination of a class and a value.
     strata = sample.classes * sample.n_values + sample.codes
-    halves = assign_folds(np.arange(len(strata)), strata, sample.patients, 2, seed)
+    rows = np.arange(len(strata))
+    halves = assign_folds(rows, strata, sample.patients, n_folds=2, seed=seed)
 
-    looks = []
+    appearances = []
     comparisons: list[_Comparison] = []
     for half in (0, 1):
         train = sample.take(halves != half)
         test = sample.take(halves == half)
-        look = learn_appearance(train, seed)
-        looks.append(look)
-        comparisons.extend(_compare_with_targets(look, _fit_probe(train, test), test, targets))
+        appearance = learn_appearance(train, seed)
+        appearances.append(appearance)
+        probe = _fit_probe(train, test)
+        comparisons.extend(_compare_with_targets(appearance, probe, test, targets))
 
     visibility = _stratified_auc(comparisons, alpha)
-    return CrossFitResult(tuple(looks), halves, visibility, _share_of_gap_closed(comparisons))
+    return CrossFitResult(tuple(appearances), halves, visibility, _share_of_gap_closed(comparisons))
 
 
 def _all_statistics(sample: Sample) -> np.ndarray:
@@ -95,18 +102,19 @@ def _all_statistics(sample: Sample) -> np.ndarray:
 def _fit_probe(train: Sample, test: Sample) -> np.ndarray:
     """Fit a linear discriminant for each value that does not respond to severity.
 
-    The weights have the shape ``(n_statistics, n_values)``. Of ``test``, only the effect of the
-    labels is used.
+    Return its weights, of shape ``(n_statistics, n_values)``. ``test`` supplies only a second
+    estimate of the labels' effect, and not the values' effects that the probe is judged on.
     """
     regression = train.design.fit(_all_statistics(train))
     whitening = regression.whitening
-    value_weights = whitening @ regression.across(train.severity).T
-    severity_weights = whitening @ (train.severity @ regression.labels @ whitening).T
+    # Whitening an effect twice multiplies it by the inverse covariance, which gives its weights.
+    value_weights = whitening @ regression.effects_orthogonal_to(train.severity).T
+    severity_weights = whitening @ (train.severity @ regression.label_effects @ whitening).T
 
     # The direction of severity was estimated with noise, so the value weights still respond to it
     # a little. Measure that response on an independent estimate of the direction, and cancel it.
     test_regression = test.design.fit(_all_statistics(test))
-    severity_direction = (train.severity @ test_regression.labels).T
+    severity_direction = (train.severity @ test_regression.label_effects).T
     value_response = (severity_direction * value_weights).sum(axis=0)
     severity_response = (severity_direction * severity_weights).sum(axis=0)
     leakage = np.divide(
@@ -119,18 +127,18 @@ def _fit_probe(train: Sample, test: Sample) -> np.ndarray:
 
 
 def _compare_with_targets(
-    look: Appearance, probe: np.ndarray, test: Sample, targets: np.ndarray
+    appearance: Appearance, probe: np.ndarray, test: Sample, targets: np.ndarray
 ) -> Iterator[_Comparison]:
     """Compare each value with its target, in each class that has enough images of both."""
     edited_rows = slice(N_EDITED_IMAGES)
-    edited = look.apply_to_sample(test.take(edited_rows), targets)
-    scores = _all_statistics(test) @ probe
+    edited = appearance.apply_to_sample(test.take(edited_rows), targets)
+    scores = _all_statistics(test) @ probe  # shape (n_images, n_values)
     shifts = _all_statistics(edited) @ probe - scores[edited_rows]
 
-    for label, source in np.unique(np.column_stack([test.classes, test.codes]), axis=0):
+    for class_code, source in np.unique(np.column_stack([test.classes, test.codes]), axis=0):
         target = targets[source]
-        is_source = (test.classes == label) & (test.codes == source)
-        is_target = (test.classes == label) & (test.codes == target)
+        is_source = (test.classes == class_code) & (test.codes == source)
+        is_target = (test.classes == class_code) & (test.codes == target)
         if source == target or min(is_source.sum(), is_target.sum()) < MIN_CELL_SIZE:
             continue
         rows = is_source | is_target

@@ -15,7 +15,7 @@ from skshortcut.interventions._regions import Region, borders, corners, outside
 # A batch of channels-first images, which may differ in size.
 Pictures = list[np.ndarray]
 
-Design = Literal["masked", "planted", "planted by class", "transferred"]
+EditDesign = Literal["masked", "planted", "planted by class", "transferred"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Edit:
         - ``"masked"``: for each region, the region replaced and then its control replaced.
         - ``"planted"``: the cue planted, and then its control.
         - ``"planted by class"``: each class's cue planted. Each is the control of the others.
-        - ``"transferred"``: for each aspect, another value's look and then its control.
+        - ``"transferred"``: for each aspect, another value's appearance and then its control.
     versions : callable
         ``versions(images, donors, rows)`` returns a batch for each version. ``donors`` are other
         images to take pixels from, and ``rows`` are the positions of ``images`` in the data set.
@@ -38,7 +38,7 @@ class Edit:
         Which images of the data set can be edited. None means all.
     """
 
-    design: Design
+    design: EditDesign
     versions: Callable[[Pictures, Pictures, np.ndarray], list[Pictures]]
     usable: np.ndarray | None = None
 

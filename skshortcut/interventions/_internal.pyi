@@ -1,6 +1,6 @@
 from ._appearance import Appearance, TransferredImages
 from ._cross_fitting import CrossFitResult, cross_fit
-from ._edits import Design, Edit, Pictures, mask_border, mask_corners, mask_outside, plant
+from ._edits import Edit, Pictures, mask_border, mask_corners, mask_outside, plant
 from ._pixels import fill_by_mirroring, resized_mask, sized_like
 from ._regions import borders, corners
 from ._sample import Sample, can_be_edited, label_columns
@@ -16,7 +16,6 @@ __all__ = [
     "MIN_VISIBLE_AUC",
     "Appearance",
     "CrossFitResult",
-    "Design",
     "Edit",
     "Pictures",
     "Sample",

@@ -62,7 +62,7 @@ def learn_layout(sample: Sample) -> Layout | None:
     """Learn the layouts, or return None if the values do not clearly differ at any pixel."""
     n_images, *image_shape = sample.pixels.shape
     regression = sample.design.fit(sample.pixels.reshape(n_images, -1))
-    effects = regression.apart_from(sample.severity).reshape(sample.n_values, *image_shape)
+    effects = regression.effects_apart_from(sample.severity).reshape(sample.n_values, *image_shape)
     residuals = regression.residuals.reshape(sample.pixels.shape)
 
     is_opaque = _find_opaque_pixels(residuals, sample)
@@ -121,7 +121,7 @@ def _weigh_by_evidence(effects: np.ndarray, regression: Differences) -> np.ndarr
     is_large = effect_sizes >= MIN_EFFECT_SIZE * share_of_others
 
     # Where a label has a far larger effect, the value's may be severity that was not all removed.
-    label_effect = np.abs(regression.labels).max(axis=0, initial=0).reshape(image_shape)
+    label_effect = np.abs(regression.label_effects).max(axis=0, initial=0).reshape(image_shape)
     is_beyond_severity = np.abs(effects) > share_of_others * label_effect / 2
 
     standard_errors = np.sqrt(design.variances).clip(min=1e-9)[:, None, None, None]

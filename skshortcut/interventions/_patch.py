@@ -1,4 +1,8 @@
-"""The aspect "patch": a small mark that may lie anywhere, found by template matching."""
+"""The aspect "patch" of an appearance: a small mark that may lie anywhere, such as a sticker.
+
+Each value of an attribute, such as each site, may have one mark. It is found by matching templates
+against ``details``, which are small high-pass filtered copies of the images; see ``_matching``.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,12 +31,28 @@ MAX_SEARCHED_VALUES = 6
 # Candidate templates are ranked and refined on this many images.
 N_SEARCHED_IMAGES = 96
 
+# Candidate templates are cut out of this many of a value's images, and this many out of each.
+N_PROPOSING_IMAGES = 16
+N_CANDIDATES_PER_IMAGE = 4
+
+# This many of the best candidates are refined, this many times each.
+N_FINALISTS = 3
+N_REFINEMENTS = 3
+
+# A template that also follows a label may be a lesion. So this many times the label's effect on its
+# correlation is subtracted from the value's.
+LABEL_EFFECT_PENALTY = 2
+
 # A template is accepted if it matches a value's images better than the others by this many
 # standard deviations...
 MIN_EFFECT_SIZE = 1.0
 
 # ...and by this many standard errors.
 MIN_Z_SCORE = 6
+
+# The threshold for a match lies midway between this quantile of the correlations in a value's
+# images and in the others. Being above the median, it finds a mark that only half of them have.
+THRESHOLD_QUANTILE = 0.6
 
 # The number of copies of a mark that are stored for pasting. A rarer mark is ignored.
 N_COPIES = 12
@@ -43,12 +63,24 @@ MIN_MARK_AMPLITUDE = 0.3
 
 @dataclass(frozen=True)
 class MarkDetector:
-    """Locates a mark wherever its template's correlation with an image exceeds a threshold."""
+    """Locates a mark at its template's best match in an image, if that match is good enough.
+
+    Attributes
+    ----------
+    template : Tensor of shape (n_channels, window, window)
+        The mark, after high-pass filtering.
+    energy_floor : float
+        Added to the mean square of each window of an image, so that flat regions do not match.
+    threshold : float
+        The correlation above which an image has the mark.
+    image_size : tuple of int
+        The size of the images that the template was learned from.
+    """
 
     template: torch.Tensor
     energy_floor: float
     threshold: float
-    image_size: tuple[int, ...]  # of the images that the template was learned from
+    image_size: tuple[int, ...]
 
     def locate(self, image: np.ndarray) -> np.ndarray:
         """Return a mask of the mark, of the image's size. It is empty if there is no mark."""
@@ -63,7 +95,7 @@ class MarkDetector:
         window = self.template.shape[-1]
         margin = window // 2
         canvas = np.zeros((height + 2 * margin, width + 2 * margin), dtype=bool)
-        row, column = divmod(position.item(), width)
+        row, column = np.unravel_index(position.item(), (height, width))
         canvas[row : row + window, column : column + window] = self._silhouette
         mask = ndimage.binary_dilation(canvas[margin:-margin, margin:-margin])
         return resized_mask(mask, image.shape[1:])
@@ -108,7 +140,10 @@ class Mark:
 
 @dataclass(frozen=True)
 class Patches:
-    """Replaces one value's mark with another's. ``marks`` omits the values that have none."""
+    """The ``Step`` of an appearance that replaces one value's mark with another's.
+
+    ``marks`` is keyed by the index of the value, and omits the values that have none.
+    """
 
     name = "patch"
     is_local = True
@@ -154,16 +189,15 @@ def _learn_mark(sample: Sample, details: torch.Tensor, code: int) -> Mark | None
     correlations, positions = match_templates(details, templates, energy_floor)
     effect_sizes = _effect_sizes(sample, correlations, code)
     best = effect_sizes.argmax()
-    standard_error = np.sqrt(sample.design.variances[code]) / (1 - sample.design.shares[code])
+    share_of_others = 1 - sample.design.shares[code]
+    standard_error = np.sqrt(sample.design.variances[code]) / share_of_others
     if effect_sizes[best] < max(MIN_EFFECT_SIZE, MIN_Z_SCORE * standard_error):
         return None
     correlations = correlations[:, best]
     positions = positions[:, best]
 
-    # A quantile above the median still finds a mark that only half of the value's images have.
-    level = 0.6
-    correlation_with_mark = np.quantile(correlations[has_value], level)
-    correlation_without_mark = np.quantile(correlations[~has_value], level)
+    correlation_with_mark = np.quantile(correlations[has_value], THRESHOLD_QUANTILE)
+    correlation_without_mark = np.quantile(correlations[~has_value], THRESHOLD_QUANTILE)
     threshold = (correlation_with_mark + correlation_without_mark) / 2
     marked_rows = np.flatnonzero(has_value & (correlations > threshold))
     if len(marked_rows) < N_COPIES:
@@ -188,17 +222,17 @@ def _search_templates(
     """Return the few templates that are likeliest to be the mark of the value ``code``."""
     value_rows = np.flatnonzero(sample.codes == code)
     other_rows = np.flatnonzero(sample.codes != code)
-    candidates = propose_templates(details[value_rows[:16]], window, n_per_image=4)
+    proposing_details = details[value_rows[:N_PROPOSING_IMAGES]]
+    candidates = propose_templates(proposing_details, window, N_CANDIDATES_PER_IMAGE)
 
     n_per_group = N_SEARCHED_IMAGES // 2
     rows = np.concatenate([value_rows[:n_per_group], other_rows[:n_per_group]])
     correlations, _ = match_templates(details[rows], candidates, energy_floor)
     effect_sizes = _effect_sizes(sample.take(rows), correlations, code)
-    n_finalists = 3
-    templates = candidates[np.argsort(-effect_sizes)[:n_finalists]]
+    templates = candidates[np.argsort(-effect_sizes)[:N_FINALISTS]]
 
     value_details = details[value_rows[:N_SEARCHED_IMAGES]]
-    for _ in range(3):
+    for _ in range(N_REFINEMENTS):
         templates = refine_templates(value_details, templates, energy_floor)
     return templates
 
@@ -210,11 +244,11 @@ def _effect_sizes(sample: Sample, correlations: np.ndarray, code: int) -> np.nda
     template, in standard deviations.
     """
     regression = sample.design.fit(correlations)
+    # An effect is measured from the mean of all images. This division measures it from the others.
     share_of_others = max(1 - sample.design.shares[code], 1e-9)
-    value_effect = regression.values[code] / share_of_others
-    # A template that also follows a label may be a lesion, so it is penalised.
-    label_effect = np.abs(regression.labels).max(axis=0, initial=0)
-    return (value_effect - 2 * label_effect) / regression.spread
+    value_effect = regression.value_effects[code] / share_of_others
+    label_effect = np.abs(regression.label_effects).max(axis=0, initial=0)
+    return (value_effect - LABEL_EFFECT_PENALTY * label_effect) / regression.spread
 
 
 def _is_stationary(positions: np.ndarray, size: tuple[int, ...]) -> bool:

@@ -1,4 +1,4 @@
-"""The images from which looks are learned, held in memory with their labels."""
+"""The images from which appearances are learned, held in memory with their labels."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from skshortcut._stats import Design, Differences, severity_of
+from skshortcut._stats import Design, Differences, estimate_severity
 from skshortcut.images import Images
 from skshortcut.interventions._pixels import downsample, sized_like
 from skshortcut.interventions._statistics import describe
@@ -14,7 +14,7 @@ from skshortcut.interventions._statistics import describe
 # Anything narrower is taken to be a signal and not a picture.
 MIN_IMAGE_SIDE = 4
 
-# Looks are learned at no more than the size that models commonly see.
+# Appearances are learned at no more than the size that models commonly see.
 MAX_IMAGE_SIDE = 224
 
 # Images beyond this much memory are left out of a sample...
@@ -37,6 +37,8 @@ def label_columns(classes: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True)
 class Sample:
     """Images of one size, each with a value of an attribute such as its site.
+
+    The slower steps use only the first images, so the images should be in a random order.
 
     Attributes
     ----------
@@ -129,15 +131,15 @@ class Sample:
 
     @cached_property
     def severity(self) -> np.ndarray:
-        """How much more diseased each value's images look: ``(n_values, n_labels)``.
+        """How much more diseased each value's images are: ``(n_values, n_labels)``.
 
         The unit is the difference between images with and without the label.
         """
         # A strong mark disturbs every statistic of the whole image, but only the grid cells that
         # it covers. Without those cells, the grid still shows the severity.
         differences = dict(self.differences)
-        differences["cells"] = differences["cells"].unmarked()
-        return severity_of(list(differences.values()))
+        differences["cells"] = differences["cells"].without_marked_cells()
+        return estimate_severity(list(differences.values()))
 
     @cached_property
     def bounds(self) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Learning a look, by greedy forward selection of its steps."""
+"""Learning an appearance, by greedy forward selection of its steps."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -28,16 +28,16 @@ MIN_GAIN_OF_INITIAL = 0.01
 
 
 class _Trial(NamedTuple):
-    """The distance that remains between the values when one step takes all images to one value."""
+    """A candidate step, and the distance between the values once it has edited all images alike."""
 
     distance: float
     learner: Learner
-    look: Appearance
+    appearance: Appearance
     targets: np.ndarray
 
 
 def learn_appearance(sample: Sample, seed: int) -> Appearance:
-    """Learn how to give an image the look of any of the sample's values.
+    """Learn how to give an image the appearance of any of the sample's values.
 
     Each round adds the step that makes the values most alike, applies it to the sample, and learns
     the other steps again from what is left. They cannot be learned independently: a frame also
@@ -59,12 +59,12 @@ def learn_appearance(sample: Sample, seed: int) -> Appearance:
         subsample = sample.take(slice(N_TRIAL_IMAGES))
         trials = []
         for learner, step in candidates.items():
-            look = Appearance((step,), bounds, n_channels, seed + len(steps))
+            appearance = Appearance((step,), bounds, n_channels, seed + len(steps))
             for target in trial_targets:
                 targets = np.full(sample.n_values, target)
-                edited = look.apply_to_sample(subsample, targets)
+                edited = appearance.apply_to_sample(subsample, targets)
                 distance = _distance_between_values(edited, sample)
-                trials.append(_Trial(distance, learner, look, targets))
+                trials.append(_Trial(distance, learner, appearance, targets))
         best = min(trials, key=lambda trial: trial.distance)
 
         remaining_distance = _distance_between_values(subsample, sample)
@@ -76,7 +76,7 @@ def learn_appearance(sample: Sample, seed: int) -> Appearance:
 
         steps.append(candidates[best.learner])
         learners = [learner for learner in candidates if learner is not best.learner]
-        sample = best.look.apply_to_sample(sample, best.targets)
+        sample = best.appearance.apply_to_sample(sample, best.targets)
     return Appearance(tuple(steps), bounds, n_channels, seed)
 
 
@@ -98,7 +98,7 @@ def _distance_between_values(sample: Sample, reference: Sample) -> float:
     """
     distance = 0.0
     for kind, differences in sample.differences.items():
-        effects = differences.apart_from(reference.severity)
+        effects = differences.effects_apart_from(reference.severity)
         standardised = effects / reference.differences[kind].spread
         whitened = effects @ reference.differences[kind].whitening
         for effect_sizes in (standardised, whitened):

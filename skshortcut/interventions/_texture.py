@@ -62,7 +62,7 @@ class Sharpness:
 
 def learn_sharpness(sample: Sample) -> Sharpness | None:
     """Learn the filters, or return None if the values do not differ in their spectra."""
-    effects = sample.differences["rings"].reliable(sample.severity)
+    effects = sample.differences["rings"].reliable_effects(sample.severity)
     if effects is None:
         return None
     n_rings = ring_weights(sample.image_size).shape[1]
@@ -119,10 +119,10 @@ def _lee_filter(image: np.ndarray, noise_variance: float) -> np.ndarray:
 
 def learn_noise(sample: Sample) -> Noise | None:
     """Learn each value's noise, or return None if the values do not differ in their spectra."""
-    if sample.differences["rings"].reliable(sample.severity) is None:
+    if sample.differences["rings"].reliable_effects(sample.severity) is None:
         return None
 
-    effects = sample.design.fit(_log_noise_power(sample.pixels)).apart_from(sample.severity)
+    effects = sample.design.fit(_log_noise_power(sample.pixels)).effects_apart_from(sample.severity)
     grey_effects = np.where(sample.design.shares > 0, effects[:, 0], np.inf)
     cleanest = int(grey_effects.argmin())
     clean_images = sample.pixels[sample.codes == cleanest][:N_CALIBRATION_IMAGES]

@@ -108,7 +108,8 @@ class CueTransfer(BaseEstimator):
         groups : array-like of shape (n_samples,), default=None
             Patients, so that none is both learned from and judged on.
         """
-        self.__dict__.pop("_look", None)  # a failed fit must not leave the previous one in use
+        # A failed fit must not leave the previous one in use.
+        self.__dict__.pop("_appearance", None)
         check_number("max_images", self.max_images, 4 * MIN_PATIENTS, integer=True)
         check_aligned(X=X, y=y, attribute=attribute, groups=groups)
         images = self._open_images(X)
@@ -150,18 +151,18 @@ class CueTransfer(BaseEstimator):
             n_values=n_values,
         )
 
-        # To evaluate the edits, give every value the look of the most frequent one, and give that
-        # one the look of the runner-up.
+        # To evaluate the edits, make every value resemble the most frequent one, and that one the
+        # runner-up.
         most_frequent, runner_up = sample.codes_by_frequency[:2]
         targets = np.full(n_values, most_frequent)
         targets[most_frequent] = runner_up
         evaluation = cross_fit(sample, targets, seed, alpha=0.05)
-        look = learn_appearance(sample, seed)
+        appearance = learn_appearance(sample, seed)
 
         self.visibility_ = evaluation.visibility.value
         self.captured_ = evaluation.captured
-        self.aspects_ = look.aspects
-        self._look = look
+        self.aspects_ = appearance.aspects
+        self._appearance = appearance
         return self
 
     def transfer(
@@ -203,7 +204,7 @@ class CueTransfer(BaseEstimator):
         sources = self._encode_values(attribute, images, "attribute")
         targets = self._encode_values(to, images, "to")
         moves = np.column_stack([sources, targets])
-        edited = TransferredImages(images, self._look.only(aspects), moves, as_control)
+        edited = TransferredImages(images, self._appearance.only(aspects), moves, as_control)
         return restore_container(X, images, edited)
 
     def _open_images(self, X: Any) -> Images:
@@ -236,7 +237,7 @@ class CueTransfer(BaseEstimator):
         return codes
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_look")
+        return hasattr(self, "_appearance")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,11 +9,10 @@ from skshortcut._stats import (
     count_patients,
     interval,
     mean_of,
-    share,
     share_interval,
     standard_error,
 )
-from skshortcut._stats._estimates import deviations_in_cells, undefined
+from skshortcut._stats._estimates import deviations_in_cells, share, undefined
 
 
 def estimate_mean(values):
