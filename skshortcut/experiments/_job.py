@@ -1,4 +1,7 @@
-"""A job trains one model and measures it."""
+"""A job trains one model and measures it. Its result is stored under a hash of its inputs.
+
+``"boland"`` and ``"murali"`` name the two papers that are reproduced, by their first authors.
+"""
 
 import json
 import warnings
@@ -27,6 +30,7 @@ from skshortcut.models import probe_layers
 from skshortcut.training import TorchClassifier
 from skshortcut.training._internal import build_model
 
+# Named arrays, which can be stored without pickle.
 Result = dict[str, np.ndarray]
 
 # A new version of one of these may change a result, so it makes every job run again.
@@ -66,7 +70,10 @@ def storage_key(description: list[Any]) -> str:
 
 
 def depth_estimator(n_reference: int, **parameters: Any) -> PredictionDepth:
-    """Return a ``PredictionDepth`` with the papers' number of neighbours, if the images allow."""
+    """Return a ``PredictionDepth`` with the papers' number of neighbours.
+
+    With few reference images, as in a smoke run, the neighbours are about a quarter of them.
+    """
     n_neighbors = min(_N_NEIGHBORS, n_reference // 4)
     if n_neighbors % 2 == 0:
         n_neighbors += 1  # so that two classes cannot tie
@@ -75,7 +82,20 @@ def depth_estimator(n_reference: int, **parameters: Any) -> PredictionDepth:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Images with their classes, and their cues and groups where known."""
+    """Images with their classes, and their cues and groups where known.
+
+    Attributes
+    ----------
+    X : images
+        Anything that can be indexed by rows.
+    y : ndarray of shape (n_images,) or None
+        The classes.
+    cue : ndarray of int, of shape (n_images,), or None
+        Which cue each image has, or -1 for none. The benchmarks' ``with_look`` instead gives 1
+        and 0, for with and without.
+    groups : ndarray of shape (n_images,) or None
+        The patients.
+    """
 
     X: Any
     y: np.ndarray | None
@@ -85,7 +105,7 @@ class Split:
     @cached_property
     def digest(self) -> str:
         """A hash of the pixels, classes, cues and groups."""
-        image_ids = open_images(self.X).survey("auto")[0]
+        image_ids, _ = open_images(self.X).survey(verbose="auto")
         digest = xxhash.xxh3_128(image_ids.tobytes())
         for column in (self.y, self.cue, self.groups):
             values = None if column is None else column.tolist()
@@ -117,9 +137,10 @@ class Job:
     training : dict
         Parameters of :class:`~skshortcut.TorchClassifier`, as numbers and strings.
     size : int or None
-        Images are resized to this on their way into the model.
+        Images are resized to this many pixels a side on their way into the model.
     paper : {"boland", "murali"} or None
-        Whose probes measure depth on each test set; ``None`` measures none.
+        The paper whose layers and settings are used to measure prediction depth on each test set.
+        With ``None``, depth is not measured after training.
     watch : bool
         Also measure depth after each epoch, on the first test set.
     maps : bool
@@ -127,8 +148,9 @@ class Job:
     pretrained : bool
         Start from ImageNet's weights.
     probe : dict
-        Changes to the paper's probe: ``delta``, ``max_reference``, and ``every``, the number of
-        epochs between measures under ``watch``.
+        Overrides how depth is measured. The keys are ``PredictionDepth``'s ``delta``,
+        ``LayerFeatureExtractor``'s ``max_reference``, and ``every``: the number of epochs between
+        measurements under ``watch``.
     """
 
     tags: Mapping[str, Any]
@@ -173,7 +195,7 @@ class Job:
         return depth_estimator(len(self.train.X), delta=delta)
 
     def run(self) -> Result:
-        """Train and measure; return plain arrays, named ``test set/measure``."""
+        """Train the model and measure it. A test set's measures have keys such as ``test/auc``."""
         recorder = _DepthRecorder(self) if self.watch else None
         classifier = self.classifier()
         classifier.set_params(callbacks=None if recorder is None else [recorder])
@@ -302,10 +324,11 @@ class _DepthRecorder:
 
 
 def _evaluate(classifier: TorchClassifier, split: Split) -> Result:
-    """Return each image's probability of the last class, and what the labels allow besides.
+    """Measure a classifier on one test set.
 
-    With labels, that is the accuracy, each image's cross-entropy in bits and, for two classes, the
-    AUC.
+    ``"score"`` is each image's probability of the last class. With labels, there are also the
+    ``"accuracy"``, each image's cross-entropy in bits as ``"entropy"`` and, for two classes, the
+    ``"auc"``.
     """
     probabilities = classifier.predict_proba(split.X)
     result = {"score": probabilities[:, -1]}

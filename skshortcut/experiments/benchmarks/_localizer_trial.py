@@ -1,7 +1,11 @@
-"""The trial of the localizer's benchmark: apply each rule to models whose truth is known.
+"""Record whether the localizer and the tracer flag models that are known to be clean or harmed.
 
-Its models share a dataset and an architecture. A clean model trained with no look, and a suspect
-one with a look. Every comparison runs on test images in which one look is on half of each class.
+A *look* is a planted cue, such as a tint or a mark. The models are *twins*: they share a dataset
+and an architecture. A *clean* model was trained with no look, and a *suspect* with one that follows
+the label. Every comparison runs on test images in which one look is on about half of each class.
+
+A *rule* is one way to decide whether to flag a model. A case's *truth* is ``"harmful"`` if it
+should be flagged, and otherwise ``"clean"`` or ``"clean and overfitted"``.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,13 +35,14 @@ from skshortcut.experiments.benchmarks._models import fitted_extractor, scorer
 
 # The rules' names in the tables.
 ONE_MODEL_RULE = "one model a side"
-# By the number of clean seeds. With unequal sides, no split has a mirror image to tie with.
+# Keyed by the number of clean seeds. With equal sides, the permutation test finds the true split of
+# the models tied with its reverse, so unequal sides are measured too.
 SEVERAL_SEEDS_RULES = {3: "three seeds a side", 4: "four clean seeds and three suspect"}
 TRACER_WITH_INJECTOR = "tracer, injector"
 TRACER_WITH_LEARNED_EDITS = "tracer, learned edits"
 
 _ALPHA = 0.05
-# The look that each cue of known_truth_jobs is the same as.
+# The jobs of known_truth_jobs are tagged with a cue, and the others with a look. This translates.
 _LOOK_OF_CUE = {"none": "none", "text": "fixed mark", "square": "moving mark", "noise": "noise"}
 
 # Comparisons of several seeds: the size of the suspect side, and how many sides are drawn for each
@@ -46,13 +51,16 @@ _N_SUSPECT_SEEDS = 3
 _N_CLEAN_DRAWS = 20
 _N_HARMFUL_DRAWS = 10
 
-# The tracer is right if its layer is this close to the localizer's first.
+# The tracer is right if its layer is this close to the one that the localizer ranks highest.
 _MAX_LAYER_DISTANCE = 2
-# The tracer is slow, so only some of the clean models and looks are traced, and only these seeds
-# with learned edits.
+# The tracer is slow, so it gets few images, and only some of the clean models and looks.
+_MAX_TRACED_IMAGES = 400
 _N_CLEAN_TRACED = 3
 _LOOKS_TRACED_ON_CLEAN = ("fixed mark", "moving mark", "tint", "noise")
+# Learning edits is slower still. These are the first seeds of the clean models and of the suspects.
 _SEEDS_WITH_LEARNED_EDITS = (0, 10)
+# Edits are learned from images in which having the look agrees with the label this often.
+_LEARNED_EDITS_TIE = 0.75
 
 
 class _Comparison(NamedTuple):
@@ -65,12 +73,14 @@ class _Comparison(NamedTuple):
 
 
 class _Models:
-    """The trial's models by name, and what each does on test images with each look.
+    """The models by name, and what each does on test images with each look.
 
     Attributes
     ----------
+    runs : dict of Run
+        The job that trained each model, with its result.
     clean, overfitted : list of str
-        The names of the models that trained with no look.
+        The names of the models that trained with no look: normally, and for too long.
     suspect_looks : dict of str
         The look of each of the other models, by name.
     looks : list of str
@@ -95,8 +105,9 @@ class _Models:
                 self.clean.append(name)
         self.looks = sorted(set(self.suspect_looks.values()))
 
-        has_look = correlated_mask(test.y, 0.5, np.random.default_rng(0))
+        has_look = correlated_mask(test.y, tie=0.5, rng=np.random.default_rng(0))
         test_sets = {look: with_look(test, look, has_look) for look in self.looks}
+        self.layers: list[str] = []
         self._probed: dict[tuple[str, str], ProbeResults] = {}
         self._aucs: dict[tuple[str, str], float] = {}
         for name in runs:
@@ -107,7 +118,7 @@ class _Models:
         run = self.runs[name]
         extractor = fitted_extractor(run)
         depth = depth_estimator(len(run.job.train.X)).fit(extractor.reference_)
-        self.layers = depth.layer_names_
+        self.layers = depth.layer_names_  # the same for every model
         error = probe_error(depth)
         score = scorer(run)
         looks = [self.suspect_looks[name]] if name in self.suspect_looks else self.looks
@@ -134,7 +145,8 @@ class _Models:
 def compare_twins(tags: Mapping[str, Any], test: Split, spare: Split, **runs: Run) -> Result:
     """Return a row for each use of a rule: the ``truth``, whether it ``flagged``, and its models.
 
-    The localizer runs on ``test``, and the tracer on ``spare``.
+    The localizer runs on ``test``, and the tracer on ``spare``. No model was trained on either.
+    ``tags`` is unused, but a ``Trial`` passes it to every function.
     """
     models = _Models(runs, test)
     rows = [
@@ -150,6 +162,7 @@ def _row(rule: str, truth: str, flagged: bool, model_names: list[str]) -> dict[s
 
 
 def _localizer_rows(models: _Models) -> Iterator[dict[str, Any]]:
+    """Yield a row for each comparison, and each of the localizer's rules that applies to it."""
     for comparison in [*_single_comparisons(models), *_seed_comparisons(models)]:
         if comparison.truth == "harmful" and not models.is_harmed(comparison):
             continue  # the look did little harm, so neither answer would be wrong
@@ -188,7 +201,8 @@ def _seed_comparisons(models: _Models) -> Iterator[_Comparison]:
         for (look, _), suspect_seeds in seeds_by_cue.items():
             for _ in range(_N_CLEAN_DRAWS):
                 shuffled = rng.permutation(models.clean).tolist()
-                yield _Comparison("clean", shuffled[:n_clean], shuffled[-_N_SUSPECT_SEEDS:], look)
+                other_clean_models = shuffled[-_N_SUSPECT_SEEDS:]
+                yield _Comparison("clean", shuffled[:n_clean], other_clean_models, look)
             for index in rng.permutation(len(clean_sides))[:_N_HARMFUL_DRAWS]:
                 yield _Comparison("harmful", clean_sides[index], suspect_seeds, look)
 
@@ -249,15 +263,18 @@ def _tracer_rows_of_clean(models: _Models, spare: Split) -> Iterator[dict[str, A
 def _trace(run: Run, look: str, spare: Split) -> dict[str, str | None]:
     """Return the tracer's layer for each rule that applies: a name, ``None`` or ``"refused"``."""
     model, preprocess = run.model()
-    tracer = ShortcutTracer(model, preprocess=preprocess or "none", max_images=400, verbose=False)
+    tracer = ShortcutTracer(
+        model, preprocess=preprocess or "none", max_images=_MAX_TRACED_IMAGES, verbose=False
+    )
     layers = {}
 
     injectors = LOOKS[look].injectors
-    if len(injectors) == 1:
+    if len(injectors) == 1:  # the tracer takes only one injector
         layers[TRACER_WITH_INJECTOR] = tracer.fit(spare.X, spare.y, injectors[0]).deciding_layer_
 
     if run.job.tags["seed"] in _SEEDS_WITH_LEARNED_EDITS:
-        data = with_look(spare, look, correlated_mask(spare.y, 0.75, np.random.default_rng(0)))
+        has_look = correlated_mask(spare.y, _LEARNED_EDITS_TIE, np.random.default_rng(0))
+        data = with_look(spare, look, has_look)
         try:
             layers[TRACER_WITH_LEARNED_EDITS] = tracer.fit(data.X, data.y, data.cue).deciding_layer_
         except InputError:  # no edit could copy the look, which counts against the tracer

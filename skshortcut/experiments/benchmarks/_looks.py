@@ -56,7 +56,7 @@ class _Ripples(BaseInjector):
         return rippled.clip(0, 1), np.ones(image.shape[1:], dtype=bool)
 
 
-class Appearance(NamedTuple):
+class PlantedLook(NamedTuple):
     """The injectors that plant a look, and the aspects of ``CueTransfer`` that can copy it."""
 
     injectors: Sequence[BaseInjector]
@@ -64,15 +64,15 @@ class Appearance(NamedTuple):
 
 
 LOOKS = {
-    "tint": Appearance([_Tint()], ["colour"]),
-    "gamma": Appearance([AcquisitionInjector("gamma", strength=0.5)], ["colour"]),
-    "blur": Appearance([AcquisitionInjector("blur", strength=0.8)], ["texture"]),
-    "noise": Appearance([CUES["noise"]], ["texture"]),
-    "frame": Appearance([_Frame()], ["layout"]),
-    "fixed mark": Appearance([CUES["text"]], ["layout"]),
-    "moving mark": Appearance([CUES["square"]], ["patch"]),
-    "tint and fixed mark": Appearance([_Tint(), CUES["text"]], ["colour", "layout"]),
-    "ripples": Appearance([_Ripples()], []),
+    "tint": PlantedLook([_Tint()], ["colour"]),
+    "gamma": PlantedLook([AcquisitionInjector("gamma", strength=0.5)], ["colour"]),
+    "blur": PlantedLook([AcquisitionInjector("blur", strength=0.8)], ["texture"]),
+    "noise": PlantedLook([CUES["noise"]], ["texture"]),
+    "frame": PlantedLook([_Frame()], ["layout"]),
+    "fixed mark": PlantedLook([CUES["text"]], ["layout"]),
+    "moving mark": PlantedLook([CUES["square"]], ["patch"]),
+    "tint and fixed mark": PlantedLook([_Tint(), CUES["text"]], ["colour", "layout"]),
+    "ripples": PlantedLook([_Ripples()], []),
 }
 
 
