@@ -22,14 +22,14 @@ Outputs = list[torch.Tensor]
 class BatchLimits(NamedTuple):
     """The smallest and the largest number of images that a model takes in one forward pass."""
 
-    fewest: int = 1
-    most: int = sys.maxsize
+    min_size: int = 1
+    max_size: int = sys.maxsize
 
     def padded(self, batch: torch.Tensor) -> torch.Tensor:
         """Repeat an image that would be alone, if the model needs that."""
-        if len(batch) >= self.fewest:
+        if len(batch) >= self.min_size:
             return batch
-        return torch.cat([batch] * self.fewest)
+        return torch.cat([batch] * self.min_size)
 
 
 def batch_limits(model: nn.Module, image: torch.Tensor, other: torch.Tensor) -> BatchLimits:
@@ -47,15 +47,15 @@ def batch_limits(model: nn.Module, image: torch.Tensor, other: torch.Tensor) -> 
 
     _check_repeatable(model, image, single_result)
     if isinstance(copies_result, Exception):
-        return BatchLimits(most=1)
+        return BatchLimits(max_size=1)
 
     pairs = list(zip(single_result, copies_result, strict=False))
     if single_result and not any(double.numel() == 2 * single.numel() for single, double in pairs):
-        return BatchLimits(most=1)
+        return BatchLimits(max_size=1)
 
     has_rows = [_has_row_per_image(single, double) for single, double in pairs]
     if _mixes_images(model, image, other, copies_result, has_rows):
-        return BatchLimits(most=1)
+        return BatchLimits(max_size=1)
     return BatchLimits()
 
 
@@ -78,8 +78,8 @@ def _limits_without_single_images(
         )
 
     if isinstance(_outputs_or_error(model, torch.cat([image] * 3)), Exception):
-        return BatchLimits(fewest=2, most=2)
-    return BatchLimits(fewest=2)
+        return BatchLimits(min_size=2, max_size=2)
+    return BatchLimits(min_size=2)
 
 
 def _has_row_per_image(single: torch.Tensor, double: torch.Tensor) -> bool:

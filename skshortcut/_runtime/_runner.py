@@ -161,7 +161,7 @@ class Runner:
         self.description = replace(self.description, limits=limits)
         # Two copies if possible, since a model may squeeze away the batch axis of a single image.
         # Each use takes a clone, since a model may change its input in place.
-        self._example_input = torch.cat([first] * min(2, limits.most))
+        self._example_input = torch.cat([first] * min(2, limits.max_size))
 
     def _measure_spread(self, model: nn.Module, prepare: ModelInput, images: Images) -> float:
         if len(images) < MIN_IMAGES_FOR_SPREAD:
@@ -171,7 +171,7 @@ class Runner:
         all_inputs = (
             limits.padded(inputs)
             for batch in self.batches(images.take(rows))
-            for inputs in prepare(batch).split(limits.most)
+            for inputs in prepare(batch).split(limits.max_size)
         )
         return input_spread(model, all_inputs)
 
@@ -279,7 +279,7 @@ class Runner:
             def score(batch: Batch) -> np.ndarray:
                 inputs = prepare(batch).to(memory_format=self.memory_format)
                 pass_size = self.images_at_once if inputs.is_cpu else len(inputs)
-                pass_size = min(pass_size, limits.most)
+                pass_size = min(pass_size, limits.max_size)
                 scores = []
                 for start in range(0, len(inputs), pass_size):
                     part = inputs[start : start + pass_size]
@@ -343,7 +343,7 @@ class Runner:
         bar = progress(label="Predicting", verbose=self.verbose, total=len(images), unit="image")
         with bar, self.running() as (model, prepare):
             for batch in self.batches(images):
-                for inputs in prepare(batch).split(limits.most):
+                for inputs in prepare(batch).split(limits.max_size):
                     predicted = cast(SklearnModel, model).predict(limits.padded(inputs))
                     predictions.append(predicted[: len(inputs)])
                 bar.update(len(batch.pixels))

@@ -1,4 +1,9 @@
-"""Results of pure functions, kept by a hash of all that they were given."""
+"""A small cache of results, by a hash of everything that they were computed from.
+
+Repairing a model's head leaves its layers as they were. The audit of the repaired model then need
+not measure depth or decode the attributes again. The key is the activations themselves, and not the
+model, so an entry cannot be out of date.
+"""
 
 import copy
 import pickle
@@ -10,25 +15,27 @@ import numpy as np
 import xxhash
 
 T = TypeVar("T")
-_MOST_KEPT = 8
-_KEPT: dict[str, Any] = {}
+
+MAX_ENTRIES = 8  # the depths and the decoding of four audits
+
+_CACHE: dict[str, Any] = {}
 _LOCK = threading.Lock()
 
 
-def remembered(compute: Callable[[], T], arrays: Iterable[np.ndarray], *settings: Any) -> T:
-    """Return a small result that depends only on these numbers and plain settings.
-
-    A repaired head leaves the layers as they were, so its audit asks much that the first one did.
-    The key is the activations themselves, and not the model, so it cannot be out of date.
-    """
+def cached_result(compute: Callable[[], T], arrays: Iterable[np.ndarray], *settings: Any) -> T:
+    """Return a copy of ``compute()``, which must depend only on the arrays and plain settings."""
     digest = xxhash.xxh3_128(pickle.dumps(settings))
     for values in arrays:
         digest.update(repr((values.shape, values.dtype)).encode())
         digest.update(np.ascontiguousarray(values).data)
-    if (found := _KEPT.get(key := digest.hexdigest())) is None:
-        found = compute()
+    key = digest.hexdigest()
+
+    result = _CACHE.get(key)
+    if result is None:
+        result = compute()
         with _LOCK:
-            _KEPT[key] = found
-            if len(_KEPT) > _MOST_KEPT:
-                del _KEPT[next(iter(_KEPT))]
-    return copy.deepcopy(found)
+            _CACHE[key] = result
+            if len(_CACHE) > MAX_ENTRIES:
+                oldest_key = next(iter(_CACHE))
+                del _CACHE[oldest_key]
+    return copy.deepcopy(result)

@@ -56,6 +56,8 @@ def _read_answer_file(path: Path, cue: str) -> pd.DataFrame:
 
     if (table["format_version"] != FORMAT_VERSION).any():
         raise InputError(f"{path} was written by a later skshortcut. Upgrade it.")
+    # A name such as "+ve" is saved after a quote, so that a spreadsheet does not run it.
+    table["cue"] = table["cue"].replace(f"'{cue}", cue)
     other_cues = sorted(set(table["cue"]) - {cue})
     if other_cues:
         raise InputError(

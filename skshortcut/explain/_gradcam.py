@@ -151,7 +151,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         check_feature_count(self, images, reset=False)
         groups = images.groups(groups)
         limits = reader.description.limits
-        batch_size = images.how_many_fit(min(reader.batch_size, limits.most, MAX_BATCH_SIZE))
+        batch_size = images.how_many_fit(min(reader.batch_size, limits.max_size, MAX_BATCH_SIZE))
 
         maps = []
         explained_class = []

@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from skshortcut._utils.files import PathLike
-from skshortcut._utils.memo import remembered
+from skshortcut._utils.memo import cached_result
 from skshortcut._utils.seeds import random_keys
 from skshortcut._utils.storage import MaxMemory, allocate
 from skshortcut._utils.validation import as_column, as_identifiers, as_labels, listing
@@ -196,11 +196,11 @@ class LayerFeatures:
         side_data = {name: getattr(self, name) for name in _SIDE_DATA}
         return {name: values for name, values in side_data.items() if values is not None}
 
-    def _remembered(self, compute: Callable[[], T], *settings: Any) -> T:
-        """Return what depends only on these features and settings, unless it is known."""
-        sides = (getattr(self, name) for name in _SIDE_DATA)
-        known = [None if values is None else repr(values.tolist()) for values in sides]
-        return remembered(compute, self._layers.values(), self.layer_names, known, *settings)
+    def _cached(self, compute: Callable[[], T], *settings: Any) -> T:
+        """Return ``compute()``, or its result for earlier features and settings just like these."""
+        columns = [getattr(self, name) for name in _SIDE_DATA]
+        side_data = [None if values is None else repr(values.tolist()) for values in columns]
+        return cached_result(compute, self._layers.values(), self.layer_names, side_data, *settings)
 
     def _take_rows(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Return views of consecutive rows, and of other rows a copy within ``max_memory``."""

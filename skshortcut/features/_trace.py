@@ -111,14 +111,14 @@ def trace_model(model: nn.Module, image: torch.Tensor, limits: BatchLimits) -> T
     The batch axis is recognised by its length. If another axis has length two, such as that of the
     tokens, the run is repeated with a number of copies that cannot be mistaken.
     """
-    trace = _trace_batch(model, torch.cat([image] * min(2, limits.most)))
+    trace = _trace_batch(model, torch.cat([image] * min(2, limits.max_size)))
     shapes = [
         tensor.shape
         for call in trace.calls
         for tensor in (call.input, call.output)
         if tensor is not None and len(tensor.shape) > 2
     ]
-    if limits.most <= 2 or not any(2 in shape[1:] for shape in shapes):
+    if limits.max_size <= 2 or not any(2 in shape[1:] for shape in shapes):
         return trace
 
     leading_lengths = {length for shape in shapes for length in shape[:2]}

@@ -131,7 +131,7 @@ def batch_losses(
     """
     limits = description.limits
     losses = []
-    for part in spans(len(inputs), limits.most):
+    for part in spans(len(inputs), limits.max_size):
         padded_inputs = limits.padded(inputs[part])
         padded_rows = np.resize(rows[part], len(padded_inputs))
         with converter.recording():

@@ -12,7 +12,7 @@ from skshortcut._utils import memo
 @pytest.fixture
 def n_searches(monkeypatch):
     calls, search = [], PredictionDepth.score_samples
-    monkeypatch.setattr(memo, "_KEPT", {})
+    monkeypatch.setattr(memo, "_CACHE", {})
     monkeypatch.setattr(
         PredictionDepth, "score_samples", lambda *given: calls.append(1) or search(*given)
     )

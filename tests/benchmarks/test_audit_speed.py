@@ -82,7 +82,7 @@ def forward_seconds(model, X):
 
 @pytest.fixture
 def in_passes(model, timed, figures, monkeypatch):
-    monkeypatch.setattr(memo, "_KEPT", {})
+    monkeypatch.setattr(memo, "_CACHE", {})
 
     def run(name, X, work):
         before, found = forward_seconds(model, X), timed(name, work)

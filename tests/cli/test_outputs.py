@@ -11,8 +11,10 @@ import pytest
 from scans import IMAGES, MODEL, SCORES
 
 from skshortcut import ShortcutAudit
+from skshortcut._utils.files import write_csv
 from skshortcut._utils.outputs import OutputFolder
 from skshortcut.cli import main
+from skshortcut.cli._answers import examples_as_answers, read_answers
 
 pytestmark = pytest.mark.usefixtures("table")
 
@@ -90,3 +92,10 @@ def test_no_file_or_patient_is_named_unless_asked_for(table):
         assert b"MRN" not in written and b"17.png" not in written
     assert main(["discover", *MODEL, *IMAGES, "--identifiers"]) == 0
     assert pd.read_csv("discover/cues.csv")["file"].equals(table["file"])
+
+
+@pytest.mark.parametrize("cue", ["+ve", "-ve", "=ruler", "@corner"])
+def test_answers_about_a_cue_that_looks_like_a_formula_are_read_back(cue, tmp_path):
+    answers = examples_as_answers(["a1"], cue)
+    write_csv(answers.set_index("image key"), tmp_path / "taught.csv")
+    assert read_answers([tmp_path / "taught.csv"], answers[:0], cue)["cue"].tolist() == [cue]

@@ -103,14 +103,14 @@ def _decode_cues(
     seed = evidence.settings.seed
     question = repr({name: values.tolist() for name, values in cues.items()})
     with serial_blas:
-        return features._remembered(lambda: decode(features, cues, seed, verbose), question, seed)
+        return features._cached(lambda: decode(features, cues, seed, verbose), question, seed)
 
 
 def _measure_depths(reader: ModelReader, features: LayerFeatures) -> np.ndarray:
     """Use the images as their own reference. Neighbours from the same patient are excluded."""
     device = resolve_device(reader.device, placement(reader.module)[0])
     depth = PredictionDepth(device=device, verbose=reader.verbose)
-    return features._remembered(lambda: depth.fit(features).score_samples(features))
+    return features._cached(lambda: depth.fit(features).score_samples(features))
 
 
 def _with_heat_maps(
