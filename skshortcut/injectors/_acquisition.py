@@ -1,7 +1,7 @@
-"""The diffuse cues of a scanner or a site."""
+"""Cues that change the whole image, as a scanner or a site does."""
 
 import io
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -11,13 +11,22 @@ from skshortcut._utils.seeds import RandomStateLike
 from skshortcut._utils.validation import check_choice, check_number
 from skshortcut.injectors._base import BaseInjector
 
-# For each kind of strength: the default, the least and the most.
-_STRENGTHS = {
-    "noise": (0.05, 0, np.inf),
-    "blur": (1.0, 0, np.inf),
-    "gamma": (0.7, 0.01, 100),
-    "compression": (20, 1, 100),
+
+class _StrengthRange(NamedTuple):
+    default: float
+    minimum: float
+    maximum: float
+
+
+_STRENGTH_RANGES = {
+    "noise": _StrengthRange(default=0.05, minimum=0, maximum=np.inf),
+    "blur": _StrengthRange(default=1.0, minimum=0, maximum=np.inf),
+    "gamma": _StrengthRange(default=0.7, minimum=0.01, maximum=100),
+    "compression": _StrengthRange(default=20, minimum=1, maximum=100),
 }
+
+# Rounding can leave a pixel this far outside 0..1.
+_RANGE_TOLERANCE = 1e-6
 
 
 class AcquisitionInjector(BaseInjector):
@@ -28,11 +37,15 @@ class AcquisitionInjector(BaseInjector):
     Parameters
     ----------
     kind : {"noise", "blur", "gamma", "compression"}, default="noise"
-        Gaussian noise, Gaussian blur, a power law, or a trip through 8-bit JPEG. The last two need
-        pixels in 0..1.
+        Gaussian noise, Gaussian blur, gamma correction, or 8-bit JPEG compression. The last two
+        need pixels in 0..1.
     strength : float, default=None
-        In that order: the standard deviation on the 0..1 scale (0.05), the standard deviation in
-        pixels (1.0), the exponent (0.7), or the JPEG quality, where lower is worse (20).
+        Its meaning and its default depend on ``kind``:
+
+        - ``"noise"``: the standard deviation on the 0..1 scale, by default 0.05;
+        - ``"blur"``: the standard deviation in pixels, by default 1.0;
+        - ``"gamma"``: the exponent, by default 0.7;
+        - ``"compression"``: the JPEG quality, where lower is worse, by default 20.
     correlation, target_class, test_rate, channel_axis, random_state
         See :class:`BaseInjector`.
 
@@ -68,43 +81,53 @@ class AcquisitionInjector(BaseInjector):
             random_state=random_state,
         )
 
-    def _kind(self) -> str:
+    def _cue_name(self) -> str:
         return self.kind
 
-    def _prepare(self) -> None:
-        check_choice("kind", self.kind, _STRENGTHS)
-        default, least, most = _STRENGTHS[self.kind]
-        self.strength_ = default if self.strength is None else self.strength
-        check_number(f"strength for {self.kind}", self.strength_, least, most)
+    def _fit_cue(self) -> None:
+        check_choice("kind", self.kind, _STRENGTH_RANGES)
+        allowed = _STRENGTH_RANGES[self.kind]
+        self.strength_ = allowed.default if self.strength is None else self.strength
+        check_number(f"strength for {self.kind}", self.strength_, allowed.minimum, allowed.maximum)
 
     def draw(
         self, image: np.ndarray, cue: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Change every pixel."""
-        in_range = -1e-6 <= image.min() <= image.max() <= 1 + 1e-6
-        if self.kind == "noise":
-            # The same in each channel, or a grey scan stored as RGB would turn colourful.
-            changed = image + rng.normal(0, self.strength_, image.shape[1:])
-        elif self.kind == "blur":
-            changed = ndimage.gaussian_filter(image, self.strength_, axes=(1, 2))
-        elif not in_range:
+        shape = image.shape[1:]
+        is_in_unit_range = image.min() >= -_RANGE_TOLERANCE and image.max() <= 1 + _RANGE_TOLERANCE
+        if self.kind in ("gamma", "compression") and not is_in_unit_range:
             raise ValueError(
                 f"kind={self.kind!r} needs pixels in 0..1; got {image.min():.3g} to "
                 f"{image.max():.3g}. Inject before normalising."
             )
+
+        if self.kind == "noise":
+            # The same in each channel, or a grey scan stored as RGB would turn colourful.
+            changed = image + rng.normal(0, self.strength_, shape)
+        elif self.kind == "blur":
+            changed = ndimage.gaussian_filter(image, self.strength_, axes=(1, 2))
         elif self.kind == "gamma":
             changed = image.clip(0) ** self.strength_
         else:
-            changed = _through_jpeg(image, round(self.strength_))
-        return changed.clip(0, 1) if in_range else changed, np.ones(image.shape[1:], dtype=bool)
+            changed = _compress(image, quality=round(self.strength_))
+
+        if is_in_unit_range:
+            changed = changed.clip(0, 1)
+        return changed, np.ones(shape, dtype=bool)
 
 
-def _through_jpeg(image: np.ndarray, quality: int) -> np.ndarray:
-    def round_trip(plane: np.ndarray) -> np.ndarray:
-        file = io.BytesIO()
-        Image.fromarray(np.rint(plane * 255).astype(np.uint8)).save(file, "JPEG", quality=quality)
-        return np.asarray(Image.open(file)) / 255
-
+def _compress(image: np.ndarray, quality: int) -> np.ndarray:
+    """Apply JPEG compression to a ``(C, H, W)`` image: as RGB, or else channel by channel."""
     if len(image) == 3:
-        return round_trip(image.transpose(1, 2, 0)).transpose(2, 0, 1)
-    return np.stack([round_trip(channel) for channel in image])
+        channels_last = image.transpose(1, 2, 0)
+        return _jpeg_round_trip(channels_last, quality).transpose(2, 0, 1)
+    return np.stack([_jpeg_round_trip(channel, quality) for channel in image])
+
+
+def _jpeg_round_trip(pixels: np.ndarray, quality: int) -> np.ndarray:
+    """Encode and decode an ``(H, W)`` or ``(H, W, 3)`` array of values in 0..1."""
+    as_bytes = np.rint(pixels * 255).astype(np.uint8)
+    buffer = io.BytesIO()
+    Image.fromarray(as_bytes).save(buffer, "JPEG", quality=quality)
+    return np.asarray(Image.open(buffer)) / 255

@@ -1,4 +1,4 @@
-"""What all injectors share: who gets which cue, and giving images back as they came."""
+"""The base class of injectors, which assigns cues to images and plants them lazily."""
 
 import copy
 import zlib
@@ -23,8 +23,16 @@ from skshortcut._utils.validation import (
 from skshortcut.images import Images, open_images
 from skshortcut.images._internal import ArrayImages, Batch, check_feature_count, restore_container
 
+# A cue is coded as an integer: one of these two or, with one cue per class, the class's index.
 NO_CUE = -1
-_CHOOSING, _DRAWING = 0, 1  # separate streams: a cue looks the same however it was assigned
+CUE_PRESENT = 0
+
+# Separate random streams, so that a cue looks the same however it was assigned.
+_ASSIGNMENT_STREAM = 0
+_DRAWING_STREAM = 1
+
+# Larger pixels are taken for a scale such as 0..255, on which a cue in 0..1 would be invisible.
+_MAX_PIXEL_MAGNITUDE = 16
 
 
 class BaseInjector(NativeOutputMixin, BaseEstimator):
@@ -42,12 +50,12 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
     Parameters
     ----------
     correlation : float, default=1.0
-        The chance that a training image's cue follows its label. Otherwise it is drawn as at test
-        time.
+        The probability that a training image's cue follows its label. Otherwise it is assigned as
+        at test time.
     target_class : label, default=None
         The class that a present-or-absent cue marks; by default the last.
     test_rate : float, default=0.5
-        The chance that a test image gets a present-or-absent cue.
+        The probability that a test image gets a present-or-absent cue.
     channel_axis : {None, 1, -1}, default=None
         The axis of ``X`` that holds the channels, where its shape leaves doubt.
     random_state : int, RandomState or None, default=0
@@ -115,13 +123,15 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         raise NotImplementedError
 
     def _without_cue(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the counterpart of ``draw`` for an image that gets no cue."""
         return image, np.zeros(image.shape[1:], dtype=bool)
 
-    def _kind(self) -> str:
+    def _cue_name(self) -> str:
+        """Name the kind of cue. Cues with different names are assigned independently."""
         return type(self).__name__
 
-    def _prepare(self) -> None:
-        """Check a subclass's own parameters, once ``classes_`` is known."""
+    def _fit_cue(self) -> None:
+        """Check a subclass's parameters and set up its cue, once ``classes_`` is known."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the classes."""
@@ -129,39 +139,50 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         return self
 
     def _fit(self, X: Any, y: Any) -> tuple[Images, np.ndarray]:
+        """Fit, and return the opened images and each one's index into ``classes_``."""
         check_number("correlation", self.correlation, 0, 1)
         images = open_images(X, self.channel_axis)
         check_feature_count(self, images, reset=True)
         labels = require_labels(None, images.labels(y), len(images), self)
-        self.classes_, codes = encode_classes(labels)
+        self.classes_, label_codes = encode_classes(labels)
+
         if not self.one_cue_per_class:
             check_number("test_rate", self.test_rate, 0, 1)
             target = self.classes_[-1] if self.target_class is None else self.target_class
             self._target = class_codes([target], self.classes_, "target_class")[0]
-        self._prepare()
+
+        self._fit_cue()
         self._seed = as_seed(self.random_state)
-        # An array is cheap to read through, which also checks that it is finite.
-        seen = images if isinstance(images, ArrayImages) else images.take(slice(1))
-        peak = max(np.abs(batch.pixels).max() for batch in seen.batches(seen.how_many_fit(256)))
-        if peak > 16 and not hasattr(self, "n_features_in_"):
+        self._check_pixel_scale(images)
+        return images, label_codes
+
+    def _check_pixel_scale(self, images: Images) -> None:
+        """Refuse pixels that are far outside 0..1. A table of features may have any scale."""
+        # An array is cheap to read in full, which also checks that it is finite.
+        sample = images if isinstance(images, ArrayImages) else images.take(slice(1))
+        batches = sample.batches(sample.how_many_fit(256))
+        magnitude = max(np.abs(batch.pixels).max() for batch in batches)
+        is_table = hasattr(self, "n_features_in_")
+        if magnitude > _MAX_PIXEL_MAGNITUDE and not is_table:
             raise ValueError(
-                f"Pixels reach {peak:.3g}, but a cue's colours and strengths are meant for 0..1. "
-                "Pass uint8, or floats scaled to 0..1."
+                f"Pixels reach {magnitude:.3g}, but a cue's colours and strengths are meant for "
+                "0..1. Pass uint8, or floats scaled to 0..1."
             )
-        return images, codes
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Return training images, in which the cue follows the label."""
-        images, codes = self._fit(X, y)
-        return restore_container(X, images, _Planted(self, images, codes=codes))
+        images, label_codes = self._fit(X, y)
+        planted = _Planted(self, images, codes=label_codes)
+        return restore_container(X, images, planted)
 
     def transform(self, X: Any) -> Any:
         """Return test images, in which the cue ignores the label."""
         images = self._open(X)
-        return restore_container(X, images, _Planted(self, images))
+        planted = _Planted(self, images)
+        return restore_container(X, images, planted)
 
     def inject(self, X: Any, y: Any = None, cue: Any = None) -> Bunch:
-        """Plant cues, and say where.
+        """Plant cues, and return the images with their cues and masks.
 
         Parameters
         ----------
@@ -180,67 +201,104 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
             axis, lazy if the images are.
         """
         images = self._open(X)
-        codes = None if y is None else class_codes(images.labels(y), self.classes_)
+        label_codes = None if y is None else class_codes(images.labels(y), self.classes_)
         if cue is None:
-            ids = images.survey()[0]
-            cues = np.array([self._choose(ids[i], codes, i) for i in range(len(ids))])
+            image_ids, _ = images.survey()
+            cues = self._assign_cues(image_ids, label_codes)
         else:
             cues = self._check_cues(cue, len(images))
+
         planted = _Planted(self, images, cues=cues)
-        masks = _Masks(planted)
-        is_eager = isinstance(images, ArrayImages)
-        return Bunch(
-            images=restore_container(X, images, planted),
-            cue=cues,
-            masks=np.stack(masks[:]) if is_eager else masks,
-        )
+        planted_images = restore_container(X, images, planted)
+        lazy_masks = _Masks(planted)
+        masks = np.stack(lazy_masks[:]) if isinstance(images, ArrayImages) else lazy_masks
+        return Bunch(images=planted_images, cue=cues, masks=masks)
 
     def _open(self, X: Any) -> Images:
+        """Open images for a fitted injector."""
         check_is_fitted(self)
         images = open_images(X, self.channel_axis)
         check_feature_count(self, images, reset=False)
         return images
 
     def _check_cues(self, cue: Any, n_images: int) -> np.ndarray:
-        cues = as_column(np.full(n_images, cue) if np.ndim(cue) == 0 else cue, n_images, "cue")
+        """Validate the ``cue`` argument of ``inject``, and return an integer for each image."""
+        if np.ndim(cue) == 0:
+            cue = np.full(n_images, cue)
+        cues = as_column(cue, n_images, "cue")
+        are_integers = cues.dtype.kind in "iu"
+
         if self.one_cue_per_class:
-            if cues.dtype.kind in "iu" and NO_CUE <= cues.min() <= cues.max() < len(self.classes_):
+            n_classes = len(self.classes_)
+            if are_integers and cues.min() >= NO_CUE and cues.max() < n_classes:
                 return cues.astype(np.intp)
-            allowed = f"-1 (none) or a class index below {len(self.classes_)}"
+            expected = f"-1 (none) or a class index below {n_classes}"
         else:
             if cues.dtype.kind == "b":
-                return np.where(cues, 0, NO_CUE)
-            # Zeros among ones surely mean "absent", but here they would be marked.
-            if cues.dtype.kind in "iu" and len(set(cues.tolist()) - {NO_CUE}) <= 1:
-                return np.where(cues >= 0, 0, NO_CUE)
-            allowed = "booleans, or -1 (absent) and 0 (present)"
-        raise ValueError(f"cue must hold {allowed}; got {listing(np.unique(cues))}.")
+                return np.where(cues, CUE_PRESENT, NO_CUE)
+            # Refuse a mix of 0 and 1: the caller would mean "absent" by 0, which here is "present".
+            if are_integers and len(np.unique(cues[cues != NO_CUE])) <= 1:
+                return np.where(cues >= 0, CUE_PRESENT, NO_CUE)
+            expected = "booleans, or -1 (absent) and 0 (present)"
+        raise ValueError(f"cue must hold {expected}; got {listing(np.unique(cues))}.")
 
-    def _choose(self, image_id: np.uint64, codes: np.ndarray | None, row: int) -> int:
-        # Salted, or two kinds of cue with one seed would always mark the same images.
-        salt = zlib.crc32(self._kind().encode())
-        follows, free = np.random.default_rng([self._seed, _CHOOSING, salt, int(image_id)]).random(
-            2
-        )
-        if codes is not None and follows < self.correlation:
+    def _assign_cues(self, image_ids: np.ndarray, label_codes: np.ndarray | None) -> np.ndarray:
+        """Return each image's cue: as in training if there are labels, and else as at test time."""
+        cues = []
+        for row, image_id in enumerate(image_ids):
+            label_code = None if label_codes is None else int(label_codes[row])
+            cues.append(self._assign_cue(int(image_id), label_code))
+        return np.array(cues)
+
+    def _assign_cue(self, image_id: int, label_code: int | None) -> int:
+        # Without the salt, two kinds of cue with one seed would always mark the same images.
+        salt = zlib.crc32(self._cue_name().encode())
+        rng = np.random.default_rng([self._seed, _ASSIGNMENT_STREAM, salt, image_id])
+        correlation_draw, cue_draw = rng.random(2)
+
+        if label_code is not None and correlation_draw < self.correlation:
             if self.one_cue_per_class:
-                return int(codes[row])
-            return 0 if codes[row] == self._target else NO_CUE
+                return label_code
+            return CUE_PRESENT if label_code == self._target else NO_CUE
+
         if self.one_cue_per_class:
-            return int(free * len(self.classes_))
-        return 0 if free < self.test_rate else NO_CUE
+            return int(cue_draw * len(self.classes_))
+        return CUE_PRESENT if cue_draw < self.test_rate else NO_CUE
 
     def _plant(self, image: np.ndarray, image_id: int, cue: int) -> tuple[np.ndarray, np.ndarray]:
+        """Plant a cue in one image, volume or vector, and return it with the cue's mask.
+
+        ``image_id`` seeds the drawing. The mask has no channel axis.
+        """
         if image.ndim == 4:
-            slices = [self._plant(image[:, i], image_id, cue) for i in range(image.shape[1])]
-            return np.stack([s[0] for s in slices], axis=1), np.stack([s[1] for s in slices])
+            return self._plant_in_volume(image, image_id, cue)
         if image.ndim < 3:
-            drawn, mask = self._plant(image.reshape(-1, 1, image.shape[-1]), image_id, cue)
-            return drawn.reshape(*image.shape[:-1], -1), mask.ravel()
+            return self._plant_in_vector(image, image_id, cue)
         if cue == NO_CUE:
             return self._without_cue(image)
-        drawn, mask = self.draw(image, cue, np.random.default_rng([self._seed, _DRAWING, image_id]))
+        rng = np.random.default_rng([self._seed, _DRAWING_STREAM, image_id])
+        drawn, mask = self.draw(image, cue, rng)
         return drawn.astype(image.dtype), mask
+
+    def _plant_in_volume(
+        self, volume: np.ndarray, image_id: int, cue: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Plant the same cue in each slice of a ``(C, D, H, W)`` volume."""
+        slices = []
+        masks = []
+        for depth in range(volume.shape[1]):
+            drawn, mask = self._plant(volume[:, depth], image_id, cue)
+            slices.append(drawn)
+            masks.append(mask)
+        return np.stack(slices, axis=1), np.stack(masks)
+
+    def _plant_in_vector(
+        self, vector: np.ndarray, image_id: int, cue: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Plant a cue in a ``(W,)`` or ``(C, W)`` vector, as in an image one pixel high."""
+        image = vector.reshape(-1, 1, vector.shape[-1])
+        drawn, mask = self._plant(image, image_id, cue)
+        return drawn.reshape(*vector.shape[:-1], -1), mask.ravel()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_seed")
@@ -254,7 +312,11 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
 
 
 class _Planted(Images):
-    """Images that get their cue as they are read."""
+    """Images that get their cue as they are read.
+
+    Each image gets its entry of ``cues``, if that is given. Otherwise the injector assigns the
+    cues, from the labels' indices ``codes`` if there are any.
+    """
 
     def __init__(
         self,
@@ -266,30 +328,37 @@ class _Planted(Images):
     ) -> None:
         super().__init__(len(source))
         self.injector = copy.copy(injector)  # a later fit or set_params must not change these
-        self.source, self.codes, self.cues = source, codes, cues
+        self.source = source
+        self.codes = codes
+        self.cues = cues
         self.is_random = source.is_random
 
     def plant(self, batch: Batch, index: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        results = []
-        for image, image_id, row in zip(batch.pixels, batch.ids, index, strict=True):
-            if self.cues is None:
-                cue = self.injector._choose(image_id, self.codes, row)
-            else:
-                cue = int(self.cues[row])
-            results.append(self.injector._plant(image, int(image_id), cue))
-        return results
+        """Return an ``(image, mask)`` pair for each image of a batch, read from rows ``index``."""
+        if self.cues is None:
+            label_codes = None if self.codes is None else self.codes[index]
+            cues = self.injector._assign_cues(batch.ids, label_codes)
+        else:
+            cues = self.cues[index]
+        return [
+            self.injector._plant(image, int(image_id), int(cue))
+            for image, image_id, cue in zip(batch.pixels, batch.ids, cues, strict=True)
+        ]
 
     def _load(self, index: np.ndarray) -> tuple[Any, Any]:
         return next(iter(self._load_many([index])))
 
     def _load_many(self, indices: Sequence[np.ndarray]) -> Iterable[tuple[Any, Any]]:
-        batches = self.source.take(np.concatenate(indices)).batches(len(indices[0]))
+        # One pass over the source, so that it can read ahead.
+        selected = self.source.take(np.concatenate(indices))
+        batches = selected.batches(batch_size=len(indices[0]))
         for batch, index in zip(batches, indices, strict=True):
-            yield [image for image, _ in self.plant(batch, index)], batch.labels
+            images = [image for image, _ in self.plant(batch, index)]
+            yield images, batch.labels
 
 
 class _Masks(Sequence[np.ndarray]):
-    """Where the cues of planted images are, worked out when asked for."""
+    """The masks of planted cues, computed when they are indexed."""
 
     def __init__(self, planted: _Planted) -> None:
         self.planted = planted
@@ -299,10 +368,10 @@ class _Masks(Sequence[np.ndarray]):
 
     def __getitem__(self, key: Any) -> Any:
         rows = np.arange(len(self))[key]
+        is_single = np.ndim(rows) == 0
         index = np.atleast_1d(rows)
-        masks = [
-            mask
-            for batch in self.planted.source.take(index).batches()
-            for _, mask in self.planted.plant(batch, index[batch.rows])
-        ]
-        return masks if np.ndim(rows) else masks[0]
+        masks = []
+        for batch in self.planted.source.take(index).batches():
+            for _, mask in self.planted.plant(batch, index[batch.rows]):
+                masks.append(mask)
+        return masks[0] if is_single else masks

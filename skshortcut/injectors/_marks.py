@@ -1,6 +1,5 @@
 """Small objects that are present or absent: a square, a drain-like curve, a text label."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,43 +9,13 @@ from PIL import Image, ImageDraw, ImageFont
 from skshortcut._utils.seeds import RandomStateLike
 from skshortcut._utils.validation import check_choice, check_number
 from skshortcut.injectors._base import BaseInjector
+from skshortcut.injectors._drawing import LOCATIONS, Color, blend, check_size, in_pixels, place
 
-Color = float | Sequence[float]
-_LOCATIONS = ("constant", "random")
+_RED = (1.0, 0.0, 0.0)
+_WHITE = 1.0
 
-
-def blend(image: np.ndarray, cover: np.ndarray, color: Color) -> tuple[np.ndarray, np.ndarray]:
-    """Lay a colour over an image, with an opacity for each pixel."""
-    paint = np.asarray(color, dtype=image.dtype).reshape(-1, 1, 1)
-    if len(paint) not in (1, len(image)):
-        raise ValueError(f"color has {len(paint)} values, but the image {len(image)} channel(s).")
-    return image * (1 - cover) + paint * cover, cover > 0
-
-
-def in_pixels(size: float, shape: tuple[int, ...]) -> int:
-    """Read an integer as pixels, and a float as a share of the image's shorter side."""
-    return int(size) if isinstance(size, int | np.integer) else max(1, round(size * min(shape)))
-
-
-def check_size(name: str, size: float) -> None:
-    """Require whole pixels or a share of the image."""
-    if isinstance(size, int | np.integer):
-        check_number(name, size, 1)
-    else:
-        check_number(f"{name}, unless it is a whole number of pixels,", size, 1e-6, 1)
-
-
-def _place(
-    stamp: np.ndarray, shape: tuple[int, ...], location: str, rng: np.random.Generator
-) -> np.ndarray:
-    """Put a stamp on an empty canvas: near the top left corner, or anywhere that it fits."""
-    room = np.subtract(shape, stamp.shape)
-    if room.min() < 0:
-        raise ValueError(f"A cue of {stamp.shape} pixels does not fit {shape}. Lower size.")
-    top, left = rng.integers(room + 1) if location == "random" else room // 16
-    cover = np.zeros(shape)
-    cover[top : top + stamp.shape[0], left : left + stamp.shape[1]] = stamp
-    return cover
+# Text is rendered at this size, in pixels, and then resized.
+_FONT_SIZE = 64
 
 
 class SquareInjector(BaseInjector):
@@ -109,8 +78,8 @@ class SquareInjector(BaseInjector):
             random_state=random_state,
         )
 
-    def _prepare(self) -> None:
-        check_choice("location", self.location, _LOCATIONS)
+    def _fit_cue(self) -> None:
+        check_choice("location", self.location, LOCATIONS)
         check_size("size", self.size)
         check_number("opacity", self.opacity, 0, 1)
 
@@ -118,10 +87,15 @@ class SquareInjector(BaseInjector):
         self, image: np.ndarray, cue: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw the square."""
-        side = in_pixels(self.size, image.shape[1:])
-        cover = _place(np.full((side, side), self.opacity), image.shape[1:], self.location, rng)
-        default: Color = (1.0, 0.0, 0.0) if len(image) == 3 else 1.0
-        return blend(image, cover, default if self.color is None else self.color)
+        shape = image.shape[1:]
+        side = in_pixels(self.size, shape)
+        square = np.full((side, side), self.opacity)
+        alpha = place(square, shape, self.location, rng)
+
+        color = self.color
+        if color is None:
+            color = _RED if len(image) == 3 else _WHITE
+        return blend(image, alpha, color)
 
 
 class CurveInjector(BaseInjector):
@@ -195,7 +169,7 @@ class CurveInjector(BaseInjector):
             random_state=random_state,
         )
 
-    def _prepare(self) -> None:
+    def _fit_cue(self) -> None:
         check_size("thickness", self.thickness)
         check_number("length", self.length, 0.01, 2)
         check_number("bend", self.bend, 0, 0.5)
@@ -207,19 +181,37 @@ class CurveInjector(BaseInjector):
         self, image: np.ndarray, cue: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw an arc of a parabola, with soft edges."""
-        shape = np.array(image.shape[1:])
-        centre = (shape - 1) / 2 + shape * rng.uniform(-self.max_shift, self.max_shift, 2)
+        shape = image.shape[1:]
+        along, across = self._random_axes(shape, rng)
+        half_length = self.length * shape[0] / 2
+        direction = rng.choice([-1, 1])
+
+        # The middle of the arc lies at across = bow / 2, and its ends at across = -bow / 2.
+        bow = direction * self.bend * 2 * half_length
+        arc = bow * (0.5 - (along / half_length) ** 2)
+        slope = 2 * bow * along / half_length**2
+        distance_to_arc = np.abs(across - arc) / np.hypot(1, slope)  # to first order
+
+        # The opacity fades over one pixel, at the sides and at the ends.
+        radius = in_pixels(self.thickness, shape) / 2
+        within_thickness = (radius + 0.5 - distance_to_arc).clip(0, 1)
+        within_length = (half_length + 0.5 - np.abs(along)).clip(0, 1)
+        coverage = within_thickness * within_length
+        return blend(image, self.opacity * coverage, self.color)
+
+    def _random_axes(
+        self, shape: tuple[int, ...], rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each pixel's coordinates along and across a randomly shifted and turned curve."""
+        sides = np.array(shape)
+        shift = sides * rng.uniform(-self.max_shift, self.max_shift, 2)
+        centre = (sides - 1) / 2 + shift
         angle = np.radians(rng.uniform(-self.max_rotation, self.max_rotation))
-        down, right = np.indices(tuple(shape)) - centre[:, None, None]
+
+        down, right = np.indices(shape) - centre[:, np.newaxis, np.newaxis]
         along = down * np.cos(angle) + right * np.sin(angle)
         across = right * np.cos(angle) - down * np.sin(angle)
-        half = self.length * shape[0] / 2
-        bow = rng.choice([-1, 1]) * self.bend * 2 * half
-        slope = 2 * bow * along / half**2
-        distance = np.abs(across - bow * (0.5 - (along / half) ** 2)) / np.hypot(1, slope)
-        radius = in_pixels(self.thickness, tuple(shape)) / 2
-        cover = (radius + 0.5 - distance).clip(0, 1) * (half + 0.5 - np.abs(along)).clip(0, 1)
-        return blend(image, self.opacity * cover, self.color)
+        return along, across
 
 
 class TextInjector(BaseInjector):
@@ -280,10 +272,10 @@ class TextInjector(BaseInjector):
             random_state=random_state,
         )
 
-    def _prepare(self) -> None:
+    def _fit_cue(self) -> None:
         if not isinstance(self.text, str) or not self.text.strip():
             raise ValueError(f"text must be a string with something to see; got {self.text!r}.")
-        check_choice("location", self.location, _LOCATIONS)
+        check_choice("location", self.location, LOCATIONS)
         check_size("size", self.size)
         check_number("opacity", self.opacity, 0, 1)
 
@@ -292,14 +284,26 @@ class TextInjector(BaseInjector):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw the text."""
         shape = image.shape[1:]
-        stamp = self.opacity * _lettering(self.text, in_pixels(self.size, shape), shape[1])
-        return blend(image, _place(stamp, shape, self.location, rng), self.color)
+        height = in_pixels(self.size, shape)
+        letters = _render_text(self.text, height, max_width=shape[1])
+        alpha = place(self.opacity * letters, shape, self.location, rng)
+        return blend(image, alpha, self.color)
 
 
 @lru_cache(maxsize=32)
-def _lettering(text: str, height: int, most_width: int) -> np.ndarray:
-    page = Image.new("L", (96 * (len(text) + 1), 128 * (text.count("\n") + 1)))
-    ImageDraw.Draw(page).text((16, 16), text, 255, ImageFont.load_default(64), stroke_width=1)
-    ink = page.crop(page.getbbox())
-    width = int(np.clip(round(height * ink.width / ink.height), 1, most_width))
-    return np.asarray(ink.resize((width, height), Image.Resampling.BOX)) / 255
+def _render_text(text: str, height: int, max_width: int) -> np.ndarray:
+    """Return text as a ``(height, width)`` array, which is 1 on the letters and 0 around them."""
+    # The page has ample room for any letters, and is cropped afterwards.
+    n_lines = text.count("\n") + 1
+    page_width = (len(text) + 1) * _FONT_SIZE * 3 // 2
+    page_height = n_lines * _FONT_SIZE * 2
+    margin = _FONT_SIZE // 4
+    page = Image.new("L", (page_width, page_height))
+    font = ImageFont.load_default(_FONT_SIZE)
+    ImageDraw.Draw(page).text((margin, margin), text, fill=255, font=font, stroke_width=1)
+    letters = page.crop(page.getbbox())
+
+    natural_width = round(height * letters.width / letters.height)
+    width = int(np.clip(natural_width, 1, max_width))
+    resized = letters.resize((width, height), Image.Resampling.BOX)
+    return np.asarray(resized) / 255

@@ -1,8 +1,9 @@
-"""Cues of which each class has its own: a patch's place, a background, a domino's top half."""
+"""Cues that differ from class to class: a patch's position, a background, a domino's top half."""
 
 import colorsys
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,13 @@ from skshortcut._utils.validation import check_choice, check_number, require_lab
 from skshortcut.images import open_images
 from skshortcut.images._internal import resize, with_channels
 from skshortcut.injectors._base import BaseInjector
-from skshortcut.injectors._marks import Color, blend, check_size, in_pixels
+from skshortcut.injectors._drawing import Color, blend, check_size, in_pixels
+
+# With ``foreground="bright"``, a pixel belongs to the object if any channel exceeds this.
+_BRIGHTNESS_THRESHOLD = 0.1
+
+# The stripes across one side of a default background.
+_N_STRIPES = 5
 
 
 class ClassPatchInjector(BaseInjector):
@@ -67,7 +74,7 @@ class ClassPatchInjector(BaseInjector):
         self.channel_axis = channel_axis
         self.random_state = random_state
 
-    def _prepare(self) -> None:
+    def _fit_cue(self) -> None:
         check_size("size", self.size)
 
     def draw(
@@ -76,29 +83,40 @@ class ClassPatchInjector(BaseInjector):
         """Draw the patch at the class's place."""
         shape = image.shape[1:]
         side = in_pixels(self.size, shape)
-        top, left = _corners(len(self.classes_), shape, side)[cue]
-        cover = np.zeros(shape)
-        cover[top : top + side, left : left + side] = 1
-        return blend(image, cover, self.color)
+        positions = _patch_positions(len(self.classes_), shape, side)
+        top, left = positions[cue]
+        alpha = np.zeros(shape)
+        alpha[top : top + side, left : left + side] = 1
+        return blend(image, alpha, self.color)
 
 
 @lru_cache(maxsize=32)
-def _corners(n_classes: int, shape: tuple[int, int], side: int) -> list[tuple[int, int]]:
-    """List distinct top-left corners, on ever finer lattices."""
-    rooms = (shape[0] - side, shape[1] - side)
-    found: dict[tuple[int, int], None] = {}
-    for steps in (2**level for level in range(max(shape).bit_length() + 1)):
-        tops, lefts = ([room * i // steps for i in range(steps + 1)] for room in rooms)
-        found |= dict.fromkeys((top, left) for top in tops for left in lefts)
-        if len(found) >= n_classes and min(rooms) >= 0:
-            return list(found)
+def _patch_positions(n_classes: int, shape: tuple[int, int], side: int) -> list[tuple[int, int]]:
+    """Return at least ``n_classes`` distinct ``(top, left)`` positions for a square patch.
+
+    They come from grids of 2 x 2, 3 x 3, 5 x 5 and so on, the coarsest first.
+    """
+    height, width = shape
+    max_top = height - side
+    max_left = width - side
+    patch_fits = max_top >= 0 and max_left >= 0
+    n_grids = max(shape).bit_length() + 1  # the last has a position at every pixel
+
+    positions: dict[tuple[int, int], None] = {}  # an ordered set
+    for level in range(n_grids):
+        n_steps = 2**level
+        tops = [max_top * step // n_steps for step in range(n_steps + 1)]
+        lefts = [max_left * step // n_steps for step in range(n_steps + 1)]
+        positions.update(dict.fromkeys(product(tops, lefts)))
+        if patch_fits and len(positions) >= n_classes:
+            return list(positions)
     raise ValueError(
         f"An image of {shape} has no {n_classes} places for a patch of {side} pixels. Lower size."
     )
 
 
 class _Donors:
-    """Images to paste, in one pool for each class."""
+    """Images to paste into others. ``pools`` holds the rows that go with each class."""
 
     def __init__(self, X: Any, y: Any, injector: BaseInjector) -> None:
         self.images = open_images(X)
@@ -110,11 +128,13 @@ class _Donors:
                 f"{len(self.pools)}. Pass images of one kind for each class."
             )
 
-    def like(self, image: np.ndarray, cue: int, rng: np.random.Generator) -> np.ndarray:
-        """Draw one of a class's images, with the size and channels of ``image``."""
-        donor = self.images.take([rng.choice(self.pools[cue])]).first().pixels[0]
-        sized = resize(torch.from_numpy(donor)[None], image.shape[1:])[0].numpy()
-        return with_channels(sized, len(image))
+    def sample(self, cue: int, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+        """Return a random image from the pool of a class, converted to the shape ``(C, H, W)``."""
+        row = rng.choice(self.pools[cue])
+        donor = self.images.take([row]).first().pixels[0]
+        batch_of_one = torch.from_numpy(donor).unsqueeze(0)
+        resized = resize(batch_of_one, shape[1:])[0].numpy()
+        return with_channels(resized, shape[0])
 
 
 class BackgroundInjector(BaseInjector, SharingEstimator):
@@ -169,7 +189,7 @@ class BackgroundInjector(BaseInjector, SharingEstimator):
         self.channel_axis = channel_axis
         self.random_state = random_state
 
-    def _prepare(self) -> None:
+    def _fit_cue(self) -> None:
         if not callable(self.foreground):
             check_choice(
                 "foreground, unless it is a function,", self.foreground, ("center", "bright")
@@ -182,26 +202,49 @@ class BackgroundInjector(BaseInjector, SharingEstimator):
     def draw(
         self, image: np.ndarray, cue: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Fill all but the foreground."""
-        shape = np.array(image.shape[1:])[:, None, None]
-        down, right = (np.indices(image.shape[1:]) + 0.5) / shape - 0.5
+        """Replace every pixel outside the foreground."""
+        is_foreground = self._foreground_mask(image)
+        if self._donors is None:
+            class_fraction = cue / len(self.classes_)
+            background = _striped_background(class_fraction, image.shape, rng)
+        else:
+            background = self._donors.sample(cue, image.shape, rng)
+        return np.where(is_foreground, image, background), ~is_foreground
+
+    def _foreground_mask(self, image: np.ndarray) -> np.ndarray:
         if callable(self.foreground):
-            kept = np.asarray(self.foreground(image.copy()), dtype=bool)
-        elif self.foreground == "bright":
-            kept = image.max(axis=0) > 0.1
-        else:
-            kept = np.hypot(down, right) <= 0.5 - self.margin
-        if self._donors is not None:
-            background = self._donors.like(image, cue, rng)
-        else:
-            turn = cue / len(self.classes_)
-            position = down * np.cos(np.pi * turn) + right * np.sin(np.pi * turn)
-            stripes = 0.75 + 0.25 * np.sin(2 * np.pi * (5 * position + rng.random()))
-            tint = (
-                colorsys.hsv_to_rgb(0.1 + turn, 0.6, 0.7) if len(image) == 3 else [0.3 + turn / 2]
-            )
-            background = stripes * np.reshape(tint, (-1, 1, 1))
-        return np.where(kept, image, background), ~kept
+            return np.asarray(self.foreground(image.copy()), dtype=bool)
+        if self.foreground == "bright":
+            return image.max(axis=0) > _BRIGHTNESS_THRESHOLD
+        down, right = _centred_coordinates(image.shape[1:])
+        return np.hypot(down, right) <= 0.5 - self.margin
+
+
+def _centred_coordinates(shape: tuple[int, ...]) -> np.ndarray:
+    """Return the pixels' centres, from -0.5 to 0.5 on each axis, with shape ``(2, H, W)``."""
+    sides = np.reshape(shape, (2, 1, 1))
+    return (np.indices(shape) + 0.5) / sides - 0.5
+
+
+def _striped_background(
+    class_fraction: float, shape: tuple[int, ...], rng: np.random.Generator
+) -> np.ndarray:
+    """Return stripes with a random phase, which broadcast to the shape ``(C, H, W)``.
+
+    ``class_fraction``, from 0 to 1, sets their direction and their hue or shade of grey.
+    """
+    down, right = _centred_coordinates(shape[1:])
+    angle = np.pi * class_fraction
+    position = down * np.cos(angle) + right * np.sin(angle)
+    phase = _N_STRIPES * position + rng.random()
+    brightness = 0.75 + 0.25 * np.sin(2 * np.pi * phase)
+
+    tint: Color
+    if shape[0] == 3:
+        tint = colorsys.hsv_to_rgb(h=0.1 + class_fraction, s=0.6, v=0.7)
+    else:
+        tint = 0.3 + class_fraction / 2
+    return brightness * np.reshape(tint, (-1, 1, 1))
 
 
 class DominoInjector(BaseInjector, SharingEstimator):
@@ -253,23 +296,28 @@ class DominoInjector(BaseInjector, SharingEstimator):
         self.channel_axis = channel_axis
         self.random_state = random_state
 
-    def _prepare(self) -> None:
-        tops, labels = self.tops, self.top_labels
+    def _fit_cue(self) -> None:
+        tops = self.tops
+        labels = self.top_labels
         if tops is None:
             from sklearn.datasets import load_digits
 
             digits = load_digits()
-            tops, labels = digits.images / 16, digits.target
+            tops = digits.images / 16  # their pixels run from 0 to 16
+            labels = digits.target
         self._donors = _Donors(tops, labels, self)
 
     def draw(
         self, image: np.ndarray, cue: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Put one of the class's top halves above the image."""
+        height = image.shape[1]
         domino, mask = self._without_cue(image)
-        domino[:, : image.shape[1]] = self._donors.like(image, cue, rng)
-        mask[: image.shape[1]] = True
+        domino[:, :height] = self._donors.sample(cue, image.shape, rng)
+        mask[:height] = True
         return domino, mask
 
     def _without_cue(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return super()._without_cue(np.concatenate([np.zeros_like(image), image], axis=1))
+        black_top = np.zeros_like(image)
+        domino = np.concatenate([black_top, image], axis=1)
+        return super()._without_cue(domino)
