@@ -8,14 +8,15 @@ from typing import Any
 
 import numba
 
-_SETTINGS: Any = numba.config
+_NUMBA_CONFIG: Any = numba.config  # its attributes are set at run time, so mypy sees none
 
 
 def _cache_folder() -> str:
-    """Return a folder that can be written to, or "" if there is none."""
-    home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    """Return a writable folder for compiled code, or "" if there is none."""
+    cache_home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folder = Path(_NUMBA_CONFIG.CACHE_DIR or Path(cache_home, "skshortcut", "numba"))
     try:
-        folder = Path(_SETTINGS.CACHE_DIR or Path(home, "skshortcut", "numba")).expanduser()
+        folder = folder.expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except (OSError, RuntimeError):  # a read-only home, or none at all
@@ -24,14 +25,16 @@ def _cache_folder() -> str:
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Decorate as ``numba.njit`` does, releasing the GIL."""
+    """Return a ``numba.njit`` decorator that releases the GIL and caches the compiled code."""
 
     def decorate(function: Callable[..., Any]) -> Any:
         # numba reads this setting once, as it decorates. By default it writes beside the source.
-        users, _SETTINGS.CACHE_DIR = _SETTINGS.CACHE_DIR, _cache_folder()
+        original_setting = _NUMBA_CONFIG.CACHE_DIR
+        folder = _cache_folder()
+        _NUMBA_CONFIG.CACHE_DIR = folder
         try:
-            return numba.njit(function, nogil=True, cache=bool(_SETTINGS.CACHE_DIR), **options)
+            return numba.njit(function, nogil=True, cache=bool(folder), **options)
         finally:
-            _SETTINGS.CACHE_DIR = users
+            _NUMBA_CONFIG.CACHE_DIR = original_setting
 
     return decorate

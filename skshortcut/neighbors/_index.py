@@ -1,6 +1,5 @@
-"""The front door to the three search algorithms."""
+"""The public index, which validates a search and passes it to one of three algorithms."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import joblib
@@ -12,8 +11,9 @@ from skshortcut._utils.storage import MaxMemory
 from skshortcut._utils.validation import check_choice, check_number
 from skshortcut.neighbors._brute import brute_search
 from skshortcut.neighbors._descent import DescentGraph
-from skshortcut.neighbors._request import Exclusions, Request, Shortlist
+from skshortcut.neighbors._request import Exclusions, Request, SettledCallback
 
+# Each accepted name of a metric, and the name used within this package.
 METRICS = {
     "manhattan": "manhattan",
     "l1": "manhattan",
@@ -38,9 +38,9 @@ class NeighborIndex:
     algorithm : {"auto", "brute", "nndescent"}, default="auto"
         Exact with compiled kernels (on a GPU, with torch), exact in plain torch, or approximate.
     order : ndarray of shape (n_rows,), default=None
-        A permutation of the rows: among rows equally far, the earlier in it is the nearer.
+        A permutation of the rows: among rows at the same distance, the earlier in it comes first.
     device : str or torch.device, default=None
-        Where the torch path runs.
+        Where a search in torch runs.
     n_jobs : int, default=-1
         Threads, counted as joblib counts them.
     seed : int, default=0
@@ -85,10 +85,12 @@ class NeighborIndex:
             self.graph = DescentGraph(reference, self.order, self.metric, seed, self._n_threads())
 
     def _n_threads(self) -> int:
-        if self.n_jobs is not None and self.n_jobs < 0:
+        if self.n_jobs is None:
+            return 1
+        if self.n_jobs < 0:
             return max(1, joblib.cpu_count() + 1 + self.n_jobs)
-        check_number("n_jobs", 1 if self.n_jobs is None else self.n_jobs, 1, integer=True)
-        return self.n_jobs or 1
+        check_number("n_jobs", self.n_jobs, 1, integer=True)
+        return self.n_jobs
 
     def search(
         self,
@@ -97,7 +99,7 @@ class NeighborIndex:
         *,
         rows: np.ndarray | None = None,
         exclude: Exclusions = (),
-        settled: Callable[[Shortlist], np.ndarray] | None = None,
+        settled: SettledCallback | None = None,
     ) -> np.ndarray:
         """Return the indices of each query's ``k`` nearest reference rows, nearest first.
 
@@ -119,50 +121,58 @@ class NeighborIndex:
         -------
         ndarray of shape (n_queries, k)
         """
-        request = self._request(queries, k, rows, exclude, settled)
+        request = self._make_request(queries, k, rows, exclude, settled)
         if self.graph is None:
-            return self._exact(request)
+            return self._search_exactly(request)
+
         neighbors = self.graph.search(request)
-        failed = neighbors[:, 0] < 0
-        neighbors[failed] = self._exact(replace(request, rows=request.rows[failed]))
+        has_failed = neighbors[:, 0] < 0
+        failed_request = replace(request, rows=request.rows[has_failed])
+        neighbors[has_failed] = self._search_exactly(failed_request)
         return neighbors
 
     def search_on_device(
         self, queries: np.ndarray, k: int, *, exclude: Exclusions = ()
     ) -> torch.Tensor:
         """Search in plain torch, and leave the result on the device for the caller to fetch."""
-        return self._with_torch(self._request(queries, k, None, exclude, None))
+        request = self._make_request(queries, k, rows=None, exclude=exclude, settled=None)
+        return self._search_with_torch(request)
 
-    def _request(
+    def _make_request(
         self,
         queries: np.ndarray,
         k: int,
         rows: np.ndarray | None,
         exclude: Exclusions,
-        settled: Callable[[Shortlist], np.ndarray] | None,
+        settled: SettledCallback | None,
     ) -> Request:
-        size, width = self.reference.shape
-        check_number("k", k, 1, size, integer=True)
-        if queries.ndim != 2 or queries.shape[1] != width:
-            raise ValueError(f"queries must have shape (N, {width}); got {queries.shape}.")
-        chosen = np.arange(len(queries)) if rows is None else rows
-        request = Request(queries, chosen, int(k), exclude, settled)
-        if (fewest := request.fewest_allowed(size)) < k:
+        """Validate the arguments of a search."""
+        n_reference, n_features = self.reference.shape
+        check_number("k", k, 1, n_reference, integer=True)
+        if queries.ndim != 2 or queries.shape[1] != n_features:
+            raise ValueError(f"queries must have shape (N, {n_features}); got {queries.shape}.")
+
+        if rows is None:
+            rows = np.arange(len(queries))
+        request = Request(queries, rows, int(k), exclude, settled)
+        n_allowed = request.fewest_allowed(n_reference)
+        if n_allowed < k:
             raise ValueError(
-                f"A sample has only {fewest} possible neighbours among {size} references once "
-                f"its own copies and group are left out, and {k} are needed. Use more "
+                f"A sample has only {n_allowed} possible neighbours among {n_reference} references "
+                f"once its own copies and group are left out, and {k} are needed. Use more "
                 "reference samples, from more groups, or lower n_neighbors."
             )
         return request
 
-    def _with_torch(self, request: Request) -> torch.Tensor:
+    def _search_with_torch(self, request: Request) -> torch.Tensor:
         return brute_search(self.reference, self.order, self.metric, request, self.device)
 
-    def _exact(self, request: Request) -> np.ndarray:
-        if not len(request.rows):
+    def _search_exactly(self, request: Request) -> np.ndarray:
+        if len(request.rows) == 0:
             return np.empty((0, request.k), dtype=np.intp)
         if self.use_torch:
-            return self._with_torch(request).numpy(force=True)
+            return self._search_with_torch(request).numpy(force=True)
+
         from skshortcut.neighbors._exact import exact_search  # numba is slow to import
 
         return exact_search(

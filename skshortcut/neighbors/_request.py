@@ -1,4 +1,4 @@
-"""What every search algorithm is asked."""
+"""The description of a search, and the helpers that all algorithms use to read rows in blocks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+# Matrices are processed in blocks of about this many elements, to limit memory.
 _BLOCK_ELEMENTS = 2**22
-Exclusions = Sequence[tuple[np.ndarray, np.ndarray]]  # the keys of the queries and of the reference
+
+# Pairs of (query keys, reference keys). A query never gets a neighbour with the same key.
+Exclusions = Sequence[tuple[np.ndarray, np.ndarray]]
 
 
 class Shortlist(NamedTuple):
@@ -23,47 +26,63 @@ class Shortlist(NamedTuple):
     certain: np.ndarray
 
 
+# Given a shortlist, marks the queries whose neighbours need not be known any more precisely.
+SettledCallback = Callable[[Shortlist], np.ndarray]
+
+
 @dataclass(frozen=True)
 class Request:
-    """One search: the chosen ``rows`` of ``queries`` against a reference."""
+    """The arguments of ``NeighborIndex.search``. Only ``queries[rows]`` are searched for.
+
+    The methods take a ``batch``, which is a slice of ``rows``.
+    """
 
     queries: np.ndarray
     rows: np.ndarray
     k: int
     exclude: Exclusions
-    settled: Callable[[Shortlist], np.ndarray] | None
+    settled: SettledCallback | None
 
-    def values(self, part: slice) -> np.ndarray:
-        """Return some of the chosen queries as float32; a run of rows is not copied."""
-        rows = self.rows[part]
-        is_run = len(rows) and rows[0] >= 0 and (np.diff(rows) == 1).all()
-        chosen = self.queries[slice(rows[0], rows[-1] + 1) if is_run else rows]
-        return np.asarray(chosen, dtype=np.float32, order="C")
+    def values(self, batch: slice) -> np.ndarray:
+        """Return a batch of queries as contiguous float32."""
+        rows = self.rows[batch]
+        are_consecutive = len(rows) > 0 and rows[0] >= 0 and (np.diff(rows) == 1).all()
+        # A slice does not copy.
+        index = slice(rows[0], rows[-1] + 1) if are_consecutive else rows
+        return np.asarray(self.queries[index], dtype=np.float32, order="C")
 
-    def allowed(self, part: slice, n_reference: int) -> np.ndarray:
-        """Mark the reference rows that each of some queries may have as neighbours."""
-        rows = self.rows[part]
+    def allowed(self, batch: slice, n_reference: int) -> np.ndarray:
+        """Return a ``(batch size, n_reference)`` mask of the rows that are not excluded."""
+        rows = self.rows[batch]
         allowed = np.ones((len(rows), n_reference), dtype=bool)
         for query_keys, reference_keys in self.exclude:
-            allowed &= query_keys[rows, None] != reference_keys
+            allowed &= query_keys[rows, np.newaxis] != reference_keys
         return allowed
 
     def fewest_allowed(self, n_reference: int) -> int:
-        """Count the possible neighbours of the query that has fewest, if that may be below k."""
-        most_barred = sum(np.unique(keys, return_counts=True)[1].max() for _, keys in self.exclude)
-        if n_reference - most_barred >= self.k:
+        """Return the smallest number of rows that any query is allowed, capped at ``k``."""
+        # Usually the commonest keys are rare enough that there is no need to count.
+        max_excluded = 0
+        for _, reference_keys in self.exclude:
+            _, counts = np.unique(reference_keys, return_counts=True)
+            max_excluded += counts.max()
+        if n_reference - max_excluded >= self.k:
             return self.k
-        parts = row_blocks(len(self.rows), n_reference)
-        return min((self.allowed(p, n_reference).sum(axis=1).min() for p in parts), default=self.k)
+
+        fewest = self.k
+        for batch in row_blocks(len(self.rows), n_reference):
+            n_allowed = self.allowed(batch, n_reference).sum(axis=1)
+            fewest = min(fewest, n_allowed.min())
+        return fewest
 
 
 def spans(length: int, step: int) -> Iterator[slice]:
-    """Cut ``range(length)`` into slices."""
+    """Cut ``range(length)`` into consecutive slices of at most ``step`` items."""
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
 
 
 def rows_per_block(width: int) -> int:
-    """Say how many rows of this width to hold at a time."""
+    """Return how many rows of this width fit in one block."""
     return max(1, _BLOCK_ELEMENTS // max(width, 1))
 
 
@@ -77,12 +96,15 @@ def on_unit_sphere(
 ) -> np.ndarray:
     """Scale rows to length one, so that Euclidean order is cosine order.
 
-    A zero reference row gets an axis of its own, which puts it at a right angle to every query.
+    The result has one more column, which is 1 for a reference row of zeros and otherwise 0. That
+    puts such a row at a right angle to every query.
     """
-    result = np.empty((len(rows), rows.shape[1] + 1), dtype=np.float32) if out is None else out
-    for part in row_blocks(len(rows), rows.shape[1]):
-        block = np.asarray(rows[part], dtype=np.float32).astype(np.float64)
-        length = np.linalg.norm(block, axis=1, keepdims=True)
-        result[part, :-1] = block / np.where(length > 0, length, 1)
-        result[part, -1] = (length[:, 0] == 0) & is_reference
-    return result
+    n_rows, n_features = rows.shape
+    if out is None:
+        out = np.empty((n_rows, n_features + 1), dtype=np.float32)
+    for block in row_blocks(n_rows, n_features):
+        values = np.asarray(rows[block], dtype=np.float32).astype(np.float64)
+        norms = np.linalg.norm(values, axis=1, keepdims=True)
+        out[block, :-1] = values / np.where(norms > 0, norms, 1)
+        out[block, -1] = (norms[:, 0] == 0) & is_reference
+    return out

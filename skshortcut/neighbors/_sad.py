@@ -1,10 +1,11 @@
-"""Sums of absolute differences between rows of bytes, on the processor's vector instructions.
+"""Sums of absolute differences (SAD) between rows of bytes, by the CPU's vector instructions.
 
 The instruction is chosen while numba compiles, from the target that it compiles for, and numba
 keys its disk cache by that target.
 """
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -15,110 +16,173 @@ from numba.extending import intrinsic
 from skshortcut._utils.storage import MaxMemory, allocate_matrix
 from skshortcut.neighbors._compiling import kernel
 
-TILE = 4  # a tile is TILE queries by TILE reference rows, summed in registers
+# A tile is this many queries by this many reference rows. Its sums are held in registers.
+TILE = 4
+
+# The bytes in the widest vector. Rows are aligned and padded to a multiple of it.
 ALIGNMENT = 64
-_STRIP = 4096  # bytes of a row per pass: a tile's queries stay in the first-level cache
-_PANEL = 64  # reference rows per pass: they stay in the second-level cache
 
-# Feature, LLVM intrinsic, bytes per instruction, and the queries whose sums fit in registers.
-_X86 = (
-    ("+avx512bw", "llvm.x86.avx512.psad.bw.512", 64, 4),
-    ("+avx2", "llvm.x86.avx2.psad.bw", 32, 2),
-    ("+sse2", "llvm.x86.sse2.psad.bw", 16, 2),
-)
-_PORTABLE = ("", "", 16, 2)
-_I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+# The bytes of a row in one pass: few enough that a tile's queries stay in the L1 cache.
+_BYTES_PER_PASS = 4096
 
+# The reference rows in one pass: few enough that they stay in the L2 cache.
+_ROWS_PER_PASS = 64
 
-def _declare(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    return cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, arguments), name)
+_INT8 = ir.IntType(8)
+_INT32 = ir.IntType(32)
+_INT64 = ir.IntType(64)
+_FLOAT64 = ir.DoubleType()
 
 
-def _difference(builder: Any, instruction: str, sums: Any, a: Any, b: Any) -> Any:
-    """Emit lanes that add up to ``sum(|a - b|)``."""
-    if instruction:
-        return builder.call(_declare(builder, instruction, sums, a.type, b.type), [a, b])
-    greater = builder.icmp_unsigned(">", a, b)
-    gap = builder.sub(builder.select(greater, a, b), builder.select(greater, b, a))
-    return builder.zext(gap, sums)
+class _InstructionSet(NamedTuple):
+    """How one kind of CPU computes a tile."""
+
+    intrinsic: str | None  # LLVM's name for its SAD instruction, if it has one
+    vector_bytes: int
+    queries_per_loop: int  # as many as have room for their sums in the registers
 
 
-def _tile_code(
-    typing_context: Any, queries: Any, rows: Any, stride: Any, length: Any, out: Any, pitch: Any
+# By the CPU feature that each needs, the fastest first.
+_X86_INSTRUCTION_SETS = {
+    "+avx512bw": _InstructionSet("llvm.x86.avx512.psad.bw.512", 64, 4),
+    "+avx2": _InstructionSet("llvm.x86.avx2.psad.bw", 32, 2),
+    "+sse2": _InstructionSet("llvm.x86.sse2.psad.bw", 16, 2),
+}
+_PORTABLE_INSTRUCTION_SET = _InstructionSet(None, 16, 2)
+
+
+def _choose_instruction_set(context: Any) -> _InstructionSet:
+    """Return the fastest instruction set of the CPU that numba is compiling for."""
+    _, _, feature_list = context.codegen().magic_tuple()
+    features = feature_list.split(",")
+    for feature, instruction_set in _X86_INSTRUCTION_SETS.items():
+        if feature in features:
+            return instruction_set
+    return _PORTABLE_INSTRUCTION_SET
+
+
+def _declare(builder: Any, name: str, return_type: Any, *argument_types: Any) -> Any:
+    """Declare an LLVM intrinsic, so that it can be called."""
+    function_type = ir.FunctionType(return_type, argument_types)
+    return cgutils.get_or_insert_function(builder.module, function_type, name)
+
+
+def _emit_sad(builder: Any, intrinsic_name: str | None, sums_type: Any, a: Any, b: Any) -> Any:
+    """Emit code for a vector of ``sums_type``, whose elements add up to ``sum(|a - b|)``."""
+    if intrinsic_name is not None:
+        sad = _declare(builder, intrinsic_name, sums_type, a.type, b.type)
+        return builder.call(sad, [a, b])
+    a_is_larger = builder.icmp_unsigned(">", a, b)
+    larger = builder.select(a_is_larger, a, b)
+    smaller = builder.select(a_is_larger, b, a)
+    return builder.zext(builder.sub(larger, smaller), sums_type)
+
+
+def _emit_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Emit the LLVM code of ``_add_tile``. The Python loops here are unrolled in that code."""
+    queries, rows, stride, n_bytes, out, out_stride = arguments
+    intrinsic_name, vector_bytes, queries_per_loop = _choose_instruction_set(context)
+    bytes_type = ir.VectorType(_INT8, vector_bytes)
+    if intrinsic_name is None:
+        sums_type = ir.VectorType(_INT32, vector_bytes)
+    else:
+        sums_type = ir.VectorType(_INT64, vector_bytes // 8)  # one sum for every 8 bytes
+    reduction_name = f"llvm.vector.reduce.add.v{sums_type.count}i{sums_type.element.width}"
+    sum_elements = _declare(builder, reduction_name, sums_type.element, sums_type)
+
+    def pointer(base: Any, row_stride: Any, row: int, offset: Any, pointee_type: Any) -> Any:
+        row_address = builder.add(base, builder.mul(row_stride, _INT64(row)))
+        address = builder.add(row_address, offset)
+        return builder.inttoptr(address, pointee_type.as_pointer())
+
+    def load_bytes(base: Any, row: int, offset: Any) -> Any:
+        source = pointer(base, stride, row, offset, bytes_type)
+        return builder.load(source, align=1, typ=bytes_type)
+
+    for first_query in range(0, TILE, queries_per_loop):
+        query_indices = range(first_query, first_query + queries_per_loop)
+        accumulators = {}
+        for i in query_indices:
+            for j in range(TILE):
+                accumulators[i, j] = cgutils.alloca_once_value(builder, sums_type(None))  # zeros
+
+        # The only loop at run time: along the rows, one vector at a time.
+        loop = cgutils.for_range_slice(builder, _INT64(0), n_bytes, _INT64(vector_bytes))
+        with loop as (offset, _):
+            query_vectors = {i: load_bytes(queries, i, offset) for i in query_indices}
+            for j in range(TILE):
+                row_vector = load_bytes(rows, j, offset)
+                for i in query_indices:
+                    sad = _emit_sad(
+                        builder, intrinsic_name, sums_type, query_vectors[i], row_vector
+                    )
+                    sums = builder.add(builder.load(accumulators[i, j]), sad)
+                    builder.store(sums, accumulators[i, j])
+
+        for (i, j), accumulator in accumulators.items():
+            cell = pointer(out, out_stride, i, _INT64(8 * j), _FLOAT64)  # 8 bytes to a float64
+            total = builder.call(sum_elements, [builder.load(accumulator)])
+            distance = builder.sitofp(total, _FLOAT64)
+            previous = builder.load(cell, typ=_FLOAT64)
+            builder.store(builder.fadd(previous, distance), cell)
+    return context.get_dummy_value()
+
+
+def _define_add_tile(
+    typing_context: Any,
+    queries: Any,
+    rows: Any,
+    stride: Any,
+    n_bytes: Any,
+    out: Any,
+    out_stride: Any,
 ) -> Any:
-    """``out[i, j] += sum(|queries[i, :length] - rows[j, :length]|)`` for a tile, by address."""
+    """Define ``out[i, j] += sum(|queries[i, :n_bytes] - rows[j, :n_bytes]|)`` for one tile.
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        queries, rows, stride, length, out, pitch = arguments
-        features = context.codegen().magic_tuple()[2].split(",")
-        _, instruction, width, height = next((x for x in _X86 if x[0] in features), _PORTABLE)
-        vector = ir.VectorType(_I8, width)
-        sums = ir.VectorType(_I64, width // 8) if instruction else ir.VectorType(_I32, width)
-        reduction = f"llvm.vector.reduce.add.v{sums.count}i{sums.element.width}"
-        reduce = _declare(builder, reduction, sums.element, sums)
-
-        def pointer(base: Any, step: Any, row: int, offset: Any, kind: Any) -> Any:
-            address = builder.add(builder.add(base, builder.mul(step, _I64(row))), offset)
-            return builder.inttoptr(address, kind.as_pointer())
-
-        def load(base: Any, row: int, offset: Any) -> Any:
-            return builder.load(pointer(base, stride, row, offset, vector), align=1, typ=vector)
-
-        for top in range(0, TILE, height):
-            band = range(top, top + height)
-            totals = {
-                (i, j): cgutils.alloca_once_value(builder, sums(None))
-                for i in band
-                for j in range(TILE)
-            }
-            with cgutils.for_range_slice(builder, _I64(0), length, _I64(width)) as (offset, _):
-                left = {i: load(queries, i, offset) for i in band}
-                for j in range(TILE):
-                    right = load(rows, j, offset)
-                    for i in band:
-                        gap = _difference(builder, instruction, sums, left[i], right)
-                        builder.store(builder.add(builder.load(totals[i, j]), gap), totals[i, j])
-            for (i, j), total in totals.items():
-                cell = pointer(out, pitch, i, _I64(8 * j), ir.DoubleType())
-                value = builder.sitofp(builder.call(reduce, [builder.load(total)]), ir.DoubleType())
-                builder.store(builder.fadd(builder.load(cell, typ=ir.DoubleType()), value), cell)
-        return context.get_dummy_value()
-
-    return types.void(*[types.int64] * 6), emit
+    All six arguments are integers: the three matrices are addresses, and the strides are the bytes
+    from one row to the next.
+    """
+    argument_types = [types.int64] * 6
+    return types.void(*argument_types), _emit_tile
 
 
-_add_tile: Any = intrinsic(_tile_code)
+_add_tile: Any = intrinsic(_define_add_tile)
 
 
 @kernel()
 def _scan(queries: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    stride, pitch = rows.strides[0], out.strides[0]
+    """Add all pairwise distances to ``out``, tile by tile, in an order that suits the caches."""
+    stride = rows.strides[0]
+    out_stride = out.strides[0]
     width = rows.shape[1]
-    for panel in range(0, len(rows), _PANEL):
-        for strip in range(0, width, _STRIP):
-            length = min(_STRIP, width - strip)
+    for first_row in range(0, len(rows), _ROWS_PER_PASS):
+        for first_byte in range(0, width, _BYTES_PER_PASS):
+            n_bytes = min(_BYTES_PER_PASS, width - first_byte)
             for i in range(0, len(queries), TILE):
-                for j in range(panel, min(panel + _PANEL, len(rows)), TILE):
+                for j in range(first_row, min(first_row + _ROWS_PER_PASS, len(rows)), TILE):
                     _add_tile(
-                        np.int64(queries.ctypes.data) + i * stride + strip,
-                        np.int64(rows.ctypes.data) + j * stride + strip,
+                        np.int64(queries.ctypes.data) + i * stride + first_byte,
+                        np.int64(rows.ctypes.data) + j * stride + first_byte,
                         stride,
-                        length,
-                        np.int64(out.ctypes.data) + i * pitch + j * 8,
-                        pitch,
+                        n_bytes,
+                        np.int64(out.ctypes.data) + i * out_stride + j * 8,
+                        out_stride,
                     )
 
 
 def empty_codes(n_rows: int, width: int, max_memory: MaxMemory = np.inf) -> np.ndarray:
-    """Allocate zero bytes, aligned, and padded to whole tiles and whole vectors."""
-    shape = (-(-n_rows // TILE) * TILE, -(-width // ALIGNMENT) * ALIGNMENT)
-    memory = allocate_matrix((shape[0] + 1, shape[1]), np.uint8, max_memory).ravel()
+    """Allocate a matrix of zero bytes, aligned, and padded to whole tiles and whole vectors."""
+    padded_rows = math.ceil(n_rows / TILE) * TILE
+    padded_width = math.ceil(width / ALIGNMENT) * ALIGNMENT
+    # One spare row leaves room to start at an aligned address.
+    memory = allocate_matrix((padded_rows + 1, padded_width), np.uint8, max_memory).ravel()
     start = -memory.ctypes.data % ALIGNMENT
-    return memory[start : start + shape[0] * shape[1]].reshape(shape)
+    stop = start + padded_rows * padded_width
+    return memory[start:stop].reshape(padded_rows, padded_width)
 
 
 def byte_distances(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """``out[i, j] = sum(|queries[i] - rows[j]|)`` for two arrays from :func:`empty_codes`."""
-    out = np.zeros((len(queries), len(rows)))
-    _scan(queries, rows, out)
-    return out
+    """Return the L1 distances between all rows of two matrices from :func:`empty_codes`."""
+    distances = np.zeros((len(queries), len(rows)))
+    _scan(queries, rows, distances)
+    return distances

@@ -36,22 +36,25 @@ KINDS = {
 def test_exact_search_equals_brute_force(kind, metric, rng):
     for width in (2, 63, 130, 4200):
         rows = KINDS[kind](rng, (170, width)).astype(np.float32)
-        reference, queries = rows[:149], rows[149:]
-        found = NeighborIndex(reference, metric=metric).search(queries, 7)
+        reference = rows[:149]
+        queries = rows[149:]
+        neighbors = NeighborIndex(reference, metric=metric).search(queries, 7)
         truth = distances(queries, reference, metric)
         # Cosine rounds the unit vectors to float32; the other metrics round nothing.
         slack = 2e-7 if metric == "cosine" else 0
-        got = np.take_along_axis(truth, found, axis=1)
+        got = np.take_along_axis(truth, neighbors, axis=1)
         np.testing.assert_allclose(got, np.sort(truth)[:, :7], rtol=1e-12, atol=slack)
-        assert all(len(set(row)) == 7 for row in found)
+        assert all(len(set(row)) == 7 for row in neighbors)
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "brute"])
 @pytest.mark.parametrize("metric", METRICS[:2])
 @pytest.mark.parametrize("levels", [1, 3])
 def test_ties_follow_the_given_order_and_exclusions_hold(algorithm, metric, levels, rng):
-    reference, queries = rng.integers(levels, size=(90, 3)), rng.integers(levels, size=(25, 3))
-    order, keys = rng.permutation(90), (rng.integers(4, size=25), rng.integers(4, size=90))
+    reference = rng.integers(levels, size=(90, 3))
+    queries = rng.integers(levels, size=(25, 3))
+    order = rng.permutation(90)
+    keys = (rng.integers(4, size=25), rng.integers(4, size=90))
     index = NeighborIndex(reference, metric=metric, algorithm=algorithm, order=order)
     truth = np.where(keys[0][:, None] == keys[1], np.inf, distances(queries, reference, metric))
     expected = order[np.argsort(truth[:, order], kind="stable")[:, :11]]
@@ -65,17 +68,28 @@ def test_a_zero_row_is_at_a_right_angle_to_everything(algorithm):
     assert index.search(np.array([[1.0, 0]]), 4).tolist() == [[3, 2, 1, 0]]
 
 
+def recording_callback(shortlists, *, is_settled):
+    """Make a ``settled`` callback that gives one answer, and appends its argument to a list."""
+
+    def settled(shortlist):
+        shortlists.append(shortlist)
+        return np.full(shortlist.n_queries, is_settled)
+
+    return settled
+
+
 def test_the_shortlist_is_short_and_brackets_the_truth(rng):
-    reference, queries = (rng.normal(size=(n, 40)).astype("f4") for n in (600, 30))
-    seen = []
-    NeighborIndex(reference, n_jobs=1).search(
-        queries, 9, settled=lambda found: seen.append(found) or np.ones(found.n_queries, bool)
-    )
-    (found,) = seen
-    assert len(found.row) < 30 * 40 and found.certain.any()
+    reference = rng.normal(size=(600, 40)).astype("f4")
+    queries = rng.normal(size=(30, 40)).astype("f4")
+    shortlists = []
+    settled = recording_callback(shortlists, is_settled=True)
+    NeighborIndex(reference, n_jobs=1).search(queries, 9, settled=settled)
+    (shortlist,) = shortlists
+    assert len(shortlist.row) < 30 * 40 and shortlist.certain.any()
     for i, truth in enumerate(np.argsort(distances(queries, reference))[:, :9]):
-        own = found.query == i
-        assert set(found.row[own & found.certain]) <= set(truth) <= set(found.row[own])
+        is_of_query = shortlist.query == i
+        certain_rows = shortlist.row[is_of_query & shortlist.certain]
+        assert set(certain_rows) <= set(truth) <= set(shortlist.row[is_of_query])
 
 
 @pytest.mark.parametrize("metric", METRICS[:2])
@@ -84,20 +98,26 @@ def test_a_channel_that_dwarfs_the_rest_leaves_the_search_exact_and_the_shortlis
 ):
     rows = (rng.normal(size=(210, 9000)) * rng.uniform(0.5, 2, (210, 1))).astype("f4")
     rows[:, 640:704] *= 300 if metric == "manhattan" else 10
-    reference, queries, seen = rows[:200], rows[200:], []
-    found = NeighborIndex(reference, metric=metric, n_jobs=1).search(
-        queries, 9, settled=lambda found: seen.append(found) or np.zeros(found.n_queries, bool)
+    reference = rows[:200]
+    queries = rows[200:]
+    shortlists = []
+    settled = recording_callback(shortlists, is_settled=False)
+    neighbors = NeighborIndex(reference, metric=metric, n_jobs=1).search(
+        queries, 9, settled=settled
     )
-    assert_array_equal(found, np.argsort(distances(queries, reference, metric))[:, :9])
-    assert len(seen[0].row) < 10 * 15
+    assert_array_equal(neighbors, np.argsort(distances(queries, reference, metric))[:, :9])
+    assert len(shortlists[0].row) < 10 * 15
 
 
 def test_a_vote_that_needs_no_order_gets_the_true_members(rng):
-    reference, queries = (rng.normal(size=(n, 400)).astype("f4") for n in (300, 30))
-    found = NeighborIndex(reference, n_jobs=1).search(
-        queries, 9, settled=lambda found: np.bincount(found.query) == 9
+    reference = rng.normal(size=(300, 400)).astype("f4")
+    queries = rng.normal(size=(30, 400)).astype("f4")
+    neighbors = NeighborIndex(reference, n_jobs=1).search(
+        queries, 9, settled=lambda shortlist: np.bincount(shortlist.query) == 9
     )
-    assert_array_equal(np.sort(found), np.sort(np.argsort(distances(queries, reference))[:, :9]))
+    assert_array_equal(
+        np.sort(neighbors), np.sort(np.argsort(distances(queries, reference))[:, :9])
+    )
 
 
 def test_too_few_eligible_rows_are_refused():
@@ -138,19 +158,22 @@ def test_other_processors_give_the_same_sums_and_code_is_cached(features, expect
     target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
     environment = os.environ | target | {"NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-c", ON_ANOTHER_TARGET, Path(_sad.__file__)]
-    for answer in [expected] + ["cached"] * (not features):
+    answers = [expected] if features else [expected, "cached"]
+    for answer in answers:
         assert subprocess.check_output(command, env=environment, text=True).strip() == answer
 
 
 def test_bad_answers_of_the_graph_are_replaced_by_exact_ones(rng):
-    reference, queries = rng.normal(size=(50, 4)), rng.normal(size=(3, 4))
+    reference = rng.normal(size=(50, 4))
+    queries = rng.normal(size=(3, 4))
     truth = np.argsort(distances(queries, reference))[:, :5]
 
     class Faulty:
         def query(self, rows, k, epsilon):
-            found = truth.copy()
-            found[0, 2], found[1, 1] = -1, found[1, 0]  # a hole, and a repeat
-            return found, np.tile(np.arange(5.0), (3, 1))
+            neighbors = truth.copy()
+            neighbors[0, 2] = -1  # a hole
+            neighbors[1, 1] = neighbors[1, 0]  # a repeat
+            return neighbors, np.tile(np.arange(5.0), (3, 1))
 
     index = NeighborIndex(reference)
     index.graph = DescentGraph.__new__(DescentGraph)
