@@ -1,6 +1,6 @@
 """What a check returns, and what an audit keeps. All of it is plain data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any
@@ -47,7 +47,7 @@ class Question(StrEnum):
 
 
 class Outcome(StrEnum):
-    """The answer to a question."""
+    """The answer to a question, the gravest first."""
 
     HARM = auto()  # shown, beyond what wrong labels could cause
     HARM_OR_WRONG_LABELS = auto()  # shown if the labels are right
@@ -139,6 +139,24 @@ def merge_results(results: Iterable[CheckResult]) -> CheckResult:
             tables={**merged.tables, **result.tables},
         )
     return merged
+
+
+def without_repeated_doubts(answers: Sequence[Answer]) -> list[Answer]:
+    """Drop a pair's unsettled answer where one of its attributes has as grave an answer alone.
+
+    The pair's groups are parts of that attribute's, so they would only repeat the doubt.
+    """
+    gravity = list(Outcome).index
+    gravest: dict[str, int] = {}
+    for answer in answers:
+        gravest[answer.cue] = min(gravity(answer.outcome), gravest.get(answer.cue, len(Outcome)))
+
+    def is_repeat(answer: Answer) -> bool:
+        parts = [name for name in answer.concerns if name != answer.cue and name in gravest]
+        is_as_grave = any(gravest[name] <= gravity(answer.outcome) for name in parts)
+        return is_as_grave and answer.outcome is not Outcome.HARM
+
+    return [answer for answer in answers if not is_repeat(answer)]
 
 
 def interval_columns(name: str, interval: Iterable[float]) -> dict[str, float]:

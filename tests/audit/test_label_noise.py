@@ -69,6 +69,14 @@ def test_the_page_names_the_images_to_read_again(rng, tmp_path):
     assert "Images to read again" in (tmp_path / "a.html").read_text("utf-8")
 
 
+def test_a_pair_does_not_repeat_the_doubt_about_one_of_its_attributes(rng):
+    scores, y, attributes = study(rng, (0.1, 0.8), n=6000)
+    attributes["sex"] = rng.integers(2, size=6000)
+    decision = audit_of(scores, y, attributes).summary()["decision"]
+    assert list(decision["open"]) == ["site"] and len(decision["read_again"]) == 2
+    assert audit_of(scores, y, attributes, require="sex").decision_ == "clear"
+
+
 @pytest.mark.parametrize("label_noise", [-0.1, 0.5, 5, "0.05"])
 def test_a_share_that_cannot_be_is_refused(label_noise, rng):
     with pytest.raises(ValueError, match="label_noise"):

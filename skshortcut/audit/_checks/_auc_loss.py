@@ -20,7 +20,14 @@ from skshortcut._stats import (
 from skshortcut.audit import _budget
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._groupings import Grouping
-from skshortcut.audit._result import Answer, CheckResult, Outcome, Question, SuspectLabels
+from skshortcut.audit._result import (
+    Answer,
+    CheckResult,
+    Outcome,
+    Question,
+    SuspectLabels,
+    without_repeated_doubts,
+)
 from skshortcut.audit._wrong_labels import allow_for_wrong_labels, aucs_by_class, suspect_labels
 
 # A cue that costs two equal groups ``max_gap`` between them costs the whole half as much.
@@ -37,7 +44,7 @@ def check_auc_loss(evidence: Evidence) -> CheckResult:
         answer, is_significant = _answer(evidence, grouping, auc_of_all, level)
         if grouping.is_main or is_significant:
             answers.append(answer)
-    return CheckResult(answers=tuple(answers))
+    return CheckResult(answers=tuple(without_repeated_doubts(answers)))
 
 
 def _answer(

@@ -21,6 +21,7 @@ from skshortcut.audit._result import (
     Outcome,
     Question,
     SuspectLabels,
+    without_repeated_doubts,
 )
 from skshortcut.audit._wrong_labels import allow_for_wrong_labels, aucs_by_class, suspect_labels
 
@@ -55,23 +56,26 @@ def check_group_gaps(evidence: Evidence) -> CheckResult:
     n_tests = sum(int(comparison.is_testable.sum()) for comparison in comparisons)
     level = evidence.settings.budget.level(_budget.GROUP_GAPS, n_tests)
 
-    rows = []
+    main_answers = []
     answers = []
     for comparison in comparisons:
+        is_main = comparison.grouping.is_main
         for answer, is_significant in _answers(evidence, comparison, level):
-            is_main = comparison.grouping.is_main
-            stands_out = is_significant and answer.outcome is not Outcome.RULED_OUT
-            if is_main or stands_out:
-                rows.append(answer.figures)
-            # The blanks are listed, but they are nobody's group, so they need not be ruled out.
-            if stands_out or (is_main and answer.figures["value"] != BLANK):
+            if is_main:
+                main_answers.append(answer)
+            # The blanks are nobody's group, so they need not be ruled out.
+            must_be_ruled_out = is_main and answer.figures["value"] != BLANK
+            if must_be_ruled_out or (is_significant and answer.outcome is not Outcome.RULED_OUT):
                 answers.append(answer)
+    answers = without_repeated_doubts(answers)
 
+    # The table has every group of an attribute, and then any other that is among the answers.
+    rows = {tuple(a.figures[key] for key in _INDEX): a.figures for a in main_answers + answers}
     if evidence.observations.predicted is None:
         answers += [
             Answer(Question.THRESHOLD, name, Outcome.OPEN, (name,)) for name in evidence.attributes
         ]
-    table = pd.DataFrame(rows, columns=_INDEX + _COLUMNS).set_index(_INDEX)
+    table = pd.DataFrame(list(rows.values()), columns=_INDEX + _COLUMNS).set_index(_INDEX)
     return CheckResult(answers=tuple(answers), tables={"gaps": table})
 
 

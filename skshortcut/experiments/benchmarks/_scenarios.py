@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-FIRST_DEVELOPMENT_SEED = 0
-FIRST_REPORTED_SEED = 1_000_000
+FIRST_REPORTED_SEED = 1_000_000  # lower seeds are for development
 
 ARCHITECTURES = ("residual", "plain", "max pooling", "pretrained head")
 TASKS = ("T-shirt or shirt", "pullover or coat", "airplane or automobile")
