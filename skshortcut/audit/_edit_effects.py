@@ -80,20 +80,31 @@ def measure_transfer(
 ) -> EditEffect:
     """Test whether another value's look moves the score towards that value's scores.
 
-    The edit must beat both the unedited image and its control, since a control that disturbs the
-    model could otherwise make an edit that does nothing look strong.
+    Each direction is tested on its own, since a cue can often be added exactly but removed only in
+    part. The edit must beat both the unedited image and its control, since a control that disturbs
+    the model could otherwise make an edit that does nothing look strong.
     """
     rows = transfer.rows
     if not transfer.scores or count_patients(observations.patients, rows) < MIN_EDITED_PATIENTS:
         return EditEffect()
-    level = transfer.level / len(transfer.scores)
-    effects = []
+
+    comparisons = []
     for edited, control in transfer.scores.values():
         moves = np.column_stack([edited - transfer.unedited[rows], edited - control])
-        moves *= transfer.directions[:, None] / observations.score_spread
-        by_patient = mean_by_patient(moves, observations.patients_of(rows))
-        both = [paired_t_test(column, alpha, level, min_shift) for column in by_patient.T]
-        effects.append(_weaker_of(*both))
+        for direction in (1, -1):
+            is_included = transfer.directions == direction
+            towards_other_side = direction * moves[is_included] / observations.score_spread
+            patients = observations.patients_of(rows[is_included])
+            by_patient = mean_by_patient(towards_other_side, patients)
+            if len(by_patient) >= MIN_PATIENTS:
+                comparisons.append(by_patient)
+
+    level = transfer.level / len(comparisons)
+    effects = []
+    for by_patient in comparisons:
+        against_unedited = paired_t_test(by_patient[:, 0], alpha, level, min_shift)
+        against_control = paired_t_test(by_patient[:, 1], alpha, level, min_shift)
+        effects.append(_weaker_of(against_unedited, against_control))
     return _summarise(effects, transfer.level, min_shift)
 
 
