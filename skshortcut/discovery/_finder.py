@@ -269,6 +269,11 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
     ) -> dict[str, Gallery]:
         """Choose the images that show each lead; see :class:`~skshortcut.displays.CueDisplay`."""
         images = self._open_images(X)
+        if images.first().pixels[0].ndim < 3:
+            raise ValueError(
+                "X holds embeddings, so there are no images to show. Sort your images by a column "
+                "of transform(X) to see those with the most and the least of a lead."
+            )
         check_number("n_images", n_images, 1, integer=True)
         if isinstance(cues, str):
             cues = [cues]

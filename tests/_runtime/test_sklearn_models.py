@@ -36,6 +36,14 @@ def embedded(rng, tie, n=600):
     return pd.DataFrame(X, columns=list("abcdef")), np.where(y, "ill", "well"), site
 
 
+def test_embeddings_have_no_gallery(rng):
+    X, y, _ = embedded(rng, 0.7)
+    finder = ShortcutFinder(LogisticRegression().fit(X, y)).fit(X, y)
+    for show in (finder.gallery, finder.words):
+        with pytest.raises(ValueError, match="X holds embeddings"):
+            show(X)
+
+
 @pytest.mark.parametrize(
     "model",
     [
