@@ -137,11 +137,11 @@ def test_thirty_attributes_of_200_values(timed):
     y, codes = rng.integers(2, size=10_000), rng.integers(200, size=(10_000, 30))
     scores = 2 * y - 1 + rng.normal(size=len(y)) + (codes[:, 0] < 60)
     attributes = pd.DataFrame(codes).map("value {}".format).add_prefix("column ")
-    found = timed(
+    audit = timed(
         "30 attributes of 200 values",
-        lambda: ShortcutAudit.from_predictions(scores, y, attributes).decision_,
+        lambda: ShortcutAudit.from_predictions(scores, y, attributes),
     )
-    assert found == "flagged"
+    assert audit.findings_.query("verdict == 'associated'").index.tolist() == ["column 0"]
 
 
 @pytest.mark.parametrize(

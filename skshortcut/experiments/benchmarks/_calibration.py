@@ -36,7 +36,8 @@ def _trials(scale: Scale, runs: list[Run]) -> list[Trial]:
 def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
     parts = {name: _of_one_part(part) for name, part in rows.groupby("part")}
     tables = audit_tables(parts["scores"], parts["trained"], parts["comparison"])
-    tables["confounds"] = parts["real"].set_index("dataset").reset_index()
+    confounds = parts["real"].dropna(axis=1, how="all")
+    tables["confounds"] = confounds.set_index("dataset").reset_index()
     tables["layers"] = _layer_rates(parts["layer"])
     localizer_table, localizer_claims = localizer_rates(parts["twins"])
     claims = audit_claims(parts["scores"], parts["trained"]) + localizer_claims
