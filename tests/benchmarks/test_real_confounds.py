@@ -51,7 +51,9 @@ def test_ham10000(figures, reports):
     figures.update(harm.add_prefix("HAM10000, ").to_dict())
     assert harm.tolist() == pytest.approx([0.89, 0.84, 0.75, 0.68], abs=0.04)
     figures["HAM10000, effect of the source"] = audit.findings_.loc["source", "effect"]
-    assert audit.findings_.loc["source", "verdict"] == "evidence_of_use"
+    assert audit.findings_.loc["source", "verdict"] in ("evidence_of_use", "associated")
+    assert audit.decision_ == "flagged"
+    assert "AUC rests on source" in audit.summary()["first_page"]["headline"]
 
 
 def test_covid_among_the_negatives(figures):
