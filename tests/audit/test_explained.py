@@ -57,7 +57,16 @@ def test_more_severe_cases_are_not_taken_for_use(shown, rng):
     assert outcome(alone) == ("associated", "association") and alone.explained_.empty
 
 
-@pytest.mark.parametrize("cue", ["stripes", "watermark", "on some images"])
+def test_a_cue_that_can_be_removed_but_not_copied_is_confirmed(rng):
+    """Smoothing removes stripes, though no aspect of a look can draw them."""
+    X, y, site = pictures(rng, 600, tie=0.5)
+    audit = ShortcutAudit(reader("stripes"), scale="logit")
+    audit.fit(with_looks(X, site, rng, "stripes"), y, {"site": site})
+    assert outcome(audit) == ("evidence_of_use", "intervention")
+    assert audit.explained_.loc["site", "share"].drop("all").idxmax() == "texture"
+
+
+@pytest.mark.parametrize("cue", ["watermark", "on some images"])
 def test_a_cue_that_no_edit_copies_is_flagged_as_from_the_scores_alone(cue, rng):
     X, y, site = pictures(rng, 600, tie=0.5)
     model = reader("stripes")
@@ -67,9 +76,7 @@ def test_a_cue_that_no_edit_copies_is_flagged_as_from_the_scores_alone(cue, rng)
         def model(x):
             return reader()(x) + 8 * (np.sin(100 * np.pi * x[:, 0, 3, 3]) ** 2 - 0.5)
     else:
-        X = with_looks(
-            X, site * (rng.random(600) < (1 if cue == "stripes" else 0.6)), rng, "stripes"
-        )
+        X = with_looks(X, site * (rng.random(600) < 0.6), rng, "stripes")
 
     audit = ShortcutAudit(model, scale="logit").fit(X, y, {"site": site})
     assert outcome(audit) == ("associated", "association") and audit.decision_ == "flagged"

@@ -83,6 +83,6 @@ def test_a_cue_is_dealt_evenly_even_if_the_classes_differ_the_other_way(words, r
     X = (rng.uniform(0.4, 0.5, (200, 1, 16, 16)) - 0.2 * y[:, None, None, None]).astype("f4")
     injector = SquareInjector(size=4, color=0.9)
     images = open_images(injector.fit(X, y).inject(X, cue=y == 1).images)
-    cues = Cues.read(images, np.array(words)[y], injector)
+    cues = Cues.read(images, np.array(words)[y], injector, y, groups=None)
     (dealer,) = cues.dealers(images, np.arange(200), y, None, 0)
     assert_array_equal(dealer.has_cue, y == 1)
