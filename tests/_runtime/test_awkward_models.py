@@ -61,6 +61,7 @@ ENDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ENDS)
 def test_models_that_cannot_take_every_batch_give_the_usual_results(end, images):
     X, y = (part[:65] for part in images)

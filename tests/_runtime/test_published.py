@@ -35,6 +35,7 @@ def through(transform, model, X):
     return model(torch.stack([transform(Image.fromarray(image)) for image in X])).detach()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_ours", [True, False])
 def test_timms_weights(is_ours, photos):
     model, timm = pretrained(), pytest.importorskip("timm")
@@ -53,6 +54,7 @@ def test_timms_weights(is_ours, photos):
         logits(tuned.model_, photos)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_of_a_public_architecture_needs_a_choice(photos, tmp_path):
     torch.save(torchvision.models.resnet18().state_dict(), path := tmp_path / "w.pt")
     model = load_model("torchvision/resnet18", path)

@@ -41,6 +41,7 @@ def test_a_comparison_has_the_differences_that_are_counted_directly(rng, tmp_pat
     )
 
 
+@pytest.mark.slow
 def test_paired_intervals_are_as_wide_as_new_samples_vary(rng):
     rows = []
     for _ in range(30):

@@ -15,6 +15,7 @@ from skshortcut import DatasetAudit
 from skshortcut.datasets import LeaveSitesOut, untying_subsample, untying_weights
 
 
+@pytest.mark.slow
 def test_a_risk_needs_both_a_tie_and_a_trace_in_the_images(rng, tmp_path):
     X, y, site = pictures(rng, 1600, tie=0.8, channels=1)
     ward, scanner = np.where(rng.random(1600) < 0.7, y, 1 - y), rng.integers(2, size=1600)

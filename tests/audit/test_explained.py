@@ -30,6 +30,7 @@ def test_a_used_look_carries_the_gap(look, rng):
     assert shares.drop("all").idxmax() == LOOKS[look][0] and 0.6 < shares["all"] < 1.3
 
 
+@pytest.mark.slow
 def test_two_cues_and_case_mix_each_have_their_share(rng, tmp_path):
     audit = audit_of(rng, ["tint", "stamp"], ["tint", "stamp"], severity=2)
     found = audit.explained_.loc["site"]
@@ -131,6 +132,7 @@ def test_a_property_that_the_site_acts_through_is_not_ruled_out(rng):
     assert audit.findings_.loc["colour", "verdict"] == "associated"
 
 
+@pytest.mark.slow
 def test_edits_cost_two_passes_at_most_and_nothing_for_an_attribute_that_is_not_followed(rng):
     X, y, site = pictures(rng)
     X, counts, score = with_looks(X, site, rng, "tint", "stamp"), [], reader("tint", "stamp")

@@ -21,6 +21,7 @@ class Findings(nn.Module):
         return torch.stack([reader(x) for reader in self.readers], dim=1)
 
 
+@pytest.mark.slow
 def test_each_finding_is_audited_on_its_own_labels_from_one_pass(rng, tmp_path):
     X, y, attributes = scans(rng, 900)
     Y = pd.DataFrame(

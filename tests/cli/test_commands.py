@@ -259,6 +259,7 @@ def test_chexnets_scores_give_its_published_aucs(rng, tmp_path):
     assert found == pytest.approx(published.to_dict(), abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No repair helps")
 def test_a_repair_that_does_not_help_writes_no_checkpoint(table, monkeypatch, capsys):
     torch.save(Reader(0).state_dict(), "w.pt")

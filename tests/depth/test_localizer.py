@@ -148,6 +148,7 @@ def test_a_cue_is_significant_at_its_layer_in_any_row_order(n_seeds, method, rng
     assert twins.divergent_layers_ == [] == twins.significant_layers_ and found.divergent_layers_
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.* tie with their mirror image")
 def test_the_test_over_seeds_flags_at_most_its_share_of_splits(rng):
     models = [trained(rng, np.arange(200) % 2, noise=1) for _ in range(6)]

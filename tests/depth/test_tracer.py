@@ -52,6 +52,7 @@ def test_a_cue_that_the_layers_hold_and_the_head_ignores_decides_nothing(rng):
     assert tracer.output_flips_["flipped"] == 0
 
 
+@pytest.mark.slow
 def test_a_site_is_traced_from_learned_edits_here_and_in_the_audit(rng, tmp_path):
     X, y, site = pictures(rng, 240)
     X, names = with_looks(X, site, rng, "stamp"), np.where(site, "a", "b")

@@ -81,6 +81,7 @@ def test_examples_that_share_nothing_give_no_column(rng):
             detector.fit(X, answers)
 
 
+@pytest.mark.slow
 def test_new_weights_or_new_images_are_encoded_anew(rng):
     (X, _, has), encoder = crossed(rng, 60), Counting()
     detector = CueDetector(encoder).fit(X, ten_of(has))

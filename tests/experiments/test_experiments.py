@@ -70,6 +70,7 @@ def test_a_killed_run_resumes_without_repeating_or_corrupting(serial, tmp_path):
     assert_same_results(tmp_path, serial)
 
 
+@pytest.mark.slow
 def test_a_damaged_result_is_computed_again(serial, tmp_path):
     shutil.copytree(serial / "jobs", tmp_path / "jobs")
     path = next(tmp_path.glob("jobs/*.npz"))

@@ -74,6 +74,7 @@ def unset_weights(monkeypatch):
         monkeypatch.setattr(torch.Tensor, name, lambda self, *args, **kwargs: self.zero_())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_auto_finds_the_main_path(name, unset_weights):
     build, size, count, pattern = MODELS[name]
@@ -126,6 +127,7 @@ def test_a_sequence_first_transformer_gives_the_features_of_a_batch_first_one(rn
     assert_allclose(*feats, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "count"), list(zip(ARCHITECTURES, (13, 17, 33, 13, 120, 94), strict=True))
 )

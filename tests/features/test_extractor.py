@@ -88,6 +88,7 @@ def test_both_routes_give_the_same_balanced_reference_and_depths(images, rng):
     assert_array_equal(PredictionDepth().fit(reference).transform(feats), direct.transform(feats))
 
 
+@pytest.mark.slow
 def test_wrappers_are_unwrapped(images):
     skorch, lightning = pytest.importorskip("skorch"), pytest.importorskip("lightning")
     X, model = images[0][:6], tiny_cnn()

@@ -23,6 +23,7 @@ def test_a_turn_can_be_left_undone(tag, suffix, tmp_path):
     assert np.array_equal(read_image(path), read_image(path, orient=False)) == (tag == 1)
 
 
+@pytest.mark.slow
 def test_large_files_are_shrunk_as_they_are_read(tmp_path, rng):
     X, y, _ = scans(rng, 48)
     sides = np.where(np.arange(48) % 4 < 2, 1200, 1120)

@@ -22,6 +22,7 @@ def size(change):
     return np.sqrt((change**2).mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("look", ["tint", "gamma", "blur", "stamp", "frame"])
 def test_an_edit_is_near_the_true_one_and_its_control_is_as_large_and_unlike_it(look, rng):
     transfer, _, _, _ = fitted(rng, look)
@@ -34,6 +35,7 @@ def test_an_edit_is_near_the_true_one_and_its_control_is_as_large_and_unlike_it(
     assert abs((control * truth).sum()) < 0.3 * (truth**2).sum()
 
 
+@pytest.mark.slow
 def test_noise_and_a_moving_mark_are_added_and_removed_in_grey(rng):
     for look in ("noise", "cross"):
         transfer, clean, X, site = fitted(rng, look, channels=1)
@@ -67,6 +69,7 @@ def test_many_values_of_which_one_has_a_single_label(rng):
         transfer.transfer(X, site, to="a")
 
 
+@pytest.mark.slow
 def test_images_come_back_as_they_came_at_any_size(rng):
     transfer, _, X, site = fitted(rng, "tint", "stamp")
     pixels = np.moveaxis(255 * X[site == 0][:6], 1, -1).astype("u1")

@@ -50,6 +50,7 @@ def test_gaussian_channels(family, gap, prior, rng):
     assert left == pytest.approx(binary_entropy(prior) - bits, abs=0.03)
 
 
+@pytest.mark.slow
 def test_binary_channels_by_layer(rng):
     y, flips = rng.integers(2, size=6000), {"poor": 0.4, "fair": 0.1, "perfect": 0.0}
     feats = LayerFeatures(
@@ -79,6 +80,7 @@ def test_random_labels_give_nothing_even_on_the_training_rows(family, width, rng
     assert min(values) > -0.05 if family is None else max(values) < -1
 
 
+@pytest.mark.slow
 def test_copies_and_groups_do_not_leak_across_folds(rng):
     X, y = rng.normal(size=(100, 300)), rng.integers(2, size=100)
     rows = np.r_[:100, :100, :50]
@@ -98,6 +100,7 @@ def test_bad_input(rng):
         UsableInformation().fit(X, y).score(X, y + 1)
 
 
+@pytest.mark.slow
 def test_definition_three_tells_which_of_two_features_is_easier(rng):
     X, y = rng.random((300, 8, 8)) / 2, np.arange(300) % 2
     X[y == 1, 6:] += 0.03

@@ -45,6 +45,7 @@ def worst_group(repair, rng):
     return pd.Series(repair.predict(X) == y).groupby([y, site]).mean().min()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_merged", [False, True])
 def test_the_network_is_tuned_only_where_the_head_is_not_enough(is_merged, rng):
     model = Stamped(is_merged)

@@ -68,6 +68,7 @@ def test_the_fold_that_stands_in_is_one_that_learned(sound, monkeypatch, rng):
     assert worst_group(repair, rng) > 0.8
 
 
+@pytest.mark.slow
 def test_without_counterexamples_edited_images_show_the_failure(monkeypatch, rng):
     X, y, _ = stamped(rng, 240, 1)
     spoil(monkeypatch, stall, lambda _, size: size == len(y))

@@ -39,6 +39,7 @@ def test_each_method_lifts_the_worst_group_and_changes_only_a_copy(method, n_cla
     )
 
 
+@pytest.mark.slow
 def test_auto_keeps_the_best_and_its_model_stands_alone(rng, tmp_path):
     X, y, site = cases(rng)
     repair = repair_of(leaning()).fit(X, y, site)
@@ -180,6 +181,7 @@ def test_a_transformer(method, rng):
     assert worst_group(repair.fit(X, y, site), rng) > 0.75
 
 
+@pytest.mark.slow
 def test_an_audit_takes_the_repair_and_leaves_out_its_own_images(rng):
     X, y, site = cases(rng)
     repair = repair_of(leaning(), "last_layer").fit(X, y, site)

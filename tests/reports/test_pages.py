@@ -10,6 +10,7 @@ from scans import Reader, scans, two_sites
 from skshortcut import ShortcutAudit
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Left out")
 def test_the_files_keep_text_as_text_and_identifiers_out(rng, tmp_path):
     X, y, attributes = scans(rng)
