@@ -131,9 +131,17 @@ def learn_dealer(
     rows = rows[np.isin(codes[rows], dealt)][:_MOST_LEARNED]
     if len(dealt) < 2:
         return None
-    known = codes[rows], classes[rows], label_columns(classes[rows])
-    own = None if patients is None else patients[rows]
-    look = learn_appearance(Sample.read(images.take(rows), *known, own, codes.max() + 1), seed)
+    sample_patients = None if patients is None else patients[rows]
+    n_values = codes.max() + 1
+    sample = Sample.read(
+        images.take(rows),
+        codes[rows],
+        classes[rows],
+        label_columns(classes[rows]),
+        sample_patients,
+        n_values,
+    )
+    look = learn_appearance(sample, seed)
     # Each label then has about as many untouched images of a value.
     untouched = counts.rdiv(counts.min(axis=1), axis=0).stack()
     chances = untouched.reindex(list(zip(codes, classes, strict=True))).fillna(0).to_numpy()
