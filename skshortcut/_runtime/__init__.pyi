@@ -22,10 +22,11 @@ from ._runner import Runner
 from ._scale import scale_of
 from ._settings import MAX_SPREAD_RATIO, SCALES, ModelSettings, stated_settings
 from ._sklearn import SklearnModel
-from ._taps import run_tapped
+from ._taps import ANY_LENGTH, run_tapped
 from ._wrappers import unwrap
 
 __all__ = [
+    "ANY_LENGTH",
     "CONVOLUTIONS",
     "MAX_SPREAD_RATIO",
     "MIN_CLASS_SIZE",

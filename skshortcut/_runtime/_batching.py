@@ -45,7 +45,7 @@ def batch_limits(model: nn.Module, image: torch.Tensor, other: torch.Tensor) -> 
             raise model_failure(model, image, single_result) from single_result
         return _limits_without_single_images(model, image, other, copies_result, single_result)
 
-    _check_repeatable(model, image, single_result)
+    check_repeatable(model, image, single_result)
     if isinstance(copies_result, Exception):
         return BatchLimits(max_size=1)
 
@@ -67,7 +67,7 @@ def _limits_without_single_images(
     error: Exception,
 ) -> BatchLimits:
     """Find the limits of a model that fails on one image, as after a ``squeeze()``."""
-    _check_repeatable(model, torch.cat([image, image]), copies_result)
+    check_repeatable(model, torch.cat([image, image]), copies_result)
 
     has_rows = [output.shape[:1] == (2,) for output in copies_result]
     if _mixes_images(model, image, other, copies_result, has_rows):
@@ -107,14 +107,15 @@ def _mixes_images(
     for beside_copy, beside_other, is_compared in zip(
         copies_result, pair_result, has_rows, strict=False
     ):
-        if is_compared and _differ(beside_copy[0], beside_other[0]):
+        if is_compared and differ(beside_copy[0], beside_other[0]):
             return True
     return False
 
 
-def _check_repeatable(model: nn.Module, batch: torch.Tensor, first_outputs: Outputs) -> None:
+def check_repeatable(model: nn.Module, batch: torch.Tensor, first_outputs: Outputs) -> None:
+    """Refuse a model whose outputs for a batch are not those that it gave before."""
     second_outputs = tensors_in(model(batch.clone()))
-    if any(map(_differ, first_outputs, second_outputs)):
+    if any(map(differ, first_outputs, second_outputs)):
         raise InputError(
             "The model gives the same image a different output each time. Look for dropout that "
             "ignores evaluation mode, such as F.dropout without training=self.training.",
@@ -130,7 +131,7 @@ def _outputs_or_error(model: nn.Module, batch: torch.Tensor) -> Outputs | Except
         return error
 
 
-def _differ(first: torch.Tensor, second: torch.Tensor) -> bool:
+def differ(first: torch.Tensor, second: torch.Tensor) -> bool:
     """Say whether two float tensors of one shape differ by more than rounding."""
     if not first.is_floating_point() or not first.numel() or first.shape != second.shape:
         return False

@@ -20,6 +20,7 @@ from skshortcut._runtime._wrappers import unwrap
 from skshortcut._utils.validation import check_choice
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
+from skshortcut.images._internal import open_bags
 
 Preprocessing = Callable[[torch.Tensor], torch.Tensor] | str | None
 
@@ -39,6 +40,10 @@ class Description:
         What the user passed, or the scikit-learn estimator inside it.
     preprocess, channel_axis, output, scale, classes, pos_label
         See :class:`ModelSettings`. ``preprocess`` is a function or ``None``.
+    bags : bool or None
+        Whether the samples are bags. It is ``None`` for an estimator that has no such parameter.
+    drops_batch_axis : bool
+        Whether the module takes a bag without a batch axis, which a runner finds by trial.
     is_input_known : bool
         Whether the user or the publisher of the weights chose the preprocessing.
     expects_raw : bool or None
@@ -56,6 +61,8 @@ class Description:
     scale: str | None = None
     classes: Any = None
     pos_label: Any = None
+    bags: bool | None = None
+    drops_batch_axis: bool = False
     is_input_known: bool = False
     expects_raw: bool | None = None
     limits: BatchLimits = field(default_factory=BatchLimits)
@@ -74,6 +81,8 @@ class Description:
 
     def open(self, X: Any, *, may_vary: bool = False) -> Images:
         """Wrap ``X`` as this model reads it; :func:`open_images` explains ``may_vary``."""
+        if self.bags:
+            return open_bags(X)
         if isinstance(self.module, SklearnModel) and self.takes_table:
             X = self.module.check_table(X)
         images = open_images(X, self.channel_axis, self.module, may_vary=may_vary)
@@ -130,13 +139,20 @@ def describe(
         module.eval()
         model = module
 
+    if isinstance(module, SklearnModel) and settings["bags"]:
+        raise InputError(
+            "A scikit-learn model takes one vector for each slide. Pass those vectors as X, with "
+            "bags=False; or pass a function from one bag to its scores.",
+            "model",
+            "bags",
+        )
     if isinstance(module, SklearnModel) and SklearnImageModel.is_needed(module, X):
         module = SklearnImageModel(module.estimator, X, settings["channel_axis"])
 
     stated: dict[str, Any] = {
         name: value for name, value in settings.items() if name in DESCRIBED_SETTINGS
     }
-    description = Description(module, model, **stated)
+    description = Description(module, model, bags=settings["bags"], **stated)
     if isinstance(module, SklearnModel) and not has_own_description(model):
         description = replace(description, wrapper=module.estimator)
 
@@ -170,6 +186,8 @@ def _fill_in(description: Description, fitted: Description) -> Description:
     }
     if "preprocess" in inherited:
         inherited["expects_raw"] = fitted.expects_raw
+    if fitted.bags:
+        inherited["bags"] = True
     return replace(description, **inherited)
 
 

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, Self, cast
 
@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from skshortcut._runtime._batching import batch_limits
+from skshortcut._runtime._bags import suggest_bags, takes_batch_axis, without_batch_axis
+from skshortcut._runtime._batching import BatchLimits, batch_limits
 from skshortcut._runtime._borrowing import borrowed, exclusive, fingerprint, on_device, placement
 from skshortcut._runtime._description import Description
 from skshortcut._runtime._meaning import Meaning
@@ -27,7 +28,7 @@ from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.validation import check_number
 from skshortcut.exceptions import InputError, ResultWarning
 from skshortcut.images import Images
-from skshortcut.images._internal import Batch, ModelInput, model_batches
+from skshortcut.images._internal import Batch, ModelInput, may_be_bags, model_batches
 
 # `input_spread` is measured on up to this many images, and not at all on too few.
 MAX_IMAGES_FOR_SPREAD = 32
@@ -121,7 +122,8 @@ class Runner:
             if self.description.has_layers and not self.description.takes_table:
                 device = resolve_device(self.device, device, dtype)
             model = on_device(self.module, device)
-            with borrowed(model):
+            drops_batch_axis = self.description.drops_batch_axis
+            with borrowed(model), without_batch_axis(model) if drops_batch_axis else nullcontext():
                 yield model, ModelInput(self.description.preprocess, device, dtype)
 
     def _check_weights(self) -> None:
@@ -135,7 +137,7 @@ class Runner:
 
     def check_input(self, images: Images) -> None:
         """Refuse a preprocessing that is random, or that the model's batch norm contradicts."""
-        with self.running() as (model, prepare):
+        with self._suggesting_bags(images), self.running() as (model, prepare):
             prepare.check(images.first())
             self._try_out(model, prepare, images)
             self.input_spread = self._measure_spread(model, prepare, images)
@@ -154,6 +156,10 @@ class Runner:
     def _try_out(self, model: nn.Module, prepare: ModelInput, images: Images) -> None:
         """Run the first and the last image, so that what will fail does so before the long work."""
         first = prepare(images.take([0]).first())
+        if self.description.bags:
+            self._try_out_bag(model, first)
+            return
+
         last = prepare(images.take([len(images) - 1]).first())
         if last.shape != first.shape:  # the two could not share a batch
             last = first
@@ -162,6 +168,29 @@ class Runner:
         # Two copies if possible, since a model may squeeze away the batch axis of a single image.
         # Each use takes a clone, since a model may change its input in place.
         self._example_input = torch.cat([first] * min(2, limits.max_size))
+
+    def _try_out_bag(self, model: nn.Module, bag: torch.Tensor) -> None:
+        drops_batch_axis = self.description.drops_batch_axis  # if it was tried before
+        if not drops_batch_axis:
+            drops_batch_axis = not takes_batch_axis(model, bag, self.description.output)
+        self.description = replace(
+            self.description, limits=BatchLimits(max_size=1), drops_batch_axis=drops_batch_axis
+        )
+        self._example_input = bag
+
+    @contextmanager
+    def _suggesting_bags(self, images: Images) -> Iterator[None]:
+        """If the model fails on matrices that were taken for grey images, mention ``bags``."""
+        try:
+            yield
+        except InputError as error:
+            if self.description.bags is not False or not may_be_bags(images):
+                raise
+            matrix = images.first().pixels[0]
+            bag = Batch(slice(1), matrix.reshape(1, *matrix.shape[-2:]), labels=None)
+            with self.running() as (model, prepare):
+                reworded = suggest_bags(error, model, prepare, bag, self.description.output)
+            raise reworded from error
 
     def _measure_spread(self, model: nn.Module, prepare: ModelInput, images: Images) -> float:
         if len(images) < MIN_IMAGES_FOR_SPREAD:
@@ -177,9 +206,11 @@ class Runner:
 
     def start(self, images: Images) -> None:
         """Try the model out, and count its outputs."""
-        with self.running() as (model, prepare):
+        with self._suggesting_bags(images), self.running() as (model, prepare):
             if self._example_input is None:
                 self._try_out(model, prepare, images)
+        # The trial may have changed how the model is to be run.
+        with self._suggesting_bags(images), self.running() as (model, _):
             result = model(self._example_input.clone())
             scores = class_scores(result, self.description.output, len(self._example_input))
         self.n_outputs = scores.shape[1]

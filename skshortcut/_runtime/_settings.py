@@ -40,6 +40,9 @@ class ModelSettings(TypedDict):
         signs, and otherwise scores in units of their own.
     channel_axis : {None, 1, -1}, default=None
         The axis of ``X`` that holds the channels, where its shape leaves doubt.
+    bags : bool, default=False
+        Each sample is a matrix of tiles by features, of any length, or an ``.h5``, ``.pt`` or
+        ``.npy`` file of one. The model gets one at a time. See :doc:`/slides`.
     batch_size : int, default=64
         The most images in a forward pass. It changes results by rounding only.
     device : str or torch.device, default=None
@@ -53,6 +56,7 @@ class ModelSettings(TypedDict):
     pos_label: Any
     scale: str | None
     channel_axis: int | None
+    bags: bool | None
     batch_size: int
     device: Any
 
@@ -64,4 +68,5 @@ def stated_settings(estimator: Any) -> ModelSettings:
         for name in ModelSettings.__annotations__
     }
     check_choice("scale", settings["scale"], (None, *SCALES))
+    check_choice("bags", settings["bags"], (None, False, True))
     return cast(ModelSettings, settings)

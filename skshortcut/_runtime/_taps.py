@@ -13,6 +13,9 @@ from torch import nn
 from skshortcut._runtime._outputs import tensors_in
 from skshortcut._utils.validation import listing
 
+# Stands for the number of tiles in the shape of a layer of a model of bags, as in ``reshape``.
+ANY_LENGTH = -1
+
 
 class Tap(Protocol):
     """The input or the output of one call of one module. ``features``' ``Layer`` is one."""
@@ -106,6 +109,9 @@ def run_tapped(
 
 def _with_planned_shape(tensor: torch.Tensor, layer: Tap, n_images: int) -> torch.Tensor:
     """Restore the axes that a ``squeeze()`` took from a single image, and check the shape."""
+    if layer.shape[:1] == (ANY_LENGTH,):
+        return _with_row_per_tile(tensor, layer)
+
     is_squeezed = n_images == 1 and tensor.ndim <= len(layer.shape)
     if is_squeezed and tensor.numel() == math.prod(layer.shape):
         tensor = tensor.reshape(layer.shape).unsqueeze(layer.batch_axis)
@@ -118,6 +124,16 @@ def _with_planned_shape(tensor: torch.Tensor, layer: Tap, n_images: int) -> torc
             f"but {layer.shape} per image at fit. Give all images one size, with preprocess."
         )
     return tensor
+
+
+def _with_row_per_tile(tensor: torch.Tensor, layer: Tap) -> torch.Tensor:
+    """Give the tensor of one bag the shape ``(1, n_tiles, n_features)``."""
+    if tensor.shape[-1] != layer.shape[-1]:
+        raise ValueError(
+            f"The last axis of layer {layer.name!r} changes with the number of tiles. Choose "
+            "layers whose last axis holds features."
+        )
+    return tensor.reshape(1, *layer.shape)
 
 
 def _substitute(value: Any, old: torch.Tensor, new: torch.Tensor) -> Any:

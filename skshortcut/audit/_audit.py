@@ -42,7 +42,7 @@ class ShortcutAudit(ModelAudit):
         A module or a wrapper around one; a fitted scikit-learn classifier or Pipeline; a function
         from a float array of shape ``(N, C, H, W)`` to scores; or an ONNX file. It has an output
         for each class, or one for two classes. It is left as it was found.
-    preprocess, layers, output, classes, pos_label, scale, channel_axis, batch_size, device
+    preprocess, layers, output, classes, pos_label, scale, channel_axis, bags, batch_size, device
         See :class:`~skshortcut._runtime.ModelSettings`.
     injectors : dict or sequence of injectors, default=None
         Cues to plant, by name.

@@ -109,6 +109,7 @@ class ModelAudit(BaseAudit, SharingEstimator):
         fail_on: Sequence[str] | None = None,
         max_images: int = 2000,
         channel_axis: int | None = None,
+        bags: bool = False,
         batch_size: int = 64,
         device: DeviceLike = None,
         random_state: RandomStateLike = 0,
@@ -132,6 +133,7 @@ class ModelAudit(BaseAudit, SharingEstimator):
         self.fail_on = fail_on
         self.max_images = max_images
         self.channel_axis = channel_axis
+        self.bags = bags
         self.batch_size = batch_size
         self.device = device
         self.random_state = random_state
@@ -154,7 +156,7 @@ class ModelAudit(BaseAudit, SharingEstimator):
         Parameters
         ----------
         X : images
-            Held-out images.
+            Held-out images or, with ``bags=True``, slides.
         y : array-like, default=None
             Their classes; by default those inside a ``Dataset``. Of several findings, a column for
             each, with 1 where it is present, 0 where it is absent, and missing where unknown.

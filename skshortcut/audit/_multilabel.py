@@ -41,7 +41,9 @@ class MultiLabelAudit(ModelAudit):
         One for all findings, or one for each by name.
     preprocess, layers, output, scale, injectors, alpha, min_effect, min_shift, max_images
         As for :class:`ShortcutAudit`.
-    max_gap, label_noise, require, fail_on, channel_axis, batch_size, device, random_state, verbose
+    max_gap, label_noise, require, fail_on, channel_axis, bags, batch_size, device
+        As for :class:`ShortcutAudit`.
+    random_state, verbose
         As for :class:`ShortcutAudit`.
 
     Attributes

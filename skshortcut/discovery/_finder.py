@@ -32,6 +32,7 @@ from skshortcut.discovery._leads import MIN_IMAGES, Predictions, find_leads
 from skshortcut.discovery._maps import lead_maps, stack_if_same_size
 from skshortcut.discovery._search import ENCODER_PREFIX
 from skshortcut.discovery._words import DEFAULT_WORDS, rank_words
+from skshortcut.exceptions import InputError
 from skshortcut.features._internal import (
     ChannelSummaries,
     Layer,
@@ -79,7 +80,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         It shows cues that the model's own layers blend with the disease.
     max_images : int, default=2000
         The most images that ``fit`` passes through the model, shared equally among the labels.
-    preprocess, layers, output, classes, pos_label, scale, channel_axis, batch_size, device
+    preprocess, layers, output, classes, pos_label, scale, channel_axis, bags, batch_size, device
         See :class:`~skshortcut._runtime.ModelSettings`.
     random_state : int, RandomState or None, default=0
         Seeds the sample and its halves.
@@ -137,6 +138,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         pos_label: Any = None,
         scale: str | None = None,
         channel_axis: int | None = None,
+        bags: bool = False,
         batch_size: int = 64,
         device: DeviceLike = None,
         random_state: RandomStateLike = 0,
@@ -153,6 +155,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         self.pos_label = pos_label
         self.scale = scale
         self.channel_axis = channel_axis
+        self.bags = bags
         self.batch_size = batch_size
         self.device = device
         self.random_state = random_state
@@ -178,6 +181,8 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         reader, images = ModelReader.of(self, X, self.model)
         if not reader.description.has_layers and self.encoder is None:
             raise TypeError("The finder reads layers, so it needs a torch module, or an encoder=.")
+        if reader.description.bags and self.encoder is not None:
+            raise InputError("An encoder needs pixels, and bags have none.", "encoder", "bags")
         check_feature_count(self, images, reset=True)
         labels = require_labels(None, images.labels(y), len(images), self)
         groups = images.groups(groups)
@@ -185,6 +190,8 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
             raise ValueError(f"The finder needs {MIN_IMAGES} images; got {len(images)} samples.")
 
         reader.plan(images, self.layers)
+        if reader.description.bags and not reader.layers:
+            raise InputError("The model has no linear layer. Name those to read.", "layers")
         reader.start(images)
         classes = reader.description.read_classes(labels, reader.n_outputs)
         self.classes_ = classes.labels
@@ -256,6 +263,8 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         ndarray of shape (n_samples, height, width), or a list if the sizes differ
         """
         images = self._open_images(X)
+        if self._reader.description.bags:
+            raise InputError("A map needs pixels, and bags have none.", "bags")
         name = self.cues_.index[cue] if isinstance(cue, int | np.integer) else cue
         check_choice("cue", name, list(self.cues_.index))
         lead = self._result.leads[name]
@@ -343,7 +352,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         """
         # Recognising the searched images costs a reading of all images, which is wasted on a new
         # data set. So it is done only if one of the first few was searched.
-        first_ids = images.first(N_CHECKED_IMAGES).ids
+        first_ids, _ = images.take(slice(N_CHECKED_IMAGES)).survey()
         if np.isin(first_ids, self._searched_ids).any():
             strengths, predicted_codes, ids = self._measure_reusing_fit(images)
         else:

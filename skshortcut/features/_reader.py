@@ -3,6 +3,7 @@
 import math
 from typing import Any, Self
 
+import torch
 from torch import nn
 
 from skshortcut._runtime import (
@@ -14,6 +15,7 @@ from skshortcut._runtime import (
     stated_settings,
 )
 from skshortcut.exceptions import InputError
+from skshortcut.features._bag_layers import select_bag_layers
 from skshortcut.features._layer import Layer
 from skshortcut.features._selection import LayerSpec, LayoutSpec, select_layers
 from skshortcut.features._trace import trace_model
@@ -53,6 +55,16 @@ class ModelReader(Runner):
         if self.description.takes_table and layers == "auto":
             layers = ["embedding"]
 
+        if self.description.bags:
+            self._plan_for_bags(images, layers)
+        else:
+            self._plan_for_images(images, layers, layout, pool)
+        with exclusive(self.module):
+            self.weights = fingerprint(self.module)
+
+    def _plan_for_images(
+        self, images: Images, layers: LayerSpec, layout: LayoutSpec, pool: int | None
+    ) -> None:
         with self.running() as (model, prepare):
             image = prepare(images.first())
             trace = trace_model(model, image, self.description.limits)
@@ -61,8 +73,14 @@ class ModelReader(Runner):
 
         largest_layer = max(math.prod(layer.shape) for layer in self.layers)
         self.images_at_once = max(MIN_IMAGES_AT_ONCE, VALUES_IN_CACHE // largest_layer)
-        with exclusive(self.module):
-            self.weights = fingerprint(self.module)
+
+    def _plan_for_bags(self, bags: Images, layers: LayerSpec) -> None:
+        with self.running() as (model, prepare):
+            bag = prepare(bags.first())
+            # With one tile, a layer before the pooling would look like one after it.
+            longer_bag = torch.cat([bag, bag[:, :1]], dim=1)
+            trace = trace_model(model, longer_bag, self.description.limits)
+            self.layers = select_bag_layers(model, trace, layers)
 
 
 def _check_batch_norms(model: nn.Module) -> None:

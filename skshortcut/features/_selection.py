@@ -1,7 +1,7 @@
 """Choosing the layers to probe, among the calls of a dry run."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -27,7 +27,12 @@ class _Choice(NamedTuple):
 
 
 def select_layers(
-    model: nn.Module, trace: Trace, layers: LayerSpec, layout: LayoutSpec, pool: int | None
+    model: nn.Module,
+    trace: Trace,
+    layers: LayerSpec,
+    layout: LayoutSpec,
+    pool: int | None,
+    plan: Callable[..., Layer] = plan_layer,
 ) -> list[Layer]:
     """Resolve the user's ``layers`` and ``layout`` to plans, in execution order."""
     choices = _resolve(model, trace, layers)
@@ -43,9 +48,9 @@ def select_layers(
             name += INPUT_SUFFIX
         matching = (value for pattern, value in layouts.items() if fnmatchcase(name, pattern))
         stated = next(matching, None)
-        plans.append(plan_layer(trace, call, name, at_input=at_input, layout=stated, pool=pool))
+        plans.append(plan(trace, call, name, at_input=at_input, layout=stated, pool=pool))
 
-    names = [plan.name for plan in plans]
+    names = [layer.name for layer in plans]
     unused = [key for key in layouts if not any(fnmatchcase(name, key) for name in names)]
     if unused:
         raise ValueError(f"layout names {listing(unused)}, but the layers are {listing(names)}.")

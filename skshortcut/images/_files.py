@@ -113,7 +113,10 @@ class ImageFiles(Images):
             return "missing", np.nan
         except DecodingError as error:
             return error.reason, np.nan
-        return "", len(pixels)
+        return "", self._count_channels(pixels)
+
+    def _count_channels(self, pixels: np.ndarray) -> int:
+        return len(pixels)
 
     def _try_finding(self, row: int) -> tuple[str, float]:
         fault = "" if self._paths[row].is_file() else "missing"

@@ -1,3 +1,5 @@
+from ._bag_formats import is_bag_file
+from ._bags import BagFiles, Bags, may_be_bags, open_bags
 from ._base import ArrayImages, Batch, as_classes, stacked_if_alike
 from ._decoded import Window
 from ._decoding import is_image_file
@@ -12,6 +14,8 @@ from ._shrinking import model_batches, shrunk_size
 
 __all__ = [
     "ArrayImages",
+    "BagFiles",
+    "Bags",
     "Batch",
     "MaskFiles",
     "ModelInput",
@@ -23,8 +27,11 @@ __all__ = [
     "check_unit_range",
     "coordinates",
     "hash_rows",
+    "is_bag_file",
     "is_image_file",
+    "may_be_bags",
     "model_batches",
+    "open_bags",
     "resize",
     "resized_array",
     "restore_container",

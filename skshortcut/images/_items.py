@@ -58,10 +58,15 @@ class ItemImages(Images):
 
     @property
     def is_raw(self) -> bool:
+        image = self.first_as_given()
+        return isinstance(image, FILE_TYPES) or as_array(image).dtype.kind == "u"
+
+    def first_as_given(self) -> Any:
+        """Return the first image as the user's items hold it."""
         with private_randomness():
             first_item = self.items[int(self._index[0])]
             image, _ = self._split_items([first_item])[0]
-        return isinstance(image, FILE_TYPES) or as_array(image).dtype.kind == "u"
+        return image
 
     def _load(self, index: np.ndarray) -> PixelsAndLabels:
         with private_randomness():

@@ -53,11 +53,14 @@ class ModelInput:
         tensors = [self._apply(image[None]) for image in images]
         shapes = sorted({tuple(tensor.shape[1:]) for tensor in tensors})
         if len(shapes) > 1:
-            raise InputError(
+            message = (
                 f"The images differ in shape: {listing(shapes)}. Make them alike with "
-                "preprocess=Preprocess(size=224, channels=3).",
-                "preprocess",
+                "preprocess=Preprocess(size=224, channels=3)."
             )
+            differ_in_rows_only = len({(shape[0], *shape[2:]) for shape in shapes}) == 1
+            if differ_in_rows_only:
+                message += " If they are bags of tile embeddings, pass bags=True."
+            raise InputError(message, "preprocess", "bags")
         return torch.cat(tensors)
 
     def _apply(self, pixels: np.ndarray) -> torch.Tensor:

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from numbers import Number
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from torch import nn
 from torch.utils import data
 
 from skshortcut._utils.seeds import private_randomness
-from skshortcut.exceptions import DataWarning
+from skshortcut.exceptions import DataWarning, InputError
+from skshortcut.images._bag_formats import is_bag_file
 from skshortcut.images._base import ArrayImages, Images
 from skshortcut.images._files import ImageFiles
 from skshortcut.images._items import ItemImages, open_loader, open_stream
@@ -111,6 +113,12 @@ def _wrap(X: Any, channel_axis: int | None) -> Images:
 
 def _wrap_list(items: list[Any] | tuple[Any, ...], channel_axis: int | None) -> Images:
     if items and isinstance(items[0], str | os.PathLike):
+        if is_bag_file(Path(items[0])):
+            raise InputError(
+                f"{items[0]} is not an image file. If it holds a slide's tile embeddings, pass "
+                "bags=True.",
+                "bags",
+            )
         return ImageFiles(items)
     if _is_nested_list_of_numbers(items):
         return _wrap_array(items, channel_axis)

@@ -25,7 +25,7 @@ from skshortcut.audit._sources._transfers import record_transfers
 from skshortcut.exceptions import InputError, Problem
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import ImageFiles, open_images
-from skshortcut.images._internal import check_feature_count, hash_rows
+from skshortcut.images._internal import check_feature_count, hash_rows, open_bags
 
 if TYPE_CHECKING:
     from skshortcut.audit._base import ModelAudit
@@ -42,6 +42,8 @@ class ModelSource:
         self._X_train = X_train
 
         self._reader, self._images = ModelReader.of(audit, X, audit.model)
+        if self._reader.description.bags:
+            _refuse_for_bags(masks=masks, injectors=audit.injectors)
         check_feature_count(audit, self._images, reset=True)
         self._reader.plan(self._images, audit.layers)
         self._reader.start(self._images)
@@ -171,6 +173,12 @@ class ModelSource:
         return np.concatenate(parts) if parts else None
 
 
+def _refuse_for_bags(**parameters_that_need_pixels: Any) -> None:
+    for name, value in parameters_that_need_pixels.items():
+        if value is not None:
+            raise InputError(f"{name}= needs pixels, and bags have none.", name, "bags")
+
+
 def _subject(reader: ModelReader) -> Subject:
     description = reader.description
     module = reader.module
@@ -192,6 +200,9 @@ def _subject(reader: ModelReader) -> Subject:
 
 def _ids_in_any_colour(X: Any, reader: ModelReader) -> np.ndarray:
     """Return the images' ids, with those that a grey image has in one channel and in three."""
+    if reader.description.bags:
+        bag_ids, _ = open_bags(X).survey(reader.verbose)
+        return bag_ids
     images = open_images(X, reader.description.channel_axis, reader.module)
     if images.is_random:
         raise InputError(
