@@ -23,7 +23,7 @@ from .depth import (
     ShortcutTracer,
     probe_accuracy,
 )
-from .discovery import CueDetector, ShortcutFinder
+from .discovery import CueDetector, RegionSegmenter, ShortcutFinder
 from .explain import ProbeGradCAM
 from .features import LayerFeatureExtractor, LayerFeatures
 from .interventions import CueTransfer
@@ -42,6 +42,7 @@ __all__ = [
     "MultiLabelAudit",
     "PredictionDepth",
     "ProbeGradCAM",
+    "RegionSegmenter",
     "ShortcutAudit",
     "ShortcutFinder",
     "ShortcutLocalizer",

@@ -61,6 +61,7 @@ from skshortcut._stats._resampling import (
     bootstrap_weights,
     hold_out,
     join_copies,
+    rarest_finding,
     stratified_folds,
 )
 from skshortcut._stats._retraining import (

@@ -85,6 +85,16 @@ def balanced_order(ids: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray
     return shuffled[np.argsort(turn, kind="stable")]
 
 
+def rarest_finding(is_present: np.ndarray) -> np.ndarray:
+    """Number each image by its rarest finding, from 1, and with 0 if it has none.
+
+    ``is_present`` has shape ``(n_images, n_findings)``. A sample that is balanced over the result
+    has some images of every finding.
+    """
+    rarity = is_present / is_present.sum(axis=0).clip(1)
+    return np.where(is_present.any(axis=1), rarity.argmax(axis=1) + 1, 0)
+
+
 def _patients_by_class(labels: np.ndarray, groups: np.ndarray | None) -> pd.Series:
     patients = np.arange(len(labels)) if groups is None else groups
     return pd.Series(patients).groupby(labels).nunique()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skshortcut._stats import join_copies
+from skshortcut._stats import join_copies, rarest_finding
 from skshortcut._utils.attributes import Attribute
 from skshortcut._utils.columns import read_columns
 from skshortcut._utils.validation import as_groups, listing
@@ -107,6 +107,4 @@ def sampling_strata(tasks: Sequence[Cases]) -> np.ndarray:
     """
     if len(tasks) == 1:
         return tasks[0].codes.clip(0)
-    is_present = np.column_stack([cases.codes == 1 for cases in tasks])
-    rarity = is_present / is_present.sum(axis=0).clip(1)
-    return np.where(is_present.any(axis=1), rarity.argmax(axis=1) + 1, 0)
+    return rarest_finding(np.column_stack([cases.codes == 1 for cases in tasks]))

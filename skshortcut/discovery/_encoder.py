@@ -31,7 +31,7 @@ def open_encoder(estimator: Any, X: Any, preprocess: Any) -> ModelReader:
     """Return a reader of a few layers of ``estimator.encoder``, which is a module or a name."""
     encoder = estimator.encoder
     if isinstance(encoder, str):
-        encoder, default_preprocess = _load_encoder(encoder)
+        encoder, default_preprocess = load_encoder(encoder)
         preprocess = preprocess or default_preprocess
 
     # The estimator's other parameters describe the audited model.
@@ -56,7 +56,7 @@ def open_encoder(estimator: Any, X: Any, preprocess: Any) -> ModelReader:
     return reader
 
 
-def _load_encoder(name: str) -> tuple[torch.nn.Module, Any]:
+def load_encoder(name: str) -> tuple[torch.nn.Module, Any]:
     """Load an encoder by name, and return it with its default ``preprocess``."""
     if name == DEFAULT_ENCODER:
         return load_model(name, pretrained=True), UNCROPPED_PREPROCESS

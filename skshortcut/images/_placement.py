@@ -49,10 +49,7 @@ class Placement:
         ``heat_map`` has no channel axis, and any resolution. ``image`` has channels first. The
         result has the image's spatial shape, and a peak of 1 unless it has no positive value.
         """
-        if image.shape not in self._grid_of_shape:
-            self._grid_of_shape[image.shape] = self._sampling_grid(image)
-        grid = self._grid_of_shape[image.shape]
-
+        grid = self._grid_for(image)
         map_batch = torch.from_numpy(heat_map)[None, None]  # one image with one channel
         if grid is None:
             has_channel_axis = image.ndim > 1  # a vector of features has none
@@ -68,6 +65,23 @@ class Placement:
         if resampled.max() > 0:
             resampled = resampled / resampled.max()
         return resampled.numpy()
+
+    def resample(self, maps: np.ndarray, image: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+        """Lay maps of shape ``(n_maps, height, width)`` on a picture, at this ``size``.
+
+        Their values are kept, and their edges are continued over what was cropped away.
+        """
+        grid = self._grid_for(image)
+        map_batch = torch.from_numpy(maps)[None]
+        if grid is None:
+            return resize(map_batch, size)[0].numpy()
+        grid = resize(grid.permute(0, 3, 1, 2), size).permute(0, 2, 3, 1)
+        return F.grid_sample(map_batch, grid, padding_mode="border", align_corners=False)[0].numpy()
+
+    def _grid_for(self, image: np.ndarray) -> torch.Tensor | None:
+        if image.shape not in self._grid_of_shape:
+            self._grid_of_shape[image.shape] = self._sampling_grid(image)
+        return self._grid_of_shape[image.shape]
 
     def _sampling_grid(self, image: np.ndarray) -> torch.Tensor | None:
         """Return the position of each of the image's pixels in the model's input.

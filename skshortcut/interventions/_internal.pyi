@@ -1,4 +1,12 @@
 from ._appearance import Appearance, TransferredImages
+from ._blocks import (
+    BLOCK_SIZE,
+    DONOR_OF_OTHER_CLASS,
+    DONOR_OF_SAME_CLASS,
+    Region,
+    make_blocks,
+    score_swaps,
+)
 from ._cross_fitting import CrossFitResult, cross_fit
 from ._edits import Edit, Pictures, mask_border, mask_corners, mask_outside, plant
 from ._pixels import fill_by_mirroring, resized_mask, sized_like
@@ -7,10 +15,14 @@ from ._sample import Sample, can_be_edited, label_columns
 from ._scoring import choose_donors, score_edited
 from ._selection import learn_appearance
 from ._statistics import describe
+from ._swaps import resample_mask, swap_area, swap_in_place, swap_mark
 from ._terms import ASPECTS, MIN_CAPTURED_SHARE, MIN_CELL_SIZE, MIN_VISIBLE_AUC
 
 __all__ = [
     "ASPECTS",
+    "BLOCK_SIZE",
+    "DONOR_OF_OTHER_CLASS",
+    "DONOR_OF_SAME_CLASS",
     "MIN_CAPTURED_SHARE",
     "MIN_CELL_SIZE",
     "MIN_VISIBLE_AUC",
@@ -18,6 +30,7 @@ __all__ = [
     "CrossFitResult",
     "Edit",
     "Pictures",
+    "Region",
     "Sample",
     "TransferredImages",
     "borders",
@@ -29,11 +42,17 @@ __all__ = [
     "fill_by_mirroring",
     "label_columns",
     "learn_appearance",
+    "make_blocks",
     "mask_border",
     "mask_corners",
     "mask_outside",
     "plant",
+    "resample_mask",
     "resized_mask",
     "score_edited",
+    "score_swaps",
     "sized_like",
+    "swap_area",
+    "swap_in_place",
+    "swap_mark",
 ]

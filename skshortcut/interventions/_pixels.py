@@ -43,14 +43,20 @@ def fill_by_mirroring(image: np.ndarray, hole: np.ndarray) -> np.ndarray:
     if not hole.any() or hole.all():
         return image
 
-    # Each of these holds a row and a column for every pixel: (2, height, width).
+    sources = np.indices(hole.shape) + mirror_offsets(hole)
+    return image[:, *sources]
+
+
+def mirror_offsets(hole: np.ndarray) -> np.ndarray:
+    """Return how far away each pixel's mirror image in the edge of ``hole`` lies.
+
+    The result has the shape ``(n_axes, *hole.shape)``, and is 0 outside the hole.
+    """
     positions = np.indices(hole.shape)
     nearest_outside = ndimage.distance_transform_edt(
         hole, return_distances=False, return_indices=True
     )
-    last_position = np.array(hole.shape)[:, None, None] - 1
+    last_position = np.expand_dims(np.array(hole.shape) - 1, tuple(range(1, positions.ndim)))
     mirrored = (2 * nearest_outside - positions).clip(0, last_position)
-
-    lands_in_hole = hole[mirrored[0], mirrored[1]]
-    rows, columns = np.where(lands_in_hole, nearest_outside, mirrored)
-    return image[:, rows, columns]
+    lands_in_hole = hole[*mirrored]
+    return np.where(lands_in_hole, nearest_outside, mirrored) - positions
