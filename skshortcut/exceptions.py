@@ -44,6 +44,7 @@ class Code(StrEnum):
     FILES_SKIPPED = auto()
     NO_GROUPS = auto()
     OVERLAP_UNCHECKED = auto()
+    UNNAMED_LEADS = auto()
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from skshortcut._runtime._taps import run_tapped
-from skshortcut._utils.validation import CONTINUOUS_TARGET_MESSAGE, listing
+from skshortcut._utils.validation import CONTINUOUS_TARGET_MESSAGE, listing, tensors_to_numpy
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
 from skshortcut.images._internal import restore_container
@@ -130,7 +130,7 @@ class SklearnModel(nn.Module):
             if missing:
                 raise InputError(f"X lacks the model's columns {listing(missing)}.", "X")
             X = X[self._column_names]
-        return np.asarray(_dense(X), dtype=np.float64)
+        return np.asarray(_dense(tensors_to_numpy(X)), dtype=np.float64)
 
     def last_step_input(self, embeddings: np.ndarray) -> np.ndarray:
         """Transform embeddings with every step but the last, into a dense float64 table."""

@@ -33,6 +33,8 @@ _LARGEST_EXACT_FLOAT = 10**15  # longer integers are codes, which floats would m
 # Text is meant as a quantity if this share of its distinct values look like numbers or dates.
 _MOSTLY = 0.8
 _MIN_IMAGES_OF_A_CATEGORY = 10
+# The names of the columns of ``ShortcutFinder.transform`` and ``predict``, and of ``cues.csv``.
+_LEAD_NAME = re.compile(r"cue \d+( present)?")
 
 
 def read_columns(columns: Any, n_images: int, kind: str) -> dict[str, Attribute]:
@@ -53,6 +55,17 @@ def read_columns(columns: Any, n_images: int, kind: str) -> dict[str, Attribute]
         str(name): read_attribute(values, n_images, f"{kind.capitalize()} {str(name)!r}")
         for name, values in columns.items()
     }
+
+
+def find_lead_columns(columns: Any) -> tuple[str, ...]:
+    """Name the columns that are a model's leads. A Series goes by its own name, if it has one."""
+    if not isinstance(columns, Mapping | pd.DataFrame):
+        columns = {getattr(columns, "name", None): columns}
+    return tuple(
+        str(key)
+        for key, column in columns.items()
+        if _LEAD_NAME.fullmatch(str(getattr(column, "name", None) or key))
+    )
 
 
 def read_attribute(column: Any, n_samples: int, name: str = "attribute") -> Attribute:

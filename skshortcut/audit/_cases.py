@@ -9,7 +9,7 @@ import pandas as pd
 
 from skshortcut._stats import join_copies, rarest_finding
 from skshortcut._utils.attributes import Attribute
-from skshortcut._utils.columns import read_columns
+from skshortcut._utils.columns import find_lead_columns, read_columns
 from skshortcut._utils.validation import as_groups, listing
 
 UNLABELLED = -1
@@ -21,6 +21,7 @@ class Cases:
     """By image. ``codes`` index ``classes``, or are ``UNLABELLED``.
 
     Of two classes, the positive one is the second. ``patient_names`` is the user's ``groups``.
+    ``leads`` names the attributes that were made from a model's leads.
     """
 
     classes: np.ndarray
@@ -28,6 +29,7 @@ class Cases:
     patient_names: np.ndarray | None
     attributes: Mapping[str, Attribute]
     covariates: Mapping[str, Attribute]
+    leads: tuple[str, ...] = ()
 
     @property
     def labels(self) -> np.ndarray:
@@ -49,11 +51,13 @@ class Cases:
             None if self.patient_names is None else self.patient_names[rows],
             {name: attribute.take(rows) for name, attribute in self.attributes.items()},
             {name: covariate.take(rows) for name, covariate in self.covariates.items()},
+            self.leads,
         )
 
 
 def read_cases(n_images: int, groups: Any, attributes: Any, covariates: Any = None) -> Cases:
     """Read all but the labels, which each task then fills in."""
+    leads = find_lead_columns(attributes)
     attributes = read_columns(attributes, n_images, "attribute")
     covariates = read_columns(covariates, n_images, "covariate")
     in_both = sorted(set(attributes) & set(covariates))
@@ -64,7 +68,8 @@ def read_cases(n_images: int, groups: Any, attributes: Any, covariates: Any = No
         )
     # A copy, so that the result does not change with the user's array.
     patients = None if groups is None else np.array(as_groups(groups, n_images))
-    return Cases(np.arange(2), np.full(n_images, UNLABELLED), patients, attributes, covariates)
+    codes = np.full(n_images, UNLABELLED)
+    return Cases(np.arange(2), codes, patients, attributes, covariates, leads)
 
 
 def read_findings(Y: Any, n_images: int) -> pd.DataFrame:

@@ -38,7 +38,11 @@ def decide(
 def failed_cues(cue_results: Iterable[CueResult], fail_on: Collection[str]) -> list[CueResult]:
     """List the cues whose verdict flags the model."""
     flagging = {Verdict.EVIDENCE_OF_USE, *fail_on}
-    return [f for f in cue_results if f.verdict in flagging and not f.is_incidental]
+    return [
+        result
+        for result in cue_results
+        if result.verdict in flagging and not result.is_incidental and not result.may_be_disease
+    ]
 
 
 def harms(answers: Iterable[Answer], fail_on: Collection[str]) -> list[Answer]:

@@ -1,9 +1,11 @@
 from ._base import fit_source
 from ._checks._leads import with_matches
 from ._result import Verdict
+from ._settings import read_settings
 from ._sources import Source
 from ._sources._model import ModelSource
 from ._sources._saved_scores import SavedScores
+from ._sources._strengths import lead_strengths
 from ._summary import provenance, records
 
 __all__ = [
@@ -12,7 +14,9 @@ __all__ = [
     "Source",
     "Verdict",
     "fit_source",
+    "lead_strengths",
     "provenance",
+    "read_settings",
     "records",
     "with_matches",
 ]

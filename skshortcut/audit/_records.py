@@ -23,6 +23,7 @@ class Subject:
     """What was audited: a ``"module"``, an ``"opaque"`` model or saved ``"scores"``.
 
     ``weights`` is a hash, and ``left_out`` says why the layers of a model could not be read.
+    ``found_in_data`` has the sentences of an audit of the images themselves, if there was one.
     """
 
     kind: str
@@ -30,6 +31,7 @@ class Subject:
     weights: str | None = None
     preprocess: Any = None
     left_out: str = ""
+    found_in_data: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

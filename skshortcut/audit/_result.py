@@ -60,7 +60,7 @@ class CueResult:
     """A cue's verdict, with the figures and the remarks that go with it.
 
     ``effect`` is ``None`` if nothing could be compared. Its p-value is corrected for all cues, so
-    it is to be compared with ``alpha``.
+    it is to be compared with ``alpha``. A cue that ``may_be_disease`` never flags the model.
     """
 
     cue: str
@@ -73,6 +73,7 @@ class CueResult:
     tie_to_label: float | None = None
     best_layer: str | None = None
     best_auroc: float | None = None
+    may_be_disease: bool = False
 
     @property
     def is_incidental(self) -> bool:

@@ -90,6 +90,7 @@ def _figures(result: AuditResult) -> dict[str, Any]:
     return {
         "source": result.subject.kind,
         "left_out": result.subject.left_out,
+        "found_in_data": result.subject.found_in_data,
         "decision": description.reasons,
         "findings": records(description.findings.assign(remarks=description.remarks)),
         "performance": asdict(result.performance),

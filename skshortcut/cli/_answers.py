@@ -11,14 +11,16 @@ import pandas as pd
 
 from skshortcut._utils.archives import read_npz
 from skshortcut._utils.validation import listing
-from skshortcut.cli._join import IMAGE_KEY
+from skshortcut.cli._keys import IMAGE_KEY, complete_keys
 from skshortcut.datasets._internal import read_table
 from skshortcut.exceptions import InputError
 
 if TYPE_CHECKING:
     from skshortcut.discovery._internal import Descriptions
 
-FORMAT_VERSION = 1
+# Version 1 of the answers has keys that cover only the files' names.
+FORMAT_VERSION = 2
+FEATURES_VERSION = 1
 COLUMNS = [IMAGE_KEY, "cue", "answer", "time", "format_version"]
 
 # The answers, as ``CueDetector.fit`` takes them.
@@ -34,10 +36,22 @@ def examples_as_answers(keys: Iterable[str], cue: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS).astype({"time": int})
 
 
-def read_answers(paths: Iterable[Path], examples: pd.DataFrame, cue: str) -> pd.DataFrame:
-    """Return the latest answer for each image key, from the examples and from some files."""
-    tables = [examples, *(_read_answer_file(path, cue) for path in paths)]
-    oldest_first = pd.concat(tables).sort_values("time", kind="stable")
+def read_answers(
+    paths: Iterable[Path], examples: pd.DataFrame, cue: str, keys: pd.Series | None = None
+) -> pd.DataFrame:
+    """Return the latest answer for each image key, from the examples and from some files.
+
+    An answer that has only a file's name is given to an image of that name: the one that an earlier
+    file has an answer about, and else the one among ``keys``.
+    """
+    tables: list[pd.DataFrame] = []
+    for path in paths:
+        table = _read_answer_file(path, cue)
+        if keys is not None:
+            known_keys = pd.concat([*(earlier[IMAGE_KEY] for earlier in tables), keys])
+            table[IMAGE_KEY] = complete_keys(table[IMAGE_KEY], known_keys, path)
+        tables.append(table)
+    oldest_first = pd.concat([examples, *tables]).sort_values("time", kind="stable")
     return oldest_first.drop_duplicates(IMAGE_KEY, keep="last").set_index(IMAGE_KEY)
 
 
@@ -54,8 +68,9 @@ def _read_answer_file(path: Path, cue: str) -> pd.DataFrame:
             )
         table[column] = numbers
 
-    if (table["format_version"] != FORMAT_VERSION).any():
+    if (table["format_version"] > FORMAT_VERSION).any():
         raise InputError(f"{path} was written by a later skshortcut. Upgrade it.")
+    table["format_version"] = FORMAT_VERSION
     # A name such as "+ve" is saved after a quote, so that a spreadsheet does not run it.
     table["cue"] = table["cue"].replace(f"'{cue}", cue)
     other_cues = sorted(set(table["cue"]) - {cue})
@@ -76,7 +91,7 @@ def write_descriptions(descriptions: Descriptions, encoder: str, path: Path) -> 
         "ids": descriptions.ids,
         "rows": descriptions.rows,
         "encoder": encoder,
-        "version": FORMAT_VERSION,
+        "version": FEATURES_VERSION,
     }
     np.savez(path, **arrays)
 
@@ -88,6 +103,6 @@ def read_descriptions(path: Path, encoder: str) -> Descriptions | None:
     if not path.is_file():
         return None
     _, arrays = read_npz(path)
-    if arrays.get("version") != FORMAT_VERSION or arrays.get("encoder") != encoder:
+    if arrays.get("version") != FEATURES_VERSION or arrays.get("encoder") != encoder:
         return None
     return Descriptions(Vocabulary.from_arrays(arrays), arrays["ids"], arrays["rows"])

@@ -1,20 +1,35 @@
-"""Audit one model, or its saved scores, on a table of images, and write a report."""
+"""Audit one model, or its saved scores, on a folder or a table of images, and write a report."""
 
 import argparse
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
+from sklearn.utils import Bunch
 
 from skshortcut._utils.cluster import on_cluster
 from skshortcut._utils.files import write_csv
 from skshortcut.audit import ShortcutAudit
 from skshortcut.audit._internal import Verdict
-from skshortcut.cli._auditing import EXIT_CODES, add_decision_flags, check_flags, fitted_audit
-from skshortcut.cli._errors import prefix_errors
-from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
+from skshortcut.cli._auditing import (
+    EXIT_CODES,
+    add_decision_flags,
+    audit_with_source,
+    check_classes,
+    check_flags,
+)
+from skshortcut.cli._cues import CUES_FILE, cues_table
+from skshortcut.cli._errors import Faults, prefix_errors
+from skshortcut.cli._flags import add_bags_flag, add_model_flags, add_report_flags, add_table_flags
+from skshortcut.cli._folder import folder_parts, held_out_part
+from skshortcut.cli._folder_audit import audit_folder
 from skshortcut.cli._model import read_model
 from skshortcut.cli._output import Output, report_names
-from skshortcut.cli._table import attribute_names, read_data
+from skshortcut.cli._table import Rows, attribute_names, load_rows, read_rows
+
+FILES = ("report.html", "report.json", "images.csv", "review.csv", CUES_FILE, "copies.csv")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_model_flags(parser)
     add = add_table_flags(parser)
+    add_bags_flag(add)
     add("--labels", nargs="+", metavar="COLUMN", help="a column of 0 and 1 for each finding")
     add("--scores", nargs="+", metavar="COLUMN", help="saved outputs, in place of model and images")
     add("--covariates", nargs="+", default=[], metavar="COLUMN", help="stage, lesion size, ...")
@@ -32,14 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--train-table",
         type=Path,
         metavar="FILE",
-        help="the training images, to look for overlap",
+        help="the training images, to leave out any that are here too; default: FOLDER's train",
     )
     add("--scheduler", metavar="ADDRESS", help="share the images among this Dask cluster's workers")
 
     add = add_report_flags(parser, "audit")
     add_decision_flags(add)
     add("--thumbnails", action="store_true", help="show images in report.html")
-    add("--identifiers", action="store_true", help="put patients and files in images.csv")
+    add("--identifiers", action="store_true", help="put patients and files in the .csv files")
     add(
         "--fail-on",
         nargs="+",
@@ -60,23 +76,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    output = Output(arguments, "report.html", "report.json", "images.csv", "review.csv")
-    if bool(arguments.scores) == bool(arguments.model):
-        raise ValueError("Pass --model with its images, or --scores with a column of its outputs.")
-    if arguments.scores and (arguments.masks or arguments.thumbnails):
-        raise ValueError("--masks and --thumbnails need --model, since --scores reads no images.")
-    check_flags(arguments)
+    faults = Faults()
+    _check_combinations(arguments, faults)
+    with faults:
+        output = Output(arguments, *FILES)
+    with faults:
+        check_flags(arguments)
+    with faults:
+        model = read_model(arguments) if arguments.model else None
+    with faults:
+        rows = read_rows(arguments)
+        with faults:
+            names = report_names(arguments, rows.y, attribute_names(arguments))
+        with faults:
+            check_classes(arguments, rows.y)
+        training_rows = _training_rows(arguments)
+    faults.raise_any()
 
-    model = read_model(arguments) if arguments.model else None
-    data = read_data(arguments)
-    train = None
-    if arguments.train_table:
-        train = read_data(arguments, "train_table", is_training_table=True)
-    names = report_names(arguments, data.y, attribute_names(arguments))
+    data = load_rows(arguments, rows)
+    train = None if training_rows is None else load_rows(arguments, training_rows)
+    tables = {}
+    found_in_data = []
+    if arguments.folder and rows.reads_images and not arguments.train_table:
+        found_in_data, tables["copies.csv"], X_train = audit_folder(arguments, data, train, names)
+        if train is not None:
+            train.X = X_train
+
     with ExitStack() as cluster:
         with prefix_errors("--scheduler"):
             cluster.enter_context(on_cluster(arguments.scheduler))
-        audit = fitted_audit(arguments, data.scores if model is None else model, data, train)
+        audited = data.scores if model is None else model
+        audit, source = audit_with_source(
+            arguments, audited, data, train, found_in_data=found_in_data
+        )
+        if isinstance(audit, ShortcutAudit) and source.subject.kind == "module":
+            tables[CUES_FILE] = _cues(arguments, data, audit, source)
 
     with output.writing() as folder:
         if isinstance(audit, ShortcutAudit):
@@ -86,9 +120,41 @@ def run(arguments: argparse.Namespace) -> int:
             audit.to_html(folder / "report.html", **names)
         audit.to_json(folder / "report.json", **names)
         audit.to_csv(folder / "images.csv", identifiers=arguments.identifiers)
+        for name, table in tables.items():
+            write_csv(table, folder / name)
+    for sentence in found_in_data:
+        print(sentence)
     _print_result(audit, names)
     print(f"Report: {arguments.out / 'report.html'}")
     return EXIT_CODES[audit.decision_]
+
+
+def _check_combinations(arguments: argparse.Namespace, faults: Faults) -> None:
+    if bool(arguments.scores) == bool(arguments.model):
+        faults.add("Pass --model with its images, or --scores with a column of its outputs.")
+    if arguments.scores and (arguments.masks or arguments.thumbnails):
+        faults.add("--masks and --thumbnails need --model, since --scores reads no images.")
+    if arguments.bags and arguments.masks:
+        faults.add("--masks needs pixels, and --bags has none.")
+
+
+def _training_rows(arguments: argparse.Namespace) -> Rows | None:
+    """Read ``--train-table`` or else a folder's train, if there is either."""
+    if arguments.train_table:
+        return read_rows(arguments, "train_table", is_training_table=True)
+    if "train" in folder_parts(arguments):
+        print(f"Auditing on {held_out_part(arguments)}, and checking it against train for copies.")
+        return read_rows(arguments, parts=["train"], is_training_table=True)
+    return None
+
+
+def _cues(
+    arguments: argparse.Namespace, data: Bunch, audit: ShortcutAudit, source: Any
+) -> pd.DataFrame:
+    from skshortcut.audit._internal import lead_strengths  # which imports torch
+
+    measure = partial(lead_strengths, audit._result, source)
+    return cues_table(arguments, data, measure(), measure)
 
 
 def _print_result(audit: Any, names: dict[str, Any]) -> None:

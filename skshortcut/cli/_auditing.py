@@ -1,16 +1,20 @@
 """From flags and a table to a fitted audit."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
+from skshortcut._runtime import Classes
+from skshortcut._utils.validation import check_choice
 from skshortcut.audit import MultiLabelAudit, ShortcutAudit
-from skshortcut.audit._internal import SavedScores, Source, fit_source
-from skshortcut.cli._errors import prefix_errors
+from skshortcut.audit._internal import SavedScores, Source, fit_source, read_settings
+from skshortcut.cli._errors import Faults, prefix_errors
 from skshortcut.cli._model import meaning_options, running_options
 from skshortcut.cli._table import attribute_columns, attribute_names
 from skshortcut.exceptions import Code, Problem
@@ -36,6 +40,13 @@ def add_decision_flags(add: Any) -> None:
         metavar="SHARE",
         help="of wrong labels to allow for; 0 if they are confirmed; default: %(default)s",
     )
+    add(
+        "--not-disease",
+        nargs="+",
+        default=[],
+        metavar="ATTRIBUTE",
+        help="leads of cues.csv whose images you have seen; until then, a lead flags nothing",
+    )
 
 
 def threshold_of(arguments: argparse.Namespace) -> float | dict[str, float] | None:
@@ -55,8 +66,38 @@ def threshold_of(arguments: argparse.Namespace) -> float | dict[str, float] | No
 
 def check_flags(arguments: argparse.Namespace) -> None:
     """Raise now for flags that would otherwise fail only after the files are read."""
-    threshold_of(arguments)
-    running_options(arguments)
+    faults = Faults()
+    with faults:
+        threshold_of(arguments)
+    with faults:
+        running_options(arguments)
+    for name, value in _decision_options(arguments).items():
+        with faults:
+            read_settings(ShortcutAudit(None, **{name: value}), attribute_names(arguments), 1)
+    for name in arguments.not_disease:
+        with faults:
+            check_choice("--not-disease", name, attribute_names(arguments))
+    faults.raise_any()
+
+
+def check_classes(arguments: argparse.Namespace, y: Any) -> None:
+    """Raise now if ``--classes``, ``--positive`` or ``--threshold`` does not fit the labels."""
+    if isinstance(y, pd.DataFrame):  # Findings are matched to the outputs, which come later.
+        return
+    options = meaning_options(arguments, y)
+    labels = np.array(y.unique().tolist())
+    classes = Classes.read(
+        labels,
+        n_outputs=len(options["classes"] or labels),
+        stated=options["classes"],
+        pos_label=options["pos_label"],
+    )
+    classes.check_threshold(threshold_of(arguments))
+
+
+def _decision_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    flags = vars(arguments)
+    return {name: flags[name] for name in _DECISION_FLAGS if name in flags}
 
 
 def fitted_audit(
@@ -67,11 +108,23 @@ def fitted_audit(
     checkpoint: Path | None = None,
 ) -> Any:
     """Audit a model, or a DataFrame of its scores. The commands print the warnings."""
-    flags = vars(arguments)
+    audit, _ = audit_with_source(arguments, model, data, train, checkpoint)
+    return audit
+
+
+def audit_with_source(
+    arguments: argparse.Namespace,
+    model: Any,
+    data: Bunch,
+    train: Bunch | None = None,
+    checkpoint: Path | None = None,
+    found_in_data: Sequence[str] = (),
+) -> tuple[Any, Any]:
+    """Return the :func:`fitted_audit`, and the source that can run its model again."""
     audit_class = MultiLabelAudit if isinstance(data.y, pd.DataFrame) else ShortcutAudit
     parameters = meaning_options(arguments, data.y)
     parameters["threshold"] = threshold_of(arguments)
-    parameters |= {name: flags[name] for name in _DECISION_FLAGS if name in flags}
+    parameters |= _decision_options(arguments)
 
     source: Source
     if isinstance(model, pd.DataFrame):
@@ -88,12 +141,15 @@ def fitted_audit(
         checkpoint = checkpoint or arguments.checkpoint
         if checkpoint and source.subject.kind == "module":
             name += f" from {checkpoint.name}"
-    source.subject = replace(source.subject, name=name)
+    source.subject = replace(source.subject, name=name, found_in_data=tuple(found_in_data))
 
     n_skipped = len(data.get("skipped", ()))
     if n_skipped:
         source.problems.append(Problem(Code.FILES_SKIPPED, {"n_images": n_skipped}))
-    attributes = attribute_columns(arguments, data, attribute_names(arguments))
-    covariates = attribute_columns(arguments, data, flags.get("covariates", []))
+    attributes = dict(attribute_columns(arguments, data, attribute_names(arguments)).items())
+    for lead in arguments.not_disease:
+        # An audit knows a lead by the name of its Series, and reports it under its key.
+        attributes[lead] = attributes[lead].rename("not the disease")
+    covariates = attribute_columns(arguments, data, arguments.covariates)
     fit_source(audit, source, data.y, attributes, data.groups, covariates, train and train.groups)
-    return audit
+    return audit, source

@@ -2,7 +2,9 @@
 
 import argparse
 import difflib
+import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +20,37 @@ NOT_SETTINGS = ("config", "command", "help", "overrides_config")
 # These settings are text that may hold a path.
 MODEL_SETTINGS = ("model", "other_model")
 
+# The first line of a config that a command wrote.
+HEADER = "# skshortcut {command} --config THIS_FILE"
 
-def apply_config(parser: argparse.ArgumentParser, path: Path) -> None:
-    """Make the file's values the parser's defaults, so that flags still override them."""
-    settings = tomllib.loads(path.read_text("utf-8-sig"))
+
+def apply_config(
+    parser: argparse.ArgumentParser,
+    path: Path,
+    parser_by_command: Mapping[str, argparse.ArgumentParser] | None = None,
+) -> None:
+    """Make the file's values the parser's defaults, so that flags still override them.
+
+    If another of the commands wrote the file, only the settings that the two share are taken, and
+    never ``out``.
+    """
+    text = path.read_text("utf-8-sig")
+    settings = tomllib.loads(text)
     version = settings.pop("format_version", FORMAT_VERSION)
     if str(version) != str(FORMAT_VERSION):
         raise ValueError(f"it has format version {version}. Upgrade skshortcut to read it.")
 
-    # argparse has no public way to list a parser's flags.
-    actions = {action.dest: action for action in parser._actions if action.dest not in NOT_SETTINGS}
+    actions = _actions(parser)
+    header = re.match(HEADER.format(command=r"(\S+)"), text)
+    writer = (parser_by_command or {}).get(header[1], parser) if header else parser
+    ignored = set()
+    if writer is not parser:
+        ignored = {"out", *(_actions(writer).keys() - actions.keys())}
+
     for key, setting in settings.items():
         name = key.replace("-", "_")
+        if name in ignored:
+            continue
         if name not in actions:
             message = f"{key!r} is not a setting of {parser.prog}."
             similar_names = difflib.get_close_matches(key, actions, n=1)
@@ -41,6 +62,11 @@ def apply_config(parser: argparse.ArgumentParser, path: Path) -> None:
         except (ValueError, argparse.ArgumentTypeError) as error:
             raise ValueError(f"{key} = {setting!r} is not valid: {error}") from error
         actions[name].default = _with_absolute_path(name, value, path.parent)
+
+
+def _actions(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
+    """Return a command's flags by their names. argparse has no public way to list them."""
+    return {action.dest: action for action in parser._actions if action.dest not in NOT_SETTINGS}
 
 
 def _parse_setting(action: Any, setting: Any) -> Any:
@@ -102,4 +128,4 @@ def config_text(arguments: argparse.Namespace) -> str:
             continue
         setting = _with_absolute_path(name, value, Path.cwd())
         settings[name.replace("_", "-")] = str(setting) if isinstance(setting, Path) else setting
-    return f"# skshortcut {arguments.command} --config THIS_FILE\n{tomli_w.dumps(settings)}"
+    return f"{HEADER.format(command=arguments.command)}\n{tomli_w.dumps(settings)}"

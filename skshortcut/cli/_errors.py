@@ -3,12 +3,17 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import TracebackType
 
 from skshortcut.exceptions import InputError
+
+# The library raises these for faults in what it was given. Others are bugs, and keep a traceback.
+INPUT_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError)
 
 # Most parameters have a flag of their own name. These are the exceptions.
 FLAG_BY_ASSIGNMENT = {
     "on_error='skip'": "--skip-unreadable",
+    "bags=True": "--bags",
     "orient=False": "--orient no",
     "orient=True": "--orient yes",
     "window=(center, width)": "--window CENTER WIDTH",
@@ -75,3 +80,48 @@ def prefix_errors(flags: str) -> Iterator[None]:
         yield
     except Exception as error:
         raise InputError(f"{flags}: {in_flags(error)}") from error
+
+
+class SeveralFaultsError(InputError):
+    """Several things are wrong with the flags. ``messages`` has one for each."""
+
+    def __init__(self, messages: list[str]) -> None:
+        lines = [f"- {message}" for message in messages]
+        super().__init__("\n".join([f"{len(messages)} things are wrong.", *lines]))
+        self.messages = messages
+
+
+class Faults:
+    """Collects what is wrong with the flags, so that one message can say all of it.
+
+    Each ``with faults:`` block runs as far as its first fault, and the program then goes on after
+    it. So call :meth:`raise_any` before using what the blocks were to make.
+    """
+
+    def __init__(self) -> None:
+        self._messages: list[str] = []
+
+    def add(self, message: str) -> None:
+        """Note a fault."""
+        if message not in self._messages:
+            self._messages.append(message)
+
+    def raise_any(self) -> None:
+        """Raise one error for all the faults so far, if there are any."""
+        if len(self._messages) > 1:
+            raise SeveralFaultsError(self._messages)
+        if self._messages:
+            raise InputError(self._messages[0])
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> bool:
+        if not isinstance(error, INPUT_ERRORS):
+            return False
+        messages = error.messages if isinstance(error, SeveralFaultsError) else [in_flags(error)]
+        for message in messages:
+            self.add(message)
+        return True

@@ -60,14 +60,14 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         "--model",
         help="torchvision/NAME, timm/NAME, transformers/FOLDER, module:factory or FILE.onnx",
     )
-    add("--checkpoint", type=Path, help="a torch or safetensors file")
+    add("--checkpoint", type=Path, metavar="FILE", help="its weights, from torch or safetensors")
     add(
         "--model-args",
         nargs="+",
         type=check_pair,
         default=[],
         metavar="KEY=VALUE",
-        help="num_classes=2",
+        help="for its constructor, such as in_chans=1; the checkpoint gives the number of classes",
     )
     add("--checkpoint-key", metavar="KEY", help="its entry with the weights, if several fit")
     add("--output", help="the key or position of the scores, or one finding's column")
@@ -78,28 +78,75 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         help="the positive class; default: 1, or the second of --classes",
     )
     add("--scale", choices=SCALES, help="what the outputs are; by default their range says")
-    add("--device", default="auto")
-    add("--batch-size", type=int, default=64)
+    add_device_flag(add)
+    add("--batch-size", type=int, default=64, help="the most images at once; default: %(default)s")
 
     add = parser.add_argument_group("its preprocessing, of images scaled to 0..1").add_argument
-    add("--size", nargs="+", type=int, metavar="PIXELS", help="one side, or height and width")
-    add("--channels", type=int, choices=(1, 3))
-    add("--mean", nargs="+", type=float)
-    add("--std", nargs="+", type=float)
+    add(
+        "--size",
+        nargs="+",
+        type=int,
+        metavar="PIXELS",
+        help="resize to this: one side, or height and width",
+    )
+    add_channels_flag(add)
+    add("--mean", nargs="+", type=float, help="subtract this: one value, or one for each channel")
+    add("--std", nargs="+", type=float, help="then divide by this")
     add("--preprocess", help="published, none or MODULE:FUNCTION, in place of size, mean and std")
+
+
+def add_device_flag(add: AddFlag) -> None:
+    """Add ``--device`` to a group of flags."""
+    add("--device", default="auto", help="such as cpu or cuda:1; default: a GPU if there is one")
+
+
+def add_channels_flag(add: AddFlag) -> None:
+    """Add ``--channels`` to a group of flags."""
+    add(
+        "--channels",
+        type=int,
+        choices=(1, 3),
+        help="read the files as grey or as colour; default: colour if any has it",
+    )
+
+
+def add_bags_flag(add: AddFlag) -> None:
+    """Add ``--bags`` to a group of flags."""
+    add(
+        "--bags",
+        action="store_true",
+        help="each file is a slide's tile embeddings, in .h5, .pt or .npy, and not an image",
+    )
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> AddFlag:
     """Add the flags that ``read_data`` reads; return the function that adds more to their group."""
     # Only some commands add these. To the others, they are flags that were not passed.
-    parser.set_defaults(labels=None, scores=None, covariates=[], masks=None, split=None)
+    parser.set_defaults(labels=None, scores=None, covariates=[], masks=None, split=None, bags=False)
 
     add = parser.add_argument_group("the images").add_argument
-    add("--table", type=Path, metavar="FILE", help="held-out images, in CSV, .xlsx or .parquet")
-    add("--image", metavar="COLUMN")
-    add("--embeddings", type=Path, metavar="FILE.npy", help="a row for each of the table's rows")
-    add("--label", metavar="COLUMN")
-    add("--group", metavar="COLUMN", help="the patient")
+    add(
+        "folder",
+        nargs="?",
+        type=Path,
+        metavar="FOLDER",
+        help="has a folder for each class, under train, val and test if it has those",
+    )
+    add(
+        "--table",
+        type=Path,
+        metavar="FILE",
+        help="in place of FOLDER: a row for each image, in CSV, .xlsx or .parquet",
+    )
+    add("--image", metavar="COLUMN", help="has each image's file; with FOLDER, that of --join")
+    add(
+        "--embeddings",
+        type=Path,
+        metavar="FILE",
+        help="in place of images: .npy, .npz, .pt or .safetensors, with a row for each table row",
+    )
+    add("--label", metavar="COLUMN", help="has each image's class")
+    add("--group", metavar="COLUMN", help="has each image's patient")
     add("--attributes", nargs="+", default=[], metavar="COLUMN", help="site, scanner, sex, ...")
     add(
         "--categories",
@@ -115,23 +162,29 @@ def add_table_flags(parser: argparse.ArgumentParser) -> AddFlag:
         metavar="DIR",
         help="where file names start; default: the table's folder",
     )
-    add("--suffix", default="", help="added to each file name")
-    add("--encoding", default="utf-8")
+    add("--suffix", default="", help="the ending that the table's file names lack, such as .png")
+    add("--encoding", default="utf-8", help="of CSV files, such as cp1252; default: %(default)s")
     add("--blank", metavar="RULE", help="for empty labels: drop, or a class")
     add("--uncertain", metavar="RULE", help="for -1: drop, or a class")
-    add("--label-map", nargs="+", type=check_pair, metavar="LABEL=CLASS", help="None drops a label")
+    add(
+        "--label-map",
+        nargs="+",
+        type=check_pair,
+        metavar="LABEL=CLASS",
+        help="the class that each label stands for; None leaves its images out",
+    )
     add("--bit-depth", type=int, help="the bits in use in 16-bit files")
     add("--window", nargs=2, type=float, metavar=("CENTER", "WIDTH"), help="for DICOM and NIfTI")
     add("--orient", choices=("yes", "no"), help="turn files by EXIF and NIfTI tags; default: yes")
-    add("--skip-unreadable", action="store_true")
+    add("--skip-unreadable", action="store_true", help="leave out, and count, missing or bad files")
     return add
 
 
 def add_report_flags(parser: argparse.ArgumentParser, out: str) -> AddFlag:
     """Add the flags of a report, and return the function that adds more to their group."""
     add = parser.add_argument_group("the report").add_argument
-    add("--out", type=Path, default=out, metavar="DIR", help="default: %(default)s")
-    add("--title")
+    add("--out", type=Path, default=out, metavar="DIR", help="write here; default: %(default)s")
+    add("--title", help="the report's heading")
     add(
         "--names",
         nargs="+",

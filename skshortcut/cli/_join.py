@@ -9,20 +9,20 @@ scores, which are recognised by their fractions.
 
 import argparse
 import posixpath
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-import xxhash
 
 from skshortcut._utils.validation import listing
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import require
+from skshortcut.cli._keys import IMAGE_KEY, contents_half, name_half, name_keys, warn_of_names_alone
+from skshortcut.cli._origin import Origin
 from skshortcut.datasets._internal import cells_differ, is_blank, name_key, read_table
 from skshortcut.exceptions import InputError
 
-# The column of hashed file names that the commands write, and by which --join can match rows.
-IMAGE_KEY = "image key"
+# Holds the hash of each file's contents, if the table of --join has keys.
+CONTENTS_COLUMN = "_contents"
 
 
 class Columns(NamedTuple):
@@ -43,34 +43,38 @@ class Columns(NamedTuple):
     joined_scores: list[str]
 
 
-def image_keys(names: pd.Series) -> pd.Series:
-    """Hash each file name, so that a table can be joined by image without naming any file."""
-    # The letter keeps a spreadsheet from reading a hash as a number.
-    return names.map(lambda name: f"k{xxhash.xxh3_64_hexdigest(name.encode())}")
-
-
 def read_columns(
-    arguments: argparse.Namespace, path: Path, columns: list[str], scores: list[str]
+    arguments: argparse.Namespace, origin: Origin, columns: list[str], scores: list[str]
 ) -> Columns:
-    """Read some columns and some scores, from the table at ``path`` and from ``--join``."""
+    """Read some columns and some scores, from a table or a folder and from ``--join``."""
+    path = origin.path
     scores = list(dict.fromkeys(scores))
     names = list(dict.fromkeys([*columns, *scores]))
-    if arguments.join is None:
+    if origin.listed is not None:
+        left = origin.listed
+        missing = [name for name in names if name not in left]
+        if missing and arguments.join is None:
+            raise InputError(
+                f"A folder gives only each image's file and class. Pass --join with a table that "
+                f"has {listing(missing)}, and the files' names in a column {arguments.image!r}."
+            )
+    elif arguments.join is None:
         frame = read_table(path, names, encoding=arguments.encoding)
         _check_scores_are_not_labels(frame, _same_named_labels(arguments, scores))
         return Columns(frame, frame[scores], joined_scores=[])
+    else:
+        require(arguments, "image")
+        left = read_table(path, [arguments.image], optional=names, encoding=arguments.encoding)
 
-    require(arguments, "image")
-    left = read_table(path, [arguments.image], optional=names, encoding=arguments.encoding)
     if path != arguments.table and all(name in left for name in names):
-        # This is a training or test table, whose images --join need not list.
+        # This is a folder, or a training or test table, whose images --join need not list.
         return Columns(left, left[scores], joined_scores=[])
-    return _join(arguments, path, left, names, scores)
+    return _join(arguments, origin, left, names, scores)
 
 
 def _join(
     arguments: argparse.Namespace,
-    path: Path,
+    origin: Origin,
     left: pd.DataFrame,
     names: list[str],
     scores: list[str],
@@ -91,8 +95,11 @@ def _join(
             if score in missing or (score in split_pairs and _has_fractions(right[score]))
         ]
         left, right = _align_rows(
-            arguments, path, left, right, join_column, names, right_has_scores=bool(joined_scores)
+            arguments, origin, left, right, join_column, names, right_has_scores=bool(joined_scores)
         )
+        if CONTENTS_COLUMN in right:
+            keys = origin.keys(left[arguments.image])
+            _check_same_images(arguments, contents_half(keys), right[CONTENTS_COLUMN])
 
         frame = left.join(right[missing])
         may_differ = {join_column, *split_pairs.keys(), *split_pairs.values()}
@@ -159,7 +166,7 @@ def _read_right(
             f"{arguments.join} has no column {arguments.image!r} to join by; it has "
             f"{listing(right, 30)}. Give the images' column one name in both tables."
         )
-    others = [name for name in names if name in right and name != join_column]
+    others = [name for name in (*names, IMAGE_KEY) if name in right and name != join_column]
     # The commands put a quote before a cell that a spreadsheet would run as a formula. Take it off.
     right = right[[join_column, *others]].replace(r"^'([-+=@])", r"\1", regex=True)
     return right, join_column
@@ -167,7 +174,7 @@ def _read_right(
 
 def _align_rows(
     arguments: argparse.Namespace,
-    path: Path,
+    origin: Origin,
     left: pd.DataFrame,
     right: pd.DataFrame,
     join_column: str,
@@ -182,11 +189,13 @@ def _align_rows(
     """
     images = left[arguments.image]
     if join_column == IMAGE_KEY:
-        left_keys = image_keys(images)
-        right_keys = right[join_column]
+        left_keys = name_keys(images)
+        right_keys = name_half(right[IMAGE_KEY])
     else:
         left_keys, right_keys = _comparable_file_names(images, right[join_column], arguments.suffix)
 
+    if IMAGE_KEY in right:
+        right = right.assign(**{CONTENTS_COLUMN: contents_half(right[IMAGE_KEY])})
     right = _index_by_image(right.assign(**{join_column: right_keys}), join_column, left_keys)
 
     is_matched = left_keys.isin(right.index)
@@ -194,7 +203,7 @@ def _align_rows(
     if len(unmatched) > 0:
         only_right = right.index.difference(left_keys)
         if len(only_right) > 0 or not right_has_scores:
-            message = f"{arguments.join} has no row for {listing(unmatched, 3)} of {path}"
+            message = f"{arguments.join} has no row for {listing(unmatched, 3)} of {origin.path}"
             if len(only_right) > 0:
                 message += f", and has rows for {listing(only_right, 3)}"
             raise InputError(
@@ -202,8 +211,8 @@ def _align_rows(
                 "them lacks."
             )
         print(
-            f"{len(unmatched):,} of the {len(left):,} rows of {path.name} have no score, and are "
-            "left out."
+            f"{len(unmatched):,} of the {len(left):,} rows of {origin.path.name} have no score, "
+            "and are left out."
         )
 
     is_used = is_matched
@@ -213,6 +222,18 @@ def _align_rows(
         is_used = is_matched & ~is_repeat
     left = left[is_used]
     return left, right.loc[left_keys[is_used]].set_axis(left.index)
+
+
+def _check_same_images(arguments: argparse.Namespace, left: pd.Series, right: pd.Series) -> None:
+    """Refuse a table that was made from other files of these names, given both sides' hashes."""
+    is_known = (left != "") & (right != "")
+    n_others = (is_known & (left != right)).sum()
+    if n_others > 0:
+        raise InputError(
+            f"{n_others:,} rows of {arguments.join} are about other images, whose files have the "
+            "same names as these. Make that table again, from these images."
+        )
+    warn_of_names_alone((~is_known).sum(), arguments.join)
 
 
 def _index_by_image(right: pd.DataFrame, join_column: str, left_keys: pd.Series) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The parser, and how errors, warnings and signals reach the user."""
 
 import argparse
+import io
 import signal
 import sys
 import threading
@@ -21,7 +22,8 @@ from skshortcut.cli import (
     _teach,
 )
 from skshortcut.cli._config import apply_config, config_text
-from skshortcut.cli._errors import in_flags, prefix_errors
+from skshortcut.cli._errors import INPUT_ERRORS, in_flags, prefix_errors
+from skshortcut.cli._folder import name_folder_columns
 from skshortcut.exceptions import ShortcutWarning
 
 COMMANDS = {
@@ -35,9 +37,6 @@ COMMANDS = {
     "reproduce": _reproduce,
 }
 
-# The library raises these for faults in what it was given. Others are bugs, and keep a traceback.
-INPUT_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError)
-
 EXIT_BAD_INPUT = 2  # as argparse exits
 EXIT_INTERRUPTED = 128 + signal.SIGINT  # as shells report Ctrl-C
 
@@ -45,8 +44,9 @@ EXIT_INTERRUPTED = 128 + signal.SIGINT  # as shells report Ctrl-C
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code; 2 means that the input was at fault."""
     try:
-        arguments = _parse_arguments(argv)
-        with _warnings_as_plain_lines(), _kill_as_interrupt():
+        with _printing_any_text(), _warnings_as_plain_lines(), _kill_as_interrupt():
+            arguments = _parse_arguments(argv)
+            name_folder_columns(arguments)
             return COMMANDS[arguments.command].run(arguments)
     except INPUT_ERRORS as error:
         print(f"skshortcut: {in_flags(error)}", file=sys.stderr)
@@ -70,12 +70,37 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     if arguments.config is None:
         return arguments
 
+    subparser = subparsers.choices[arguments.command]
     with prefix_errors(f"--config {arguments.config}"):
-        apply_config(subparsers.choices[arguments.command], arguments.config.expanduser())
-    arguments = parser.parse_args(argv)
+        apply_config(subparser, arguments.config.expanduser(), subparsers.choices)
     from_config_alone = parser.parse_args([arguments.command])
+
+    # Images that are named on the command line replace the config's, in either form.
+    if getattr(arguments, "folder", None):
+        subparser.set_defaults(table=None, root=None)
+    if getattr(arguments, "table", None):
+        subparser.set_defaults(folder=None)
+    arguments = parser.parse_args(argv)
     arguments.overrides_config = config_text(arguments) != config_text(from_config_alone)
     return arguments
+
+
+@contextmanager
+def _printing_any_text() -> Iterator[None]:
+    """Escape the characters that the output's encoding lacks, as Python does for ``stderr``.
+
+    On Windows, output that goes to a file or a pipe has an encoding of 256 characters.
+    """
+    stdout = sys.stdout
+    if not isinstance(stdout, io.TextIOWrapper):
+        yield  # It keeps text as text, as a notebook's does.
+        return
+    previous_errors = stdout.errors
+    stdout.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    finally:
+        stdout.reconfigure(errors=previous_errors)
 
 
 @contextmanager

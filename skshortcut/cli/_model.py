@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skshortcut._utils.validation import check_number, import_object, listing
-from skshortcut.cli._errors import prefix_errors
+from skshortcut.cli._errors import Faults, prefix_errors
 from skshortcut.cli._flags import (
     TRANSFORMERS_PREFIX,
     is_onnx_file,
@@ -36,30 +36,58 @@ def read_model(arguments: argparse.Namespace) -> Any:
         require(arguments, "checkpoint")
     with prefix_errors("--model, --model-args or --checkpoint"):
         model_arguments = parse_pairs(arguments.model_args)
-        return load_model(
+        model = load_model(
             name, arguments.checkpoint, key=arguments.checkpoint_key, **model_arguments
         )
+    takes_pixels = not arguments.embeddings and not arguments.bags
+    if takes_pixels and not _has_steps(arguments) and not arguments.preprocess:
+        _check_default_preprocess(model)
+    return model
+
+
+def _check_default_preprocess(model: Any) -> None:
+    """Raise now, and not after the files are read, if the model needs to be told of one."""
+    from skshortcut._runtime import describe
+
+    stand_in_for_files = np.zeros((1, 3, 8, 8), dtype=np.uint8)
+    describe(None, stand_in_for_files, model)
+
+
+def _has_steps(arguments: argparse.Namespace) -> bool:
+    return bool(arguments.size or arguments.mean or arguments.std)
 
 
 def running_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Check and return the parameters that say how to run the model."""
+    faults = Faults()
     # The device of an ONNX file is checked by onnxruntime, which may reach a GPU that torch cannot.
     if arguments.model and not is_onnx_file(arguments.model):
         from skshortcut._utils.devices import resolve_device
 
-        resolve_device(arguments.device)
-    check_number("batch_size", arguments.batch_size, 1)
-    return {
-        "preprocess": _read_preprocess(arguments),
+        with faults:
+            resolve_device(arguments.device)
+    with faults:
+        check_number("batch_size", arguments.batch_size, 1)
+    with faults:
+        preprocess = _read_preprocess(arguments)
+    faults.raise_any()
+    options = {
+        "preprocess": preprocess,
         "output": arguments.output,  # It stays text, since a key may look like a number.
         "batch_size": arguments.batch_size,
         "device": arguments.device,
     }
+    return options | bags_option(arguments)
+
+
+def bags_option(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the parameter ``bags``, if its flag is passed."""
+    return {"bags": True} if arguments.bags else {}
 
 
 def _read_preprocess(arguments: argparse.Namespace) -> Any:
     """Return the ``preprocess`` parameter, from ``--preprocess`` or from its separate steps."""
-    has_steps = bool(arguments.size or arguments.mean or arguments.std)
+    has_steps = _has_steps(arguments)
     if not arguments.preprocess:
         return _preprocess_from_steps(arguments) if has_steps else None
     if has_steps:
@@ -110,6 +138,8 @@ def meaning_options(arguments: argparse.Namespace, y: Any) -> dict[str, Any]:
         classes = [as_label(text) for text in arguments.classes]
         missing = [label for label in labels if label not in classes]
         if missing:
-            raise ValueError(f"--classes lacks {listing(missing)}, which the table has as a label.")
+            raise ValueError(
+                f"--classes lacks {listing(missing)}, which the images have as a label."
+            )
     positive = as_label(arguments.positive) if arguments.positive else None
     return {"classes": classes, "pos_label": positive, "scale": arguments.scale}

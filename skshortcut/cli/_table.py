@@ -1,8 +1,10 @@
-"""From flags to a table's images, labels, scores and attributes."""
+"""From flags to a table's, or a folder's, images, labels, scores and attributes."""
 
 import argparse
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,11 +12,12 @@ from sklearn.utils import Bunch
 
 from skshortcut._utils.names import find_mentioned_name
 from skshortcut._utils.validation import listing
-from skshortcut.cli._errors import flag_of, prefix_errors
+from skshortcut.cli._errors import Faults, flag_of, prefix_errors
 from skshortcut.cli._flags import parse_literal, parse_pairs, require
-from skshortcut.cli._join import read_columns
+from skshortcut.cli._folder import held_out_part, list_folder
+from skshortcut.cli._join import Columns, read_columns
+from skshortcut.cli._origin import Origin
 from skshortcut.datasets._internal import (
-    file_paths,
     is_blank,
     labelled_rows,
     load_listed_images,
@@ -25,6 +28,25 @@ from skshortcut.exceptions import InputError
 
 # Carries each row's line through ``load_listed_images``, which drops the rows of unreadable files.
 LINE_COLUMN = "_line"
+
+
+class Rows(NamedTuple):
+    """A table that has been read and checked, before any of its files is opened.
+
+    Attributes
+    ----------
+    origin : Origin
+    columns : Columns
+        Its cells, by line.
+    y : Series or DataFrame
+        The class of each row that has one or, with ``--labels``, a column for each finding.
+    """
+
+    origin: Origin
+    columns: Columns
+    y: Any
+    reads_images: bool
+    is_training_table: bool
 
 
 def attribute_names(arguments: argparse.Namespace) -> list[str]:
@@ -43,15 +65,21 @@ def attribute_columns(arguments: argparse.Namespace, data: Bunch, names: list[st
     return data.frame[names].assign(**categories)
 
 
-def read_data(
+def read_data(arguments: argparse.Namespace, table_flag: str = "table", **options: Any) -> Bunch:
+    """Read a table with :func:`read_rows`, and return what :func:`load_rows` makes of it."""
+    return load_rows(arguments, read_rows(arguments, table_flag, **options))
+
+
+def read_rows(
     arguments: argparse.Namespace,
     table_flag: str = "table",
     *,
+    parts: Sequence[str] | None = None,
     is_training_table: bool = False,
     needs_images: bool = True,
     needs_label: bool = True,
-) -> Bunch:
-    """Load the table that a flag names.
+) -> Rows:
+    """Read the table that a flag names, or list the folder that takes the place of ``--table``.
 
     Parameters
     ----------
@@ -59,23 +87,14 @@ def read_data(
         The parsed flags.
     table_flag : str, default="table"
         The entry of ``arguments`` that has the table's path, such as ``"test_table"``.
+    parts : sequence of str, default=None
+        The parts of a folder to list, from ``folder_parts``; by default the ``held_out_part``.
     is_training_table : bool, default=False
         Read only the images, the labels and the patients, which suffice to look for overlap.
     needs_images : bool, default=True
         Require ``--image``, unless there are scores or embeddings.
     needs_label : bool, default=True
         Require ``--label``, unless there is ``--labels``.
-
-    Returns
-    -------
-    Bunch
-        As from the loaders of ``skshortcut.datasets``. With ``--labels``, ``y`` is a DataFrame with
-        a column for each finding. It also has:
-
-        - ``text``: the cells of its rows as they were typed, indexed by line;
-        - ``scores``: a DataFrame of the columns of ``--scores``, if that is passed;
-        - ``joined_scores``: the names of the scores that came from ``--join``;
-        - ``files``: if no image is read, the images' paths, or ``None`` without ``--image``.
     """
     if arguments.scores or arguments.embeddings:  # These take the place of the images.
         reads_images = False
@@ -83,57 +102,105 @@ def read_data(
         reads_images = needs_images or bool(arguments.image)
     _check_flags(arguments, table_flag, reads_images, needs_label)
 
-    path = getattr(arguments, table_flag)
-    folder = (arguments.root or path.parent).expanduser()
+    if table_flag == "table" and arguments.folder:
+        listed = list_folder(arguments, parts or [held_out_part(arguments)])
+        origin = Origin(arguments.folder, arguments.folder.expanduser(), listed=listed)
+    else:
+        path = getattr(arguments, table_flag)
+        root = (arguments.root or path.parent).expanduser()
+        origin = Origin(path, root, arguments.suffix, flag_of(table_flag))
+
     score_names = [] if is_training_table else list(arguments.scores or [])
-    with prefix_errors(flag_of(table_flag)):
-        columns = read_columns(
-            arguments, path, _column_names(arguments, is_training_table), score_names
-        )
-        frame = columns.frame
-        findings = _finding_cells(arguments, frame)
-        if arguments.label:
-            labels = _labels_by_flags(arguments, frame[arguments.label])
-        else:
-            labels = pd.Series(0, index=frame.index)  # The loaders need a class for every row.
+    with _blaming(origin):
+        names = _column_names(arguments, is_training_table)
+        columns = read_columns(arguments, origin, names, score_names)
+        y = _read_labels(arguments, columns.frame)
+    return Rows(origin, columns, y, reads_images, is_training_table)
 
-        if reads_images:
-            data, lines = _load_with_images(arguments, frame, labels, folder, is_training_table)
+
+def load_rows(arguments: argparse.Namespace, rows: Rows) -> Bunch:
+    """Open and check the files of some rows, which may take long.
+
+    Returns
+    -------
+    Bunch
+        As from the loaders of ``skshortcut.datasets``. With ``--labels``, ``y`` is a DataFrame with
+        a column for each finding. It also has:
+
+        - ``origin``: the table or the folder;
+        - ``text``: the cells of its rows as they were typed, indexed by line;
+        - ``scores``: a DataFrame of the columns of ``--scores``, if that is passed;
+        - ``joined_scores``: the names of the scores that came from ``--join``;
+        - ``files``: if no image is read, the images' paths, or ``None`` without ``--image``.
+    """
+    frame = rows.columns.frame
+    # The loaders need one class for every row.
+    labels = pd.Series(0, index=frame.index) if arguments.labels else rows.y
+    with _blaming(rows.origin):
+        if rows.reads_images:
+            data, lines = _load_with_images(arguments, rows, labels)
         else:
-            data = _load_without_images(arguments, frame, labels, folder)
+            data = _load_without_images(arguments, rows, labels)
             lines = labels.index
+        data.origin = rows.origin
         data.text = frame.loc[lines]
-        data.joined_scores = columns.joined_scores
+        data.joined_scores = rows.columns.joined_scores
 
-        if arguments.embeddings and not is_training_table:
+        if arguments.embeddings and not rows.is_training_table:
             data.X = _read_embeddings(arguments.embeddings, frame.index, lines)
-        if score_names:
-            label_cells = frame[arguments.label] if arguments.label else findings.iloc[:, 0]
-            score_cells = columns.scores.loc[lines, score_names]
+        if arguments.scores and not rows.is_training_table:
+            label_cells = frame[arguments.label or arguments.labels[0]]
+            score_cells = rows.columns.scores.loc[lines, list(arguments.scores)]
             scores = score_cells.apply(_parse_scores, label_cells=label_cells)
             data.scores = scores.reset_index(drop=True)
         if arguments.labels:
-            data.y = _parse_findings(arguments, findings.loc[lines])
+            data.y = rows.y.loc[lines].reset_index(drop=True)
     return data
+
+
+def _blaming(origin: Origin) -> AbstractContextManager[None]:
+    return prefix_errors(origin.flag) if origin.flag else nullcontext()
 
 
 def _check_flags(
     arguments: argparse.Namespace, table_flag: str, reads_images: bool, needs_label: bool
 ) -> None:
-    required = [table_flag]
+    if not arguments.folder and not arguments.table:
+        raise ValueError("the following arguments are required: --table, or a FOLDER of classes")
+
+    faults = Faults()
+    required = []
     if reads_images:
         required.append("image")
     if needs_label and not arguments.labels:
         required.append("label")
-    require(arguments, *required)
+    with faults:
+        require(arguments, *required)
 
+    if arguments.folder and (arguments.table or arguments.root):
+        faults.add("FOLDER takes the place of --table and --root. Add columns to it with --join.")
     is_test_table = table_flag == "test_table"
-    if arguments.embeddings and (arguments.scores or is_test_table):
-        raise ValueError("--embeddings belongs to --table, and takes no --scores or --test-table.")
-    if arguments.label and arguments.labels:
-        raise ValueError(
-            "Pass --label for one column of classes, or --labels for several findings."
+    if arguments.embeddings and (arguments.scores or is_test_table or arguments.folder):
+        faults.add(
+            "--embeddings belongs to --table, and takes no FOLDER, --scores or --test-table."
         )
+    if arguments.bags and (arguments.embeddings or arguments.scores):
+        faults.add("--bags reads the files of --image, and takes no --embeddings or --scores.")
+    if arguments.label and arguments.labels:
+        faults.add("Pass --label for one column of classes, or --labels for several findings.")
+    faults.raise_any()
+
+
+def _read_labels(arguments: argparse.Namespace, frame: pd.DataFrame) -> Any:
+    """Return the ``y`` of :class:`Rows`."""
+    if arguments.labels:
+        return _parse_findings(arguments, _finding_cells(arguments, frame))
+    if not arguments.label:
+        return pd.Series(0, index=frame.index)
+    if arguments.folder and not arguments.label_map:
+        # As text, 10 sorts before 2, which is the order that torchvision's ImageFolder trains in.
+        return frame[arguments.label]
+    return _labels_by_flags(arguments, frame[arguments.label])
 
 
 def _column_names(arguments: argparse.Namespace, is_training_table: bool) -> list[str]:
@@ -146,25 +213,22 @@ def _column_names(arguments: argparse.Namespace, is_training_table: bool) -> lis
 
 
 def _load_with_images(
-    arguments: argparse.Namespace,
-    frame: pd.DataFrame,
-    labels: pd.Series,
-    folder: Path,
-    is_training_table: bool,
+    arguments: argparse.Namespace, rows: Rows, labels: pd.Series
 ) -> tuple[Bunch, pd.Index]:
     """Check the labelled rows' files. Return the data, and the lines of the rows that it has."""
+    frame = rows.columns.frame
     mask = None
     site = None
-    if not is_training_table:
+    if not rows.is_training_table:
         mask = arguments.masks
         # Skipped files are counted by label and by this column.
         site = arguments.categories[0] if arguments.categories else None
     data = load_listed_images(
         frame.assign(**{LINE_COLUMN: frame.index.astype(str)}),
         labels,
-        folder,
+        rows.origin.root,
         arguments.image,
-        suffix=arguments.suffix,
+        suffix=rows.origin.suffix,
         group=arguments.group,
         site=site,
         mask=mask,
@@ -173,23 +237,23 @@ def _load_with_images(
         window=arguments.window or "file",
         orient=None if arguments.orient is None else arguments.orient == "yes",
         on_error="skip" if arguments.skip_unreadable else "raise",
+        bags=arguments.bags,
     )
     lines = data.frame.pop(LINE_COLUMN)  # The loader has turned their text back into numbers.
     return data, pd.Index(lines, name=frame.index.name)
 
 
-def _load_without_images(
-    arguments: argparse.Namespace, frame: pd.DataFrame, labels: pd.Series, folder: Path
-) -> Bunch:
+def _load_without_images(arguments: argparse.Namespace, rows: Rows, labels: pd.Series) -> Bunch:
     """Return the labelled rows. Their files are named, if the table does so, but not opened."""
+    frame = rows.columns.frame
     image_columns = [arguments.image] if arguments.image else []
     data = labelled_rows(
         frame, labels, group=arguments.group, identifiers=image_columns, filled=image_columns
     )
     data.files = None
     if arguments.image:
-        names = frame.loc[labels.index, arguments.image] + arguments.suffix
-        data.files = [str(path) for path in file_paths(folder.resolve(), names)]
+        names = frame.loc[labels.index, arguments.image]
+        data.files = [str(path) for path in rows.origin.paths(names)]
     return data
 
 
@@ -208,8 +272,8 @@ def _read_embeddings(path: Path, all_lines: pd.Index, used_lines: pd.Index) -> n
 
 
 def _finding_cells(arguments: argparse.Namespace, frame: pd.DataFrame) -> pd.DataFrame:
-    """Return a column of text for each finding of ``--labels``; without that flag, no columns."""
-    names = list(dict.fromkeys(arguments.labels or []))
+    """Return a column of text for each finding of ``--labels``."""
+    names = list(dict.fromkeys(arguments.labels))
     if len(names) == 1 and frame[names[0]].str.contains("|", regex=False).any():
         return _split_listed_findings(arguments, frame[names[0]])
     return frame[names]
@@ -259,7 +323,7 @@ def _labels_by_flags(
 def _parse_findings(arguments: argparse.Namespace, cells: pd.DataFrame) -> pd.DataFrame:
     """Return the labels of each finding, with NaN where they are unknown."""
     labels = {name: _labels_by_flags(arguments, cells[name], is_finding=True) for name in cells}
-    return pd.DataFrame(labels, index=cells.index).reset_index(drop=True)
+    return pd.DataFrame(labels, index=cells.index)
 
 
 def _parse_scores(cells: pd.Series, label_cells: pd.Series) -> pd.Series:

@@ -23,11 +23,12 @@ from skshortcut.cli._answers import (
     read_descriptions,
     write_descriptions,
 )
-from skshortcut.cli._errors import prefix_errors
-from skshortcut.cli._flags import add_table_flags, require
-from skshortcut.cli._join import IMAGE_KEY, image_keys
+from skshortcut.cli._errors import Faults, prefix_errors
+from skshortcut.cli._flags import add_channels_flag, add_device_flag, add_table_flags, require
+from skshortcut.cli._folder import folder_parts
+from skshortcut.cli._keys import IMAGE_KEY, complete_keys, name_half
 from skshortcut.cli._output import Output
-from skshortcut.cli._table import read_data
+from skshortcut.cli._table import load_rows, read_rows
 from skshortcut.datasets._internal import read_table, with_decimal_points
 from skshortcut.discovery._internal import DEFAULT_ENCODER, MIN_EXAMPLES
 
@@ -47,31 +48,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "again, as often as you like."
     )
     add = add_table_flags(parser)
-    add("--channels", type=int, choices=(1, 3), help="to read the files with")
+    add_channels_flag(add)
 
     add = parser.add_argument_group("the cue").add_argument
     add("--name", help="what it is called, such as ruler")
-    add(
-        "--examples", nargs="+", default=[], metavar="FILE", help="some that have it, as in --image"
-    )
-    add("--leads", type=Path, metavar="FILE", help="discover's cues.csv, to start from a lead")
-    add("--lead", default="cue 1", help="default: %(default)s")
+    add("--examples", nargs="+", default=[], metavar="FILE", help="some images that have it")
+    add("--leads", type=Path, metavar="FILE", help="a cues.csv, to start from a lead")
+    add("--lead", default="cue 1", help="the lead to start from; default: %(default)s")
     add("--answers", type=Path, metavar="FILE", help="saved answers that are not in --out")
-    add("--encoder", default=DEFAULT_ENCODER, metavar="NAME", help="default: %(default)s")
+    add(
+        "--encoder",
+        default=DEFAULT_ENCODER,
+        metavar="NAME",
+        help="the network that describes the images; default: %(default)s",
+    )
     add("--n-questions", type=int, default=20, help="on a page; default: %(default)s")
-    add("--device", default="auto")
-    add("--out", type=Path, default="teach", metavar="DIR", help="default: %(default)s")
+    add_device_flag(add)
+    add("--out", type=Path, default="teach", metavar="DIR", help="write here; default: %(default)s")
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Learn the cue from the answers so far, and write the next page of questions."""
-    _check_flags(arguments)
-    output = Output(arguments, ANSWERS_FILE, FEATURES_FILE, QUESTIONS_FILE, CUE_FILE)
-    folder = output.files.folder
-    data = read_data(arguments, needs_label=False)
-    keys = pd.Index(image_keys(data.text[arguments.image]))
+    faults = Faults()
+    _check_flags(arguments, faults)
+    with faults:
+        output = Output(arguments, ANSWERS_FILE, FEATURES_FILE, QUESTIONS_FILE, CUE_FILE)
+    with faults:
+        rows = read_rows(arguments, parts=list(folder_parts(arguments)), needs_label=False)
+    faults.raise_any()
 
-    answers = _collect_answers(arguments, data, folder)
+    folder = output.files.folder
+    data = load_rows(arguments, rows)
+    keys = pd.Index(data.origin.keys(data.text[arguments.image]))
+
+    answers = _collect_answers(arguments, data, keys.to_series(), folder)
     codes = answers["answer"].map(ANSWER_CODES).reindex(keys, fill_value=UNANSWERED).to_numpy()
     n_yes = np.sum(codes == YES)
     n_no = np.sum(codes == NO)
@@ -104,31 +114,52 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _check_flags(arguments: argparse.Namespace) -> None:
-    require(arguments, "name")
-    if not arguments.name[0].isalnum():
-        raise ValueError("--name must start with a letter or a digit.")
-    check_number("--n-questions", arguments.n_questions, 1, integer=True)
+def _check_flags(arguments: argparse.Namespace, faults: Faults) -> None:
+    with faults:
+        require(arguments, "name")
+        if not arguments.name[0].isalnum():
+            raise ValueError("--name must start with a letter or a digit.")
+    with faults:
+        check_number("--n-questions", arguments.n_questions, 1, integer=True)
     if arguments.embeddings:
-        raise ValueError("teach asks about images. Pass --image in place of --embeddings.")
+        faults.add("teach asks about images. Pass --image in place of --embeddings.")
 
 
-def _collect_answers(arguments: argparse.Namespace, data: Bunch, folder: Path) -> pd.DataFrame:
+def _collect_answers(
+    arguments: argparse.Namespace, data: Bunch, keys: pd.Series, folder: Path
+) -> pd.DataFrame:
     """Merge ``--examples``, the answers of earlier runs, and those saved from the page since."""
-    file_names = data.text[arguments.image]
-    in_table = set(file_names)
-    missing = [name for name in arguments.examples if name not in in_table]
-    if missing:
-        raise ValueError(
-            f"--examples names {listing(missing)}, unlike the table's {listing(file_names, 2)}."
-        )
-    example_keys = image_keys(file_names[file_names.isin(arguments.examples)])
-    examples = examples_as_answers(example_keys, arguments.name)
-
+    examples = examples_as_answers(keys.iloc[_example_rows(arguments, data)], arguments.name)
     paths = [*folder.glob(ANSWERS_FILE), *sorted(folder.glob("answers*.csv"))]
     if arguments.answers:
         paths.append(arguments.answers)
-    return read_answers(paths, examples, arguments.name)
+    answers = read_answers(paths, examples, arguments.name, keys)
+
+    answered = answers.index.to_series().astype(str)
+    n_namesakes = (name_half(answered).isin(name_half(keys)) & ~answered.isin(keys)).sum()
+    if n_namesakes > 0:
+        print(
+            f"{n_namesakes:,} answers are about other images, whose files have the same names as "
+            "these. They are kept, and not used."
+        )
+    return answers
+
+
+def _example_rows(arguments: argparse.Namespace, data: Bunch) -> list[int]:
+    """Find ``--examples`` by their names in the table, or by their paths from here."""
+    names = data.text[arguments.image]
+    row_by_name = {name: row for row, name in enumerate(names)}
+    row_by_path = {path: row for row, path in enumerate(data.origin.paths(names))}
+    rows = {
+        example: row_by_name.get(example, row_by_path.get(Path(example).resolve()))
+        for example in arguments.examples
+    }
+    missing = [example for example, row in rows.items() if row is None]
+    if missing:
+        raise ValueError(
+            f"--examples names {listing(missing)}, unlike the images' {listing(names, 2)}."
+        )
+    return [row for row in rows.values() if row is not None]
 
 
 def _fit_detector(
@@ -163,9 +194,10 @@ def _questions_from_lead(
     with prefix_errors("--leads"):
         leads = read_table(arguments.leads, [IMAGE_KEY, arguments.lead]).drop_duplicates(IMAGE_KEY)
         strengths = pd.to_numeric(with_decimal_points(leads[arguments.lead]))
-        strengths = strengths.set_axis(leads[IMAGE_KEY]).reindex(keys)
+        lead_keys = complete_keys(leads[IMAGE_KEY], keys.to_series(), arguments.leads)
+        strengths = strengths.set_axis(lead_keys).reindex(keys)
         if strengths.isna().all():
-            raise ValueError("it has none of the table's images.")
+            raise ValueError("it has none of these images.")
     strongest_first = np.argsort(-strengths.to_numpy()[unasked_rows], kind="stable")
     return unasked_rows[strongest_first[: arguments.n_questions]]
 

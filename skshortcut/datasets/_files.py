@@ -82,7 +82,8 @@ def load_image_table(
         a warning. If grey and colour files are mixed, ``channels`` is 3 by default.
         ``check``: ``"decode"`` (the default) reads every file now, and ``"exists"``
         only looks for it. ``on_error``: ``"raise"`` (the default) lists all unreadable files, and
-        ``"skip"`` leaves them out with a warning. ``verbose``.
+        ``"skip"`` leaves them out with a warning. ``bags``: each file is a slide's tile
+        embeddings. ``verbose``.
 
     Returns
     -------
@@ -116,6 +117,7 @@ def load_listed_images(
     orient: bool | None = None,
     check: str = "decode",
     on_error: str = "raise",
+    bags: bool = False,
     verbose: Verbose = "auto",
 ) -> Bunch:
     """Check the image files of a table's labelled rows, and return them as a Bunch.
@@ -124,6 +126,7 @@ def load_listed_images(
     names start from ``folder``. The other parameters are those of :func:`load_image_table`.
     """
     from skshortcut.images import ImageFiles  # slow, because it imports torch
+    from skshortcut.images._internal import BagFiles
 
     check_choice("check", check, ("decode", "exists"))
     check_choice("on_error", on_error, ("raise", "skip"))
@@ -137,7 +140,8 @@ def load_listed_images(
     file_names = frame[image] + suffix
     _check_repeated_files(file_names, labels)
 
-    images = ImageFiles(
+    kind_of_files = BagFiles if bags else ImageFiles
+    images = kind_of_files(
         file_paths(folder, file_names),
         channels=channels,
         bit_depth=bit_depth,
@@ -146,7 +150,7 @@ def load_listed_images(
     )
     report = images.inspect(decode=decode, verbose=verbose)
     images.size = size  # set only now, so that the inspection does not spend time on resizing
-    if report["channels"].nunique() > 1:  # grey and colour files are mixed
+    if report["channels"].nunique() > 1 and not bags:  # grey and colour files are mixed
         images.channels = 3
     data.X = images
 
@@ -209,6 +213,20 @@ def labelled_rows(
 def file_paths(folder: Path, names: pd.Series) -> list[Path]:
     """Return the paths of the files in a column, which may have been written on Windows."""
     return [folder / name.replace("\\", "/") for name in names]
+
+
+def join_files(parts: Sequence["ImageFiles"]) -> "ImageFiles":
+    """Join files that were loaded with the same options, and that have been checked."""
+    first = parts[0]
+    has_colour = any(len(part.first().pixels[0]) == 3 for part in parts)
+    return type(first)(
+        [path for part in parts for path in part.paths],
+        channels=3 if has_colour else first.channels,
+        size=first.size,
+        bit_depth=first.bit_depth,
+        window=first.window,
+        orient=first.orient,
+    )
 
 
 def keep_values(frame: pd.DataFrame, column: str, values: Sequence[str] | str) -> pd.DataFrame:

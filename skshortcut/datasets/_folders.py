@@ -1,6 +1,7 @@
 """Loading images from a tree of folders whose names are the labels."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -12,16 +13,19 @@ from sklearn.utils import Bunch
 from skshortcut._utils.files import PathLike
 from skshortcut._utils.validation import listing
 from skshortcut.datasets._files import keep_values, load_listed_images
+from skshortcut.datasets._masks import holds_a_mask, is_called_a_mask
 from skshortcut.exceptions import DataWarning
 
 # Files that often lie beside images. They are ignored without a warning.
 IGNORED_ENDINGS = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
-SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test", "testing"}
+HIDDEN_FOLDER_PREFIXES = (".", "__")  # the second is for __MACOSX
 
-EXTENSION_PATTERN = r"\.\w+(\.gz)?$"
-MASK_WORD_PATTERN = "(?:masks?|seg|segmentations?|gt)"
-MASK_SUFFIX_PATTERN = rf"[-_. ]+{MASK_WORD_PATTERN}([-_ ]?\d+)?$"  # NAME_mask, NAME_mask_2
-MASK_PREFIX_PATTERN = rf"(?<=/){MASK_WORD_PATTERN}[-_ ]+"  # mask_NAME
+# The parts of a dataset, and the words by which the name of a folder says that it is one.
+PART_WORDS = {
+    "train": {"train", "training"},
+    "val": {"val", "valid", "validation"},
+    "test": {"test", "testing"},
+}
 
 
 def load_image_folder(
@@ -33,7 +37,7 @@ def load_image_folder(
     ----------
     root : path
         Hidden files and notes are passed over; so, with a warning, are files of unknown kinds and
-        masks: a class's folder of ``masks``, and ``NAME_mask.png`` beside ``NAME.png``.
+        masks, which are known by their flat regions or by a name such as ``NAME_mask.png``.
     classes : sequence of str, default=None
         The folders to read; by default all.
     **options
@@ -45,26 +49,72 @@ def load_image_folder(
         As from :func:`load_image_table`; ``y`` holds the folders' names.
     """
     root = Path(root).expanduser()
-    frame = list_images(root, levels=["label"])
     if classes is None:
-        _check_not_splits(root, frame["label"])
-    else:
-        frame = keep_values(frame, "label", classes)
-
-    is_mask = _is_mask(frame["file"])
-    if is_mask.any():
-        example = frame["file"][is_mask].iloc[0]
-        warnings.warn(
-            f"Passed over {is_mask.sum()} files in folders of masks or named as masks, such as "
-            f"{example}. To keep them, list them in a table.",
-            DataWarning,
-            stacklevel=2,
-        )
-        frame = frame[~is_mask]
+        _check_not_parts(root)
+    frame = list_classes(root, classes, bags=options.get("bags", False))
     return load_listed_images(frame, frame["label"], root, "file", **options)
 
 
-def list_images(root: Path, levels: Sequence[str]) -> pd.DataFrame:
+def find_parts(root: Path) -> dict[str, str]:
+    """Return the name of the folder of each part that there is: train, val and test.
+
+    One such name among other folders is a class, as ``train`` is beside ``bus``. Of two folders for
+    one part, as ``test`` and ``test_masks``, the one with the shorter name is taken.
+    """
+    names = visible_folders(root)
+    parts = {}
+    for part, part_words in PART_WORDS.items():
+        matches = [name for name in names if part_words & set(re.split(r"[\W_]", name.casefold()))]
+        if matches:
+            parts[part] = min(matches, key=len)
+    n_folders = len(set(parts.values()))
+    return parts if n_folders > 1 or n_folders == len(names) else {}
+
+
+def visible_folders(root: Path) -> list[str]:
+    """Return the names of the folders in a folder, without the hidden ones."""
+    if not root.is_dir():
+        raise FileNotFoundError(f"There is no folder {root}.")
+    names = [path.name for path in root.iterdir() if path.is_dir()]
+    return sorted(name for name in names if not name.startswith(HIDDEN_FOLDER_PREFIXES))
+
+
+def list_classes(
+    root: Path, classes: Sequence[str] | None = None, *, bags: bool = False
+) -> pd.DataFrame:
+    """List the ``file`` and the ``label`` of the images in a folder of classes, without masks."""
+    frame = list_images(root, levels=["label"], bags=bags)
+    if classes is not None:
+        frame = keep_values(frame, "label", classes)
+    return frame if bags else _without_masks(root, frame)
+
+
+def _without_masks(root: Path, frame: pd.DataFrame) -> pd.DataFrame:
+    looks_like_mask = holds_a_mask(root, frame["file"])
+    # Where a class has nothing else, these are its images: silhouettes, say.
+    is_whole_class = looks_like_mask.groupby(frame["label"]).transform("all")
+    if is_whole_class.any() and not is_whole_class.all():
+        names = frame["label"][is_whole_class].unique()
+        warnings.warn(
+            f"The files of the class {listing(names)} all look like masks, and are kept. If they "
+            f"are masks, move them out of {root}.",
+            DataWarning,
+            stacklevel=4,
+        )
+
+    is_mask = (looks_like_mask & ~is_whole_class) | is_called_a_mask(frame["file"])
+    if is_mask.any():
+        example = frame["file"][is_mask].iloc[0]
+        warnings.warn(
+            f"Passed over {is_mask.sum()} files in folders of masks, named as masks or looking "
+            f"like them, such as {example}. To keep them, list them in a table.",
+            DataWarning,
+            stacklevel=4,
+        )
+    return frame[~is_mask]
+
+
+def list_images(root: Path, levels: Sequence[str], *, bags: bool = False) -> pd.DataFrame:
     """List the images below a folder.
 
     Parameters
@@ -74,23 +124,26 @@ def list_images(root: Path, levels: Sequence[str]) -> pd.DataFrame:
     levels : sequence of str
         What each level of folders stands for: ``["context", "label"]`` for ``grass/cow/1.jpg``.
         Files above the last level are ignored.
+    bags : bool, default=False
+        List files of tile embeddings, in place of images.
 
     Returns
     -------
     DataFrame
         The ``file``, relative to ``root``, and a column of folder names for each level.
     """
-    from skshortcut.images._internal import is_image_file  # slow, because it imports torch
+    from skshortcut.images._internal import is_bag_file, is_image_file  # slow: it imports torch
 
     if not root.is_dir():
         raise FileNotFoundError(f"There is no folder {root}.")
+    is_wanted = is_bag_file if bags else is_image_file
     rows = []
     other_files = []
     for file in _visible_files(root):
         folders = file.parts[:-1]
         if len(folders) < len(levels) or file.name.lower().endswith(IGNORED_ENDINGS):
             continue
-        if is_image_file(root / file):
+        if is_wanted(root / file):
             rows.append([str(file), *folders[: len(levels)]])
         else:
             other_files.append(str(file))
@@ -99,7 +152,7 @@ def list_images(root: Path, levels: Sequence[str]) -> pd.DataFrame:
         warnings.warn(
             f"Passed over {len(other_files)} files of unknown kind: {listing(other_files)}.",
             DataWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     if not rows:
         layout = "/".join(f"<{level}>" for level in levels)
@@ -110,27 +163,20 @@ def list_images(root: Path, levels: Sequence[str]) -> pd.DataFrame:
 def _visible_files(root: Path) -> Iterator[PurePosixPath]:
     """Yield the files below a folder that are not hidden, sorted, and relative to it."""
     for folder, subfolders, file_names in os.walk(root, followlinks=True):
-        # os.walk enters only the subfolders that are left in this list. "__" is for __MACOSX.
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__")))
+        # os.walk enters only the subfolders that are left in this list.
+        subfolders[:] = sorted(
+            name for name in subfolders if not name.startswith(HIDDEN_FOLDER_PREFIXES)
+        )
         relative_folder = PurePosixPath(*Path(folder).relative_to(root).parts)
         for name in sorted(file_names):
             if not name.startswith("."):
                 yield relative_folder / name
 
 
-def _check_not_splits(root: Path, folder_names: pd.Series) -> None:
-    splits = sorted(set(folder_names.str.casefold()) & SPLIT_NAMES)
-    if len(splits) > 1:
+def _check_not_parts(root: Path) -> None:
+    parts = find_parts(root)
+    if len(parts) > 1:
         raise ValueError(
-            f"The folders {listing(splits)} of {root} look like splits, not classes. Load each of "
-            "them in turn, or name them in classes=."
+            f"The folders {listing(parts.values())} of {root} look like splits, not classes. Load "
+            "each of them in turn, or name them in classes=."
         )
-
-
-def _is_mask(files: pd.Series) -> pd.Series:
-    """Mark the files in a folder of masks, and those named as the mask of another file."""
-    stems = files.str.casefold().str.replace(EXTENSION_PATTERN, "", regex=True)
-    is_in_mask_folder = stems.str.contains(f"/{MASK_WORD_PATTERN}/")
-    image_stems = stems.str.replace(f"{MASK_SUFFIX_PATTERN}|{MASK_PREFIX_PATTERN}", "", regex=True)
-    is_named_after_image = (image_stems != stems) & image_stems.isin(stems)
-    return is_in_mask_folder | is_named_after_image

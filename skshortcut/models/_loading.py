@@ -1,5 +1,6 @@
 """Building a model from its name."""
 
+import inspect
 import re
 from typing import Any
 
@@ -11,13 +12,15 @@ from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import import_extra, import_object
 from skshortcut.exceptions import InputError
 from skshortcut.models._transformers import load_transformers_model, select_hub_arguments
-from skshortcut.models._weights import load_weights
+from skshortcut.models._weights import ClassCountError, load_weights
 
 HUB_REPOSITORY = re.compile(r"(?!torchvision/|timm/|transformers/)[\w.-]+/[\w.-]+")
 # The torchvision models that rescale their input if they are built with the published weights.
 RESCALING_MODELS = ("googlenet", "inception_v3")
 # The arguments with which timm may load other weights than the published ones.
 TIMM_WEIGHT_ARGUMENTS = ("checkpoint_path", "pretrained_cfg", "pretrained_cfg_overlay")
+# The names by which a user's factory may take the number of classes.
+CLASS_COUNT_PARAMETERS = ("num_classes", "n_classes")
 
 
 def load_model(
@@ -47,9 +50,10 @@ def load_model(
     key : str, default=None
         See :func:`load_weights`.
     **arguments
-        For the constructor, such as ``num_classes=2``. ``prompts``, a sentence for each class in a
-        list or by label, makes an image-text model a zero-shot classifier. Arguments for the hub,
-        such as ``revision``, apply to the model's image processor too.
+        For the constructor, such as ``num_classes=2``, which by default is the checkpoint's.
+        ``prompts``, a sentence for each class in a list or by label, makes an image-text model a
+        zero-shot classifier. Arguments for the hub, such as ``revision``, apply to the model's
+        image processor too.
 
     Returns
     -------
@@ -62,7 +66,43 @@ def load_model(
     """
     if HUB_REPOSITORY.fullmatch(name):
         name = f"transformers/{name}"
+    if checkpoint is None:
+        return _load(name, checkpoint, pretrained, key, arguments)
 
+    # The model is built with its default number of classes, and again if the checkpoint's differs.
+    parameter, first_try = _class_count_parameter(name)
+    try:
+        return _load(name, checkpoint, pretrained, key, first_try | arguments)
+    except ClassCountError as error:
+        if parameter is None or parameter in arguments:
+            raise
+        return _load(name, checkpoint, pretrained, key, arguments | {parameter: error.n_outputs})
+
+
+def _class_count_parameter(name: str) -> tuple[str | None, dict[str, int]]:
+    """Return the name of a constructor's number of classes, and a value if it has no default."""
+    if name.startswith("transformers/"):
+        return "num_labels", {}
+    if ":" not in name:
+        return "num_classes", {}
+
+    parameters = inspect.signature(import_object(name)).parameters
+    for parameter in CLASS_COUNT_PARAMETERS:
+        if parameter in parameters:
+            is_required = parameters[parameter].default is inspect.Parameter.empty
+            return parameter, {parameter: 2} if is_required else {}
+    # The builders of torchvision and timm pass it on among their keywords.
+    is_from_library = name.startswith(("torchvision.", "timm.", "timm:"))
+    return "num_classes" if is_from_library else None, {}
+
+
+def _load(
+    name: str,
+    checkpoint: PathLike | None,
+    pretrained: bool | None,
+    key: str | None,
+    arguments: dict[str, Any],
+) -> nn.Module:
     with private_randomness():
         if name.startswith("transformers/"):
             source = name.removeprefix("transformers/")

@@ -26,6 +26,12 @@ LOSS_PREFIX = re.compile(r"[^.]*(loss|criterion)[^.]*\.")
 OLD_DENSENET_NAME = re.compile(r"(denselayer\d+\.(?:norm|conv))\.([12]\.)")
 
 
+class ClassCountError(InputError):
+    """A checkpoint would fit the model, if that had ``n_outputs`` outputs."""
+
+    n_outputs: int
+
+
 def load_weights(
     model: nn.Module, checkpoint: PathLike | Mapping[str, Any], *, key: str | None = None
 ) -> nn.Module:
@@ -92,12 +98,30 @@ def _check_names_and_shapes(weights: StateDict, expected: StateDict, class_name:
 
     names_by_fault = {"missing": missing, "unexpected": unexpected, "of another shape": misshapen}
     faults = [f"{fault}: {listing(names, 4)}" for fault, names in names_by_fault.items() if names]
-    if faults:
-        raise InputError(
-            f"The checkpoint does not fit {class_name}; {'; '.join(faults)}. Check the "
-            "architecture and its arguments, such as num_classes=2.",
-            "num_classes",  # the parameter that is most likely at fault
-        )
+    if not faults:
+        return
+    message = (
+        f"The checkpoint does not fit {class_name}; {'; '.join(faults)}. Check the "
+        "architecture and its arguments, such as num_classes=2."
+    )
+    n_outputs = None if missing or unexpected else _saved_output_count(weights, expected)
+    if n_outputs is None:
+        raise InputError(message, "num_classes")  # the parameter that is most likely at fault
+    error = ClassCountError(message, "num_classes")
+    error.n_outputs = n_outputs
+    raise error
+
+
+def _saved_output_count(weights: StateDict, expected: StateDict) -> int | None:
+    """Return the rows of the misshapen weights, if they differ in nothing but that one number."""
+    counts = set()
+    for name, value in weights.items():
+        if nn.parameter.is_lazy(expected[name]) or value.shape == expected[name].shape:
+            continue
+        if value.ndim == 0 or value.shape[1:] != expected[name].shape[1:]:
+            return None
+        counts.add(len(value))
+    return counts.pop() if len(counts) == 1 else None
 
 
 def _find_state_dict(content: Any, key: str | None) -> StateDict:

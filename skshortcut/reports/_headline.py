@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from skshortcut.exceptions import Code
 from skshortcut.reports._notes import note
 from skshortcut.reports._wording import Wording, joined, sentence
 
@@ -39,6 +40,12 @@ def headline(summary: Summary, words: Wording) -> str:
         harm = harm_in_words(decision["unless_labels_are_wrong"][0], words)
         return f"Not cleared. {harm} Wrong labels could explain that, so some need reading again."
     associated = associated_attributes(summary)
+    leads = [cue for cue in unnamed_leads(summary) if cue in associated]
+    if leads:
+        return (
+            f"Not cleared. Its scores follow {words.cues(leads)}, as they would in a sound model "
+            "if that is the disease. A person must look at the images."
+        )
     if associated:
         return (
             f"Not cleared. Its scores differ by {words.cues(associated)} among patients with the "
@@ -82,6 +89,16 @@ def associated_attributes(summary: Summary) -> list[str]:
         row["cue"]
         for row in summary["findings"]
         if row["verdict"] == "associated" and row["kind"] in ("attribute", "pair")
+    ]
+
+
+def unnamed_leads(summary: Summary) -> list[str]:
+    """Name the attributes that were made from leads, and that nobody has told from the disease."""
+    return [
+        lead
+        for problem in summary["checks"]["problems"]
+        if problem["code"] == Code.UNNAMED_LEADS
+        for lead in problem["details"]["leads"]
     ]
 
 

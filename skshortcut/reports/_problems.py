@@ -44,6 +44,11 @@ _SENTENCES = {
         "No patients were given. If some have several images, the intervals are too narrow."
     ),
     Code.OVERLAP_UNCHECKED: "Overlap with the training data was not checked.",
+    Code.UNNAMED_LEADS: (
+        "A lead comes from the model's own layers and may be the disease, so it flags nothing: "
+        "{named}. If its images show something else, say so with --not-disease or, in Python, "
+        "rename the Series."
+    ),
 }
 
 
@@ -51,4 +56,5 @@ def describe_problem(problem: Problem, words: Wording) -> str:
     """Say what was noticed."""
     details = problem.details
     where = ", all with {attribute} “{value}”".format(**details) if "attribute" in details else ""
-    return words.fill(_SENTENCES[problem.code], details | {"where": where})
+    named = words.cues(details.get("leads", ()))
+    return words.fill(_SENTENCES[problem.code], details | {"where": where, "named": named})

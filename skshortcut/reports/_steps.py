@@ -1,7 +1,12 @@
 """What the reader of an audit can do next, with what they hold."""
 
 from skshortcut.exceptions import Code
-from skshortcut.reports._headline import Summary, associated_attributes, group_in_words
+from skshortcut.reports._headline import (
+    Summary,
+    associated_attributes,
+    group_in_words,
+    unnamed_leads,
+)
 from skshortcut.reports._notes import note
 from skshortcut.reports._wording import Wording, joined
 
@@ -79,6 +84,13 @@ def next_steps(summary: Summary, words: Wording) -> list[str]:
     if decision["read_again"]:
         steps.append(_read_again(summary, words))
     followed = associated_attributes(summary)
+    to_look_at = [cue for cue in unnamed_leads(summary) if cue in decision["open"]]
+    if to_look_at:
+        steps.append(
+            f"Look at the images of {words.cues(to_look_at)}. If what they share is not the "
+            "disease, say so, and audit again."
+        )
+        named += to_look_at  # they need no other step
     unexplained = [cue for cue in followed if not rows[cue]["explained_by"] and cue not in named]
     if unexplained:
         steps.append(_FOR_AN_ASSOCIATION[summary["source"]].format(cues=words.cues(unexplained)))

@@ -90,7 +90,9 @@ def test_a_lead_goes_from_discover_to_audit(table):
     assert (cues["cue 1 present"] == (table["site"] == "B")).all()
     cues.sample(frac=1).to_csv("cues.csv")
     line = [*SCORES, "--image", "file", "--join", "cues.csv", "--attributes", "cue 1 present"]
-    assert main(["audit", *line]) == 3
+    assert main(["audit", *line, "--fail-on", "associated"]) == 5
+    assert "A person must look at the images" in summary()["first_page"]["headline"]
+    assert main(["audit", *line, "--not-disease", "cue 1 present"]) == 3
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ import pytest
 from scans import IMAGES, SCORES
 
 from skshortcut.cli import _answers, _audit_data, main
-from skshortcut.cli._join import image_keys
+from skshortcut.cli._keys import image_keys
 from skshortcut.cli._table import read_data
 from skshortcut.exceptions import InputError
 
@@ -108,7 +108,8 @@ def test_an_answer_whose_time_is_lost_cannot_overrule_another(time, tmp_path):
 
 @pytest.mark.slow
 def test_answers_by_key_and_touch_survive_a_reload_and_a_second_run(table, browser):
-    is_marked = pd.Series((table["site"] == "B").to_numpy(), image_keys(table["file"]))
+    keys = image_keys(table["file"], map(Path, table["file"]))
+    is_marked = pd.Series((table["site"] == "B").to_numpy(), keys)
     leads = {"cue 1": is_marked + 0.0}
     pd.DataFrame(leads).rename_axis("image key").to_csv("cues.csv")
     page = browser.new_context(has_touch=True, viewport={"width": 400, "height": 700}).new_page()

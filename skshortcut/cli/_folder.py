@@ -1,0 +1,103 @@
+"""A folder of classes, read as the table that would list its images.
+
+Its *parts* are those of train, val and test that it has. A folder that has none is one part,
+``WHOLE``.
+"""
+
+import argparse
+import warnings
+from collections.abc import Sequence
+
+import pandas as pd
+
+from skshortcut._utils.validation import listing
+from skshortcut.datasets._internal import find_parts, list_classes, visible_folders
+from skshortcut.exceptions import DataWarning, InputError
+
+WHOLE = ""
+
+# The column that has each image's part.
+PART_COLUMN = "_part"
+
+
+def name_folder_columns(arguments: argparse.Namespace) -> None:
+    """Give the columns of a folder their default names, which ``--join`` may need others for."""
+    if getattr(arguments, "folder", None) is None:
+        return
+    arguments.image = arguments.image or "file"
+    if not arguments.labels:
+        arguments.label = arguments.label or "label"
+
+
+def folder_parts(arguments: argparse.Namespace) -> dict[str, str]:
+    """Return the name of the folder of each part that has classes; for a table, nothing."""
+    if arguments.folder is None:
+        return {}
+    root = arguments.folder.expanduser()
+    parts = find_parts(root)
+    # A competition's test images have no labels, and lie in no folders of classes.
+    labelled = {part: name for part, name in parts.items() if len(visible_folders(root / name)) > 1}
+    return labelled or {WHOLE: ""}
+
+
+def held_out_part(arguments: argparse.Namespace) -> str:
+    """Return the part to judge a model on: test, else val, else the whole of a plain folder."""
+    parts = folder_parts(arguments)
+    for part in ("test", "val", WHOLE):
+        if part in parts:
+            return part
+    raise InputError(
+        f"{arguments.folder} has classes only under {parts['train']!r}, and a model is judged on "
+        "images that it was not trained on. Add a folder test or, if this model never saw these "
+        f"images, pass {arguments.folder / parts['train']}."
+    )
+
+
+def list_folder(arguments: argparse.Namespace, parts: Sequence[str]) -> pd.DataFrame:
+    """Return a row for each image of some parts, with its file, its label and its part."""
+    root = arguments.folder.expanduser()
+    name_by_part = folder_parts(arguments)
+    _check_layout(arguments, name_by_part)
+
+    tables = []
+    for part in parts:
+        name = name_by_part[part]
+        table = list_classes(root / name, bags=arguments.bags)
+        if part != WHOLE:
+            table["file"] = f"{name}/" + table["file"]
+        tables.append(table.assign(**{PART_COLUMN: part}))
+    table = pd.concat(tables, ignore_index=True).rename_axis("line")
+    return table.rename(columns={"file": arguments.image, "label": arguments.label or "label"})
+
+
+def _check_layout(arguments: argparse.Namespace, name_by_part: dict[str, str]) -> None:
+    """Refuse a folder without classes, or whose parts name their classes differently."""
+    root = arguments.folder.expanduser()
+    folders = visible_folders(root)
+    if WHOLE in name_by_part:
+        if len(folders) < 2 or find_parts(root):
+            raise InputError(
+                f"{arguments.folder} needs a folder for each class, under train, val and test if "
+                f"it has those; it has {listing(folders) or 'no folders'}. Pass the folder that "
+                "holds the classes, or list the images in a --table."
+            )
+        return
+
+    others = [name for name in folders if name not in name_by_part.values()]
+    if others:
+        warnings.warn(
+            f"Passed over {listing(others)} in {arguments.folder}. Only the classes under "
+            f"{listing(name_by_part.values())} are read.",
+            DataWarning,
+            stacklevel=2,
+        )
+    if "train" not in name_by_part or arguments.label_map:
+        return
+    training_classes = visible_folders(root / name_by_part["train"])
+    for name in name_by_part.values():
+        new = [label for label in visible_folders(root / name) if label not in training_classes]
+        if new:
+            raise InputError(
+                f"{arguments.folder / name} has the classes {listing(new)}, and the training "
+                f"images have {listing(training_classes)}. Name them alike, or pass --label-map."
+            )

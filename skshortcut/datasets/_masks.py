@@ -1,0 +1,81 @@
+"""Telling the masks in a tree of files from the images that they lie among."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+# So many files of a series are read, spread evenly over it. One picture among them ends the search.
+N_FILES_READ = 20
+
+# A mask is piecewise constant: this share of its pixels equal the next one, even at 16 pixels.
+MIN_SHARE_OF_EQUAL_NEIGHBOURS = 0.75
+# A map of more regions than this cannot be told from a picture with a narrow range.
+MAX_REGIONS = 32
+# Values this near to black or to the brightest count as those, since JPEG leaves ripples.
+TOLERANCE = 0.1
+# The blurred edge of a resized mask is at most this large, relative to the area that it encloses.
+MAX_EDGE_TO_AREA = 0.25
+
+EXTENSION_PATTERN = r"\.\w+(\.gz)?$"
+MASK_WORD_PATTERN = "(?:masks?|seg|segmentations?|gt)"
+MASK_SUFFIX_PATTERN = rf"[-_. ]+{MASK_WORD_PATTERN}([-_ ]?\d+)?$"  # NAME_mask, NAME_mask_2
+MASK_PREFIX_PATTERN = rf"(?<=/){MASK_WORD_PATTERN}[-_ ]+"  # mask_NAME
+
+
+def holds_a_mask(root: Path, files: pd.Series) -> pd.Series:
+    """Mark the files, given relative to ``root``, whose series holds nothing but masks.
+
+    A *series* is the files whose paths differ only in their numbers, as ``case1_tumor.png`` and
+    ``case2_tumor.png`` do. It is judged as a whole, since one blank image looks like an empty mask.
+    """
+    is_mask = pd.Series(False, index=files.index)
+    for _, series in files.groupby(files.map(_without_numbers)):
+        positions = np.unique(np.linspace(0, len(series) - 1, N_FILES_READ).astype(int))
+        if all(_looks_like_a_mask(root / file) for file in series.iloc[positions]):
+            is_mask[series.index] = True
+    return is_mask
+
+
+def is_called_a_mask(files: pd.Series) -> pd.Series:
+    """Mark the files in a folder ``masks``, and those named as the mask of another file.
+
+    A soft mask, such as a network's probabilities, shows in nothing but its name.
+    """
+    stems = files.str.casefold().str.replace(EXTENSION_PATTERN, "", regex=True)
+    is_in_mask_folder = stems.str.contains(f"/{MASK_WORD_PATTERN}/")
+    image_stems = stems.str.replace(f"{MASK_SUFFIX_PATTERN}|{MASK_PREFIX_PATTERN}", "", regex=True)
+    is_named_after_image = (image_stems != stems) & image_stems.isin(stems)
+    return is_in_mask_folder | is_named_after_image
+
+
+def _without_numbers(file: str) -> str:
+    """Reduce a path to its first folder, which is the class, and the words of the rest."""
+    class_folder, _, rest = file.partition("/")
+    words = re.findall(r"[^\W\d_]+", rest.casefold())
+    # The letters of a hash or a UUID are digits too.
+    words = [word for word in words if not re.fullmatch("[a-f]+", word)]
+    return "/".join([class_folder, *words])
+
+
+def _looks_like_a_mask(path: Path) -> bool:
+    """Say whether a file has flat regions on black: a few of them, or one with a blurred edge."""
+    from skshortcut.images import read_image  # slow, because it imports torch
+
+    try:
+        values = read_image(path, channels=1, window=None)
+    except (ValueError, FileNotFoundError):
+        return False  # it is reported later, with all other unreadable files
+
+    equals_next = values[..., 1:] == values[..., :-1]
+    if equals_next.sum() < MIN_SHARE_OF_EQUAL_NEIGHBOURS * equals_next.size:
+        return False
+    if abs(values.min()) > TOLERANCE:
+        return False
+    if len(np.unique(values)) <= MAX_REGIONS:
+        return True
+    brightness = values / values.max()
+    n_inside = np.sum(brightness >= 1 - TOLERANCE)
+    n_on_edge = np.sum(brightness > TOLERANCE) - n_inside
+    return bool(n_on_edge <= MAX_EDGE_TO_AREA * n_inside)
