@@ -15,6 +15,7 @@ from skshortcut.cli._errors import Faults
 from skshortcut.cli._flags import add_bags_flag, add_model_flags, add_report_flags, add_table_flags
 from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
+from skshortcut.cli._regions import NO_ENCODER
 from skshortcut.cli._table import attribute_columns, attribute_names, load_rows, read_rows
 from skshortcut.discovery._internal import DEFAULT_ENCODER
 from skshortcut.reports._internal import Wording, leads_page
@@ -51,7 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     data = load_rows(arguments, rows)
     options |= options_of_classes
-    finder = ShortcutFinder(model, arguments.n_cues, encoder=arguments.encoder, **options)
+    encoder = None if arguments.encoder == NO_ENCODER else arguments.encoder
+    finder = ShortcutFinder(model, arguments.n_cues, encoder=encoder, **options)
     strengths = finder.fit_transform(data.X, data.y, data.groups)
     galleries = finder.gallery(data.X, data.y) if arguments.thumbnails else {}
     leads = _leads_with_matches(arguments, data, finder, strengths)

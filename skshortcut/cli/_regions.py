@@ -1,0 +1,72 @@
+"""From flags to the regions of the images, which every command numbers alike."""
+
+from __future__ import annotations
+
+import argparse
+import warnings
+from typing import TYPE_CHECKING
+
+from sklearn.utils import Bunch
+
+from skshortcut.cli._errors import INPUT_ERRORS, in_flags
+from skshortcut.cli._flags import AddFlag
+from skshortcut.discovery._internal import DEFAULT_ENCODER
+from skshortcut.exceptions import InputError, ResultWarning
+
+if TYPE_CHECKING:
+    from skshortcut.discovery import RegionSegmenter
+
+NO_ENCODER = "none"
+
+
+def add_encoder_flag(add: AddFlag) -> None:
+    """Add ``--encoder`` to a group of flags."""
+    add(
+        "--encoder",
+        metavar="NAME",
+        help=f"the network that divides the images into regions, or {NO_ENCODER}; "
+        f"default: {DEFAULT_ENCODER}",
+    )
+
+
+def has_pixels(arguments: argparse.Namespace) -> bool:
+    """Say whether the command reads images, and not scores, embeddings or bags."""
+    return not (arguments.scores or arguments.embeddings or arguments.bags)
+
+
+def fitted_segmenter(arguments: argparse.Namespace, data: Bunch) -> RegionSegmenter | None:
+    """Find the regions of the held-out images, or return ``None`` if the flags rule that out.
+
+    The same images and labels give the same numbers, so pass all of them, before any split.
+    """
+    name = arguments.encoder or DEFAULT_ENCODER
+    if name == NO_ENCODER or not has_pixels(arguments):
+        return None
+
+    from skshortcut.discovery import RegionSegmenter  # which imports torch
+
+    if arguments.encoder is None:
+        print(
+            f"Finding regions with {name}, which is downloaded once (90 MB). No image leaves this "
+            f"machine. --encoder {NO_ENCODER} leaves regions out.",
+            flush=True,
+        )
+    try:
+        return RegionSegmenter(name, device=arguments.device).fit(data.X, data.y)
+    except INPUT_ERRORS as error:
+        raise InputError(
+            f"The encoder {name} cannot be used: {in_flags(error).rstrip('. ')}. An encoder needs "
+            "two-dimensional images, pip install 'skshortcut[models]', and either the network or "
+            "--encoder transformers/FOLDER with a copy of it."
+        ) from error
+
+
+def segmenter_if_possible(arguments: argparse.Namespace, data: Bunch) -> RegionSegmenter | None:
+    """Return the :func:`fitted_segmenter`, or warn if the default encoder cannot be had."""
+    try:
+        return fitted_segmenter(arguments, data)
+    except InputError as error:
+        if arguments.encoder not in (None, DEFAULT_ENCODER):
+            raise
+        warnings.warn(f"Regions are not examined. {error}", ResultWarning, stacklevel=2)
+        return None
