@@ -46,7 +46,8 @@ from skshortcut._stats._label_noise import (
     blind_recall_gap,
     fit_label_noise,
 )
-from skshortcut._stats._likeness import near_pairs, nearest_of_others, unit_rows
+from skshortcut._stats._likeness import approximate_neighbours, nearest_of_others, unit_rows
+from skshortcut._stats._odds import odds_ratios
 from skshortcut._stats._paired import PairedCells, change, paired_cells
 from skshortcut._stats._rank_regression import (
     fit_ranks,

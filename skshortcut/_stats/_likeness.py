@@ -1,29 +1,21 @@
-"""Cosine similarity between rows of features: near-copies, and nearest neighbours."""
+"""Nearest neighbours among rows of features."""
 
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
-# Whitening keeps this many principal components, and finds them from a sample of this many rows.
+# The approximate search runs on this many principal components, found from this many rows.
 N_COMPONENTS = 64
-MAX_ROWS_FOR_WHITENING = 4000
+MAX_ROWS_FOR_COMPONENTS = 4000
 
-# This share of the mean variance is added to each component's, so that noise is not magnified.
-WHITENING_RIDGE = 0.02
-
-# Each hash is another chance to find a pair, at the cost of one sort.
-N_HASHES = 24
-
-# So many bits that unrelated rows hardly ever share a hash; they must fit in one integer.
-BITS_PER_HASH = 40
-
-# A row is compared with this many of those that follow it in the order of a hash.
-N_FOLLOWING_ROWS = 4
+# A row is compared with about the product of these, 4,096 rows. Up to that many, none is left out.
+ROWS_PER_CELL = 512
+CELLS_PER_ROW = 8
 
 # Bounds the memory that the similarities to all rows take.
 ROWS_PER_CHUNK = 512
 
-# These keep a row of zeros, and a matrix of equal rows, from being divided by zero.
+# Keeps a row of zeros from being divided by zero.
 MIN_NORM = 1e-12
-MIN_VARIANCE = 1e-30
 
 
 def unit_rows(values: np.ndarray) -> np.ndarray:
@@ -32,52 +24,56 @@ def unit_rows(values: np.ndarray) -> np.ndarray:
     return values / norms.clip(MIN_NORM)
 
 
-def _whiten(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return the rows' leading principal components, scaled to about equal variances."""
-    sample = rows[rng.permutation(len(rows))[:MAX_ROWS_FOR_WHITENING]].astype(np.float64)
+def _leading_components(rows: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """Project the rows on the leading principal components of a sample of them."""
     mean = sample.mean(axis=0)
-    _, singular_values, components = np.linalg.svd(sample - mean, full_matrices=False)
-    variances = singular_values[:N_COMPONENTS] ** 2
-    scales = np.sqrt(variances + WHITENING_RIDGE * variances.mean() + MIN_VARIANCE)
-    projection = (components[:N_COMPONENTS].T / scales).astype(np.float32)
-    return rows @ projection - (mean @ projection).astype(np.float32)
+    _, _, components = np.linalg.svd(sample - mean, full_matrices=False)
+    projection = components[:N_COMPONENTS].T
+    return rows @ projection - mean @ projection
 
 
-def near_pairs(rows: np.ndarray, min_cosine: float, seed: int) -> np.ndarray:
-    """Find pairs of rows that are alike in what sets them apart from the other rows.
+def _nearest(reference: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
+    search = NearestNeighbors(n_neighbors=min(k, len(reference)), algorithm="brute")
+    return search.fit(reference).kneighbors(queries, return_distance=False)
 
-    All chest X-rays look alike, so the rows are whitened first. They are then sorted by hashes of
-    random hyperplanes (Charikar 2002), and only rows that land close together are compared. That
-    takes about linear time, and may miss a pair. Which one depends on the seed and on the order of
-    the rows, so pass them in the order of their ids.
+
+def approximate_neighbours(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """Find most of each row's nearest other rows, by Euclidean distance, in about linear time.
+
+    This is an inverted file with multiple assignment. Random rows are the centres of cells, and
+    each row is filed in the several cells that are nearest. Its neighbours are then looked for in
+    the nearest cell only.
 
     Parameters
     ----------
     rows : ndarray of shape (n_rows, n_features)
-    min_cosine : float
-        The cosine similarity, after whitening, that a pair must exceed.
+        At least two. What is missed depends on their order, so pass them in the order of their ids.
+    k : int
     seed : int
 
     Returns
     -------
-    ndarray of int, of shape (n_pairs, 2)
-        Each pair once, with the smaller index first.
+    ndarray of int, of shape (n_rows, k)
+        The nearest first. Where there are fewer than ``k``, the last one is repeated.
     """
-    rng = np.random.default_rng(seed)
-    directions = unit_rows(_whiten(rows, rng))
-    bit_values = 1 << np.arange(BITS_PER_HASH)
+    shuffled = np.random.default_rng(seed).permutation(len(rows))
+    points = _leading_components(rows, rows[shuffled[:MAX_ROWS_FOR_COMPONENTS]])
+    centres = points[shuffled[::ROWS_PER_CELL]]
+    cells = _nearest(centres, points, CELLS_PER_ROW)
 
-    pairs = []
-    for _ in range(N_HASHES):
-        hyperplanes = rng.normal(size=(directions.shape[1], BITS_PER_HASH)).astype(np.float32)
-        hashes = (directions @ hyperplanes > 0) @ bit_values
-        order = np.argsort(hashes, kind="stable")
-        ordered = directions[order]
-        for offset in range(1, N_FOLLOWING_ROWS + 1):
-            cosines = np.einsum("ij,ij->i", ordered[:-offset], ordered[offset:])
-            matches = np.flatnonzero(cosines > min_cosine)
-            pairs.append(np.column_stack([order[matches], order[matches + offset]]))
-    return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
+    neighbours = np.empty((len(rows), k), dtype=np.int32)
+    for cell in np.unique(cells[:, 0]):
+        queries = np.flatnonzero(cells[:, 0] == cell)
+        members = np.flatnonzero((cells == cell).any(axis=1))
+        if len(members) <= k:
+            members = np.arange(len(rows))
+        nearest = members[_nearest(points[members], points[queries], k + 1)]
+
+        # Drop the row itself, which need not come first where distances are tied.
+        itself_last = np.argsort(nearest == queries[:, None], axis=1, kind="stable")
+        others = np.take_along_axis(nearest, itself_last[:, :-1], axis=1)
+        neighbours[queries] = np.pad(others, [(0, 0), (0, k - others.shape[1])], mode="edge")
+    return neighbours
 
 
 def nearest_of_others(rows: np.ndarray, patients: np.ndarray, k: int) -> np.ndarray:

@@ -17,6 +17,7 @@ from skshortcut.audit._data_checks._evidence import DataEvidence
 from skshortcut.audit._data_checks._leaks import check_leaks, count_shared_patients
 from skshortcut.audit._decision import Status, decide
 from skshortcut.audit._result import Answer, CheckResult, Outcome, Question, merge_results
+from skshortcut.audit._sources._copies import Copies, find_copies
 from skshortcut.audit._sources._survey import Survey, describe_sample, survey_images
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images
@@ -40,45 +41,53 @@ class DatasetResult:
 
     Attributes
     ----------
-    source : {"table", "embeddings", "images"}
+    source : {"table", "embeddings", "bags", "images"}
     label_names : ndarray
         The classes, or the findings.
     too_rare : list of str
         The findings that could not be audited.
     presences : list of str
         The attributes that say whether something is there.
+    pairs : dict
+        The two attributes of each pair that is a risk.
     """
 
     status: Status
     tables: Mapping[str, pd.DataFrame]
     counts: Mapping[str, Any]
+    n_shared_patients: int | None
     leaks: bool
     source: str
     label_names: np.ndarray
     too_rare: list[str]
     required: list[str]
     presences: list[str]
+    pairs: Mapping[str, tuple[str, ...]]
     parameters: Mapping[str, Any]
 
 
 def run_dataset_audit(
     images: Images | None,
     tasks: Mapping[str, Cases],
-    split: np.ndarray | None,
+    split: pd.Series | None,
     settings: DatasetSettings,
     verbose: Verbose,
 ) -> DatasetResult:
     """Audit every task. The images, if there are any, are read once for all of them."""
-    survey = None if images is None else survey_images(images, verbose)
-    evidence = _gather_evidence(images, survey, tasks, settings, verbose)
     cases = next(iter(tasks.values()))
+    survey = None
+    copies = None
+    if images is not None:
+        survey = survey_images(images, verbose)
+        copies = find_copies(images, survey, cases.patient_names, settings.seed, verbose)
+    evidence = _gather_evidence(images, survey, copies, tasks, settings, verbose)
 
     by_task = {
         name: merge_results(check(task) for check in DATA_CHECKS) for name, task in evidence.items()
     }
     labels = np.column_stack([task.codes for task in tasks.values()])
     n_shared_patients = count_shared_patients(cases.patient_names, split)
-    leaks = check_leaks(survey, labels, split, n_shared_patients, settings.seed)
+    leaks = check_leaks(copies, labels, split, n_shared_patients)
     too_rare = [name for name in tasks if name not in evidence]
     unaudited = CheckResult(
         answers=tuple(Answer(Question.PROBLEM, n, Outcome.OPEN) for n in too_rare)
@@ -87,27 +96,37 @@ def run_dataset_audit(
     checked = merge_results([*by_task.values(), leaks, unaudited])
     status = decide(checked, cases.attributes, settings.require)
 
-    copies = leaks.tables["copies"]
+    pairs = leaks.tables["copies"]
+    has_run = {
+        "copies": copies is not None,
+        "copies_across_split": copies is not None and split is not None,
+        "shared_patients": n_shared_patients is not None,
+    }
     counts = {
         "n_images": len(labels),
         "n_groups": None if cases.patient_names is None else len(set(cases.patient_names)),
         "has_split": split is not None,
-        "n_shared_patients": n_shared_patients,
-        "n_copies": (copies["kind"] == "copy").sum(),
-        "n_near_copies": (copies["kind"] == "near-copy").sum(),
-        "n_across_split": copies["across_split"].sum(),
-        "n_labels_differ": copies["labels_differ"].sum(),
+        "n_shared_patients": n_shared_patients or 0,
+        "n_copies": (pairs["kind"] == "copy").sum(),
+        "n_near_copies": (pairs["kind"] == "near-copy").sum(),
+        "n_across_split": pairs["across_split"].sum(),
+        "n_labels_differ": pairs["labels_differ"].sum(),
+        "n_blank": 0 if copies is None else copies.n_blank,
+        # The JSON's counts are whole numbers, so this says which zeros mean nothing.
+        "not_run": [name for name in has_run if not has_run[name]],
     }
     return DatasetResult(
         status=status,
-        tables={**_tables_of_all_tasks(by_task), "copies": copies},
+        tables={**_tables_of_all_tasks(by_task), **leaks.tables},
         counts=counts,
+        n_shared_patients=n_shared_patients,
         leaks=any(answer.outcome is Outcome.HARM for answer in leaks.answers),
         source="table" if survey is None else survey.kind,
         label_names=cases.classes if ONLY_TASK in tasks else np.array([*evidence, *too_rare]),
         too_rare=too_rare,
         required=list(settings.require or cases.attributes),
         presences=presences_among(cases.attributes),
+        pairs={a.cue: a.concerns for a in checked.answers if len(a.concerns) == 2},
         parameters=settings.parameters,
     )
 
@@ -115,6 +134,7 @@ def run_dataset_audit(
 def _gather_evidence(
     images: Images | None,
     survey: Survey | None,
+    copies: Copies | None,
     tasks: Mapping[str, Cases],
     settings: DatasetSettings,
     verbose: Verbose,
@@ -122,7 +142,7 @@ def _gather_evidence(
     """Describe one sample of the images, and return what each task that can be audited needs."""
     groups = next(iter(tasks.values())).patient_names
     strata = sampling_strata(list(tasks.values()))
-    patients = number_patients(groups, None if survey is None else survey.ids)
+    patients = number_patients(groups, None if copies is None else copies.first_alike)
     ids = np.arange(len(strata), dtype=np.uint64) if survey is None else survey.ids
     sample = np.sort(balanced_order(ids, strata, settings.seed)[: settings.max_images])
     views = None

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._utils.attributes import MAX_NUMBERS_AS_CATEGORIES
@@ -25,9 +26,11 @@ from skshortcut.audit._settings import check_shared_parameters, read_choices
 from skshortcut.audit._summary import provenance, records
 from skshortcut.exceptions import InputError
 from skshortcut.images import open_images
+from skshortcut.images._internal import open_bags
 from skshortcut.reports._internal import Wording, narrate_data, render
 
-_SUMMARY_TABLES = ("risks", "baselines", "cells", "neighbours")  # the copies would name images
+# Not the copies, which would name images.
+_SUMMARY_TABLES = ("risks", "baselines", "cells", "neighbours", "split")
 
 
 def _table(name: str) -> Any:
@@ -44,11 +47,14 @@ class DatasetAudit(BaseAudit):
     alpha : float, default=0.05
         The probability of any false flag. Intervals have level ``1 - alpha`` each.
     require : sequence of str, default=None
-        The attributes whose risk must be low for a ``"clear"``; by default all.
+        The attributes whose risk must be low for a ``"clear"``; by default all, and the border.
     max_images : int, default=2000
         The most images that are asked what they show. All are counted, and searched for copies.
     channel_axis : {None, 1, -1}, default=None
         The axis of ``X`` that holds the channels, where its shape leaves doubt.
+    bags : bool, default=False
+        Each sample is a matrix of tiles by features, of any length. Bags are read one at a time,
+        and each is audited as the mean of its tiles.
     random_state : int, RandomState or None, default=0
         Seeds the sample and the folds.
     verbose : bool or "auto", default="auto"
@@ -57,13 +63,16 @@ class DatasetAudit(BaseAudit):
     Attributes
     ----------
     decision_ : {"flagged", "open", "clear"}
-        Flagged if a risk is high, a baseline gives the label, or the split leaks. Clear if every
-        attribute's risk is low.
+        Flagged if a risk is high, the files' properties give the label, or the split leaks. Clear
+        if every attribute's risk is low, and the border does not give the label.
     risks_ : DataFrame
         By attribute: ``auc_alone``, with which it predicts the label, and ``auc_visible``, with
         which the images show it within labels; each with ``_low`` and ``_high``. ``score`` joins
-        them on a scale of 0..1, and ``risk`` is ``"high"``, ``"low"`` or ``"cannot_tell"``. What
-        cannot be looked for in the images is taken to be visible.
+        them on a scale of 0..1, and ``risk`` is ``"high"``, ``"low"`` or ``"cannot_tell"``. It is
+        high if the attribute ``predicts_label``, and the images show it or cannot be asked. It is
+        never low because they do not show it. Where one ``value`` predicts a ``label`` though the
+        AUC is low, the row has that value's ``images``, the label's ``share`` among them, and its
+        ``share_elsewhere``. Two attributes that predict the label only together get a row too.
     baselines_ : DataFrame
         The ``auc`` of predicting the label from the ``"border"``, the ``"colour"`` and
         ``"properties"`` such as size and format, and whether that ``gives_label`` away.
@@ -74,9 +83,10 @@ class DatasetAudit(BaseAudit):
         the value, and 0 for the reverse.
     copies_ : DataFrame
         Pairs of ``row`` and ``other``, their ``kind``, and whether they lie ``across_split`` or
-        their ``labels_differ``.
-    n_shared_patients_ : int
-        Those on more than one side of the split.
+        their ``labels_differ``. Each repeat is paired with the first of its set. Blank images are
+        left out.
+    n_shared_patients_ : int or None
+        Those on more than one side of the split, or ``None`` without ``groups`` and ``split``.
 
     Notes
     -----
@@ -102,7 +112,7 @@ class DatasetAudit(BaseAudit):
     _fit: DatasetResult
 
     decision_ = copy_of_result(lambda audit: audit._result.status.value)
-    n_shared_patients_ = copy_of_result(lambda audit: audit._result.counts["n_shared_patients"])
+    n_shared_patients_ = copy_of_result(lambda audit: audit._result.n_shared_patients)
     risks_ = _table("risks")
     baselines_ = _table("baselines")
     cells_ = _table("cells")
@@ -116,6 +126,7 @@ class DatasetAudit(BaseAudit):
         require: Sequence[str] | None = None,
         max_images: int = 2000,
         channel_axis: int | None = None,
+        bags: bool = False,
         random_state: RandomStateLike = 0,
         verbose: Verbose = "auto",
     ) -> None:
@@ -123,6 +134,7 @@ class DatasetAudit(BaseAudit):
         self.require = require
         self.max_images = max_images
         self.channel_axis = channel_axis
+        self.bags = bags
         self.random_state = random_state
         self.verbose = verbose
 
@@ -133,7 +145,7 @@ class DatasetAudit(BaseAudit):
 
         Parameters
         ----------
-        X : images, embeddings of shape (n_samples, n_features), or None
+        X : images, embeddings of shape (n_samples, n_features), bags, or None
             With ``None``, the table alone is audited.
         y : array-like of shape (n_samples,) or (n_samples, n_findings)
             The classes or, for each finding, 1, 0 or a blank.
@@ -147,7 +159,7 @@ class DatasetAudit(BaseAudit):
         check_aligned(X=X, y=y, attributes=attributes, groups=groups, split=split)
         images = None
         if X is not None:
-            images = open_images(X, self.channel_axis)
+            images = open_bags(X) if self.bags else open_images(X, self.channel_axis)
             y = images.labels() if y is None else images.matched(y, "y")
             attributes = images.matched(attributes, "attributes")
             groups = images.matched(groups, "groups")
@@ -190,7 +202,7 @@ class DatasetAudit(BaseAudit):
             **{name: records(result.tables[name]) for name in _SUMMARY_TABLES},
         }
         words = Wording(
-            result.label_names, class_names, attribute_names, presences=result.presences
+            result.label_names, class_names, attribute_names, result.pairs, result.presences
         )
         return narrate_data(to_jsonable(summary), words, title)
 
@@ -219,8 +231,9 @@ def _read_tasks(cases: Cases, y: Any, n_images: int) -> dict[str, Cases]:
     return {ONLY_TASK: replace(cases, classes=classes, codes=codes)}
 
 
-def _read_split(split: Any, n_images: int) -> np.ndarray:
+def _read_split(split: Any, n_images: int) -> pd.Series | None:
+    """Return the name of each image's part. A single part is no split."""
     parts = read_attribute(split, n_images, "split")
     if parts.n_missing:
         raise InputError(f"split is blank for {parts.n_missing} images.", "split")
-    return parts.codes
+    return pd.Series(parts.text) if len(parts.values) > 1 else None

@@ -1,9 +1,9 @@
 import numpy as np
 from numpy.testing import assert_allclose
-from sklearn.metrics.pairwise import cosine_distances
+from sklearn.metrics.pairwise import cosine_distances, euclidean_distances
 from sklearn.preprocessing import normalize
 
-from skshortcut._stats import near_pairs, nearest_of_others, unit_rows
+from skshortcut._stats import approximate_neighbours, nearest_of_others, unit_rows
 
 
 def test_rows_are_scaled_as_scikit_learn_does(rng):
@@ -11,12 +11,17 @@ def test_rows_are_scaled_as_scikit_learn_does(rng):
     assert_allclose(unit_rows(rows), normalize(rows))
 
 
-def test_near_copies_are_found_among_rows_that_all_look_alike(rng):
-    brightness = rng.normal(50, 5, size=(500, 1))
-    rows = (brightness + rng.normal(size=(500, 40))).astype(np.float32)
-    rows[480:] = rows[:20] + 0.05 * rng.normal(size=(20, 40))
-    assert cosine_distances(rows).max() < 0.05
-    assert near_pairs(rows, 0.95, seed=0).tolist() == [[row, 480 + row] for row in range(20)]
+def test_the_neighbours_of_few_rows_equal_brute_force(rng):
+    rows = rng.normal(size=(700, 10))
+    expected = euclidean_distances(rows).argsort(axis=1)[:, 1:6]
+    assert (approximate_neighbours(rows, 5, seed=0) == expected).all()
+    assert approximate_neighbours(np.c_[[0.0, 1, 3]], 3, seed=0)[0].tolist() == [1, 2, 2]
+
+
+def test_a_close_row_is_found_among_more_than_are_compared(rng):
+    rows = rng.normal(size=(12_000, 30)).astype(np.float32)
+    rows[-200:] = rows[:200] + 0.3 * rng.normal(size=(200, 30))
+    assert (approximate_neighbours(rows, 3, seed=0)[-200:, 0] == np.arange(200)).all()
 
 
 def test_neighbours_equal_brute_force_without_the_same_patient(rng):

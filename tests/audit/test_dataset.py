@@ -21,7 +21,8 @@ def test_a_risk_needs_both_a_tie_and_a_trace_in_the_images(rng, tmp_path):
     ward, scanner = np.where(rng.random(1600) < 0.7, y, 1 - y), rng.integers(2, size=1600)
     X = with_looks(with_looks(X, site, rng, "frame"), scanner, rng, "noise")
     audit = DatasetAudit().fit(X, y, {"<site>": site, "ward": ward, "scanner": scanner})
-    assert audit.risks_["risk"].tolist() == ["high", "low", "low"] and audit.decision_ == "flagged"
+    assert audit.risks_["risk"].tolist() == ["high", "cannot_tell", "low"]
+    assert audit.decision_ == "flagged"
     assert audit.risks_["auc_alone"].tolist() == pytest.approx([0.8, 0.7, 0.5], abs=0.03)
     assert audit.risks_["auc_visible"].tolist() == pytest.approx([1, 0.5, 1], abs=0.05)
     assert audit.baselines_.loc[["border", "properties"], "auc"].tolist() == pytest.approx(
@@ -61,6 +62,7 @@ def test_a_random_column_of_repeated_patients_is_seldom_high(rng):
     assert counts[0] <= 2 and counts[1] >= 8
 
 
+@pytest.mark.slow
 def test_copies_and_near_copies_are_found_across_a_split_and_with_other_labels(rng):
     X = ndimage.gaussian_filter(rng.normal(size=(400, 32, 32)), 2, axes=(1, 2))
     X, y = (128 + 200 * X).clip(0, 255).astype("u1"), np.arange(400) % 2

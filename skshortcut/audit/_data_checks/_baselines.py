@@ -11,25 +11,28 @@ from skshortcut.audit._data_checks._evidence import DataEvidence
 from skshortcut.audit._result import Answer, CheckResult, Outcome, Question, interval_columns
 
 MIN_AUC = 0.7  # the conventional mark of a fair classifier
-FLAGGING_BASELINES = ("border", "properties")  # not the colour, which may be the disease
+# What follows if a baseline gives the label away. The subject may reach the border, which only a
+# person can judge. The colour is left out, since it may well be the disease.
+OUTCOMES = {"properties": Outcome.HARM, "border": Outcome.OPEN}
 
 
 def check_baselines(evidence: DataEvidence) -> CheckResult:
-    """Fit a small forest on each kind of feature. One that gives the label away is a harm."""
+    """Fit a small forest on each kind of feature."""
     baselines = evidence.views.baselines if evidence.views else {}
     patients = evidence.sampled_patients
-    level = evidence.budget.level(_budget.DATASET_BASELINES, len(FLAGGING_BASELINES))
+    level = evidence.budget.level(_budget.DATASET_BASELINES)
     rows = []
     answers = []
     for name, features in baselines.items():
         estimate = _held_out_auc(evidence, features)
         # The bound is one side of an interval, so that interval takes twice the probability.
         lower_bound = bounded_interval(estimate, patients, 2 * level).low
-        gives_label = name in FLAGGING_BASELINES and lower_bound > MIN_AUC
+        gives_label = name in OUTCOMES and lower_bound > MIN_AUC
         interval = bounded_interval(estimate, patients, evidence.budget.alpha)
         rows.append(interval_columns("auc", interval) | {"gives_label": gives_label})
         if gives_label:
-            answers.append(Answer(Question.RISK, name, Outcome.HARM))
+            # It concerns itself, so that it keeps nothing open where ``require`` leaves it out.
+            answers.append(Answer(Question.RISK, name, OUTCOMES[name], concerns=(name,)))
 
     index = pd.Index(list(baselines), name="baseline", dtype=object)
     table = pd.DataFrame(rows, index, ["auc", "auc_low", "auc_high", "gives_label"])

@@ -3,78 +3,77 @@
 import numpy as np
 import pandas as pd
 
-from skshortcut._stats import near_pairs, unit_rows
 from skshortcut.audit._cases import UNLABELLED
 from skshortcut.audit._result import Answer, CheckResult, Outcome, Question
-from skshortcut.audit._sources._survey import Survey
+from skshortcut.audit._sources._copies import Copies
 
-# Two images are near-copies if their signatures have both of these cosine similarities: the first
-# after removing what all images share, and the second as they are.
-MIN_WHITENED_SIMILARITY = 0.95
-MIN_SIMILARITY = 0.98
-MIN_EMBEDDING_WIDTH = 16  # fewer numbers agree that well by chance
-# A few near-copies may be patients who look alike, so they count from this share of the images.
+# A few near-copies may be mistakes of the search, so they count from this share of the images. That
+# few cannot move an accuracy by more than half a point.
 MAX_SHARE_OF_COPIES = 0.005
 
-_NO_PAIRS = np.empty((0, 2), dtype=np.intp)
 
-
-def count_shared_patients(groups: np.ndarray | None, split: np.ndarray | None) -> int:
-    """Count the patients who are on more than one side of the split."""
+def count_shared_patients(groups: np.ndarray | None, split: pd.Series | None) -> int | None:
+    """Count the patients who are on more than one side of the split, if both are known."""
     if groups is None or split is None:
-        return 0
-    return int((pd.Series(split).groupby(groups).nunique() > 1).sum())
+        return None
+    return int((split.groupby(groups).nunique() > 1).sum())
 
 
 def check_leaks(
-    survey: Survey | None,
+    copies: Copies | None,
     labels: np.ndarray,
-    split: np.ndarray | None,
-    n_shared_patients: int,
-    seed: int,
+    split: pd.Series | None,
+    n_shared_patients: int | None,
 ) -> CheckResult:
     """A leak is a harm, and many copies with different labels leave the decision open.
 
-    ``labels`` has a column for each task.
+    ``labels`` has a column for each task. Near-copies are counted in each part of the split, since
+    a few of a large training set can be much of a small test set.
     """
-    exact, near = (_NO_PAIRS, _NO_PAIRS) if survey is None else _find_copies(survey, seed)
-    rows, others = np.concatenate([exact, near]).T
+    pairs = _tabulate_pairs(copies, labels, split)
+    parts = _tabulate_parts(copies, split)
+    has_exact_leak = (pairs["across_split"] & (pairs["kind"] == "copy")).any()
+    has_near_leak = (parts["copied"] > MAX_SHARE_OF_COPIES * parts["images"]).any()
+
+    answers = []
+    if n_shared_patients or has_exact_leak or has_near_leak:
+        answers.append(Answer(Question.RISK, "split", Outcome.HARM))
+    if pairs["labels_differ"].sum() > MAX_SHARE_OF_COPIES * len(labels):
+        answers.append(Answer(Question.PROBLEM, "labels", Outcome.OPEN))
+    return CheckResult(answers=tuple(answers), tables={"copies": pairs, "split": parts})
+
+
+def _tabulate_pairs(
+    copies: Copies | None, labels: np.ndarray, split: pd.Series | None
+) -> pd.DataFrame:
+    """Pair each repeat with its first exact copy or, if it has none, with its first near-copy."""
+    everyone = np.arange(len(labels))
+    first_equal = everyone if copies is None else copies.first_equal
+    first_alike = everyone if copies is None else copies.first_alike
+    exact = np.flatnonzero(first_equal != everyone)
+    near = np.flatnonzero((first_equal == everyone) & (first_alike != everyone))
+    rows = np.concatenate([first_equal[exact], first_alike[near]])
+    others = np.concatenate([exact, near])
+
+    part = np.zeros(len(labels)) if split is None else split.to_numpy()
     both_labelled = (labels[rows] != UNLABELLED) & (labels[others] != UNLABELLED)
-    across_split = np.zeros(len(rows), bool) if split is None else split[rows] != split[others]
-    copies = pd.DataFrame(
+    pairs = pd.DataFrame(
         {
             "row": rows,
             "other": others,
             "kind": np.repeat(["copy", "near-copy"], [len(exact), len(near)]),
-            "across_split": across_split,
+            "across_split": part[rows] != part[others],
             "labels_differ": ((labels[rows] != labels[others]) & both_labelled).any(axis=1),
         }
     )
-    copies = copies.sort_values(
+    return pairs.sort_values(
         ["across_split", "labels_differ"], ascending=False, kind="stable", ignore_index=True
     )
 
-    max_copies = MAX_SHARE_OF_COPIES * len(labels)
-    leaked = copies[copies["across_split"]]
-    answers = []
-    if n_shared_patients or (leaked["kind"] == "copy").any() or len(leaked) > max_copies:
-        answers.append(Answer(Question.RISK, "split", Outcome.HARM))
-    if copies["labels_differ"].sum() > max_copies:
-        answers.append(Answer(Question.PROBLEM, "labels", Outcome.OPEN))
-    return CheckResult(answers=tuple(answers), tables={"copies": copies})
 
-
-def _find_copies(survey: Survey, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the pairs of rows that are exact copies, and those that are near-copies."""
-    _, first_rows, image_of_row = np.unique(survey.ids, return_index=True, return_inverse=True)
-    originals = first_rows[image_of_row]
-    repeats = np.flatnonzero(originals != np.arange(len(originals)))
-    exact = np.column_stack([originals[repeats], repeats])
-    if survey.kind == "embeddings" and survey.signatures.shape[1] < MIN_EMBEDDING_WIDTH:
-        return exact, _NO_PAIRS
-
-    candidates = near_pairs(survey.signatures[first_rows], MIN_WHITENED_SIMILARITY, seed)
-    candidates = np.sort(first_rows[candidates])
-    first = unit_rows(survey.signatures[candidates[:, 0]])
-    second = unit_rows(survey.signatures[candidates[:, 1]])
-    return exact, candidates[(first * second).sum(axis=1) > MIN_SIMILARITY]
+def _tabulate_parts(copies: Copies | None, split: pd.Series | None) -> pd.DataFrame:
+    """Count each part's ``images``, and those that are ``copied`` in another part."""
+    if copies is None or split is None:
+        return pd.DataFrame({"images": [], "copied": []}).rename_axis("part")
+    is_copied = split.groupby(copies.first_alike).transform("nunique") > 1
+    return is_copied.groupby(split).agg(images="size", copied="sum").rename_axis("part")

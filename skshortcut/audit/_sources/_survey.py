@@ -8,21 +8,25 @@ import numpy as np
 import pandas as pd
 import torch
 from PIL import Image
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import StandardScaler
 
-from skshortcut._stats import unit_rows
 from skshortcut._utils.progress import Verbose, progress
+from skshortcut.audit._sources._near_images import THUMBNAIL_SIZE, local_contrast
 from skshortcut.images import ImageFiles, Images
-from skshortcut.images._internal import resize
+from skshortcut.images._internal import Bags, resize
 from skshortcut.interventions._internal import describe
 
-# In pixels. A thumbnail is coarse enough to survive resizing and compression.
-THUMBNAIL_SIZE = 16
 # The border is the outer two pixels of the image at 32 pixels, a sixteenth of each side.
 BORDER_IMAGE_SIZE = 32
 BORDER_WIDTH = 2
 # Images are described at their usual size, but within these limits.
 MIN_DESCRIBED_SIZE = 8
 MAX_DESCRIBED_SIZE = 128
+# A blank image may be padded on both sides, which gives it two straight edges along each axis.
+MAX_EDGES_OF_A_BLANK = 2
+# Embeddings are also described by their similarity to this many of them.
+N_LANDMARKS = 256
 _MAX_BATCH_SIZE = 256
 
 
@@ -30,13 +34,16 @@ _MAX_BATCH_SIZE = 256
 class Survey:
     """Each image's id, its shape, and the ``signature`` by which near-copies are found.
 
-    ``kind`` is ``"images"`` or ``"embeddings"``. An embedding is its own signature.
+    ``kind`` is ``"images"``, ``"embeddings"`` or ``"bags"``. An embedding is its own signature, and
+    a bag's is its mean; neither has a shape. A sample ``is_blank`` if it shows nothing, so that
+    others can equal it by chance.
     """
 
     kind: str
     ids: np.ndarray
     signatures: np.ndarray
     shapes: np.ndarray
+    is_blank: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -55,28 +62,59 @@ class Views:
 
 def survey_images(images: Images, verbose: Verbose) -> Survey:
     """Read all images once, and keep about a kilobyte of each."""
-    are_embeddings = images.first().pixels[0].ndim < 3
+    kind = _kind(images)
     ids = []
     signatures = []
     shapes = []
+    is_blank = []
     with progress(label="Reading", verbose=verbose, total=len(images), unit="image") as bar:
         for batch in images.batches(images.how_many_fit(_MAX_BATCH_SIZE)):
             ids.append(batch.ids)
-            if are_embeddings:
-                signatures.append(np.reshape(batch.pixels, (len(batch.ids), -1)))
+            if kind == "images":
+                thumbnails = _resized(batch.pixels, THUMBNAIL_SIZE).mean(dim=1).numpy()
+                signatures.append(local_contrast(thumbnails))
+                shapes.append(np.array([(len(image), *image.shape[-2:]) for image in batch.pixels]))
+                is_blank += [_is_plain(stack) for stack in _stacks(batch.pixels)]
             else:
-                grey = _resized(batch.pixels, THUMBNAIL_SIZE).mean(dim=1).flatten(1)
-                signatures.append(unit_rows((grey - grey.mean(dim=1, keepdim=True)).numpy()))
-                shapes += [(len(image), *image.shape[-2:]) for image in batch.pixels]
+                samples = (
+                    [bag.mean(axis=0) for bag in batch.pixels] if kind == "bags" else batch.pixels
+                )
+                embeddings = np.reshape(samples, (len(batch.ids), -1))
+                signatures.append(embeddings)
+                is_blank.append(np.count_nonzero(embeddings, axis=1) == 0)
             bar.update(len(batch.ids))
-    kind = "embeddings" if are_embeddings else "images"
-    return Survey(kind, np.concatenate(ids), np.concatenate(signatures), np.array(shapes))
+    return Survey(
+        kind=kind,
+        ids=np.concatenate(ids),
+        signatures=np.concatenate(signatures),
+        shapes=np.concatenate(shapes) if shapes else np.empty((0, 3), dtype=int),
+        is_blank=np.concatenate(is_blank),
+    )
+
+
+def _kind(images: Images) -> str:
+    if isinstance(images, Bags):
+        return "bags"
+    return "embeddings" if images.first().pixels[0].ndim < 3 else "images"
+
+
+def _is_plain(stack: np.ndarray) -> np.ndarray:
+    """Say which images have one colour, apart from any padding at their sides."""
+    is_plain = np.ones(len(stack), dtype=bool)
+    for axis in range(2, stack.ndim):
+        lines = np.moveaxis(stack, axis, 1)
+        differs = lines[:, 1:] != lines[:, :-1]
+        is_edge = differs.any(axis=tuple(range(2, stack.ndim)))
+        is_plain &= is_edge.sum(axis=1) <= MAX_EDGES_OF_A_BLANK
+        if not is_plain.any():
+            break
+    return is_plain
 
 
 def describe_sample(images: Images, survey: Survey, rows: np.ndarray, verbose: Verbose) -> Views:
     """Compute the features of some of the images."""
-    if survey.kind == "embeddings":
-        return Views({"embedding": survey.signatures[rows]})
+    if survey.kind != "images":
+        return _describe_embeddings(survey, rows)
 
     usual_size = np.median(survey.shapes[:, 1:])
     size = int(np.clip(usual_size, MIN_DESCRIBED_SIZE, MAX_DESCRIBED_SIZE))
@@ -103,6 +141,18 @@ def describe_sample(images: Images, survey: Survey, rows: np.ndarray, verbose: V
     )
 
 
+def _describe_embeddings(survey: Survey, rows: np.ndarray) -> Views:
+    """Return some of the embeddings, and their Gaussian kernel with a few of them.
+
+    The kernel lets a linear probe see a site whose means and variances were harmonised.
+    """
+    embeddings = survey.signatures[rows]
+    standardized = StandardScaler().fit_transform(embeddings)
+    # Ids are hashes, so the lowest are a random sample that the order of the rows does not change.
+    landmarks = standardized[np.argsort(survey.ids[rows])[:N_LANDMARKS]]
+    return Views({"embedding": embeddings, "kernel": rbf_kernel(standardized, landmarks)})
+
+
 def _describe_batch(pixels: torch.Tensor) -> dict[str, np.ndarray]:
     small = resize(pixels, BORDER_IMAGE_SIZE)
     is_border = torch.ones(BORDER_IMAGE_SIZE, BORDER_IMAGE_SIZE, dtype=torch.bool)
@@ -117,11 +167,15 @@ def _describe_batch(pixels: torch.Tensor) -> dict[str, np.ndarray]:
     }
 
 
+def _stacks(images: list[np.ndarray] | np.ndarray) -> list[np.ndarray]:
+    """Return a batch as arrays of images of one shape."""
+    return [images] if isinstance(images, np.ndarray) else [image[None] for image in images]
+
+
 def _resized(images: list[np.ndarray] | np.ndarray, size: int) -> torch.Tensor:
     """Return images or volumes, of any sizes, as one batch of square images in three channels."""
-    stacks = [images] if isinstance(images, np.ndarray) else [image[None] for image in images]
     resized = []
-    for stack in stacks:
+    for stack in _stacks(images):
         if stack.ndim == 5:
             stack = stack.mean(axis=2)  # a volume becomes the mean of its slices
         batch = resize(torch.as_tensor(stack).float(), size)
