@@ -23,7 +23,7 @@ from skshortcut._stats._divergence import (
     standing_out,
     welch_test,
 )
-from skshortcut._stats._effects import Effect, excess_movement, mean_by_patient, paired_t_test
+from skshortcut._stats._effects import Effect, mean_by_patient, paired_t_test, ratio_of_means
 from skshortcut._stats._estimates import (
     MAX_TRIALS_PER_PATIENT,
     UNKNOWN,

@@ -48,26 +48,27 @@ def paired_t_test(differences: np.ndarray, alpha: float, level: float, min_effec
     return _t_effect(differences.mean(), error, len(differences) - 1, alpha, level, min_effect)
 
 
-def excess_movement(
-    edit_squares: np.ndarray,
-    control_squares: np.ndarray,
+def ratio_of_means(
+    numerators: np.ndarray,
+    denominators: np.ndarray,
     alpha: float,
     level: float,
     min_effect: float,
-) -> Effect:
-    """Estimate the root mean square move of the score under an edit, less that under its control.
+    null: float = 0,
+) -> Effect | None:
+    """Estimate the ratio of two paired samples' means, and test whether it is ``null``.
 
-    Both arrays hold squared moves, and have shape ``(n_patients,)``. Squares, unlike absolute
-    values, do not lose a cue that moves a few images far. The interval is by the delta method.
+    Both have shape ``(n_samples,)``. The test is Fieller's, and the interval is by the delta method
+    (Cochran 1977, Sampling Techniques, chapter 6). The result is ``None`` unless the denominator is
+    clearly positive.
     """
-    edit_rms = max(np.sqrt(edit_squares.mean()), 1e-12)
-    control_rms = max(np.sqrt(control_squares.mean()), 1e-12)
-    linearised = edit_squares / (2 * edit_rms) - control_squares / (2 * control_rms)
-    error = stats.sem(linearised)
-    effect = _t_effect(edit_rms - control_rms, error, len(linearised) - 1, alpha, level, min_effect)
-    # The delta method would take two images that move far for proof; a test of the squares won't.
-    of_squares = paired_t_test(edit_squares - control_squares, alpha, level, min_effect)
-    return replace(effect, p_value=max(effect.p_value, of_squares.p_value))
+    if paired_t_test(denominators, alpha, level, 0).low <= 0:
+        return None
+    ratio = numerators.mean() / denominators.mean()
+    error = stats.sem(numerators - ratio * denominators) / denominators.mean()
+    effect = _t_effect(ratio, error, len(numerators) - 1, alpha, level, min_effect)
+    against_null = paired_t_test(numerators - null * denominators, alpha, level, 0)
+    return replace(effect, p_value=against_null.p_value)
 
 
 def _t_effect(

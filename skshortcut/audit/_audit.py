@@ -30,8 +30,8 @@ class ShortcutAudit(ModelAudit):
 
     It checks that the model performs. Then it asks whether the score differs, among images of one
     label, by each attribute that you name and by seven properties that it measures itself. Only an
-    edit can show that a cue is used: swapping the looks of an attribute's values; masking the
-    border, the corners or all outside your masks; or planting your injectors' cues. It can find a
+    edit can show that a cue is used: swapping the looks of an attribute's values; swapping regions
+    between images, such as the background; or planting your injectors' cues. It can find a
     shortcut, and can never show that there is none.
 
     Read more in the :doc:`user guide </audit>`.
@@ -44,6 +44,10 @@ class ShortcutAudit(ModelAudit):
         for each class, or one for two classes. It is left as it was found.
     preprocess, layers, output, classes, pos_label, scale, channel_axis, bags, batch_size, device
         See :class:`~skshortcut._runtime.ModelSettings`.
+    encoder : str, torch.nn.Module or RegionSegmenter, default=None
+        A second network, such as ``"facebook/dinov2-small"``, or a fitted
+        :class:`~skshortcut.RegionSegmenter`. It divides the images into regions, and each one's
+        share of the decision is measured. This needs no attributes.
     injectors : dict or sequence of injectors, default=None
         Cues to plant, by name.
     threshold : float, default=None
@@ -55,9 +59,11 @@ class ShortcutAudit(ModelAudit):
         false ``"associated"``. Each interval has coverage ``1 - alpha``.
     min_effect : float, default=0.1
         An association counts if the score tells an attribute's values apart with an AUC this far
-        from 0.5. A measured property needs twice as much.
+        from 0.5. A measured property needs twice as much. A region counts if it carries this share
+        of the decision.
     min_shift : float, default=0.5
-        An edit counts if it moves the score by this many standard deviations more than its control.
+        A planted cue, or an attribute's edit, counts if it moves the score by this many standard
+        deviations more than its control.
     max_gap : float, default=0.1
         A group is served worse if its AUC, sensitivity or specificity is this far below the other
         groups'. The AUC rests on an attribute if balancing that costs half as much.
@@ -88,11 +94,16 @@ class ShortcutAudit(ModelAudit):
         ``tie_to_label``, the ``best_layer`` for decoding, ``images_left_out``, and a ``note``.
         ``explained_by`` names the attribute or the covariate that accounts for an association, or
         is ``"wrong labels"``, or is missing. Empty, with a warning, if the model does not perform.
+    regions_ : DataFrame
+        With an ``encoder``, by region number and then ``"background"``: the mean ``area``, and the
+        ``share`` of the difference in score between the classes that moves with the region, with
+        ``share_low`` and ``share_high``. Shares need not add up to one. Empty without an encoder.
     explained_ : DataFrame
         By attribute and aspect of :class:`~skshortcut.CueTransfer`, with ``"all"`` for them
         together: the ``share`` of the gap in score between values that the edit reproduces, with
         ``share_low`` and ``share_high``. It has the attributes that the score follows, if there are
         enough images to edit. An aspect in which the images do not differ has a share of 0.
+        With ``masks``, or a background that an ``encoder`` finds, there is a row ``"background"``.
     harm_ : DataFrame
         By attribute, on the ``images`` that have a value: the ``auc`` as observed, of the attribute
         alone, within its values, and balanced; each with ``_low`` and ``_high``. The last two leave
@@ -163,6 +174,7 @@ class ShortcutAudit(ModelAudit):
     checks_ = copy_of_result(lambda audit: audit._result.description.checks)
     performance_ = copy_of_result(lambda audit: Bunch(**asdict(audit._result.performance)))
     classes_ = copy_of_result(lambda audit: audit._result.evidence.observations.task.classes.labels)
+    regions_ = _table("regions")
     explained_ = _table("explained")
     harm_ = _table("harm")
     group_performance_ = _table("groups")

@@ -84,6 +84,7 @@ class ModelFit:
 class ModelAudit(BaseAudit, SharingEstimator):
     """The parameters of a model's audit; see :class:`ShortcutAudit`."""
 
+    _shared_parameters = ("model", "encoder")
     _has_classes: bool  # which exclude each other; else it has independent findings
     _notebook_template: str
     _fit: ModelFit
@@ -98,6 +99,7 @@ class ModelAudit(BaseAudit, SharingEstimator):
         classes: Sequence[Any] | None = None,
         pos_label: Any = None,
         scale: str | None = None,
+        encoder: Any = None,
         injectors: Mapping[str, BaseInjector] | Sequence[BaseInjector] | None = None,
         threshold: Any = None,
         alpha: float = 0.05,
@@ -122,6 +124,7 @@ class ModelAudit(BaseAudit, SharingEstimator):
         self.classes = classes
         self.pos_label = pos_label
         self.scale = scale
+        self.encoder = encoder
         self.injectors = injectors
         self.threshold = threshold
         self.alpha = alpha
@@ -170,7 +173,8 @@ class ModelAudit(BaseAudit, SharingEstimator):
             Legitimate causes of the score, such as stage or lesion size. They can explain an
             association. They do not excuse a harm.
         masks : images, default=None
-            For each image, non-zero where the anatomy is.
+            For each image, non-zero where the anatomy is. What lies outside is then swapped, and
+            nothing inside can flag the model.
         X_train, groups_train : default=None
             The model's training images and patients, so that any that are also here are left out.
         """

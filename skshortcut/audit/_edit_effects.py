@@ -1,7 +1,7 @@
 """Whether an edit of the images moves the score more than its control does.
 
-This is the only evidence for the verdict ``evidence_of_use``. Moves are measured in standard
-deviations of the score, and each patient counts once.
+This and ``_region_shares`` are the only evidence for the verdict ``evidence_of_use``. Moves are
+measured in standard deviations of the score, and each patient counts once.
 """
 
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from skshortcut._stats import (
     MIN_PATIENTS,
     Effect,
     count_patients,
-    excess_movement,
     mean_by_patient,
     paired_t_test,
 )
 from skshortcut.audit._observations import Observations
-from skshortcut.audit._records import EditedScores, TransferredScores
+from skshortcut.audit._records import EditedScores, SwappedScores, TransferredScores
+from skshortcut.audit._region_shares import MIN_BLOCKS
 
 MIN_EDITED_PATIENTS = 2 * MIN_PATIENTS
 
@@ -36,9 +36,6 @@ class EditEffect:
         The interval of every comparison lies below ``min_shift``.
     is_large : bool
         The interval of some comparison lies above ``min_shift``.
-    control_moves_too : bool
-        Masking the region moves the score by ``min_shift``, so a small effect says only that its
-        control region matters as much.
     """
 
     effect: Effect | None = None
@@ -46,7 +43,6 @@ class EditEffect:
     is_shown: bool = False
     is_small: bool = False
     is_large: bool = False
-    control_moves_too: bool = False
 
     @property
     def is_settled(self) -> bool:
@@ -57,11 +53,9 @@ class EditEffect:
 def measure_edit(
     observations: Observations, edit: EditedScores, alpha: float, min_shift: float
 ) -> EditEffect:
-    """Test a masked region or a planted cue. Intervals have coverage ``1 - alpha``."""
+    """Test a planted cue. Intervals have coverage ``1 - alpha``."""
     if count_patients(observations.patients, edit.rows) < MIN_EDITED_PATIENTS:
         return EditEffect()
-    if edit.design == "masked":
-        return _measure_masking(observations, edit, alpha, min_shift)
 
     columns = _planted_differences(observations, edit)
     level = edit.level / len(columns)
@@ -119,21 +113,16 @@ def _weaker_of(first: Effect, second: Effect) -> Effect:
     )
 
 
-def _measure_masking(
-    observations: Observations, edit: EditedScores, alpha: float, min_shift: float
-) -> EditEffect:
-    """Compare how far the score moves, either way, for each region and for its control."""
-    scores = observations.score_of(edit.margins, edit.rows)
-    moves = (scores - observations.score[edit.rows]) / observations.score_spread
-    squares = mean_by_patient(moves.T**2, observations.patients_of(edit.rows)).T
-    regions = squares[0::2]
-    controls = squares[1::2]
-    effects = [
-        excess_movement(region, control, alpha, edit.level / len(regions), min_shift)
-        for region, control in zip(regions, controls, strict=True)
-    ]
-    region_matters = bool(np.sqrt(regions[0].mean()) >= min_shift)
-    return _summarise(effects, edit.level, min_shift, region_matters=region_matters)
+def measure_background_swap(swaps: SwappedScores, alpha: float, min_shift: float) -> EditEffect:
+    """Test whether another value's background moves the score towards that value's scores.
+
+    The control is a background of the image's own value.
+    """
+    if len(swaps.moves) < MIN_BLOCKS:
+        return EditEffect()
+    by_block = (swaps.directions * swaps.moves).mean(axis=1)
+    effect = paired_t_test(by_block, alpha, swaps.level, min_shift)
+    return _summarise([effect], swaps.level, min_shift)
 
 
 def _planted_differences(observations: Observations, edit: EditedScores) -> list[np.ndarray]:
@@ -164,7 +153,6 @@ def _summarise(
     min_shift: float,
     *,
     reported: list[Effect] | None = None,
-    region_matters: bool = False,
 ) -> EditEffect:
     """Sum up comparisons that share ``level``, and in which a positive effect speaks for use."""
     is_significant = [e.value > 0 and e.p_value * len(effects) < level for e in effects]
@@ -176,5 +164,4 @@ def _summarise(
         is_shown=is_significant[strongest] and effects[strongest].value >= min_shift,
         is_small=is_small,
         is_large=effects[strongest].low >= min_shift,
-        control_moves_too=is_small and region_matters,
     )

@@ -19,7 +19,7 @@ from skshortcut.audit._observations import Task
 from skshortcut.audit._sources import Source
 from skshortcut.audit._summary import provenance, records
 from skshortcut.exceptions import Code, InputError
-from skshortcut.reports._internal import Wording, narrate_findings, render
+from skshortcut.reports._internal import Wording, findings_report, narrate_findings
 
 
 class MultiLabelAudit(ModelAudit):
@@ -43,7 +43,7 @@ class MultiLabelAudit(ModelAudit):
         As for :class:`ShortcutAudit`.
     max_gap, label_noise, require, fail_on, channel_axis, bags, batch_size, device
         As for :class:`ShortcutAudit`.
-    random_state, verbose
+    encoder, random_state, verbose
         As for :class:`ShortcutAudit`.
 
     Attributes
@@ -54,6 +54,8 @@ class MultiLabelAudit(ModelAudit):
         As a ``ShortcutAudit``'s, by finding and cue.
     harm_, explained_ : DataFrame
         The same, by finding and attribute.
+    regions_ : DataFrame
+        The same, by finding and region.
     performance_ : DataFrame
         By finding: its labelled ``images`` and ``positives``, the ``auc`` with ``low`` and
         ``high``, whether the model ``performs``, and a ``message`` if not.
@@ -110,6 +112,10 @@ class MultiLabelAudit(ModelAudit):
         return self._by_finding("harm")
 
     @property
+    def regions_(self) -> pd.DataFrame:
+        return self._by_finding("regions")
+
+    @property
     def explained_(self) -> pd.DataFrame:
         return self._by_finding("explained")
 
@@ -162,9 +168,16 @@ class MultiLabelAudit(ModelAudit):
         }
         return narrate_findings(to_jsonable(provenance() | figures) | {"audits": audits}, title)
 
-    def to_html(self, path: PathLike, **names: Any) -> None:
-        """Write one offline report, with a grid; :meth:`summary` takes the ``names``."""
-        write_text(render("findings.html", **self.summary(**names)), path)
+    def to_html(self, path: PathLike, *, thumbnails: bool = False, **names: Any) -> None:
+        """Write one offline report, with a grid; :meth:`summary` takes the ``names``.
+
+        It shows images only with ``thumbnails=True``.
+        """
+        # The findings share one set of regions, which is recorded if any of them has a verdict.
+        pictures = {}
+        for result in self._results.values():
+            pictures.update(result.evidence.examination.regions.pictures)
+        write_text(findings_report(self.summary(**names), pictures, thumbnails=thumbnails), path)
 
     def _by_finding(self, table_name: str) -> pd.DataFrame:
         tables = {name: result.checked.tables[table_name] for name, result in self._results.items()}

@@ -14,8 +14,16 @@ from skshortcut.exceptions import Problem
 if TYPE_CHECKING:
     from skshortcut.depth._internal import Trace
     from skshortcut.discovery._internal import Leads
+    from skshortcut.displays._internal import RegionPicture
 
 ALL_ASPECTS = "all"
+BACKGROUND = "background"  # a row of ``regions_``, and an aspect in ``explained_``
+
+# The regions that get a verdict, as ``findings_`` names them.
+OUTSIDE_ANATOMY = "outside the anatomy (masked)"
+BACKGROUND_CUE = "background (masked)"
+CORNERS = "corners (masked)"
+BORDER = "border (masked)"
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class EditedScores:
-    """The margins of some images with a region masked or a cue planted, and under the controls.
+    """The margins of some images with a cue planted, and under its controls.
 
     Attributes
     ----------
@@ -77,15 +85,64 @@ class EditedScores:
     margins : ndarray of shape (n_versions, n_rows, n_classes)
     level : float
         The significance level of this edit, at each of its sample sizes.
-    n_unusable : int
-        The images that could not be edited, for a mask that is empty or full.
     """
 
     design: str
     rows: np.ndarray
     margins: np.ndarray
     level: float
-    n_unusable: int
+
+
+@dataclass(frozen=True)
+class SwappedScores:
+    """What swapping one region did to the scores, in their standard deviations.
+
+    Each image got the region from two donors, the first of its own class or side and the second of
+    another. The arrays have the shape ``(n_blocks, 4)``; see ``interventions._blocks``.
+
+    Attributes
+    ----------
+    moves : ndarray
+        The image's score with the second donor's region, less that with the first's.
+    donor_gaps : ndarray
+        The second donor's own score, less the first's.
+    directions : ndarray
+        1 where the second donor's class scores higher, -1 where lower, and 0 where neither does.
+    area : float
+        The region's mean share of an image.
+    is_outside_subject : bool
+        Whether it is known to hold nothing that a model should read.
+    level : float
+        The significance level of this region's tests together.
+    n_unusable : int
+        The sampled images that were left out, for a mask that is empty or full.
+    """
+
+    moves: np.ndarray
+    donor_gaps: np.ndarray
+    directions: np.ndarray
+    area: float
+    is_outside_subject: bool
+    level: float
+    n_unusable: int = 0
+
+    @classmethod
+    def of_no_region(cls) -> SwappedScores:
+        """Stand for a region that no image has."""
+        empty = np.empty((0, 4))
+        return cls(empty, empty, empty, area=0, is_outside_subject=False, level=0)
+
+
+@dataclass(frozen=True)
+class RegionRecord:
+    """The swaps of the regions that get a verdict, by cue, and of the encoder's, by their number.
+
+    ``segmented`` ends with the background. ``pictures`` has those regions that are not empty.
+    """
+
+    tested: Mapping[str, SwappedScores] = field(default_factory=dict)
+    segmented: Mapping[str | int, SwappedScores] = field(default_factory=dict)
+    pictures: Mapping[str | int, RegionPicture] = field(default_factory=dict)
 
 
 class Example(NamedTuple):
@@ -105,6 +162,8 @@ class TransferredScores:
 
     Attributes
     ----------
+    scored_classes : ndarray of shape (n_images,)
+        For every image, the class whose margin is the score here.
     unedited : ndarray of shape (n_images,)
         Every image's score as it is.
     sides : ndarray of shape (n_images,)
@@ -118,6 +177,7 @@ class TransferredScores:
         The significance level of this attribute's edits, at each of their sample sizes.
     """
 
+    scored_classes: np.ndarray
     unedited: np.ndarray
     sides: np.ndarray
     rows: np.ndarray
@@ -168,5 +228,7 @@ class Examination:
 
     layers: LayerRecord | None = None
     edits: Mapping[str, EditedScores] = field(default_factory=dict)
+    regions: RegionRecord = field(default_factory=RegionRecord)
     transfers: Mapping[str, TransferredScores] = field(default_factory=dict)
+    background_swaps: Mapping[str, SwappedScores] = field(default_factory=dict)
     traces: Mapping[str, Trace] = field(default_factory=dict)

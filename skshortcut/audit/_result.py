@@ -30,7 +30,7 @@ class CueKind(StrEnum):
     ATTRIBUTE = auto()  # a column that the user gave
     PAIR = auto()  # the combination of two attributes
     PROPERTY = auto()  # measured from the pixels, such as the brightness
-    MASKED = auto()  # a region of the image
+    MASKED = auto()  # a region of the image, which was swapped
     PLANTED = auto()  # drawn by one of the user's injectors
 
 

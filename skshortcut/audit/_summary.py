@@ -5,17 +5,19 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import metadata
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
+from sklearn.base import BaseEstimator
 
 from skshortcut._stats import depth_counts
 from skshortcut._utils.files import to_jsonable
 from skshortcut.audit._groupings import for_tables
 from skshortcut.audit._pipeline import AuditResult
-from skshortcut.audit._records import Subject
+from skshortcut.audit._records import OUTSIDE_ANATOMY, Subject
 from skshortcut.audit._settings import named_injectors
 from skshortcut.reports._internal import Exhibits, Wording, narrate, presences_among
 
@@ -50,6 +52,7 @@ def plain_parameters(parameters: Mapping[str, Any], subject: Subject) -> dict[st
         "model": subject.name,
         "weights_xxh3": subject.weights,
         "preprocess": subject.preprocess,
+        "encoder": _name_of_encoder(parameters["encoder"]),
         "injectors": list(named_injectors(parameters["injectors"])) or None,
     }
     for name, value in shown.items():
@@ -61,6 +64,15 @@ def plain_parameters(parameters: Mapping[str, Any], subject: Subject) -> dict[st
         elif isinstance(value, pd.Index):
             shown[name] = value.tolist()
     return to_jsonable(shown)
+
+
+def _name_of_encoder(encoder: Any) -> str | None:
+    """Name it by its type, or by the last part of its name, since that may be a path."""
+    if isinstance(encoder, BaseEstimator):  # a segmenter
+        encoder = encoder.get_params(deep=False)["encoder"]
+    if encoder is None:
+        return None
+    return PurePath(encoder).name if isinstance(encoder, str) else type(encoder).__name__
 
 
 def summarise(
@@ -105,6 +117,8 @@ def _figures(result: AuditResult) -> dict[str, Any]:
         "scale": observations.meaning.scale,
         "has_threshold": observations.predicted is not None,
         "has_own_rule": observations.predicted is not None and observations.cut is None,
+        "has_pictures": bool(evidence.examination.regions.tested),
+        "has_masks": OUTSIDE_ANATOMY in evidence.examination.regions.tested,
         "traces": traces,
         "layers": layers.names if layers else [],
         "depth_counts": depth_counts(layers.depths, len(layers.names)) if layers else [],
@@ -127,5 +141,6 @@ def exhibits(result: AuditResult) -> Exhibits:
         cut=np.nan if observations.cut is None else float(to_unit_range(observations.cut)),
         values={name: for_tables(attribute) for name, attribute in evidence.attributes.items()},
         layers=evidence.examination.layers,
+        regions=evidence.examination.regions.pictures,
         examples={name: transfer.examples for name, transfer in transfers.items()},
     )

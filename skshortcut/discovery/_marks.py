@@ -1,14 +1,14 @@
 """Marks: small things, such as a stamp or a lesion, that some classes have more often than others.
 
 A mark is too small to get one of a few clusters. So the patches are also cut into many fine
-clusters, and those whose presence predicts the label are kept apart.
+clusters. One of them, or a group of similar ones, is kept apart if its presence predicts the label.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import ndimage, stats
+from scipy.cluster import hierarchy
 
 from skshortcut.discovery._patches import closeness, cluster_centres, unit_length
 
@@ -43,36 +43,51 @@ def learn_marks(features: np.ndarray, labels: np.ndarray, max_marks: int, seed: 
     centres = cluster_centres(unit_length(features), N_FINE_CLUSTERS, seed, n_starts=1)
     nearest = _nearest_cluster(features, centres)
 
-    marks: list[list[int]] = []
-    for cluster in _predictive_small_clusters(nearest, labels):
-        # A mark's middle and its edges can be clusters of their own.
-        adjoining = [mark for mark in marks if _adjoins(nearest, cluster, mark)]
+    marks: list[set[int]] = []
+    for group in _predictive_small_groups(nearest, _similar_groups(centres), labels):
+        unclaimed = group.difference(*marks)
+        if not unclaimed:
+            continue
+        # A mark's middle and its edges can be unlike each other.
+        adjoining = [mark for mark in marks if _adjoins(nearest, unclaimed, mark)]
         if adjoining:
-            adjoining[0].append(cluster)
-        elif len(marks) < max_marks:
-            marks.append([cluster])
-    return Marks(centres, tuple(tuple(mark) for mark in marks))
+            adjoining[0].update(unclaimed)
+        elif unclaimed == group and len(marks) < max_marks:
+            marks.append(unclaimed)
+    return Marks(centres, tuple(tuple(sorted(mark)) for mark in marks))
 
 
 def _nearest_cluster(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return closeness(unit_length(features), centres).argmax(axis=-1)
 
 
-def _predictive_small_clusters(nearest: np.ndarray, labels: np.ndarray) -> list[int]:
-    """List the small clusters whose presence differs by label, by Pearson's chi-squared test."""
+def _similar_groups(centres: np.ndarray) -> list[set[int]]:
+    """Return every cluster alone, and every group that merging the most similar ones gives."""
+    _, nodes = hierarchy.to_tree(hierarchy.linkage(centres, "average"), rd=True)
+    return [set(node.pre_order()) for node in nodes]
+
+
+def _predictive_small_groups(
+    nearest: np.ndarray, groups: list[set[int]], labels: np.ndarray
+) -> list[set[int]]:
+    """List the small groups whose presence differs by label, by Pearson's chi-squared test."""
+    counts = np.array([np.bincount(image.ravel(), minlength=N_FINE_CLUSTERS) for image in nearest])
+    areas_by_cluster = counts / nearest[0].size
     statistics = {}
-    for cluster in np.unique(nearest).tolist():
-        areas = (nearest == cluster).mean(axis=(1, 2))
+    for index, group in enumerate(groups):
+        areas = areas_by_cluster[:, list(group)].sum(axis=1)
         is_present = areas > 0
-        if areas[is_present].mean() > MAX_MARK_AREA:
+        if not is_present.any() or areas[is_present].mean() > MAX_MARK_AREA:
             continue
-        test = stats.chi2_contingency(pd.crosstab(labels, is_present))
-        if test.pvalue < ALPHA / N_FINE_CLUSTERS:
-            statistics[cluster] = test.statistic
-    return sorted(statistics, key=lambda cluster: -statistics[cluster])
+        test = stats.chi2_contingency(stats.contingency.crosstab(labels, is_present).count)
+        if test.pvalue < ALPHA / len(groups):
+            statistics[index] = test.statistic
+    best_first = sorted(statistics, key=lambda index: -statistics[index])
+    return [groups[index] for index in best_first]
 
 
-def _adjoins(nearest: np.ndarray, cluster: int, mark: list[int]) -> bool:
-    """Say whether most of a cluster's patches touch the mark."""
-    beside_mark = ndimage.maximum_filter(np.isin(nearest, mark), size=(1, 3, 3))
-    return bool(beside_mark[nearest == cluster].mean() > 0.5)
+def _adjoins(nearest: np.ndarray, clusters: set[int], mark: set[int]) -> bool:
+    """Say whether most of the patches of some clusters touch the mark."""
+    beside_mark = ndimage.maximum_filter(np.isin(nearest, list(mark)), size=(1, 3, 3))
+    is_in_clusters = np.isin(nearest, list(clusters))
+    return bool(beside_mark[is_in_clusters].sum() > is_in_clusters.sum() / 2)

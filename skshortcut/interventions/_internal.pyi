@@ -8,12 +8,12 @@ from ._blocks import (
     score_swaps,
 )
 from ._cross_fitting import CrossFitResult, cross_fit
-from ._edits import Edit, Pictures, mask_border, mask_corners, mask_outside, plant
+from ._edits import Edit, Pictures, plant
 from ._pixels import fill_by_mirroring, resized_mask, sized_like
-from ._regions import borders, corners
+from ._regions import border, corners
 from ._sample import Sample, can_be_edited, label_columns
-from ._scoring import choose_donors, score_edited
-from ._selection import learn_appearance
+from ._scoring import score_edited
+from ._selection import LEARNERS, learn_appearance
 from ._statistics import describe
 from ._swaps import resample_mask, swap_area, swap_in_place, swap_mark
 from ._terms import ASPECTS, MIN_CAPTURED_SHARE, MIN_CELL_SIZE, MIN_VISIBLE_AUC
@@ -23,6 +23,7 @@ __all__ = [
     "BLOCK_SIZE",
     "DONOR_OF_OTHER_CLASS",
     "DONOR_OF_SAME_CLASS",
+    "LEARNERS",
     "MIN_CAPTURED_SHARE",
     "MIN_CELL_SIZE",
     "MIN_VISIBLE_AUC",
@@ -33,9 +34,8 @@ __all__ = [
     "Region",
     "Sample",
     "TransferredImages",
-    "borders",
+    "border",
     "can_be_edited",
-    "choose_donors",
     "corners",
     "cross_fit",
     "describe",
@@ -43,9 +43,6 @@ __all__ = [
     "label_columns",
     "learn_appearance",
     "make_blocks",
-    "mask_border",
-    "mask_corners",
-    "mask_outside",
     "plant",
     "resample_mask",
     "resized_mask",

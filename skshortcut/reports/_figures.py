@@ -38,7 +38,8 @@ _WIDTH, _LONGEST_IN_A_LEGEND = 8.5, 14
 class Exhibits(NamedTuple):
     """By image: the code of its class, its score, that in 0..1 and each attribute's value.
 
-    ``layers`` has any heat maps and galleries, and ``examples`` each attribute's edited images.
+    ``layers`` has any heat maps and galleries, ``regions`` a picture of each region, and
+    ``examples`` each attribute's edited images.
     """
 
     classes: np.ndarray
@@ -48,6 +49,7 @@ class Exhibits(NamedTuple):
     cut: float
     values: dict[str, Attribute]
     layers: Any
+    regions: Mapping[Any, Any]
     examples: dict[str, Any]
 
 

@@ -11,6 +11,7 @@ from skshortcut.reports._headline import (
     open_questions,
 )
 from skshortcut.reports._notes import note
+from skshortcut.reports._regions import largest_shares
 from skshortcut.reports._steps import next_steps
 from skshortcut.reports._wording import Wording, counted, joined, sentence
 
@@ -108,6 +109,7 @@ def _answer(summary: Summary, words: Wording) -> list[str]:
             "A difference in scores does not prove that the model reads a cue: a group with more "
             "severe cases would also get other scores."
         )
+    said += largest_shares(summary)
     said += open_questions(summary, words)[:_MOST_CUES]
     concerned = {*decision["open"], *decision["failed"]}
     cleared = [

@@ -5,6 +5,7 @@ from typing import Any
 
 from skshortcut.exceptions import Code
 from skshortcut.reports._notes import note
+from skshortcut.reports._regions import without_attributes
 from skshortcut.reports._wording import Wording, joined, sentence
 
 Summary = dict[str, Any]
@@ -33,9 +34,7 @@ def headline(summary: Summary, words: Wording) -> str:
     if decision["problems"]:
         return "Not cleared. A problem undermines this run; see the cautions."
     if not decision["required"]:
-        return (
-            "Not cleared. No shortcut was found, but no site, scanner or other attribute was named."
-        )
+        return f"Not cleared. {without_attributes(summary)}"
     if decision["unless_labels_are_wrong"]:
         harm = harm_in_words(decision["unless_labels_are_wrong"][0], words)
         return f"Not cleared. {harm} Wrong labels could explain that, so some need reading again."
@@ -64,10 +63,13 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
     failed = [row for row in summary["findings"] if row["cue"] in decision["failed"]]
     used = [row for row in failed if row["verdict"] == "evidence_of_use"]
     said = []
-    if used:
-        what = [note(row["cue"], row["remarks"], words, "edit") for row in used]
-        shown = f"Edited images show that it reads {words.cues(row['cue'] for row in used)}."
+    named = [row for row in used if row["kind"] != "masked"]
+    if named:
+        what = [note(row["cue"], row["remarks"], words, "edit") for row in named]
+        shown = f"Edited images show that it reads {words.cues(row['cue'] for row in named)}."
         said.append(" ".join([shown, *filter(None, what)][:2]))
+    elif used:  # the regions overlap, so the first speaks for them all
+        said.append(note(used[0]["cue"], used[0]["remarks"], words, "edit"))
     for loss in decision["rests"][:1]:
         said.append(
             f"Its AUC rests on {words.cue(loss['attribute'])}. {harm_in_words(loss, words)}"

@@ -4,7 +4,7 @@ from ._figures import Exhibits
 from ._grid import narrate_findings
 from ._narration import narrate
 from ._notes import REVIEW_REASONS, Remark, note
-from ._page import leads_page, render, report
+from ._page import findings_report, leads_page, render, report
 from ._problems import describe_problem
 from ._questions import questions_page
 from ._wording import Wording, name_scores, presences_among
@@ -16,6 +16,7 @@ __all__ = [
     "Wording",
     "describe_change",
     "describe_problem",
+    "findings_report",
     "leads_page",
     "name_scores",
     "narrate",

@@ -20,8 +20,8 @@ LIMITS = [
         "the model will meet."
     ),
     (
-        "A masked region is flagged only if it matters more than a control region of that size. A "
-        "cue that is in very few images can be missed."
+        "Regions are swapped between at most 160 images, so a cue that is in very few images can "
+        "be missed. A region keeps its outline, so what the model reads of shapes is in no share."
     ),
     (
         "The results hold for images like these. Intervals cover the choice of patients. The "

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from skshortcut.reports._wording import Wording
+from skshortcut.reports._wording import Wording, sentence
 
 Remark = Mapping[str, Any]  # a "code", the "part" of the note that it belongs to, and its details
 
@@ -41,9 +41,14 @@ _REMARKS = {
     "higher": "Among {among}, {scores} are higher {group}.",
     "lower": "Among {among}, {scores} are lower {group}.",
     "few_edited": "It needs {fewest} patients or images.",
-    "masking_moves": "Covering {cue} moves the score more than a control edit does.",
     "planting_moves": "Adding {cue} moves the score more than a control edit does.",
-    "control_moves_too": "Covering {cue} moves the score, but covering as much elsewhere does too.",
+    # What came of swapping a region.
+    "carries_decision": "{cue} carries {fraction:.0%} of its decision.",
+    "carries_variation": "Of the variation in its scores, {fraction:.0%} comes from {cue}.",
+    "region_share": "Its share of the decision is {fraction:.0%} ({low:.0%} to {high:.0%}).",
+    "share_unknown": "Too few patients could be swapped to measure its share of the decision.",
+    "may_vary_with_region": "The score may still vary with it, in ways unrelated to the label.",
+    "may_hold_subject": "It may hold some of the subject, which masks of the anatomy would settle.",
     # What else may explain it.
     "may_be_disease": "That may be the disease itself.",
     "not_in_every_label": "It is ruled out over all images, but not in each label on its own.",
@@ -57,12 +62,12 @@ _REMARKS = {
     # What came of giving images another value's look.
     "look_read": "About {share} of the gap in score by {cue} comes from {aspects}.",
     "look_moves": "Another value's look moves an image's score more than a control edit does.",
+    "background_moves": "Another value's background moves an image's score towards that value's.",
     "look_unconfirmed": (
         "Editing the images did not confirm that the model reads it. That does not rule it out, "
         "since edits cannot copy every cue."
     ),
     # What to collect.
-    "give_masks": "To tell the two apart, pass masks of the anatomy or an injector for the cue.",
     "collect": "Collect about {number:,} more {unit}s.",
     "collect_other_value": "Collect about {number:,} {unit}s with another {cue}.",
     "fill_blanks": "Fill in {cue} where it is blank; if a blank means “no”, write that.",
@@ -91,4 +96,5 @@ _REMARKS = {
 def note(cue: str, remarks: Sequence[Remark], words: Wording, *parts: str) -> str:
     """Join the remarks on a cue: all of them, or those of some parts."""
     chosen = [remark for remark in remarks if not parts or remark["part"] in parts]
-    return " ".join(words.fill(_REMARKS[r["code"]], {**r, "cue": cue}) for r in chosen)
+    filled = [words.fill(_REMARKS[remark["code"]], {**remark, "cue": cue}) for remark in chosen]
+    return " ".join(map(sentence, filled))

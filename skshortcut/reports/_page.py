@@ -4,6 +4,7 @@ from typing import Any
 
 from skshortcut.reports import _figures
 from skshortcut.reports._notes import MEANINGS
+from skshortcut.reports._regions import of_regions
 from skshortcut.reports._wording import Wording
 
 
@@ -34,6 +35,7 @@ def report(
     return render(
         "report.html",
         **summary,
+        region_pictures=of_regions(summary, exhibits.regions, thumbnails=thumbnails),
         group_pictures=_figures.by_group(summary, exhibits, words),
         transfer_pictures=_figures.of_transfers(
             summary, exhibits.examples if thumbnails else {}, words
@@ -41,6 +43,15 @@ def report(
         lead_pictures=_figures.of_leads(galleries, words),
         layer_pictures=_figures.of_layers(summary, exhibits.layers, thumbnails=thumbnails),
     )
+
+
+def findings_report(summary: dict[str, Any], regions: Any, *, thumbnails: bool) -> str:
+    """Return the report of several findings. ``regions`` has the pictures that they share."""
+    region_pictures = {
+        name: of_regions(audit, regions, thumbnails=thumbnails)
+        for name, audit in summary["audits"].items()
+    }
+    return render("findings.html", **summary, region_pictures=region_pictures)
 
 
 def leads_page(summary: dict[str, Any], galleries: Any, words: Wording, title: str | None) -> str:

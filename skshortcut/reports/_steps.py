@@ -8,6 +8,7 @@ from skshortcut.reports._headline import (
     unnamed_leads,
 )
 from skshortcut.reports._notes import note
+from skshortcut.reports._regions import steps_for_regions
 from skshortcut.reports._wording import Wording, joined
 
 _MOST_STEPS = 3
@@ -27,6 +28,11 @@ _FOR_A_CUE = {
         "Send this report to the model's maker, and ask for an audit with the model and the "
         "images, which can tell whether it reads {cues}."
     ),
+}
+_CHECK_BACKGROUND = "Check in the figure of the regions that the background holds no anatomy."
+_FOR_A_BACKGROUND = {
+    "module": f"{_CHECK_BACKGROUND} Then repair the model, with --remove background.",
+    "opaque": f"{_CHECK_BACKGROUND} Then ask the model's maker to train it on mixed backgrounds.",
 }
 _RECORD_SEVERITY = (
     "Record how severe each case is, on a fine scale, and give that as a covariate, to learn "
@@ -71,6 +77,8 @@ def next_steps(summary: Summary, words: Wording) -> list[str]:
     steps = ["Settle the first of the cautions, and audit again."] * bool(decision["problems"])
     if named:
         steps.append(_FOR_A_CUE[summary["source"]].format(cues=words.cues(named)))
+    elif "background (masked)" in used:
+        steps.append(_FOR_A_BACKGROUND[summary["source"]])
     elif used:
         steps.append(
             "Remove the cue from the images, or have the model trained with it on every label "
@@ -94,6 +102,7 @@ def next_steps(summary: Summary, words: Wording) -> list[str]:
     unexplained = [cue for cue in followed if not rows[cue]["explained_by"] and cue not in named]
     if unexplained:
         steps.append(_FOR_AN_ASSOCIATION[summary["source"]].format(cues=words.cues(unexplained)))
+    steps += steps_for_regions(summary)
     if not summary["has_threshold"]:
         steps.append("Audit again with the threshold that is in use.")
     unsettled = [cue for cue in decision["open"] if cue not in (*named, *used, *followed)]

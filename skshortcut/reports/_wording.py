@@ -11,11 +11,13 @@ from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 
 _REGIONS = {
+    "background (masked)": "the background",
     "border (masked)": "the border of the image",
     "corners (masked)": "the corners of the image",
     "outside the anatomy (masked)": "what lies outside the anatomy",
 }
 _ASPECTS = {
+    "background": "what surrounds the subject",
     "tone": "brightness and contrast",
     "texture": "sharpness or noise",
     "layout": "something at a fixed place, such as a mark or a frame",

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from skshortcut._stats import excess_movement, mean_by_patient, paired_t_test
+from skshortcut._stats import mean_by_patient, paired_t_test, ratio_of_means
 
 
 def test_the_paired_test_is_scipys(rng):
@@ -22,17 +22,18 @@ def test_the_detectable_effect_is_found_four_times_in_five(rng):
     assert np.mean(p_values < 0.01) == pytest.approx(0.8, abs=0.04)
 
 
-def test_the_interval_of_an_excess_movement_covers_the_truth(rng):
-    draws = [
-        excess_movement(*rng.normal(0, [[1.5], [0.5]], (2, 200)) ** 2, 0.1, 0.05, 0)
-        for _ in range(200)
-    ]
-    assert np.mean([draw.low < 1 < draw.high for draw in draws]) == pytest.approx(0.9, abs=0.05)
+def test_the_interval_and_the_test_of_a_ratio_hold_their_level(rng):
+    effects = []
+    for _ in range(300):
+        denominators = rng.normal(2, 1, 40)
+        numerators = 0.3 * denominators + rng.normal(0, 0.5, 40)
+        effects.append(ratio_of_means(numerators, denominators, 0.1, 0.05, 0, null=0.3))
+    assert np.mean([e.low < 0.3 < e.high for e in effects]) == pytest.approx(0.9, abs=0.05)
+    assert np.mean([e.p_value < 0.1 for e in effects]) == pytest.approx(0.1, abs=0.05)
 
 
-def test_two_images_that_move_far_are_no_proof():
-    squares = np.r_[100.0, 100.0, np.zeros(98)]
-    assert excess_movement(squares, 0 * squares, 0.05, 0.05, 0).p_value > 0.1
+def test_a_ratio_is_not_given_where_the_denominator_may_be_zero():
+    assert ratio_of_means(np.ones(10), np.arange(10.0) - 4, 0.05, 0.05, 0) is None
 
 
 def test_a_patient_counts_once():

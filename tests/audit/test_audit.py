@@ -56,9 +56,8 @@ def test_used_is_told_from_encoded(mark, rng):
 def test_an_effect_too_small_to_count_is_still_stated(rng):
     X, y, attributes = scans(rng)
     audit = ShortcutAudit(Reader(0.1), min_shift=100, min_effect=0.5).fit(X, y, attributes)
-    for cue in ("corners (masked)", "site"):
-        assert verdicts(audit)[cue] != "evidence_of_use"
-        assert "does move with it" in audit.findings_.loc[cue, "note"]
+    assert verdicts(audit)["site"] != "evidence_of_use"
+    assert "does move with it" in audit.findings_.loc["site", "note"]
     assert "does move with it" not in audit.findings_.loc["age", "note"]
 
 

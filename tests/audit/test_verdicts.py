@@ -147,7 +147,7 @@ def test_an_edit_needs_both_significance_and_size(rng):
     X[1:, :3, :3] = 0.3  # one marked image moves the score far, which proves nothing
     X[0, :3, :3] = 1
     found = ShortcutAudit(Reader(30), scale="logit").fit(X, y).findings_.loc["corners (masked)"]
-    assert found["effect"] > 0.5 and found["verdict"] == "cannot_tell"
+    assert found["verdict"] == "cannot_tell"
 
 
 def test_harm_has_its_closed_forms(rng):

@@ -16,6 +16,7 @@ from skshortcut.audit._checks._group_gaps import check_group_gaps
 from skshortcut.audit._checks._group_performance import tabulate_group_performance
 from skshortcut.audit._checks._leads import tabulate_leads
 from skshortcut.audit._checks._problems import check_problems
+from skshortcut.audit._checks._regions import check_regions
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._result import CheckResult
 
@@ -23,6 +24,7 @@ CHECKS: tuple[Callable[[Evidence], CheckResult], ...] = (
     # These give verdicts: does the model read a cue?
     check_cues,
     check_edits,
+    check_regions,
     # These give answers: is there a harm, or a reason to doubt the audit?
     check_auc_loss,
     check_group_gaps,

@@ -9,7 +9,7 @@ from skshortcut._utils.attributes import median_cut
 from skshortcut.audit import _budget
 from skshortcut.audit._associations import Association
 from skshortcut.audit._checks._remarks import remarks_on_association
-from skshortcut.audit._edit_effects import EditEffect, measure_transfer
+from skshortcut.audit._edit_effects import measure_background_swap, measure_transfer
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._result import (
     Answer,
@@ -36,19 +36,19 @@ def check_cues(evidence: Evidence) -> CheckResult:
     cue_results = []
     answers = []
     for cue, association in evidence.associations.items():
-        edit = _edit_outcome(evidence, cue)
+        shown_by = _confirming_edits(evidence, cue)
         is_encoded = cue in decoding and _is_decodable(decoding[cue], decoding_level)
-        verdict = _verdict(association, edit, is_encoded)
-        cue_results.append(_cue_result(evidence, cue, verdict, edit, encoding))
+        verdict = _verdict(association, bool(shown_by), is_encoded)
+        cue_results.append(_cue_result(evidence, cue, verdict, shown_by, encoding))
         # A property may be the disease itself, so it need not be ruled out.
         if association.kind is not CueKind.PROPERTY:
             answers.append(_answer(evidence, cue))
     return CheckResult(tuple(cue_results), tuple(answers), tables={"encoding": encoding})
 
 
-def _verdict(association: Association, edit: EditEffect | None, is_encoded: bool) -> Verdict:
+def _verdict(association: Association, is_confirmed: bool, is_encoded: bool) -> Verdict:
     """An edit can confirm an association. One that does not leaves the association as it was."""
-    if edit is not None and edit.is_shown:
+    if is_confirmed:
         return Verdict.EVIDENCE_OF_USE
     if association.showing_test is not None:
         return Verdict.ASSOCIATED
@@ -74,13 +74,18 @@ def _answer(evidence: Evidence, cue: str) -> Answer:
     )
 
 
-def _edit_outcome(evidence: Evidence, cue: str) -> EditEffect | None:
-    """Return what came of swapping an attribute's looks, or ``None`` if that was not done."""
+def _confirming_edits(evidence: Evidence, cue: str) -> list[str]:
+    """List the edits that show an attribute to be read: ``"look"``, ``"background"`` or neither."""
+    alpha = evidence.settings.alpha
+    min_shift = evidence.settings.min_shift
     transfer = evidence.examination.transfers.get(cue)
-    if transfer is None:
-        return None
-    settings = evidence.settings
-    return measure_transfer(evidence.observations, transfer, settings.alpha, settings.min_shift)
+    swaps = evidence.examination.background_swaps.get(cue)
+    edits = []
+    if swaps and measure_background_swap(swaps, alpha, min_shift).is_shown:
+        edits.append("background")
+    if transfer and measure_transfer(evidence.observations, transfer, alpha, min_shift).is_shown:
+        edits.append("look")
+    return edits
 
 
 def _is_decodable(decoding: pd.DataFrame, level: float) -> bool:
@@ -90,7 +95,7 @@ def _is_decodable(decoding: pd.DataFrame, level: float) -> bool:
 
 
 def _cue_result(
-    evidence: Evidence, cue: str, verdict: Verdict, edit: EditEffect | None, encoding: pd.DataFrame
+    evidence: Evidence, cue: str, verdict: Verdict, shown_by: list[str], encoding: pd.DataFrame
 ) -> CueResult:
     """Gather a cue's figures.
 
@@ -116,7 +121,7 @@ def _cue_result(
         kind=association.kind,
         verdict=verdict,
         effect=effect,
-        remarks=remarks_on_association(evidence, cue, verdict, edit),
+        remarks=remarks_on_association(evidence, cue, verdict, shown_by),
         images_left_out=observations.n_images - n_tested,
         explained_by=association.explained_by if verdict is Verdict.ASSOCIATED else None,
         tie_to_label=cramers_v(codes, observations.cases.codes),

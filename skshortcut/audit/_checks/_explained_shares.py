@@ -6,7 +6,8 @@ import pandas as pd
 from skshortcut._stats import UNKNOWN, Estimate, Interval, interval
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._observations import Observations
-from skshortcut.audit._records import ALL_ASPECTS, TransferredScores
+from skshortcut.audit._records import ALL_ASPECTS, BACKGROUND, TransferredScores
+from skshortcut.audit._region_shares import decision_share
 from skshortcut.audit._result import CheckResult
 from skshortcut.interventions._internal import ASPECTS
 
@@ -16,6 +17,10 @@ def tabulate_explained_shares(evidence: Evidence) -> CheckResult:
     rows = []
     for name, transfer in evidence.examination.transfers.items():
         shares = explained_shares(evidence.observations, transfer, evidence.settings.alpha)
+        swaps = evidence.examination.background_swaps.get(name)
+        if swaps is not None:
+            share = decision_share(swaps, evidence.settings.alpha)
+            shares[BACKGROUND] = Interval(share.value, share.low, share.high) if share else UNKNOWN
         rows += [(name, aspect, *share) for aspect, share in shares.items()]
     table = pd.DataFrame(rows, columns=["attribute", "aspect", "share", "share_low", "share_high"])
     return CheckResult(tables={"explained": table.set_index(["attribute", "aspect"]).astype(float)})

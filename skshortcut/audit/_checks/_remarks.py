@@ -17,7 +17,8 @@ from skshortcut.audit._edit_effects import MIN_EDITED_PATIENTS, EditEffect
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._groupings import BLANK, for_tables, rows_by_value
 from skshortcut.audit._observations import Observations
-from skshortcut.audit._records import ALL_ASPECTS, EditedScores
+from skshortcut.audit._records import ALL_ASPECTS, EditedScores, SwappedScores
+from skshortcut.audit._region_shares import RegionEffect, decision_share
 from skshortcut.audit._result import WRONG_LABELS, CueKind, Verdict
 from skshortcut.reports._internal import Remark
 
@@ -25,16 +26,16 @@ MIN_NAMED_SHARE = 0.2  # of a gap; a note names the largest aspect, and any othe
 
 
 def remarks_on_association(
-    evidence: Evidence, cue: str, verdict: Verdict, edit: EditEffect | None
+    evidence: Evidence, cue: str, verdict: Verdict, shown_by: Sequence[str]
 ) -> tuple[Remark, ...]:
-    """Remark on an attribute, a pair or a property."""
+    """Remark on an attribute, a pair or a property. ``shown_by`` names confirming edits."""
     observations = evidence.observations
     association = evidence.associations[cue]
     parts = {"seen": _what_was_seen(observations, association)}
     if verdict is not Verdict.EVIDENCE_OF_USE:
         parts["doubt"] = _doubts(association)
-    if edit is not None:
-        parts["edit"] = _what_the_edits_did(evidence, cue, edit)
+    if cue in evidence.examination.transfers:
+        parts["edit"] = _what_the_edits_did(evidence, cue, shown_by)
     if verdict is Verdict.CANNOT_TELL and association.kind is CueKind.ATTRIBUTE:
         parts["collect"] = _what_to_collect(evidence, association)
     if association.kind is CueKind.ATTRIBUTE:
@@ -45,14 +46,23 @@ def remarks_on_association(
 def remarks_on_edit(
     observations: Observations, edit: EditedScores, outcome: EditEffect, verdict: Verdict
 ) -> tuple[Remark, ...]:
-    """Remark on a masked region or a planted cue."""
-    parts = {"seen": _what_the_edit_showed(edit, outcome)}
+    """Remark on a planted cue."""
+    parts = {"seen": _what_the_edit_showed(outcome)}
     if verdict is Verdict.CANNOT_TELL:
         n_patients = count_patients(observations.patients, edit.rows)
         parts["collect"] = _what_to_edit(outcome, n_patients)
-    if edit.n_unusable:
-        parts["left_out"] = iter([_remark("unusable_masks", n_images=edit.n_unusable)])
     return _labelled(parts, observations)
+
+
+def remarks_on_region(
+    evidence: Evidence, swaps: SwappedScores, outcome: RegionEffect
+) -> tuple[Remark, ...]:
+    """Remark on a swapped region."""
+    part = "edit" if outcome.is_shown else "seen"
+    parts = {part: _what_the_swaps_showed(swaps, outcome, evidence.settings.min_effect)}
+    if swaps.n_unusable:
+        parts["left_out"] = iter([_remark("unusable_masks", n_images=swaps.n_unusable)])
+    return _labelled(parts, evidence.observations)
 
 
 def _remark(code: str, **details: Any) -> Remark:
@@ -117,10 +127,20 @@ def _doubts(association: Association) -> Iterator[Remark]:
         yield _remark("not_in_every_label")
 
 
-def _what_the_edits_did(evidence: Evidence, cue: str, edit: EditEffect) -> Iterator[Remark]:
-    if not edit.is_shown:
+def _what_the_edits_did(evidence: Evidence, cue: str, shown_by: Sequence[str]) -> Iterator[Remark]:
+    if not shown_by:
         yield _remark("look_unconfirmed")
-        return
+    if "background" in shown_by:
+        share = decision_share(evidence.examination.background_swaps[cue], evidence.settings.alpha)
+        if share is None:
+            yield _remark("background_moves")
+        else:
+            yield _remark("look_read", share=share.value, aspects=["background"])
+    if "look" in shown_by:
+        yield from _what_the_look_did(evidence, cue)
+
+
+def _what_the_look_did(evidence: Evidence, cue: str) -> Iterator[Remark]:
     transfer = evidence.examination.transfers[cue]
     intervals = explained_shares(evidence.observations, transfer, evidence.settings.alpha)
     shares = {aspect: share.value for aspect, share in intervals.items() if share.value > 0}
@@ -199,21 +219,36 @@ def _what_was_left_out(observations: Observations, association: Association) -> 
         yield _remark("some_labels", among=among, n_images=n_left_out)
 
 
-def _what_the_edit_showed(edit: EditedScores, outcome: EditEffect) -> Iterator[Remark]:
+def _what_the_swaps_showed(
+    swaps: SwappedScores, outcome: RegionEffect, min_share: float
+) -> Iterator[Remark]:
+    decision = outcome.decision
+    variation = outcome.variation
+    if decision is not None and outcome.carries_decision:
+        yield _remark("carries_decision", fraction=decision.value)
+    elif variation is not None and outcome.carries_variation:
+        yield _remark("carries_variation", fraction=variation.value)
+    elif decision is None:
+        yield _remark("share_unknown")
+    else:
+        yield _remark("region_share", fraction=decision.value, low=decision.low, high=decision.high)
+        if decision.high < min_share and not outcome.is_ruled_out:
+            yield _remark("may_vary_with_region")
+        elif decision.value >= min_share and not swaps.is_outside_subject:
+            yield _remark("may_hold_subject")
+
+
+def _what_the_edit_showed(outcome: EditEffect) -> Iterator[Remark]:
     if outcome.effect is None:
         yield _remark("few_edited", fewest=MIN_EDITED_PATIENTS)
     elif outcome.is_shown:
-        yield _remark("masking_moves" if edit.design == "masked" else "planting_moves")
-    elif outcome.control_moves_too:
-        yield _remark("control_moves_too")
+        yield _remark("planting_moves")
     elif outcome.is_significant and outcome.is_small:
         yield _remark("small")
 
 
 def _what_to_edit(outcome: EditEffect, n_patients: int) -> Iterator[Remark]:
-    if outcome.control_moves_too:
-        yield _remark("give_masks")
-    elif outcome.effect is None:
+    if outcome.effect is None:
         yield _remark("collect", number=_rounded_up(MIN_EDITED_PATIENTS - n_patients))
     else:  # four times the patients halve the interval
         yield _remark("collect", number=_rounded_up(3 * n_patients))

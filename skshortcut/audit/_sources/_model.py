@@ -12,15 +12,18 @@ from skshortcut._runtime import Classes, SklearnModel
 from skshortcut._stats import balanced_order
 from skshortcut._utils.progress import progress
 from skshortcut._utils.validation import require_labels
-from skshortcut.audit._cases import sampling_strata
+from skshortcut.audit import _budget
+from skshortcut.audit._cases import number_patients, sampling_strata
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._observations import Task, audited_outputs
 from skshortcut.audit._records import Examination, LayerRecord, Recording, Subject
 from skshortcut.audit._settings import Settings
 from skshortcut.audit._sources._edits import plan_edits, record_edit
 from skshortcut.audit._sources._layers import record_layers
+from skshortcut.audit._sources._masks import RegionFinder
 from skshortcut.audit._sources._properties import PROPERTIES, problems_of_input
 from skshortcut.audit._sources._reading import read_images
+from skshortcut.audit._sources._regions import RegionSwapper
 from skshortcut.audit._sources._transfers import record_transfers
 from skshortcut.exceptions import InputError, Problem
 from skshortcut.features._internal import ModelReader
@@ -43,7 +46,7 @@ class ModelSource:
 
         self._reader, self._images = ModelReader.of(audit, X, audit.model)
         if self._reader.description.bags:
-            _refuse_for_bags(masks=masks, injectors=audit.injectors)
+            _refuse_for_bags(masks=masks, injectors=audit.injectors, encoder=audit.encoder)
         check_feature_count(audit, self._images, reset=True)
         self._reader.plan(self._images, audit.layers)
         self._reader.start(self._images)
@@ -75,9 +78,10 @@ class ModelSource:
         self._tasks = tasks
         self._strata = sampling_strata([task.cases for task in tasks])
 
-        # Bad masks, injectors or training images are refused before the long work.
+        # Bad masks, encoders, injectors or training images are refused before the long work.
         labels = cases.labels if audit._has_classes else self._strata.clip(max=1)
-        self._edits = plan_edits(self._images, labels, self._masks, audit.injectors)
+        self._edits = plan_edits(self._images, labels, audit.injectors)
+        self._region_finder = RegionFinder(audit, self._images, self._masks)
         training_ids = self._training_ids()
 
         # If the sample will be all of the images, this pass keeps the layers too.
@@ -111,24 +115,26 @@ class ModelSource:
         )
 
     def examine(self, evidence: Mapping[str, Evidence]) -> Mapping[str, Examination]:
-        """Read a sample's layers, mask and plant cues on it, and swap the attributes' looks."""
+        """Read a sample's layers, plant cues on it, and swap regions and the attributes' looks."""
         observations = {name: task.observations for name, task in evidence.items()}
         # The order follows from the images' contents, and not from the order they were given in.
         order = balanced_order(self._reading.ids, self._strata, self._settings.seed)
+        self._region_finder.fit(order, self._strata)
         is_audited = np.isin(order, np.concatenate([task.rows for task in observations.values()]))
         order = order[is_audited]
 
         layers = self._record_layers(evidence, np.sort(order[: self._settings.max_images]))
+        n_attributes = len(self._tasks[0].cases.attributes)
+        n_edits = len(self._edits) + self._region_finder.count_tests(n_attributes)
         edits = {
             cue: record_edit(
                 self._reader,
                 self._images,
                 edit,
                 order,
-                self._strata,
                 observations,
                 self._settings,
-                n_edits=len(self._edits),
+                n_edits,
             )
             for cue, edit in self._edits.items()
         }
@@ -136,11 +142,24 @@ class ModelSource:
         if len(self._tasks) > 1:
             findings = np.column_stack([task.cases.codes == 1 for task in self._tasks])
         transfers, traces = record_transfers(self._reader, self._images, evidence, findings)
+
+        swapper = RegionSwapper(
+            self._reader,
+            self._images,
+            self._region_finder,
+            order[: self._settings.max_images],
+            number_patients(self._tasks[0].cases.patient_names, self._reading.ids),
+            self._reading.outputs,
+            level=self._settings.budget.level(_budget.REGION_AND_CUE_EDITS, n_edits),
+        )
+        regions = swapper.between_classes(self._strata, observations)
         return {
             name: Examination(
                 layers=layers.get(name),
                 edits={cue: by_task[name] for cue, by_task in edits.items() if by_task},
+                regions=regions[name],
                 transfers=transfers[name],
+                background_swaps=swapper.between_values(observations[name], transfers[name]),
                 traces=traces[name],
             )
             for name in evidence

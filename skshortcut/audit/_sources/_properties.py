@@ -9,7 +9,7 @@ from skshortcut._utils.attributes import MISSING
 from skshortcut.audit._cases import Cases
 from skshortcut.exceptions import Code, Problem
 from skshortcut.images._internal import Batch
-from skshortcut.interventions._internal import borders, corners
+from skshortcut.interventions._internal import border, corners
 
 PROPERTIES = ["brightness", "contrast", "border", "corner marks", "size", "sharpness", "colour"]
 _NO_CONTRAST = 1e-6  # rounding error in float32
@@ -41,8 +41,8 @@ def _measure_stack(images: np.ndarray) -> np.ndarray:
     # Second differences across and down, for all but the outermost pixels.
     edges = np.abs(np.diff(grey[..., 1:-1, :], 2, axis=-1))
     edges += np.abs(np.diff(grey[..., 1:-1], 2, axis=-2))
-    in_border = borders(height, width)[0].suspect
-    in_corners = corners(height, width).suspect[1:-1, 1:-1]
+    in_border = border(height, width)
+    in_corners = corners(height, width)[1:-1, 1:-1]
 
     def flat(values: np.ndarray) -> np.ndarray:
         return values.reshape(n_images, -1)

@@ -244,7 +244,7 @@ def _score_swaps(
     steps = list(doubling_steps(INITIAL_SAMPLE_SIZE, len(usable)))
     is_grey = bool(np.allclose(looks.sample.pixels[:16], looks.sample.pixels[:16, :1]))
 
-    def versions(pictures: Pictures, donors: Pictures, indices: np.ndarray) -> list[Pictures]:
+    def versions(pictures: Pictures, indices: np.ndarray) -> list[Pictures]:
         return [
             [
                 looks.swap(picture, index, aspect, as_control=as_control)
@@ -315,6 +315,7 @@ def _record(
     # The outcome is tested after every step, so the steps share the attribute's level.
     n_tests = len(evidence.attributes) * n_steps
     return TransferredScores(
+        scored_classes=columns,
         unedited=unedited,
         sides=sides,
         rows=rows,

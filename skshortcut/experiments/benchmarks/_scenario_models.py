@@ -148,8 +148,11 @@ def train_model(scenario: Scenario, pool: ImagePool) -> nn.Module:
     in_training = replace(scenario, correlation=correlation, cue_frequency=frequency, case_mix=0.0)
     cohort = draw_cohort(in_training, pool.is_ill, pool.severity, rng)
     images = plant_cue(scenario, pool.images, cohort.has_cue, rng)
-    labels = pool.is_ill.astype(int)
+    return fit_network(scenario, images, pool.is_ill.astype(int))
 
+
+def fit_network(scenario: Scenario, images: np.ndarray, labels: np.ndarray) -> nn.Module:
+    """Train the scenario's architecture on these images."""
     if scenario.architecture == "pretrained head":
         return _fit_pretrained_head(images, labels)
     networks = {"residual": "small_resnet", "plain": plain_network, "max pooling": _max_pooling}

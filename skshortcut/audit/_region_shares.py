@@ -1,0 +1,78 @@
+"""How much of a model's score moves with a region, when that is swapped between images.
+
+Two donors' scores differ by some amount. Giving their regions to one image reproduces a part of
+that difference, and the part is the region's share. It is measured in two ways:
+
+- The *decision share* is of the mean difference between the classes.
+- The *variation share* is of all differences between images; it is Sobol's first-order index, by
+  Saltelli's estimator (2010). It also sees a cue that, in these images, says nothing of the label.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skshortcut._stats import Effect, ratio_of_means
+from skshortcut.audit._records import SwappedScores
+
+MIN_BLOCKS = 5  # of four patients each, as many as any other edit needs
+
+# A region that may hold some of the subject counts only if most of the variation is its own.
+MIN_VARIATION_SHARE = 0.5
+N_TESTS_OF_A_REGION = 2
+
+
+@dataclass(frozen=True)
+class RegionEffect:
+    """A region's two shares, either of which is ``None`` if these images cannot show it."""
+
+    decision: Effect | None
+    variation: Effect | None
+    carries_decision: bool
+    carries_variation: bool
+    is_ruled_out: bool
+
+    @property
+    def is_shown(self) -> bool:
+        return self.carries_decision or self.carries_variation
+
+
+def measure_region(swaps: SwappedScores, alpha: float, min_share: float) -> RegionEffect:
+    """Test whether the model reads a region. It is never compared with another region."""
+    level = swaps.level / N_TESTS_OF_A_REGION
+    decision = decision_share(swaps, alpha, min_share)
+    # A subject that fills the image evenly, such as tissue, gives any region its area's share.
+    expected_share = 0 if swaps.is_outside_subject else swaps.area
+    variation = _share(swaps, swaps.donor_gaps, alpha, MIN_VARIATION_SHARE, expected_share)
+
+    def exceeds(share: Effect | None, minimum: float) -> bool:
+        return share is not None and share.p_value < level and share.value >= minimum
+
+    def is_small(share: Effect | None) -> bool:
+        return share is not None and share.high < min_share
+
+    return RegionEffect(
+        decision=decision,
+        variation=variation,
+        carries_decision=swaps.is_outside_subject and exceeds(decision, min_share),
+        carries_variation=exceeds(variation, max(MIN_VARIATION_SHARE, expected_share, min_share)),
+        is_ruled_out=is_small(decision) and is_small(variation),
+    )
+
+
+def decision_share(swaps: SwappedScores, alpha: float, min_share: float = 0) -> Effect | None:
+    """Estimate the part of the gap in score between the classes that moves with the region."""
+    return _share(swaps, swaps.directions, alpha, min_share, expected_share=0)
+
+
+def _share(
+    swaps: SwappedScores, weights: np.ndarray, alpha: float, min_share: float, expected_share: float
+) -> Effect | None:
+    """Divide the weighted moves by the donors' weighted gaps, with the blocks as the samples."""
+    is_informative = (weights != 0).any(axis=1)
+    if is_informative.sum() < MIN_BLOCKS:
+        return None
+    moves = (weights * swaps.moves).sum(axis=1)[is_informative]
+    gaps = (weights * swaps.donor_gaps).sum(axis=1)[is_informative]
+    level = swaps.level / N_TESTS_OF_A_REGION
+    return ratio_of_means(moves, gaps, alpha, level, min_share, null=expected_share)

@@ -1,0 +1,175 @@
+"""Where each region lies in each image: from the user's masks, from an encoder, or by its place."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skshortcut.audit._records import BACKGROUND_CUE, BORDER, CORNERS, OUTSIDE_ANATOMY
+from skshortcut.audit._sources._properties import has_borders
+from skshortcut.discovery import RegionSegmenter
+from skshortcut.discovery._internal import N_SAMPLED_IMAGES, Segmentation, load_encoder, segment
+from skshortcut.exceptions import InputError
+from skshortcut.images import Images, open_images
+from skshortcut.images._internal import thumbnail_size
+from skshortcut.interventions._internal import (
+    Region,
+    border,
+    can_be_edited,
+    corners,
+    resample_mask,
+    swap_area,
+    swap_in_place,
+    swap_mark,
+)
+
+if TYPE_CHECKING:
+    from skshortcut.audit._base import ModelAudit
+
+
+class RegionFinder:
+    """Makes masks for a few of the images, all at one small size.
+
+    Bad masks, or a bad encoder, are refused when it is made, which is before the long work.
+    """
+
+    def __init__(self, audit: "ModelAudit", images: Images, masks: Any) -> None:
+        first_image = images.first().pixels[0]
+        self._images = images
+        self._sides = thumbnail_size(first_image.shape[1:])
+        self._has_borders = has_borders(first_image)
+        self._anatomy_masks = None if masks is None else _open_masks(masks, images, first_image)
+        self._segmenter = _open_segmenter(audit, first_image)
+
+        # By row, for the images that have been asked for.
+        self._anatomy: dict[int, np.ndarray] = {}
+        self._segmentations: dict[int, Segmentation] = {}
+
+    def count_tests(self, n_attributes: int) -> int:
+        """Count the swaps that may flag a model: between classes, and for each attribute."""
+        n_outside_subject = (self._anatomy_masks is not None) + (self._segmenter is not None)
+        n_tests = n_outside_subject
+        if n_outside_subject:
+            n_tests += n_attributes
+        if self._has_borders:
+            n_tests += len([CORNERS, BORDER])
+        return n_tests
+
+    def fit(self, order: np.ndarray, strata: np.ndarray) -> None:
+        """Learn the encoder's regions, unless the user has done so.
+
+        A segmenter that is given all images takes the same sample, and so numbers them alike.
+        """
+        if self._segmenter is not None and not self._segmenter.__sklearn_is_fitted__():
+            rows = order[:N_SAMPLED_IMAGES]
+            self._segmenter.fit(self._images.take(rows), strata[rows])
+
+    def has_usable_mask(self, rows: np.ndarray) -> np.ndarray:
+        """Mark the images whose anatomy is known, which is all of them if no masks were given."""
+        if self._anatomy_masks is None:
+            return np.ones(len(rows), dtype=bool)
+        return np.array([_is_usable(mask) for mask in self._anatomy_of(rows).values()], dtype=bool)
+
+    def tested(self, rows: np.ndarray) -> dict[str, Region]:
+        """Return the regions that get a verdict. None of them holds any of the user's anatomy."""
+        masks: dict[str, dict[int, np.ndarray]] = {}
+        if self._anatomy_masks is not None:
+            masks[OUTSIDE_ANATOMY] = self._in_every_image(np.array(True), rows)
+        if self._segmenter is not None and self._segmenter.has_background_:
+            masks[BACKGROUND_CUE] = {row: s.background for row, s in self._segmented(rows).items()}
+        if self._has_borders:
+            masks[CORNERS] = self._in_every_image(corners(*self._sides[-2:]), rows)
+            masks[BORDER] = self._in_every_image(border(*self._sides[-2:]), rows)
+
+        if self._anatomy_masks is not None:
+            for row, anatomy in self._anatomy_of(rows).items():
+                for by_row in masks.values():
+                    by_row[row] = by_row[row] & ~anatomy
+        return {cue: Region(swap_in_place, by_row) for cue, by_row in masks.items()}
+
+    def outside_subject(self, rows: np.ndarray) -> Region | None:
+        """Return what lies outside the user's anatomy or else the background, if there is one."""
+        if self._anatomy_masks is not None:
+            return Region(swap_in_place, {row: ~m for row, m in self._anatomy_of(rows).items()})
+        if self._segmenter is not None and self._segmenter.has_background_:
+            return self.tested(rows)[BACKGROUND_CUE]
+        return None
+
+    def numbered(self, rows: np.ndarray) -> dict[int, Region]:
+        """Return the encoder's regions."""
+        if self._segmenter is None:
+            return {}
+        segmentations = self._segmented(rows)
+        regions = {}
+        for number in range(self._segmenter.n_regions):
+            masks = {row: s.numbers == number for row, s in segmentations.items()}
+            is_mark = number in self._segmenter.marks_
+            regions[number] = Region(swap_mark if is_mark else swap_area, masks)
+        return regions
+
+    def _in_every_image(self, mask: np.ndarray, rows: np.ndarray) -> dict[int, np.ndarray]:
+        return dict.fromkeys(rows.tolist(), np.broadcast_to(mask, self._sides))
+
+    def _anatomy_of(self, rows: np.ndarray) -> dict[int, np.ndarray]:
+        new_rows = [row for row in rows.tolist() if row not in self._anatomy]
+        if new_rows and self._anatomy_masks is not None:
+            for row, mask in zip(new_rows, _read(self._anatomy_masks.take(new_rows)), strict=True):
+                self._anatomy[row] = resample_mask(mask, self._sides)
+        return {row: self._anatomy[row] for row in rows.tolist()}
+
+    def _segmented(self, rows: np.ndarray) -> dict[int, Segmentation]:
+        new_rows = [row for row in rows.tolist() if row not in self._segmentations]
+        if new_rows and self._segmenter is not None:
+            results = segment(self._segmenter, self._images.take(new_rows), as_thumbnails=True)
+            for row, result in zip(new_rows, results, strict=True):
+                resampled = [resample_mask(array, self._sides) for array in result]
+                self._segmentations[row] = Segmentation(*resampled)
+        return {row: self._segmentations[row] for row in rows.tolist()}
+
+
+def _open_masks(masks: Any, images: Images, first_image: np.ndarray) -> Images:
+    are_volumes = first_image.ndim == 4 and np.ndim(masks) == 4
+    if are_volumes:
+        masks = np.asarray(masks)[:, None]  # or the depth would be taken for channels
+    masks = open_images(masks)
+    if len(masks) != len(images):
+        raise ValueError(f"There are {len(masks)} masks for {len(images)} images.")
+    if not any(_is_usable(mask) for mask in _read(masks)):
+        raise ValueError(
+            "Every mask is all inside or all outside. Make them non-zero on the anatomy only."
+        )
+    return masks
+
+
+def _read(masks: Images) -> Iterator[np.ndarray]:
+    # A few at a time, since a mask may be large or slow to make, and the caller may need only one.
+    for batch in masks.batches(masks.how_many_fit(8)):
+        for mask in batch.pixels:
+            yield mask.max(axis=0) > 0
+
+
+def _is_usable(anatomy: np.ndarray) -> bool:
+    return bool(anatomy.any() and not anatomy.all())
+
+
+def _open_segmenter(audit: "ModelAudit", first_image: np.ndarray) -> RegionSegmenter | None:
+    """Return the user's fitted segmenter, or one that is ready to be fitted."""
+    encoder = audit.encoder
+    if encoder is None:
+        return None
+    if not can_be_edited(first_image):
+        raise InputError("encoder= finds regions in 2-D images, and X holds none.", "encoder")
+    if isinstance(encoder, RegionSegmenter):
+        return encoder if encoder.__sklearn_is_fitted__() else clone(encoder)
+
+    preprocess = None
+    if isinstance(encoder, str):
+        encoder, preprocess = load_encoder(encoder)
+    return RegionSegmenter(
+        encoder,
+        preprocess=preprocess,
+        device=audit.device,
+        random_state=audit.random_state,
+        verbose=audit.verbose,
+    )
