@@ -26,7 +26,8 @@ MIN_ACCURACY_DROP = 0.15
 # A lead in a late layer is a copy of the label, or of the score, if it agrees with it this much.
 LATE_COPY_AGREEMENT = 0.9
 
-# In an early layer, it is a copy of the label only if it agrees with it this much.
+# In an early layer, it is a copy of the label only if it agrees with it this much, not
+# counting the images near its cut.
 EARLY_COPY_AGREEMENT = 0.98
 
 
@@ -206,10 +207,10 @@ def _is_copy(lead: Lead, strength: np.ndarray, predictions: Predictions, is_late
     suggests_class = _suggests_class(lead, strength)
 
     has_class = predictions.labels == lead.class_index
-    label_agreement = _balanced_mean(suggests_class == has_class, has_class)
+    agrees = suggests_class == has_class
     if not is_late:
-        return label_agreement >= EARLY_COPY_AGREEMENT
-    if label_agreement >= LATE_COPY_AGREEMENT:
+        return _balanced_mean(agrees | _is_near_cut(strength), has_class) >= EARLY_COPY_AGREEMENT
+    if _balanced_mean(agrees, has_class) >= LATE_COPY_AGREEMENT:
         return True
     if lead.is_in_encoder:
         return False  # the encoder knows nothing of the model's output
@@ -221,6 +222,16 @@ def _is_copy(lead: Lead, strength: np.ndarray, predictions: Predictions, is_late
     unit_strength, unit_score = unit_columns(centred).T
     score_correlation = abs(unit_strength @ unit_score)
     return max(prediction_agreement, score_correlation) >= LATE_COPY_AGREEMENT
+
+
+def _is_near_cut(strength: np.ndarray) -> np.ndarray:
+    """Mark the images that are nearer to a lead's cut than to the usual image on their side of it.
+
+    These do not show that a lead is more than the label, since a faint case of the disease only
+    just crosses the cut. An image that has a cue against its label lies as far out as any other.
+    """
+    distances = np.abs(strength)
+    return distances < np.median(distances) / 2
 
 
 def _suggests_class(lead: Lead, strength: np.ndarray) -> np.ndarray:
