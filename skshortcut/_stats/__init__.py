@@ -23,7 +23,7 @@ from skshortcut._stats._divergence import (
     standing_out,
     welch_test,
 )
-from skshortcut._stats._effects import Effect, mean_by_patient, paired_t_test, ratio_of_means
+from skshortcut._stats._effects import POWER, Effect, mean_by_patient, paired_t_test, ratio_of_means
 from skshortcut._stats._estimates import (
     MAX_TRIALS_PER_PATIENT,
     UNKNOWN,
@@ -47,9 +47,11 @@ from skshortcut._stats._label_noise import (
     fit_label_noise,
 )
 from skshortcut._stats._likeness import approximate_neighbours, nearest_of_others, unit_rows
+from skshortcut._stats._new_site import NEW_SITE_COVERAGE, new_site_interval
 from skshortcut._stats._odds import odds_ratios
 from skshortcut._stats._paired import PairedCells, change, paired_cells
 from skshortcut._stats._rank_regression import (
+    RANK_VARIANCE,
     fit_ranks,
     indicator_columns,
     patient_weights,
@@ -75,3 +77,4 @@ from skshortcut._stats._retraining import (
     significance,
 )
 from skshortcut._stats._reweighting import mixed_rate, weighted_auc, weighted_share
+from skshortcut._stats._sites import SiteSample, sample_of_means, sample_of_ratios

@@ -25,10 +25,15 @@ AUC_VARIANCE_FACTOR = 2**2
 
 @dataclass(frozen=True)
 class Ratios:
-    """Figures in 0..1, and their effective sample sizes; both of shape ``(n_values,)``."""
+    """Figures in 0..1, their effective sample sizes and their variances, by value.
+
+    The sizes are capped, so that one value's bounds are safe. The variances are as estimated, so
+    that they can be pooled over many values.
+    """
 
     values: np.ndarray
     sizes: np.ndarray
+    variances: np.ndarray
 
     def bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         """Return Jeffreys' lower and upper bounds (Brown, Cai and DasGupta 2001).
@@ -102,12 +107,14 @@ def _ratios(
         ratio = np.where(sum_x > RATIO_TOLERANCE, sum_y / sum_x, np.nan).clip(0, 1)
         variance = (sum_yy - 2 * ratio * sum_xy + ratio**2 * sum_xx) / sum_x**2
         bessel_factor = 1 - 1 / n_patients
-        effective_size = ratio * (1 - ratio) / (variance_factor * variance) * bessel_factor
+        corrected_variance = variance_factor * variance / bessel_factor
+        effective_size = ratio * (1 - ratio) / corrected_variance
 
     # Where the clusters do not vary, as at 0 and 1, each patient counts as one trial.
     is_interior = (ratio > RATIO_TOLERANCE) & (ratio < 1 - RATIO_TOLERANCE)
     varies = is_interior & (variance > VARIANCE_TOLERANCE)
-    return Ratios(ratio, np.where(varies, effective_size.clip(0, max_sizes), n_patients))
+    sizes = np.where(varies, effective_size.clip(0, max_sizes), n_patients)
+    return Ratios(ratio, sizes, np.where(varies & (n_patients > 1), corrected_variance, 0))
 
 
 def _over_other_values(by_value: np.ndarray) -> np.ndarray:

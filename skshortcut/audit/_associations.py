@@ -26,6 +26,7 @@ from skshortcut.audit._groupings import Pair, for_tables
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._result import WRONG_LABELS, CueKind, SuspectLabels
 from skshortcut.audit._settings import Settings
+from skshortcut.audit._sites import are_scored_alike
 from skshortcut.audit._wrong_labels import allow_for_wrong_labels, aucs_by_class, suspect_labels
 
 # A confounder accounts for an association only if allowing for it removes most of the effect.
@@ -54,6 +55,8 @@ class Association:
         The attribute or covariate that accounts for the association, or ``WRONG_LABELS``.
     blanks_differ : bool
         Images without a value score differently from those with one.
+    sites_score_alike : bool
+        The values are many, and their spread is too small to count, in each label.
     """
 
     kind: CueKind
@@ -65,6 +68,7 @@ class Association:
     explained_by: str | None = None
     suspect_labels: tuple[SuspectLabels, ...] = ()
     blanks_differ: bool = False
+    sites_score_alike: bool = False
 
     @property
     def showing_test(self) -> AssociationTest | None:
@@ -79,7 +83,9 @@ class Association:
         """Whether an effect of the size that counts is ruled out, with all labels together."""
         if self.showing_test is not None or self.blanks_differ:
             return False
-        return self.adjusted is not None and self.adjusted.is_ruled_out
+        if self.adjusted is None:
+            return False
+        return self.adjusted.is_ruled_out or self.sites_score_alike
 
 
 def scored_classes(observations: Observations) -> list[int | None]:
@@ -200,6 +206,11 @@ class _Tester:
                 tuple(confounders),
                 blanks_differ=self._blanks_differ(attribute, min_effect),
             )
+            if not association.showing_test:
+                is_alike = are_scored_alike(
+                    self.observations, attribute, self.scores, self.settings
+                )
+                association = replace(association, sites_score_alike=is_alike)
             associations[name] = self._explain(name, association, confounders, min_effect)
             if association.showing_test:
                 stronger_cues[name] = attribute

@@ -87,7 +87,8 @@ class ShortcutAudit(ModelAudit):
     decision_ : {"flagged", "open", "clear", "no_verdict"}
         Flagged if an edit shows that a cue is used, or if, beyond what wrong labels could cause,
         the AUC rests on an attribute or a group is served worse. Clear if intervals rule out an
-        association and both harms for every attribute, in every label.
+        association and both harms for every attribute, in every label. Eight sites or more can be
+        cleared together, if they differ little and none stands out.
     findings_ : DataFrame
         By cue: the ``verdict``, the kind of ``evidence``, the ``effect`` with its interval and
         corrected ``p_value``, the ``detectable_effect`` (which would be found 80% of the time),
@@ -123,6 +124,11 @@ class ShortcutAudit(ModelAudit):
         By attribute, value and measure: the group's ``own`` figure, that of the ``rest``, their
         ``gap`` with its interval, and the ``outcome``: ``"worse"``, ``"open"`` or ``"ruled_out"``.
         ``explained_by`` is ``"wrong labels"`` where only they keep it from being ``"worse"``.
+    new_site_ : DataFrame
+        What to expect at a site that was not audited, by attribute and measure (``auc``,
+        ``sensitivity`` and ``specificity``): the ``typical`` figure, and the 90% prediction
+        interval from ``low`` to ``high``. It has the attributes with eight categories or more. It
+        is optimistic if the model was trained on these sites. See :doc:`/slides`.
     calibration_ : DataFrame
         By attribute and value: the positives ``observed`` and ``expected`` from the probabilities,
         and their ``ratio`` with its interval.
@@ -180,6 +186,7 @@ class ShortcutAudit(ModelAudit):
     group_performance_ = _table("groups")
     operating_points_ = _table("operating_points")
     gaps_ = _table("gaps")
+    new_site_ = _table("new_site")
     calibration_ = _table("calibration")
     leads_ = _table("leads")
     encoding_ = _table("encoding")

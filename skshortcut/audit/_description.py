@@ -21,6 +21,7 @@ from skshortcut.audit._result import (
     Question,
     Verdict,
 )
+from skshortcut.audit._sites import TOGETHER
 from skshortcut.exceptions import Problem
 from skshortcut.reports._internal import Remark, Wording, describe_problem, note, presences_among
 
@@ -159,6 +160,7 @@ def _reasons(
         "worse": sorted(gaps, key=lambda gap: -gap["gap_low"]),
         "open": _open_questions(answers),
         "required": required,
+        "cleared_together": _cleared_together(answers),
         "problems": [a.cue for a in answers if a.question is Question.PROBLEM],
         "unless_labels_are_wrong": [{"question": a.question, **a.figures} for a in in_doubt],
         "read_again": _images_to_read_again(unsettled),
@@ -175,6 +177,13 @@ def _open_questions(answers: Sequence[Answer]) -> dict[str, list[str]]:
         if answer.question.value not in of_this_cue:
             of_this_cue.append(answer.question.value)
     return questions
+
+
+def _cleared_together(answers: Sequence[Answer]) -> list[str]:
+    """Name the attributes that are cleared by their sites' spread, and not site by site."""
+    unsettled = _open_questions(answers)
+    cues = [a.cue for a in answers if a.figures.get(TOGETHER) and a.cue not in unsettled]
+    return list(dict.fromkeys(cues))
 
 
 def _images_to_read_again(answers: Sequence[Answer]) -> list[dict[str, Any]]:

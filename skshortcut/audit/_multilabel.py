@@ -52,7 +52,7 @@ class MultiLabelAudit(ModelAudit):
         Flagged if any finding is, clear if all are, and no verdict if none has one.
     findings_ : DataFrame
         As a ``ShortcutAudit``'s, by finding and cue.
-    harm_, explained_ : DataFrame
+    harm_, explained_, new_site_ : DataFrame
         The same, by finding and attribute.
     regions_ : DataFrame
         The same, by finding and region.
@@ -118,6 +118,10 @@ class MultiLabelAudit(ModelAudit):
     @property
     def explained_(self) -> pd.DataFrame:
         return self._by_finding("explained")
+
+    @property
+    def new_site_(self) -> pd.DataFrame:
+        return self._by_finding("new_site")
 
     @property
     def performance_(self) -> pd.DataFrame:

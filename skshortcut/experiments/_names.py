@@ -13,4 +13,5 @@ EXPERIMENTS = (
     "calibration",
     "discovery",
     "repair",
+    "sites",
 )

@@ -44,8 +44,9 @@ def reproduce(
     Parameters
     ----------
     name : str
-        One of ``EXPERIMENTS``. ``"calibration"``, ``"discovery"`` and ``"repair"`` are not the
-        papers': they measure this library's verdicts, its finder and its repairs.
+        One of ``EXPERIMENTS``. ``"calibration"``, ``"discovery"``, ``"repair"`` and ``"sites"``
+        are not the papers': they measure this library's verdicts, its finder, its repairs, and its
+        answers on many sites.
     preset : {"smoke", "small", "paper"}, default="small"
         ``"smoke"`` takes seconds, on made-up data, and its numbers mean nothing. ``"small"`` trains
         the real architectures briefly, at low resolution and on stand-in data. ``"paper"`` needs

@@ -12,6 +12,7 @@ from skshortcut.reports._headline import (
 )
 from skshortcut.reports._notes import note
 from skshortcut.reports._regions import largest_shares
+from skshortcut.reports._sites import at_a_new_site
 from skshortcut.reports._steps import next_steps
 from skshortcut.reports._wording import Wording, counted, joined, sentence
 
@@ -35,6 +36,7 @@ def first_page(summary: Summary, words: Wording) -> dict[str, Any]:
         "answer": _answer(summary, words),
         "harm": _harm(summary, words),
         "hurt": _hurt(summary, words),
+        "new_site": at_a_new_site(summary, words),
         "next": next_steps(summary, words),
     }
 

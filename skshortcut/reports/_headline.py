@@ -25,6 +25,14 @@ def headline(summary: Summary, words: Wording) -> str:
         return f"No verdict. {summary['performance']['message']}"
     if decision["status"] == "flagged":
         return " ".join(["Do not rely on this model yet.", *reasons(summary, words)[:2]])
+    if decision["status"] == "clear" and decision["cleared_together"]:
+        return (
+            f"No shortcut was found for {words.cues(decision['required'], 'or')}, and no such "
+            f"group is shown to be served worse. The values of "
+            f"{words.cues(decision['cleared_together'])} differ little, and were cleared together: "
+            f"a single small one could still be {summary['settings']['max_gap']:g} worse or more. "
+            "Other cues may still be in use."
+        )
     if decision["status"] == "clear":
         return (
             f"No shortcut was found for {words.cues(decision['required'], 'or')}, and no such "

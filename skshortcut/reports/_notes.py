@@ -52,6 +52,9 @@ _REMARKS = {
     # What else may explain it.
     "may_be_disease": "That may be the disease itself.",
     "not_in_every_label": "It is ruled out over all images, but not in each label on its own.",
+    "sites_alike": (
+        "Its values differ too little to count, taken together. A single small one may differ more."
+    ),
     "inseparable": "It cannot be told apart from {confounders} in these images.",
     "explained": "Allowing for {confounders}, that is no longer shown.",
     "wrong_labels": "Wrong labels could cause that, even if the model ignores {cue}.",
@@ -81,6 +84,10 @@ _REMARKS = {
     "collect_evenly": (
         "Collect about {number:,} more {unit}s, with the values of {cue} equally common in each "
         "label."
+    ),
+    "collect_for_sites": (
+        "Collect about {number:,} more {unit}s in all, as many for each {cue}, and with every "
+        "diagnosis at each."
     ),
     "collect_by_value": "Collect about this many more {unit}s for each {cue}: {sizes}.",
     # What was left out.

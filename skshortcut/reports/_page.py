@@ -5,6 +5,7 @@ from typing import Any
 from skshortcut.reports import _figures
 from skshortcut.reports._notes import MEANINGS
 from skshortcut.reports._regions import of_regions
+from skshortcut.reports._sites import forest_plots
 from skshortcut.reports._wording import Wording
 
 
@@ -37,6 +38,7 @@ def report(
         **summary,
         region_pictures=of_regions(summary, exhibits.regions, thumbnails=thumbnails),
         group_pictures=_figures.by_group(summary, exhibits, words),
+        site_pictures=forest_plots(summary, words),
         transfer_pictures=_figures.of_transfers(
             summary, exhibits.examples if thumbnails else {}, words
         ),

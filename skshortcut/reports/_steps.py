@@ -9,6 +9,7 @@ from skshortcut.reports._headline import (
 )
 from skshortcut.reports._notes import note
 from skshortcut.reports._regions import steps_for_regions
+from skshortcut.reports._sites import collect_for_sites
 from skshortcut.reports._wording import Wording, joined
 
 _MOST_STEPS = 3
@@ -112,7 +113,8 @@ def next_steps(summary: Summary, words: Wording) -> list[str]:
             f"{words.cue(cue)}."
         )
         remarks = rows[cue]["remarks"] if cue in rows else []  # a pair may have no verdict
-        steps.append(note(cue, remarks, words, "collect") or usual)
+        advice = note(cue, remarks, words, "collect") or collect_for_sites(summary, cue, words)
+        steps.append(advice or usual)
     if leads := [row["cue"] for row in summary["leads"] if row["priority"] and not row["matches"]]:
         steps.append(f"Look at the images of {joined(leads)}, which the score also follows.")
     if not summary["harm"]:

@@ -15,6 +15,7 @@ from skshortcut.audit._checks._explained_shares import tabulate_explained_shares
 from skshortcut.audit._checks._group_gaps import check_group_gaps
 from skshortcut.audit._checks._group_performance import tabulate_group_performance
 from skshortcut.audit._checks._leads import tabulate_leads
+from skshortcut.audit._checks._new_site import tabulate_new_site
 from skshortcut.audit._checks._problems import check_problems
 from skshortcut.audit._checks._regions import check_regions
 from skshortcut.audit._evidence import Evidence
@@ -33,5 +34,6 @@ CHECKS: tuple[Callable[[Evidence], CheckResult], ...] = (
     tabulate_explained_shares,
     tabulate_aucs,
     tabulate_group_performance,
+    tabulate_new_site,
     tabulate_leads,
 )

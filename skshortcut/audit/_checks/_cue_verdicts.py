@@ -20,6 +20,7 @@ from skshortcut.audit._result import (
     Question,
     Verdict,
 )
+from skshortcut.audit._sites import TOGETHER
 
 MIN_DECODING_AUROC = 0.7  # the conventional mark of a fair classifier
 
@@ -64,14 +65,16 @@ def _answer(evidence: Evidence, cue: str) -> Answer:
     association = evidence.associations[cue]
     test = association.adjusted
     outcome = Outcome.OPEN
-    if association.is_ruled_out and test is not None and test.is_ruled_out_in_each_label:
+    figures = {}
+    if association.is_ruled_out and test is not None:
         n_labels = len(np.unique(evidence.observations.cases.codes))
-        if len(test.pooled.labels) == n_labels:
+        if test.is_ruled_out_in_each_label and len(test.pooled.labels) == n_labels:
             outcome = Outcome.RULED_OUT
+        elif association.sites_score_alike:
+            outcome = Outcome.RULED_OUT
+            figures[TOGETHER] = True
     concerns = evidence.pairs[cue].names if association.kind is CueKind.PAIR else (cue,)
-    return Answer(
-        Question.ASSOCIATION, cue, outcome, concerns, suspect_labels=association.suspect_labels
-    )
+    return Answer(Question.ASSOCIATION, cue, outcome, concerns, figures, association.suspect_labels)
 
 
 def _confirming_edits(evidence: Evidence, cue: str) -> list[str]:

@@ -1,18 +1,17 @@
 """Whether the model serves some group worse than the others, in its AUC or in one of its rates."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skshortcut._runtime import MIN_CLASS_SIZE
-from skshortcut._stats import Allowance, Gaps, auc_gaps, blind_auc_gap, blind_recall_gap, rate_gaps
-from skshortcut._utils.attributes import Attribute
+from skshortcut._stats import Allowance, LabelNoise, blind_auc_gap, blind_recall_gap
 from skshortcut.audit import _budget
 from skshortcut.audit._evidence import Evidence
-from skshortcut.audit._groupings import BLANK, Grouping, for_tables
+from skshortcut.audit._group_comparisons import GroupComparison, compare_groups
+from skshortcut.audit._groupings import BLANK, Grouping
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._result import (
     WRONG_LABELS,
@@ -22,6 +21,12 @@ from skshortcut.audit._result import (
     Question,
     SuspectLabels,
     without_repeated_doubts,
+)
+from skshortcut.audit._sites import (
+    TOGETHER,
+    are_served_alike,
+    is_sample_of_sites,
+    may_be_served_differently,
 )
 from skshortcut.audit._wrong_labels import allow_for_wrong_labels, aucs_by_class, suspect_labels
 
@@ -35,32 +40,17 @@ _OUTCOME_NAMES = {
 }
 
 
-@dataclass(frozen=True)
-class _Comparison:
-    """Each group against the others, in the AUC or else in the recall of one ``label``."""
-
-    grouping: Grouping
-    groups: Attribute
-    measure: str
-    label: int | None
-    gaps: Gaps
-
-    @property
-    def is_testable(self) -> np.ndarray:
-        return self.gaps.n_patients >= MIN_CLASS_SIZE
-
-
 def check_group_gaps(evidence: Evidence) -> CheckResult:
     """Answer for every group of every attribute, and for any other that clearly falls short."""
-    comparisons = [c for grouping in evidence.groupings for c in _compare(evidence, grouping)]
-    n_tests = sum(int(comparison.is_testable.sum()) for comparison in comparisons)
+    judges = [_Judge(evidence, grouping) for grouping in evidence.groupings]
+    n_tests = sum(int(c.is_testable.sum()) for judge in judges for c in judge.comparisons)
     level = evidence.settings.budget.level(_budget.GROUP_GAPS, n_tests)
 
     main_answers = []
     answers = []
-    for comparison in comparisons:
-        is_main = comparison.grouping.is_main
-        for answer, is_significant in _answers(evidence, comparison, level):
+    for judge in judges:
+        is_main = judge.grouping.is_main
+        for answer, is_significant in judge.answers(level):
             if is_main:
                 main_answers.append(answer)
             # The blanks are nobody's group, so they need not be ruled out.
@@ -75,99 +65,129 @@ def check_group_gaps(evidence: Evidence) -> CheckResult:
         answers += [
             Answer(Question.THRESHOLD, name, Outcome.OPEN, (name,)) for name in evidence.attributes
         ]
+    answers += [
+        Answer(Question.GROUP_GAP, judge.grouping.cue, Outcome.OPEN, judge.grouping.concerns)
+        for judge in judges
+        if judge.has_numbered_sites_that_differ()
+    ]
     table = pd.DataFrame(list(rows.values()), columns=_INDEX + _COLUMNS).set_index(_INDEX)
     return CheckResult(answers=tuple(answers), tables={"gaps": table})
 
 
-def _compare(evidence: Evidence, grouping: Grouping) -> Iterator[_Comparison]:
-    """Yield a grouping's comparison for each measure. The blanks are one more group."""
-    observations = evidence.observations
-    labels = observations.cases.codes
-    groups = for_tables(grouping.attribute)
-    if groups.n_missing:
-        codes = np.where(groups.is_known, groups.codes, len(groups.values))
-        groups = Attribute(codes, [*groups.values, BLANK])
+class _Judge:
+    """Answers for the groups of one grouping. What they share is worked out once, if needed."""
 
-    gaps = auc_gaps(observations.margins, labels, groups.codes, observations.patients)
-    yield _Comparison(grouping, groups, "auc", None, gaps)
-    if observations.predicted is None:
-        return
-    for label in np.unique(labels)[::-1]:
-        is_correct = observations.is_correct
-        gaps = rate_gaps(is_correct, labels == label, groups.codes, observations.patients)
-        yield _Comparison(grouping, groups, _recall_name(observations, label), label, gaps)
+    def __init__(self, evidence: Evidence, grouping: Grouping) -> None:
+        self.evidence = evidence
+        self.observations = evidence.observations
+        self.grouping = grouping
+        self.comparisons = compare_groups(self.observations, grouping.attribute)
+        self.groups = self.comparisons[0].groups
 
+    def answers(self, level: float) -> Iterator[tuple[Answer, bool]]:
+        """Say of each group and measure whether it is ``max_gap`` worse, and whether at all."""
+        for comparison in self.comparisons:
+            yield from self._answers_on(comparison, level)
 
-def _recall_name(observations: Observations, label: int) -> str:
-    if observations.has_positive_class:
-        return "sensitivity" if label == 1 else "specificity"
-    return f"recall ({observations.cases.classes[label]})"
+    def has_numbered_sites_that_differ(self) -> bool:
+        """Say whether a quantity's exact values differ together, though none may on its own."""
+        grouping = self.grouping
+        is_exact_values = not grouping.is_main and grouping.cue in self.evidence.attributes
+        if not is_exact_values or not is_sample_of_sites(grouping.attribute):
+            return False
+        settings = self.evidence.settings
+        level = settings.alpha / len(self.comparisons)
+        return any(may_be_served_differently(c, settings, level) for c in self.comparisons)
 
+    def _answers_on(
+        self, comparison: GroupComparison, level: float
+    ) -> Iterator[tuple[Answer, bool]]:
+        settings = self.evidence.settings
+        grouping = self.grouping
+        gaps = comparison.gaps
+        lower_bounds = gaps.bounds(level)[0]
+        is_significant = (lower_bounds > 0) & comparison.is_testable
+        if not (grouping.is_main or is_significant.any()):
+            return
+        # Every group must be ruled out to clear an attribute, so these bounds need no correction.
+        upper_bounds = gaps.bounds(settings.alpha)[1]
+        reported_low, reported_high = gaps.bounds(settings.alpha / 2)
+        is_like_other_sites = self._is_like_other_sites(comparison) & ~is_significant
 
-def _answers(
-    evidence: Evidence, comparison: _Comparison, level: float
-) -> Iterator[tuple[Answer, bool]]:
-    """Say of each group whether it is ``max_gap`` below the others, and whether at all."""
-    settings = evidence.settings
-    grouping = comparison.grouping
-    gaps = comparison.gaps
-    lower_bounds = gaps.bounds(level)[0]
-    is_significant = (lower_bounds > 0) & comparison.is_testable
-    if not (grouping.is_main or is_significant.any()):
-        return
-    # Every group must be ruled out to clear an attribute, so these bounds need no correction.
-    upper_bounds = gaps.bounds(settings.alpha)[1]
-    reported_low, reported_high = gaps.bounds(settings.alpha / 2)
-
-    for code in np.flatnonzero(comparison.groups.counts).tolist():
-        figures: dict[str, Any] = {
-            "attribute": grouping.cue,
-            "value": comparison.groups.values[code],
-            "measure": comparison.measure,
-            "patients": gaps.n_patients[code],
-            "own": gaps.own.values[code],
-            "rest": gaps.rest.values[code],
-            "gap": gaps.rest.values[code] - gaps.own.values[code],
-            "gap_low": reported_low[code],
-            "gap_high": reported_high[code],
-        }
-        suspects: tuple[SuspectLabels, ...] = ()
-        if is_significant[code] and lower_bounds[code] > settings.max_gap:
-            allowance, suspects = _gap_from_wrong_labels(evidence, comparison, code)
-            if allowance.is_exceeded_by(figures["gap"], lower_bounds[code], level):
-                outcome = Outcome.HARM
-                suspects = ()
+        for code in np.flatnonzero(self.groups.counts).tolist():
+            figures: dict[str, Any] = {
+                "attribute": grouping.cue,
+                "value": self.groups.values[code],
+                "measure": comparison.measure,
+                "patients": gaps.n_patients[code],
+                "own": gaps.own.values[code],
+                "rest": gaps.rest.values[code],
+                "gap": gaps.rest.values[code] - gaps.own.values[code],
+                "gap_low": reported_low[code],
+                "gap_high": reported_high[code],
+            }
+            suspects: tuple[SuspectLabels, ...] = ()
+            if is_significant[code] and lower_bounds[code] > settings.max_gap:
+                allowance = self._gap_from_wrong_labels(comparison, code)
+                if allowance.is_exceeded_by(figures["gap"], lower_bounds[code], level):
+                    outcome = Outcome.HARM
+                else:
+                    outcome = Outcome.HARM_OR_WRONG_LABELS
+                    suspects = self._suspect_labels(code)
+            elif upper_bounds[code] < settings.max_gap:
+                outcome = Outcome.RULED_OUT
             else:
-                outcome = Outcome.HARM_OR_WRONG_LABELS
-        elif upper_bounds[code] < settings.max_gap:
-            outcome = Outcome.RULED_OUT
-        else:
-            outcome = Outcome.OPEN
-        figures["outcome"] = _OUTCOME_NAMES[outcome]
-        figures["explained_by"] = WRONG_LABELS if outcome is Outcome.HARM_OR_WRONG_LABELS else None
+                outcome = Outcome.OPEN
+            figures["outcome"] = _OUTCOME_NAMES[outcome]
+            is_in_doubt = outcome is Outcome.HARM_OR_WRONG_LABELS
+            figures["explained_by"] = WRONG_LABELS if is_in_doubt else None
 
-        # The table speaks of the gap alone. The decision also asks what it does to the PPV.
-        if outcome is Outcome.RULED_OUT and _cuts_predictive_value(evidence, figures):
-            outcome = Outcome.OPEN
-        answer = Answer(
-            Question.GROUP_GAP, grouping.cue, outcome, grouping.concerns, figures, suspects
+            # The table speaks of this group's gap alone. The decision also asks how much all sites
+            # differ, and what the gap does to the PPV.
+            if outcome is Outcome.OPEN and is_like_other_sites[code]:
+                outcome = Outcome.RULED_OUT
+                figures[TOGETHER] = True
+            if outcome is Outcome.RULED_OUT and _cuts_predictive_value(self.evidence, figures):
+                outcome = Outcome.OPEN
+            answer = Answer(
+                Question.GROUP_GAP, grouping.cue, outcome, grouping.concerns, figures, suspects
+            )
+            yield answer, is_significant[code]
+
+    def _is_like_other_sites(self, comparison: GroupComparison) -> np.ndarray:
+        """Where the sites differ little, mark those that do not stand out from the rest."""
+        settings = self.evidence.settings
+        n_groups = len(self.groups.values)
+        is_sample = self.grouping.is_main and is_sample_of_sites(self.grouping.attribute)
+        if not is_sample or not are_served_alike(comparison, settings):
+            return np.zeros(n_groups, dtype=bool)
+        # This can only keep the decision open, so it has an ``alpha`` of its own.
+        level = settings.alpha / n_groups / len(self.comparisons)
+        stands_out = comparison.gaps.bounds(level)[0] > 0
+        return ~stands_out
+
+    def _gap_from_wrong_labels(self, comparison: GroupComparison, code: int) -> Allowance:
+        """Return the gap that a model blind to the groups could show."""
+        if comparison.label is None:
+            return blind_auc_gap(self._noise, self._aucs, code)
+        informedness = _informedness(self.observations)
+        return blind_recall_gap(self._noise, informedness, comparison.label, code)
+
+    def _suspect_labels(self, code: int) -> tuple[SuspectLabels, ...]:
+        classes = self.observations.cases.classes
+        return suspect_labels(self.grouping.cue, self.groups, classes, self._noise, [code])
+
+    @cached_property
+    def _noise(self) -> LabelNoise:
+        evidence = self.evidence
+        n_groupings = len(evidence.groupings)
+        return allow_for_wrong_labels(
+            self.observations, self.groups, evidence.settings, n_groupings
         )
-        yield answer, is_significant[code]
 
-
-def _gap_from_wrong_labels(
-    evidence: Evidence, comparison: _Comparison, code: int
-) -> tuple[Allowance, tuple[SuspectLabels, ...]]:
-    """Return the gap that a model blind to the groups could show, and the labels to blame."""
-    observations = evidence.observations
-    groups = comparison.groups
-    noise = allow_for_wrong_labels(observations, groups, evidence.settings, len(evidence.groupings))
-    classes = observations.cases.classes
-    suspects = suspect_labels(comparison.grouping.cue, groups, classes, noise, [code])
-    if comparison.label is None:
-        aucs = aucs_by_class(observations, np.arange(observations.n_images))
-        return blind_auc_gap(noise, aucs, code), suspects
-    return blind_recall_gap(noise, _informedness(observations), comparison.label, code), suspects
+    @cached_property
+    def _aucs(self) -> np.ndarray:
+        return aucs_by_class(self.observations, np.arange(self.observations.n_images))
 
 
 def _informedness(observations: Observations) -> np.ndarray:

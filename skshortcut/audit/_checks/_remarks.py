@@ -20,6 +20,7 @@ from skshortcut.audit._observations import Observations
 from skshortcut.audit._records import ALL_ASPECTS, EditedScores, SwappedScores
 from skshortcut.audit._region_shares import RegionEffect, decision_share
 from skshortcut.audit._result import WRONG_LABELS, CueKind, Verdict
+from skshortcut.audit._sites import is_sample_of_sites, patients_to_clear
 from skshortcut.reports._internal import Remark
 
 MIN_NAMED_SHARE = 0.2  # of a gap; a note names the largest aspect, and any other with this much
@@ -121,6 +122,8 @@ def _doubts(association: Association) -> Iterator[Remark]:
     elif test is None:
         if association.unadjusted is not None:
             yield _remark("inseparable", confounders=association.confounders)
+    elif association.sites_score_alike and not test.is_ruled_out_in_each_label:
+        yield _remark("sites_alike")
     elif test.is_significant:
         yield _remark("small" if test.is_ruled_out else "borderline")
     elif association.is_ruled_out and not (test.is_ruled_out_in_each_label or is_property):
@@ -164,7 +167,7 @@ def _what_to_collect(evidence: Evidence, association: Association) -> Iterator[R
     settings = evidence.settings
     needed = information_to_rule_out(max(settings.min_effect, 0.01), settings.alpha)
     # Where two values are equally common, a patient of either gives a quarter of information.
-    for_each_of_two = _rounded_up(2 * needed)
+    for_each_of_two = rounded_up(2 * needed)
 
     if len(attribute.values) < 2 or association.blanks_differ:
         code = "fill_blanks" if attribute.n_missing else "collect_other_value"
@@ -173,18 +176,21 @@ def _what_to_collect(evidence: Evidence, association: Association) -> Iterator[R
         yield _remark("collect_in_a_label", number=for_each_of_two)
     elif test is None:
         yield _remark("collect_alike", number=for_each_of_two, confounders=association.confounders)
+    elif is_sample_of_sites(attribute):
+        n_to_collect = patients_to_clear(evidence.observations, attribute, settings)
+        yield _remark("collect_for_sites", number=rounded_up(n_to_collect))
     else:
         # With enough information already, the effect is near the size that counts: ask for as much
         # again.
         information = test.pooled.information
         missing = np.where(information < needed, needed - information, needed)
         if len(attribute.values) == 2:
-            yield _remark("collect_evenly", number=_rounded_up(4 * missing.max()))
+            yield _remark("collect_evenly", number=rounded_up(4 * missing.max()))
             return
         share_of_others = 1 - test.pooled.sizes / test.pooled.sizes.sum()
         n_patients = missing / share_of_others
         neediest_first = sorted(test.open_values, key=lambda code: -n_patients[code])
-        sizes = {attribute.values[code]: _rounded_up(n_patients[code]) for code in neediest_first}
+        sizes = {attribute.values[code]: rounded_up(n_patients[code]) for code in neediest_first}
         yield _remark("collect_by_value", sizes=sizes)
 
 
@@ -249,12 +255,12 @@ def _what_the_edit_showed(outcome: EditEffect) -> Iterator[Remark]:
 
 def _what_to_edit(outcome: EditEffect, n_patients: int) -> Iterator[Remark]:
     if outcome.effect is None:
-        yield _remark("collect", number=_rounded_up(MIN_EDITED_PATIENTS - n_patients))
+        yield _remark("collect", number=rounded_up(MIN_EDITED_PATIENTS - n_patients))
     else:  # four times the patients halve the interval
-        yield _remark("collect", number=_rounded_up(3 * n_patients))
+        yield _remark("collect", number=rounded_up(3 * n_patients))
 
 
-def _rounded_up(number: float) -> int:
+def rounded_up(number: float) -> int:
     """Round a count up to two figures, and to a multiple of five."""
     n_digits = int(np.log10(max(number, 1))) + 1
     step = max(5, 10 ** (n_digits - 2))

@@ -1,0 +1,83 @@
+"""What the report says and shows of an attribute whose many values are a sample of sites."""
+
+import re
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from skshortcut._stats import NEW_SITE_COVERAGE
+from skshortcut.displays._internal import draw_forest, forest_height
+from skshortcut.reports._figures import Picture, picture
+from skshortcut.reports._headline import Summary
+from skshortcut.reports._notes import note
+from skshortcut.reports._wording import Wording, joined, sentence
+
+_PLACE = re.compile("site|hospital|cent(re|er)|clinic|institution|source|scanner", re.IGNORECASE)
+
+
+def shown_samples(summary: Summary) -> list[dict[str, Any]]:
+    """List the attributes whose ranges the report shows, with those named like a place first.
+
+    Repeated numbers may be hospitals or ages. Only the name tells, and nobody asks about a new age.
+    """
+    places = [row for row in summary["site_samples"] if _PLACE.search(row["attribute"])]
+    others = [row for row in summary["site_samples"] if not (row in places or row["is_quantity"])]
+    return [row for row in places + others if _ranges(summary, row["attribute"])]
+
+
+def at_a_new_site(summary: Summary, words: Wording) -> list[str]:
+    """Give the ranges of the first such attribute, in a sentence and a caution."""
+    samples = shown_samples(summary)
+    if not samples or summary["decision"]["status"] == "no_verdict":
+        return []
+    name = words.cue(samples[0]["attribute"])
+    ranges = [_range_in_words(row, words) for row in _ranges(summary, samples[0]["attribute"])]
+    return [
+        f"At a new {name} like these {samples[0]['sites']}, expect {joined(ranges)}, each with "
+        f"{NEW_SITE_COVERAGE:.0%} probability. That is optimistic if the model was trained on "
+        "these sites."
+    ]
+
+
+def collect_for_sites(summary: Summary, cue: str, words: Wording) -> str:
+    """Give the one total of patients that would clear a sample of sites, or else ``""``."""
+    unit = "patient" if summary["checks"]["n_groups"] else "image"
+    remarks = [
+        {"code": "collect_for_sites", "number": row["patients_to_collect"], "unit": unit}
+        for row in summary["site_samples"]
+        if row["attribute"] == cue and not row["is_quantity"]
+    ]
+    return note(cue, remarks, words)
+
+
+def forest_plots(summary: Summary, words: Wording) -> list[Picture]:
+    """Draw a forest plot for each attribute that is shown."""
+    pictures = []
+    for sample in shown_samples(summary):
+        name = sample["attribute"]
+        sites = pd.DataFrame([row for row in summary["sites"] if row["attribute"] == name])
+        ranges = pd.DataFrame(_ranges(summary, name))
+        ranges["title"] = [_title(measure, words) for measure in ranges["measure"]]
+        caption = (
+            f"Each {words.cue(name)} with its interval; a larger square has more patients. The "
+            f"band is the {NEW_SITE_COVERAGE:.0%} range for a new one."
+        )
+        draw = partial(draw_forest, sites=sites, ranges=ranges)
+        pictures.append(picture(draw, forest_height(sites["value"].nunique()), caption))
+    return pictures
+
+
+def _ranges(summary: Summary, name: str) -> list[dict[str, Any]]:
+    rows = summary["new_site"]
+    return [row for row in rows if row["attribute"] == name and row["typical"] is not None]
+
+
+def _title(measure: str, words: Wording) -> str:
+    return sentence(words.measure(measure).removeprefix("the "))
+
+
+def _range_in_words(row: dict[str, Any], words: Wording) -> str:
+    if row["measure"] == "auc":
+        return f"an AUC of {row['low']:.2f} to {row['high']:.2f}"
+    return f"{words.measure(row['measure'])} at {row['low']:.0%} to {row['high']:.0%}"
