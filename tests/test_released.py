@@ -131,6 +131,12 @@ def test_taught_answers_of_version_1_open():
     assert answers.to_dict() == {"a1": "no", "b2": "skip", "c3": "yes"}
 
 
+def test_taught_answers_of_version_2_open():
+    none = pd.DataFrame(columns=_answers.COLUMNS)
+    answers = _answers.read_answers([RELEASED / "taught-2.csv"], none, "ruler")["answer"]
+    assert answers.to_dict() == {"ka1-0f": "yes", "ka1-e3": "no", "kb2": "yes"}
+
+
 def test_taught_features_of_version_1_open():
     known = _answers.read_descriptions(RELEASED / "teach-features-1.npz", "an encoder")
     assert (

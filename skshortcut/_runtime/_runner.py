@@ -320,9 +320,12 @@ class Runner:
 
                 # Some outputs may be NaN, as for findings that the model was not trained on. Those
                 # that are used are checked later.
-                if is_scored and not outputs.isfinite().any(dim=1).all():
+                has_score = outputs.isfinite().any(dim=1)
+                if is_scored and not has_score.all():
+                    names = batch.name_some(np.flatnonzero(~has_score.numpy(force=True)))
                     raise ValueError(
-                        "The model gave NaN or infinity. Check its weights and preprocessing."
+                        f"The model gave NaN or infinity for {names}. Check its weights and "
+                        "preprocessing."
                     )
                 return outputs.numpy(force=True)
 

@@ -24,6 +24,8 @@ from skshortcut.exceptions import InputError
 
 _DAY = pd.Timedelta(days=1)
 
+# A leading zero marks a code, and so do more than the 15 digits that a float keeps.
+PLAIN_NUMBER_PATTERN = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?"
 # A number, perhaps with spaces between its thousands, and perhaps a unit: "1 200", "72 kg".
 _NUMBER_AND_UNIT = re.compile(r"([-+]?\d+(?: \d{3})*(?:\.\d+)?) ?([^\d\s.,/:-][^\d]*)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
@@ -33,6 +35,14 @@ _LARGEST_EXACT_FLOAT = 10**15  # longer integers are codes, which floats would m
 # Text is meant as a quantity if this share of its distinct values look like numbers or dates.
 _MOSTLY = 0.8
 _MIN_IMAGES_OF_A_CATEGORY = 10
+# What is typed where a measurement or a date is missing, without its case and its punctuation.
+_WORDS_FOR_MISSING = re.compile(
+    r"|n ?[akr]|nan|nat|null|none|nil|unk(nown)?|missing|unavailable|unspecified|no data"
+    r"|not (available|applicable|known|recorded|reported|stated|specified|provided|given|done"
+    r"|measured|evaluated|assessed|collected)"
+)
+# A list of several tags, as pandas and labelling tools write it into a cell.
+_LIST_OF_TEXT = re.compile(r"""[\[{(].*['"](, ?| )['"].*[\]})]""")
 # The names of the columns of ``ShortcutFinder.transform`` and ``predict``, and of ``cues.csv``.
 _LEAD_NAME = re.compile(r"cue \d+( present)?")
 
@@ -75,6 +85,10 @@ def read_attribute(column: Any, n_samples: int, name: str = "attribute") -> Attr
     is one value. Numbers and dates with many values are a quantity, unless their dtype is
     ``category``.
     """
+    if isinstance(column, np.ndarray) and column.dtype == object and column.ndim == 1:
+        column = pd.Series(column)
+    if _has_several_values_in_a_cell(column):
+        raise _holds_lists(name)
     if np.ndim(column) == 2 and np.shape(column)[1] == 1:
         column = np.asarray(column)[:, 0]
     if np.ndim(column) != 1 or len(column) != n_samples:
@@ -88,6 +102,28 @@ def read_attribute(column: Any, n_samples: int, name: str = "attribute") -> Attr
     if not attribute.values:
         raise InputError(f"{name} is blank for every image. Fill it in, or leave it out.")
     return attribute
+
+
+def says_missing(text: str) -> bool:
+    """Say whether text such as "Not available" or "[unknown]" stands for a missing quantity."""
+    words = re.findall(r"[^\W_]+", text.casefold())
+    return _WORDS_FOR_MISSING.fullmatch(" ".join(words)) is not None
+
+
+def _has_several_values_in_a_cell(column: Any) -> bool:
+    if isinstance(column, pd.Series) and column.dtype == object:
+        return any(map(pd.api.types.is_list_like, column))
+    # A list of lists of one is a column, as an array of shape (n, 1) is.
+    is_sequence = isinstance(column, list | tuple)
+    return is_sequence and any(pd.api.types.is_list_like(c) and len(c) != 1 for c in column)
+
+
+def _holds_lists(name: str) -> InputError:
+    """As categories, the combinations of some tags would hide the effect of each."""
+    return InputError(
+        f"{name} holds lists, and one value is needed for each image. Give each tag a column of 0 "
+        "and 1."
+    )
 
 
 def _read_series(column: pd.Series, name: str) -> Attribute:
@@ -128,16 +164,31 @@ def _from_dates(codes: np.ndarray, distinct: pd.Series, is_category: bool) -> At
 
 def _from_text(codes: np.ndarray, distinct: list[str], is_category: bool, name: str) -> Attribute:
     categories = _merge_spellings(codes, distinct)
-    if is_category or len(categories.values) <= MAX_NUMBERS_AS_CATEGORIES:
+    if is_category:
         return categories
-    text = pd.Series([unicodedata.normalize("NFKC", value) for value in categories.values])
+    if any(map(_LIST_OF_TEXT.fullmatch, categories.values)):
+        raise _holds_lists(name)
+
+    # Among categories, "unknown" is one of them. Among numbers or dates, it is a blank.
+    is_known = np.array([not says_missing(value) for value in categories.values], dtype=bool)
+    if is_known.sum() <= MAX_NUMBERS_AS_CATEGORIES:
+        return categories
+    known = Attribute(
+        recode(categories.codes, np.where(is_known, is_known.cumsum() - 1, MISSING)),
+        np.compress(is_known, categories.values).tolist(),
+    )
+    text = pd.Series([unicodedata.normalize("NFKC", value) for value in known.values])
+
     dates = _parse_dates(text)
     if dates is not None:
-        return _from_dates(categories.codes, dates, is_category=False)
+        return _from_dates(known.codes, dates, is_category=False)
     numbers = _parse_measurements(text)
+    # Digits that are given as text may be codes, unless such words are why they are text.
+    if not is_known.all() and text.str.fullmatch(PLAIN_NUMBER_PATTERN).all():
+        numbers = text.to_numpy(float)
     if numbers is not None:
-        return _from_numbers(categories.codes, numbers, is_category=False, name=name)
-    _refuse_doubtful_text(categories, text, name)
+        return _from_numbers(known.codes, numbers, is_category=False, name=name)
+    _refuse_doubtful_text(known, text, name)
     return categories
 
 

@@ -68,6 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(table.to_string(float_format="{:.2f}".format, na_rep=""))
     page = audit.summary(**names)["first_page"]
     print(page["headline"], *page["next"][:1], sep="\n")
+    if len(audit.copies_) > 0:
+        print(f"Copies: {arguments.out / 'copies.csv'}")
     print(f"Report: {arguments.out / 'report.html'}")
     return EXIT_CODES[audit.decision_]
 

@@ -9,7 +9,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import Bunch
 
-from skshortcut.audit import DatasetAudit
 from skshortcut.cli._audit_data import copies_by_line
 from skshortcut.cli._folder import PART_COLUMN
 from skshortcut.cli._model import bags_option
@@ -37,6 +36,8 @@ def audit_folder(
     arguments: argparse.Namespace, data: Bunch, train: Bunch | None, names: dict[str, Any]
 ) -> FolderAudit:
     """Audit the data. The audited images come first, so a pair's rows are those of images.csv."""
+    from skshortcut.audit import DatasetAudit  # which imports torch
+
     parts = [data] if train is None else [data, train]
     images = join_files([part.X for part in parts])
     cells = pd.concat([part.text for part in parts])
@@ -46,7 +47,7 @@ def audit_folder(
     split = None if train is None else cells[PART_COLUMN].to_numpy()
 
     audit = DatasetAudit(**bags_option(arguments)).fit(images, y, groups=groups, split=split)
-    sentences = audit.summary(class_names=names["class_names"])["first_page"]["answer"]
+    sentences = audit.summary(class_names=names["class_names"])["found"]
     X_train = None
     if train is not None:
         # The training images are not read again: of all of them, only these can match. The last

@@ -18,7 +18,7 @@ from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import require
 from skshortcut.cli._keys import IMAGE_KEY, contents_half, name_half, name_keys, warn_of_names_alone
 from skshortcut.cli._origin import Origin
-from skshortcut.datasets._internal import cells_differ, is_blank, name_key, read_table
+from skshortcut.datasets._internal import cells_differ, is_blank, name_key, plain_path, read_table
 from skshortcut.exceptions import InputError
 
 # Holds the hash of each file's contents, if the table of --join has keys.
@@ -261,22 +261,26 @@ def _last_parts(paths: pd.Series, n_parts: int) -> pd.Series:
 def _comparable_file_names(
     left: pd.Series, right: pd.Series, suffix: str
 ) -> tuple[pd.Series, pd.Series]:
-    """Normalise two columns of file names, so that they can be compared.
+    """Write two columns of file names alike, changing no more than it takes for some to match.
 
-    If none then match, the leading folders that only one column gives are dropped, unless that
-    would give two files one name.
+    First only their spelling is normalised. Then addresses become the paths that they stand for,
+    and then the leading folders that only one column gives are dropped. No step may give two files
+    one name.
     """
-    left = _normalise_paths(left, suffix)
-    right = _normalise_paths(right, suffix)
-    if left.isin(right).any():
-        return left, right
+    typed_left = _normalise_paths(left, suffix)
+    typed_right = _normalise_paths(right, suffix)
+    if typed_left.isin(typed_right).any():
+        return typed_left, typed_right
 
-    n_parts = 1 + min(left.str.count("/").min(), right.str.count("/").min())
-    short_left = _last_parts(left, n_parts)
-    short_right = _last_parts(right, n_parts)
-    if short_left.nunique() < left.nunique() or short_right.nunique() < right.nunique():
-        return left, right
-    return short_left, short_right
+    new_left = _normalise_paths(left.map(plain_path), suffix)
+    new_right = _normalise_paths(right.map(plain_path), suffix)
+    if not new_left.isin(new_right).any():
+        n_parts = 1 + min(new_left.str.count("/").min(), new_right.str.count("/").min())
+        new_left = _last_parts(new_left, n_parts)
+        new_right = _last_parts(new_right, n_parts)
+    if new_left.nunique() < typed_left.nunique() or new_right.nunique() < typed_right.nunique():
+        return typed_left, typed_right
+    return new_left, new_right
 
 
 def _merge_column(left: pd.Series, right: pd.Series, images: pd.Series) -> pd.Series:

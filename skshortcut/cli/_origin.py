@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from skshortcut.cli._keys import image_keys
-from skshortcut.datasets._internal import file_paths
+from skshortcut.datasets._internal import embedded_files, file_paths
 
 
 class Origin(NamedTuple):
@@ -37,4 +37,7 @@ class Origin(NamedTuple):
 
     def keys(self, names: pd.Series) -> pd.Series:
         """Return the key of each of these images."""
-        return image_keys(names, self.paths(names))
+        embedded = embedded_files(self.path, str(names.name))
+        if embedded is None:
+            return image_keys(names, self.paths(names))
+        return image_keys(names, embedded.contents[names.index])

@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +11,14 @@ from sklearn.utils import Bunch
 
 from skshortcut._utils.names import find_mentioned_name
 from skshortcut._utils.validation import listing
+from skshortcut.cli._embeddings import read_embeddings
 from skshortcut.cli._errors import Faults, flag_of, prefix_errors
 from skshortcut.cli._flags import parse_literal, parse_pairs, require
 from skshortcut.cli._folder import held_out_part, list_folder
 from skshortcut.cli._join import Columns, read_columns
 from skshortcut.cli._origin import Origin
 from skshortcut.datasets._internal import (
+    embedded_files,
     is_blank,
     labelled_rows,
     load_listed_images,
@@ -147,7 +148,9 @@ def load_rows(arguments: argparse.Namespace, rows: Rows) -> Bunch:
         data.joined_scores = rows.columns.joined_scores
 
         if arguments.embeddings and not rows.is_training_table:
-            data.X = _read_embeddings(arguments.embeddings, frame.index, lines)
+            with prefix_errors("--embeddings"):
+                embeddings = read_embeddings(arguments.embeddings, frame)
+            data.X = embeddings[frame.index.get_indexer(lines)]
         if arguments.scores and not rows.is_training_table:
             label_cells = frame[arguments.label or arguments.labels[0]]
             score_cells = rows.columns.scores.loc[lines, list(arguments.scores)]
@@ -238,6 +241,7 @@ def _load_with_images(
         orient=None if arguments.orient is None else arguments.orient == "yes",
         on_error="skip" if arguments.skip_unreadable else "raise",
         bags=arguments.bags,
+        embedded=embedded_files(rows.origin.path, arguments.image),
     )
     lines = data.frame.pop(LINE_COLUMN)  # The loader has turned their text back into numbers.
     return data, pd.Index(lines, name=frame.index.name)
@@ -255,20 +259,6 @@ def _load_without_images(arguments: argparse.Namespace, rows: Rows, labels: pd.S
         names = frame.loc[labels.index, arguments.image]
         data.files = [str(path) for path in rows.origin.paths(names)]
     return data
-
-
-def _read_embeddings(path: Path, all_lines: pd.Index, used_lines: pd.Index) -> np.ndarray:
-    """Read an array with a row for each of a table's lines, and return the rows that are used."""
-    with prefix_errors("--embeddings"):
-        embeddings = np.load(path.expanduser(), allow_pickle=False)
-        is_array = isinstance(embeddings, np.ndarray)  # An .npz file loads as a mapping.
-        if not is_array or embeddings.ndim != 2 or len(embeddings) != len(all_lines):
-            shape = embeddings.shape if is_array else "unknown"
-            raise InputError(
-                f"{path} must hold one array with a row for each of the table's {len(all_lines)} "
-                f"rows; its shape is {shape}."
-            )
-        return embeddings[all_lines.get_indexer(used_lines)].astype(np.float32)
 
 
 def _finding_cells(arguments: argparse.Namespace, frame: pd.DataFrame) -> pd.DataFrame:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from skshortcut._utils.attributes import MAX_NUMBERS_AS_CATEGORIES
+from skshortcut._utils.columns import PLAIN_NUMBER_PATTERN, says_missing
+
 MISSING_VALUE_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?")
 SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 BLANKS = MISSING_VALUE_WORDS + SPREADSHEET_ERRORS
 
 UNICODE_MINUS = "\u2212"
-
-# A leading zero marks a code, and so do more than the 15 digits that a float keeps.
-PLAIN_NUMBER_PATTERN = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?"
 
 
 class NumberFormat(NamedTuple):
@@ -103,7 +103,12 @@ def _as_numbers_if_safe(column: pd.Series) -> pd.Series:
     """Convert a column of text, unless it holds words or two values would become one."""
     codes, unique_cells = pd.factorize(column)
     text = pd.Series(unique_cells, dtype=str)
-    text = with_decimal_points(text[~is_blank(text)])
+    text = text[~is_blank(text)]
+    has_digits = text.str.contains(r"\d")
+    # Beside a few numbers, "unknown" is one more category.
+    if has_digits.sum() > MAX_NUMBERS_AS_CATEGORIES and all(map(says_missing, text[~has_digits])):
+        text = text[has_digits]
+    text = with_decimal_points(text)
     if not text.str.fullmatch(PLAIN_NUMBER_PATTERN).all():
         return column
 

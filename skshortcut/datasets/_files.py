@@ -16,7 +16,9 @@ from skshortcut._utils.validation import as_groups, check_choice, listing
 from skshortcut.datasets._bunch import select
 from skshortcut.datasets._cells import convert_numeric_columns, is_blank
 from skshortcut.datasets._labels import LabelMap, parse_labels
+from skshortcut.datasets._paths import file_paths
 from skshortcut.datasets._table import read_table
+from skshortcut.datasets._table_formats import EmbeddedColumn, embedded_files
 from skshortcut.exceptions import DataWarning, UnreadableFilesError
 from skshortcut.images._internal import Window
 
@@ -56,7 +58,8 @@ def load_image_table(
         CSV text, which may be gzipped; an Excel workbook (``.xlsx``), of which the sheet with these
         columns is read; or ``.parquet``.
     image, label : str
-        The columns with each image's file and its class.
+        The columns with each image's file and its class. Parquet may hold the files themselves,
+        as Hugging Face writes them.
     group : str, default=None
         The column with the patient. It is read as text, so ``007`` is not ``7``.
     root : path, default=None
@@ -95,9 +98,9 @@ def load_image_table(
     frame = read_table(path, required, encoding=encoding)
     labels = parse_labels(frame[label], blank=blank, uncertain=uncertain, label_map=label_map)
     folder = Path(root).expanduser() if root else Path(path).expanduser().parent
-    return load_listed_images(
-        frame, labels, folder, image, suffix=suffix, group=group, site=site, mask=mask, **options
-    )
+    options |= {"suffix": suffix, "group": group, "site": site, "mask": mask}
+    embedded = embedded_files(Path(path), image)
+    return load_listed_images(frame, labels, folder, image, embedded=embedded, **options)
 
 
 def load_listed_images(
@@ -118,16 +121,15 @@ def load_listed_images(
     check: str = "decode",
     on_error: str = "raise",
     bags: bool = False,
+    embedded: EmbeddedColumn | None = None,
     verbose: Verbose = "auto",
 ) -> Bunch:
     """Check the image files of a table's labelled rows, and return them as a Bunch.
 
     ``frame`` holds text, as from ``read_table``. Only its rows in ``labels.index`` are used. File
-    names start from ``folder``. The other parameters are those of :func:`load_image_table`.
+    names start from ``folder``, unless the table has the files ``embedded``. The other
+    parameters are those of :func:`load_image_table`.
     """
-    from skshortcut.images import ImageFiles  # slow, because it imports torch
-    from skshortcut.images._internal import BagFiles
-
     check_choice("check", check, ("decode", "exists"))
     check_choice("on_error", on_error, ("raise", "skip"))
     decode = check == "decode"
@@ -137,12 +139,12 @@ def load_listed_images(
         frame, labels, group=group, identifiers=[image, site, mask], filled=[image]
     )
     frame = frame.loc[labels.index]
-    file_names = frame[image] + suffix
-    _check_repeated_files(file_names, labels)
-
-    kind_of_files = BagFiles if bags else ImageFiles
-    images = kind_of_files(
-        file_paths(folder, file_names),
+    images = _open_files(
+        folder,
+        frame[image] + suffix,
+        labels,
+        embedded,
+        bags,
         channels=channels,
         bit_depth=bit_depth,
         window=window,
@@ -210,9 +212,24 @@ def labelled_rows(
     )
 
 
-def file_paths(folder: Path, names: pd.Series) -> list[Path]:
-    """Return the paths of the files in a column, which may have been written on Windows."""
-    return [folder / name.replace("\\", "/") for name in names]
+def _open_files(
+    folder: Path,
+    file_names: pd.Series,
+    labels: pd.Series,
+    embedded: EmbeddedColumn | None,
+    bags: bool,
+    **options: Any,
+) -> "ImageFiles":
+    """Return the files of some rows, from the disk or from the table itself, unread."""
+    from skshortcut.images import ImageFiles  # slow, because it imports torch
+    from skshortcut.images._internal import BagFiles, EmbeddedFiles
+
+    if embedded is not None:
+        paths = [embedded.path / f"line {line}" for line in file_names.index]
+        return EmbeddedFiles(paths, embedded.contents[file_names.index].tolist(), **options)
+    _check_repeated_files(file_names, labels)
+    kind_of_files = BagFiles if bags else ImageFiles
+    return kind_of_files(file_paths(folder, file_names), **options)
 
 
 def join_files(parts: Sequence["ImageFiles"]) -> "ImageFiles":
@@ -274,7 +291,7 @@ def _check_repeated_files(file_names: pd.Series, labels: pd.Series) -> None:
             "Keep one row for each image."
         )
     warnings.warn(
-        f"{listing(n_labels.index)} are listed more than once.", DataWarning, stacklevel=4
+        f"{listing(n_labels.index)} are listed more than once.", DataWarning, stacklevel=5
     )
 
 

@@ -1,6 +1,5 @@
 """Reading a table as people save it, with titles, empty rows and repeated columns."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,9 +14,8 @@ from skshortcut.datasets._table_formats import (
     HeaderCandidate,
     header_candidates,
 )
+from skshortcut.datasets._totals import find_totals
 from skshortcut.exceptions import InputError
-
-TOTALS_PATTERN = r"(?i)(grand )?(totals?|sum|mean|average)(:.*)?"
 
 
 def read_table(
@@ -53,9 +51,11 @@ def read_table(
     rows = _data_rows(raw_rows, names)
     if rows.empty:
         raise InputError(f"{path} has a header but no rows.")
-    _check_no_totals(path, rows)
-
     requested = [*required, *optional]
+    _check_not_nested(path, header, requested)
+    used_positions = [position for name in requested for position in _positions_of(name, names)]
+    _check_no_totals(path, rows, used_positions)
+
     table = _name_columns(path, rows, names, requested)
     row_widths = raw_rows.notna().sum(axis=1).loc[rows.index]  # a short row is padded with NaN
     _check_short_rows(path, row_widths, names, [name for name in requested if name in table])
@@ -121,14 +121,23 @@ def _data_rows(raw_rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return rows.drop(repeated_headers.index)
 
 
-def _check_no_totals(path: Path, rows: pd.DataFrame) -> None:
-    """Refuse a last row that starts with a word such as "Total", unless other rows do too."""
-    last_row = rows.iloc[-1]
-    filled_cells = last_row[last_row != ""]
-    first_cell = filled_cells.iloc[0]
-    its_column = rows[filled_cells.index[0]]
-    if re.fullmatch(TOTALS_PATTERN, first_cell) and (its_column == first_cell).sum() == 1:
-        raise InputError(f"Line {rows.index[-1]} of {path} is a row of totals. Remove it.")
+def _check_no_totals(path: Path, rows: pd.DataFrame, used_positions: list[int]) -> None:
+    line = find_totals(rows, used_positions)
+    if line is not None:
+        raise InputError(
+            f"Line {line} of {path} is a row of totals, or a note. Remove it, and any below it. If "
+            "it is an image, move it up among the others."
+        )
+
+
+def _check_not_nested(path: Path, header: HeaderCandidate, requested: Sequence[str]) -> None:
+    keys = {name_key(name) for name in requested}
+    nested = [name for name in header.nested_names if name_key(name) in keys]
+    if nested:
+        raise InputError(
+            f"Column {listing(nested)} of {path} holds lists or records, and one value is needed "
+            "for each image. Give each tag a column of 0 and 1, and save embeddings as .npy."
+        )
 
 
 def _name_columns(

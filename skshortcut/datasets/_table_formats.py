@@ -20,6 +20,8 @@ import pandas as pd
 
 from skshortcut._utils.limits import LIMITS, check_limit
 from skshortcut._utils.validation import import_extra
+from skshortcut.datasets._cells import name_key
+from skshortcut.datasets._parquet import column_as_text, file_contents, is_nested
 from skshortcut.exceptions import InputError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
@@ -55,11 +57,22 @@ class HeaderCandidate:
         from 1, and its columns are positions in ``names``. Cells that a short row lacks are NaN.
     sheet : str
         The name of the row's sheet, in a workbook.
+    nested_names : tuple of str
+        The columns that hold lists or records, whose text is blank.
     """
 
     names: list[str]
     read_rows: Callable[[], pd.DataFrame]
     sheet: str = ""
+    nested_names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class EmbeddedColumn:
+    """The ``contents`` of the files that the table at ``path`` holds, as bytes by line."""
+
+    path: Path
+    contents: pd.Series
 
 
 def header_candidates(path: Path, encoding: str) -> list[HeaderCandidate]:
@@ -262,6 +275,28 @@ def _excel_value_as_text(value: Any) -> str:
 
 def _parquet_header(path: Path) -> HeaderCandidate:
     """Read a Parquet file, whose column names are the only candidate."""
+    table = _read_parquet(path)
+    columns = [column_as_text(column) for _, column in table.items()]
+    rows = pd.DataFrame(dict(enumerate(columns)))
+    names = [str(name) for name in table.columns]
+    nested = tuple(str(name) for name, column in table.items() if is_nested(column))
+    return HeaderCandidate(names, read_rows=rows.copy, nested_names=nested)
+
+
+def embedded_files(path: Path, column_name: str) -> EmbeddedColumn | None:
+    """Return the files in a table's column, if it holds whole files and not their names."""
+    path = path.expanduser()
+    if path.suffix.lower() not in PARQUET_SUFFIXES:
+        return None
+    for name, column in _read_parquet(path).items():
+        contents = file_contents(column) if name_key(str(name)) == name_key(column_name) else None
+        if contents is not None:
+            return EmbeddedColumn(path, contents)
+    return None
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    """Return the values of a Parquet file, indexed by line."""
     arrow_dataset = import_extra("pyarrow.dataset", "Reading Parquet")
     with _reporting_damage(path, "Parquet"):
         n_rows = arrow_dataset.dataset(path, format="parquet").count_rows()
@@ -272,23 +307,7 @@ def _parquet_header(path: Path) -> HeaderCandidate:
     # A column that pandas saved as the index, such as the file names, becomes a column again.
     has_named_index = any(table.index.names)
     table = table.reset_index(drop=not has_named_index, allow_duplicates=True)
-
-    columns = [_parquet_column_as_text(column) for _, column in table.items()]
-    rows = pd.DataFrame(dict(enumerate(columns))).set_axis(table.index + 1)
-    names = [str(name) for name in table.columns]
-    return HeaderCandidate(names, read_rows=rows.copy)
-
-
-def _parquet_column_as_text(column: pd.Series) -> pd.Series:
-    value_type = pd.api.types.infer_dtype(column)
-    if value_type in ("mixed", "unknown-array"):  # lists and records, such as embeddings
-        return pd.Series("", index=column.index, dtype=str)
-    if value_type == "bytes":
-        column = column.str.decode("utf-8", errors="replace")
-    text = column.astype(str).mask(column.isna(), "")
-    if pd.api.types.is_float_dtype(column):
-        return text.str.removesuffix(".0")  # integers with blanks are often stored as floats
-    return text
+    return table.set_axis(table.index + 1)
 
 
 @contextmanager

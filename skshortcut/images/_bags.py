@@ -42,15 +42,12 @@ class Bags(Images):
                     )
             yield batch
 
-    def _name_of(self, row: int) -> str:
-        return f"X[{row}]"
-
 
 class BagItems(Bags, ItemImages):
     """Bags in a list, an array or a ``Dataset``, whose items may also hold their labels."""
 
     def _load(self, index: np.ndarray) -> Any:
-        bags = []
+        bags: list[np.ndarray] = []
         labels: list[Any] = []
         for row in index:
             with errors_naming(self._name_of(row)):
@@ -78,9 +75,6 @@ class BagFiles(Bags, ImageFiles):
 
     def _count_channels(self, pixels: np.ndarray) -> int:
         return pixels.shape[1]
-
-    def _name_of(self, row: int) -> str:
-        return str(self._paths[row])
 
 
 def open_bags(X: Any) -> Bags:

@@ -41,11 +41,20 @@ class Batch:
         A float copy of the images. It is a list if they differ in shape.
     labels : list or None
         The labels that the source holds, if it has any.
+    names : list of str or None
+        What an error calls each image. Edited images have none.
     """
 
     rows: slice
     pixels: Pixels
     labels: list[Any] | None
+    names: list[str] | None = None
+
+    def name_some(self, positions: Iterable[int]) -> str:
+        """Name some of the images, for an error."""
+        if self.names is None:
+            return "an edited image"
+        return listing([self.names[position] for position in positions])
 
     @cached_property
     def ids(self) -> np.ndarray:
@@ -79,6 +88,10 @@ class Images(Dataset):
     def _load_many(self, indices: Sequence[np.ndarray]) -> Iterable[PixelsAndLabels]:
         """Read several batches in order. A subclass can override this to read ahead."""
         return map(self._load, indices)
+
+    def _name_of(self, row: int) -> str:
+        """Return what an error calls a row of the source."""
+        return f"X[{row}]"
 
     @property
     def is_raw(self) -> bool:
@@ -136,7 +149,8 @@ class Images(Dataset):
             if isinstance(pixels, list):
                 pixels = stacked_if_alike(pixels)
             _check_finite(pixels, index)
-            yield Batch(slice(start, start + len(pixels)), pixels, labels)
+            names = [self._name_of(row) for row in index]
+            yield Batch(slice(start, start + len(pixels)), pixels, labels, names)
 
     def how_many_fit(self, batch_size: int = 64) -> int:
         """Lower a batch size until a batch of images like the first takes at most 128 MB."""

@@ -81,6 +81,9 @@ class ImageFiles(Images):
         subset._index = np.arange(len(self))
         return subset
 
+    def _name_of(self, row: int) -> str:
+        return str(self._paths[row])
+
     def inspect(self, *, decode: bool = True, verbose: Verbose = False) -> pd.DataFrame:
         """Check that every file exists and can be decoded.
 

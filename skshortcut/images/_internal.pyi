@@ -3,6 +3,7 @@ from ._bags import BagFiles, Bags, may_be_bags, open_bags
 from ._base import ArrayImages, Batch, as_classes, stacked_if_alike
 from ._decoded import Window
 from ._decoding import is_image_file
+from ._embedded import EmbeddedFiles
 from ._export import restore_container
 from ._files import MaskFiles, share_scale_checks
 from ._model_input import ModelInput, check_unit_range
@@ -17,6 +18,7 @@ __all__ = [
     "BagFiles",
     "Bags",
     "Batch",
+    "EmbeddedFiles",
     "MaskFiles",
     "ModelInput",
     "Placement",

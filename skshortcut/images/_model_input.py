@@ -1,6 +1,7 @@
 """From images to the tensors that a model takes, through the user's ``preprocess``."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,10 @@ BATCH_TOLERANCE = 0.02
 MIN_CONTRAST = 0.04
 
 
+class _PreprocessError(ValueError):
+    """A user's ``preprocess`` raised the error that is this one's cause."""
+
+
 @dataclass(frozen=True)
 class ModelInput:
     """Applies a user's ``preprocess`` to batches, and gives them the model's device and type.
@@ -39,7 +44,34 @@ class ModelInput:
     dtype: torch.dtype
 
     def __call__(self, batch: Batch) -> torch.Tensor:
-        return self._to_input(batch.pixels)
+        try:
+            inputs = self._to_input(batch.pixels)
+        except _PreprocessError as error:
+            raise self._naming_images(batch, error) from error.__cause__
+        is_users_function = self.preprocess is not None and type(self.preprocess) is not Preprocess
+        if is_users_function:
+            _check_finite(inputs, batch)
+        return inputs
+
+    def _naming_images(self, batch: Batch, error: "_PreprocessError") -> ValueError:
+        """Return an error that names the images on which ``preprocess`` fails when alone."""
+        failing = [row for row, image in enumerate(batch.pixels) if not self._works_on(image[None])]
+        if not failing:
+            return ValueError(str(error))
+        if len(failing) == len(batch.pixels):  # The function may be at fault, or the images.
+            return ValueError(f"{error} It was given {batch.name_some(failing[:1])}.")
+        return InputError(
+            f"preprocess works on other images, and fails on {batch.name_some(failing)} with "
+            f"{error.__cause__!r}. Leave such images out, or make it handle them.",
+            "preprocess",
+        )
+
+    def _works_on(self, pixels: np.ndarray) -> bool:
+        try:
+            self._apply(pixels)
+        except _PreprocessError:
+            return False
+        return True
 
     def _to_input(self, pixels: Pixels) -> torch.Tensor:
         if isinstance(pixels, np.ndarray):
@@ -81,7 +113,7 @@ class ModelInput:
         except Exception as error:  # a user's code may raise anything
             if isinstance(self.preprocess, Preprocess):  # the advice below is for a user's function
                 raise InputError(f"preprocess cannot be applied: {error}.", "preprocess") from error
-            raise ValueError(
+            raise _PreprocessError(
                 f"{requirement}; it failed with {error!r}. Leave out steps that need a PIL image, "
                 "such as ToTensor. If it takes one image, pass lambda batch: "
                 "torch.stack([preprocess(image) for image in batch])."
@@ -99,8 +131,11 @@ class ModelInput:
         with private_randomness(0):
             inputs = self(batch)
         self._check_is_deterministic(batch, inputs)
-        self._check_images_are_independent(batch.pixels[0], inputs[0])
-        self._check_contrast(batch.pixels[0])
+        # These checks make up images, on which a stain normaliser, say, need not work.
+        with suppress(_PreprocessError):
+            self._check_images_are_independent(batch.pixels[0], inputs[0])
+        with suppress(_PreprocessError):
+            self._check_contrast(batch.pixels[0])
 
     def _check_is_deterministic(self, batch: Batch, expected: torch.Tensor) -> None:
         for seed in range(1, N_SEEDS_TRIED):
@@ -150,6 +185,19 @@ class ModelInput:
                 "Hugging Face image processor itself.",
                 "preprocess",
             )
+
+
+def _check_finite(inputs: torch.Tensor, batch: Batch) -> None:
+    if inputs.sum().isfinite():  # several times faster than testing each value
+        return
+    is_finite = inputs.isfinite().reshape(len(inputs), -1).all(dim=1).numpy(force=True)
+    if not is_finite.all():
+        raise InputError(
+            f"preprocess gave NaN or infinity for {batch.name_some(np.flatnonzero(~is_finite))}, "
+            "as dividing by the spread of a blank image would. Leave such images out, or make it "
+            "handle them.",
+            "preprocess",
+        )
 
 
 def _call_preprocess(preprocess: Any, pixels: torch.Tensor) -> Any:

@@ -54,6 +54,7 @@ class _ShrunkImage(NamedTuple):
 
     pixels: np.ndarray
     label: Any
+    name: str
     original_id: np.uint64
     original_shape: tuple[int, ...]
 
@@ -62,7 +63,9 @@ def _shrink_each(batches: Iterator[Batch], size: int | tuple[int, ...]) -> Itera
     for batch in batches:
         for i, image in enumerate(batch.pixels):
             label = None if batch.labels is None else batch.labels[i]
-            yield _ShrunkImage(resized_array(image, size), label, batch.ids[i], batch.shapes[i])
+            name = batch.names[i] if batch.names else ""
+            pixels = resized_array(image, size)
+            yield _ShrunkImage(pixels, label, name, batch.ids[i], batch.shapes[i])
 
 
 def _join_shrunk(images: list[_ShrunkImage], start: int) -> Batch:
@@ -72,6 +75,7 @@ def _join_shrunk(images: list[_ShrunkImage], start: int) -> Batch:
         rows=slice(start, start + len(images)),
         pixels=stacked_if_alike([image.pixels for image in images]),
         labels=None if any(label is None for label in labels) else labels,
+        names=[image.name for image in images],
     )
     # Left unset, these would be computed from the shrunk pixels.
     batch.ids = np.array([image.original_id for image in images], dtype=np.uint64)

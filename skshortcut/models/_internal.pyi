@@ -1,3 +1,4 @@
 from ._architectures import ARCHITECTURES
+from ._checkpoints import read_checkpoint
 
-__all__ = ["ARCHITECTURES"]
+__all__ = ["ARCHITECTURES", "read_checkpoint"]

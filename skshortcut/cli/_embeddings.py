@@ -1,0 +1,77 @@
+"""Reading the file of ``--embeddings``. Nothing is unpickled."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skshortcut._utils.archives import read_npz
+from skshortcut._utils.validation import listing, tensors_to_numpy
+from skshortcut.exceptions import InputError
+
+TORCH_SUFFIXES = (".pt", ".pth", ".safetensors")
+
+
+def read_embeddings(path: Path, cells: pd.DataFrame) -> np.ndarray:
+    """Return the file's one matrix that has a row for each row of a table's ``cells``."""
+    arrays = _read_arrays(path.expanduser())
+    names = [
+        name
+        for name, array in arrays.items()
+        if array.ndim == 2 and len(array) == len(cells) and array.dtype.kind in "biuf"
+    ]
+    if len(names) != 1:
+        shapes = [f"{name} {array.shape}".strip() for name, array in arrays.items()]
+        raise InputError(
+            f"{path} must hold one matrix with a row for each of the table's {len(cells)} rows; "
+            f"it has {listing(shapes) or 'no array'}. Save that matrix alone, as .npy."
+        )
+    _check_order(path, arrays, cells)
+    return arrays[names[0]].astype(np.float32)
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Return a file's arrays by their names. A lone array has the empty name."""
+    suffix = path.suffix.lower()
+    if suffix == ".npz":
+        return read_npz(path)[1]
+    if suffix not in TORCH_SUFFIXES:
+        try:
+            return {"": np.asarray(np.load(path, allow_pickle=False))}
+        except (ValueError, EOFError) as error:  # numpy's own message advises unpickling it
+            raise InputError(
+                f"{path} is damaged, or is no array of numbers in .npy, .npz, .pt or .safetensors."
+            ) from error
+
+    from skshortcut.models._internal import read_checkpoint  # which imports torch
+
+    contents = read_checkpoint(path)
+    entries = contents if isinstance(contents, Mapping) and contents else {"": contents}
+    return {str(name): _as_array(entry) for name, entry in entries.items()}
+
+
+def _as_array(entry: Any) -> np.ndarray:
+    """Convert a tensor, or a list of tensors or of names. Anything else becomes an empty array."""
+    entry = tensors_to_numpy(entry)
+    is_regular_list = isinstance(entry, list | tuple) and len(set(map(np.shape, entry))) == 1
+    return np.asarray(entry if is_regular_list or isinstance(entry, np.ndarray) else [])
+
+
+def _check_order(path: Path, arrays: dict[str, np.ndarray], cells: pd.DataFrame) -> None:
+    """Refuse a file that has one of the table's columns in another order.
+
+    Such an array has the column's values, and either its name or, like file names, no repeats.
+    """
+    for name, array in arrays.items():
+        if array.shape != (len(cells),):
+            continue
+        values = array.astype(str).tolist()
+        candidates = cells if len(set(values)) == len(values) else cells.filter([name])
+        alike = [column for column in candidates if sorted(cells[column]) == sorted(values)]
+        if alike and not any(cells[column].tolist() == values for column in alike):
+            raise InputError(
+                f"{name!r} in {path} has the values of the column {alike[0]!r} in another order, "
+                "and rows are matched by position. Put the table in the order of that file."
+            )

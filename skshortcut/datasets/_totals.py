@@ -1,0 +1,71 @@
+"""Recognising the rows of totals that people put below a table."""
+
+import math
+import re
+
+import numpy as np
+import pandas as pd
+
+from skshortcut.datasets._cells import with_decimal_points
+
+TOTALS_PATTERN = r"(?i)(grand )?(totals?|sum|mean|average)(:.*)?"
+
+# A spreadsheet's footer has a few rows, such as a count, a sum and a mean.
+MAX_FOOTER_ROWS = 5
+# Fewer rows do not show what a row of the table looks like.
+MIN_ROWS_ABOVE = 10
+
+
+def find_totals(rows: pd.DataFrame, positions: list[int]) -> int | None:
+    """Return the line at which the totals start, or ``None`` if the table has none.
+
+    ``rows`` holds stripped text, indexed by line. ``positions`` are the columns that will be used.
+    """
+    if _is_named_total(rows):
+        return rows.index[-1]
+
+    is_filled = rows != ""
+    for n_rows in range(1, min(MAX_FOOTER_ROWS, len(rows) - MIN_ROWS_ABOVE) + 1):
+        if _is_footer(is_filled, n_rows):
+            return rows.index[-n_rows]
+
+    if len(rows) > MIN_ROWS_ABOVE and any(_ends_in_its_sum(rows[column]) for column in positions):
+        return rows.index[-1]
+    return None
+
+
+def _is_named_total(rows: pd.DataFrame) -> bool:
+    """Say whether the last row starts with a word such as "Total", and no other row does."""
+    last_row = rows.iloc[-1]
+    filled_cells = last_row[last_row != ""]
+    first_cell = filled_cells.iloc[0]
+    its_column = rows[filled_cells.index[0]]
+    return bool(re.fullmatch(TOTALS_PATTERN, first_cell)) and (its_column == first_cell).sum() == 1
+
+
+def _is_footer(is_filled: pd.DataFrame, n_rows: int) -> bool:
+    """Say whether each of the last rows lacks cells that every row above them has.
+
+    It must lack most of them, or be set apart by the table's only empty row, since any row may
+    have a missing value.
+    """
+    is_always_filled = is_filled.iloc[:-n_rows].all()
+    if not is_always_filled.any():
+        return False
+    share_lacking = (~is_filled.iloc[-n_rows:].loc[:, is_always_filled]).mean(axis=1)
+    steps = np.diff(is_filled.index[: len(is_filled) - n_rows + 1])
+    is_set_apart = steps[-1] > steps[:-1].max()
+    return bool((share_lacking > (0 if is_set_apart else 0.5)).all())
+
+
+def _ends_in_its_sum(cells: pd.Series) -> bool:
+    """Say whether the last number is the sum of those above it, and larger than any of them."""
+    if not re.match(r"\d", cells.iloc[-1]):  # the usual case for text, and much quicker
+        return False
+    codes, distinct = pd.factorize(cells)
+    numbers = pd.to_numeric(with_decimal_points(pd.Series(distinct, dtype=str)), errors="coerce")
+    numbers = numbers.to_numpy(float)[codes]
+    above = numbers[:-1][np.isfinite(numbers[:-1])]
+    if len(above) < MIN_ROWS_ABOVE:
+        return False
+    return numbers[-1] > above.max() and math.isclose(numbers[-1], above.sum(), rel_tol=1e-4)
