@@ -19,6 +19,7 @@ from skshortcut.cli._auditing import (
     audit_with_source,
     check_classes,
     check_flags,
+    try_model,
 )
 from skshortcut.cli._cues import CUES_FILE, cues_table
 from skshortcut.cli._errors import Faults, prefix_errors
@@ -27,6 +28,12 @@ from skshortcut.cli._folder import folder_parts, held_out_part
 from skshortcut.cli._folder_audit import audit_folder
 from skshortcut.cli._model import read_model
 from skshortcut.cli._output import Output, report_names
+from skshortcut.cli._regions import (
+    add_encoder_flag,
+    check_region_flags,
+    fitted_segmenter,
+    segmenter_if_possible,
+)
 from skshortcut.cli._table import Rows, attribute_names, load_rows, read_rows
 
 FILES = ("report.html", "report.json", "images.csv", "review.csv", CUES_FILE, "copies.csv")
@@ -51,6 +58,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the training images, to leave out any that are here too; default: FOLDER's train",
     )
     add("--scheduler", metavar="ADDRESS", help="share the images among this Dask cluster's workers")
+
+    add = parser.add_argument_group(
+        "the regions, which are examined by default if there are no --attributes"
+    ).add_argument
+    add_encoder_flag(add)
+    add(
+        "--anatomy",
+        nargs="+",
+        type=int,
+        metavar="REGION",
+        help="the numbers of a report's regions that are the anatomy; all else must not be read",
+    )
 
     add = add_report_flags(parser, "audit")
     add_decision_flags(add)
@@ -79,6 +98,8 @@ def run(arguments: argparse.Namespace) -> int:
     faults = Faults()
     _check_combinations(arguments, faults)
     with faults:
+        check_region_flags(arguments, arguments.anatomy or [], "--anatomy")
+    with faults:
         output = Output(arguments, *FILES)
     with faults:
         check_flags(arguments)
@@ -94,6 +115,9 @@ def run(arguments: argparse.Namespace) -> int:
     faults.raise_any()
 
     data = load_rows(arguments, rows)
+    if model is not None:
+        try_model(arguments, model, data)
+    segmenter = _find_regions(arguments, data)
     train = None if training_rows is None else load_rows(arguments, training_rows)
     tables = {}
     found_in_data = []
@@ -107,17 +131,15 @@ def run(arguments: argparse.Namespace) -> int:
             cluster.enter_context(on_cluster(arguments.scheduler))
         audited = data.scores if model is None else model
         audit, source = audit_with_source(
-            arguments, audited, data, train, found_in_data=found_in_data
+            arguments, audited, data, train, segmenter=segmenter, found_in_data=found_in_data
         )
         if isinstance(audit, ShortcutAudit) and source.subject.kind == "module":
             tables[CUES_FILE] = _cues(arguments, data, audit, source)
 
     with output.writing() as folder:
+        audit.to_html(folder / "report.html", thumbnails=arguments.thumbnails, **names)
         if isinstance(audit, ShortcutAudit):
-            audit.to_html(folder / "report.html", thumbnails=arguments.thumbnails, **names)
             write_csv(audit.review_list(), folder / "review.csv")
-        else:
-            audit.to_html(folder / "report.html", **names)
         audit.to_json(folder / "report.json", **names)
         audit.to_csv(folder / "images.csv", identifiers=arguments.identifiers)
         for name, table in tables.items():
@@ -134,8 +156,23 @@ def _check_combinations(arguments: argparse.Namespace, faults: Faults) -> None:
         faults.add("Pass --model with its images, or --scores with a column of its outputs.")
     if arguments.scores and (arguments.masks or arguments.thumbnails):
         faults.add("--masks and --thumbnails need --model, since --scores reads no images.")
+    if arguments.anatomy and arguments.masks:
+        faults.add("Pass the anatomy as regions with --anatomy, or as files with --masks.")
     if arguments.bags and arguments.masks:
         faults.add("--masks needs pixels, and --bags has none.")
+
+
+def _find_regions(arguments: argparse.Namespace, data: Bunch) -> Any:
+    """Return a fitted segmenter if regions are wanted. With ``--anatomy``, set ``data.masks``."""
+    if arguments.anatomy:
+        from skshortcut.discovery._internal import RegionMasks  # which imports torch
+
+        segmenter: Any = fitted_segmenter(arguments, data)
+        data.masks = RegionMasks(segmenter, data.X, arguments.anatomy)
+        return segmenter
+    if arguments.encoder is None and attribute_names(arguments):
+        return None
+    return segmenter_if_possible(arguments, data)
 
 
 def _training_rows(arguments: argparse.Namespace) -> Rows | None:

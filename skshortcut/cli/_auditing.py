@@ -95,6 +95,16 @@ def check_classes(arguments: argparse.Namespace, y: Any) -> None:
     classes.check_threshold(threshold_of(arguments))
 
 
+def try_model(arguments: argparse.Namespace, model: Any, data: Bunch) -> None:
+    """Run the model on a few images, so that it fails before other long work does."""
+    from skshortcut.audit._internal import ModelSource  # which imports torch
+
+    options = meaning_options(arguments, data.y) | running_options(arguments)
+    source = ModelSource(ShortcutAudit(model, **options), data.X)
+    if not isinstance(data.y, pd.DataFrame):
+        source.read_classes(data.y)
+
+
 def _decision_options(arguments: argparse.Namespace) -> dict[str, Any]:
     flags = vars(arguments)
     return {name: flags[name] for name in _DECISION_FLAGS if name in flags}
@@ -118,6 +128,8 @@ def audit_with_source(
     data: Bunch,
     train: Bunch | None = None,
     checkpoint: Path | None = None,
+    *,
+    segmenter: Any = None,
     found_in_data: Sequence[str] = (),
 ) -> tuple[Any, Any]:
     """Return the :func:`fitted_audit`, and the source that can run its model again."""
@@ -135,7 +147,7 @@ def audit_with_source(
     else:
         from skshortcut.audit._internal import ModelSource  # which imports torch
 
-        audit = audit_class(model, **parameters, **running_options(arguments))
+        audit = audit_class(model, encoder=segmenter, **parameters, **running_options(arguments))
         source = ModelSource(audit, data.X, data.get("masks"), train and train.X)
         name = source.subject.name
         checkpoint = checkpoint or arguments.checkpoint

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import argparse
 import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from sklearn.utils import Bunch
 
+from skshortcut._utils.validation import check_number
 from skshortcut.cli._errors import INPUT_ERRORS, in_flags
 from skshortcut.cli._flags import AddFlag
 from skshortcut.discovery._internal import DEFAULT_ENCODER
@@ -32,6 +34,24 @@ def add_encoder_flag(add: AddFlag) -> None:
 def has_pixels(arguments: argparse.Namespace) -> bool:
     """Say whether the command reads images, and not scores, embeddings or bags."""
     return not (arguments.scores or arguments.embeddings or arguments.bags)
+
+
+def check_region_flags(arguments: argparse.Namespace, numbers: Sequence[int], flag: str) -> None:
+    """Refuse an ``--encoder``, or a ``flag``'s region numbers, that cannot be used."""
+    names_encoder = arguments.encoder not in (None, NO_ENCODER)
+    if (numbers or names_encoder) and not has_pixels(arguments):
+        raise ValueError(
+            f"--encoder and {flag} need images, and --scores, --embeddings and --bags read none."
+        )
+    if not numbers:
+        return
+    if arguments.encoder == NO_ENCODER:
+        raise ValueError(f"{flag} names regions, which --encoder {NO_ENCODER} leaves out.")
+
+    from skshortcut.discovery import RegionSegmenter  # which imports torch
+
+    for number in numbers:
+        check_number(flag, number, 0, RegionSegmenter().n_regions - 1, integer=True)
 
 
 def fitted_segmenter(arguments: argparse.Namespace, data: Bunch) -> RegionSegmenter | None:

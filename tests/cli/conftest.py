@@ -3,6 +3,12 @@ import torch
 from scans import Reader, write_study
 
 
+@pytest.fixture(autouse=True)
+def no_download(monkeypatch):
+    """A command that would download the default encoder leaves regions out."""
+    monkeypatch.setattr("skshortcut.cli._regions.DEFAULT_ENCODER", "none")
+
+
 @pytest.fixture
 def table(tmp_path, rng, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -54,6 +54,7 @@ def test_the_audit_is_of_test_without_its_copies_of_train(study):
     assert is_right.mean() > 0.95 and is_right.filter(regex="val/|copy").all()
 
 
+@pytest.mark.slow
 def test_the_data_audit_takes_the_parts_for_its_split(study):
     shutil.copy("xrays/train/0/0.png", "xrays/val/0/copy.png")
     study.rename(columns={"file": "Image"}).to_csv("t.csv")
