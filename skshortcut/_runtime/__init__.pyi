@@ -1,3 +1,4 @@
+from ._bags import with_one_more_tile
 from ._batching import BatchLimits
 from ._borrowing import (
     CONVOLUTIONS,
@@ -61,5 +62,6 @@ __all__ = [
     "stated_settings",
     "tensors_in",
     "unwrap",
+    "with_one_more_tile",
     "wrong_order",
 ]

@@ -24,6 +24,13 @@ def without_batch_axis(model: nn.Module) -> Iterator[None]:
         yield
 
 
+def with_one_more_tile(bag: torch.Tensor) -> torch.Tensor:
+    """Copy a model's input with its first tile repeated, unless ``preprocess`` has pooled them."""
+    if bag.ndim < 3:
+        return bag.clone()
+    return torch.cat([bag, bag[:, :1]], dim=1)
+
+
 def takes_batch_axis(model: nn.Module, bag: torch.Tensor, output: Output) -> bool:
     """Find out by trial whether a model takes a bag with its batch axis.
 
@@ -54,7 +61,7 @@ def _scores_or_error(
     model: nn.Module, bag: torch.Tensor, output: Output
 ) -> torch.Tensor | Exception:
     """Return the bag's scores, if the model gives as many for a bag with one more tile."""
-    longer_bag = torch.cat([bag, bag[:, :1]], dim=1)
+    longer_bag = with_one_more_tile(bag)
     try:
         result = model(bag.clone())
         tensors = [tensor.clone() for tensor in tensors_in(result)]

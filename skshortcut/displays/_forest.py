@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from skshortcut.displays._axes import BLUE, HIGHLIGHT
-from skshortcut.displays._text import escape_text, shorten_name
+from skshortcut.displays._text import escape_text
 
 # The figure's height is that of its rows, and of its titles and ticks.
 ROW_INCHES = 0.16
@@ -22,25 +22,24 @@ def forest_height(n_sites: int) -> float:
 
 
 def draw_forest(figure: Any, sites: pd.DataFrame, ranges: pd.DataFrame) -> None:
-    """Draw a panel for each measure, with the largest sites at the top.
+    """Draw a panel for each measure, with the sites in the order in which they come.
 
     Parameters
     ----------
     figure : matplotlib Figure
     sites : DataFrame
-        A row for each ``value`` and ``measure``, with ``patients``, ``estimate``, ``low`` and
-        ``high``.
+        A row for each ``value`` and ``measure``, with the site's ``label``, and ``patients``,
+        ``estimate``, ``low`` and ``high``.
     ranges : DataFrame
         A row for each ``measure``, with its ``title``, and ``typical``, ``low`` and ``high``.
     """
-    sizes = sites.groupby("value", sort=False)["patients"].sum()
-    names = sizes.sort_values(ascending=False, kind="stable").index
-    new_site_row = len(names) + 0.7
+    labels = sites.groupby("value", sort=False)["label"].first()
+    new_site_row = len(labels) + 0.7
 
     axes = figure.subplots(1, len(ranges), sharey=True, squeeze=False)[0]
     for ax, expected in zip(axes, ranges.itertuples(), strict=True):
         shown = sites[sites["measure"] == expected.measure]
-        rows = names.get_indexer(shown["value"])
+        rows = labels.index.get_indexer(shown["value"])
         relative_sizes = shown["patients"] / shown["patients"].max()
         areas = MIN_SQUARE_AREA + (MAX_SQUARE_AREA - MIN_SQUARE_AREA) * relative_sizes
         ax.hlines(rows, shown["low"], shown["high"], color=BLUE, linewidth=0.8)
@@ -52,7 +51,7 @@ def draw_forest(figure: Any, sites: pd.DataFrame, ranges: pd.DataFrame) -> None:
         ax.set_title(escape_text(expected.title), fontsize="medium")
         ax.tick_params(labelsize="small")
 
-    labels = [escape_text(shorten_name(name)) for name in names]
-    axes[0].set_yticks([*range(len(names)), new_site_row], [*labels, "A new one"])
+    rows = [*range(len(labels)), new_site_row]
+    axes[0].set_yticks(rows, [*map(escape_text, labels), "A new one"])
     axes[0].get_yticklabels()[-1].set(color=HIGHLIGHT, fontweight="bold")
     axes[0].set_ylim(new_site_row + 1, -1)

@@ -3,7 +3,6 @@
 import math
 from typing import Any, Self
 
-import torch
 from torch import nn
 
 from skshortcut._runtime import (
@@ -13,6 +12,7 @@ from skshortcut._runtime import (
     fingerprint,
     quickest_format,
     stated_settings,
+    with_one_more_tile,
 )
 from skshortcut.exceptions import InputError
 from skshortcut.features._bag_layers import select_bag_layers
@@ -76,10 +76,9 @@ class ModelReader(Runner):
 
     def _plan_for_bags(self, bags: Images, layers: LayerSpec) -> None:
         with self.running() as (model, prepare):
-            bag = prepare(bags.first())
             # With one tile, a layer before the pooling would look like one after it.
-            longer_bag = torch.cat([bag, bag[:, :1]], dim=1)
-            trace = trace_model(model, longer_bag, self.description.limits)
+            bag = with_one_more_tile(prepare(bags.first()))
+            trace = trace_model(model, bag, self.description.limits)
             self.layers = select_bag_layers(model, trace, layers)
 
 

@@ -162,6 +162,8 @@ def _hurt(summary: Summary, words: Wording) -> list[str]:
             "open": " It is not shown to be more than {:g}.",
             "ruled_out": " It is less than {:g}.",
         }
+        if row["gap_low"] > summary["settings"]["max_gap"]:
+            doubt["open"] = " Among so many groups, chance could make it seem more than {:g}."
         if row["explained_by"]:
             doubt[row["outcome"]] = " Wrong labels could explain it."
         said.append(

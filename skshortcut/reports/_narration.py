@@ -44,6 +44,7 @@ _LEFT_OUT = {
     ),
     "module": "",
 }
+_LEFT_OUT_FOR_BAGS = "The slides were given as embeddings, so no image was edited or measured."
 
 
 def narrate(summary: dict[str, Any], words: Wording, title: str | None) -> dict[str, Any]:
@@ -63,7 +64,14 @@ def narrate(summary: dict[str, Any], words: Wording, title: str | None) -> dict[
             row["measure"]: words.measure(row["measure"]).removeprefix("the ")
             for row in summary["gaps"]
         },
-        "left_out": summary["left_out"] or _LEFT_OUT[summary["source"]],
+        "left_out": _left_out(summary),
         "limits": list(LIMITS),
     }
     return summary | {"first_page": first_page(summary, words)}
+
+
+def _left_out(summary: dict[str, Any]) -> str:
+    text = summary["left_out"] or _LEFT_OUT[summary["source"]]
+    if summary["settings"]["bags"] and summary["source"] != "scores":
+        return f"{_LEFT_OUT_FOR_BAGS} {text}".strip()
+    return text

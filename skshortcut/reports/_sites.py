@@ -1,6 +1,7 @@
 """What the report says and shows of an attribute whose many values are a sample of sites."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -11,9 +12,11 @@ from skshortcut.displays._internal import draw_forest, forest_height
 from skshortcut.reports._figures import Picture, picture
 from skshortcut.reports._headline import Summary
 from skshortcut.reports._notes import note
-from skshortcut.reports._wording import Wording, joined, sentence
+from skshortcut.reports._wording import Wording, clipped, joined, sentence
 
 _PLACE = re.compile("site|hospital|cent(re|er)|clinic|institution|source|scanner", re.IGNORECASE)
+_SITES_ON_A_SHEET = 50
+_MAX_NAME_LENGTH = 40  # a longer one would leave too little room for three panels
 
 
 def shown_samples(summary: Summary) -> list[dict[str, Any]]:
@@ -52,20 +55,27 @@ def collect_for_sites(summary: Summary, cue: str, words: Wording) -> str:
 
 
 def forest_plots(summary: Summary, words: Wording) -> list[Picture]:
-    """Draw a forest plot for each attribute that is shown."""
-    pictures = []
-    for sample in shown_samples(summary):
-        name = sample["attribute"]
-        sites = pd.DataFrame([row for row in summary["sites"] if row["attribute"] == name])
-        ranges = pd.DataFrame(_ranges(summary, name))
-        ranges["title"] = [_title(measure, words) for measure in ranges["measure"]]
-        caption = (
-            f"Each {words.cue(name)} with its interval; a larger square has more patients. The "
-            f"band is the {NEW_SITE_COVERAGE:.0%} range for a new one."
-        )
-        draw = partial(draw_forest, sites=sites, ranges=ranges)
-        pictures.append(picture(draw, forest_height(sites["value"].nunique()), caption))
-    return pictures
+    """Draw the forest plots of every attribute that is shown."""
+    names = [sample["attribute"] for sample in shown_samples(summary)]
+    return [plot for name in names for plot in _forest_plots_of(summary, name, words)]
+
+
+def _forest_plots_of(summary: Summary, name: str, words: Wording) -> Iterator[Picture]:
+    """Draw the sites from the largest down, on as many sheets as they need."""
+    sites = pd.DataFrame([row for row in summary["sites"] if row["attribute"] == name])
+    sites["label"] = [clipped(value, _MAX_NAME_LENGTH) for value in sites["value"]]
+    sizes = sites.groupby("value")["patients"].sum().sort_values(ascending=False, kind="stable")
+    ranges = pd.DataFrame(_ranges(summary, name))
+    ranges["title"] = [_title(measure, words) for measure in ranges["measure"]]
+    caption = (
+        f"Each {words.cue(name)} with its interval; a larger square has more patients. The band is "
+        f"the {NEW_SITE_COVERAGE:.0%} range for a new one."
+    )
+    for start in range(0, len(sizes), _SITES_ON_A_SHEET):
+        values = sizes.index[start : start + _SITES_ON_A_SHEET]
+        drawn = sites.set_index("value").loc[values].reset_index()
+        draw = partial(draw_forest, sites=drawn, ranges=ranges)
+        yield picture(draw, forest_height(len(values)), caption)
 
 
 def _ranges(summary: Summary, name: str) -> list[dict[str, Any]]:

@@ -113,6 +113,13 @@ def test_a_function_of_one_bag_is_a_model():
     assert reader.read(opened)[:, 0] == pytest.approx([score(bag) for bag in bags], abs=1e-5)
 
 
+def test_preprocess_may_pool_the_tiles():
+    bags, _, _ = make_slides(5)
+    reader, opened = start(Attention().classify, bags, preprocess=lambda bag: bag.mean(1))
+    expected = [bag[:, :2].sum(1).mean() - 1 for bag in bags]
+    assert reader.read(opened)[:, 1] == pytest.approx(expected, abs=1e-5)
+
+
 class Ambiguous(Attention):
     def forward(self, bag):
         return self.classify((self.attend(bag).softmax(1) * bag).sum(-2))
@@ -141,6 +148,7 @@ def test_the_audit_finds_the_site_and_leaves_out_what_needs_pixels():
     assert audit.findings_["verdict"].to_dict() == {"site": "associated"}
     assert audit.images_.index.tolist() == list(range(3, 120))
     assert audit.encoding_.loc["classify:input", "site"] > 0.9
+    assert "no image was edited" in audit.summary()["left_out"]
     with pytest.raises(InputError, match="masks= needs pixels"):
         audit.fit(bags, y, masks=bags)
 
