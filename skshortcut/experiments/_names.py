@@ -12,6 +12,7 @@ EXPERIMENTS = (
     "murali-context",
     "calibration",
     "discovery",
+    "regions",
     "repair",
     "sites",
 )

@@ -44,9 +44,8 @@ def reproduce(
     Parameters
     ----------
     name : str
-        One of ``EXPERIMENTS``. ``"calibration"``, ``"discovery"``, ``"repair"`` and ``"sites"``
-        are not the papers': they measure this library's verdicts, its finder, its repairs, and its
-        answers on many sites.
+        One of ``EXPERIMENTS``. ``"calibration"``, ``"discovery"``, ``"regions"``, ``"repair"`` and
+        ``"sites"`` are not the papers': they measure how often this library's answers are right.
     preset : {"smoke", "small", "paper"}, default="small"
         ``"smoke"`` takes seconds, on made-up data, and its numbers mean nothing. ``"small"`` trains
         the real architectures briefly, at low resolution and on stand-in data. ``"paper"`` needs

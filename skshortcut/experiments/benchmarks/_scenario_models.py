@@ -154,7 +154,7 @@ def train_model(scenario: Scenario, pool: ImagePool) -> nn.Module:
 def fit_network(scenario: Scenario, images: np.ndarray, labels: np.ndarray) -> nn.Module:
     """Train the scenario's architecture on these images."""
     if scenario.architecture == "pretrained head":
-        return _fit_pretrained_head(images, labels)
+        return fit_pretrained_head(images, labels, _PRETRAINED_IMAGE_SIZE)
     networks = {"residual": "small_resnet", "plain": plain_network, "max pooling": _max_pooling}
     trainer = TorchClassifier(
         networks[scenario.architecture],
@@ -181,9 +181,9 @@ def _max_pooling(n_classes: int, in_channels: int) -> nn.Module:
 class _Preprocessed(nn.Module):
     """A pretrained network, with its resizing and normalisation inside."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, image_size: int) -> None:
         super().__init__()
-        self.preprocess = imagenet_preprocess(_PRETRAINED_IMAGE_SIZE)
+        self.preprocess = imagenet_preprocess(image_size)
         self.network = network
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
@@ -191,25 +191,23 @@ class _Preprocessed(nn.Module):
         return self.network(self.preprocess(images))
 
 
-def _fit_pretrained_head(images: np.ndarray, labels: np.ndarray) -> nn.Module:
+def fit_pretrained_head(images: np.ndarray, labels: np.ndarray, image_size: int) -> nn.Module:
     """Fit a logistic regression on a frozen ResNet-18, and make it that network's last layer."""
     with private_randomness(0):
-        network = imagenet_model("resnet18", 2)
+        network = imagenet_model("resnet18", len(np.unique(labels)))
     head = network.get_submodule("fc")
     network.fc = nn.Identity()
-    model = _Preprocessed(network).eval()
+    model = _Preprocessed(network, image_size).eval()
     features = model_outputs(model, images)
 
     scaler = StandardScaler().fit(features)
     regression = LogisticRegression(C=0.01, max_iter=1000).fit(scaler.transform(features), labels)
-    weights = regression.coef_[0] / scaler.scale_
-    intercept = regression.intercept_[0] - weights @ scaler.mean_
-    head.load_state_dict(
-        {
-            "weight": torch.tensor(np.stack([np.zeros_like(weights), weights])),
-            "bias": torch.tensor([0, intercept]),
-        }
-    )
+    weights = regression.coef_ / scaler.scale_
+    intercepts = regression.intercept_ - weights @ scaler.mean_
+    if len(weights) == 1:  # of two classes, the first has a logit of zero
+        weights = np.pad(weights, [(1, 0), (0, 0)])
+        intercepts = np.pad(intercepts, (1, 0))
+    head.load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(intercepts)})
     network.fc = head
     return model
 
