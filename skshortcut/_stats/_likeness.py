@@ -1,7 +1,7 @@
 """Nearest neighbours among rows of features."""
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
+from sklearn.utils import gen_batches
 
 # The approximate search runs on this many principal components, found from this many rows.
 N_COMPONENTS = 64
@@ -33,8 +33,17 @@ def _leading_components(rows: np.ndarray, sample: np.ndarray) -> np.ndarray:
 
 
 def _nearest(reference: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
-    search = NearestNeighbors(n_neighbors=min(k, len(reference)), algorithm="brute")
-    return search.fit(reference).kneighbors(queries, return_distance=False)
+    """Search by brute force. scikit-learn's would convert to float64, and take twice as long."""
+    k = min(k, len(reference))
+    half_squared_norms = (reference**2).sum(axis=1) / 2
+    nearest = []
+    for chunk in gen_batches(len(queries), ROWS_PER_CHUNK):
+        # These are in the order of the distances.
+        keys = half_squared_norms - queries[chunk] @ reference.T
+        lowest = np.argpartition(keys, k - 1, axis=1)[:, :k]
+        order = np.take_along_axis(keys, lowest, axis=1).argsort(axis=1)
+        nearest.append(np.take_along_axis(lowest, order, axis=1))
+    return np.concatenate(nearest)
 
 
 def approximate_neighbours(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
@@ -58,7 +67,8 @@ def approximate_neighbours(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
     """
     shuffled = np.random.default_rng(seed).permutation(len(rows))
     points = _leading_components(rows, rows[shuffled[:MAX_ROWS_FOR_COMPONENTS]])
-    centres = points[shuffled[::ROWS_PER_CELL]]
+    # All centres have one length, or those near the origin would draw most rows.
+    centres = unit_rows(points[shuffled[::ROWS_PER_CELL]])
     cells = _nearest(centres, points, CELLS_PER_ROW)
 
     neighbours = np.empty((len(rows), k), dtype=np.int32)
