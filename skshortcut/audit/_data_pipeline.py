@@ -142,7 +142,7 @@ def _gather_evidence(
     """Describe one sample of the images, and return what each task that can be audited needs."""
     groups = next(iter(tasks.values())).patient_names
     strata = sampling_strata(list(tasks.values()))
-    patients = number_patients(groups, None if copies is None else copies.first_alike)
+    patients = number_patients(groups, None if copies is None else copies.sets)
     ids = np.arange(len(strata), dtype=np.uint64) if survey is None else survey.ids
     sample = np.sort(balanced_order(ids, strata, settings.seed)[: settings.max_images])
     views = None

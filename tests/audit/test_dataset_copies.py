@@ -140,6 +140,16 @@ def test_near_copies_count_by_their_share_of_the_test_set(rng):
     assert "10 of the 50 in “test”" in audit.summary()["first_page"]["headline"]
 
 
+def test_copies_do_not_make_the_order_of_the_rows_matter(rng):
+    X, (y, site) = rng.normal(size=(200, 20)), rng.integers(2, size=(2, 200))
+    X[190:] = X[:10] + rng.normal(0, 0.01, (10, 20))
+    first, second = (
+        DatasetAudit().fit(X[rows], y[rows], site[rows]).risks_.filter(like="auc").to_numpy()
+        for rows in (np.arange(200), rng.permutation(200))
+    )
+    assert first == pytest.approx(second, abs=1e-3)
+
+
 def test_a_check_that_did_not_run_is_not_shown_as_zero(rng, tmp_path):
     X, y = rng.normal(size=(100, 20)), np.arange(100) % 2
     X[99] = X[1]

@@ -58,6 +58,15 @@ def test_a_pair_that_gives_the_label_only_together_has_a_row(rng):
     assert list(DatasetAudit().fit(None, site, attributes).risks_.index) == list(attributes)
 
 
+def test_a_pair_does_not_repeat_the_doubt_about_one_of_its_attributes(rng):
+    y = np.arange(1000) % 2
+    attributes = {"ruler": np.where(np.arange(1000) < 595, y, 1 - y)}
+    attributes |= {f"coin {i}": rng.integers(2, size=1000) for i in range(8)}
+    audit = DatasetAudit().fit(None, y, attributes)
+    assert list(audit.risks_.index) == list(attributes)
+    assert audit.decision_ == "open"
+
+
 def test_a_site_with_harmonised_means_and_variances_is_seen(rng):
     y = np.arange(600) % 2
     site = np.where(rng.random(600) < 0.8, y, 1 - y)

@@ -75,5 +75,5 @@ def _tabulate_parts(copies: Copies | None, split: pd.Series | None) -> pd.DataFr
     """Count each part's ``images``, and those that are ``copied`` in another part."""
     if copies is None or split is None:
         return pd.DataFrame({"images": [], "copied": []}).rename_axis("part")
-    is_copied = split.groupby(copies.first_alike).transform("nunique") > 1
+    is_copied = split.groupby(copies.sets).transform("nunique") > 1
     return is_copied.groupby(split).agg(images="size", copied="sum").rename_axis("part")

@@ -104,11 +104,18 @@ def _assess_pairs(
     assessments: dict[tuple[str, ...], _Assessment] = {}
     for pair in pairs.values():
         assessment = _assess(evidence, pair.combined, level)
-        if assessment.predicts_label:
-            probed = [test for name in pair.names if (test := singles[name].visible) is not None]
+        parts = [singles[name] for name in pair.names]
+        if assessment.predicts_label and _adds_to(assessment, parts):
+            probed = [part.visible for part in parts if part.visible is not None]
             fainter = min(probed, key=lambda test: (test.is_met, test.auc.value), default=None)
             assessments[pair.names] = replace(assessment, visible=fainter)
     return assessments
+
+
+def _adds_to(pair: _Assessment, parts: list[_Assessment]) -> bool:
+    """Say whether a pair does more than repeat the doubt about one of its attributes."""
+    in_doubt = [part for part in parts if part.outcome is not Outcome.RULED_OUT]
+    return all(pair.alone.auc.low > part.alone.auc.high for part in in_doubt)
 
 
 def _assess(evidence: DataEvidence, grouping: Attribute, level: float) -> _Assessment:

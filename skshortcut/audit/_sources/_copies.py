@@ -27,11 +27,14 @@ class Copies:
         The first with the same values.
     first_alike : ndarray of int, of shape (n_samples,)
         The first that is linked to it by copies and near-copies.
+    sets : ndarray of int, of shape (n_samples,)
+        Numbers those linked sets in the order of their ids, which the rows' order does not change.
     n_blank : int
     """
 
     first_equal: np.ndarray
     first_alike: np.ndarray
+    sets: np.ndarray
     n_blank: int
 
 
@@ -60,7 +63,9 @@ def find_copies(
         near_pairs = near_embeddings(survey.signatures, distinct, seed)
 
     first_alike = _first_linked(near_pairs, n_samples)[first_equal]
-    return Copies(first_equal, first_alike, int(is_blank.sum()))
+    lowest_ids = pd.Series(survey.ids).groupby(first_alike).transform("min")
+    sets = lowest_ids.groupby([lowest_ids, first_alike]).ngroup().to_numpy()
+    return Copies(first_equal, first_alike, sets, int(is_blank.sum()))
 
 
 def _first_linked(pairs: list[tuple[int, int]], n_samples: int) -> np.ndarray:
