@@ -53,12 +53,18 @@ def narrate_data(summary: Summary, words: Wording, title: str | None) -> Summary
     return summary | {
         "title": title or "Audit of a dataset",
         "first_page": page,
-        "found": harms + doubts + copies or ["No risk and no leak was found in the data."],
+        "found": harms + doubts + copies or [_nothing_found(checks)],
         "warnings": _cautions(summary, words),
         "limits": list(_LIMITS),
         "class_names": words.by_label,
         "attribute_names": words.attributes,
     }
+
+
+def _nothing_found(checks: Row) -> str:
+    if "copies" in checks["not_run"]:
+        return "No risk was found in the data. Copies were not looked for."
+    return "No risk and no copy was found in the data."
 
 
 def _sample(summary: Summary) -> str:

@@ -71,6 +71,8 @@ def test_images_that_agree_only_as_thumbnails_are_no_copies(rng):
 def test_a_frame_that_all_images_share_makes_no_copies(rng):
     X = np.repeat(textures(rng, 1, 96), 30, axis=0)
     X[:, 32:64, 32:64] = textures(rng, 30, 32)
+    centres = X[:2, 32:64, 32:64]
+    centres[:] = ndimage.gaussian_filter(centres[0], 2) + rng.normal(0, 6, centres.shape)
     X[29] = as_jpeg(X[0], 98)
     assert pairs_in(X) == [(0, 29)]
 
@@ -129,6 +131,7 @@ def test_grades_that_are_equal_by_chance_are_no_leak(rng):
     summary = DatasetAudit().fit(grades, y, split=np.arange(400) < 300).summary()
     assert not summary["leaks"]
     assert "copies" in summary["checks"]["not_run"]
+    assert summary["found"] == ["No risk was found in the data. Copies were not looked for."]
 
 
 def test_near_copies_count_by_their_share_of_the_test_set(rng):
