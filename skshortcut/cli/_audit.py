@@ -21,7 +21,7 @@ from skshortcut.cli._auditing import (
     check_flags,
     try_model,
 )
-from skshortcut.cli._cues import CUES_FILE, cues_table
+from skshortcut.cli._cues import CUES_FILE, cues_table, read_val
 from skshortcut.cli._errors import Faults, prefix_errors
 from skshortcut.cli._flags import add_bags_flag, add_model_flags, add_report_flags, add_table_flags
 from skshortcut.cli._folder import folder_parts, held_out_part
@@ -117,8 +117,11 @@ def run(arguments: argparse.Namespace) -> int:
     data = load_rows(arguments, rows)
     if model is not None:
         try_model(arguments, model, data)
-    segmenter = _find_regions(arguments, data)
     train = None if training_rows is None else load_rows(arguments, training_rows)
+    may_have_leads = model is not None and not arguments.labels
+    val = read_val(arguments, data) if may_have_leads else None
+
+    segmenter = _find_regions(arguments, data)
     tables = {}
     found_in_data = []
     if arguments.folder and rows.reads_images and not arguments.train_table:
@@ -133,8 +136,8 @@ def run(arguments: argparse.Namespace) -> int:
         audit, source = audit_with_source(
             arguments, audited, data, train, segmenter=segmenter, found_in_data=found_in_data
         )
-        if isinstance(audit, ShortcutAudit) and source.subject.kind == "module":
-            tables[CUES_FILE] = _cues(arguments, data, audit, source)
+        if may_have_leads and source.subject.kind == "module":
+            tables[CUES_FILE] = _cues(arguments, data, val, audit, source)
 
     with output.writing() as folder:
         audit.to_html(folder / "report.html", thumbnails=arguments.thumbnails, **names)
@@ -186,12 +189,12 @@ def _training_rows(arguments: argparse.Namespace) -> Rows | None:
 
 
 def _cues(
-    arguments: argparse.Namespace, data: Bunch, audit: ShortcutAudit, source: Any
+    arguments: argparse.Namespace, data: Bunch, val: Bunch | None, audit: ShortcutAudit, source: Any
 ) -> pd.DataFrame:
     from skshortcut.audit._internal import lead_strengths  # which imports torch
 
     measure = partial(lead_strengths, audit._result, source)
-    return cues_table(arguments, data, measure(), measure)
+    return cues_table(arguments, data, measure(), val, measure)
 
 
 def _print_result(audit: Any, names: dict[str, Any]) -> None:

@@ -14,24 +14,32 @@ from skshortcut.cli._table import read_data
 CUES_FILE = "cues.csv"
 
 
+def read_val(arguments: argparse.Namespace, data: Bunch) -> Bunch | None:
+    """Read a folder's val images, if its test images are the ``data``.
+
+    A repair learns from them, so it needs their leads too.
+    """
+    if not {"val", "test"} <= folder_parts(arguments).keys():
+        return None
+    # The table of --join need not list these images.
+    changes: dict[str, Any] = {"join": None, "group": None}
+    if not arguments.bags:
+        changes["channels"] = len(data.X.first().pixels[0])
+    flags = argparse.Namespace(**vars(arguments) | changes)
+    return read_data(flags, parts=["val"], is_training_table=True)
+
+
 def cues_table(
     arguments: argparse.Namespace,
     data: Bunch,
     strengths: pd.DataFrame,
+    val: Bunch | None,
     measure: Callable[[Any], pd.DataFrame],
 ) -> pd.DataFrame:
-    """Return a row for each of these images, given the leads' ``strengths`` in them.
-
-    A folder's val images are what a repair learns from. So they follow the test images, with the
-    strengths that ``measure`` gives.
-    """
+    """Return a row for each image of ``data``, whose ``strengths`` are known, and of ``val``."""
     tables = [_cues_by_image(arguments, data, strengths)]
-    has_leads = len(strengths.columns) > 0
-    if has_leads and {"val", "test"} <= folder_parts(arguments).keys():
-        # The table of --join need not list these images.
-        without_join = argparse.Namespace(**vars(arguments) | {"join": None, "group": None})
-        val = read_data(without_join, parts=["val"], is_training_table=True)
-        tables.append(_cues_by_image(without_join, val, measure(val.X)))
+    if val is not None and len(strengths.columns) > 0:
+        tables.append(_cues_by_image(arguments, val, measure(val.X)))
     return pd.concat(tables, ignore_index=True).rename_axis("row")
 
 
@@ -45,7 +53,7 @@ def _cues_by_image(
     columns = [arguments.label]
     if arguments.identifiers:
         columns += [arguments.image, arguments.group]
-    images = data.text[[column for column in columns if column]]
+    images = data.text.filter([column for column in columns if column])
     if arguments.image:
         images = images.assign(**{IMAGE_KEY: data.origin.keys(data.text[arguments.image])})
     else:

@@ -10,7 +10,7 @@ from skshortcut._utils.columns import read_columns
 from skshortcut._utils.files import to_jsonable, write_csv, write_text
 from skshortcut._utils.validation import class_codes
 from skshortcut.audit._internal import provenance, records, with_matches
-from skshortcut.cli._cues import CUES_FILE, cues_table
+from skshortcut.cli._cues import CUES_FILE, cues_table, read_val
 from skshortcut.cli._errors import Faults
 from skshortcut.cli._flags import add_bags_flag, add_model_flags, add_report_flags, add_table_flags
 from skshortcut.cli._model import meaning_options, read_model, running_options
@@ -51,13 +51,14 @@ def run(arguments: argparse.Namespace) -> int:
     faults.raise_any()
 
     data = load_rows(arguments, rows)
+    val = read_val(arguments, data)
     options |= options_of_classes
     encoder = None if arguments.encoder == NO_ENCODER else arguments.encoder
     finder = ShortcutFinder(model, arguments.n_cues, encoder=encoder, **options)
     strengths = finder.fit_transform(data.X, data.y, data.groups)
     galleries = finder.gallery(data.X, data.y) if arguments.thumbnails else {}
     leads = _leads_with_matches(arguments, data, finder, strengths)
-    cues = cues_table(arguments, data, strengths, finder.transform)
+    cues = cues_table(arguments, data, strengths, val, finder.transform)
 
     title = names.pop("title")
     summary = to_jsonable(provenance() | {"leads": records(leads)})
