@@ -123,7 +123,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     segmenter = _find_regions(arguments, data)
     tables = {}
-    found_in_data = []
+    found_in_data: list[str] = []
     if arguments.folder and rows.reads_images and not arguments.train_table:
         found_in_data, tables["copies.csv"], X_train = audit_folder(arguments, data, train, names)
         if train is not None:

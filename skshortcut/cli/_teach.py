@@ -26,7 +26,7 @@ from skshortcut.cli._answers import (
 from skshortcut.cli._errors import Faults, prefix_errors
 from skshortcut.cli._flags import add_channels_flag, add_device_flag, add_table_flags, require
 from skshortcut.cli._folder import folder_parts
-from skshortcut.cli._keys import IMAGE_KEY, complete_keys, name_half
+from skshortcut.cli._keys import IMAGE_KEY, complete_keys
 from skshortcut.cli._output import Output
 from skshortcut.cli._table import load_rows, read_rows
 from skshortcut.datasets._internal import read_table, with_decimal_points
@@ -135,12 +135,11 @@ def _collect_answers(
         paths.append(arguments.answers)
     answers = read_answers(paths, examples, arguments.name, keys)
 
-    answered = answers.index.to_series().astype(str)
-    n_namesakes = (name_half(answered).isin(name_half(keys)) & ~answered.isin(keys)).sum()
-    if n_namesakes > 0:
+    n_unused = (~answers.index.isin(keys)).sum()
+    if n_unused > 0:
         print(
-            f"{n_namesakes:,} answers are about other images, whose files have the same names as "
-            "these. They are kept, and not used."
+            f"{n_unused:,} answers are about other images than these, whatever their files' names. "
+            "They are kept, and not used."
         )
     return answers
 

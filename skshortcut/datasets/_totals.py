@@ -14,6 +14,8 @@ TOTALS_PATTERN = r"(?i)(grand )?(totals?|sum|mean|average)(:.*)?"
 MAX_FOOTER_ROWS = 5
 # Fewer rows do not show what a row of the table looks like.
 MIN_ROWS_ABOVE = 10
+# A sum, or the numbers in it, may be shown with as few as four digits.
+ROUNDING = 1e-4
 
 
 def find_totals(rows: pd.DataFrame, positions: list[int]) -> int | None:
@@ -60,12 +62,12 @@ def _is_footer(is_filled: pd.DataFrame, n_rows: int) -> bool:
 
 def _ends_in_its_sum(cells: pd.Series) -> bool:
     """Say whether the last number is the sum of those above it, and larger than any of them."""
-    if not re.match(r"\d", cells.iloc[-1]):  # the usual case for text, and much quicker
-        return False
-    codes, distinct = pd.factorize(cells)
-    numbers = pd.to_numeric(with_decimal_points(pd.Series(distinct, dtype=str)), errors="coerce")
-    numbers = numbers.to_numpy(float)[codes]
-    above = numbers[:-1][np.isfinite(numbers[:-1])]
-    if len(above) < MIN_ROWS_ABOVE:
-        return False
-    return numbers[-1] > above.max() and math.isclose(numbers[-1], above.sum(), rel_tol=1e-4)
+    # A few rows nearly always settle it, and a table may have millions.
+    for n_rows in (MIN_ROWS_ABOVE + 1, len(cells)):
+        text = with_decimal_points(cells.iloc[-n_rows:])
+        numbers = pd.to_numeric(text, errors="coerce").astype(float)
+        last = numbers.iloc[-1]
+        above = numbers.iloc[:-1].dropna()
+        if np.isnan(last) or (above >= last).any():
+            return False
+    return len(above) >= MIN_ROWS_ABOVE and math.isclose(last, above.sum(), rel_tol=ROUNDING)
