@@ -181,7 +181,8 @@ def test_a_hook_that_stops_firing_is_noticed(images):
         ({"device": "nowhere"}, "device='nowhere' cannot be used"),
         ({"preprocess": lambda x: x[:, :1]}, "takes images of 3 channel"),
         ({"preprocess": lambda x: x.convert("L")}, "preprocess is given a float tensor"),
-        ({"preprocess": lambda x: x / 0}, "'early' gave NaN or infinity"),
+        ({"preprocess": lambda x: x / 0}, "preprocess gave NaN or infinity for 'X.0.'"),
+        ({"preprocess": lambda x: x * 0 + 3e38}, "' gave NaN or infinity"),
     ],
 )
 def test_bad_input_is_named_and_leaves_the_model_untouched(options, message, images):
