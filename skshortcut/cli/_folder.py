@@ -70,6 +70,15 @@ def list_folder(arguments: argparse.Namespace, parts: Sequence[str]) -> pd.DataF
     return table.rename(columns={"file": arguments.image, "label": arguments.label or "label"})
 
 
+def files_of_other_parts(arguments: argparse.Namespace, listed: pd.DataFrame) -> pd.Series:
+    """Return the path within the folder of each file in the parts that are not ``listed``."""
+    root = arguments.folder.expanduser()
+    listed_parts = set(listed[PART_COLUMN])
+    names = [name for part, name in folder_parts(arguments).items() if part not in listed_parts]
+    paths = [path for name in names for path in (root / name).rglob("*")]
+    return pd.Series([path.relative_to(root).as_posix() for path in paths], dtype=str)
+
+
 def _check_layout(arguments: argparse.Namespace, name_by_part: dict[str, str]) -> None:
     """Refuse a folder without classes, or whose parts name their classes differently."""
     root = arguments.folder.expanduser()

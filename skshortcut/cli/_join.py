@@ -16,6 +16,7 @@ import pandas as pd
 from skshortcut._utils.validation import listing
 from skshortcut.cli._errors import prefix_errors
 from skshortcut.cli._flags import require
+from skshortcut.cli._folder import files_of_other_parts
 from skshortcut.cli._keys import IMAGE_KEY, contents_half, name_half, name_keys, warn_of_names_alone
 from skshortcut.cli._origin import Origin
 from skshortcut.datasets._internal import cells_differ, is_blank, name_key, plain_path, read_table
@@ -193,6 +194,8 @@ def _align_rows(
         right_keys = name_half(right[IMAGE_KEY])
     else:
         left_keys, right_keys = _comparable_file_names(images, right[join_column], arguments.suffix)
+        if origin.listed is not None:
+            _check_names_tell_parts_apart(arguments, origin.listed, left_keys)
 
     if IMAGE_KEY in right:
         right = right.assign(**{CONTENTS_COLUMN: contents_half(right[IMAGE_KEY])})
@@ -222,6 +225,23 @@ def _align_rows(
         is_used = is_matched & ~is_repeat
     left = left[is_used]
     return left, right.loc[left_keys[is_used]].set_axis(left.index)
+
+
+def _check_names_tell_parts_apart(
+    arguments: argparse.Namespace, listed: pd.DataFrame, shortened: pd.Series
+) -> None:
+    """Refuse to join by names such as ``0.png``, if both train and test have such a file."""
+    others = files_of_other_parts(arguments, listed)
+    if others.empty:
+        return
+    others = _normalise_paths(others, arguments.suffix)
+    n_parts = 1 + shortened.str.count("/").max()
+    ambiguous = shortened[shortened.isin(_last_parts(others, n_parts))]
+    if len(ambiguous) > 0:
+        raise InputError(
+            f"Several parts of {arguments.folder} have a file {listing(ambiguous, 3)}. Write each "
+            f"name from that folder on, as in {listed[arguments.image].iloc[0]!r}."
+        )
 
 
 def _check_same_images(arguments: argparse.Namespace, left: pd.Series, right: pd.Series) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 from files import write_image
+from PIL import Image, ImageOps
 from scans import MODEL, Reader, scans
 
 from skshortcut.cli import main
@@ -36,7 +37,8 @@ def report(folder="audit"):
 
 @pytest.mark.slow
 def test_the_audit_is_of_test_without_its_copies_of_train(study):
-    shutil.copy("xrays/train/0/0.png", "xrays/test/0/copy.png")
+    mirrored = ImageOps.mirror(Image.open("xrays/train/0/0.png"))
+    mirrored.save("xrays/test/0/copy.png")
     assert main(["audit", "xrays", *MODEL, "--identifiers"]) == 3
     checks = report()["checks"]
     assert (checks["n_images"], checks["n_images_in_training"]) == (SIZES["test"], 1)
@@ -77,6 +79,16 @@ def test_scores_are_joined_to_the_held_out_part(renamed, n_images, study, rng):
     pd.DataFrame({"file": names, "s": study.index % 2 + rng.random(len(study))}).to_csv("s.csv")
     assert main(["audit", "xrays", "--join", "s.csv", "--scores", "s"]) == 5
     assert report()["checks"]["n_images"] == n_images and report()["performance"]["auc"] == 1
+
+
+def test_a_name_that_two_parts_have_does_not_join(study, capsys):
+    shutil.copy("xrays/train/0/0.png", "xrays/train/0/100.png")
+    table = study.assign(s=study.index)[["file", "s"]]
+    table.assign(file=table["file"].str.split("/").str[-1]).to_csv("s.csv")
+    assert main(line := ["audit", "xrays", "--join", "s.csv", "--scores", "s"]) == 2
+    assert "Several parts of xrays have a file '100.png'" in capsys.readouterr().err
+    table.to_csv("s.csv")
+    assert main(line) != 2
 
 
 @pytest.mark.parametrize(
