@@ -22,7 +22,7 @@ from skshortcut.images import to_bytes
 
 ROOT = Path(__file__).parents[1]
 DOCS, REDRAW = ROOT / "docs", bool(os.environ.get("SKSHORTCUT_REDRAW"))
-ON_REAL_DATA = ("study", "embeddings")
+ON_REAL_DATA = ("regions", "study", "embeddings")
 PAGES = [p.stem for p in sorted(DOCS.glob("*.md")) if "```py" in p.read_text("utf-8")]
 COMMAND = re.compile(r"^\$ skshortcut (?!reproduce)(.*)(?:\n\$ echo \$\?\n(\d))?", re.M)
 BLOCK = re.compile(r"(?<=^```)(python|pycon|console)\n(.*?)(?=^```$)", re.S | re.M)
@@ -106,6 +106,19 @@ def test_the_page_on_embeddings(tmp_path, monkeypatch, capsys):
     table.to_csv(tmp_path / "ham10000/labels.csv", index=False)
     monkeypatch.chdir(tmp_path)
     run_page(DOCS / "embeddings.md", capsys)
+
+
+def test_the_page_on_regions(tmp_path, monkeypatch, capsys):
+    path = data_file("covid_vs_nih.npz")
+    pretrained()  # skips where weights cannot be had
+    for split in ("train", "test"):
+        data = load_npz(path, split)
+        for row, (image, label) in enumerate(zip(data.X, data.y, strict=True)):
+            write_image(
+                tmp_path / "xrays" / split / ("other", "covid")[label] / f"{row}.png", image
+            )
+    monkeypatch.chdir(tmp_path)
+    run_page(DOCS / "regions.md", capsys)
 
 
 def test_the_readme(tmp_path, monkeypatch, capsys):

@@ -33,8 +33,13 @@ class RegionEffect:
     is_ruled_out: bool
 
     @property
-    def is_shown(self) -> bool:
-        return self.carries_decision or self.carries_variation
+    def shown_share(self) -> Effect | None:
+        """The share that shows the model to read the region, if either does."""
+        if self.carries_decision:
+            return self.decision
+        if self.carries_variation:
+            return self.variation
+        return None
 
 
 def measure_region(swaps: SwappedScores, alpha: float, min_share: float) -> RegionEffect:

@@ -45,6 +45,7 @@ _REMARKS = {
     # What came of swapping a region.
     "carries_decision": "{cue} carries {fraction:.0%} of its decision.",
     "carries_variation": "Of the variation in its scores, {fraction:.0%} comes from {cue}.",
+    "share_interval": "The interval is {low:.0%} to {high:.0%}.",
     "region_share": "Its share of the decision is {fraction:.0%} ({low:.0%} to {high:.0%}).",
     "share_unknown": "Too few patients could be swapped to measure its share of the decision.",
     "may_vary_with_region": "The score may still vary with it, in ways unrelated to the label.",

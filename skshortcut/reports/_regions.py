@@ -51,7 +51,7 @@ def steps_for_regions(summary: Summary) -> list[str]:
     if summary["has_masks"] or not summary["has_pictures"]:
         return []
     if summary["regions"]:
-        return ["Look at the figure of the regions, and say which of them are the anatomy."]
+        return ["Pick out the regions that can show the disease, and audit again with --anatomy."]
     if not summary["decision"]["required"]:
         return [
             "To see which regions carry the decision, audit again with an encoder: "

@@ -30,7 +30,7 @@ _FOR_A_CUE = {
         "images, which can tell whether it reads {cues}."
     ),
 }
-_CHECK_BACKGROUND = "Check in the figure of the regions that the background holds no anatomy."
+_CHECK_BACKGROUND = "Check in the figure that nothing in the background can show the disease."
 _FOR_A_BACKGROUND = {
     "module": f"{_CHECK_BACKGROUND} Then repair the model, with --remove background.",
     "opaque": f"{_CHECK_BACKGROUND} Then ask the model's maker to train it on mixed backgrounds.",

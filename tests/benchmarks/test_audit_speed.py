@@ -19,6 +19,7 @@ from workloads import pictures
 from skshortcut import (
     LayerFeatureExtractor,
     PredictionDepth,
+    RegionSegmenter,
     ShortcutAudit,
     ShortcutFinder,
     ShortcutRepair,
@@ -29,6 +30,8 @@ from skshortcut._utils import memo
 from skshortcut.audit._sources import _layers, _model
 from skshortcut.cli import main
 from skshortcut.datasets._table import read_table
+from skshortcut.discovery import _segmenter
+from skshortcut.discovery._internal import DEFAULT_ENCODER, load_encoder
 from skshortcut.images import ImageFiles, Preprocess
 
 VEHICLES = [0, 1, 8, 9]
@@ -64,6 +67,7 @@ def stages(time_stages):
         ("maps", _layers, "_with_heat_maps"),
         ("decoding", _layers, "_decode_cues"),
         ("edits", _model, "record_edit"),
+        ("edits", _model.RegionSwapper, "between_classes"),
         ("edits", _model, "record_transfers"),
         ("finder", _layers, "find_leads"),
         ("finder", _layers, "galleries"),
@@ -100,6 +104,28 @@ def test_an_audit_beside_a_forward_pass(model, count, in_passes, figures, stages
     _, bare = in_passes(name, X, lambda: audit.fit(X, y, attributes))
     figures |= {f"{name}, {stage} / forward pass": took / bare for stage, took in stages.items()}
     assert len(audit.leads_) and audit.images_["depth"].notna().sum() > 1000
+
+
+def test_what_regions_add_to_an_audit(model, in_passes, figures, time_stages):
+    """Time the regions' two parts, and count the images that each network sees."""
+    X, y, _ = cases(2000)
+    encoder, preprocess = load_encoder(DEFAULT_ENCODER)
+    n_encoded = []
+    encoder.register_forward_hook(lambda _, __, output: n_encoded.append(len(output[0])))
+    stages = time_stages(
+        ("encoding", _segmenter, "encode_patches"),
+        ("fitting", RegionSegmenter, "fit"),
+        ("swapping", _model.RegionSwapper, "between_classes"),
+    )
+    segmenter = RegionSegmenter(encoder, preprocess=preprocess, verbose=False)
+    audit = ShortcutAudit(model, preprocess=AT_64_PIXELS, encoder=segmenter, verbose=False)
+    _, bare = in_passes("an audit with regions", X, lambda: audit.fit(X, y))
+    figures["regions, images encoded"] = sum(n_encoded)
+    figures["regions, seconds of encoding"] = stages["encoding"]
+    figures["regions, clustering / forward pass"] = (stages["fitting"] - stages["encoding"]) / bare
+    # This includes the border and the corners, which every audit swaps.
+    figures["regions, swapping / forward pass"] = stages["swapping"] / bare
+    assert sum(n_encoded) <= 300 and audit.regions_["share"].notna().all()
 
 
 def test_a_whole_job_in_python(model, in_passes):

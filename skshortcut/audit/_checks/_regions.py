@@ -31,9 +31,7 @@ def _cue_result(evidence: Evidence, cue: str, swaps: SwappedScores) -> CueResult
     """The effect is the decision share, unless it is the variation share that shows use."""
     settings = evidence.settings
     outcome = measure_region(swaps, settings.alpha, settings.min_effect)
-    effect = outcome.decision
-    if outcome.carries_variation and not outcome.carries_decision:
-        effect = outcome.variation
+    effect = outcome.shown_share or outcome.decision
     if effect is not None:
         effect = settings.budget.corrected(effect, swaps.level / N_TESTS_OF_A_REGION)
     remarks = remarks_on_region(evidence, swaps, outcome)
@@ -41,7 +39,7 @@ def _cue_result(evidence: Evidence, cue: str, swaps: SwappedScores) -> CueResult
 
 
 def _verdict(outcome: RegionEffect) -> Verdict:
-    if outcome.is_shown:
+    if outcome.shown_share is not None:
         return Verdict.EVIDENCE_OF_USE
     if outcome.is_ruled_out:
         return Verdict.NOT_DETECTED

@@ -59,8 +59,15 @@ def remarks_on_region(
     evidence: Evidence, swaps: SwappedScores, outcome: RegionEffect
 ) -> tuple[Remark, ...]:
     """Remark on a swapped region."""
-    part = "edit" if outcome.is_shown else "seen"
-    parts = {part: _what_the_swaps_showed(swaps, outcome, evidence.settings.min_effect)}
+    if outcome.shown_share is None:
+        parts = {"seen": _what_the_swaps_left_open(swaps, outcome, evidence.settings.min_effect)}
+    else:
+        share = outcome.shown_share
+        code = "carries_decision" if outcome.carries_decision else "carries_variation"
+        parts = {
+            "edit": iter([_remark(code, fraction=share.value)]),
+            "doubt": iter([_remark("share_interval", low=share.low, high=share.high)]),
+        }
     if swaps.n_unusable:
         parts["left_out"] = iter([_remark("unusable_masks", n_images=swaps.n_unusable)])
     return _labelled(parts, evidence.observations)
@@ -225,16 +232,11 @@ def _what_was_left_out(observations: Observations, association: Association) -> 
         yield _remark("some_labels", among=among, n_images=n_left_out)
 
 
-def _what_the_swaps_showed(
+def _what_the_swaps_left_open(
     swaps: SwappedScores, outcome: RegionEffect, min_share: float
 ) -> Iterator[Remark]:
     decision = outcome.decision
-    variation = outcome.variation
-    if decision is not None and outcome.carries_decision:
-        yield _remark("carries_decision", fraction=decision.value)
-    elif variation is not None and outcome.carries_variation:
-        yield _remark("carries_variation", fraction=variation.value)
-    elif decision is None:
+    if decision is None:
         yield _remark("share_unknown")
     else:
         yield _remark("region_share", fraction=decision.value, low=decision.low, high=decision.high)
