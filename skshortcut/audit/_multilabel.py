@@ -178,7 +178,7 @@ class MultiLabelAudit(ModelAudit):
         It shows images only with ``thumbnails=True``.
         """
         # The findings share one set of regions, which is recorded if any of them has a verdict.
-        pictures = {}
+        pictures: dict[str | int, Any] = {}
         for result in self._results.values():
             pictures.update(result.evidence.examination.regions.pictures)
         write_text(findings_report(self.summary(**names), pictures, thumbnails=thumbnails), path)

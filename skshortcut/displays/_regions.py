@@ -9,7 +9,7 @@ import pandas as pd
 from skshortcut.displays._axes import BLUE, HIGHLIGHT
 
 OUTLINE_COLOR = "#FFD400"  # it shows on grey images and on skin alike
-_EXAMPLE_ROWS = ("In one\nimage", "In one of\nanother\nclass", "The first,\nwith the\nsecond's")
+_EXAMPLE_ROWS = ("Before\na swap", "Donor, of\nanother\nclass", "After\nthe swap")
 
 
 class RegionPicture(NamedTuple):

@@ -95,10 +95,15 @@ def reproduce(
     if output is not None:
         with output.replacing() as folder:
             for table_name, table in tables.items():
-                table.to_csv(folder / f"{table_name}.csv", index=False, float_format="%.4g")
+                table.to_csv(folder / f"{table_name}.csv", index=False, float_format=_rounded)
             for figure_name, figure in report.figures.items():
                 figure.savefig(folder / f"figure-{figure_name}.png", dpi=80)
     return Bunch(**tables, figures=report.figures)
+
+
+def _rounded(number: float) -> str:
+    """Keep four figures, or all of a whole number, such as a seed in a column with blanks."""
+    return f"{number:.0f}" if float(number).is_integer() else f"{number:.4g}"
 
 
 def _run_experiment(

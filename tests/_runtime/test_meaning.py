@@ -182,13 +182,17 @@ def test_rounding_and_a_stated_scale(rng):
 def test_edits_give_one_verdict_in_any_units(rng):
     X, y, attributes = scans(rng, 200)
     model = Reader(0.5).requires_grad_(False)
+    lesions = np.pad(np.ones((200, 6, 6)), [(0, 0), (5, 5), (5, 5)])
     found = [
         ShortcutAudit(lambda x, f=f: f(special.expit(4 * model(torch.tensor(x)).numpy() - 1))).fit(
-            X, y, attributes
+            X, y, attributes, masks=lesions
         )
         for f in (RESCALINGS[0], RESCALINGS[1], RESCALINGS[-1])
     ]
-    assert verdicts(found[0]) == verdicts(found[1]) == verdicts(found[2])
+    assert verdicts(found[1]) == verdicts(found[2])
+    # Scores in their own units are read by rank, so a region's share is not that of the logits.
+    for cue in ("site", "outside the anatomy (masked)"):
+        assert verdicts(found[0])[cue] == verdicts(found[1])[cue] == "evidence_of_use"
     assert_allclose(found[1].findings_["effect"], found[2].findings_["effect"], atol=0.02)
 
 

@@ -164,7 +164,7 @@ def _outcome(audit: ShortcutAudit) -> Row:
         "auc": audit.performance_.auc,
         "decision": audit.decision_,
         "flagged_by": "; ".join(used),
-        **background.add_prefix("background_").to_dict(),
+        **{f"background_{name}": value for name, value in background.items()},
         "first_region": int(numbered.idxmax()) if len(numbered) else -1,
         "first_share": numbered.max(),
     }
