@@ -11,6 +11,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from files import write_image
@@ -22,7 +23,7 @@ from skshortcut.images import to_bytes
 
 ROOT = Path(__file__).parents[1]
 DOCS, REDRAW = ROOT / "docs", bool(os.environ.get("SKSHORTCUT_REDRAW"))
-ON_REAL_DATA = ("regions", "study", "embeddings")
+ON_REAL_DATA = ("regions", "study", "embeddings", "slides")
 PAGES = [p.stem for p in sorted(DOCS.glob("*.md")) if "```py" in p.read_text("utf-8")]
 COMMAND = re.compile(r"^\$ skshortcut (?!reproduce)(.*)(?:\n\$ echo \$\?\n(\d))?", re.M)
 BLOCK = re.compile(r"(?<=^```)(python|pycon|console)\n(.*?)(?=^```$)", re.S | re.M)
@@ -119,6 +120,21 @@ def test_the_page_on_regions(tmp_path, monkeypatch, capsys):
             )
     monkeypatch.chdir(tmp_path)
     run_page(DOCS / "regions.md", capsys)
+
+
+def test_the_page_on_slides(tmp_path, monkeypatch, capsys):
+    h5py = pytest.importorskip("h5py")
+    with np.load(data_file("tcga_slides.npz")) as data:
+        columns = ["patient_id", "hospital", "cohort", "subtype", "race"]
+        table = pd.DataFrame({name: data[name] for name in columns})
+        bags = np.split(data["features"], data["offsets"][1:-1])
+    table["file"] = [f"{row}.h5" for row in table.index]
+    for name, bag in zip(table["file"], bags, strict=True):
+        with h5py.File(tmp_path / name, "w") as file:
+            file["features"] = bag
+    table.to_csv(tmp_path / "slides.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    run_page(DOCS / "slides.md", capsys)
 
 
 def test_the_readme(tmp_path, monkeypatch, capsys):

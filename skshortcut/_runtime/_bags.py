@@ -1,5 +1,6 @@
 """Running a model on one bag, which some take with a batch axis and others without."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -39,9 +40,10 @@ def takes_batch_axis(model: nn.Module, bag: torch.Tensor, output: Output) -> boo
 
     ``bag`` has the shape ``(1, n_tiles, n_features)``. Call this inside ``borrowed``.
     """
-    with_axis = _scores_or_error(model, bag, output)
-    with without_batch_axis(model):
-        without_axis = _scores_or_error(model, bag, output)
+    with warnings.catch_warnings(action="ignore"):  # one of the two shapes is meant to be wrong
+        with_axis = _scores_or_error(model, bag, output)
+        with without_batch_axis(model):
+            without_axis = _scores_or_error(model, bag, output)
 
     if isinstance(with_axis, Exception):
         if isinstance(without_axis, Exception):
