@@ -15,7 +15,7 @@ import numpy as np
 from skshortcut._stats import Effect, ratio_of_means
 from skshortcut.audit._records import SwappedScores
 
-MIN_BLOCKS = 5  # of four patients each, as many as any other edit needs
+MIN_BLOCKS = 5  # of four patients each: the 20 that a planted cue or a look needs too
 
 # A region that may hold some of the subject counts only if most of the variation is its own.
 MIN_VARIATION_SHARE = 0.5
@@ -43,7 +43,10 @@ class RegionEffect:
 
 
 def measure_region(swaps: SwappedScores, alpha: float, min_share: float) -> RegionEffect:
-    """Test whether the model reads a region. It is never compared with another region."""
+    """Test whether the model reads a region. It is never compared with another region.
+
+    Intervals have coverage ``1 - alpha``. The two tests share the stricter ``swaps.level``.
+    """
     level = swaps.level / N_TESTS_OF_A_REGION
     decision = decision_share(swaps, alpha, min_share)
     # A subject that fills the image evenly, such as tissue, gives any region its area's share.
@@ -54,7 +57,8 @@ def measure_region(swaps: SwappedScores, alpha: float, min_share: float) -> Regi
         return share is not None and share.p_value < level and share.value >= minimum
 
     def is_small(share: Effect | None) -> bool:
-        return share is not None and share.high < min_share
+        # A model that compares the subject with a region gives that region a negative share.
+        return share is not None and -min_share < share.low and share.high < min_share
 
     return RegionEffect(
         decision=decision,
@@ -66,7 +70,10 @@ def measure_region(swaps: SwappedScores, alpha: float, min_share: float) -> Regi
 
 
 def decision_share(swaps: SwappedScores, alpha: float, min_share: float = 0) -> Effect | None:
-    """Estimate the part of the gap in score between the classes that moves with the region."""
+    """Estimate the part of the gap in score between the classes that moves with the region.
+
+    ``min_share``, the share that counts, only sets the result's ``detectable`` effect.
+    """
     return _share(swaps, swaps.directions, alpha, min_share, expected_share=0)
 
 

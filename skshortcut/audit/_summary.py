@@ -117,7 +117,7 @@ def _figures(result: AuditResult) -> dict[str, Any]:
         "scale": observations.meaning.scale,
         "has_threshold": observations.predicted is not None,
         "has_own_rule": observations.predicted is not None and observations.cut is None,
-        "has_pictures": bool(evidence.examination.regions.tested),
+        "has_pixels": bool(evidence.examination.regions.tested),
         "has_masks": OUTSIDE_ANATOMY in evidence.examination.regions.tested,
         "traces": traces,
         "layers": layers.names if layers else [],

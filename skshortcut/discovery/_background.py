@@ -40,19 +40,19 @@ def learn_background(
         Of the images, and of some of them after :func:`roll_by_half`.
     """
     centres = cluster_centres(relative_to_image(features), 2, seed, n_starts=3)
-    is_second = background_margin(features, centres) > 0
+    is_second = background_score(features, centres) > 0
     if is_second[:, _RIM].mean() < is_second[:, _MIDDLE].mean():
         centres = centres[::-1]
 
     # Rolled back, so that the rim and the middle are again those of the original images.
-    is_subject = roll_by_half(background_margin(rolled_features, centres) < 0)
+    is_subject = roll_by_half(background_score(rolled_features, centres) < 0)
     in_middle = is_subject[:, _MIDDLE].mean()
     on_rim = is_subject[:, _RIM].mean()
     is_surrounded = in_middle * (1 - on_rim) > MIN_ODDS_RATIO * on_rim * (1 - in_middle)
     return centres if is_surrounded else None
 
 
-def background_margin(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def background_score(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Return, for each patch, a number that is positive for background and negative for subject."""
     scores = closeness(relative_to_image(features), centres)
     return blurred(scores[..., 1] - scores[..., 0])

@@ -1,7 +1,7 @@
 """The regions that the images have in common, and their masks on one image.
 
-An *area*, such as the lungs, is in nearly every image, and the areas cover the image between them.
-A *mark* is small, and lies on top of them in some images.
+There are two kinds. An *area*, such as the lungs, is in nearly every image, and the areas cover
+the image between them. A *mark* is small, and lies on top of them in some images.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from skshortcut.discovery._background import background_margin, learn_background
+from skshortcut.discovery._background import background_score, learn_background
 from skshortcut.discovery._marks import Marks, learn_marks
 from skshortcut.discovery._patches import (
     GRID_SIDE,
@@ -73,7 +73,7 @@ class Regions:
         marks = self.marks.locate(features) - 0.5
         background = np.full(features.shape[:3], -1.0)
         if self.background_centres is not None:
-            background = background_margin(features, self.background_centres)
+            background = background_score(features, self.background_centres)
 
         # An outline is uncertain by half a patch. So marks get that much more, to cover all of
         # themselves, and the background that much less, to hold none of the subject.

@@ -15,7 +15,7 @@ from ._sample import Sample, can_be_edited, label_columns
 from ._scoring import score_edited
 from ._selection import LEARNERS, learn_appearance
 from ._statistics import describe
-from ._swaps import resample_mask, swap_area, swap_in_place, swap_mark
+from ._swaps import covering_mask, resample_mask, swap_area, swap_in_place, swap_mark
 from ._terms import ASPECTS, MIN_CAPTURED_SHARE, MIN_CELL_SIZE, MIN_VISIBLE_AUC
 
 __all__ = [
@@ -37,6 +37,7 @@ __all__ = [
     "border",
     "can_be_edited",
     "corners",
+    "covering_mask",
     "cross_fit",
     "describe",
     "fill_by_mirroring",

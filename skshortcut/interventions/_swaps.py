@@ -59,6 +59,16 @@ def resample_mask(mask: np.ndarray, sides: tuple[int, ...]) -> np.ndarray:
     return mask
 
 
+def covering_mask(mask: np.ndarray, sides: tuple[int, ...]) -> np.ndarray:
+    """Resize a mask so that it loses no pixel, however thin its parts are."""
+    for axis, (old_side, side) in enumerate(zip(mask.shape, sides, strict=True)):
+        if side < old_side:
+            cell_of_pixel = resample_mask(np.arange(side), (old_side,))
+            first_pixels = np.searchsorted(cell_of_pixel, np.arange(side))
+            mask = np.logical_or.reduceat(mask, first_pixels, axis=axis)
+    return resample_mask(mask, sides)
+
+
 def _centre(mask: np.ndarray) -> np.ndarray:
     """Return a mask's centre of mass, as a share of each side."""
     return (np.array(ndimage.center_of_mass(mask)) + 0.5) / mask.shape

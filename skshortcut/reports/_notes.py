@@ -47,7 +47,10 @@ _REMARKS = {
     "carries_variation": "Of the variation in its scores, {fraction:.0%} comes from {cue}.",
     "share_interval": "The interval is {low:.0%} to {high:.0%}.",
     "region_share": "Its share of the decision is {fraction:.0%} ({low:.0%} to {high:.0%}).",
-    "share_unknown": "Too few patients could be swapped to measure its share of the decision.",
+    "share_unknown": (
+        "Its share could not be measured: too few patients could be swapped, or their scores "
+        "hardly differ by class."
+    ),
     "may_vary_with_region": "The score may still vary with it, in ways unrelated to the label.",
     "may_hold_subject": "It may hold some of the subject, which masks of the anatomy would settle.",
     # What else may explain it.

@@ -21,19 +21,19 @@ _HEIGHT_WITH_IMAGES = 5.2
 def _largest_first(summary: Summary) -> list[dict[str, Any]]:
     """Return the numbered regions whose shares are known."""
     numbered = [row for row in summary["regions"] if row["region"] != "background"]
-    measured = [row for row in numbered if row["share"] is not None]
+    measured = [row for row in numbered if row["area"] and row["share"] is not None]
     return sorted(measured, key=lambda row: -row["share"])
 
 
 def without_attributes(summary: Summary) -> str:
     """Say what an audit with no attributes could show, if it did not flag the model."""
     no_attribute = "No site, scanner or other attribute was named"
-    if summary["has_masks"] or not summary["has_pictures"]:
+    if summary["has_masks"] or not summary["has_pixels"]:
         return f"{no_attribute}, so a shortcut is not ruled out."
     if not summary["regions"]:
         return f"{no_attribute} and regions were not examined, so a shortcut is not ruled out."
     if not _largest_first(summary):
-        return f"{no_attribute}, and there are too few images to measure the regions' shares."
+        return f"{no_attribute}, and the regions' shares could not be measured."
     return "A person must judge whether the regions that carry its decision are the anatomy."
 
 
@@ -48,11 +48,12 @@ def largest_shares(summary: Summary) -> list[str]:
 
 def steps_for_regions(summary: Summary) -> list[str]:
     """Ask which regions are the anatomy, or say how to have regions examined."""
-    if summary["has_masks"] or not summary["has_pictures"]:
+    if summary["has_masks"] or not summary["has_pixels"]:
         return []
     if summary["regions"]:
         return ["Pick out the regions that can show the disease, and audit again with --anatomy."]
-    if not summary["decision"]["required"]:
+    has_attributes = bool(summary["decision"]["required"])
+    if not has_attributes:
         return [
             "To see which regions carry the decision, audit again with an encoder: "
             "--encoder facebook/dinov2-small."

@@ -9,6 +9,7 @@ from scenes import DISC, colour_encoder, discs, reads
 from sklearn.base import clone
 
 from skshortcut import MultiLabelAudit, RegionSegmenter, ShortcutAudit
+from skshortcut.images import Preprocess
 
 
 @pytest.fixture(scope="module")
@@ -144,3 +145,45 @@ def test_an_encoder_needs_pictures(rng):
         ShortcutAudit(lambda x: x[:, 0], encoder=colour_encoder()).fit(
             rng.normal(size=(40, 3)), np.arange(40) % 2
         )
+
+
+def test_a_border_that_the_model_compares_the_subject_with_is_not_ruled_out(rng):
+    y = np.arange(80) % 2
+    X = rng.normal(0.4, 0.02, (80, 1, 16, 16)) + 0.1 * y[:, None, None, None]
+    audit = ShortcutAudit(lambda x: 60 * (x[:, 0, 8, 8] - x[:, 0, 0, 8] / 2 - 0.225)).fit(X, y)
+    border = audit.findings_.loc["border (masked)"]
+    assert (border["verdict"], border["effect"]) == ("cannot_tell", pytest.approx(-1, abs=0.3))
+
+
+@pytest.mark.slow
+def test_thin_anatomy_in_large_images_is_never_swapped(rng):
+    y = np.arange(40) % 2
+    vessels = np.zeros((500, 500), dtype=bool)
+    vessels[:, 3::20] = True
+    X = (0.3 + 0.2 * (y + rng.random(40))[:, None, None] * vessels).astype("f4")
+    audit = ShortcutAudit(lambda x: 30 * (x[:, 0, vessels].mean(axis=1) - 0.5))
+    audit.fit(X, y, masks=np.tile(vessels, (40, 1, 1)))
+    assert audit.findings_.loc["outside the anatomy (masked)", "effect"] == 0
+
+
+def test_the_sample_is_drawn_from_all_patients_and_all_usable_masks(rng):
+    X, y, _ = discs(rng, 600)
+    few_masks = DISC & (np.arange(600) < 40)[:, None, None]
+    two_large_patients = np.where(np.arange(600) < 40, np.arange(600), -1 - y)
+    for options in ({"masks": few_masks}, {"groups": two_large_patients}):
+        audit = ShortcutAudit(reads(0.3), max_images=100).fit(X, y, **options)
+        assert audit.findings_.loc["border (masked)", "effect"] == pytest.approx(0.3, abs=0.05)
+
+
+def test_volumes_of_unequal_depth_take_masks_of_their_own_shape(rng):
+    y = np.arange(40) % 2
+    X = [rng.normal(0.3 + 0.2 * label, 0.05, (1, 6 + row % 3, 8, 8)) for row, label in enumerate(y)]
+    masks = [np.pad(np.ones((len(volume[0]), 4, 4)), [(0, 0), (2, 2), (2, 2)]) for volume in X]
+    audit = ShortcutAudit(
+        lambda x: 20 * (x[..., 0, 3].mean(axis=(1, 2)) - 0.4), preprocess=Preprocess(size=8)
+    )
+    assert (
+        verdicts(audit.fit(X, y, masks=masks))["outside the anatomy (masked)"] == "evidence_of_use"
+    )
+    with pytest.raises(ValueError, match="must be a volume"):
+        audit.fit(X, y, masks=np.array([mask[0] for mask in masks]))

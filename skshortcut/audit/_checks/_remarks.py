@@ -240,7 +240,7 @@ def _what_the_swaps_left_open(
         yield _remark("share_unknown")
     else:
         yield _remark("region_share", fraction=decision.value, low=decision.low, high=decision.high)
-        if decision.high < min_share and not outcome.is_ruled_out:
+        if max(-decision.low, decision.high) < min_share and not outcome.is_ruled_out:
             yield _remark("may_vary_with_region")
         elif decision.value >= min_share and not swaps.is_outside_subject:
             yield _remark("may_hold_subject")

@@ -18,6 +18,7 @@ from skshortcut.interventions._internal import (
     border,
     can_be_edited,
     corners,
+    covering_mask,
     resample_mask,
     swap_area,
     swap_in_place,
@@ -75,7 +76,8 @@ class RegionFinder:
         """Return the regions that get a verdict. None of them holds any of the user's anatomy."""
         masks: dict[str, dict[int, np.ndarray]] = {}
         if self._anatomy_masks is not None:
-            masks[OUTSIDE_ANATOMY] = self._in_every_image(np.array(True), rows)
+            whole_image = np.array(True)  # until the anatomy is taken out of it, below
+            masks[OUTSIDE_ANATOMY] = self._in_every_image(whole_image, rows)
         if self._segmenter is not None and self._segmenter.has_background_:
             masks[BACKGROUND_CUE] = {row: s.background for row, s in self._segmented(rows).items()}
         if self._has_borders:
@@ -87,6 +89,12 @@ class RegionFinder:
                 for by_row in masks.values():
                     by_row[row] = by_row[row] & ~anatomy
         return {cue: Region(swap_in_place, by_row) for cue, by_row in masks.items()}
+
+    def is_outside_subject(self, cue: str | int) -> bool:
+        """Say whether a region is known to hold none of the subject."""
+        is_numbered = isinstance(cue, int)
+        has_no_anatomy = self._anatomy_masks is not None and not is_numbered
+        return has_no_anatomy or cue == BACKGROUND_CUE
 
     def outside_subject(self, rows: np.ndarray) -> Region | None:
         """Return what lies outside the user's anatomy or else the background, if there is one."""
@@ -115,7 +123,7 @@ class RegionFinder:
         new_rows = [row for row in rows.tolist() if row not in self._anatomy]
         if new_rows and self._anatomy_masks is not None:
             for row, mask in zip(new_rows, _read(self._anatomy_masks.take(new_rows)), strict=True):
-                self._anatomy[row] = resample_mask(mask, self._sides)
+                self._anatomy[row] = covering_mask(mask, self._sides)
         return {row: self._anatomy[row] for row in rows.tolist()}
 
     def _segmented(self, rows: np.ndarray) -> dict[int, Segmentation]:
@@ -129,12 +137,14 @@ class RegionFinder:
 
 
 def _open_masks(masks: Any, images: Images, first_image: np.ndarray) -> Images:
-    are_volumes = first_image.ndim == 4 and np.ndim(masks) == 4
-    if are_volumes:
-        masks = np.asarray(masks)[:, None]  # or the depth would be taken for channels
-    masks = open_images(masks)
+    are_volumes = first_image.ndim == 4 and np.ndim(next(iter(masks))) == 3
+    if are_volumes:  # without a channel axis, their depth would be taken for one
+        masks = [np.asarray(mask)[None] for mask in masks]
+    masks = open_images(masks, channel_axis=1 if are_volumes else None)
     if len(masks) != len(images):
         raise ValueError(f"There are {len(masks)} masks for {len(images)} images.")
+    if masks.first().pixels[0].ndim != first_image.ndim:
+        raise ValueError("Each mask needs as many axes as its image: a volume's must be a volume.")
     if not any(_is_usable(mask) for mask in _read(masks)):
         raise ValueError(
             "Every mask is all inside or all outside. Make them non-zero on the anatomy only."

@@ -147,10 +147,11 @@ class ModelSource:
             self._reader,
             self._images,
             self._region_finder,
-            order[: self._settings.max_images],
+            order,
             number_patients(self._tasks[0].cases.patient_names, self._reading.ids),
             self._reading.outputs,
             level=self._settings.budget.level(_budget.REGION_AND_CUE_EDITS, n_edits),
+            max_images=self._settings.max_images,
         )
         regions = swapper.between_classes(self._strata, observations)
         return {

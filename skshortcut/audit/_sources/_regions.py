@@ -11,13 +11,12 @@ from skshortcut.audit._observations import Observations
 from skshortcut.audit._records import (
     BACKGROUND,
     BACKGROUND_CUE,
-    OUTSIDE_ANATOMY,
     RegionRecord,
     SwappedScores,
     TransferredScores,
 )
 from skshortcut.audit._sources._masks import RegionFinder
-from skshortcut.discovery._internal import N_ROLLED_IMAGES, N_SAMPLED_IMAGES
+from skshortcut.discovery._internal import N_SAMPLED_IMAGES
 from skshortcut.displays._internal import RegionPicture
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
@@ -31,10 +30,8 @@ from skshortcut.interventions._internal import (
     score_swaps,
 )
 
-# The swaps use the segmenter's own sample, and further images where some of those are not usable.
-# In all, an encoder sees no more than 300.
+# These are the segmenter's own sample, unless some of that cannot be used.
 MAX_BLOCKS = N_SAMPLED_IMAGES // BLOCK_SIZE
-MAX_CANDIDATES = 300 - N_ROLLED_IMAGES
 # Each attribute costs the encoder as many images again as it has in these blocks.
 MAX_BLOCKS_OF_AN_ATTRIBUTE = 30
 
@@ -55,6 +52,7 @@ class RegionSwapper:
         patients: np.ndarray | None,
         outputs: np.ndarray,
         level: float,
+        max_images: int,
     ) -> None:
         self._reader = reader
         self._images = images
@@ -63,28 +61,25 @@ class RegionSwapper:
         self._patients = np.arange(len(images)) if patients is None else patients
         self._outputs = outputs
         self._level = level
+        self._max_blocks = max_images // BLOCK_SIZE
 
     def between_classes(
         self, strata: np.ndarray, observations: Mapping[str, Observations]
     ) -> dict[str, RegionRecord]:
         """Swap every region, once for all tasks, and return each task's record."""
-        candidates = self._one_for_each_patient(self._order[:MAX_CANDIDATES])
-        is_usable = self._finder.has_usable_mask(candidates)
-        n_unusable = int((~is_usable).sum())
-        blocks = make_blocks(candidates[is_usable], strata[candidates[is_usable]])[:MAX_BLOCKS]
-
+        blocks, n_unusable = self._choose_blocks(strata)
         tested = self._finder.tested(blocks.ravel())
         numbered = self._finder.numbered(blocks.ravel())
         regions: dict[str | int, Region] = dict(chain(tested.items(), numbered.items()))
         outputs = score_swaps(self._reader, self._images, blocks, list(regions.values()))
 
         # The table and the figure have the numbered regions, and then the background.
-        shown: dict[str | int, str | int] = {number: number for number in numbered}
+        listed: dict[str | int, str | int] = {number: number for number in numbered}
         if BACKGROUND_CUE in regions:
-            shown[BACKGROUND] = BACKGROUND_CUE
+            listed[BACKGROUND] = BACKGROUND_CUE
         pictures = {
             name: self._picture(regions[key], blocks)
-            for name, key in shown.items()
+            for name, key in listed.items()
             if _mean_area(regions[key]) > 0
         }
 
@@ -96,11 +91,11 @@ class RegionSwapper:
                 swaps[key] = SwappedScores(
                     *self._differences(task_observations, blocks[usable], edited[usable]),
                     area=_mean_area(region),
-                    is_outside_subject=key in (OUTSIDE_ANATOMY, BACKGROUND_CUE),
+                    is_outside_subject=self._finder.is_outside_subject(key),
                     level=self._level,
                     n_unusable=n_unusable,
                 )
-            segmented = {name: swaps[key] for name, key in shown.items()}
+            segmented = {name: swaps[key] for name, key in listed.items()}
             if numbered:
                 segmented.setdefault(BACKGROUND, SwappedScores.of_no_region())
             records[task] = RegionRecord({cue: swaps[cue] for cue in tested}, segmented, pictures)
@@ -119,7 +114,10 @@ class RegionSwapper:
     def _between_sides(
         self, observations: Observations, transfer: TransferredScores
     ) -> SwappedScores | None:
-        """Make each block within one label, and take the labels in turn."""
+        """Make each block within one label, and take the labels in turn.
+
+        An image's *side* is 1 if its value of the attribute scores high, and -1 if it scores low.
+        """
         sides = np.zeros(len(self._images), dtype=int)
         sides[observations.rows] = transfer.sides
         labels = observations.task.cases.codes
@@ -127,7 +125,8 @@ class RegionSwapper:
         rows_by_label = [rows[labels[rows] == label] for label in np.unique(labels[rows])]
         blocks_by_label = [make_blocks(of_label, sides[of_label]) for of_label in rows_by_label]
         in_turn = [block for block in chain(*zip_longest(*blocks_by_label)) if block is not None]
-        blocks = np.array(in_turn[:MAX_BLOCKS_OF_AN_ATTRIBUTE], np.intp).reshape(-1, BLOCK_SIZE)
+        n_blocks = min(MAX_BLOCKS_OF_AN_ATTRIBUTE, self._max_blocks)
+        blocks = np.array(in_turn[:n_blocks], np.intp).reshape(-1, BLOCK_SIZE)
 
         region = self._finder.outside_subject(blocks.ravel())
         if region is None:
@@ -143,11 +142,25 @@ class RegionSwapper:
         return SwappedScores(
             moves,
             donor_gaps,
-            directions=-sides[blocks],
+            directions=sides[blocks[:, DONOR_OF_OTHER_CLASS]],
             area=_mean_area(region),
             is_outside_subject=True,
             level=self._level,
         )
+
+    def _choose_blocks(self, strata: np.ndarray) -> tuple[np.ndarray, int]:
+        """Return the first blocks with usable masks, and the number of images passed over.
+
+        Masks can be slow to make, so only those of the images in the blocks are read.
+        """
+        rows = self._one_for_each_patient(self._order)
+        n_candidates = len(rows)
+        while True:
+            blocks = make_blocks(rows, strata[rows])[: min(MAX_BLOCKS, self._max_blocks)]
+            unusable = blocks.ravel()[~self._finder.has_usable_mask(blocks.ravel())]
+            if not len(unusable):
+                return blocks, n_candidates - len(rows)
+            rows = rows[~np.isin(rows, unusable)]
 
     def _one_for_each_patient(self, rows: np.ndarray) -> np.ndarray:
         """Keep each patient's first image, so that the blocks are independent."""
