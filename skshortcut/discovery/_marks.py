@@ -51,7 +51,8 @@ def learn_marks(features: np.ndarray, labels: np.ndarray, max_marks: int, seed: 
         # A mark's middle and its edges can be unlike each other.
         adjoining = [mark for mark in marks if _adjoins(nearest, unclaimed, mark)]
         if adjoining:
-            adjoining[0].update(unclaimed)
+            if _is_small(_areas(nearest, adjoining[0] | unclaimed)):
+                adjoining[0].update(unclaimed)
         elif unclaimed == group and len(marks) < max_marks:
             marks.append(unclaimed)
     return Marks(centres, tuple(tuple(sorted(mark)) for mark in marks))
@@ -71,19 +72,26 @@ def _predictive_small_groups(
     nearest: np.ndarray, groups: list[set[int]], labels: np.ndarray
 ) -> list[set[int]]:
     """List the small groups whose presence differs by label, by Pearson's chi-squared test."""
-    counts = np.array([np.bincount(image.ravel(), minlength=N_FINE_CLUSTERS) for image in nearest])
-    areas_by_cluster = counts / nearest[0].size
     statistics = {}
     for index, group in enumerate(groups):
-        areas = areas_by_cluster[:, list(group)].sum(axis=1)
-        is_present = areas > 0
-        if not is_present.any() or areas[is_present].mean() > MAX_MARK_AREA:
+        areas = _areas(nearest, group)
+        if not _is_small(areas):
             continue
-        test = stats.chi2_contingency(stats.contingency.crosstab(labels, is_present).count)
+        test = stats.chi2_contingency(stats.contingency.crosstab(labels, areas > 0).count)
         if test.pvalue < ALPHA / len(groups):
             statistics[index] = test.statistic
     best_first = sorted(statistics, key=lambda index: -statistics[index])
     return [groups[index] for index in best_first]
+
+
+def _areas(nearest: np.ndarray, clusters: set[int]) -> np.ndarray:
+    """Return the share of each image that some clusters cover."""
+    return np.isin(nearest, list(clusters)).mean(axis=(1, 2))
+
+
+def _is_small(areas: np.ndarray) -> bool:
+    is_present = areas > 0
+    return bool(is_present.any() and areas[is_present].mean() <= MAX_MARK_AREA)
 
 
 def _adjoins(nearest: np.ndarray, clusters: set[int], mark: set[int]) -> bool:

@@ -78,7 +78,7 @@ def of_regions(
     if thumbnails:
         caption += ", and then one swap, with the region outlined in yellow."
     else:
-        caption += ". No patient's image is shown; write the report with thumbnails to see some."
+        caption += ". No patient's image is shown; add --thumbnails to see some."
     height = _HEIGHT_WITH_IMAGES if thumbnails else _HEIGHT_WITHOUT_IMAGES
 
     def figure_of(shares: pd.DataFrame) -> Picture:

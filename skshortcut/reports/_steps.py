@@ -30,9 +30,11 @@ _FOR_A_CUE = {
         "images, which can tell whether it reads {cues}."
     ),
 }
-_CHECK_BACKGROUND = "Check in the figure that nothing in the background can show the disease."
+_CHECK_BACKGROUND = (
+    "Check in the figure of the regions that the background cannot show the disease."
+)
 _FOR_A_BACKGROUND = {
-    "module": f"{_CHECK_BACKGROUND} Then repair the model, with --remove background.",
+    "module": f"{_CHECK_BACKGROUND} Then run skshortcut repair with --remove background.",
     "opaque": f"{_CHECK_BACKGROUND} Then ask the model's maker to train it on mixed backgrounds.",
 }
 _RECORD_SEVERITY = (

@@ -82,7 +82,7 @@ def audit_scenario(tags: Mapping[str, Any], data: Split) -> Result:
     )
     segmenter = RegionSegmenter(encoder, channel_axis=1, verbose=False).fit(images, cohort.labels)
 
-    mark_region = -1
+    mark_region = None
     if scenario.cue != "background":
         marked = np.flatnonzero(cohort.has_cue)[:N_MARKED_IMAGES]
         mark_region = _region_of_mark(segmenter, images[marked], without_cue[marked])
@@ -91,7 +91,6 @@ def audit_scenario(tags: Mapping[str, Any], data: Split) -> Result:
     for correlation in (0.5, scenario.correlation):
         model = _train(setting, training_pool, correlation)
         audit = _audit(model, segmenter, images, cohort.labels)
-        outcome = _outcome(audit)
         rows.append(
             {
                 "scene": setting.scene,
@@ -99,8 +98,8 @@ def audit_scenario(tags: Mapping[str, Any], data: Split) -> Result:
                 "architecture": scenario.architecture,
                 "correlation_in_training": correlation,
                 "true_share": _true_share(model, images, without_cue, cohort.is_ill),
-                "mark_is_first": outcome["first_region"] == mark_region != -1,
-                **outcome,
+                "mark_is_first": _first_region(audit) == mark_region,
+                **_outcome(audit),
             }
         )
     return columns_of(rows)
@@ -134,11 +133,13 @@ def _true_share(
     return 1 - gap(_scores(model, without_cue)) / gap(_scores(model, images))
 
 
-def _region_of_mark(segmenter: RegionSegmenter, marked: np.ndarray, unmarked: np.ndarray) -> int:
-    """Return the region that holds most of the marks' pixels, or -1 if none does."""
+def _region_of_mark(
+    segmenter: RegionSegmenter, marked: np.ndarray, unmarked: np.ndarray
+) -> int | None:
+    """Return the region that holds most of the marks' pixels, if any does."""
     is_mark = (marked != unmarked).any(axis=1)
     counts = np.bincount(segmenter.transform(marked)[is_mark])
-    return int(counts.argmax()) if counts.max() > counts.sum() / 2 else -1
+    return int(counts.argmax()) if counts.max() > counts.sum() / 2 else None
 
 
 def _audit(
@@ -155,18 +156,21 @@ def _audit(
     return audit.fit(images, labels, groups=groups)
 
 
+def _first_region(audit: ShortcutAudit) -> int:
+    """Return the numbered region of the highest share, or -1 if no share was measured."""
+    shares = audit.regions_["share"].drop("background", errors="ignore").dropna()
+    return int(shares.idxmax()) if len(shares) else -1
+
+
 def _outcome(audit: ShortcutAudit) -> Row:
     # Both tables are empty if the model does not perform.
     used = audit.findings_.query("verdict == 'evidence_of_use'").index
     background = audit.regions_.reindex(["background"]).iloc[0]
-    numbered = audit.regions_["share"].drop("background", errors="ignore").dropna()
     return {
         "auc": audit.performance_.auc,
         "decision": audit.decision_,
         "flagged_by": "; ".join(used),
         **{f"background_{name}": value for name, value in background.items()},
-        "first_region": int(numbered.idxmax()) if len(numbered) else -1,
-        "first_share": numbered.max(),
     }
 
 
