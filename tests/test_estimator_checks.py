@@ -167,7 +167,7 @@ def test_public_classes_with_a_model_of_two_classes(estimator, check, monkeypatc
 
     monkeypatch.setattr(type(estimator), "__sklearn_tags__", tags)
     # The checks' labels have nothing to do with this model, which may be worse than chance.
-    monkeypatch.setattr("skshortcut.repair._repair.check_repairable", lambda *_: None)
+    monkeypatch.setattr("skshortcut.repair._reading.check_repairable", lambda *_: None)
     check(type(estimator).__name__, estimator)
 
 

@@ -46,7 +46,7 @@ class TwoModels:
 
 
 def overall_changes(models: TwoModels) -> pd.DataFrame:
-    """Compare the AUC, the accuracy and the balanced accuracy of all images."""
+    """Compare the AUC, the accuracy, the balanced accuracy and any two rates of all images."""
     rows = np.arange(models.before.n_images)
     records = {
         "auc": models.auc_change(models.before.auc_of(rows), models.after.auc_of(rows), rows)
@@ -57,6 +57,11 @@ def overall_changes(models: TwoModels) -> pd.DataFrame:
         resampled = models.accuracies(rows, cells)
         before = resampled.before.mean(axis=1)
         records[name] = change(before, resampled.after.mean(axis=1), models.alpha)
+    if models.before.has_positive_class and cell_for_each_class.any():
+        resampled = models.accuracies(rows, cell_for_each_class)
+        for name, code in (("sensitivity", 1), ("specificity", 0)):
+            by_class = resampled.before[:, code], resampled.after[:, code]
+            records[name] = change(*by_class, models.alpha)
     return _table({(name,): record for name, record in records.items()}, ["measure"])
 
 

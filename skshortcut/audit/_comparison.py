@@ -20,6 +20,7 @@ from skshortcut.audit._groupings import for_tables
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._pipeline import AuditResult
 from skshortcut.audit._ranking import balancing_strata, compare_rankings
+from skshortcut.audit._result import WRONG_LABELS, Verdict
 from skshortcut.audit._summary import provenance, records
 from skshortcut.reports._internal import Wording, describe_change, presences_among, render
 
@@ -47,7 +48,8 @@ class AuditComparison:
         ``balanced_`` so that they say nothing of the label. ``change`` is ``"rose"``, ``"fell"`` or
         ``"unclear"``, corrected for the number of rows.
     overall_ : DataFrame
-        The ``auc``, the ``accuracy`` and the ``balanced_accuracy``.
+        The ``auc``, the ``accuracy``, the ``balanced_accuracy`` and, with a positive class, the
+        ``sensitivity`` and the ``specificity``.
     operating_points_ : DataFrame
         For two classes, ``before`` and ``after``: the ``sensitivity`` and ``specificity`` at each
         model's threshold, the ``specificity at equal sensitivity`` (the first model's), and the
@@ -64,7 +66,8 @@ class AuditComparison:
         Each cue's verdict ``before`` and ``after``.
     outcome_ : {"better", "worse", "mixed", "unclear"}
         Whether an AUC of ``ranking_`` clearly rose or fell. No shift of the scores or of a
-        threshold changes it, and a model that is not shown to beat chance is never better.
+        threshold changes it, and a model that is not shown to beat chance is never better. Nor is
+        one whose gain the audits' ``label_noise`` could explain.
     warnings_ : list of str
         Signs that the comparison is not fair.
 
@@ -101,7 +104,10 @@ class AuditComparison:
         }
         groups = {name: for_tables(attribute) for name, attribute in attributes.items()}
         strata, balanced = balancing_strata(groups, cases.codes)
-        ranking, outcome = compare_rankings(*observations, groups, strata, settings.alpha)
+        may_be_blind = (_may_be_blind(before, balanced), _may_be_blind(after, balanced))
+        ranking, outcome, is_in_doubt = compare_rankings(
+            *observations, groups, strata, settings.alpha, may_be_blind
+        )
         by_group, worst = group_changes(models, groups)
         verdicts = {"before": before.findings_["verdict"], "after": after.findings_["verdict"]}
         cautions = first.description.checks.warnings + second.description.checks.warnings
@@ -119,6 +125,8 @@ class AuditComparison:
         }
         self._figures: dict[str, Any] = {
             "outcome": outcome,
+            "may_be_wrong_labels": is_in_doubt,
+            "swapped": None,
             "n_images": models.before.n_images,
             "fewest_patients": _fewest_patients(models.before, strata),
             "balanced": balanced,
@@ -200,6 +208,27 @@ def compare_audits(before: ShortcutAudit, after: ShortcutAudit) -> AuditComparis
             )
         check_is_fitted(audit)
     return AuditComparison(before, after)
+
+
+def compare_on_swapped_images(
+    before: ShortcutAudit, after: ShortcutAudit, real: AuditComparison, region: str
+) -> AuditComparison:
+    """Compare two audits of images whose ``region`` was swapped, and say so on the page.
+
+    ``real`` compares the same models on those images as they were, and gives the rates in use.
+    """
+    comparison = compare_audits(before, after)
+    comparison._figures["swapped"] = {"region": region, "overall": records(real.overall_)}
+    return comparison
+
+
+def _may_be_blind(audit: ShortcutAudit, attributes: list[str]) -> bool:
+    """Say whether the score follows some attributes, and none beyond what wrong labels explain."""
+    findings = audit.findings_.reindex(attributes)
+    if (findings["verdict"] == Verdict.EVIDENCE_OF_USE).any():
+        return False
+    explanations = findings.loc[findings["verdict"] == Verdict.ASSOCIATED, "explained_by"]
+    return len(explanations) > 0 and bool(explanations.eq(WRONG_LABELS).all())
 
 
 def _settings_of(side: str, result: AuditResult) -> dict[str, Any]:

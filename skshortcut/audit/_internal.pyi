@@ -1,5 +1,6 @@
 from ._base import fit_source
 from ._checks._leads import with_matches
+from ._comparison import compare_on_swapped_images
 from ._result import Verdict
 from ._settings import read_settings
 from ._sources import Source
@@ -13,6 +14,7 @@ __all__ = [
     "SavedScores",
     "Source",
     "Verdict",
+    "compare_on_swapped_images",
     "fit_source",
     "lead_strengths",
     "provenance",

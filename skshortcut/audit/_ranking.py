@@ -1,6 +1,7 @@
 """Whether one model ranks images better than another, which no shift or threshold changes."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy import stats
 from skshortcut._stats import (
     MIN_PATIENTS,
     Estimate,
+    auc,
     balanced_auc,
     bounded_interval,
     count_patients,
@@ -69,8 +71,13 @@ def compare_rankings(
     attributes: Mapping[str, Attribute],
     strata: np.ndarray,
     alpha: float,
-) -> tuple[pd.DataFrame, str]:
-    """Return the balanced AUC of all images and within each value, and the outcome."""
+    may_be_blind: tuple[bool, bool],
+) -> tuple[pd.DataFrame, str, bool]:
+    """Return the balanced AUC of all images and within each value, and the outcome.
+
+    ``may_be_blind`` says of each model whether wrong labels would explain how its score follows the
+    attributes. The third result is whether they could also explain a change, which is then unclear.
+    """
     everyone = np.arange(before.n_images)
     groups = {
         (name, value): rows
@@ -82,6 +89,19 @@ def compare_rankings(
     records = [_change(before, after, everyone, strata, alpha, alpha / 2 if groups else alpha)]
     for rows in groups.values():
         records.append(_change(before, after, rows, strata, alpha, alpha / 2 / len(groups)))
+
+    # Wrong labels gather in the rare cells, to which balancing gives most weight. So a model gains
+    # on a blind one by reading the attribute backwards, which changes no rank within a value.
+    change = records[0]["change"]
+    loser_may_be_blind = may_be_blind[0] if change == "rose" else may_be_blind[1]
+    is_in_doubt = (
+        change != "unclear"
+        and loser_may_be_blind
+        and _change_within_strata(before, after, strata, alpha) != change
+    )
+    if is_in_doubt:
+        records[0]["change"] = "unclear"
+
     index = pd.MultiIndex.from_tuples([(EVERYONE, EVERYONE), *groups], names=["attribute", "value"])
     table = pd.DataFrame(records, index)
 
@@ -89,7 +109,7 @@ def compare_rankings(
         estimate = _balanced_auc(observations, everyone, strata)
         return bounded_interval(estimate, before.patients, alpha).low > 0.5
 
-    return table, _outcome(table, beats_chance(before), beats_chance(after))
+    return table, _outcome(table, beats_chance(before), beats_chance(after)), is_in_doubt
 
 
 def _has_enough_patients(observations: Observations, rows: np.ndarray) -> bool:
@@ -121,19 +141,31 @@ def _change(
     second = _balanced_auc(after, rows, strata)
     difference = second - first
     patients = before.patients_of(rows)
-    tested = interval(difference, patients, level)
-    change = "unclear"
-    if difference.n_patients >= MIN_PATIENTS / 2:  # uneven weights make the patients worth fewer
-        if tested.low > 0:
-            change = "rose"
-        elif tested.high < 0:
-            change = "fell"
     return {
         "before": first.value,
         "after": second.value,
         **interval_columns("difference", interval(difference, patients, alpha)),
-        "change": change,
+        "change": _direction(difference, patients, level),
     }
+
+
+def _change_within_strata(
+    before: Observations, after: Observations, strata: np.ndarray, alpha: float
+) -> str:
+    """Say how the AUC among images of one stratum changed."""
+    area = partial(auc, patients=before.patients, within=strata)
+    first = mean_over_classes(area, before.margins, before.cases.codes)
+    second = mean_over_classes(area, after.margins, after.cases.codes)
+    return _direction(second - first, before.patients, alpha)
+
+
+def _direction(difference: Estimate, patients: np.ndarray | None, level: float) -> str:
+    if difference.n_patients < MIN_PATIENTS / 2:  # uneven weights make the patients worth fewer
+        return "unclear"
+    tested = interval(difference, patients, level)
+    if tested.low > 0:
+        return "rose"
+    return "fell" if tested.high < 0 else "unclear"
 
 
 def _outcome(table: pd.DataFrame, first_beats_chance: bool, second_beats_chance: bool) -> str:

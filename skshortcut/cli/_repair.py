@@ -1,44 +1,96 @@
 """Repair a model, and write its checkpoint with a comparison on other images."""
 
 import argparse
+import io
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
+from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from skshortcut._utils.files import write_csv
-from skshortcut._utils.validation import check_choice
-from skshortcut.cli._auditing import EXIT_CODES, add_decision_flags, check_flags, fitted_audit
+from skshortcut._utils.validation import check_choice, listing
+from skshortcut.audit import AuditComparison, compare_audits
+from skshortcut.audit._internal import compare_on_swapped_images
+from skshortcut.cli._auditing import (
+    EXIT_CODES,
+    add_decision_flags,
+    audit_with_source,
+    check_classes,
+    check_flags,
+    fitted_audit,
+    threshold_of,
+)
 from skshortcut.cli._compare import write_comparison
-from skshortcut.cli._errors import prefix_errors
-from skshortcut.cli._flags import add_model_flags, add_report_flags, add_table_flags
+from skshortcut.cli._errors import Faults, prefix_errors
+from skshortcut.cli._flags import add_bags_flag, add_model_flags, add_report_flags, add_table_flags
+from skshortcut.cli._folder import folder_parts
 from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
-from skshortcut.cli._table import attribute_columns, attribute_names, read_data
+from skshortcut.cli._regions import (
+    NO_ENCODER,
+    add_encoder_flag,
+    check_region_flags,
+    fitted_segmenter,
+    has_pixels,
+)
+from skshortcut.cli._table import Rows, attribute_columns, attribute_names, load_rows, read_rows
 from skshortcut.datasets import split_by_group
-from skshortcut.repair._internal import METHODS, UNCHANGED
+from skshortcut.exceptions import InputError
 
-_TEST_FRACTION = 1 / 3
+CHECKPOINTS = ("model.pt", "model.joblib")
+REPORTS = ("methods.csv", "original.html", "comparison.html", "comparison.json")
+BACKGROUND = "background"
+
+# The share of the held-out patients that is kept for the comparison, if there is no other set.
+TEST_FRACTION = 1 / 3
+
+# A folder's val is repaired on if it has this share of test's images. Some have only a handful.
+MIN_VALIDATION_SHARE = 0.5
+
+# A repair that clearly loses more sensitivity than this on the test images is not ready for use.
+MAX_SENSITIVITY_LOSS = 0.05
+
+PRINTED_COLUMNS = (
+    "sensitivity",
+    "specificity",
+    "reliance",
+    "reliance_edited",
+    "auc_balanced",
+    "worst_group",
+    "clearly_better",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "The first of --attributes is repaired, unless --remove names others, and all of them are "
-        "compared. If no repair helps, no checkpoint is written, and the exit code is 5."
+        "The first of --attributes is removed, unless --remove names something else. The exit code "
+        "is 5 if no repair helps, and no checkpoint is then written; or if the comparison shows "
+        "that the repaired model is worse or less sensitive."
     )
     add_model_flags(parser)
     add = add_table_flags(parser)
+    add_bags_flag(add)
     add(
         "--test-table",
         type=Path,
         metavar="FILE",
-        help="to compare on; default: a third of the patients",
+        help="to compare on; default: FOLDER's test if it has val, or else a third of the patients",
     )
     add = parser.add_argument_group("the repair").add_argument
-    add("--method", choices=("auto", *METHODS), default="auto", help="default: %(default)s")
-    add("--remove", nargs="+", default=[], metavar="ATTRIBUTE", help="repair for these at once")
-    add("--prevalence", type=float, help="that the probabilities assume; default: as before")
+    add(
+        "--remove",
+        nargs="+",
+        default=[],
+        metavar="CUE",
+        help=f"attributes; or {BACKGROUND} and the numbers of regions, as the audit shows them",
+    )
+    add_encoder_flag(add)
+    add("--method", default="auto", help="erase, last_layer, edit, fine_tune, distill or auto")
+    add("--prevalence", type=float, help="that the probabilities assume; default: keep sensitivity")
     add("--layer", help="train only this layer and the last")
     add("--lr", type=float, help="default: lower for larger networks")
     add("--max-epochs", type=int, default=5, help="default: %(default)s")
@@ -46,78 +98,212 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    reports = ["methods.csv", "original.html", "comparison.html", "comparison.json"]
-    output = Output(arguments, "model.pt", "model.joblib", *reports)
-    check_flags(arguments)
+    from skshortcut.repair._internal import METHODS, UNCHANGED  # which imports torch
 
-    model = read_model(arguments)
-    data, test = _read_both_sets(arguments)
-    names = report_names(arguments, data.y, attribute_names(arguments))
-    repair = _fitted_repair(arguments, model, data)
-    _print_methods(repair)
+    faults = Faults()
+    with faults:
+        output = Output(arguments, *CHECKPOINTS, *REPORTS)
+    with faults:
+        check_flags(arguments)
+    with faults:
+        check_choice("--method", arguments.method, ("auto", *METHODS))
+    with faults:
+        attributes, regions = _cues_to_remove(arguments)
+    with faults:
+        model = read_model(arguments)
+    with faults:
+        held_out_rows = read_rows(arguments)
+        names = report_names(arguments, held_out_rows.y, attribute_names(arguments))
+        check_classes(arguments, held_out_rows.y)
+        test_rows = read_rows(arguments, "test_table") if arguments.test_table else None
+    faults.raise_any()
+
+    held_out = load_rows(arguments, held_out_rows)
+    data, test = _both_sets(arguments, held_out, test_rows)
+    segmenter = _segmenter(arguments, held_out, regions)
+    masks = _masks(segmenter, data, regions)
+    repair = _fitted_repair(arguments, model, data, attributes, masks)
     if repair.method_ == UNCHANGED:
-        with output.writing() as folder:
-            write_csv(repair.results_, folder / "methods.csv")
-        print("No repair helps, so no checkpoint was written.")
+        _print_methods(repair)
+        _write_unchanged(output, repair)
         return EXIT_CODES["open"]
 
-    before = fitted_audit(arguments, model, test)
+    # To ask for a lead to be removed is to say that it is not the disease.
+    arguments.not_disease = [*arguments.not_disease, *attributes]
+    before, _ = audit_with_source(arguments, model, test, segmenter=segmenter)
     after = fitted_audit(arguments, repair, test)
-    with output.writing() as folder:
-        checkpoint_name = _save_model(repair.model_, folder)
-        write_csv(repair.results_, folder / "methods.csv")
-        before.to_html(folder / "original.html", **names)
-        message = write_comparison(before, after, folder, names)
-    print(f"Kept: {repair.method_}")
+    real = compare_audits(before, after)
+    proof = real
+    if regions:
+        masks = _masks(segmenter, test, regions)
+        proof = _compare_with_swaps(before, after, real, test, masks, _region_name(regions))
+
+    try:
+        with output.writing() as folder:
+            checkpoint_name = _save_model(repair.model_, folder)
+            write_csv(repair.results_, folder / "methods.csv")
+            before.to_html(folder / "original.html", **names)
+            message = write_comparison(proof, folder, names)
+    except OSError as error:
+        raise InputError(
+            f"The results cannot be written: {error}. They need room in {tempfile.gettempdir()} "
+            f"and in {arguments.out}. Any earlier results are as they were."
+        ) from error
+
     print(message)
+    _print_methods(repair)
+    print(f"Kept: {repair.method_}")
     print(f"Checkpoint: {arguments.out / checkpoint_name}")
     print(f"Report: {arguments.out / 'comparison.html'}")
-    return 0
+    if arguments.prevalence is None and _loses_sensitivity(real):
+        print("Do not use this model yet: it clearly finds fewer of the ill patients.")
+        return EXIT_CODES["open"]
+    return EXIT_CODES["open"] if proof.outcome_ == "worse" else 0
 
 
-def _read_both_sets(arguments: argparse.Namespace) -> tuple[Bunch, Bunch]:
-    """Return the images to repair on, and those to compare on."""
-    data = read_data(arguments)
-    if arguments.test_table:
-        return data, read_data(arguments, "test_table")
-    with prefix_errors("--table"):
-        return split_by_group(data, _TEST_FRACTION)
+def _cues_to_remove(arguments: argparse.Namespace) -> tuple[list[str], list[int | str]]:
+    """Read ``--remove`` as attributes, or else as regions. An attribute's name comes first."""
+    known = attribute_names(arguments)
+    words = [str(word) for word in arguments.remove or known[:1]]
+    attributes = [word for word in words if word in known]
+    others = [word for word in words if word not in known]
+    unknown = [word for word in others if word != BACKGROUND and not word.isdecimal()]
+    if unknown:
+        raise ValueError(
+            f"--remove has {listing(unknown)}. It takes {BACKGROUND}, the numbers of regions, or "
+            f"some of --attributes: {listing(known) or 'there are none'}."
+        )
+    if attributes and others:
+        raise ValueError(
+            "--remove takes attributes or regions. Repair for one, and then the other."
+        )
+
+    numbers = [int(word) for word in others if word != BACKGROUND]
+    check_region_flags(arguments, numbers, "--remove")
+    if BACKGROUND not in others:
+        return attributes, [*numbers]
+    if arguments.encoder == NO_ENCODER or not has_pixels(arguments):
+        raise ValueError(f"--remove {BACKGROUND} needs images, and an --encoder to divide them.")
+    return attributes, [BACKGROUND, *numbers]
 
 
-def _fitted_repair(arguments: argparse.Namespace, model: Any, data: Bunch) -> Any:
+def _both_sets(
+    arguments: argparse.Namespace, held_out: Bunch, test_rows: Rows | None
+) -> tuple[Bunch, Bunch]:
+    """Return the images to repair on, and those to compare on.
+
+    A folder's train is never used: the model is more sensitive there than it is in use.
+    """
+    if test_rows is not None:
+        return held_out, load_rows(arguments, test_rows)
+    if {"val", "test"} <= folder_parts(arguments).keys():
+        validation_rows = read_rows(arguments, parts=["val"])
+        if len(validation_rows.y) >= MIN_VALIDATION_SHARE * len(held_out.y):
+            return load_rows(arguments, validation_rows), held_out
+    with prefix_errors(str(arguments.folder or "--table")):
+        return split_by_group(held_out, TEST_FRACTION)
+
+
+def _segmenter(arguments: argparse.Namespace, held_out: Bunch, regions: list[int | str]) -> Any:
+    """Return the segmenter that the audit of these images had, if regions are to be removed."""
+    if not regions:
+        return None
+    segmenter: Any = fitted_segmenter(arguments, held_out)
+    if BACKGROUND in regions and not segmenter.has_background_:
+        raise InputError(
+            "These images have no background. Name regions by their numbers in the audit's report."
+        )
+    return segmenter
+
+
+def _masks(segmenter: Any, data: Bunch, regions: list[int | str]) -> Any:
+    if not regions:
+        return None
+    from skshortcut.discovery._internal import RegionMasks  # which imports torch
+
+    return RegionMasks(segmenter, data.X, regions)
+
+
+def _region_name(regions: list[int | str]) -> str:
+    return " and ".join(
+        part if part == BACKGROUND else f"region {part}" for part in map(str, regions)
+    )
+
+
+def _fitted_repair(
+    arguments: argparse.Namespace, model: Any, data: Bunch, attributes: list[str], masks: Any
+) -> Any:
     from skshortcut.repair import ShortcutRepair  # which imports torch
 
-    attributes = attribute_names(arguments)
-    to_remove = arguments.remove or attributes[:1]
-    for name in to_remove:
-        check_choice("--remove", name, attributes)
+    threshold: Any = threshold_of(arguments)
     repair = ShortcutRepair(
         model,
         arguments.method,
+        threshold=threshold,
         prevalence=arguments.prevalence,
+        label_noise=arguments.label_noise,
         layer=arguments.layer,
         lr=arguments.lr,
         max_epochs=arguments.max_epochs,
         **meaning_options(arguments, data.y),
         **running_options(arguments),
     )
-    columns = attribute_columns(arguments, data, to_remove) if to_remove else None
-    return repair.fit(data.X, data.y, columns, data.groups)
+    columns = attribute_columns(arguments, data, attributes) if attributes else None
+    return repair.fit(data.X, data.y, columns, data.groups, cue=masks)
+
+
+def _compare_with_swaps(
+    before: Any, after: Any, real: AuditComparison, test: Bunch, masks: Any, region_name: str
+) -> AuditComparison:
+    """Audit both models again, on test images whose region says nothing of the label."""
+    from skshortcut.repair._internal import swapped_images  # which imports torch
+
+    images, rows, origins = swapped_images(test.X, test.y, masks)
+    patients = rows if test.groups is None else test.groups[rows]
+    labels = np.asarray(test.y)[rows]
+    first, second = (
+        clone(audit).set_params(encoder=None).fit(images, labels, {region_name: origins}, patients)
+        for audit in (before, after)
+    )
+    return compare_on_swapped_images(first, second, real, region_name)
+
+
+def _loses_sensitivity(comparison: AuditComparison) -> bool:
+    if "sensitivity" not in comparison.overall_.index:
+        return False
+    change = comparison.overall_.loc["sensitivity"]
+    return bool(change["difference_high"] < 0 and change["difference"] < -MAX_SENSITIVITY_LOSS)
 
 
 def _print_methods(repair: Any) -> None:
-    table = repair.results_[["auc_balanced", "worst_group", "mean_of_groups", "clearly_better"]]
+    table = repair.results_.filter(PRINTED_COLUMNS).dropna(axis=1, how="all")
     print(table.to_string(float_format="{:.2f}".format))
     for method, reason in repair.skipped_.items():
         print(f"Not tried: {method}, since {reason}.")
+
+
+def _write_unchanged(output: Output, repair: Any) -> None:
+    """Write the table of methods, unless that would part an earlier model from its own."""
+    folder = output.files.folder
+    if any((folder / name).exists() for name in CHECKPOINTS):
+        print(
+            f"No repair helps, so nothing was written. {folder} still has an earlier run's model."
+        )
+        return
+    with output.writing() as scratch:
+        write_csv(repair.results_, scratch / "methods.csv")
+    print("No repair helps, so no checkpoint was written.")
 
 
 def _save_model(model: Any, folder: Path) -> str:
     """Write a torch module's weights, or a whole scikit-learn model; return the file's name."""
     import torch
 
-    if isinstance(model, torch.nn.Module):
-        torch.save(model.state_dict(), folder / "model.pt")
-        return "model.pt"
-    joblib.dump(model, folder / "model.joblib")
-    return "model.joblib"
+    if not isinstance(model, torch.nn.Module):
+        joblib.dump(model, folder / "model.joblib")
+        return "model.joblib"
+    # torch reports a full disk as a RuntimeError that does not say so.
+    weights = io.BytesIO()
+    torch.save(model.state_dict(), weights)
+    (folder / "model.pt").write_bytes(weights.getbuffer())
+    return "model.pt"

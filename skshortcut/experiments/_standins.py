@@ -22,6 +22,7 @@ _USER_SUPPLIED = {
     "covid_vs_nih": "COVID-19 and ChestX-ray14 X-rays at 128 pixels, with patient_id and source",
     "waterbirds": "Waterbirds at 128 pixels, with place",
     "isic_artefacts": "ISIC lesions at 128 pixels, with ruler, dark_corner, hair and patches",
+    "busi": "BUSI's ultrasound images, with benign as class 0, malignant as 1, and calipers",
     "nih_multilabel": "ChestX-ray14 at 128 pixels, with 14 findings, patient_id, view and drain",
 }
 _GROUP_COLUMNS = {
@@ -141,6 +142,8 @@ def _made_up_columns(name: str, split: str, y: np.ndarray) -> dict[str, np.ndarr
     elif name == "isic_artefacts":
         for artefact in ("ruler", "dark_corner", "hair", "patches"):
             columns[artefact] = attribute
+    elif name == "busi":
+        columns["calipers"] = attribute
     elif name == "nih_multilabel":
         columns["y"] = np.column_stack([y, y])
         columns["view"] = np.where(attribute, "AP", "PA")

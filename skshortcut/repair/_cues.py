@@ -1,98 +1,149 @@
-"""What a repair is to remove: the attributes, and the means of dealing their cues out anew."""
+"""What a repair is asked to remove: some attributes, or a cue that the user points at."""
 
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.base import clone
 
 from skshortcut._utils.attributes import Attribute
 from skshortcut._utils.columns import read_attribute, read_columns
-from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
 from skshortcut.injectors import BaseInjector
-from skshortcut.interventions._internal import can_be_edited
-from skshortcut.repair._cells import FEWEST_TO_JUDGE
-from skshortcut.repair._dealing import (
-    Dealer,
-    injector_dealer,
-    learn_dealer,
-    marked_by,
-    mask_dealer,
-)
+from skshortcut.interventions._internal import Sample, can_be_edited, learn_appearance
+from skshortcut.repair._cells import MIN_CELL_SIZE
+from skshortcut.repair._editors import CueEditor, InjectorEditor, MarkEditor, RegionEditor
+from skshortcut.repair._masks import Masks
+
+# Masks are of a mark, which comes and goes, if at least this share of the images lack it, and it
+# covers less than this share of the others. Otherwise they are of a region.
+MIN_SHARE_WITHOUT_MARK = 0.05
+MAX_MARK_AREA = 0.5
+
+# An injector's cue is planted on this many images, to learn how to remove it.
+N_PLANTED_IMAGES = 300
 
 
 @dataclass(frozen=True)
 class Cues:
-    """The ``attributes`` by name. An ``injector`` or ``masks`` point at the cue of the only one."""
+    """The ``attributes`` by name, and any ``injector`` or ``masks`` that point at the cue."""
 
     attributes: dict[str, Attribute]
     injector: BaseInjector | None = None
-    masks: Images | None = None
-    is_marked: np.ndarray | None = None
+    masks: Masks | None = None
 
     @classmethod
     def read(
         cls, images: Images, attribute: Any, cue: Any, labels: np.ndarray, groups: Any
     ) -> "Cues":
-        """Read ``fit``'s arguments."""
+        """Read the arguments of ``fit``."""
         columns = read_columns(images.matched(attribute, "attribute"), len(images), "attribute")
-        found = {
-            name: v.grouped(labels, groups).with_rare_merged(FEWEST_TO_JUDGE)
-            for name, v in columns.items()
+        attributes = {
+            name: column.grouped(labels, groups).with_rare_merged(MIN_CELL_SIZE)
+            for name, column in columns.items()
         }
         if cue is None:
-            return cls(found)
-        if len(found) > 1:
+            return cls(attributes)
+        if len(attributes) > 1:
             raise InputError("cue points at one attribute. Repair the others apart.", "cue")
         if not can_be_edited(images.first().pixels[0]):
             raise InputError("cue needs 2-D images, which can be edited.", "cue")
+
         if isinstance(cue, BaseInjector):
             # The pixels cannot say which value has the cue, since the classes differ as well.
-            presence = [values.presence for values in found.values()]
-            if not presence or presence[0] is None:
+            if not any(column.presence is not None for column in attributes.values()):
                 raise InputError(
                     "Say with attribute, for every image, whether it has the injector's cue: 1 or "
                     "0, True or False, yes or no.",
                     "attribute",
                 )
-            return cls(found, injector=cue, is_marked=presence[0])
-        masks = open_images(cue.masks(images) if hasattr(cue, "masks") else cue)
-        is_marked = marked_by(masks, len(images))
-        found = found or {"cue": read_attribute(is_marked, len(images))}
-        return cls(found, masks=masks, is_marked=is_marked)
+            return cls(attributes, injector=cue)
+
+        masks = read_masks(cue, images)
+        if not attributes and is_mark(masks):
+            attributes = {"cue": read_attribute(masks.is_marked, len(images))}
+        return cls(attributes, masks=masks)
 
     @property
     def is_pointed_at(self) -> bool:
+        """Whether the user has said where or what the cue is."""
         return self.injector is not None or self.masks is not None
 
     @property
     def joint(self) -> Attribute | None:
         """The combinations of the attributes' values."""
-        return (
-            reduce(Attribute.combined_with, self.attributes.values()) if self.attributes else None
-        )
+        if not self.attributes:
+            return None
+        return reduce(Attribute.combined_with, self.attributes.values())
 
-    def dealers(
-        self,
-        images: Images,
-        ids: np.ndarray,
-        classes: np.ndarray,
-        patients: np.ndarray | None,
-        seed: int,
-    ) -> list[Dealer] | str:
-        """Return a dealer for each attribute, or why there is none."""
-        if not can_be_edited(images.first().pixels[0]):
-            return "it needs 2-D images"
-        if self.masks is not None and self.is_marked is not None:
-            return [mask_dealer(self.masks, images, self.is_marked)]
-        if self.injector is not None and self.is_marked is not None:
-            return [injector_dealer(self.injector, images, self.is_marked, classes, seed)]
-        found = {
-            name: learn_dealer(images, ids, values.codes, classes, patients, seed)
-            for name, values in self.attributes.items()
-        }
-        if unseen := [name for name, dealer in found.items() if dealer is None]:
-            return f"no look was found for {listing(unseen)}; point at the cue with cue="
-        return list(filter(None, found.values()))
+    def pointed_editors(
+        self, images: Images, labels: np.ndarray, predicted: np.ndarray, seed: int
+    ) -> dict[str, CueEditor]:
+        """Return the editor of the cue that is pointed at, under its name.
+
+        A region is taken from donors of each value. Without an attribute, the class that the model
+        has ``predicted`` for a donor stands in for its value.
+        """
+        name = next(iter(self.attributes), "region")
+        attribute = self.attributes.get(name)
+        if self.masks is not None:
+            donor_values = predicted if attribute is None else attribute.codes
+            return {name: mask_editor(images, self.masks, donor_values)}
+        has_cue: Any = self.attributes[name].presence
+        return {name: _injector_editor(self.injector, images, has_cue, labels, seed)}
+
+
+def read_masks(cue: Any, images: Images) -> Masks:
+    """Read masks that are given, or that a detector makes."""
+    given = open_images(cue.masks(images) if hasattr(cue, "masks") else cue)
+    if len(given) != len(images):
+        raise InputError(f"cue has {len(given)} masks for {len(images)} images.", "cue")
+    masks = Masks.read(given)
+    if masks.is_marked.sum() < 2:
+        raise InputError("cue marks next to no image. Masks are non-zero on the cue.", "cue")
+    if masks.areas.min() == 1:
+        raise InputError("cue covers the whole of each image. Masks are zero elsewhere.", "cue")
+    return masks
+
+
+def is_mark(masks: Masks) -> bool:
+    """Say whether masks are of a mark that comes and goes, and not of a region of every image."""
+    is_often_absent = np.mean(~masks.is_marked) >= MIN_SHARE_WITHOUT_MARK
+    return bool(is_often_absent and masks.areas[masks.is_marked].mean() < MAX_MARK_AREA)
+
+
+def mask_editor(images: Images, masks: Masks, donor_values: np.ndarray) -> CueEditor:
+    """Return an editor of a mark, or one of a region whose donors have these values."""
+    if is_mark(masks):
+        donors = np.flatnonzero(masks.is_marked)
+        return MarkEditor(images, masks, masks.is_marked.astype(int), donors)
+
+    can_give = masks.is_marked & (donor_values >= 0)
+    values = np.full(len(images), -1)
+    values[can_give] = pd.factorize(donor_values[can_give], sort=True)[0]
+    if values.max() < 1:  # the donors are all of one kind, so any two halves of them will do
+        values[can_give] = np.arange(can_give.sum()) % 2
+    return RegionEditor(images, masks, values)
+
+
+def _injector_editor(
+    injector: Any, images: Images, has_cue: np.ndarray, labels: np.ndarray, seed: int
+) -> InjectorEditor:
+    """Learn how to remove an injector's cue, by planting it on images that lack it."""
+    injector = clone(injector).set_params(channel_axis=1).fit(images, labels)
+    if injector.one_cue_per_class:
+        raise InputError("An injector's cue must be present or absent, whatever the class.", "cue")
+
+    rows = np.flatnonzero(~has_cue)[:N_PLANTED_IMAGES].repeat(2)
+    is_planted = np.arange(len(rows)) % 2
+    pairs = injector.inject(images.take(rows), cue=is_planted == 1).images
+    one_class = np.zeros_like(rows)
+    no_labels = np.empty((len(rows), 0))
+    sample = Sample.read(pairs, is_planted, one_class, no_labels, patients=None, n_values=2)
+    appearance = learn_appearance(sample, seed)
+    if not appearance.steps:
+        raise InputError("No edit can remove this injector's cue. Point at it with masks.", "cue")
+    return InjectorEditor(injector, appearance, has_cue.astype(int))

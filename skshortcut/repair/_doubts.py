@@ -3,22 +3,18 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
 from skshortcut._runtime import Classes, Meaning, better_order, wrong_order
 from skshortcut._stats import auc
 from skshortcut.exceptions import InputError
-from skshortcut.repair._cells import FEWEST_TO_JUDGE, Cells
-from skshortcut.repair._methods import UNCHANGED
+from skshortcut.repair._cells import MIN_CELL_SIZE, Cells
+from skshortcut.repair._selection import EDITED, REAL, UNCHANGED, CrossValidation, Trial
+
+# Of two classes of which neither is known to be positive, one may lose this much recall unremarked.
+MAX_UNREMARKED_LOSS = 0.1
 
 
-def check_repairable(
-    meaning: Meaning,
-    classes: Classes,
-    margins: np.ndarray,
-    codes: np.ndarray,
-    patients: np.ndarray | None,
-) -> None:
+def check_repairable(meaning: Meaning, classes: Classes, margins: np.ndarray, cells: Cells) -> None:
     """Refuse outputs that training would give another meaning than they have."""
     if meaning.knots is not None:
         raise InputError(
@@ -26,43 +22,111 @@ def check_repairable(
             "units. Repair it without its last step, or pass scale='logit' if it is one.",
             "scale",
         )
-    moved = better_order(margins, codes, patients)
-    if not moved and classes.is_assumed and len(classes.labels) == 2:
-        moved = {} if auc(margins[:, 1], codes == 1).value > 0.5 else {0: 1, 1: 0}
-    if moved:
-        raise wrong_order(classes.labels, moved)
+    reordering = better_order(margins, cells.labels, cells.patients)
+    may_be_swapped = classes.is_assumed and len(classes.labels) == 2
+    if may_be_swapped and not auc(margins[:, 1], cells.labels == 1).value > 0.5:
+        reordering = {0: 1, 1: 0}
+    if reordering:
+        raise wrong_order(classes.labels, reordering)
 
 
-def doubt(results: pd.DataFrame, method: str, reasons: Mapping[str, str], cells: Cells) -> str:
-    """Say what the user must know before relying on the result."""
-    before, after = (results.loc[name] for name in (UNCHANGED, method))
-    skipped = "".join(f" {m!r} was not tried, since {why}." for m, why in reasons.items())
-    if cells.attribute is not None and not cells.has_counterexamples:
-        basis = "only edited images judged" if "edit" in results.index else "none can judge"
+def doubts(
+    validation: CrossValidation, trials: Mapping[str, Trial], kept: str, skipped: Mapping[str, str]
+) -> list[str]:
+    """Say what the user must know before relying on the method that was kept."""
+    messages = [_doubt_of_images(validation)]
+    if kept == UNCHANGED:
+        messages.append(_why_unchanged(validation, trials, skipped))
+    else:
+        messages.append(_doubt_of_method(validation, kept, trials[kept]))
+        messages.append(_doubt_of_recall(validation, trials[kept]))
+    return [message for message in messages if message]
+
+
+def _doubt_of_images(validation: CrossValidation) -> str | None:
+    problem = validation.problem
+    cells = problem.cells
+    if cells.attribute is None and EDITED in validation.judges:
         return (
-            f"No label has {FEWEST_TO_JUDGE} patients with each of two values, so {basis} the "
+            "Only images with the region swapped could judge the repair. Prove it on real images "
+            "in which that region goes against the label."
+        )
+    if cells.attribute is not None and not cells.has_counterexamples:
+        basis = "only edited images judged" if EDITED in validation.judges else "none can judge"
+        return (
+            f"No label has {MIN_CELL_SIZE} patients with each of two values, so {basis} the "
             "repair. Prove it on real images that go against the cue."
         )
-    if before["accuracy"] == 1:
+    if np.array_equal(problem.operating_point.predicted, cells.labels):
         return (
-            "The model gets all of these images right, so they cannot show what to repair. If "
-            "it was trained on them, pass others."
+            "The model gets all of these images right, so they cannot show what to repair. If it "
+            "was trained on them, pass others."
         )
-    if method == UNCHANGED:
-        best = results["auc_balanced"].drop(UNCHANGED)
-        harmful = results.loc[best.idxmax(), "strengthens"]
-        why = f"strengthens {harmful}" if harmful else "is not clearly more on these images"
+    return None
+
+
+def _why_unchanged(
+    validation: CrossValidation, trials: Mapping[str, Trial], skipped: Mapping[str, str]
+) -> str:
+    opening = "No repair helps, so model_ ranks images as before."
+    if not validation.needs_repair:
+        return f"{opening} {_no_reliance(validation)}"
+    reasons = [f"{name!r} {validation.fault(trial)}." for name, trial in trials.items()]
+    reasons += [f"{name!r} was not tried, since {reason}." for name, reason in skipped.items()]
+    return " ".join([opening, *reasons])
+
+
+def _no_reliance(validation: CrossValidation) -> str:
+    real = validation.judges[REAL]
+    if REAL not in validation.deciding or not real.shows_reliance(
+        real.images.logits, label_noise=0
+    ):
+        return "These images do not show that the model relies on the cue."
+    return (
+        f"The score follows the cue no more than {real.label_noise:.0%} of wrong labels would "
+        "explain, and no edit shows that the model reads it. If the labels are confirmed, pass "
+        "label_noise=0."
+    )
+
+
+def _doubt_of_method(validation: CrossValidation, name: str, trial: Trial) -> str | None:
+    if not validation.needs_repair:
         return (
-            f"No repair helps, so model_ ranks images as before. Its balanced AUC is "
-            f"{before['auc_balanced']:.2f}; the best repair, {best.idxmax()}, has "
-            f"{best.max():.2f}, which {why}.{skipped}"
+            f"{_no_reliance(validation)} 'auto' would leave the model alone: {name!r} may harm it."
         )
-    if after["strengthens"]:
-        return f"The score now follows {after['strengthens']} more, so 'auto' would not keep it."
-    if after["auc_balanced"] < before["auc_balanced"] - 0.01:
-        return (
-            f"On held-out images {method} lowered the balanced AUC, from "
-            f"{before['auc_balanced']:.2f} to {after['auc_balanced']:.2f}. method='auto' would "
-            "not have kept it."
-        )
-    return ""
+    fault = validation.fault(trial)
+    if fault:
+        return f"On held-out images {name!r} {fault}, so 'auto' would not keep it."
+    for images in validation.deciding:
+        if validation.judges[images].shows_reliance(trial.logits[images]):
+            before = validation.original.judgements[images].reliance
+            return (
+                f"Part of the cue is still in use. On {images} images, {name!r} lowers the "
+                f"reliance from {before:.2f} to {trial.judgements[images].reliance:.2f}, where 0.5 "
+                "is none."
+            )
+    return None
+
+
+def _doubt_of_recall(validation: CrossValidation, trial: Trial) -> str | None:
+    """Warn if a class loses recall that would have been kept, were it known to be positive."""
+    operating_point = validation.problem.operating_point
+    classes = validation.problem.cells.classes
+    if (
+        len(classes) > 2
+        or operating_point.positive is not None
+        or operating_point.prior is not None
+    ):
+        return None
+    labels = operating_point.labels[validation.rows]
+    predicted_before = operating_point.predicted[validation.rows]
+    predicted_after = operating_point.predict(trial.logits[REAL] + validation.offsets(trial))
+    for label, name in enumerate(classes.tolist()):
+        before = np.mean(predicted_before[labels == label] == label)
+        after = np.mean(predicted_after[labels == label] == label)
+        if after < before - MAX_UNREMARKED_LOSS:
+            return (
+                f"The share of {name!r} that is found falls from {before:.0%} to {after:.0%}. If "
+                "that is the positive class, name it with pos_label=, and its sensitivity is kept."
+            )
+    return None

@@ -1,183 +1,203 @@
-"""A model's last linear layers as one: reading their inputs, and replacing their weights."""
+"""The *head* of a model: the linear classifier that turns its last features into its logits."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
 from torch import nn
 
-from skshortcut._runtime import SklearnModel, copy_of
+from skshortcut._runtime import copy_of
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.images._internal import Batch
-from skshortcut.repair._products import Product, watching
+from skshortcut.repair._linear import Linear
+from skshortcut.repair._products import Product, watching_products
 
-Linear = tuple[np.ndarray, np.ndarray]  # weights, with a row for each output, and biases
+
+class Head(Protocol):
+    """Reads the last features of a model, and replaces the classifier that follows them."""
+
+    def read(self, reader: ModelReader, images: Images) -> tuple[np.ndarray, np.ndarray]:
+        """Return the images' outputs, and their features, of shape ``(n_images, n_features)``."""
+
+    def linear_of(self, model: nn.Module) -> Linear | None:
+        """Return the model's own classifier, or ``None`` if that is not linear."""
+
+    def with_linear(self, model: nn.Module, linear: Linear, features: np.ndarray) -> nn.Module:
+        """Return a copy of the model with this classifier. ``features`` are typical inputs."""
+
+    def logit_for(self, margin: float) -> float:
+        """Return the log odds of class 1 from the head at which the model gives this margin."""
 
 
-class Part(NamedTuple):
-    """One product, with the names of its parameters.
+class HeadLayer(NamedTuple):
+    """One linear layer of a head.
 
-    A cosine head sets the ``lengths`` of its weights' rows, and keeps only their directions.
+    Attributes
+    ----------
+    position : int
+        Its place among the products of a forward pass, counted from the end.
+    weight_name, bias_name : str
+        The names of its parameters. It may have no bias.
+    is_transposed : bool
+        Whether the weights are stored with a column for each output.
+    row_lengths : ndarray of shape (n_outputs,), or None
+        The lengths to which a cosine head scales its weights before it uses them.
     """
 
-    number: int
-    weight: str
-    bias: str | None
+    position: int
+    weight_name: str
+    bias_name: str | None
     is_transposed: bool
-    lengths: np.ndarray | None
+    row_lengths: np.ndarray | None
 
-    def matrix(self, model: nn.Module) -> torch.Tensor:
+    def weight_of(self, model: nn.Module) -> torch.Tensor:
         """Return a view of the weights, with a row for each output."""
-        weight = model.get_parameter(self.weight).data
+        weight = model.get_parameter(self.weight_name).data
         return weight.T if self.is_transposed else torch.atleast_2d(weight)
 
 
 @dataclass(frozen=True)
-class Head:
-    """The logits are the sum of the parts' outputs ``rows``, times ``gains``, plus ``constants``.
+class TorchHead:
+    """A ``Head`` whose logits are ``gain`` times the sum of some layers' outputs, plus constants.
 
-    A ``curve`` takes a single logit to the model's own, where those are not in proportion.
+    Attributes
+    ----------
+    layers : list of HeadLayer
+        One, or two that are averaged. Their features are joined side by side.
+    outputs : list of int
+        The layers' outputs that are used: one for each class, or a single one for two classes.
+    gain : float
+    constants : ndarray of shape (len(outputs),)
+    curve : tuple of two ndarrays, or None
+        For a single output: some rising logits, and the model's margin at each. They differ where
+        the model moves its score to an operating point.
     """
 
-    parts: list[Part]
-    rows: list[int]
-    gains: np.ndarray
+    layers: list[HeadLayer]
+    outputs: list[int]
+    gain: float
     constants: np.ndarray
     curve: tuple[np.ndarray, np.ndarray] | None = None
 
     @property
     def has_bias(self) -> bool:
-        return any(part.bias for part in self.parts)
-
-    def read(self, model: nn.Module) -> Linear:
-        """Return the weights of all parts side by side."""
-        weights, bias = [], self.constants.copy()
-        for part, gain in zip(self.parts, self.gains, strict=True):
-            weight = as_numbers(part.matrix(model).flatten(1))[self.rows]
-            if part.lengths is not None:
-                weight *= part.lengths[self.rows, None] / np.linalg.norm(weight, axis=1)[:, None]
-            weights.append(gain[:, None] * weight)
-            bias += gain * as_numbers(model.get_parameter(part.bias))[self.rows] if part.bias else 0
-        return np.hstack(weights), bias
-
-    def replaced(self, model: nn.Module, linear: Linear, features: np.ndarray) -> nn.Module:
-        """Return a copy of the model with these weights."""
-        twin, weights, bias = copy_of(model), linear[0], linear[1] - self.constants
-        if not self.has_bias:  # the direction in which all features are alike stands in for one
-            weights = weights + np.outer(bias, _constant_direction(features))
-        for part, gain in zip(self.parts, self.gains, strict=True):
-            matrix = part.matrix(twin)
-            own, weights = np.hsplit(weights, [matrix[0].numel()])
-            own = own / gain[:, None]
-            if part.lengths is not None:
-                own = _with_lengths(own, part.lengths[self.rows])
-            matrix[self.rows] = torch.from_numpy(own).to(matrix).view(-1, *matrix.shape[1:])
-            if part.bias:
-                values = twin.get_parameter(part.bias).data
-                values[self.rows], bias = torch.from_numpy(bias / gain).to(values), 0 * bias
-        return twin
-
-
-@dataclass(frozen=True)
-class SklearnHead(Head):
-    """The last step of a scikit-learn model, which a logistic regression replaces."""
+        """Whether a bias can move the logits."""
+        return any(layer.bias_name for layer in self.layers)
 
     @property
-    def has_bias(self) -> bool:
-        return True
+    def parameter_names(self) -> list[str]:
+        """The names of the weights and the biases."""
+        biases = [layer.bias_name for layer in self.layers if layer.bias_name]
+        return [layer.weight_name for layer in self.layers] + biases
 
-    def read(self, model: Any) -> Linear:
-        """Return the weights of a linear classifier."""
-        return model.steps[-1].coef_, np.ravel(model.steps[-1].intercept_) + self.constants
+    def read(self, reader: ModelReader, images: Images) -> tuple[np.ndarray, np.ndarray]:
+        """Return the images' outputs, and their features."""
+        collector = FeatureCollector()
 
-    def replaced(self, model: Any, linear: Linear, features: np.ndarray) -> nn.Module:
-        """Return a model of the same steps, and a new last one with these weights."""
-        old, new = model.steps[-1], LogisticRegression()
-        new.coef_, new.intercept_ = linear
-        for name in ("classes_", "n_features_in_", "feature_names_in_"):
-            if hasattr(old, name):
-                setattr(new, name, getattr(old, name))
-        return model.with_last_step(new)
+        def collect(products: list[Product]) -> None:
+            inputs = [products[layer.position].inputs for layer in self.layers]
+            collector.add(torch.hstack(inputs).float())
+
+        with watching_products(reader.module, collect):
+            outputs = reader.read(images, on_batch=collector.end_batch)
+        return outputs, collector.features()
+
+    def linear_of(self, model: nn.Module) -> Linear:
+        """Return the model's own classifier."""
+        weights = []
+        biases = self.constants.copy()
+        for layer in self.layers:
+            weight = as_float64(layer.weight_of(model).flatten(1))[self.outputs]
+            if layer.row_lengths is not None:
+                stored_lengths = np.linalg.norm(weight, axis=1)
+                weight *= (layer.row_lengths[self.outputs] / stored_lengths)[:, None]
+            weights.append(self.gain * weight)
+            if layer.bias_name:
+                biases += self.gain * as_float64(model.get_parameter(layer.bias_name))[self.outputs]
+        return Linear.from_rows(np.hstack(weights), biases)
+
+    def with_linear(self, model: nn.Module, linear: Linear, features: np.ndarray) -> nn.Module:
+        """Return a copy of the model with this classifier."""
+        weights, biases = linear.to_rows(len(self.outputs))
+        weights = weights / self.gain
+        biases = (biases - self.constants) / self.gain
+        bias_names = [layer.bias_name for layer in self.layers if layer.bias_name]
+        if not bias_names:
+            weights = weights + np.outer(biases, _constant_direction(features))
+
+        model = copy_of(model)
+        for name in bias_names:
+            bias = model.get_parameter(name).data
+            bias[self.outputs] = torch.from_numpy(biases / len(bias_names)).to(bias)
+        for layer in self.layers:
+            stored = layer.weight_of(model)
+            weight, weights = np.hsplit(weights, [stored[0].numel()])
+            if layer.row_lengths is not None:
+                weight = _with_row_lengths(weight, layer.row_lengths[self.outputs])
+            stored[self.outputs] = torch.from_numpy(weight).to(stored).view(-1, *stored.shape[1:])
+        return model
+
+    def logit_for(self, margin: float) -> float:
+        """Return the log odds of class 1 from the head at which the model gives this margin."""
+        if self.curve is None:
+            return margin
+        logits, margins = self.curve
+        return margin + float(np.interp(margin, margins, logits - margins))
 
 
-def as_numbers(tensor: torch.Tensor) -> np.ndarray:
-    return tensor.detach().cpu().double().numpy().copy()
+class FeatureCollector:
+    """Joins the features of the forward passes that score a set of images."""
+
+    def __init__(self) -> None:
+        self._passes: list[np.ndarray] = []
+        self._batches: list[np.ndarray] = []
+
+    def add(self, features: torch.Tensor) -> None:
+        """Keep the features of one pass."""
+        self._passes.append(features.numpy(force=True).copy())
+
+    def end_batch(self, batch: Batch) -> None:
+        """Drop the copy of a lone image that some models must be given."""
+        self._batches.append(np.concatenate(self._passes)[: len(batch.pixels)])
+        self._passes.clear()
+
+    def features(self) -> np.ndarray:
+        """Return a row for each image."""
+        return np.concatenate(self._batches)
+
+
+def as_float64(tensor: torch.Tensor) -> np.ndarray:
+    """Copy a tensor into an array."""
+    return tensor.double().numpy(force=True).copy()
 
 
 def _constant_direction(features: np.ndarray) -> np.ndarray:
-    squares = features.T.astype(float) @ features / len(features)
-    ridge = 1e-4 * squares.trace() / len(squares) * np.eye(len(squares))
-    return np.linalg.solve(squares + ridge, features.mean(axis=0))
+    """Return weights that give about 1 for every image, which can stand in for a bias."""
+    second_moments = features.T.astype(float) @ features / len(features)
+    n_features = len(second_moments)
+    ridge = 1e-4 * second_moments.trace() / n_features * np.eye(n_features)
+    return np.linalg.solve(second_moments + ridge, features.mean(axis=0))
 
 
-def _with_lengths(weights: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Add one vector to all rows, which changes no probability, so that they have these lengths.
+def _with_row_lengths(weights: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Give the rows these lengths by adding one vector to all, which changes no probability.
 
-    Where they are too far apart for that, they are shrunk first.
+    Rows that are too far apart for that are shrunk first, which changes no predicted class.
     """
-    centred = weights - weights.mean(axis=0)
-    if len(weights) == 1 or weights.shape[1] < len(weights):
+    n_classes, n_features = weights.shape
+    if n_classes == 1 or n_features < n_classes:
         return weights
-    across = np.linalg.svd(centred, full_matrices=weights.shape[1] == len(weights))[2][-1]
-    for shrinking in 0.9 ** np.arange(100):
-        rows = shrinking * centred
+    centred = weights - weights.mean(axis=0)
+    perpendicular = np.linalg.svd(centred, full_matrices=n_features == n_classes)[2][-1]
+    for factor in 0.9 ** np.arange(100):
+        # Within the rows' span, move them until each lacks the same squared length...
+        rows = factor * centred
         lacking = lengths**2 - (rows**2).sum(axis=1)
         rows = rows + np.linalg.lstsq(2 * rows, lacking - lacking.mean(), rcond=1e-9)[0]
-        if (left := lengths[0] ** 2 - rows[0] @ rows[0]) >= 0:
+        remainder = lengths[0] ** 2 - rows[0] @ rows[0]
+        if remainder >= 0:
             break
-    return rows + np.sqrt(max(left, 0)) * across
-
-
-def read_embeddings(
-    reader: ModelReader, model: SklearnModel, images: Images
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the images' outputs, and the table that a scikit-learn model is given for them."""
-    passes: list[np.ndarray] = []
-    embeddings = []
-
-    def collect(_: nn.Module, inputs: tuple[torch.Tensor]) -> None:
-        passes.append(as_numbers(inputs[0]))
-
-    def end_batch(batch: Batch) -> None:
-        # A lone image may have been repeated.
-        embeddings.append(np.concatenate(passes)[: len(batch.pixels)])
-        passes.clear()
-
-    with model.embedding.register_forward_pre_hook(collect):
-        outputs = reader.read(images, on_batch=end_batch)
-    return outputs, np.concatenate(embeddings)
-
-
-def read_head_inputs(
-    reader: ModelReader, images: Images, head: Head | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the images' outputs, and what the head is given for each."""
-    if isinstance(reader.module, SklearnModel) and head is not None:
-        outputs, embeddings = read_embeddings(reader, reader.module, images)
-        return outputs, reader.module.last_step_input(embeddings)
-
-    passes: dict[int, list[np.ndarray]] = {part.number: [] for part in head.parts} if head else {}
-    features = []
-
-    def keep(product: Product) -> None:
-        if product.number in passes:
-            passes[product.number].append(product.inputs.float().numpy(force=True).copy())
-
-    def end(batch: Batch) -> None:
-        sides = [np.concatenate(own) for own in passes.values()] or [
-            np.empty((len(batch.pixels), 0))
-        ]
-        features.append(
-            np.hstack(sides)[: len(batch.pixels)]
-        )  # a lone image may have been repeated
-        for own in passes.values():
-            own.clear()
-
-    listening: Any = watching(reader.module, keep) if head else nullcontext()
-    with listening:
-        outputs = reader.read(images, on_batch=end)
-    return outputs, np.concatenate(features)
+    # ...and add that at right angles to them all.
+    return rows + np.sqrt(max(remainder, 0)) * perpendicular

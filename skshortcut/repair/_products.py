@@ -1,4 +1,8 @@
-"""The products of a vector and a weight matrix that a model makes, however its code writes them."""
+"""The linear layers that a model applies, however its code writes them.
+
+A *product* multiplies one vector for each image by a matrix of weights. It may be an
+``nn.Linear``, a convolution of a 1 by 1 map, or a bare ``x @ weight.T``.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,8 +13,9 @@ from torch import nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-_WITH_ROWS = (F.linear, F.conv1d, F.conv2d, F.conv3d)
-_WITH_COLUMNS = (
+# The functions whose weights have a row for each output, and those whose weights have a column.
+LAYER_FUNCTIONS = (F.linear, F.conv1d, F.conv2d, F.conv3d)
+MATRIX_FUNCTIONS = (
     torch.mm,
     torch.matmul,
     torch.Tensor.mm,
@@ -20,45 +25,68 @@ _WITH_COLUMNS = (
 
 
 class Product(NamedTuple):
-    """The ``number``-th of a pass. ``inputs`` has a row by image, and ``weight`` by output."""
+    """``inputs`` has a row for each image, and ``weight`` a row for each output."""
 
-    number: int
     inputs: torch.Tensor
     weight: torch.Tensor
     bias: torch.Tensor | None
 
 
-# Is shown each product, and may return a result to use in its place.
-Watcher = Callable[[Product], torch.Tensor | None]
+class _ProductRecorder(TorchFunctionMode):
+    """Lists the products of the current forward pass, and may replace some of their results."""
 
-
-class _Watching(TorchFunctionMode):
-    def __init__(self, watcher: Watcher) -> None:
+    def __init__(self, replacements: dict[int, torch.Tensor]) -> None:
         super().__init__()
-        self.watcher, self.count, self.n_images = watcher, 0, 0
+        self.replacements = replacements
+        self.products: list[Product] = []
+        self.n_images = 0
 
     def start_pass(self, _: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
-        self.count, self.n_images = 0, len(inputs[0])
+        self.products = []
+        self.n_images = len(inputs[0])
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if func not in (*_WITH_ROWS, *_WITH_COLUMNS) or len(args) < 2:
+        kwargs = kwargs or {}
+        result = func(*args, **kwargs)
+        if func in LAYER_FUNCTIONS and len(args) >= 2:
+            weight = torch.atleast_2d(args[1]).flatten(1)
+        elif func in MATRIX_FUNCTIONS and len(args) >= 2 and args[1].ndim == 2:
+            weight = args[1].T
+        else:
             return result
-        inputs, weight = args[:2]
-        bias = args[2] if len(args) > 2 else (kwargs or {}).get("bias")
-        if func in _WITH_COLUMNS and weight.ndim != 2:
+
+        inputs = args[0]
+        n_outputs, n_inputs = weight.shape
+        takes_one_vector = inputs.numel() == self.n_images * n_inputs
+        gives_one_vector = result.numel() == self.n_images * n_outputs
+        if not (takes_one_vector and gives_one_vector):
             return result
-        weight = weight.T if func in _WITH_COLUMNS else torch.atleast_2d(weight).flatten(1)
-        if (inputs.numel(), result.numel()) != tuple(self.n_images * n for n in weight.shape[::-1]):
+
+        replacement = self.replacements.get(len(self.products))
+        bias = args[2] if len(args) > 2 else kwargs.get("bias")
+        self.products.append(Product(inputs.reshape(self.n_images, -1).clone(), weight, bias))
+        if replacement is None:
             return result
-        self.count += 1
-        given = self.watcher(Product(self.count, inputs.reshape(self.n_images, -1), weight, bias))
-        return result if given is None else given.to(result).view_as(result)
+        return replacement.repeat(self.n_images, 1).to(result).view_as(result)
 
 
 @contextmanager
-def watching(model: nn.Module, watcher: Watcher) -> Iterator[None]:
-    """Show a watcher each product that takes one vector for each image."""
-    mode = _Watching(watcher)
-    with model.register_forward_pre_hook(mode.start_pass), mode:
+def watching_products(
+    model: nn.Module,
+    on_pass: Callable[[list[Product]], None] | None = None,
+    replacements: dict[int, torch.Tensor] | None = None,
+) -> Iterator[None]:
+    """Call ``on_pass`` with the products of each forward pass, in order.
+
+    ``replacements`` holds results to give to every image, by the position of their product.
+    """
+    recorder = _ProductRecorder(replacements or {})
+
+    def end_pass(*_: Any) -> None:
+        if on_pass is not None:
+            on_pass(recorder.products)
+
+    # This comes before the hook that may drop a bag's batch axis.
+    start_hook = model.register_forward_pre_hook(recorder.start_pass, prepend=True)
+    with start_hook, model.register_forward_hook(end_pass), recorder:
         yield

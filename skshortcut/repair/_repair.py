@@ -1,10 +1,9 @@
-"""``ShortcutRepair``: a copy of a model that leans less on a cue."""
+"""``ShortcutRepair``: a copy of a model that relies less on a cue."""
 
 import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,59 +13,41 @@ from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
+from torch import nn
 
 from skshortcut._runtime import (
-    Classes,
     Description,
     Output,
     Preprocessing,
     Runner,
     SklearnModel,
-    on_device,
     placement,
     unwrap,
 )
-from skshortcut._stats import join_copies
-from skshortcut._utils.devices import DeviceLike, resolve_device
+from skshortcut._utils.devices import DeviceLike
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
-from skshortcut._utils.seeds import RandomStateLike, as_seed
-from skshortcut._utils.validation import (
-    check_aligned,
-    check_choice,
-    check_number,
-    class_codes,
-    listing,
-    require_labels,
-)
-from skshortcut.exceptions import DataWarning, InputError, ResultWarning
-from skshortcut.features._internal import LayerSpec, ModelReader, find_layer
-from skshortcut.images import Images
+from skshortcut._utils.seeds import RandomStateLike
+from skshortcut._utils.validation import check_aligned, check_choice, check_number
+from skshortcut.exceptions import InputError, ResultWarning
+from skshortcut.features._internal import LayerSpec
 from skshortcut.images._internal import check_feature_count
-from skshortcut.repair._candidates import RepairContext, Shown
-from skshortcut.repair._cells import Cells
-from skshortcut.repair._cues import Cues
-from skshortcut.repair._doubts import check_repairable, doubt
-from skshortcut.repair._finding import find_head
-from skshortcut.repair._head import Head, read_head_inputs
-from skshortcut.repair._methods import METHODS
-from skshortcut.repair._refitting import refit
-from skshortcut.repair._rescaling import rescaled
-from skshortcut.repair._selection import validate
-from skshortcut.repair._tuning import only_trainable, usual_rate
-from skshortcut.training import TorchClassifier
-
-_TUNING_BATCH, _N_FOR_A_SCALE = 32, 64
+from skshortcut.repair._building import build_unchanged, build_unvalidated, build_validated
+from skshortcut.repair._doubts import doubts
+from skshortcut.repair._methods import METHODS, RepairMethod
+from skshortcut.repair._problem import RepairProblem
+from skshortcut.repair._reading import read_problem
+from skshortcut.repair._results import results_table
+from skshortcut.repair._selection import UNCHANGED, CrossValidation, best_method, try_methods
 
 
 class ShortcutRepair(ClassifierMixin, SharingEstimator):
-    """Make a copy of a model that does better on the groups which a shortcut hurts.
+    """Make a copy of a model that relies less on a cue, and is as sensitive as the original.
 
-    A group is the images of one label with one value of an attribute. Each method is judged on
-    patients that it was not fitted on, and the one that is kept is then fitted on all. If that
-    training turns out clearly worse than the folds', the best fold's network is kept, with a
-    warning. Only weights change, so the copy loads into the same architecture. Its probabilities
-    are on the original's scale, so it can take that one's place at the same threshold.
+    Each method is judged on patients that it was not fitted on. It succeeds if the model's reliance
+    on the cue clearly falls, and its ranking within each value of the cue does not. The best of
+    those is fitted on all images. Only weights change, so the copy loads into the same
+    architecture, and is used at the same threshold.
 
     Read more in the :doc:`user guide </repair>`.
 
@@ -75,31 +56,42 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     model : torch.nn.Module
         Or a wrapper around one, or a fitted scikit-learn classifier or Pipeline. It is left as it
         was found.
-    method : {"auto", "erase", "last_layer", "fine_tune", "distill", "edit"} or list, default="auto"
+    method : {"auto", "erase", "last_layer", "edit", "fine_tune", "distill"} or list, default="auto"
         ``"erase"`` removes the attribute from what the last layer reads. ``"last_layer"`` fits that
-        layer again, on groups of equal weight. ``"fine_tune"`` trains the network on blends of
-        images from such groups. ``"distill"`` trains the original to answer as the fine-tuned one
-        does, at several depths. ``"edit"`` trains the network, or only its head where that is
-        enough, on images whose cue is dealt out anew. ``"auto"`` tries all, and a list some; the
-        unchanged model stays unless one clearly ranks images better.
+        layer again, on groups of equal weight. ``"edit"`` trains the network, or only its head
+        where that is enough, on images whose cue is drawn at random. ``"fine_tune"`` trains the
+        network on blends of images from groups of equal weight. ``"distill"`` trains the original
+        to answer as the fine-tuned one does, at several depths. ``"auto"`` chooses among the first
+        four, and a list among its own; the model stays unchanged if none succeeds. A single name
+        is always applied.
+    threshold : float, default=None
+        The probability of the positive class from which it is predicted. By default the model's
+        own: 0.5, or that of a scikit-learn model's ``predict``. The copy has the original's
+        sensitivity there, as measured on held-out folds. Without a positive class, it has each
+        class's share of the predictions.
     prevalence : float or sequence of float, default=None
-        The share of the positive class, or of each class, that the probabilities are to assume.
-        By default their mean on these images is kept near the original's. It also holds for a
-        model that is otherwise unchanged, which is refused unless a linear layer gives its scores.
+        The share of the positive class, or of each class, that the probabilities are to assume. The
+        sensitivity is then not kept. It also holds for a model that is otherwise unchanged, which
+        is refused unless a linear layer gives its scores.
+    label_noise : float, default=0.05
+        The share of wrong labels to allow for. They make a sound model's score follow a site, so a
+        model is left alone unless it follows it more than that, or an edit shows that it reads the
+        cue. Pass 0 if the labels are confirmed.
     refit : {"best", "all"}, default="best"
-        ``"all"`` also fits the methods that were not kept on all images, for ``candidates_``.
+        ``"all"`` also fits the methods that were tried and not kept, for ``candidates_``.
     validate : bool, default=True
-        Judge on held-out patients first. Without that, one named method is fitted at once, which is
-        up to four times faster; ``results_`` is empty, and a stalled training goes unnoticed.
+        Judge on held-out patients first. Without that, one named method is fitted at once, and
+        ``results_`` is empty. A network is then trained up to four times faster, but a stalled
+        training goes unnoticed, and its sensitivity is set on its own images, which flatter it.
     layer : str or int, default=None
         Train only this layer and the last. By default all are trained, even frozen ones.
     lr : float, default=None
         Adam's learning rate, which decays by a cosine. By default lower for larger networks.
     max_epochs : int, default=5
-        Passes over the images; more where that makes under 100 steps, or 300 for ``"edit"``.
+        Passes over the images; more where that makes under 100 steps.
     augment : "rotation" or callable, default=None
         As for :class:`~skshortcut.TorchClassifier`.
-    preprocess, layers, output, classes, pos_label, scale, channel_axis, batch_size, device
+    preprocess, layers, output, classes, pos_label, scale, channel_axis, bags, batch_size, device
         See :class:`~skshortcut._runtime.ModelSettings`.
     random_state : int, RandomState or None, default=0
         Seeds the folds and the training.
@@ -110,22 +102,19 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     ----------
     model_ : torch.nn.Module
         The copy, with the inputs and the outputs of the original. Of a scikit-learn model, the same
-        steps with a logistic regression as the last.
+        steps with a logistic regression as the last, and the same threshold. To audit it, pass the
+        repair itself, which knows the images that it was fitted on.
     method_ : str
         The method that was kept, or ``"unchanged"``.
     candidates_ : dict of torch.nn.Module
         By method, the copies that were fitted on all images; ``refit_seconds_`` has their times.
     results_ : DataFrame
-        By method, on held-out patients: ``auc_balanced``, with the groups evened out;
-        ``auc_worst_group``, of one group against the other classes; ``auc_edited``, with the cue
-        dealt at random; whether it is ``clearly_better`` by those; the attributes that it
-        ``strengthens``; and its ``seconds``. At a threshold that treats the classes alike, also the
-        accuracy of the ``worst_group`` (of five patients or more) with the interval of its gain,
-        the ``mean_of_groups``, the ``accuracy``, and that of each group.
+        By method, on held-out patients and at the threshold; the :doc:`guide </repair>` explains
+        the columns. ``clearly_better`` says whether the method succeeds.
     skipped_ : dict of str
-        By method, why it could not be used.
+        By method, why it was not tried.
     basis_ : str
-        What the groups were made of: ``"attribute"``, or the model's ``"errors"``.
+        What was removed: an ``"attribute"``, a ``"region"``, or else the model's ``"errors"``.
     sample_ids_, groups_ : ndarray
         Hashes of the images that were used, and any patients, so that an audit notices overlap.
     classes_ : ndarray of shape (n_classes,)
@@ -156,8 +145,8 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     >>> model = torch.nn.Linear(2, 1)
     >>> model.weight.data, model.bias.data = torch.tensor([[1.0, 2.0]]), torch.tensor([-1.5])
     >>> repair = ShortcutRepair(model, "last_layer").fit(X, y, site)
-    >>> repair.results_["worst_group"].round(1).to_dict()
-    {'unchanged': 0.0, 'last_layer': 1.0}
+    >>> repair.results_[["sensitivity", "specificity", "reliance"]].round(1).values.tolist()
+    [[0.8, 0.8, 1.0], [0.8, 1.0, 0.5]]
     """
 
     _description: Description
@@ -167,7 +156,9 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         model: Any,
         method: str | Sequence[str] = "auto",
         *,
+        threshold: float | None = None,
         prevalence: Any = None,
+        label_noise: float = 0.05,
         refit: str = "best",
         validate: bool = True,
         layer: str | int | None = None,
@@ -181,6 +172,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         pos_label: Any = None,
         scale: str | None = None,
         channel_axis: int | None = None,
+        bags: bool = False,
         batch_size: int = 64,
         device: DeviceLike = None,
         random_state: RandomStateLike = 0,
@@ -188,7 +180,9 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     ) -> None:
         self.model = model
         self.method = method
+        self.threshold = threshold
         self.prevalence = prevalence
+        self.label_noise = label_noise
         self.refit = refit
         self.validate = validate
         self.layer = layer
@@ -202,6 +196,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         self.pos_label = pos_label
         self.scale = scale
         self.channel_axis = channel_axis
+        self.bags = bags
         self.batch_size = batch_size
         self.device = device
         self.random_state = random_state
@@ -220,196 +215,143 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             Their classes. By default those inside a ``Dataset``.
         attribute : array-like of shape (n_samples,), DataFrame or dict, default=None
             The cue: a site, or a column of a finder's ``predict``; or several. It is read as the
-            audit reads it. Without it, images are weighted by the model's errors.
+            audit reads it. Without it or ``cue``, images are weighted by the model's errors.
         groups : array-like of shape (n_samples,), default=None
             Patients.
         cue : masks, injector or CueDetector, default=None
-            Points at the cue, for ``"edit"``, where too few images go against the label to learn
-            it from. Masks are non-zero on it. With an injector, ``attribute`` is 1, True or
-            "yes" for the images that have it.
+            Points at the cue, for ``"edit"``, which then needs no image that goes against it. Masks
+            are non-zero on a mark or on a region, such as a segmenter's ``background(X)``. With an
+            injector, ``attribute`` is 1, True or "yes" for the images that have its cue.
         """
         self.__dict__.pop("model_", None)  # a failed fit must not look fitted
-        seed, wanted = as_seed(self.random_state), self._wanted_methods()
+        names = self._check_parameters()
         check_aligned(X=X, y=y, attribute=attribute, groups=groups)
-        home, dtype = placement(unwrap(self.model))
-        reader, images = ModelReader.of(self, X, self.model)
-        check_feature_count(self, images, reset=True)
-        labels, groups = (
-            require_labels(None, images.labels(y), len(images), self),
-            images.groups(groups),
-        )
-        reader.plan(images, self.layers)
-        reader.start(images)
-        classes = reader.description.read_classes(labels, reader.n_outputs)
-        self.classes_, codes = classes.labels, class_codes(labels, classes.labels)
-        if absent := [label for i, label in enumerate(self.classes_) if i not in codes]:
-            raise ValueError(f"y has no image of {listing(absent)}, which a repair would unlearn.")
-        cues = Cues.read(images, attribute, cue, codes, groups)
-        ids = images.survey(self.verbose)[0]
-        cells = Cells(self.classes_, codes, cues.joint, join_copies(ids, groups))
-        self._check_cells(cells, cues)
-        prior = self._prior(classes)
-        # What watches the head must stay with the module that runs.
-        working = on_device(reader.module, resolve_device(self.device, home, dtype))
-        reader.description, reader.weights = replace(reader.description, module=working), None
-        context = self._context(reader, images, ids, classes, cells, cues, prior, seed)
+        problem, groups = read_problem(self, X, y, attribute, groups, cue)
+        self._record_inputs(problem, groups)
 
-        self.skipped_ = {method: why for method in wanted if (why := context.obstacle(method))}
-        if not (methods := [method for method in wanted if method not in self.skipped_]):
-            reasons = "; ".join(f"{method!r}, since {why}" for method, why in self.skipped_.items())
-            raise InputError(f"No method can be used: {reasons}.", "method")
-        trials = validate(context, methods, cues.attributes) if self.validate else None
-        self.results_ = trials.table if trials else pd.DataFrame()
-        self.method_ = trials.best if trials and not self._is_one_method else methods[0]
-        self.sample_ids_ = np.unique(ids)
-        self.groups_ = None if groups is None else np.unique(groups)
-        self.candidates_, self.refit_seconds_ = {}, {}
-        modules = {}
-        for method in dict.fromkeys([*(methods if self.refit == "all" else ()), self.method_]):
-            start = time.monotonic()
-            if (last := refit(context, method, trials)).mishap:
-                warnings.warn(ResultWarning(last.mishap, "lr"), stacklevel=2)
-            made = rescaled(context, method, last, prior).to(home)
-            modules[method] = made
-            self.candidates_[method] = made.estimator if isinstance(made, SklearnModel) else made
-            self.refit_seconds_[method] = time.monotonic() - start
+        methods = self._usable_methods(problem, names)
+        self.candidates_: dict[str, Any] = {}
+        self.refit_seconds_: dict[str, float] = {}
+        if self.validate:
+            self._choose_and_build(problem, methods)
+        else:
+            self._build_without_judging(problem, methods[0])
         self.model_ = self.candidates_[self.method_]
-        self._description = replace(self._description, module=modules[self.method_])
-        if message := trials and doubt(self.results_, self.method_, self.skipped_, context.cells):
-            warnings.warn(ResultWarning(message, "method"), stacklevel=2)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, in the order of ``classes_``."""
+        return special.expit(self._margins(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class that is predicted at the threshold."""
+        logits = special.log_expit(self._margins(X))
+        return self.classes_[(logits - self._thresholds).argmax(axis=1)]
+
+    def _margins(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         images = self._description.open(X)
         check_feature_count(self, images, reset=False)
         runner = Runner(self._description, self.batch_size, self.device, self.verbose)
-        return special.expit(self._meaning.margins(runner.read(images, label="Predicting")))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        return self._meaning.margins(runner.read(images, label="Predicting"))
 
     @property
     def _is_one_method(self) -> bool:
         return isinstance(self.method, str) and self.method != "auto"
 
-    def _wanted_methods(self) -> list[str]:
+    @property
+    def _listed_methods(self) -> list[Any]:
+        return list(self.method) if isinstance(self.method, list | tuple) else [self.method]
+
+    def _check_parameters(self) -> list[str]:
+        """Check those that do not depend on the images, and return the methods' names."""
         check_choice("refit", self.refit, ("best", "all"))
-        if not (self.validate or self._is_one_method):
-            raise ValueError("validate=False cannot choose among methods. Name one method.")
+        check_number("label_noise", self.label_noise, 0, 0.4)
         check_number("max_epochs", self.max_epochs, 1, integer=True)
         if self.lr is not None:
             check_number("lr, unless it is None,", self.lr, 0)
-        named = list(self.method) if isinstance(self.method, list | tuple) else [self.method]
-        for name in named or [None]:
+        listed = self._listed_methods
+        for name in listed or [None]:
             check_choice("method", name, ("auto", *METHODS))
-        return [method for method in METHODS if method in named or "auto" in named]
+        if not (self.validate or self._is_one_method):
+            raise ValueError("validate=False cannot choose among methods. Name one method.")
+        return [name for name in METHODS if name in listed or "auto" in listed]
 
-    def _check_cells(self, cells: Cells, cues: Cues) -> None:
-        """Say what is missing. No lead stands in for an attribute, since it may be the disease."""
-        self.basis_ = "attribute" if cues.attributes else "errors"
-        if not cues.attributes:
-            warnings.warn(
-                "No attribute was given, so images are weighted by the model's errors. That can be "
-                "judged by class only, which does not show that a cue is gone. To remove one of "
-                "ShortcutFinder's leads, look at its gallery, and pass its column.",
-                ResultWarning,
-                stacklevel=3,
+    def _record_inputs(self, problem: RepairProblem, groups: np.ndarray | None) -> None:
+        self.classes_ = problem.cells.classes
+        self.sample_ids_ = np.unique(problem.ids)
+        self.groups_ = None if groups is None else np.unique(groups)
+        if problem.cues.attributes:
+            self.basis_ = "attribute"
+        else:
+            self.basis_ = "region" if problem.cues.is_pointed_at else "errors"
+        self._meaning = problem.meaning
+        self._thresholds = problem.operating_point.thresholds
+
+    def _usable_methods(self, problem: RepairProblem, names: list[str]) -> list[RepairMethod]:
+        methods = []
+        self.skipped_ = {}
+        for name in names:
+            method = METHODS[name](problem)
+            obstacle = method.obstacle()
+            if obstacle is None:
+                methods.append(method)
+            else:
+                self.skipped_[name] = obstacle
+        if not methods:
+            reasons = [f"{name!r}, since {reason}" for name, reason in self.skipped_.items()]
+            message = f"No method can be used: {'; '.join(reasons)}."
+            raise InputError(message, "method", "layer")
+        return methods
+
+    def _choose_and_build(self, problem: RepairProblem, methods: list[RepairMethod]) -> None:
+        uses_edits = any(method.uses_edits for method in methods)
+        validation = CrossValidation(problem, uses_edits=uses_edits)
+        is_automatic = self._listed_methods == ["auto"]
+        trials, passed_over = try_methods(validation, methods, is_automatic=is_automatic)
+        self.skipped_ |= passed_over
+        self.results_ = results_table(validation, trials)
+        self.method_ = methods[0].name if self._is_one_method else best_method(validation, trials)
+
+        if self.method_ == UNCHANGED:
+            start = time.monotonic()
+            self._keep(problem, UNCHANGED, build_unchanged(problem), start)
+        for method in methods:
+            if method.name == self.method_ or (self.refit == "all" and method.name in trials):
+                start = time.monotonic()
+                model = build_validated(method, validation, trials[method.name])
+                self._keep(problem, method.name, model, start)
+        for message in doubts(validation, trials, self.method_, self.skipped_):
+            warning = ResultWarning(message, "label_noise", "pos_label", "layer")
+            warnings.warn(warning, stacklevel=3)
+
+    def _build_without_judging(self, problem: RepairProblem, method: RepairMethod) -> None:
+        self.results_ = pd.DataFrame()
+        self.method_ = method.name
+        start = time.monotonic()
+        if method.trains_network and problem.head is not None:
+            model = build_unvalidated(method)
+        else:
+            # Folds cost a head little, and a network without one must be trained to its offsets.
+            validation = CrossValidation(problem, uses_edits=method.uses_edits)
+            model = build_validated(method, validation, validation.run(method))
+        self._keep(problem, method.name, model, start)
+
+    def _keep(self, problem: RepairProblem, name: str, model: nn.Module, start: float) -> None:
+        """Store a method's model, on the device of the original. Its fit began at ``start``."""
+        device, _ = placement(unwrap(self.model))
+        model = model.to(device)
+        self.candidates_[name] = model.estimator if isinstance(model, SklearnModel) else model
+        self.refit_seconds_[name] = time.monotonic() - start
+        if name == self.method_:
+            positive = problem.operating_point.positive
+            self._description = replace(
+                problem.reader.description,
+                module=model,
+                wrapper=None,
+                classes=None,
+                pos_label=None if positive is None else self.classes_[positive],
             )
-        elif shortage := cells.shortage(is_pointed_at=cues.is_pointed_at):
-            warnings.warn(shortage, DataWarning, stacklevel=3)
-
-    def _prior(self, classes: Classes) -> np.ndarray | None:
-        """Read ``prevalence`` as a share for each class, in the order of the outputs."""
-        if self.prevalence is None:
-            return None
-        shares = np.ravel(np.asarray(self.prevalence, dtype=float))
-        if len(shares) == 1 and (classes.positive is not None or shares[0] == 0.5):
-            shares = np.where(
-                np.arange(len(classes.labels)) == (classes.positive or 0), shares, 1 - shares
-            )
-            shares /= shares.sum()
-        if (
-            len(shares) != len(classes.labels)
-            or not shares.min() > 0
-            or abs(shares.sum() - 1) > 0.01
-        ):
-            raise InputError(
-                "prevalence must be the share of the positive class, which pos_label= names, or a "
-                f"share for each of {listing(classes.labels)}; got {self.prevalence!r}.",
-                "prevalence",
-            )
-        return shares
-
-    def _context(
-        self,
-        reader: ModelReader,
-        images: Images,
-        ids: np.ndarray,
-        classes: Classes,
-        cells: Cells,
-        cues: Cues,
-        prior: np.ndarray | None,
-        seed: int,
-    ) -> RepairContext:
-        """Score the images, and find what the outputs mean and which layer gives them."""
-        some = reader.read(images.take(slice(None, None, 1 + len(images) // _N_FOR_A_SCALE)))
-        head = find_head(reader, images, reader.meaning_of(some))
-        real = Shown(images, *read_head_inputs(reader, images, head))
-        self._meaning = reader.meaning_of(real.outputs)
-        margins = self._meaning.margins(real.outputs)
-        check_repairable(self._meaning, classes, margins, cells.codes, cells.patients)
-        reader.description = replace(reader.description, scale=self._meaning.scale)
-        positive = None if classes.positive is None else self.classes_[classes.positive]
-        self._description = replace(
-            reader.description, wrapper=None, classes=None, pos_label=positive
-        )
-        chances = special.expit(margins)
-        offsets = np.log(chances.mean(axis=0).clip(1e-6) if prior is None else prior)
-        return RepairContext(
-            reader,
-            self._meaning,
-            real,
-            ids,
-            replace(cells, chances=chances[np.arange(len(ids)), cells.codes]),
-            head,
-            partial(cues.dealers, images, ids, cells.codes, cells.patients, seed),
-            self._trainer(reader, head, seed),
-            self.lr is not None,
-            offsets * (head is None),
-            seed,
-        )
-
-    def _trainer(self, reader: ModelReader, head: Head | None, seed: int) -> TorchClassifier:
-        paths = None
-        if self.layer is not None:
-            by_name = {layer.name: layer.path for layer in reader.layers}
-            paths = [by_name[find_layer(list(by_name), self.layer)]]
-            paths += [
-                name
-                for part in (head.parts if head else ())
-                for name in (part.weight, part.bias)
-                if name
-            ]
-        shared = {
-            name: getattr(reader.description, name) for name in ("output", "scale", "channel_axis")
-        }
-        return TorchClassifier(
-            only_trainable(reader.module, paths),
-            lr=usual_rate(reader.module) if self.lr is None else self.lr,
-            schedule="cosine",
-            max_epochs=self.max_epochs,
-            batch_size=min(self.batch_size, _TUNING_BATCH),
-            augment=self.augment,
-            preprocess=reader.description.preprocess or "none",
-            device=self.device,
-            random_state=seed,
-            verbose=self.verbose,
-            **shared,
-        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

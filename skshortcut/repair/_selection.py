@@ -1,99 +1,172 @@
-"""Trying the methods on held-out patients, and keeping one only if it is clearly better."""
+"""Trying the methods on held-out patients, and choosing among them."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from skshortcut._utils.attributes import Attribute
 from skshortcut._utils.progress import progress
-from skshortcut.repair._candidates import RepairContext, Shown
-from skshortcut.repair._judge import Judge
-from skshortcut.repair._methods import UNCHANGED
-from skshortcut.repair._tuning import Tuner
+from skshortcut.repair._judging import Judge, Judgement
+from skshortcut.repair._linear import usable_folds
+from skshortcut.repair._methods import RepairMethod
+from skshortcut.repair._methods._base import Candidate
+from skshortcut.repair._problem import RepairProblem
 
-_EDITED_WORTH = 100  # in real images: edited ones favour the method that was trained on their like
+UNCHANGED = "unchanged"
 
-
-class HeldOut(NamedTuple):
-    """Logits of the real images at ``rows``, from models that were not fitted on them."""
-
-    rows: np.ndarray
-    logits: np.ndarray
-
-
-class Reserve(NamedTuple):
-    """The network of one fold, and how well it ranked that fold."""
-
-    tuner: Tuner
-    held_out: HeldOut
-    auc: float
+# The two sets of images that may judge a repair.
+REAL = "real"
+EDITED = "edited"
 
 
 @dataclass(frozen=True)
-class Trials:
-    """``results_``, the ``best`` method, and each one's held-out logits at ``rows``.
+class Trial:
+    """A method's logits for images that it was not fitted on, and the judgements of them.
 
-    The logits are of the real images, then of any edited ones. ``decisive`` are those of the two
-    that can show a gain. A method that trains a network has its best fold's in ``reserves``.
+    ``logits`` and ``judgements`` have an entry for ``REAL``, and may have one for ``EDITED``.
+    ``best_fold`` is the fold that was ranked best, with the candidate that ranked it.
     """
 
-    table: pd.DataFrame
-    best: str
-    rows: np.ndarray
     logits: dict[str, np.ndarray]
-    decisive: Shown
-    reserves: dict[str, Reserve]
-    judge: Judge
+    judgements: dict[str, Judgement]
+    seconds: float = 0.0
+    best_fold: tuple[int, Candidate] | None = None
 
 
-def validate(
-    context: RepairContext, methods: Sequence[str], attributes: Mapping[str, Attribute]
-) -> Trials:
-    """Hold out each fold in turn. Where the cues can be dealt, edited images are scored too."""
-    cells, fold = context.cells, context.folds
-    usable = [i for i in np.unique(fold) if len(set(cells.codes[fold != i])) == len(cells.classes)]
-    if not usable:
-        raise ValueError("A class has only one patient, so none can be held out. Collect more.")
-    shown = [context.real, *([context.edited] if "edit" in methods else [])]
-    rows = np.flatnonzero(np.isin(fold, usable))
-    everything = np.arange(len(fold))
-    unchanged = np.array([context.logits(UNCHANGED, rows, own, everything) for own in shown])
-    judge = Judge(context, rows, unchanged[:, rows], attributes, len(methods))
-    logits = {UNCHANGED: unchanged} | {name: np.zeros_like(unchanged) for name in methods}
-    seconds, reserves = dict.fromkeys(logits, 0.0), dict[str, Reserve]()
-    steps = list(product(usable, methods))
-    for number, method in progress(steps, label="Trying repairs", verbose=context.reader.verbose):
-        start, held = time.monotonic(), np.flatnonzero(fold == number)
-        others, own = np.flatnonzero(fold != number), logits[method]
-        own[:, held] = [context.logits(method, others, images, held) for images in shown]
-        seconds[method] += time.monotonic() - start
-        if isinstance(fitted := context.fit(method, others), Tuner):
-            area = judge.auc_of_some(own[judge.decisive, rows], fold[rows] == number)
-            if method not in reserves or area > reserves[method].auc:
-                reserves[method] = Reserve(fitted, HeldOut(held, own[0, held]), area)
-    logits = {name: own[:, rows] for name, own in logits.items()}
-    table = [judge(own) | {"seconds": seconds[name]} for name, own in logits.items()]
-    found = pd.DataFrame(table, pd.Index(list(logits), name="method"))
-    found.loc[UNCHANGED, ["gain_low", "gain_high"]] = 0.0
-    best = _best_of(found, judge.weights)
-    return Trials(found, best, rows, logits, shown[judge.decisive], reserves, judge)
+class CrossValidation:
+    """Holds out each fold of patients in turn.
 
-
-def _best_of(results: pd.DataFrame, weights: np.ndarray) -> str:
-    """Name the clearly better method that ranks images best, or else the unchanged model.
-
-    Edited images count for more, the fewer real ones go against the cue.
+    With ``uses_edits``, edited copies of the held-out images are judged beside the real ones.
     """
-    better = results[results["clearly_better"]]
-    n_effective = weights.sum() ** 2 / (weights**2).sum()
-    real, share = better["auc_balanced"], _EDITED_WORTH / (_EDITED_WORTH + n_effective)
-    merit = (real + share * (better["auc_edited"] - real).fillna(0)).round(3)
-    ranked = better.assign(merit=merit).sort_values(
-        ["merit", "worst_group"], ascending=False, kind="stable"
-    )
-    return str(ranked.index[0]) if len(ranked) else UNCHANGED
+
+    def __init__(self, problem: RepairProblem, *, uses_edits: bool) -> None:
+        self.problem = problem
+        self.folds = usable_folds(problem.folds, problem.cells.labels)
+        self.rows = np.flatnonzero(np.isin(problem.folds, self.folds))
+        if len(np.unique(problem.cells.labels[self.rows])) < 2:
+            raise ValueError("A class has only one patient, so none can be held out. Collect more.")
+
+        self.judges = {REAL: Judge(problem, problem.real.of_rows(self.rows), problem.label_noise)}
+        if uses_edits:
+            self.judges[EDITED] = Judge(problem, problem.edited.of_rows(self.rows), label_noise=0)
+
+    @cached_property
+    def deciding(self) -> list[str]:
+        """The sets of images that decide. Real ones cannot, if all of them go with the cue."""
+        if EDITED in self.judges and not self.problem.cells.has_counterexamples:
+            return [EDITED]
+        return list(self.judges)
+
+    @cached_property
+    def original(self) -> Trial:
+        """The trial of the model as it is."""
+        logits = {name: judge.images.logits for name, judge in self.judges.items()}
+        return Trial(logits, self._judge(logits))
+
+    @cached_property
+    def needs_repair(self) -> bool:
+        """Whether the original is shown to rely on a cue. If none is named, that is not asked."""
+        if not self._has_cue:
+            return True
+        judges = [self.judges[name] for name in self.deciding]
+        return any(judge.shows_reliance(judge.images.logits) for judge in judges)
+
+    def run(self, method: RepairMethod) -> Trial:
+        """Fit a method without each fold, and score that fold."""
+        start = time.monotonic()
+        problem = self.problem
+        no_offsets = np.zeros(len(problem.cells.classes))
+        logits = {name: np.zeros_like(judge.images.logits) for name, judge in self.judges.items()}
+        best_auc = -np.inf
+        best_fold = None
+        for fold in progress(self.folds, label=method.name, verbose=problem.reader.verbose):
+            candidate = method.fit(np.flatnonzero(problem.folds != fold), no_offsets)
+            held_out_rows = np.flatnonzero(problem.folds == fold)
+            for name, judge in self.judges.items():
+                is_held_out = self.is_in_fold(name, fold)
+                logits[name][is_held_out] = candidate.logits(judge.images.of_rows(held_out_rows))
+
+            name = self.deciding[0]
+            fold_auc = self.judges[name].balanced_auc(logits[name], self.is_in_fold(name, fold))
+            if fold_auc.value > best_auc:
+                best_auc = fold_auc.value
+                best_fold = (fold, candidate)
+        return Trial(logits, self._judge(logits), time.monotonic() - start, best_fold)
+
+    def is_in_fold(self, name: str, fold: int) -> np.ndarray:
+        """Mark the images of one set that belong to a fold."""
+        return self.problem.folds[self.judges[name].images.rows] == fold
+
+    def fault(self, trial: Trial) -> str | None:
+        """Say why a method does not succeed, in words that can follow its name."""
+        judgements = [trial.judgements[name] for name in self.deciding]
+        if not self._has_cue:
+            return None if judgements[0].ranks_better else "does not clearly rank images better"
+        strengthened = self.strengthened(trial)
+        if strengthened:
+            return f"strengthens {strengthened}"
+        if not any(judgement.weakened for judgement in judgements):
+            return "does not clearly lower the reliance"
+        if any(judgement.ranks_worse for judgement in judgements):
+            return "clearly lowers the AUC within a value"
+        if REAL not in self.deciding and not trial.judgements[EDITED].beats_chance:
+            return "is no better than chance without the cue"
+        return None
+
+    def strengthened(self, trial: Trial) -> str:
+        """Name the cues on which a method makes the model rely more."""
+        names = [cue for name in self.deciding for cue in trial.judgements[name].strengthened]
+        return ", ".join(dict.fromkeys(names))
+
+    def succeeds(self, trial: Trial) -> bool:
+        """Say whether a method may be kept."""
+        return self.needs_repair and self.fault(trial) is None
+
+    def merit(self, trial: Trial) -> float:
+        """Return the balanced AUC: the mean of the real and the edited images', if both decide."""
+        return float(np.mean([trial.judgements[name].auc_balanced for name in self.deciding]))
+
+    def offsets(self, trial: Trial, fold: int | None = None) -> np.ndarray:
+        """Return what to add to a method's logits, as measured on all folds or on one."""
+        operating_point = self.problem.operating_point
+        if operating_point.prior is not None:
+            return np.log(operating_point.prior)
+        is_used = slice(None) if fold is None else self.is_in_fold(REAL, fold)
+        return operating_point.matching_offsets(trial.logits[REAL][is_used], self.rows[is_used])
+
+    @property
+    def _has_cue(self) -> bool:
+        return any(judge.images.values for judge in self.judges.values())
+
+    def _judge(self, logits: dict[str, np.ndarray]) -> dict[str, Judgement]:
+        return {name: judge.judge(logits[name]) for name, judge in self.judges.items()}
+
+
+def try_methods(
+    validation: CrossValidation, methods: Sequence[RepairMethod], *, is_automatic: bool
+) -> tuple[dict[str, Trial], dict[str, str]]:
+    """Return the trial of each method, and the reason for each that ``"auto"`` passes over."""
+    trials: dict[str, Trial] = {}
+    passed_over = {}
+    for method in methods:
+        succeeded = [name for name, trial in trials.items() if validation.succeeds(trial)]
+        reason = method.reason_to_pass_over(succeeded)
+        if not validation.needs_repair:
+            reason = "the model is not shown to rely on the cue"
+        if is_automatic and reason:
+            passed_over[method.name] = reason
+        else:
+            trials[method.name] = validation.run(method)
+    return trials, passed_over
+
+
+def best_method(validation: CrossValidation, trials: dict[str, Trial]) -> str:
+    """Name the best of the methods that succeed, or else the unchanged model."""
+    merits = {
+        name: validation.merit(trial)
+        for name, trial in trials.items()
+        if validation.succeeds(trial)
+    }
+    return max(merits, key=merits.__getitem__, default=UNCHANGED)

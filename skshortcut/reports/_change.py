@@ -42,6 +42,11 @@ def _ranked(row: Row, summary: Summary, words: Wording) -> str:
     if row is not summary["ranking"][0]:
         return f"{group_in_words(row, words)}, the AUC {_moved(row, '.2f')}"
     balanced = f"with {words.cues(summary['balanced'])} balanced, " * bool(summary["balanced"])
+    if summary["may_be_wrong_labels"]:
+        return (
+            f"{balanced}the AUC is {row['before']:.2f} and {row['after']:.2f}, which wrong labels "
+            "could explain"
+        )
     return f"{balanced}the AUC {_moved(row, '.2f')}"
 
 
@@ -53,6 +58,32 @@ def _at_threshold(row: Row, summary: Summary, words: Wording) -> str:
         f"{group_in_words(row, words)}, {words.measure(name)} {_moved(row, '.0%')} "
         f"({counted(row['images'], 'image')})"
     )
+
+
+def _rates_in_use(summary: Summary) -> str:
+    """Open the headline with the sensitivity and the specificity, of real images."""
+    overall = (summary["swapped"] or summary)["overall"]
+    rates = [row for row in overall if row["measure"] in ("sensitivity", "specificity")]
+    if not rates or rates[0]["before"] is None:
+        return ""
+    sensitivity, specificity = (f"from {row['before']:.0%} to {row['after']:.0%}" for row in rates)
+    return (
+        f"At the threshold in use, sensitivity goes {sensitivity}, and specificity {specificity}. "
+    )
+
+
+def _caveats(summary: Summary) -> list[str]:
+    """Say what the outcome rests on, where that is less than the reader would assume."""
+    caveats = []
+    if summary["outcome"] == "better" and summary["fewest_patients"] < _HANDFUL:
+        few = counted(summary["fewest_patients"], "patient")
+        caveats.append(f"That rests on a handful: the smallest group has {few}.")
+    if summary["swapped"]:
+        caveats.append(
+            f"That, and all below, rests on images whose {summary['swapped']['region']} was "
+            "swapped with another image's. No real image has shown it."
+        )
+    return caveats
 
 
 def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
@@ -85,23 +116,19 @@ def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
         ]
     auc = next(row for row in summary["overall"] if row["measure"] == "auc")
     both = f"The first is {names[0]}, and the second is {names[1]}."
+    state = "after swapping" if summary["swapped"] else "as they are"
     subject = (
         f"{both if names[0] != names[1] else f'Both are {names[0]}.'} On "
-        f"{counted(summary['n_images'], 'image')} as they are, their AUCs are {auc['before']:.2f} "
+        f"{counted(summary['n_images'], 'image')} {state}, their AUCs are {auc['before']:.2f} "
         f"and {auc['after']:.2f}. Their own "
         "audits' decisions are "
         + " and ".join(f"“{status.replace('_', ' ')}”" for status in summary["decisions"])
         + "."
     )
-    handful = ""
-    if summary["outcome"] == "better" and summary["fewest_patients"] < _HANDFUL:
-        few = counted(summary["fewest_patients"], "patient")
-        handful = f" That rests on a handful: the smallest group has {few}."
+    evidence = ", but ".join(reasons) or _ranked(whole, summary, words)
+    outcome = f"{_OPENINGS[summary['outcome']]}: {evidence}."
     return {
-        "headline": (
-            f"{_OPENINGS[summary['outcome']]}: "
-            f"{', but '.join(reasons) or _ranked(whole, summary, words)}.{handful}"
-        ),
+        "headline": _rates_in_use(summary) + " ".join([outcome, *_caveats(summary)]),
         "subject": subject,
         "gains": gains or ["No group clearly gains."],
         "losses": losses or ["No group clearly loses."],

@@ -199,7 +199,8 @@ def test_edits_give_one_verdict_in_any_units(rng):
 @pytest.mark.parametrize("names", NAMES)
 def test_a_repair_keeps_the_order_of_the_outputs_or_refuses(names, rng):
     X, y, site = cases(rng, 300)
-    options, labels = {"validate": False, "channel_axis": 1}, np.array(names)[y]
+    options = {"validate": False, "channel_axis": 1, "prevalence": 0.5}
+    labels = np.array(names)[y]
     expected = ShortcutRepair(leaning(), "last_layer", **options).fit(X, y, site).predict_proba(X)
     repair = ShortcutRepair(leaning(), "last_layer", **options)
     if names[0] > names[1]:

@@ -94,3 +94,29 @@ def test_the_page_names_both_models_and_who_gains_and_loses(rng):
         found["outcome"] == "mixed" and "“old”" in found["subject"] and "“new”" in found["subject"]
     )
     assert "“south”" in found["gains"][0] and "“north”" in found["losses"][0]
+
+
+@pytest.mark.slow
+def test_reading_a_site_backwards_is_no_gain_if_wrong_labels_could_explain_it(rng):
+    site = rng.integers(2, size=4000)
+    is_ill = rng.random(4000) < np.where(site, 0.8, 0.1)
+    y = is_ill ^ (rng.random(4000) < 0.05)
+    blind = 2.2 * (is_ill - 0.5) + rng.normal(size=4000)
+
+    def compare(first, second, **options):
+        return compare_audits(*(audit_of(s, y, {"site": site}, **options) for s in (first, second)))
+
+    assert compare(blind, blind - 0.4 * site, label_noise=0).outcome_ == "better"
+    for pair in ((blind, blind - 0.4 * site), (blind - 0.4 * site, blind)):
+        found = compare(*pair)
+        assert found.outcome_ == "unclear" and "wrong labels" in found.summary()["headline"]
+    assert compare(blind, blind + 2 * is_ill).outcome_ == "better"
+
+
+def test_the_headline_opens_with_the_rates_in_use(rng):
+    scores, y, site = two_models(rng)
+    before, after = (np.mean(s[y == 1] > 0) for s in scores)
+    headline = compare_audits(*(audit_of(s, y, site) for s in scores)).summary()["headline"]
+    assert headline.startswith(
+        f"At the threshold in use, sensitivity goes from {before:.0%} to {after:.0%}, and spec"
+    )

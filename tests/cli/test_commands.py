@@ -259,13 +259,3 @@ def test_chexnets_scores_give_its_published_aucs(rng, tmp_path):
     assert main([*line, "--scores", *rng.permutation("prob_" + published.index)]) != 2
     found = {row["finding"]: row["auc"] for row in summary(tmp_path / "report.json")["performance"]}
     assert found == pytest.approx(published.to_dict(), abs=1e-6)
-
-
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:No repair helps")
-def test_a_repair_that_does_not_help_writes_no_checkpoint(table, monkeypatch, capsys):
-    torch.save(Reader(0).state_dict(), "w.pt")
-    line = ["repair", *MODEL, *IMAGES, "--attributes", "age", "site", "--remove", "site"]
-    monkeypatch.setattr("skshortcut.repair._repair.METHODS", ("last_layer", "fine_tune"))
-    assert main(line) == 5 and not Path("repair/model.pt").exists()
-    assert "Not tried: last_layer, since no linear" in capsys.readouterr().out

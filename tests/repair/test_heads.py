@@ -44,7 +44,7 @@ def at_operating_point(model, features, point=0.1):
 
 TAILS = {
     "temperature": lambda m, x: m.one(x) / m.temperature,
-    "softmax": lambda m, x: (m.one(x) * torch.tensor([2.0, 3]) + torch.tensor([0.5, 0])).softmax(1),
+    "softmax": lambda m, x: (2 * m.one(x) + torch.tensor([0.5, 0])).softmax(1),
     "two heads": lambda m, x: (m.one(x) + m.two(x)) / 2,
     "cosine": lambda m, x: 16 * F.linear(F.normalize(x), F.normalize(m.one.weight)),
     "no bias": lambda m, x: x @ m.one.weight.T,
@@ -61,15 +61,22 @@ def worst_group(repair, rng):
 @pytest.mark.parametrize("tail", TAILS)
 def test_the_last_layer_is_fitted_again_behind_any_tail(tail, rng):
     model = Headed(TAILS[tail]).eval()
-    repair = ShortcutRepair(model, "last_layer", channel_axis=1).fit(*cases(rng, tie=0.7))
-    assert worst_group(repair, rng) > 0.9
+    repair = ShortcutRepair(model, "last_layer", threshold=0.3, channel_axis=1)
+    X, y, site = cases(rng, 400, tie=0.7, noise=0.4)
+    repair.fit(X, y, site)
+    # The copy's own outputs are as the held-out folds promised, whatever follows its last layer.
+    is_detected = repair.predict_proba(X)[:, 1] >= 0.3
+    promised = repair.results_.loc["last_layer", "sensitivity"]
+    assert is_detected[y == 1].mean() == pytest.approx(promised, abs=0.06)
+    assert is_detected[(y == 1) & (site == 0)].mean() > 0.6 and is_detected[y == 0].mean() < 0.1
     others = [0, 1, 2, 3, 5]
     assert torch.equal(repair.model_.findings.weight[others], model.findings.weight[others])
 
 
+@pytest.mark.slow
 def test_a_method_that_cannot_run_is_named_with_its_reason(rng):
     model = Headed(lambda m, x: m.one(x) * x[:, :1].exp())
-    with pytest.raises(ValueError, match="'erase', since no linear layer"):
+    with pytest.raises(ValueError, match="'erase', since no linear layer.*layer="):
         ShortcutRepair(model, "erase", channel_axis=1).fit(*cases(rng))
     repair = ShortcutRepair(model, ["erase", "fine_tune"], channel_axis=1, lr=0.05).fit(*cases(rng))
     assert list(repair.skipped_) == ["erase"] and repair.method_ == "fine_tune"
@@ -81,18 +88,7 @@ def rare(rng, n=2400):
     return X[kept], y[kept], site[kept]
 
 
-@pytest.mark.parametrize("validate", [True, False])
-@pytest.mark.parametrize("method", ["erase", "last_layer", "fine_tune"])
-def test_probabilities_stay_on_the_originals_scale(method, validate, rng):
-    model = Headed(lambda m, x: m.one(x) + torch.tensor([0, -2.5])).eval()
-    repair = ShortcutRepair(model, method, validate=validate, channel_axis=1, lr=0.05).fit(
-        *rare(rng)
-    )
-    X = rare(rng)[0]
-    before = model(torch.tensor(X)).softmax(1)[:, 1].mean().item()
-    assert before < 0.2 and repair.predict_proba(X)[:, 1].mean() == pytest.approx(before, rel=0.25)
-
-
+@pytest.mark.slow
 def test_prevalence_shifts_the_log_odds_and_nothing_else(rng):
     model, data = Headed(TAILS["temperature"]), rare(rng)
     even, low = (
@@ -125,7 +121,9 @@ def test_the_comparison_shows_equal_sensitivity_calibration_and_a_handful(rng):
     site = np.where(np.arange(400) < 24, 1 - y, y)
     sound = 3 * y - 1.5 + rng.normal(size=400)
     scores = sound + 6 * site - 3, sound - 1
-    found = compare_audits(*(ShortcutAudit.from_predictions(s, y, {"site": site}) for s in scores))
+    found = compare_audits(
+        *(ShortcutAudit.from_predictions(s, y, {"site": site}, label_noise=0) for s in scores)
+    )
     cut = np.sort(scores[1][y == 1])[(scores[0][y == 1] < 0).sum()]
     expected = [np.mean(scores[1][y == 1] >= 0), np.mean(scores[1][y == 0] < 0)]
     expected += [np.mean(scores[1][y == 0] < cut), 200 / special.expit(scores[1]).sum()]

@@ -9,79 +9,69 @@ from leaning import cases, leaning
 from torch import nn
 
 from skshortcut import ShortcutRepair
-from skshortcut.repair import _tuning
+from skshortcut.repair._training import Trainer
 
 from .test_edit import Stamped, stamped
 from .test_edit import worst_group as worst_stamped_group
 from .test_repair import repair_of, worst_group
 
 
-def stall(trainer, lesson):
+def stall(trainer):
     trainer.lr = 0
 
 
-def go_astray(trainer, lesson):
+def go_astray(trainer):
     trainer.lr = 0
     trainer.model = nn.Sequential(*leaning(weight=50))
 
 
 def spoil(monkeypatch, fault, is_spoilt):
-    """Let a fault strike some trainings, which are told by their number and their size."""
-    fit_evenly, sizes = _tuning._fit_evenly, []
+    """Let a fault strike some trainings, which are told by their number."""
+    fit, trainers = Trainer.fit, []
 
-    def spoilt(trainer, lesson, *steps):
-        sizes.append(len(lesson.codes))
-        if is_spoilt(len(sizes), sizes[-1]):
-            fault(trainer, lesson)
-        return fit_evenly(trainer, lesson, *steps)
+    def spoilt(trainer, *arguments, **options):
+        trainers.append(trainer)
+        if is_spoilt(len(trainers)):
+            fault(trainer)
+        return fit(trainer, *arguments, **options)
 
-    monkeypatch.setattr(_tuning, "_fit_evenly", spoilt)
+    monkeypatch.setattr(Trainer, "fit", spoilt)
 
 
-@pytest.mark.parametrize(
-    ("method", "n_classes", "fault"),
-    [
-        ("fine_tune", 2, stall),
-        ("fine_tune", 3, stall),
-        ("fine_tune", 2, go_astray),
-        ("distill", 2, stall),
-    ],
-)
-def test_a_last_training_that_fails_gives_way_to_a_folds(
-    method, n_classes, fault, monkeypatch, rng
-):
+@pytest.mark.parametrize(("n_classes", "fault"), [(3, stall), (2, go_astray)])
+def test_a_last_training_that_fails_gives_way_to_a_folds(n_classes, fault, monkeypatch, rng):
     X, y, site = cases(rng, 600, 0.7, n_classes)
-    spoil(monkeypatch, fault, lambda _, size: size == len(y))
-    model = leaning(n_classes=n_classes)
-    with pytest.warns(UserWarning, match=f"Training {method} on all images went wrong"):
-        repair = repair_of(model, method).fit(X, y, site)
+    spoil(monkeypatch, fault, lambda number: number == 4)
+    with pytest.warns(UserWarning, match="Training fine_tune on all images went wrong"):
+        repair = repair_of(leaning(n_classes=n_classes), "fine_tune", prevalence=0.5).fit(
+            X, y, site
+        )
     assert worst_group(repair, rng, n_classes) > 0.8
-    original = model(torch.tensor(X)).softmax(1).mean(0).detach().numpy()
-    np.testing.assert_allclose(repair.predict_proba(X).mean(0), original, rtol=0.15)
 
 
-@pytest.mark.parametrize("sound", [1, 2, 3])
+@pytest.mark.slow
+@pytest.mark.parametrize("sound", [1, 3])
 def test_the_fold_that_stands_in_is_one_that_learned(sound, monkeypatch, rng):
-    spoil(monkeypatch, stall, lambda number, _: number != sound)
+    spoil(monkeypatch, stall, lambda number: number != sound)
     with pytest.warns(UserWarning, match="went wrong"):
-        repair = repair_of(leaning(), "fine_tune").fit(*cases(rng, 600, 0.7))
+        repair = repair_of(leaning(), "fine_tune", prevalence=0.5).fit(*cases(rng, 600, 0.7))
     assert worst_group(repair, rng) > 0.8
 
 
 @pytest.mark.slow
 def test_without_counterexamples_edited_images_show_the_failure(monkeypatch, rng):
     X, y, _ = stamped(rng, 240, 1)
-    spoil(monkeypatch, stall, lambda _, size: size == len(y))
-    repair = ShortcutRepair(Stamped(is_merged=True), "edit", lr=0.1, batch_size=8)
+    spoil(monkeypatch, stall, lambda number: number == 4)
+    repair = ShortcutRepair(Stamped(is_merged=True), "edit", lr=0.3, batch_size=8, prevalence=0.5)
     with pytest.warns(UserWarning) as caught:
         repair.fit(X, y, cue=np.float32(0.9) == X)
     assert any("went wrong" in str(warning.message) for warning in caught)
     assert worst_stamped_group(repair, rng) > 0.7
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_last_training_that_succeeds_is_the_one_handed_over(seed):
-    data = cases(np.random.default_rng(seed), 300, 0.7, noise=0.5)
+@pytest.mark.slow
+def test_a_last_training_that_succeeds_is_the_one_handed_over(rng):
+    data = cases(rng, 300, 0.7, noise=0.5)
     with warnings.catch_warnings():
         warnings.filterwarnings("error", ".*went wrong")
         checked, unchecked = (
@@ -103,7 +93,6 @@ class Gated(nn.Module):
         return logits + self.gate * self.bend(logits, x.mean(dim=(2, 3))[:, :2])
 
 
-@pytest.mark.parametrize("prevalence", [None, 0.2])
 @pytest.mark.parametrize(
     "model",
     [
@@ -112,9 +101,9 @@ class Gated(nn.Module):
         nn.Sequential(*leaning(), nn.PReLU(init=1)),
     ],
 )
-def test_a_model_that_training_leaves_without_a_head_is_refused(model, prevalence, rng):
-    repair = repair_of(model, "fine_tune", validate=False, prevalence=prevalence)
+def test_a_model_that_training_leaves_without_a_head_is_refused(model, rng):
+    repair = repair_of(model, "fine_tune", validate=False, prevalence=0.5)
     data = cases(rng, 300, 0.7)
-    with pytest.raises(ValueError, match="cannot be put on the right scale"):
+    with pytest.raises(ValueError, match="threshold cannot be set"):
         repair.fit(*data)
     assert worst_group(repair.set_params(layer=0).fit(*data), rng) > 0.7

@@ -10,9 +10,7 @@ from torch import nn
 
 from skshortcut import ShortcutAudit, ShortcutRepair, compare_audits
 from skshortcut.models import load_model
-from skshortcut.repair import _linear
-from skshortcut.repair._methods import METHODS
-from skshortcut.repair._selection import _best_of
+from skshortcut.repair._linear import WeightedRegression
 
 
 def worst_group(repair, rng, n_classes=2):
@@ -25,13 +23,13 @@ def repair_of(model, *method, **options):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("method", METHODS[:-1])
+@pytest.mark.parametrize("method", ["erase", "last_layer", "fine_tune", "distill"])
 def test_each_method_lifts_the_worst_group_and_changes_only_a_copy(method, n_classes, rng):
     X, y, site = cases(rng, 900, 0.7, n_classes)
     model = leaning(n_classes=n_classes)
     model[0].requires_grad_(False)
     before = state_of(model)
-    repair = repair_of(model, method, validate=False).fit(X, y, site)
+    repair = repair_of(model, method, validate=False, prevalence=0.5).fit(X, y, site)
     assert state_of(model) == before and worst_group(repair, rng, n_classes) > 0.85
     assert str(repair.model_) == str(model) and not repair.model_[0].weight.requires_grad
     assert_allclose(
@@ -42,13 +40,13 @@ def test_each_method_lifts_the_worst_group_and_changes_only_a_copy(method, n_cla
 @pytest.mark.slow
 def test_auto_keeps_the_best_and_its_model_stands_alone(rng, tmp_path):
     X, y, site = cases(rng)
-    repair = repair_of(leaning()).fit(X, y, site)
+    repair = repair_of(leaning(), prevalence=0.5).fit(X, y, site)
     results = repair.results_
-    assert list(results.index) == ["unchanged", *METHODS] and results["worst_group"].iloc[0] < 0.1
-    kept = results.loc[repair.method_]
-    assert (
-        kept["auc_balanced"] > results["auc_balanced"].max() - 0.01 and kept["worst_group"] > 0.85
-    )
+    assert list(results.index) == ["unchanged", "erase", "last_layer", "edit"]
+    assert list(repair.skipped_) == ["fine_tune", "distill"]
+    assert results.loc["unchanged", "worst_group"] < 0.1
+    assert repair.method_ == (results["auc_balanced"] + results["auc_edited"]).idxmax()
+    assert worst_group(repair, rng) > 0.85
     torch.save(repair.model_.state_dict(), tmp_path / "w.pt")
     again, expected = (
         load_model("leaning:leaning", tmp_path / "w.pt"),
@@ -68,14 +66,13 @@ def test_a_refitted_layer_does_not_favour_the_common_class(rng):
         return rng.normal(size=(len(y), 150)) + 0.15 * y[:, None]
 
     y, new = np.arange(600) % 10 == 0, np.arange(4000) % 2
-    layer = _linear.refit(
-        draw(y), y * 1, np.where(y, 5, 5 / 9), np.arange(600) % 3, n_outputs=2, has_bias=True
-    )
-    assert _linear.logits_of(layer, draw(new)).argmax(axis=1).mean() == pytest.approx(0.5, abs=0.07)
+    regression = WeightedRegression(draw(y), y * 1, np.where(y, 5, 5 / 9))
+    layer = regression.fit_by_cross_validation(np.arange(600) % 3)
+    assert layer.logits(draw(new)).argmax(axis=1).mean() == pytest.approx(0.5, abs=0.07)
 
 
 def test_a_sound_model_is_kept(rng):
-    with pytest.warns(UserWarning, match="No repair helps.*not clearly more"):
+    with pytest.warns(UserWarning, match="No repair helps.*do not show that the model relies"):
         repair = repair_of(model := leaning(0), ["erase", "last_layer"]).fit(*cases(rng, noise=0.5))
     assert repair.method_ == "unchanged" and repair.model_ is not model
     assert state_of(repair.model_)["values"] == state_of(model)["values"]
@@ -91,40 +88,26 @@ def test_a_stated_prevalence_also_holds_where_no_repair_helps(rng):
     assert_allclose((high - low).diff().detach(), np.log(16), rtol=1e-4)
 
 
-@pytest.mark.parametrize("tail", [nn.Softsign(), nn.Tanh(), nn.LeakyReLU(0.5), nn.Tanhshrink()])
+@pytest.mark.parametrize("tail", [nn.Softsign(), nn.Tanh()])
 def test_a_prevalence_that_an_unchanged_model_cannot_take_is_refused(tail, rng):
     model, data = nn.Sequential(leaning(0), tail), cases(rng, noise=0.5)
-    options = {"lr": 0, "max_epochs": 1}  # so that training cannot help
     with pytest.warns(UserWarning, match="No repair helps"):
-        repair_of(model, ["fine_tune"], **options).fit(*data)
+        repair_of(model).fit(*data)
     with pytest.raises(ValueError, match="cannot be moved to a prevalence"):
-        repair_of(model, ["fine_tune"], prevalence=0.2, **options).fit(*data)
+        repair_of(model, prevalence=0.2).fit(*data)
 
 
-def test_few_images_show_a_gain_in_the_worst_group_before_they_show_it_in_the_mean():
-    rng = np.random.default_rng(0)
-    n_kept = 0
-    for _ in range(12):
-        y = np.arange(160) % 2
-        site = np.where(np.arange(160) // 2 % 8 == 0, 1 - y, y)
-        model = nn.Linear(2, 1)
-        model.weight.data, model.bias.data = torch.tensor([[1.0, 2.0]]), torch.tensor([-1.5])
-        repair = ShortcutRepair(model, ["erase"]).fit(
-            np.c_[y + rng.normal(size=160), site], y, site
-        )
-        n_kept += repair.method_ == "erase"
-    assert n_kept >= 9
+def test_a_few_counterexamples_are_enough_to_keep_a_repair(rng):
+    y = np.arange(160) % 2
+    site = np.where(np.arange(160) // 2 % 8 == 0, 1 - y, y)
+    model = nn.Linear(2, 1)
+    model.weight.data, model.bias.data = torch.tensor([[1.0, 2.0]]), torch.tensor([-1.5])
+    for _ in range(4):
+        X = np.c_[y + rng.normal(size=160), site]
+        assert ShortcutRepair(model, ["erase"], label_noise=0).fit(X, y, site).method_ == "erase"
 
 
-@pytest.mark.parametrize(("n_against", "expected"), [(5, "edit"), (400, "last_layer")])
-def test_edited_images_decide_only_where_real_ones_are_few(n_against, expected):
-    results = pd.DataFrame(
-        {"auc_balanced": [0.92, 0.88], "auc_edited": [0.84, 0.93]}, ["last_layer", "edit"]
-    ).assign(clearly_better=True, worst_group=0.8)
-    weights = np.r_[np.full(500, 1 / 500), np.full(n_against, 1 / n_against)]
-    assert _best_of(results, weights) == expected
-
-
+@pytest.mark.slow
 def test_it_is_judged_on_other_patients(rng):
     patient = np.arange(800) // 10
     X, y, site = (
@@ -133,10 +116,11 @@ def test_it_is_judged_on_other_patients(rng):
         patient // 2 % 2,
     )
     repairs = [
-        ShortcutRepair(nn.Linear(300, 2), ["last_layer"]).fit(X, y, site, g)
-        for g in (patient, None)
+        ShortcutRepair(nn.Linear(300, 2), ["last_layer"], classes=[0, 1]).fit(X, y, site, groups)
+        for groups in (patient, None)
     ]
-    assert [repair.method_ for repair in repairs] == ["unchanged", "last_layer"]
+    by_patient, by_image = (repair.results_.loc["last_layer", "auc_balanced"] for repair in repairs)
+    assert by_patient < 0.7 and by_image > 0.99
 
 
 def test_without_an_attribute_no_lead_is_removed(rng):

@@ -1,148 +1,193 @@
-"""The trials of the repair's benchmark: repair one model in every way, and test each result.
+"""Repairs of random scenarios, each beside the truth about its model.
 
-A group is a pairing of a label with a value of the cue, as in work on worst-group accuracy.
+The repair is told each image's site, and not whether the image has the cue.
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
-from sklearn.metrics import roc_auc_score
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from torch import nn
 
-from skshortcut.discovery import CueDetector
+from skshortcut.experiments._experiment import Scale
 from skshortcut.experiments._job import Result, Split
-from skshortcut.experiments._trial import Run, columns_of
-from skshortcut.experiments.benchmarks._dfr import dfr_scores
-from skshortcut.experiments.benchmarks._looks import LOOKS
-from skshortcut.experiments.benchmarks._models import (
-    encoder_for,
-    last_features,
-    log_odds,
-    logistic_head,
+from skshortcut.experiments._trial import Trial, columns_of
+from skshortcut.experiments.benchmarks._audit_rates import MIN_HARMFUL_COST
+from skshortcut.experiments.benchmarks._audit_trials import Row, measure_truth
+from skshortcut.experiments.benchmarks._scenario_models import (
+    ImagePool,
+    draw_images,
+    load_task,
+    model_outputs,
+    plant_cue,
+    split_pool,
+    train_model,
+)
+from skshortcut.experiments.benchmarks._scenarios import (
+    Cohort,
+    Scenario,
+    draw_cohort,
+    draw_scenario,
+    simulate_scores,
 )
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.repair import ShortcutRepair
-from skshortcut.training._internal import cell_weights
 
-# The tables' name for method="edit" when it is given the cue's injector or detector.
-EDIT_WITH_KNOWN_CUE = "edit, pointed at"
-# A group with fewer test images is left out of the accuracies.
-_MIN_GROUP_SIZE = 5
+FIRST_SEED = 2_000_000
+N_SIMULATED = 100
+N_TRAINED = 40
+SEEDS_IN_A_TRIAL = 25
+
+# A model is trained only if its cue is this correlated with the label, since few others are harmed.
+MIN_CORRELATION = 0.85
+
+N_REPAIR_IMAGES = 1000
+N_TEST_IMAGES = 800
+N_SIMULATED_FOR_TRUTH = 20_000
+
+# Each test image stands for this many patients, who are sent to sites independently.
+N_PATIENTS_PER_TEST_IMAGE = 20
 
 
-def repair_network(
-    tags: Mapping[str, Any], run: Run, twin: Run, held_out: Split, test: Split
-) -> Result:
-    """Repair a small network with ``held_out``. ``twin`` is the same one, trained with no cue."""
-    model, _ = run.model()
-    twin_model, _ = twin.model()
-    scores = {"unchanged": log_odds(model, test.X), "twin": log_odds(twin_model, test.X)}
-    repair = ShortcutRepair(model, refit="all", random_state=tags["seed"], verbose=False)
+def random_trials(scale: Scale, first_seed: int = FIRST_SEED) -> list[Trial]:
+    """Return the trials on simulated features, and one for each trained model."""
+    n_seeds = 2 if scale.is_smoke else SEEDS_IN_A_TRIAL
+    trials = []
+    for start in scale.grid(range(first_seed, first_seed + N_SIMULATED, n_seeds)):
+        tags: dict[str, Any] = {"part": "simulated", "first_seed": start, "n_seeds": n_seeds}
+        trials.append(Trial(tags, repair_simulations))
 
-    if tags["tie"] == 1:
-        # No image contradicts the cue, so the repair must be told what the cue is.
-        repair.set_params(method="edit", validate=False, prevalence=0.5)
-        seconds = _fit_repair(repair, held_out, cue=LOOKS[tags["case"]].injectors[0])
-        scores[EDIT_WITH_KNOWN_CUE] = log_odds(repair.model_, test.X)
-        return _evaluate(scores, test, kept="edit", time=seconds)
+    for scenario in scale.grid(list(islice(_scenarios_to_train(first_seed), N_TRAINED))):
+        tags = {"part": "trained", "first_seed": scenario.seed, "is_smoke": scale.is_smoke}
+        trials.append(Trial(tags, train_and_repair, {"data": load_task(scale, scenario.task)}))
+    return trials
 
-    seconds = _fit_repair(repair, held_out)
-    for method, candidate in repair.candidates_.items():
-        scores[method] = log_odds(candidate, test.X)
-    scores["auto"] = log_odds(repair.model_, test.X)
-    scores["DFR"] = dfr_scores(
-        last_features(model, None, held_out.X),
-        np.asarray(held_out.y),
-        _group_codes(held_out),
-        last_features(model, None, test.X),
-        tags["seed"],
+
+def _scenarios_to_train(first_seed: int) -> Iterator[Scenario]:
+    """Yield those that are likely to be harmful. The residual network is too slow to repair."""
+    for scenario in map(draw_scenario, count(first_seed)):
+        is_exposed = scenario.exposure == "correlated" and scenario.correlation >= MIN_CORRELATION
+        if is_exposed and scenario.architecture != "residual":
+            yield scenario
+
+
+def repair_simulations(tags: Mapping[str, Any]) -> Result:
+    """Return a row for each of a range of seeds."""
+    seeds = range(tags["first_seed"], tags["first_seed"] + tags["n_seeds"])
+    return columns_of([_repair_simulation(draw_scenario(seed)) for seed in seeds])
+
+
+def _repair_simulation(scenario: Scenario) -> Row:
+    """Repair a logistic regression of two features: a sound model's logit, and the cue."""
+    rng = np.random.default_rng([scenario.seed, 5])
+
+    def draw(n_images: int) -> tuple[Cohort, np.ndarray]:
+        cohort, logits = simulate_scores(scenario, n_images, rng)
+        return cohort, np.column_stack([logits, cohort.has_cue - scenario.cue_frequency / 2])
+
+    model = _logistic_regression(np.array([1, scenario.reliance]), intercept=0.0)
+    cohort, features = draw(N_REPAIR_IMAGES)
+    repair = ShortcutRepair(model, verbose=False)
+    repair.fit(features, cohort.labels, cohort.sites.astype(str), cohort.patients)
+
+    population, features = draw(N_SIMULATED_FOR_TRUTH)
+    positives = features[population.labels == 1]
+    return {
+        **asdict(scenario),
+        "kept": repair.method_,
+        "sensitivity_before": model.predict(positives).mean(),
+        "sensitivity_after": repair.model_.predict(positives).mean(),
+    }
+
+
+def train_and_repair(tags: Mapping[str, Any], data: Split) -> Result:
+    """Train a scenario's model and, if its cue is harmful, repair it and train its clean twin."""
+    scenario = draw_scenario(tags["first_seed"])
+    if tags["is_smoke"]:  # which downloads nothing, and has too few images for a rare cell
+        scenario = replace(scenario, architecture="max pooling", correlation=0.7, prevalence=0.5)
+    rng = np.random.default_rng([scenario.seed, 6])
+    training_pool, pool = split_pool(scenario, data)
+    n_test_images = min(N_TEST_IMAGES, len(pool.images) // 2)
+    test = pool.take(np.arange(n_test_images))
+    pool = pool.take(np.arange(n_test_images, len(pool.images)))
+    # Every test image without the cue, and then with it.
+    with_cue = plant_cue(scenario, test.images, np.ones(n_test_images, dtype=bool), rng)
+    test_images = np.concatenate([test.images, with_cue])
+
+    def log_odds_of(network: nn.Module) -> np.ndarray:
+        return np.diff(model_outputs(network, test_images)).reshape(2, -1)
+
+    model = train_model(scenario, training_pool)
+    before = log_odds_of(model)
+    row = asdict(scenario) | measure_truth(scenario, test.is_ill, *before)
+    if row["auc_cost"] < MIN_HARMFUL_COST and not tags["is_smoke"]:
+        return columns_of([row])
+
+    cohort, images = draw_images(scenario, pool, min(N_REPAIR_IMAGES, len(pool.images)), rng)
+    images = plant_cue(scenario, images, cohort.has_cue, rng)
+    is_frozen = scenario.architecture == "pretrained head"
+    repair = ShortcutRepair(
+        _as_pipeline(model, images) if is_frozen else model, channel_axis=1, verbose=False
     )
-    ratio = _probability_ratio(scores["auto"], scores["unchanged"])
-    return _evaluate(scores, test, kept=repair.method_, time=seconds, probability_ratio=ratio)
-
-
-def repair_head(
-    tags: Mapping[str, Any], run: Run, train: Split, held_out: Split, test: Split
-) -> Result:
-    """Fit a logistic regression on the run's frozen network, and repair that Pipeline."""
-    seed = tags["seed"]
-    options: dict[str, Any] = {"random_state": seed, "verbose": False}
-    network, preprocess = run.model()
-    extractor = LayerFeatureExtractor(network, "fc:input", preprocess=preprocess, verbose=False)
-    model = make_pipeline(extractor, StandardScaler(), logistic_head()).fit(train.X, train.y)
-    held_out_features = np.asarray(extractor.transform(held_out.X))
-    test_features = np.asarray(extractor.transform(test.X))
-
-    def test_scores(pipeline: Any) -> np.ndarray:
-        # Every Pipeline starts with the same frozen network, which need not run again.
-        return pipeline[1:].decision_function(test_features)
-
-    auto = ShortcutRepair(model, "auto", prevalence=0.5, refit="all", **options)
-    seconds = _fit_repair(auto, held_out)
-    scores = {method: test_scores(candidate) for method, candidate in auto.candidates_.items()}
-    scores["unchanged"] = test_scores(model)
-    scores["auto"] = test_scores(auto.model_)
-
-    if tags["taught"]:
-        detector = CueDetector(encoder_for(run), **options).fit(held_out.X, held_out.cue)
-        if detector.has_skill_:
-            edit = ShortcutRepair(model, "edit", prevalence=0.5, **options)
-            _fit_repair(edit, held_out, cue=detector)
-            scores[EDIT_WITH_KNOWN_CUE] = test_scores(edit.model_)
-    scores["DFR"] = dfr_scores(
-        held_out_features, np.asarray(held_out.y), _group_codes(held_out), test_features, seed
-    )
-
-    # prevalence=0.5 shifts the probabilities on purpose, so their ratio is measured without it.
-    default_scores = scores["unchanged"]
-    if auto.method_ != "unchanged":
-        default_repair = ShortcutRepair(model, auto.method_, **options)
-        _fit_repair(default_repair, held_out)
-        default_scores = test_scores(default_repair.model_)
-    ratio = _probability_ratio(default_scores, scores["unchanged"])
-    return _evaluate(scores, test, kept=auto.method_, time=seconds, probability_ratio=ratio)
-
-
-def _fit_repair(repair: ShortcutRepair, data: Split, cue: Any = None) -> float:
-    """Fit the repair, and return the seconds of CPU time that it took."""
-    attribute = np.asarray(data.cue).astype(str)
     start = time.process_time()
-    repair.fit(data.X, data.y, attribute, data.groups, cue=cue)
-    return time.process_time() - start
+    repair.fit(images, cohort.labels, cohort.sites.astype(str))
+    seconds = time.process_time() - start
+
+    after = special.logit(repair.predict_proba(test_images)[:, 1]).reshape(2, -1)
+    # Without its offset, the repair is the one that prevalence=0.5 gives.
+    offset = repair.results_.loc[repair.method_, "offset"]
+    twin = log_odds_of(train_model(replace(scenario, exposure="absent"), training_pool))
+    row |= {
+        "kept": repair.method_,
+        "is_located": "edit" in repair.results_.index,
+        "time": seconds,
+        "sensitivity_before": _sensitivity(scenario, test, before),
+        "sensitivity_after": _sensitivity(scenario, test, after),
+        "worst_before": _worst_group(test, before),
+        "worst_after": _worst_group(test, after - offset),
+        "worst_of_twin": _worst_group(test, twin),
+    }
+    return columns_of([row])
 
 
-def _group_codes(data: Split) -> np.ndarray:
-    _, cue_codes = np.unique(np.asarray(data.cue), return_inverse=True)
-    return 2 * cue_codes + np.asarray(data.y)
+def _logistic_regression(weights: np.ndarray, intercept: float) -> LogisticRegression:
+    regression = LogisticRegression().fit(np.eye(2, len(weights)), [0, 1])
+    regression.coef_ = weights[None].astype(float)
+    regression.intercept_ = np.array([intercept])
+    return regression
 
 
-def _probability_ratio(repaired_scores: np.ndarray, original_scores: np.ndarray) -> float:
-    """Return the repaired model's mean probability of class 1, over the original model's."""
-    return float(special.expit(repaired_scores).mean() / special.expit(original_scores).mean())
+def _as_pipeline(model: nn.Module, images: np.ndarray) -> Any:
+    """Return a frozen network with its head as the Pipeline in which a user would hold them."""
+    extractor = LayerFeatureExtractor(model, "network.fc:input", channel_axis=1, verbose=False)
+    head: Any = model.get_submodule("network.fc")
+    weights = head.weight.diff(dim=0)[0].numpy(force=True)
+    regression = _logistic_regression(weights, head.bias.diff().item())
+    return make_pipeline(extractor.fit(images[:8]), regression)
 
 
-def _evaluate(scores: Mapping[str, np.ndarray], test: Split, **shared_columns: Any) -> Result:
-    """Return a row of accuracies for each method, from its log odds of the test images."""
-    y = np.asarray(test.y)
-    groups = _group_codes(test)
-    weights = cell_weights(y, groups, _MIN_GROUP_SIZE)
-    rows = []
-    for method, method_scores in scores.items():
-        predicted = method_scores > 0
-        by_group = pd.Series(predicted == y).groupby(groups)
-        accuracies = by_group.mean()[by_group.size() >= _MIN_GROUP_SIZE]
-        rows.append(
-            {
-                "method": method,
-                "worst_group": accuracies.min(),
-                "mean_of_groups": accuracies.mean(),
-                "auc_balanced": roc_auc_score(y, method_scores, sample_weight=weights),
-                **shared_columns,
-            }
-        )
-    return columns_of(rows)
+def _sensitivity(scenario: Scenario, test: ImagePool, log_odds: np.ndarray) -> float:
+    """Return the sensitivity by the recorded labels, among patients like those of the repair.
+
+    ``log_odds`` has a row for the images without the cue, and one for them with it.
+    """
+    rows = np.tile(np.arange(len(test.images)), N_PATIENTS_PER_TEST_IMAGE)
+    is_ill = test.is_ill[rows]
+    cohort = draw_cohort(scenario, is_ill, test.severity[rows], np.random.default_rng(0))
+    ill_weight = scenario.prevalence / is_ill.mean()
+    healthy_weight = (1 - scenario.prevalence) / (1 - is_ill.mean())
+    weights = np.where(is_ill, ill_weight, healthy_weight) * cohort.labels
+    return float(np.average(log_odds[cohort.has_cue.astype(int), rows] > 0, weights=weights))
+
+
+def _worst_group(test: ImagePool, log_odds: np.ndarray) -> float:
+    """Return the lowest accuracy of a true class, with the cue or without it."""
+    is_correct = (log_odds > 0) == test.is_ill
+    by_class = [is_correct[:, test.is_ill == is_ill].mean(axis=1) for is_ill in (False, True)]
+    return float(np.min(by_class))

@@ -1,0 +1,148 @@
+"""The method ``"edit"``."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+from tqdm import tqdm
+
+from skshortcut._runtime import placement
+from skshortcut._stats import Estimate, auc, mean_over_classes, standard_error
+from skshortcut._utils.progress import progress
+from skshortcut.images import Images
+from skshortcut.images._internal import ModelInput
+from skshortcut.repair._edited_images import randomised_pairs
+from skshortcut.repair._linear import WeightedRegression, usable_folds
+from skshortcut.repair._methods._base import Candidate, NewHead, NewNetwork, RepairMethod
+from skshortcut.repair._problem import RepairProblem, margins_of
+from skshortcut.repair._training import Trainer
+from skshortcut.training._internal import TrainingSet, cell_weights
+
+# The network is not tried if the head alone reaches this AUC, and not kept for a smaller gain.
+AUC_CEILING = 0.98
+MIN_GAIN_OF_NETWORK = 0.01
+
+# Edited images hardly repeat, so they bear a higher learning rate than the default.
+RATE_FACTOR = 3
+
+# The weight, beside the cross-entropy, of the squared difference in log odds within a pair. It
+# rises from zero to this (Laine and Aila, 2017), or it would stall a network that has yet to learn
+# the disease. It was set on development seeds.
+PAIRING_WEIGHT = 0.1
+
+
+class Edit(RepairMethod):
+    """Trains on pairs of copies that differ in the cue alone, and asks for one score for both.
+
+    Each copy's cue is drawn at random, so it says nothing of the label. The pairing (Garg et al.,
+    2019) also removes what is left of a cue that the edit covers only in part.
+    """
+
+    name = "edit"
+    uses_edits = True
+
+    def __init__(self, problem: RepairProblem) -> None:
+        super().__init__(problem)
+        self._trial_networks: dict[bytes, NewNetwork] = {}
+
+    @cached_property
+    def trains_network(self) -> bool:  # type: ignore[override]
+        """Whether the network ranks one fold's edited images clearly better than a new head."""
+        problem = self.problem
+        folds = usable_folds(problem.folds, problem.cells.labels)
+        if problem.is_sklearn or problem.head is None or not folds:
+            return problem.head is None
+        rows = np.flatnonzero(problem.folds != folds[0])
+        held_out = problem.edited.of_rows(np.flatnonzero(problem.folds == folds[0]))
+
+        def auc_of(candidate: Candidate) -> Estimate:
+            margins = margins_of(candidate.logits(held_out))
+            return mean_over_classes(auc, margins, problem.cells.labels[held_out.rows])
+
+        head_auc = auc_of(self._fit_head(rows))
+        if head_auc.value >= AUC_CEILING:
+            return False
+        network = self._fit_network(rows, np.zeros(len(problem.cells.classes)))
+        self._trial_networks[rows.tobytes()] = network
+        gain = auc_of(network) - head_auc
+        error, _ = standard_error(gain, held_out.rows)
+        return bool(gain.value > max(MIN_GAIN_OF_NETWORK, error))
+
+    def obstacle(self) -> str | None:
+        if self.problem.is_sklearn and self.problem.head is None:
+            return self._obstacle_to_new_head()
+        return self.problem.obstacle_to_editing
+
+    def fit(self, rows: np.ndarray, offsets: np.ndarray) -> Candidate:
+        if not self.trains_network:
+            return self._fit_head(rows)
+        return self._trial_networks.pop(rows.tobytes(), None) or self._fit_network(rows, offsets)
+
+    def _fit_head(self, rows: np.ndarray) -> NewHead:
+        pairs = self.problem.edited.of_rows(rows)
+        labels = self.problem.cells.labels[pairs.rows]
+        first, second = np.split(pairs.features, 2)
+        weights = cell_weights(labels, labels)
+        regression = WeightedRegression(pairs.features, labels, weights, nuisance=first - second)
+        folds = np.tile(self.problem.inner_folds(rows), 2)
+        return NewHead(regression.fit_by_cross_validation(folds))
+
+    def _fit_network(self, rows: np.ndarray, offsets: np.ndarray) -> NewNetwork:
+        problem = self.problem
+        settings = problem.training
+        # Every pair is new, so all of them are one long epoch.
+        n_pairs = math.ceil(settings.n_epochs(len(rows)) * len(rows) / 2)
+        drawn_rows = self._draw_evenly(rows, n_pairs)
+        pairs = randomised_pairs(problem.real.images, drawn_rows, problem.editors, problem.seed + 1)
+        trainer = settings.trainer(_PairTrainer, n_pairs, offsets)
+        trainer.set_params(
+            max_epochs=1, batch_size=math.ceil(trainer.batch_size / 2), verbose=False
+        )
+        if settings.lr is None:
+            trainer.set_params(lr=RATE_FACTOR * trainer.lr)
+
+        trainer.second_copies = pairs.take(slice(n_pairs, None))
+        bar = progress(label="Training", verbose=settings.verbose, total=n_pairs, unit="pair")
+        with bar as trainer.progress_bar:
+            trainer.fit(pairs.take(slice(n_pairs)), problem.cells.labels[drawn_rows])
+        return NewNetwork(trainer)
+
+    def _draw_evenly(self, rows: np.ndarray, n_draws: int) -> np.ndarray:
+        """Draw equally often from each class, and as evenly as possible from its images."""
+        rng = np.random.default_rng(self.problem.seed)
+        labels = self.problem.cells.labels[rows]
+        classes = np.unique(labels)
+        shares = np.array_split(np.arange(n_draws), len(classes))
+        by_class = [
+            np.resize(rng.permutation(rows[labels == label]), len(share))
+            for label, share in zip(classes, shares, strict=True)
+        ]
+        return np.concatenate(by_class)
+
+
+class _PairTrainer(Trainer):
+    """Learns each image's label from it and from its ``second_copies``, and pairs their logits."""
+
+    second_copies: Images
+    progress_bar: tqdm
+    n_pairs_seen = 0
+
+    def _losses(
+        self, inputs: torch.Tensor, examples: TrainingSet, rows: np.ndarray
+    ) -> torch.Tensor:
+        prepare = ModelInput(self._description.preprocess, *placement(self.model_))
+        second_inputs = prepare(self.second_copies.take(rows).first(len(rows)))
+        first = self._as_logits(self.model_(inputs), len(rows)).float()
+        second = self._as_logits(self.model_(second_inputs), len(rows)).float()
+        self.n_pairs_seen += len(rows)
+        self.progress_bar.update(len(rows))
+
+        targets = torch.from_numpy(examples.codes[rows]).to(first.device)
+        first_losses = F.cross_entropy(first, targets, reduction="none")
+        second_losses = F.cross_entropy(second, targets, reduction="none")
+        # With two classes, this is the squared difference in log odds.
+        squared_differences = 2 * (first - second).var(dim=1)
+        pairing_weight = PAIRING_WEIGHT * (self.n_pairs_seen / len(examples.codes)) ** 2
+        return (first_losses + second_losses) / 2 + pairing_weight * squared_differences

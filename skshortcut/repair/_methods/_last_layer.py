@@ -1,0 +1,29 @@
+"""The method ``"last_layer"``."""
+
+import numpy as np
+
+from skshortcut.repair._linear import WeightedRegression, effects_within_labels
+from skshortcut.repair._methods._base import NewHead, RepairMethod
+
+
+class LastLayer(RepairMethod):
+    """Fits the head again with all cells of equal weight, after Kirichenko et al. (2023).
+
+    A regression can memorise a few images of great weight, and read the cue in all others. So the
+    mean effect of the attribute on its logits is penalised too.
+    """
+
+    name = "last_layer"
+    trains_network = False
+
+    def obstacle(self) -> str | None:
+        return self._obstacle_to_new_head() or self._obstacle_to_weighting()
+
+    def fit(self, rows: np.ndarray, offsets: np.ndarray) -> NewHead:
+        features = self.problem.real.features[rows]
+        labels = self.problem.cells.labels[rows]
+        _, values = np.unique(self.problem.cells.values[rows], return_inverse=True)
+        effects = effects_within_labels(features, labels, values)
+        nuisance = 2 * (effects - effects.mean(axis=0))
+        regression = WeightedRegression(features, labels, self._weights(rows), nuisance)
+        return NewHead(regression.fit_by_cross_validation(self.problem.inner_folds(rows)))

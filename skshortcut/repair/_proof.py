@@ -1,0 +1,31 @@
+"""Test images for a repair by region, where no real image goes against the cue."""
+
+from typing import Any
+
+import numpy as np
+
+from skshortcut.images import open_images
+from skshortcut.repair._cues import is_mark, mask_editor, read_masks
+from skshortcut.repair._edited_images import randomised_pairs
+
+
+def swapped_images(X: Any, y: Any, cue: Any, seed: int = 0) -> tuple[Any, np.ndarray, np.ndarray]:
+    """Copy each image twice, with what the masks ``cue`` mark taken from images of two classes.
+
+    Return the copies, the row of each one's original, and words for where its region is from. A
+    mark that only some images have is present in one copy, and absent from the other.
+    """
+    images = open_images(X)
+    classes, labels = np.unique(y, return_inverse=True)
+    masks = read_masks(cue, images)
+    editor = mask_editor(images, masks, labels)
+    rows = np.flatnonzero(editor.values >= 0)
+    pairs = randomised_pairs(images, rows, {"region": editor}, seed)
+
+    names = ["absent", "present"]
+    if not is_mark(masks):
+        donor_classes = classes[np.unique(labels[rows])]
+        names = [
+            f"from class {label}" for label in np.resize(donor_classes, editor.values.max() + 1)
+        ]
+    return pairs, pairs.rows, np.array(names)[pairs.values["region"]]
