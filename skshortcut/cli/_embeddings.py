@@ -1,5 +1,6 @@
 """Reading the file of ``--embeddings``. Nothing is unpickled."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from skshortcut._utils.archives import read_npz
 from skshortcut._utils.validation import listing, tensors_to_numpy
-from skshortcut.exceptions import InputError
+from skshortcut.exceptions import DataWarning, InputError
 
 TORCH_SUFFIXES = (".pt", ".pth", ".safetensors")
 
@@ -36,7 +37,7 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
     """Return a file's arrays by their names. A lone array has the empty name."""
     suffix = path.suffix.lower()
     if suffix == ".npz":
-        return read_npz(path)[1]
+        return _read_archive(path)
     if suffix not in TORCH_SUFFIXES:
         try:
             return {"": np.asarray(np.load(path, allow_pickle=False))}
@@ -50,6 +51,21 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
     contents = read_checkpoint(path)
     entries = contents if isinstance(contents, Mapping) and contents else {"": contents}
     return {str(name): _as_array(entry) for name, entry in entries.items()}
+
+
+def _read_archive(path: Path) -> dict[str, np.ndarray]:
+    """Read each array that can be read. pandas saves its columns of text as Python objects."""
+    names, _ = read_npz(path, is_wanted=lambda name: False)
+    arrays = {}
+    for name in names:
+        try:
+            arrays.update(read_npz(path, is_wanted=name.__eq__)[1])
+        except ValueError as error:
+            if len(names) == 1:
+                raise
+            message = f"{name!r} is passed over, and not compared with the table. {error}"
+            warnings.warn(message, DataWarning, stacklevel=2)
+    return arrays
 
 
 def _as_array(entry: Any) -> np.ndarray:

@@ -20,11 +20,12 @@ from skshortcut.exceptions import DataWarning
 IGNORED_ENDINGS = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
 HIDDEN_FOLDER_PREFIXES = (".", "__")  # the second is for __MACOSX
 
-# The parts of a dataset, and the words by which the name of a folder says that it is one.
+# The parts of a dataset, and the words by which the name of a folder says that it is one. A
+# folder that names two, as ``train_val`` does, is the first of them.
 PART_WORDS = {
     "train": {"train", "training"},
-    "val": {"val", "valid", "validation"},
     "test": {"test", "testing"},
+    "val": {"val", "valid", "validation"},
 }
 
 
@@ -65,10 +66,12 @@ def find_parts(root: Path) -> dict[str, str]:
     parts = {}
     for part, part_words in PART_WORDS.items():
         matches = [name for name in names if part_words & set(re.split(r"[\W_]", name.casefold()))]
+        matches = [name for name in matches if name not in parts.values()]
         if matches:
             parts[part] = min(matches, key=len)
-    n_folders = len(set(parts.values()))
-    return parts if n_folders > 1 or n_folders == len(names) else {}
+    if len(parts) == 1 and len(names) > 1:
+        return {}
+    return {part: parts[part] for part in ("train", "val", "test") if part in parts}
 
 
 def visible_folders(root: Path) -> list[str]:

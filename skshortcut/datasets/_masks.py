@@ -33,7 +33,10 @@ def holds_a_mask(root: Path, files: pd.Series) -> pd.Series:
     is_mask = pd.Series(False, index=files.index)
     for _, series in files.groupby(files.map(_without_numbers)):
         positions = np.unique(np.linspace(0, len(series) - 1, N_FILES_READ).astype(int))
-        if all(_looks_like_a_mask(root / file) for file in series.iloc[positions]):
+        files_read = series.iloc[positions]
+        if all(
+            _looks_like_a_mask(root / file, may_be_empty=len(series) > 1) for file in files_read
+        ):
             is_mask[series.index] = True
     return is_mask
 
@@ -59,7 +62,7 @@ def _without_numbers(file: str) -> str:
     return "/".join([class_folder, *words])
 
 
-def _looks_like_a_mask(path: Path) -> bool:
+def _looks_like_a_mask(path: Path, *, may_be_empty: bool) -> bool:
     """Say whether a file has flat regions on black: a few of them, or one with a blurred edge."""
     from skshortcut.images import read_image  # slow, because it imports torch
 
@@ -72,6 +75,13 @@ def _looks_like_a_mask(path: Path) -> bool:
     if equals_next.sum() < MIN_SHARE_OF_EQUAL_NEIGHBOURS * equals_next.size:
         return False
     if abs(values.min()) > TOLERANCE:
+        return False
+    is_black = values.max(axis=0) <= TOLERANCE * values.max()
+    if is_black.all():
+        return may_be_empty
+    # A plot or a scanned page has flat regions too, but on white.
+    rim = np.concatenate([is_black[..., [0, -1]].ravel(), is_black[..., [0, -1], :].ravel()])
+    if rim.mean() < 0.5:
         return False
     if len(np.unique(values)) <= MAX_REGIONS:
         return True

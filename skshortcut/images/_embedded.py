@@ -25,9 +25,14 @@ class EmbeddedFiles(ImageFiles):
         self._contents = list(contents)
         super().__init__(paths, **options)
 
+    @property
+    def contents(self) -> list[Any]:
+        """The bytes of each of these files."""
+        return [self._contents[row] for row in self._index]
+
     def detached(self) -> Images:
         subset: Any = super().detached()
-        subset._contents = [self._contents[row] for row in self._index]
+        subset._contents = self.contents
         return subset
 
     def _try_finding(self, row: int) -> tuple[str, float]:

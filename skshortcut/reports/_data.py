@@ -215,6 +215,13 @@ def _thin_cells(summary: Summary, words: Wording) -> list[str]:
     thin = [row for row in summary["cells"] if row["needed"]]
     if not thin:
         return []
+    if len(thin) > _MOST_NAMED + 1:  # too many to name, as with dozens of hospitals
+        attributes = words.cues(dict.fromkeys(row["attribute"] for row in thin))
+        total = sum(row["needed"] for row in thin)
+        return [
+            f"By {attributes}, {len(thin)} groups are empty or thin. They need about {total:,} "
+            "more patients in all; the table of groups lists them."
+        ]
     thin.sort(key=lambda row: (row["attribute"] not in risky, -row["needed"]))
     wanted = [
         f"{row['needed']} {_class(row, words)} patients "

@@ -30,17 +30,19 @@ def shown_samples(summary: Summary) -> list[dict[str, Any]]:
 
 
 def at_a_new_site(summary: Summary, words: Wording) -> list[str]:
-    """Give the ranges of the first such attribute, in a sentence and a caution."""
+    """Give the ranges of each attribute that is named like a place, or else of the first."""
     samples = shown_samples(summary)
     if not samples or summary["decision"]["status"] == "no_verdict":
         return []
-    name = words.cue(samples[0]["attribute"])
-    ranges = [_range_in_words(row, words) for row in _ranges(summary, samples[0]["attribute"])]
-    return [
-        f"At a new {name} like these {samples[0]['sites']}, expect {joined(ranges)}, each with "
-        f"{NEW_SITE_COVERAGE:.0%} probability. That is optimistic if the model was trained on "
-        "these sites."
-    ]
+    places = [sample for sample in samples if _PLACE.search(sample["attribute"])]
+    sentences = []
+    for sample in places or samples[:1]:
+        ranges = [_range_in_words(row, words) for row in _ranges(summary, sample["attribute"])]
+        sentences.append(
+            f"At a new {words.cue(sample['attribute'])} like these {sample['sites']}, expect "
+            f"{joined(ranges)}, each with {NEW_SITE_COVERAGE:.0%} probability."
+        )
+    return [f"{' '.join(sentences)} That is optimistic if the model was trained on these sites."]
 
 
 def collect_for_sites(summary: Summary, cue: str, words: Wording) -> str:

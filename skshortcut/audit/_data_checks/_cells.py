@@ -5,7 +5,7 @@ import pandas as pd
 
 from skshortcut._stats import MIN_PATIENTS, count_patients
 from skshortcut.audit._data_checks._evidence import DataEvidence
-from skshortcut.audit._groupings import BLANK, rows_by_value
+from skshortcut.audit._groupings import BLANK, for_tables, rows_by_value
 from skshortcut.audit._result import CheckResult
 
 ENOUGH_PATIENTS = 30  # a cell that is too thin to test is asked to grow to this
@@ -18,7 +18,7 @@ def tabulate_cells(evidence: DataEvidence) -> CheckResult:
     labels = np.unique(cases.codes)
     records = []
     for name, attribute in evidence.attributes.items():
-        for value, rows in rows_by_value(attribute).items():
+        for value, rows in rows_by_value(for_tables(attribute)).items():
             if value == BLANK:
                 continue
             for label in labels:

@@ -1,5 +1,6 @@
 """One reading of a dataset's images or embeddings, with no model."""
 
+import io
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut.audit._sources._near_images import THUMBNAIL_SIZE, local_contrast
 from skshortcut.images import ImageFiles, Images
-from skshortcut.images._internal import Bags, resize
+from skshortcut.images._internal import Bags, EmbeddedFiles, resize
 from skshortcut.interventions._internal import describe
 
 # The border is the outer two pixels of the image at 32 pixels, a sixteenth of each side.
@@ -130,7 +131,7 @@ def describe_sample(images: Images, survey: Survey, rows: np.ndarray, verbose: V
     aspect_ratios = shapes[:, 1] / shapes[:, 2]
     properties = [shapes, aspect_ratios, features["is_grey"]]
     if isinstance(sample, ImageFiles):
-        properties.append(_file_properties(sample.paths))
+        properties.append(_file_properties(sample))
     return Views(
         visible={"statistics": features["statistics"], "pixels": features["pixels"]},
         baselines={
@@ -185,18 +186,28 @@ def _resized(images: list[np.ndarray] | np.ndarray, size: int) -> torch.Tensor:
     return torch.cat(resized)
 
 
-def _file_properties(paths: list[Path]) -> np.ndarray:
+def _file_properties(files: ImageFiles) -> np.ndarray:
     """Return each file's format, and how coarsely a JPEG is quantised.
 
     Its size is left out, since that also follows what the picture shows.
     """
-    formats = pd.get_dummies([path.suffix.lower() for path in paths]).to_numpy(float)
-    return np.column_stack([formats, [_quantisation(path) for path in paths]])
+    if isinstance(files, EmbeddedFiles):
+        encodings = [_encoding(io.BytesIO(contents)) for contents in files.contents]
+    else:
+        encodings = [_encoding_of_file(path) for path in files.paths]
+    formats, quantisations = zip(*encodings, strict=True)
+    return np.column_stack([pd.get_dummies(list(formats)).to_numpy(float), quantisations])
 
 
-def _quantisation(path: Path) -> float:
-    if path.suffix.lower() not in (".jpg", ".jpeg"):
-        return 0
-    with Image.open(path) as file:
-        tables = getattr(file, "quantization", {})
-    return float(np.mean(tables.get(0, 0)))  # table 0 is the luminance's
+def _encoding_of_file(path: Path) -> tuple[str, float]:
+    suffix = path.suffix.lower()
+    if suffix not in (".jpg", ".jpeg"):
+        return suffix, 0
+    _, quantisation = _encoding(path)
+    return suffix, quantisation
+
+
+def _encoding(file: Path | io.BytesIO) -> tuple[str, float]:
+    with Image.open(file) as image:
+        tables = getattr(image, "quantization", {})
+        return str(image.format), float(np.mean(tables.get(0, 0)))  # table 0 is the luminance's
