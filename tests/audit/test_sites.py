@@ -20,6 +20,12 @@ def study(rng, n_sites=40, size=120):
     return 2 * y - 1 + rng.normal(size=len(y)), y, sites
 
 
+def with_hits(scores, y, sites, n_hits):
+    """Set how many of each site's ill are found. The lowest scores move, so the ranks hardly do."""
+    rank = pd.Series(-scores).groupby([sites, y]).rank().to_numpy()
+    return np.where(y == 1, np.abs(scores) * np.where(rank <= n_hits, 1, -0.01), scores)
+
+
 def audit_of(scores, y, sites, *arguments, **parameters):
     hospitals = {"hospital": pd.Series(sites).map("H{}".format)}
     return ShortcutAudit.from_predictions(scores, y, hospitals, *arguments, **parameters)
@@ -51,18 +57,14 @@ def test_one_site_that_is_clearly_served_worse_flags(rng):
 
 def test_one_small_site_that_stands_out_is_not_cleared_with_the_rest(rng):
     scores, y, sites = study(rng)
-    sites[:10] = 40
-    scores[1:10:2] = -0.1  # all five of its ill patients are missed, narrowly
+    scores = with_hits(scores, y, sites, np.where(sites == 7, 40, 51))  # of 60
     assert audit_of(scores, y, sites).summary()["decision"]["open"] == {"hospital": ["served"]}
 
 
 @pytest.mark.parametrize("as_numbers", [False, True])
 def test_sites_whose_rates_vary_are_not_cleared_though_none_stands_out(rng, as_numbers):
     scores, y, sites = study(rng, size=200)
-    # The scores near the threshold move, so the ranks hardly do.
-    n_hits = np.where(sites % 2, 76, 91)
-    rank = pd.Series(-scores).groupby([sites, y]).rank().to_numpy()
-    scores = np.where(y == 1, np.abs(scores) * np.where(rank <= n_hits, 1, -0.01), scores)
+    scores = with_hits(scores, y, sites, np.where(sites % 2, 76, 91))  # of 100
     hospitals = sites if as_numbers else sites.astype(str)
     audit = ShortcutAudit.from_predictions(scores, y, {"hospital": hospitals})
     assert audit.summary()["decision"]["open"] == {"hospital": ["served"]}
