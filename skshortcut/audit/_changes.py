@@ -57,11 +57,15 @@ def overall_changes(models: TwoModels) -> pd.DataFrame:
         resampled = models.accuracies(rows, cells)
         before = resampled.before.mean(axis=1)
         records[name] = change(before, resampled.after.mean(axis=1), models.alpha)
-    if models.before.has_positive_class and cell_for_each_class.any():
+    classes = models.before.cases.classes
+    if len(classes) == 2 and cell_for_each_class.any():
+        code_by_rate = {f"recall ({label})": code for code, label in enumerate(classes)}
+        if models.before.has_positive_class:
+            code_by_rate = {"sensitivity": 1, "specificity": 0}
         resampled = models.accuracies(rows, cell_for_each_class)
-        for name, code in (("sensitivity", 1), ("specificity", 0)):
-            by_class = resampled.before[:, code], resampled.after[:, code]
-            records[name] = change(*by_class, models.alpha)
+        for name, code in code_by_rate.items():
+            before = resampled.before[:, code]
+            records[name] = change(before, resampled.after[:, code], models.alpha)
     return _table({(name,): record for name, record in records.items()}, ["measure"])
 
 

@@ -48,8 +48,8 @@ class AuditComparison:
         ``balanced_`` so that they say nothing of the label. ``change`` is ``"rose"``, ``"fell"`` or
         ``"unclear"``, corrected for the number of rows.
     overall_ : DataFrame
-        The ``auc``, the ``accuracy``, the ``balanced_accuracy`` and, with a positive class, the
-        ``sensitivity`` and the ``specificity``.
+        The ``auc``, the ``accuracy``, the ``balanced_accuracy`` and, for two classes, the
+        ``sensitivity`` and the ``specificity``, or each one's recall if neither is positive.
     operating_points_ : DataFrame
         For two classes, ``before`` and ``after``: the ``sensitivity`` and ``specificity`` at each
         model's threshold, the ``specificity at equal sensitivity`` (the first model's), and the

@@ -138,6 +138,12 @@ def run(arguments: argparse.Namespace) -> int:
         masks = _masks(segmenter, test, regions)
         proof = _compare_with_swaps(before, after, real, test, masks, _region_name(regions))
 
+    objection = _objection(arguments, real, proof)
+    if objection and _has_checkpoint(output):
+        print(proof.summary(**names)["headline"], objection, sep="\n")
+        print(f"Nothing was written: {arguments.out} still has an earlier run's model.")
+        return EXIT_CODES["open"]
+
     try:
         with output.writing() as folder:
             checkpoint_name = _save_model(repair.model_, folder)
@@ -155,10 +161,10 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"Kept: {repair.method_}")
     print(f"Checkpoint: {arguments.out / checkpoint_name}")
     print(f"Report: {arguments.out / 'comparison.html'}")
-    if arguments.prevalence is None and _loses_sensitivity(real):
-        print("Do not use this model yet: it clearly finds fewer of the ill patients.")
+    if objection:
+        print(objection)
         return EXIT_CODES["open"]
-    return EXIT_CODES["open"] if proof.outcome_ == "worse" else 0
+    return 0
 
 
 def _cues_to_remove(arguments: argparse.Namespace) -> tuple[list[str], list[int | str]]:
@@ -258,7 +264,7 @@ def _compare_with_swaps(
     """Audit both models again, on test images whose region says nothing of the label."""
     from skshortcut.repair._internal import swapped_images  # which imports torch
 
-    images, rows, origins = swapped_images(test.X, test.y, masks)
+    images, rows, origins = swapped_images(test.X, test.y, masks, after.model.sample_ids_)
     patients = rows if test.groups is None else test.groups[rows]
     labels = np.asarray(test.y)[rows]
     first, second = (
@@ -268,11 +274,27 @@ def _compare_with_swaps(
     return compare_on_swapped_images(first, second, real, region_name)
 
 
-def _loses_sensitivity(comparison: AuditComparison) -> bool:
-    if "sensitivity" not in comparison.overall_.index:
-        return False
-    change = comparison.overall_.loc["sensitivity"]
-    return bool(change["difference_high"] < 0 and change["difference"] < -MAX_SENSITIVITY_LOSS)
+def _objection(
+    arguments: argparse.Namespace, real: AuditComparison, proof: AuditComparison
+) -> str | None:
+    """Say why the repaired model must not replace the original, if the test images show that."""
+    rates = real.overall_
+    has_fallen = (rates["difference_high"] < 0) & (rates["difference"] < -MAX_SENSITIVITY_LOSS)
+    fallen = rates.index[has_fallen] if arguments.prevalence is None else []
+    if "sensitivity" in fallen:
+        return "Do not use this model yet: it clearly finds fewer of the ill patients."
+    if any(name.startswith("recall") for name in fallen):
+        return (
+            "Do not use this model yet: it clearly finds fewer of one class. Name the ill class "
+            "with --positive, and its sensitivity is kept."
+        )
+    if proof.outcome_ in ("worse", "mixed"):
+        return "Do not use this model yet: it ranks some images clearly worse."
+    return None
+
+
+def _has_checkpoint(output: Output) -> bool:
+    return any((output.files.folder / name).exists() for name in CHECKPOINTS)
 
 
 def _print_methods(repair: Any) -> None:
@@ -285,7 +307,7 @@ def _print_methods(repair: Any) -> None:
 def _write_unchanged(output: Output, repair: Any) -> None:
     """Write the table of methods, unless that would part an earlier model from its own."""
     folder = output.files.folder
-    if any((folder / name).exists() for name in CHECKPOINTS):
+    if _has_checkpoint(output):
         print(
             f"No repair helps, so nothing was written. {folder} still has an earlier run's model."
         )

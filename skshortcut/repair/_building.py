@@ -4,6 +4,7 @@ import warnings
 from typing import cast
 
 import numpy as np
+import pandas as pd
 from torch import nn
 
 from skshortcut._runtime import SklearnModel, copy_of
@@ -17,10 +18,11 @@ from skshortcut.repair._operating_point import balancing_offsets
 from skshortcut.repair._problem import RepairProblem
 from skshortcut.repair._selection import CrossValidation, Trial
 
-# A head without a bias is refused if it cannot make all but this share of the wanted predictions.
+# A head without a bias is refused if it loses more than this share of a class's predictions.
 MAX_SHARE_MISPREDICTED = 0.05
 
-# A network without a head is trained again, up to so many times, if it loses more sensitivity.
+# A model that loses more sensitivity on its own images gets new offsets. If it has no head, it is
+# trained to them anew, up to so many times.
 MAX_SENSITIVITY_LOSS = 0.05
 MAX_TRAININGS_WITHOUT_HEAD = 3
 
@@ -59,7 +61,7 @@ def build_validated(method: RepairMethod, validation: CrossValidation, trial: Tr
 
     failure = _describe_failure(candidate, validation, trial)
     if failure is None:
-        return _assemble(problem, candidate, offsets)
+        return _assemble(problem, candidate, _checked_offsets(problem, candidate, offsets))
     failure = f"Training {method.name} on all images went wrong: {failure}."
     advice = "A lower lr may train more steadily."
     if problem.head is None or trial.best_fold is None:
@@ -83,6 +85,19 @@ def build_unvalidated(method: RepairMethod) -> nn.Module:
         return _assemble(problem, candidate, np.log(prior))
     offsets = problem.operating_point.matching_offsets(candidate.logits(problem.real), rows)
     return _assemble(problem, candidate, offsets)
+
+
+def _checked_offsets(
+    problem: RepairProblem, candidate: Candidate, offsets: np.ndarray
+) -> np.ndarray:
+    """Replace the folds' offsets if, even on its own images, the last fit loses sensitivity."""
+    operating_point = problem.operating_point
+    if problem.head is None or operating_point.prior is not None:
+        return offsets
+    logits = candidate.logits(problem.real)
+    if operating_point.sensitivity_lost(logits + offsets) <= MAX_SENSITIVITY_LOSS:
+        return offsets
+    return operating_point.matching_offsets(logits, problem.real.rows)
 
 
 def _train_to_offsets(method: RepairMethod, offsets: np.ndarray) -> Candidate:
@@ -144,7 +159,8 @@ def _assemble(problem: RepairProblem, candidate: Candidate, offsets: np.ndarray)
             "diverged. Name one layer to train with layer=, or lower lr.",
             "layer",
         )
-    # The offsets are for the network's own logits, which differ from its head's by any curve.
+    # Where the model bends its head's logits, as to an operating point, the offsets were measured
+    # after the bend. Undo it at the logit that they bring to the threshold.
     bend = _bend(head, problem.operating_point.thresholds - offsets)
     linear = head.linear_of(network).shifted(offsets - bend)
     features = np.empty((0, linear.weights.shape[1]))
@@ -164,7 +180,8 @@ def _with_head(
     if isinstance(head, TorchHead) and not head.has_bias:
         wanted = operating_point.predict(linear.logits(features))
         achieved = operating_point.predict(head.linear_of(model).logits(features) - bend)
-        if np.mean(achieved != wanted) > MAX_SHARE_MISPREDICTED:
+        mispredicted = pd.Series(achieved != wanted).groupby(wanted).mean()
+        if mispredicted.max() > MAX_SHARE_MISPREDICTED:
             raise InputError(
                 "The model's last layer has no bias, and its weights alone cannot keep the "
                 "threshold in use. Give it a bias of zeros.",
@@ -183,7 +200,7 @@ def _bend(head: Head, thresholds: np.ndarray) -> np.ndarray:
 
 def _finished(problem: RepairProblem, model: nn.Module) -> nn.Module:
     """Put a network in evaluation mode, with its weights frozen where the original's are."""
-    if isinstance(model, SklearnModel):  # which may share its encoder with the original
+    if isinstance(model, SklearnModel):
         return model
     originals = problem.reader.module.parameters()
     for parameter, original in zip(model.parameters(), originals, strict=True):

@@ -21,7 +21,7 @@ MIN_RELATIVE_SPREAD = 0.1
 # Recalibration multiplies the logits by a factor within these bounds.
 TEMPERATURE_BOUNDS = (0.5, 2.0)
 
-# The weight, beside the cross-entropy, of the squared change in log odds that an edit makes.
+# The weight, beside the cross-entropy, of the squared change in log odds that a cue makes.
 INVARIANCE_WEIGHT = 1.0
 
 
@@ -61,7 +61,7 @@ class WeightedRegression:
     features : ndarray of shape (n_images, n_features)
     labels, weights : ndarray of shape (n_images,)
     nuisance : ndarray of shape (n_changes, n_features), default=None
-        Changes of the features that should not change the logits, such as those that an edit
+        Changes of the features that should not change the logits, such as those that a cue
         makes. Their mean squared effect is penalised (Heinze-Deml and Meinshausen, 2021).
     """
 
@@ -167,6 +167,16 @@ def _recalibrate(
     bounds = [TEMPERATURE_BOUNDS, *[(None, None)] * n_classes]
     solution = optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds).x
     return solution[0], solution[1:]
+
+
+def cue_effects(features: np.ndarray, labels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return each value's mean change of the features, as a ``WeightedRegression``'s nuisance.
+
+    With two values, a row is the difference between them.
+    """
+    _, values = np.unique(values, return_inverse=True)
+    effects = effects_within_labels(features, labels, values)
+    return 2 * (effects - effects.mean(axis=0))
 
 
 def effects_within_labels(

@@ -24,7 +24,7 @@ class OperatingPoint:
     Attributes
     ----------
     thresholds : ndarray of shape (n_classes,)
-        The class is predicted whose logit exceeds its threshold the most.
+        The user's threshold, as logits: the class that exceeds its own the most is predicted.
     positive : int or None
         The positive class.
     prior : ndarray of shape (n_classes,), or None

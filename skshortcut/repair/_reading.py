@@ -49,7 +49,7 @@ def read_problem(
     reader.start(images)
 
     classes = reader.description.read_classes(y, reader.n_outputs)
-    classes.check_threshold(repair.threshold)
+    classes.check_threshold(repair._threshold_in_use)
     prior = _read_prior(repair.prevalence, classes)
     labels = class_codes(y, classes.labels)
     absent = np.delete(classes.labels, np.unique(labels))
@@ -80,7 +80,7 @@ def read_problem(
         predicted = class_codes(own_predictions(module.steps[-1], features), classes.labels)
         head = replace(head, cut=own_cut(module.steps[-1], margins, predicted))
         thresholds[1] = head.cut
-    if repair.threshold is not None:
+    if repair._threshold_in_use is not None:
         thresholds = _stated_thresholds(repair, meaning, classes)
         predicted = (logits - thresholds).argmax(axis=1)
 
@@ -106,7 +106,7 @@ def _read_prior(prevalence: Any, classes: Classes) -> np.ndarray | None:
         return None
     n_classes = len(classes.labels)
     shares = np.ravel(np.asarray(prevalence, dtype=float))
-    if shares.tolist() == [0.5]:
+    if shares.tolist() == [0.5]:  # equally common classes, whichever is positive
         return np.full(n_classes, 1 / n_classes)
     if len(shares) == 1 and classes.positive is not None:
         shares = np.where(np.arange(n_classes) == classes.positive, shares, 1 - shares)
@@ -151,7 +151,9 @@ def _stated_thresholds(repair: ShortcutRepair, meaning: Meaning, classes: Classe
     """Turn ``threshold`` into the logit that the positive class must exceed the other's by."""
     thresholds = np.zeros(2)
     is_scale_stated = repair.scale is not None
-    thresholds[classes.positive] = meaning.cut(repair.threshold, classes, is_stated=is_scale_stated)
+    thresholds[classes.positive] = meaning.cut(
+        repair._threshold_in_use, classes, is_stated=is_scale_stated
+    )
     return thresholds
 
 

@@ -245,6 +245,10 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class that is predicted at the threshold."""
+        check_is_fitted(self)
+        is_sklearn = isinstance(self._description.module, SklearnModel)
+        if is_sklearn and self.method_ == UNCHANGED and self._threshold_in_use is None:
+            return self.model_.predict(X)  # which may have a rule of its own
         logits = special.log_expit(self._margins(X))
         return self.classes_[(logits - self._thresholds).argmax(axis=1)]
 
@@ -254,6 +258,13 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         check_feature_count(self, images, reset=False)
         runner = Runner(self._description, self.batch_size, self.device, self.verbose)
         return self._meaning.margins(runner.read(images, label="Predicting"))
+
+    @property
+    def _threshold_in_use(self) -> float | None:
+        """The stated threshold, or else that of an earlier repair that is being repaired."""
+        if self.threshold is None and isinstance(self.model, ShortcutRepair):
+            return self.model._threshold_in_use
+        return self.threshold
 
     @property
     def _is_one_method(self) -> bool:
@@ -281,6 +292,10 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         self.classes_ = problem.cells.classes
         self.sample_ids_ = np.unique(problem.ids)
         self.groups_ = None if groups is None else np.unique(groups)
+        if isinstance(self.model, ShortcutRepair):  # whose images are in this model too
+            self.sample_ids_ = np.union1d(self.sample_ids_, self.model.sample_ids_)
+            named = [names for names in (self.groups_, self.model.groups_) if names is not None]
+            self.groups_ = np.unique(np.concatenate(named)) if named else None
         if problem.cues.attributes:
             self.basis_ = "attribute"
         else:

@@ -13,6 +13,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 from torch import nn
 
+from skshortcut._runtime import copy_of
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.repair._head import FeatureCollector
@@ -50,12 +51,12 @@ class SklearnHead:
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
             if hasattr(model.steps[-1], name):
                 setattr(regression, name, getattr(model.steps[-1], name))
-        if self.cut == 0:
-            return model.with_last_step(regression)
-
-        with_threshold = FixedThresholdClassifier(regression, threshold=special.expit(self.cut))
-        with_threshold.estimator_ = regression  # as its fit would leave it
-        return model.with_last_step(with_threshold)
+        last_step: Any = regression
+        if self.cut != 0:
+            last_step = FixedThresholdClassifier(regression, threshold=special.expit(self.cut))
+            last_step.estimator_ = regression  # as its fit would leave it
+        # A copy, or fitting either model again would change the other's earlier steps.
+        return copy_of(model.with_last_step(last_step))
 
     def logit_for(self, margin: float) -> float:
         """Return the margin, since a logistic regression gives its logits as they are."""

@@ -27,7 +27,7 @@ RATE_BOUNDS = (2e-5, 1e-3)
 
 
 class Trainer(TorchClassifier):
-    """Trains a network whose own logits are to exceed those that it learns by ``offsets``.
+    """Subtracts ``offsets`` from the network's logits in the loss, so that it learns to add them.
 
     That is how a network without a linear head gets its operating point.
     """

@@ -24,6 +24,7 @@ _STEPS = {
     "unclear": "Keep the first model, or compare again on more patients of the smallest groups.",
 }
 _MOST_NAMED, _HANDFUL = 3, 20
+_MEASURES_OF_ALL_CLASSES = ("auc", "accuracy", "balanced_accuracy")
 Row = dict[str, Any]
 
 
@@ -60,16 +61,17 @@ def _at_threshold(row: Row, summary: Summary, words: Wording) -> str:
     )
 
 
-def _rates_in_use(summary: Summary) -> str:
-    """Open the headline with the sensitivity and the specificity, of real images."""
+def _rates_in_use(summary: Summary, words: Wording) -> str:
+    """Open the headline with the rate of each of two classes, on real images."""
     overall = (summary["swapped"] or summary)["overall"]
-    rates = [row for row in overall if row["measure"] in ("sensitivity", "specificity")]
+    rates = [row for row in overall if row["measure"] not in _MEASURES_OF_ALL_CLASSES]
     if not rates or rates[0]["before"] is None:
         return ""
-    sensitivity, specificity = (f"from {row['before']:.0%} to {row['after']:.0%}" for row in rates)
-    return (
-        f"At the threshold in use, sensitivity goes {sensitivity}, and specificity {specificity}. "
+    first, second = (words.measure(row["measure"]) for row in rates)
+    first_change, second_change = (
+        f"from {row['before']:.0%} to {row['after']:.0%}" for row in rates
     )
+    return f"At the threshold in use, {first} goes {first_change}, and {second} {second_change}. "
 
 
 def _caveats(summary: Summary) -> list[str]:
@@ -128,7 +130,7 @@ def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
     evidence = ", but ".join(reasons) or _ranked(whole, summary, words)
     outcome = f"{_OPENINGS[summary['outcome']]}: {evidence}."
     return {
-        "headline": _rates_in_use(summary) + " ".join([outcome, *_caveats(summary)]),
+        "headline": _rates_in_use(summary, words) + " ".join([outcome, *_caveats(summary)]),
         "subject": subject,
         "gains": gains or ["No group clearly gains."],
         "losses": losses or ["No group clearly loses."],

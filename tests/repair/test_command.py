@@ -63,6 +63,8 @@ def test_a_repair_that_finds_fewer_of_the_ill_on_the_test_images_does_not_pass(c
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("skshortcut.datasets._bunch.hold_out", lambda *_: halves)
         assert main(EMBEDDINGS) == 5
+        first = contents()
+        assert main([*EMBEDDINGS, "--method", "erase"]) == 5 and contents() == first
     assert "finds fewer of the ill" in capsys.readouterr().out
 
 

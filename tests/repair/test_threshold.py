@@ -135,3 +135,20 @@ def test_erase_takes_only_weights_that_give_the_scores(model, n_classes, is_line
     else:
         with pytest.raises(ValueError, match="not linear|last step that can be replaced"):
             repair.fit(X, y, site)
+
+
+def test_a_second_repair_remembers_the_first_and_shares_no_step_with_it(rng):
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(*with_drains(rng, 400)[:2])
+    first = ShortcutRepair(model, "erase", threshold=0.1).fit(*with_drains(rng, 400))
+    X, y, drain = with_drains(rng, 400)
+    second = ShortcutRepair(first, "erase").fit(X, y, drain)
+    assert len(second.sample_ids_) == 800 and first.model_[0] is not model[0]
+    assert np.array_equal(second.predict(X), second.predict_proba(X)[:, 1] >= 0.1)
+
+
+def test_an_unchanged_model_predicts_by_its_own_rule(rng):
+    X, y, _ = with_drains(rng, 400)
+    model = Cautious().fit(X, y)
+    with pytest.warns(UserWarning, match="No repair helps"):
+        repair = ShortcutRepair(model).fit(X, y, np.arange(400) % 2)
+    assert np.array_equal(repair.predict(X), model.predict(X))

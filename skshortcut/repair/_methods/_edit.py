@@ -14,8 +14,9 @@ from skshortcut._utils.progress import progress
 from skshortcut.images import Images
 from skshortcut.images._internal import ModelInput
 from skshortcut.repair._edited_images import randomised_pairs
-from skshortcut.repair._linear import WeightedRegression, usable_folds
+from skshortcut.repair._linear import WeightedRegression, cue_effects, usable_folds
 from skshortcut.repair._methods._base import Candidate, NewHead, NewNetwork, RepairMethod
+from skshortcut.repair._operating_point import balancing_offsets
 from skshortcut.repair._problem import RepairProblem, margins_of
 from skshortcut.repair._training import Trainer
 from skshortcut.training._internal import TrainingSet, cell_weights
@@ -49,7 +50,10 @@ class Edit(RepairMethod):
 
     @cached_property
     def trains_network(self) -> bool:  # type: ignore[override]
-        """Whether the network ranks one fold's edited images clearly better than a new head."""
+        """Whether the network ranks one fold's edited images clearly better than a new head.
+
+        Finding out trains a network, which is kept for when ``fit`` is asked for the same rows.
+        """
         problem = self.problem
         folds = usable_folds(problem.folds, problem.cells.labels)
         if problem.is_sklearn or problem.head is None or not folds:
@@ -81,13 +85,19 @@ class Edit(RepairMethod):
         return self._trial_networks.pop(rows.tobytes(), None) or self._fit_network(rows, offsets)
 
     def _fit_head(self, rows: np.ndarray) -> NewHead:
-        pairs = self.problem.edited.of_rows(rows)
-        labels = self.problem.cells.labels[pairs.rows]
-        first, second = np.split(pairs.features, 2)
+        problem = self.problem
+        pairs = problem.edited.of_rows(rows)
+        labels = problem.cells.labels[pairs.rows]
+        nuisance = [cue_effects(pairs.features, labels, values) for values in pairs.values.values()]
         weights = cell_weights(labels, labels)
-        regression = WeightedRegression(pairs.features, labels, weights, nuisance=first - second)
-        folds = np.tile(self.problem.inner_folds(rows), 2)
-        return NewHead(regression.fit_by_cross_validation(folds))
+        regression = WeightedRegression(pairs.features, labels, weights, np.vstack(nuisance))
+        linear = regression.fit_by_cross_validation(np.tile(problem.inner_folds(rows), 2))
+
+        # The traces of editing move all scores, so the biases are set on the real images.
+        labels = problem.cells.labels[rows]
+        logits = linear.logits(problem.real.features[rows])
+        offsets = balancing_offsets(logits, labels, cell_weights(labels, labels))
+        return NewHead(linear.shifted(offsets))
 
     def _fit_network(self, rows: np.ndarray, offsets: np.ndarray) -> NewNetwork:
         problem = self.problem

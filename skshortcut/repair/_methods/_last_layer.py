@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skshortcut.repair._linear import WeightedRegression, effects_within_labels
+from skshortcut.repair._linear import WeightedRegression, cue_effects
 from skshortcut.repair._methods._base import NewHead, RepairMethod
 
 
@@ -22,8 +22,6 @@ class LastLayer(RepairMethod):
     def fit(self, rows: np.ndarray, offsets: np.ndarray) -> NewHead:
         features = self.problem.real.features[rows]
         labels = self.problem.cells.labels[rows]
-        _, values = np.unique(self.problem.cells.values[rows], return_inverse=True)
-        effects = effects_within_labels(features, labels, values)
-        nuisance = 2 * (effects - effects.mean(axis=0))
+        nuisance = cue_effects(features, labels, self.problem.cells.values[rows])
         regression = WeightedRegression(features, labels, self._weights(rows), nuisance)
         return NewHead(regression.fit_by_cross_validation(self.problem.inner_folds(rows)))
