@@ -41,7 +41,7 @@ from skshortcut.repair import ShortcutRepair
 
 FIRST_SEED = 2_000_000
 N_SIMULATED = 100
-N_TRAINED = 40
+N_TRAINED = 12
 SEEDS_IN_A_TRIAL = 25
 
 # A model is trained only if its cue is this correlated with the label, since few others are harmed.
