@@ -54,21 +54,20 @@ def ratio_of_means(
     alpha: float,
     level: float,
     min_effect: float,
-    null: float = 0,
 ) -> Effect | None:
-    """Estimate the ratio of two paired samples' means, and test whether it is ``null``.
+    """Estimate the ratio of two paired samples' means, and test whether it is zero.
 
-    Both have shape ``(n_samples,)``. The test is Fieller's, and the interval is by the delta method
-    (Cochran 1977, Sampling Techniques, chapter 6). The result is ``None`` unless the denominator is
-    clearly positive.
+    Both have shape ``(n_samples,)``. The test is of the numerators, and the interval is by the
+    delta method (Cochran 1977, Sampling Techniques, chapter 6). The result is ``None`` unless the
+    denominator is clearly positive.
     """
     if paired_t_test(denominators, alpha, level, 0).low <= 0:
         return None
     ratio = numerators.mean() / denominators.mean()
     error = stats.sem(numerators - ratio * denominators) / denominators.mean()
     effect = _t_effect(ratio, error, len(numerators) - 1, alpha, level, min_effect)
-    against_null = paired_t_test(numerators - null * denominators, alpha, level, 0)
-    return replace(effect, p_value=against_null.p_value)
+    of_numerators = paired_t_test(numerators, alpha, level, 0)
+    return replace(effect, p_value=of_numerators.p_value)
 
 
 def _t_effect(

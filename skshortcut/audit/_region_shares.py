@@ -17,7 +17,7 @@ from skshortcut.audit._records import SwappedScores
 
 MIN_BLOCKS = 5  # of four patients each: the 20 that a planted cue or a look needs too
 
-# A region that may hold some of the subject counts only if most of the variation is its own.
+# Any model varies a little with its background, so variation alone counts only if it is most of it.
 MIN_VARIATION_SHARE = 0.5
 N_TESTS_OF_A_REGION = 2
 
@@ -49,11 +49,11 @@ def measure_region(swaps: SwappedScores, alpha: float, min_share: float) -> Regi
     """
     level = swaps.level / N_TESTS_OF_A_REGION
     decision = decision_share(swaps, alpha, min_share)
-    # A subject that fills the image evenly, such as tissue, gives any region its area's share.
-    expected_share = 0 if swaps.is_outside_subject else swaps.area
-    variation = _share(swaps, swaps.donor_gaps, alpha, MIN_VARIATION_SHARE, expected_share)
+    variation = _share(swaps, swaps.donor_gaps, alpha, MIN_VARIATION_SHARE)
 
     def exceeds(share: Effect | None, minimum: float) -> bool:
+        if not swaps.is_outside_subject:  # a sound model may well read such a region
+            return False
         return share is not None and share.p_value < level and share.value >= minimum
 
     def is_small(share: Effect | None) -> bool:
@@ -63,8 +63,8 @@ def measure_region(swaps: SwappedScores, alpha: float, min_share: float) -> Regi
     return RegionEffect(
         decision=decision,
         variation=variation,
-        carries_decision=swaps.is_outside_subject and exceeds(decision, min_share),
-        carries_variation=exceeds(variation, max(MIN_VARIATION_SHARE, expected_share, min_share)),
+        carries_decision=exceeds(decision, min_share),
+        carries_variation=exceeds(variation, max(MIN_VARIATION_SHARE, min_share)),
         is_ruled_out=is_small(decision) and is_small(variation),
     )
 
@@ -74,11 +74,11 @@ def decision_share(swaps: SwappedScores, alpha: float, min_share: float = 0) -> 
 
     ``min_share``, the share that counts, only sets the result's ``detectable`` effect.
     """
-    return _share(swaps, swaps.directions, alpha, min_share, expected_share=0)
+    return _share(swaps, swaps.directions, alpha, min_share)
 
 
 def _share(
-    swaps: SwappedScores, weights: np.ndarray, alpha: float, min_share: float, expected_share: float
+    swaps: SwappedScores, weights: np.ndarray, alpha: float, min_share: float
 ) -> Effect | None:
     """Divide the weighted moves by the donors' weighted gaps, with the blocks as the samples."""
     is_informative = (weights != 0).any(axis=1)
@@ -87,4 +87,4 @@ def _share(
     moves = (weights * swaps.moves).sum(axis=1)[is_informative]
     gaps = (weights * swaps.donor_gaps).sum(axis=1)[is_informative]
     level = swaps.level / N_TESTS_OF_A_REGION
-    return ratio_of_means(moves, gaps, alpha, level, min_share, null=expected_share)
+    return ratio_of_means(moves, gaps, alpha, level, min_share)

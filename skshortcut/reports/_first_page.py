@@ -111,7 +111,7 @@ def _answer(summary: Summary, words: Wording) -> list[str]:
             "A difference in scores does not prove that the model reads a cue: a group with more "
             "severe cases would also get other scores."
         )
-    said += largest_shares(summary)
+    said += largest_shares(summary, words)
     said += open_questions(summary, words)[:_MOST_CUES]
     concerned = {*decision["open"], *decision["failed"]}
     cleared = [

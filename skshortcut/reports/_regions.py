@@ -7,7 +7,7 @@ import pandas as pd
 
 from skshortcut.displays._internal import RegionPicture, draw_regions
 from skshortcut.reports._figures import Picture, picture
-from skshortcut.reports._wording import joined
+from skshortcut.reports._wording import Wording, joined
 
 Summary = dict[str, Any]
 
@@ -37,13 +37,25 @@ def without_attributes(summary: Summary) -> str:
     return "A person must judge whether the regions that carry its decision are the anatomy."
 
 
-def largest_shares(summary: Summary) -> list[str]:
-    """Name the numbered regions that carry the most, in a sentence, if any were measured."""
+def largest_shares(summary: Summary, words: Wording) -> list[str]:
+    """Name the regions that carry the most, of those that only a person can judge."""
     rows = _largest_first(summary)[:_N_NAMED_REGIONS]
-    if not rows:
+    if rows:
+        shares = joined(f"region {row['region']} ({row['share']:.0%})" for row in rows)
+        return [f"The largest shares of its decision are those of {shares}."]
+
+    unjudged = [
+        row
+        for row in summary["findings"]
+        if any(remark["code"] == "may_hold_subject" for remark in row["remarks"])
+    ]
+    if not unjudged:
         return []
-    shares = joined(f"region {row['region']} ({row['share']:.0%})" for row in rows)
-    return [f"The largest shares of its decision are those of {shares}."]
+    largest = max(unjudged, key=lambda row: row["effect"])
+    return [
+        f"Of its decision, {largest['effect']:.0%} comes from {words.cue(largest['cue'])}. "
+        "That is a shortcut, unless the disease can show there."
+    ]
 
 
 def steps_for_regions(summary: Summary) -> list[str]:

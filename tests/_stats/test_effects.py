@@ -23,13 +23,14 @@ def test_the_detectable_effect_is_found_four_times_in_five(rng):
 
 
 def test_the_interval_and_the_test_of_a_ratio_hold_their_level(rng):
-    effects = []
+    effects, without_effect = [], []
     for _ in range(300):
         denominators = rng.normal(2, 1, 40)
         numerators = 0.3 * denominators + rng.normal(0, 0.5, 40)
-        effects.append(ratio_of_means(numerators, denominators, 0.1, 0.05, 0, null=0.3))
+        without_effect.append(ratio_of_means(rng.normal(size=40), denominators, 0.1, 0.05, 0))
+        effects.append(ratio_of_means(numerators, denominators, 0.1, 0.05, 0))
     assert np.mean([e.low < 0.3 < e.high for e in effects]) == pytest.approx(0.9, abs=0.05)
-    assert np.mean([e.p_value < 0.1 for e in effects]) == pytest.approx(0.1, abs=0.05)
+    assert np.mean([e.p_value < 0.1 for e in without_effect]) == pytest.approx(0.1, abs=0.05)
 
 
 def test_a_ratio_is_not_given_where_the_denominator_may_be_zero():

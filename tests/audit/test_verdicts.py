@@ -210,7 +210,10 @@ def test_a_model_that_reads_only_a_wide_frame_is_caught(rng):
     X = rng.normal(0.4, 0.05, (120, 1, 32, 32)).astype("f4")
     frame = np.pad(np.zeros((22, 22), "f4"), 5, constant_values=1)
     X += 0.1 * y[:, None, None, None] * frame
-    audit = ShortcutAudit(lambda x: ((x - 0.45) * frame).sum(axis=(1, 2, 3))).fit(X, y)
+    audit = ShortcutAudit(lambda x: ((x - 0.45) * frame).sum(axis=(1, 2, 3)))
+    assert verdicts(audit.fit(X, y))["border (masked)"] == "cannot_tell"  # it may be the subject
+    assert "comes from the border" in " ".join(audit.summary()["first_page"]["answer"])
+    audit.fit(X, y, masks=np.tile(1 - frame, (120, 1, 1)))
     assert verdicts(audit)["border (masked)"] == "evidence_of_use"
 
 

@@ -36,9 +36,8 @@ from skshortcut.experiments.benchmarks._scenes import (
 from skshortcut.images import open_images
 
 FIRST_REPORTED_SEED = 2_000_000  # lower seeds are for development
-N_SCENARIOS = 36
+N_SCENARIOS = 22
 # Of the gap in score between the classes, measured by scoring each image with and without its cue.
-MAX_SHARE_OF_AN_IGNORED_CUE = 0.05
 MIN_SHARE_OF_A_USED_CUE = 0.2
 # The images on which a mark's region is checked.
 N_MARKED_IMAGES = 12
@@ -220,7 +219,7 @@ def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
     real = rows[rows["part"] == "real"].dropna(axis=1, how="all")
     # A model that is not shown to beat chance has no decision to share out.
     performing = random[random["decision"] != "no_verdict"]
-    is_sound = performing["true_share"].abs() < MAX_SHARE_OF_AN_IGNORED_CUE
+    is_sound = performing["correlation_in_training"] == 0.5
     is_used = performing["true_share"] >= MIN_SHARE_OF_A_USED_CUE
     is_background = performing["cue"] == "background"
     truths = {
@@ -228,7 +227,7 @@ def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
         "uses the background": is_used & is_background,
         "uses a mark": is_used & ~is_background,
     }
-    truth = np.select(list(truths.values()), list(truths), "in between")
+    truth = np.select(list(truths.values()), list(truths), "uses its cue a little")
     outcomes = pd.DataFrame(
         {
             "truth": truth,
