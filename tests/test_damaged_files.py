@@ -108,6 +108,7 @@ def test_damage_gives_an_error_that_names_the_file_or_changes_nothing(name, tmp_
     assert n_refused > 110
 
 
+@pytest.mark.slow
 def test_a_cut_table_keeps_its_whole_rows_or_is_refused(tmp_path):
     (path := tmp_path / "a.csv").write_text(TABLE)
     rows = read_rows(path)

@@ -75,6 +75,7 @@ def test_models_that_cannot_take_every_batch_give_the_usual_results(end, images)
 
 
 @pytest.mark.parametrize("end", ["view", "vector", "never one"])
+@pytest.mark.slow
 def test_they_are_trained_and_repaired_as_others_are(end, images):
     X, y = (part[:65] for part in images)
     models = Ending(ENDS[end]), Ending()
@@ -156,6 +157,7 @@ def test_a_models_own_train_is_called_on_a_copy(images):
     assert_allclose(found, model.eval()(as_tensor(images[0])).detach(), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_what_evaluation_keeps_follows_the_weights_that_are_loaded(images):
     X, y = images
     options = {"early_stopping": True, "patience": 1, "lr": 3.0, "mixed_precision": False}

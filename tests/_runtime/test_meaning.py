@@ -179,6 +179,7 @@ def test_rounding_and_a_stated_scale(rng):
         assert audit_of(scores, y, **options).operating_points_["sensitivity"].iloc[0] == expected
 
 
+@pytest.mark.slow
 def test_edits_give_one_verdict_in_any_units(rng):
     X, y, attributes = scans(rng, 200)
     model = Reader(0.5).requires_grad_(False)
@@ -197,6 +198,7 @@ def test_edits_give_one_verdict_in_any_units(rng):
 
 
 @pytest.mark.parametrize("names", NAMES)
+@pytest.mark.slow
 def test_a_repair_keeps_the_order_of_the_outputs_or_refuses(names, rng):
     X, y, site = cases(rng, 300)
     options = {"validate": False, "channel_axis": 1, "prevalence": 0.5}

@@ -53,6 +53,7 @@ def test_embeddings_have_no_gallery(rng):
     ],
     ids=["logistic", "pipeline", "forest"],
 )
+@pytest.mark.slow
 def test_a_head_on_embeddings_is_audited_searched_and_repaired(model, rng):
     stored = pickle.dumps(model.fit(*embedded(rng, 0.98)[:2]))
     (X, y, site), test = embedded(rng, 0.7), embedded(rng, 0.5)
@@ -67,6 +68,7 @@ def test_a_head_on_embeddings_is_audited_searched_and_repaired(model, rng):
     assert compare_audits(before, after).outcome_ == "better" and pickle.dumps(model) == stored
 
 
+@pytest.mark.slow
 def test_edits_and_maps_work_through_an_encoder(rng):
     def stamped(tie):
         X, y, site = pictures(rng, 240, tie, channels=1)

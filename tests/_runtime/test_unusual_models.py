@@ -26,6 +26,7 @@ def in_half_precision():
 @pytest.mark.parametrize(
     "build", [in_half_precision, lambda: Around(lambda inner, x: inner(x)[:, None].squeeze())]
 )
+@pytest.mark.slow
 def test_unusual_models_get_the_usual_verdicts_even_in_inference_mode(build, rng):
     X, y, attributes = scans(rng, 129)
     model, usual = build(), ShortcutAudit(Reader(0.5)).fit(X, y, attributes)

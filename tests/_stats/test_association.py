@@ -84,6 +84,7 @@ def test_a_value_that_the_label_or_a_confounder_determines_cannot_be_tested(rng)
 
 
 @pytest.mark.parametrize("n_values", [2, 12])
+@pytest.mark.slow
 def test_without_an_effect_the_level_holds_for_patients_with_many_images(n_values, rng):
     patients = np.repeat(np.arange(80), rng.geometric(0.25, 80))
     hits = np.zeros(2)

@@ -111,6 +111,7 @@ def test_a_word_among_numbers_is_named(rng):
         ShortcutAudit(Reader()).fit(X, y, {"age": ["about 60", *map(str, range(399))]})
 
 
+@pytest.mark.slow
 def test_repeated_patients_do_not_make_evidence(rng):
     linear, flagged = nn.Linear(2, 1), np.zeros(2)
     linear.weight.data = torch.ones(1, 2)
@@ -142,6 +143,7 @@ def test_a_model_that_does_not_perform_gets_no_verdict(model, message, rng, tmp_
     assert audit.findings_.empty and message in (tmp_path / "report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_outputs_and_classes(rng):
     X, y, attributes = scans(rng, 200)
     findings = nn.Sequential(
@@ -161,6 +163,7 @@ def test_outputs_and_classes(rng):
     ).tolist()
 
 
+@pytest.mark.slow
 def test_a_final_sigmoid_or_softmax_changes_no_finding(rng):
     X, y, attributes = scans(rng, 200)
     pair = nn.Sequential(Reader(2, 30), nn.Unflatten(0, (-1, 1)), nn.ConstantPad1d((1, 0), 0))

@@ -23,6 +23,7 @@ audit_of = ShortcutAudit.from_predictions
 pytestmark = pytest.mark.filterwarnings("ignore::skshortcut.exceptions.ResultWarning")
 
 
+@pytest.mark.slow
 def test_on_random_scenarios_no_sound_model_is_flagged_and_no_harmful_cue_is_clear():
     trials = pd.DataFrame([audit_simulated_scores(draw_scenario(seed)) for seed in range(40)])
     harmful = trials["decision"][truth_of(trials) == "harmful cue"]

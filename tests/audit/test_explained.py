@@ -23,6 +23,7 @@ def outcome(audit):
 
 
 @pytest.mark.parametrize("look", ["gamma", "noise", "frame", "cross"])
+@pytest.mark.slow
 def test_a_used_look_carries_the_gap(look, rng):
     audit = audit_of(rng, [look], [look])
     shares = audit.explained_.loc["site", "share"]
@@ -49,6 +50,7 @@ def test_two_cues_and_case_mix_each_have_their_share(rng, tmp_path):
 
 
 @pytest.mark.parametrize("shown", [[], ["stamp"], ["tint"], ["cross"]])
+@pytest.mark.slow
 def test_more_severe_cases_are_not_taken_for_use(shown, rng):
     audit = audit_of(rng, shown, [], severity=1.5)
     assert outcome(audit) == ("associated", "association") and audit.decision_ != "clear"
@@ -58,6 +60,7 @@ def test_more_severe_cases_are_not_taken_for_use(shown, rng):
     assert outcome(alone) == ("associated", "association") and alone.explained_.empty
 
 
+@pytest.mark.slow
 def test_a_cue_that_can_be_removed_but_not_copied_is_confirmed(rng):
     """Smoothing removes stripes, though no aspect of a look can draw them."""
     X, y, site = pictures(rng, 600, tie=0.5)

@@ -240,6 +240,7 @@ def test_keras_and_medmnist_archives(tmp_path, images):
 
 
 @pytest.mark.parametrize("kind", WRITERS)
+@pytest.mark.slow
 def test_real_x_rays_give_the_depths_of_the_array_however_they_are_stored(kind, tmp_path):
     data = load_npz(data_file("covid_vs_nih.npz"), group="patient_id")
     names = [WRITERS[kind](tmp_path / f"{i}-{kind}", image).name for i, image in enumerate(data.X)]
