@@ -63,7 +63,7 @@ def find_parts(root: Path) -> dict[str, str]:
     one part, as ``test`` and ``test_masks``, the one with the shorter name is taken.
     """
     names = visible_folders(root)
-    parts = {}
+    parts: dict[str, str] = {}
     for part, part_words in PART_WORDS.items():
         matches = [name for name in names if part_words & set(re.split(r"[\W_]", name.casefold()))]
         matches = [name for name in matches if name not in parts.values()]

@@ -206,7 +206,7 @@ def audit_real_case(tags: Mapping[str, Any], train: Split, test: Split) -> Resul
 
 def fit_and_audit(train: Split, test: Split) -> ShortcutAudit:
     """The network sees the images at their own size, or at 128 pixels if they are larger."""
-    training_images = np.stack(open_images(train.X).first(len(train.y)).pixels)
+    training_images = np.asarray(open_images(train.X).first(len(train.X)).pixels)
     size = min(128, training_images.shape[-1])
     model = fit_pretrained_head(training_images, np.asarray(train.y), size)
     images = open_images(test.X)
