@@ -115,7 +115,7 @@ class SwappedScores:
     level : float
         The significance level of this region's tests together.
     n_unusable : int
-        The sampled images that were left out, for a mask that is empty or full.
+        The images that were left out, for a mask that is empty or full.
     """
 
     moves: np.ndarray

@@ -39,7 +39,7 @@ def report(folder="audit"):
 def test_the_audit_is_of_test_without_its_copies_of_train(study):
     mirrored = ImageOps.mirror(Image.open("xrays/train/0/0.png"))
     mirrored.save("xrays/test/0/copy.png")
-    assert main(["audit", "xrays", *MODEL, "--identifiers"]) == 3
+    assert main(["audit", "xrays", *MODEL, "--identifiers"]) == 5
     checks = report()["checks"]
     assert (checks["n_images"], checks["n_images_in_training"]) == (SIZES["test"], 1)
     copies = pd.read_csv("audit/copies.csv")

@@ -35,7 +35,7 @@ def test_the_default_encoder_is_announced_and_used_only_without_attributes(monke
 @pytest.mark.slow
 def test_the_audit_runs_without_a_default_encoder_that_cannot_be_had(monkeypatch, capsys):
     monkeypatch.setattr("skshortcut.cli._regions.DEFAULT_ENCODER", "absent:encoder")
-    assert main(["audit", *MODEL, *IMAGES]) == 3
+    assert main(["audit", *MODEL, *IMAGES]) == 5
     assert "Regions are not examined" in capsys.readouterr().err
     assert "--encoder" in Path("audit/report.html").read_text("utf-8")
     for flags in (["--anatomy", "1"], ["--encoder", "absent:other"]):

@@ -9,7 +9,13 @@ from sklearn.base import clone
 from skshortcut.audit._records import BACKGROUND_CUE, BORDER, CORNERS, OUTSIDE_ANATOMY
 from skshortcut.audit._sources._properties import has_borders
 from skshortcut.discovery import RegionSegmenter
-from skshortcut.discovery._internal import N_SAMPLED_IMAGES, Segmentation, load_encoder, segment
+from skshortcut.discovery._internal import (
+    N_SAMPLED_IMAGES,
+    RegionMasks,
+    Segmentation,
+    load_encoder,
+    segment,
+)
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
 from skshortcut.images._internal import thumbnail_size
@@ -41,6 +47,7 @@ class RegionFinder:
         self._sides = thumbnail_size(first_image.shape[1:])
         self._has_borders = has_borders(first_image)
         self._anatomy_masks = None if masks is None else _open_masks(masks, images, first_image)
+        self.n_unusable_masks = _count_unusable(self._anatomy_masks)
         self._segmenter = _open_segmenter(audit, first_image)
 
         # By row, for the images that have been asked for.
@@ -150,6 +157,13 @@ def _open_masks(masks: Any, images: Images, first_image: np.ndarray) -> Images:
             "Every mask is all inside or all outside. Make them non-zero on the anatomy only."
         )
     return masks
+
+
+def _count_unusable(masks: Images | None) -> int:
+    """Count the masks that are empty or full, unless an encoder would have to make them all."""
+    if masks is None or isinstance(masks, RegionMasks):
+        return 0
+    return sum(not _is_usable(mask) for mask in _read(masks))
 
 
 def _read(masks: Images) -> Iterator[np.ndarray]:

@@ -67,7 +67,8 @@ class RegionSwapper:
         self, strata: np.ndarray, observations: Mapping[str, Observations]
     ) -> dict[str, RegionRecord]:
         """Swap every region, once for all tasks, and return each task's record."""
-        blocks, n_unusable = self._choose_blocks(strata)
+        blocks, n_passed_over = self._choose_blocks(strata)
+        n_unusable = max(n_passed_over, self._finder.n_unusable_masks)
         tested = self._finder.tested(blocks.ravel())
         numbered = self._finder.numbered(blocks.ravel())
         regions: dict[str | int, Region] = dict(chain(tested.items(), numbered.items()))

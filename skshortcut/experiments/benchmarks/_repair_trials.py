@@ -10,6 +10,7 @@ from itertools import count, islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -94,7 +95,7 @@ def _repair_simulation(scenario: Scenario) -> Row:
     model = _logistic_regression(np.array([1, scenario.reliance]), intercept=0.0)
     cohort, features = draw(N_REPAIR_IMAGES)
     repair = ShortcutRepair(model, verbose=False)
-    repair.fit(features, cohort.labels, cohort.sites.astype(str), cohort.patients)
+    repair.fit(features, cohort.labels, pd.Categorical(cohort.sites), cohort.patients)
 
     population, features = draw(N_SIMULATED_FOR_TRUTH)
     positives = features[population.labels == 1]
@@ -136,7 +137,7 @@ def train_and_repair(tags: Mapping[str, Any], data: Split) -> Result:
         _as_pipeline(model, images) if is_frozen else model, channel_axis=1, verbose=False
     )
     start = time.process_time()
-    repair.fit(images, cohort.labels, cohort.sites.astype(str))
+    repair.fit(images, cohort.labels, pd.Categorical(cohort.sites))
     seconds = time.process_time() - start
 
     after = special.logit(repair.predict_proba(test_images)[:, 1]).reshape(2, -1)
