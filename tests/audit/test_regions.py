@@ -48,10 +48,12 @@ def test_no_headline_says_that_nothing_was_found_and_a_read_border_is_not_ruled_
     assert audit.regions_.empty
 
 
-@pytest.mark.parametrize(("weight", "verdict"), [(0.4, "cannot_tell"), (0.75, "evidence_of_use")])
+@pytest.mark.parametrize(("weight", "verdict"), [(0.35, "cannot_tell"), (0.75, "evidence_of_use")])
 def test_a_background_that_is_read_but_says_nothing_here_is_not_ruled_out(weight, verdict, rng):
-    X, y, _ = discs(rng, 400, tie=0.5)
-    audit = ShortcutAudit(reads(weight)).fit(X, y, masks=np.tile(DISC, (400, 1, 1)))
+    X, y, _ = discs(rng)
+    place = np.arange(160) // 2 % 2  # exactly half of each class
+    X[:, 2, ~DISC] += 0.1 * (place - y)[:, None]
+    audit = ShortcutAudit(reads(weight)).fit(X, y, masks=np.tile(DISC, (160, 1, 1)))
     assert verdicts(audit)["outside the anatomy (masked)"] == verdict
 
 

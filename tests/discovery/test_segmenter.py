@@ -70,10 +70,10 @@ def test_too_few_images_and_findings_as_labels(rng):
     assert RegionSegmenter(colour_encoder(), 2).fit(X, findings).has_background_
 
 
-def test_a_mark_stays_small_where_every_part_of_the_image_tells_the_class(rng):
-    """Each class has 48 kinds of patch that are its own, and they all touch each other."""
+def test_a_mark_stays_small_where_every_part_of_the_image_tells_the_class():
+    """Each column of each class is a kind of patch of its own, which touches the next."""
     labels = np.arange(40) % 2
-    kinds = rng.integers(48, size=(40, 16, 16)) + 48 * labels[:, None, None]
-    features = np.eye(96, dtype="f4")[kinds]
+    kinds = np.indices((16, 16))[1] + 16 * labels[:, None, None]
+    features = np.eye(32, dtype="f4")[kinds]
     is_mark = learn_marks(features, labels, 3, seed=0).locate(features)
     assert is_mark.shape[-1] == 3 and is_mark.mean(axis=(1, 2)).max() < 0.12
