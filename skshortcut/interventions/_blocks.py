@@ -68,7 +68,8 @@ def score_swaps(
     outputs = [np.empty((0, reader.n_outputs))]
     bar = progress(label="Swapping", verbose=reader.verbose, total=n_edits, unit="image")
     with bar, reader.passing() as score:
-        while pixels := list(islice(edits, batch_size)):
+        for _ in range(0, n_edits, batch_size):
+            pixels = list(islice(edits, batch_size))
             outputs.append(score(Batch(slice(0, len(pixels)), stacked_if_alike(pixels), None)))
             bar.update(len(pixels))
     return np.concatenate(outputs).reshape(shape).swapaxes(0, 1)

@@ -1,4 +1,4 @@
-"""The verdict on each region that can flag a model, and every region's share: ``regions_``."""
+"""The verdicts on the background and the fixed regions, and every region's share: ``regions_``."""
 
 import numpy as np
 import pandas as pd

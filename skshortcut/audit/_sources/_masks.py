@@ -55,7 +55,7 @@ class RegionFinder:
         self._segmentations: dict[int, Segmentation] = {}
 
     def count_tests(self, n_attributes: int) -> int:
-        """Count the swaps that may flag a model: between classes, and for each attribute."""
+        """Count the swaps that get a verdict: between classes, and for each attribute."""
         n_outside_subject = (self._anatomy_masks is not None) + (self._segmenter is not None)
         n_tests = n_outside_subject
         if n_outside_subject:
@@ -83,8 +83,7 @@ class RegionFinder:
         """Return the regions that get a verdict. None of them holds any of the user's anatomy."""
         masks: dict[str, dict[int, np.ndarray]] = {}
         if self._anatomy_masks is not None:
-            whole_image = np.array(True)  # until the anatomy is taken out of it, below
-            masks[OUTSIDE_ANATOMY] = self._in_every_image(whole_image, rows)
+            masks[OUTSIDE_ANATOMY] = self._outside_anatomy(rows)
         if self._segmenter is not None and self._segmenter.has_background_:
             masks[BACKGROUND_CUE] = {row: s.background for row, s in self._segmented(rows).items()}
         if self._has_borders:
@@ -106,10 +105,8 @@ class RegionFinder:
     def outside_subject(self, rows: np.ndarray) -> Region | None:
         """Return what lies outside the user's anatomy or else the background, if there is one."""
         if self._anatomy_masks is not None:
-            return Region(swap_in_place, {row: ~m for row, m in self._anatomy_of(rows).items()})
-        if self._segmenter is not None and self._segmenter.has_background_:
-            return self.tested(rows)[BACKGROUND_CUE]
-        return None
+            return Region(swap_in_place, self._outside_anatomy(rows))
+        return self.tested(rows).get(BACKGROUND_CUE)
 
     def numbered(self, rows: np.ndarray) -> dict[int, Region]:
         """Return the encoder's regions."""
@@ -122,6 +119,9 @@ class RegionFinder:
             is_mark = number in self._segmenter.marks_
             regions[number] = Region(swap_mark if is_mark else swap_area, masks)
         return regions
+
+    def _outside_anatomy(self, rows: np.ndarray) -> dict[int, np.ndarray]:
+        return {row: ~anatomy for row, anatomy in self._anatomy_of(rows).items()}
 
     def _in_every_image(self, mask: np.ndarray, rows: np.ndarray) -> dict[int, np.ndarray]:
         return dict.fromkeys(rows.tolist(), np.broadcast_to(mask, self._sides))

@@ -74,6 +74,11 @@ class RegionSwapper:
         regions: dict[str | int, Region] = dict(chain(tested.items(), numbered.items()))
         outputs = score_swaps(self._reader, self._images, blocks, list(regions.values()))
 
+        areas = {key: _mean_area(region) for key, region in regions.items()}
+        usable_blocks: dict[str | int, np.ndarray] = {
+            cue: _usable_blocks(region, blocks) for cue, region in tested.items()
+        }
+
         # The table and the figure have the numbered regions, and then the background.
         listed: dict[str | int, str | int] = {number: number for number in numbered}
         if BACKGROUND_CUE in regions:
@@ -81,17 +86,18 @@ class RegionSwapper:
         pictures = {
             name: self._picture(regions[key], blocks)
             for name, key in listed.items()
-            if _mean_area(regions[key]) > 0
+            if areas[key] > 0
         }
 
         records = {}
         for task, task_observations in observations.items():
             swaps = {}
-            for (key, region), edited in zip(regions.items(), outputs, strict=True):
-                usable = _usable_blocks(region, blocks) if key in tested else slice(None)
+            for key, edited in zip(regions, outputs, strict=True):
+                # A numbered region may be absent from an image, so all of its blocks count.
+                usable = usable_blocks.get(key, slice(None))
                 swaps[key] = SwappedScores(
                     *self._differences(task_observations, blocks[usable], edited[usable]),
-                    area=_mean_area(region),
+                    area=areas[key],
                     is_outside_subject=self._finder.is_outside_subject(key),
                     level=self._level,
                     n_unusable=n_unusable,
