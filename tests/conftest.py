@@ -21,6 +21,14 @@ def pytest_collection_finish():
         threadpool_limits(1)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def auto_means_cpu():
+    """Tests compare with tensors on the CPU, often exactly. Those of test_gpu.py name a device."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("skshortcut._utils.devices._best_device", lambda dtype: "cpu")
+        yield
+
+
 @pytest.fixture(autouse=True)
 def seeded_and_tidy():
     torch.manual_seed(0)

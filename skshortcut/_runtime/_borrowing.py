@@ -16,7 +16,12 @@ from torch.overrides import TorchFunctionMode
 
 from skshortcut._runtime._outputs import tensors_in
 from skshortcut._runtime._sklearn import SklearnModel
-from skshortcut._utils.devices import full_precision
+from skshortcut._utils.devices import (
+    full_precision,
+    has_contiguous_weights,
+    move_model,
+    needs_contiguous,
+)
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.threads import SharedSetting
 
@@ -87,12 +92,13 @@ def on_device(model: nn.Module, device: torch.device) -> nn.Module:
     needs_eval_call = any(
         module.training and _overrides_train(module) for module in model.modules()
     )
+    needs_other_format = needs_contiguous(device) and not has_contiguous_weights(model)
     current_device, _ = placement(model)
-    if current_device == device and not needs_eval_call:
+    if current_device == device and not needs_eval_call and not needs_other_format:
         return model
 
     with torch.inference_mode(False):
-        model_copy = copy_of(model).to(device)
+        model_copy = move_model(copy_of(model), device)
         restart_evaluation(model_copy)
     return model_copy
 

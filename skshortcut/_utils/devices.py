@@ -1,10 +1,11 @@
-"""Choosing a torch device, and the precision of computations on it."""
+"""Choosing a torch device, and the memory format and the precision of computations on it."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 import torch
+from torch import nn
 
 from skshortcut._utils.threads import SharedSetting
 from skshortcut.exceptions import InputError
@@ -47,6 +48,35 @@ def _best_device(dtype: torch.dtype | None) -> str:
     if torch.backends.mps.is_available() and dtype != torch.float64:  # MPS has no float64
         return "mps"
     return "cpu"
+
+
+def needs_contiguous(device: torch.device) -> bool:
+    """Say whether a model on this device must have its weights and input in the usual format.
+
+    On Apple's GPU, batch norm gives wrong gradients for channels-last tensors, in training and in
+    evaluation mode (https://github.com/pytorch/pytorch/issues/175189).
+    """
+    return device.type == "mps"
+
+
+def has_contiguous_weights(model: nn.Module) -> bool:
+    """Say whether all of a model's weights are in the usual memory format."""
+    return all(weight.is_contiguous() for weight in model.parameters())
+
+
+def move_model(model: nn.Module, device: torch.device) -> nn.Module:
+    """Move a model to a device, in place, and in a memory format that is safe there."""
+    if needs_contiguous(device):
+        return model.to(device, memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    return model.to(device)
+
+
+def in_safe_format(inputs: torch.Tensor) -> torch.Tensor:
+    """Return a model's input in a memory format that is safe on its device."""
+    if needs_contiguous(inputs.device):
+        # contiguous() would leave a channels-last batch of grey images as it is.
+        return inputs.clone(memory_format=torch.contiguous_format)
+    return inputs
 
 
 def autocast(device: torch.device, enabled: bool) -> AbstractContextManager[Any]:

@@ -8,7 +8,9 @@ from torch.nn import functional as F
 
 @dataclass(frozen=True)
 class RandomRotation:
-    """Turn each image of a batch about its centre by its own angle; edges are extended.
+    """Rotate each image of a batch about its centre, by a random angle.
+
+    The corners that this uncovers are filled by extending the image's edges.
 
     Parameters
     ----------
@@ -33,13 +35,15 @@ class RandomRotation:
         degrees = torch.empty(n_images).uniform_(self.low, self.high)
         angles = degrees.deg2rad().to(batch)
 
-        # The grid runs from -1 to 1 along both sides, which would shear an oblong image.
-        aspect_ratio = height / width
+        # The grid runs from -1 to 1 between the centres of the outermost pixels, along both sides.
+        # Without a correction, that would shear an oblong image.
+        aspect_ratio = max(height - 1, 1) / max(width - 1, 1)
         matrices = angles.new_zeros(n_images, 2, 3)
         matrices[:, 0, 0] = angles.cos()
         matrices[:, 0, 1] = -angles.sin() * aspect_ratio
         matrices[:, 1, 0] = angles.sin() / aspect_ratio
         matrices[:, 1, 1] = angles.cos()
 
-        grid = F.affine_grid(matrices, list(batch.shape), align_corners=False)
-        return F.grid_sample(batch, grid, padding_mode="border", align_corners=False)
+        grid = F.affine_grid(matrices, list(batch.shape), align_corners=True)
+        # Clamping does what padding_mode="border" does, which Apple's GPU lacks in torch 2.9.
+        return F.grid_sample(batch, grid.clamp(-1, 1), align_corners=True)

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from skshortcut._runtime import copy_of, unwrap
+from skshortcut._runtime import copy_of, placement, unwrap
+from skshortcut._utils.devices import has_contiguous_weights, needs_contiguous
 from skshortcut._utils.validation import check_choice
 from skshortcut.models import make_model
 from skshortcut.models._internal import ARCHITECTURES
@@ -77,11 +78,14 @@ def build_optimizer(
 
 
 def suits_channels_last(model: nn.Module) -> bool:
-    """Say whether to train a model in the channels-last memory format."""
+    """Say whether to train a model in the channels-last memory format, on its present device."""
+    device, _ = placement(model)
+    if needs_contiguous(device):
+        return False
     model_class = type(model)
     if not model_class.__module__.startswith(CHANNELS_LAST_PACKAGES):
         return False
     if model_class.__name__ not in CHANNELS_LAST_CLASSES:
         return False
     # The weights are made contiguous after training, which must not undo a format the user chose.
-    return all(weight.is_contiguous() for weight in model.parameters())
+    return has_contiguous_weights(model)

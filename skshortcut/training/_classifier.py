@@ -17,7 +17,7 @@ from torch.nn import functional as F
 from skshortcut._runtime import Description, Output, Preprocessing, Runner, describe, placement
 from skshortcut._stats import hold_out
 from skshortcut._utils.columns import read_attribute
-from skshortcut._utils.devices import DeviceLike, gains_from_bfloat16, resolve_device
+from skshortcut._utils.devices import DeviceLike, gains_from_bfloat16, move_model, resolve_device
 from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed, private_randomness
@@ -46,56 +46,67 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     Parameters
     ----------
     model : torch.nn.Module, callable or str, default="small_resnet"
-        A module, which is copied with its weights; a factory, which is passed those of
-        ``n_classes``, ``num_classes`` and ``in_channels`` that it names; or a name for
-        :func:`~skshortcut.models.make_model`. It must return logits or probabilities: one for each
-        class, or a single one for two classes. Frozen weights are not trained, and a frozen batch
-        norm keeps its statistics. A fitted classifier brings its ``preprocess``, ``output`` and
-        ``channel_axis``.
+        One of:
+
+        - a module or a fitted classifier, which is copied with its weights. A classifier's
+          ``preprocess``, ``output`` and ``channel_axis`` are used too;
+        - a function that returns a module. It is passed ``n_classes``, ``num_classes`` and
+          ``in_channels``, if it has parameters of those names;
+        - the name of an architecture, as :func:`~skshortcut.models.make_model` takes it.
+
+        The model must return logits or probabilities: one for each class, or a single one for two
+        classes. Frozen weights are not trained, and a frozen batch norm keeps its statistics.
     optimizer : {"adam", "adamw", "sgd"} or optimizer class, default="adam"
-        Or a function of the list of weights and ``lr``, which may set a rate for each layer.
+        It may also be a function that takes the list of weights and ``lr``, and returns an
+        optimizer. That lets you set a learning rate for each layer.
     lr : float, default=0.001
         The learning rate.
     momentum : float, default=0.9
-        For ``"sgd"``.
+        The momentum of ``"sgd"``. Other optimizers ignore it.
     weight_decay : float, default=None
-        By default the optimizer's own.
+        The optimizer's weight decay. ``None`` keeps the optimizer's default.
     schedule : {"constant", "cosine"}, default="constant"
         ``"cosine"`` lowers every learning rate to zero over ``max_epochs``.
     max_epochs : int, default=10
-        Passes over the data.
+        The maximum number of passes over the training images.
     batch_size : int, default=64
-        Images per step.
+        The number of images in each optimisation step.
     early_stopping : bool, default=False
         Stop once the validation loss has not fallen for ``patience`` epochs, and restore the
         weights at which it was lowest.
     validation_fraction : float, default=0.1
-        About this share is held out for early stopping, unless ``fit`` is given ``X_val``.
+        The approximate share of the images to hold out for early stopping. It is ignored if
+        ``fit`` is given ``X_val``.
     patience : int, default=5
-        See ``early_stopping``.
+        The number of epochs without improvement after which ``early_stopping`` stops.
     balance : bool or "groups", default=False
-        ``True`` undersamples every class to the size of the rarest, anew in each epoch.
+        ``True`` undersamples every class to the size of the rarest, with a new draw each epoch.
         ``"groups"`` draws equally often from each class, and within it from each value of ``fit``'s
         ``attribute``.
     group_dro : float, default=None
         Minimise the loss of the worst combination of class and ``attribute`` (Sagawa et al., 2020).
-        This is the step size of their weights; 0.01 is usual, with ``balance="groups"``.
+        The number is the step size with which the combinations' weights are updated. It is usual
+        to pass 0.01, together with ``balance="groups"``.
     augment : "rotation" or callable, default=None
-        Applied to each training batch after ``preprocess``. ``"rotation"`` is 0 to 10 degrees.
+        Applied to each training batch after ``preprocess``. ``"rotation"`` rotates each image by a
+        random angle of 0 to 10 degrees.
     preprocess, output, channel_axis
         See :class:`~skshortcut._runtime.ModelSettings`.
     scale : {None, "logit", "probability"}, default=None
-        What the outputs are. By default, probabilities if the model can give nothing outside 0..1.
+        What the outputs are. By default they are taken for probabilities if the model cannot give
+        a value outside 0..1, and otherwise for logits.
     callbacks : sequence, default=None
         After each epoch, counted from 1, each is called as ``callback.update(classifier, epoch)``.
     mixed_precision : bool or "auto", default="auto"
-        Train in bfloat16; ``"auto"`` does where the hardware has it. Weights and predictions keep
-        the model's own type. A model that ends in a sigmoid is trained in its own type too.
+        Whether to train in bfloat16. ``"auto"`` does so if the hardware supports it. The weights
+        and the predictions keep the model's type. It applies only to float32 models that do not end
+        in a sigmoid.
     device : str or torch.device, default="auto"
-        ``"auto"`` is a GPU if there is one.
+        Where to train. ``"auto"`` chooses a GPU if there is one.
     random_state : int, RandomState or None, default=0
-        Seeds the weights, the order, dropout and augmentation. On a processor, with the same number
-        of threads, training repeats exactly; on a GPU, as far as its kernels are deterministic.
+        Seeds the initial weights, the order of the images, dropout and augmentation. On one CPU
+        with one number of threads, the same seed gives the same model. On a GPU, that holds only
+        if its kernels are deterministic.
     verbose : bool or "auto", default="auto"
         Show progress; ``"auto"`` does once the work has taken three seconds.
 
@@ -106,7 +117,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
     classes_ : ndarray
         The class labels.
     history_ : DataFrame
-        By epoch, ``train_loss`` and any ``validation_loss``.
+        A row for each epoch, with ``train_loss`` and, if there is a validation set,
+        ``validation_loss``.
     best_epoch_ : int
         The epoch whose weights ``model_`` has.
 
@@ -198,14 +210,14 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         y : array-like, default=None
             Their classes. By default those inside a ``Dataset``.
         groups : array-like, default=None
-            Patients, say; none is on both sides of the validation split.
+            Each image's patient, or another group. The validation split keeps each group together.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each image's loss counts. Only their ratios matter.
         attribute : array-like of shape (n_samples,), default=None
-            The site, say, for ``balance="groups"`` and ``group_dro``. It is read as the audit
-            reads it.
+            Each image's site, or another attribute, for ``balance="groups"`` and ``group_dro``.
+            A quantity such as age is cut into bands, as in an audit.
         X_val, y_val : default=None
-            A validation set of your own.
+            Validation images and their classes, to use in place of a held-out share of ``X``.
         """
         self._check_parameters()
         self.__dict__.pop("history_", None)  # a failed fit must not look fitted
@@ -223,17 +235,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         if is_column_vector:
             column_or_1d(labels[:, None], warn=True)  # called only for scikit-learn's warning
         self.classes_, codes = encode_classes(labels)
-        groups = images.groups(groups)
-        weights = check_sample_weight(images.matched(sample_weight, "sample_weight"), len(images))
-        cells = self._cells(images, codes, attribute)
-
-        train = TrainingSet(images, codes, cells, weights)
-        if weights is not None:
-            # Images without weight must not reach a batch norm or the validation set either.
-            has_weight = weights > 0
-            train = train.take(has_weight)
-            if groups is not None:
-                groups = groups[has_weight]
+        train, groups = self._training_set(images, codes, groups, sample_weight, attribute)
 
         validation = None
         if X_val is not None:
@@ -293,6 +295,20 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         """Return ``y`` as a checked array or, if it is ``None``, the labels inside a Dataset."""
         return require_labels(images.labels(y), None, len(images), self)
 
+    def _training_set(
+        self, images: Images, codes: np.ndarray, groups: Any, sample_weight: Any, attribute: Any
+    ) -> tuple[TrainingSet, np.ndarray | None]:
+        """Return the examples whose weight is not zero, and their groups."""
+        groups = images.groups(groups)
+        weights = check_sample_weight(images.matched(sample_weight, "sample_weight"), len(images))
+        examples = TrainingSet(images, codes, self._cells(images, codes, attribute), weights)
+        if weights is None:
+            return examples, groups
+
+        # Images without weight must not reach a batch norm or the validation set either.
+        has_weight = weights > 0
+        return examples.take(has_weight), None if groups is None else groups[has_weight]
+
     def _cells(self, images: Images, codes: np.ndarray, attribute: Any) -> np.ndarray:
         """Return each image's cell: a number for its combination of class and attribute value.
 
@@ -303,7 +319,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         has_attribute = attribute is not None
         if needs_attribute != has_attribute:
             raise ValueError(
-                "fit's attribute goes with balance='groups' or group_dro; pass both or neither."
+                "balance='groups' and group_dro need an attribute in fit, and nothing else uses "
+                "one. Pass both or neither."
             )
         if not has_attribute:
             return codes
@@ -329,7 +346,7 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
 
         model = build_model(self.model, len(self.classes_), input_shape)
         device, dtype = placement(model)
-        self.model_ = model.to(resolve_device(self.device, device, dtype))
+        self.model_ = move_model(model, resolve_device(self.device, device, dtype))
         self.model_.eval()
         self._uses_channels_last = suits_channels_last(self.model_)
 

@@ -13,7 +13,7 @@ from scipy import special
 from torch import nn
 
 from skshortcut._runtime import restart_evaluation
-from skshortcut._utils.devices import autocast
+from skshortcut._utils.devices import autocast, in_safe_format
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.seeds import private_randomness
 from skshortcut.images import Images
@@ -167,7 +167,7 @@ class TrainingLoop:
         """Update the weights from a batch, which holds these rows of ``train``. Return its loss."""
         inputs = self.prepare(batch)
         if self.augment is not None:
-            inputs = self.augment(inputs)
+            inputs = in_safe_format(self.augment(inputs))
         with autocast(self.prepare.device, self.use_bfloat16):
             losses = self.compute_losses(inputs, self.train, rows)
 

@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from skshortcut._utils.devices import full_precision, resolve_device
+from skshortcut._utils import devices
+from skshortcut._utils.devices import _best_device, full_precision, resolve_device
 
 CUDA = torch.device("cuda")
 cudnn = torch.backends.cudnn
@@ -64,6 +65,7 @@ def test_what_auto_picks(has_cuda, has_mps, dtype, expected, monkeypatch):
         asked.append(device)
         return empty(size)
 
+    monkeypatch.setattr(devices, "_best_device", _best_device)  # which conftest.py replaces
     monkeypatch.setattr(torch.cuda, "is_available", lambda: has_cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: has_mps)
     monkeypatch.setattr(torch, "empty", empty_on_cpu)

@@ -6,6 +6,7 @@ import torch
 from leaning import cases, leaning
 from networks import Awkward, state_of, tiny_cnn
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
@@ -15,6 +16,7 @@ from torch.utils.data import Dataset
 from skshortcut import TorchClassifier
 from skshortcut.images import Preprocess
 from skshortcut.injectors import SquareInjector
+from skshortcut.models import make_model
 from skshortcut.training import RandomRotation
 
 
@@ -103,6 +105,36 @@ def test_rotation_is_rigid_on_an_oblong_image():
     image = torch.zeros(1, 1, 21, 41)
     image[0, 0, 10, 27] = 1
     assert RandomRotation(90, 90)(image)[0, 0, 3, 20] == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(9, 14), (14, 9)])
+def test_rotation_extends_the_edges_as_scipy_does(shape, rng):
+    image = rng.random(shape)
+    expected = ndimage.rotate(image, 25, reshape=False, order=1, mode="nearest")
+    assert_allclose(RandomRotation(25, 25)(torch.tensor(image)[None, None])[0, 0], expected, 1e-5)
+
+
+@pytest.mark.parametrize("source", ["ours", "weights", "preprocess", "augment"])
+def test_no_batch_norm_gets_channels_last_where_that_is_unsafe(source, images, monkeypatch):
+    """The CPU stands in for Apple's GPU."""
+    for module in ("_utils.devices", "_runtime._borrowing", "training._building"):
+        monkeypatch.setattr(f"skshortcut.{module}.needs_contiguous", lambda device: True)
+    model = make_model("small_resnet", 2, in_channels=3, image_size=12)
+    options = {}
+    if source == "weights":
+        model.to(memory_format=torch.channels_last)
+    elif source != "ours":
+        options[source] = lambda batch: batch.contiguous(memory_format=torch.channels_last)
+
+    is_contiguous = set()
+    norm = next(module for module in model.modules() if isinstance(module, nn.BatchNorm2d))
+    norm.register_forward_pre_hook(
+        lambda _, inputs: is_contiguous.add(
+            inputs[0].is_contiguous() or not inputs[0].requires_grad
+        )
+    )
+    TorchClassifier(model, max_epochs=1, **options).fit(*images)
+    assert is_contiguous == {True}
 
 
 def test_the_papers_protocol_shows_harm(rng):
