@@ -23,9 +23,19 @@ from skshortcut.cli._auditing import (
 )
 from skshortcut.cli._cues import CUES_FILE, cues_table, read_val
 from skshortcut.cli._errors import Faults, prefix_errors
-from skshortcut.cli._flags import add_bags_flag, add_model_flags, add_report_flags, add_table_flags
+from skshortcut.cli._flags import (
+    DECISION_GROUP,
+    FILES_GROUP,
+    add_bags_flag,
+    add_covariates_flag,
+    add_findings_flag,
+    add_model_flags,
+    add_report_flags,
+    add_table_flags,
+)
 from skshortcut.cli._folder import folder_parts, held_out_part
 from skshortcut.cli._folder_audit import audit_folder
+from skshortcut.cli._help import AddFlag, CommandParser
 from skshortcut.cli._model import read_model
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._regions import (
@@ -39,62 +49,111 @@ from skshortcut.cli._table import Rows, attribute_names, load_rows, read_rows
 FILES = ("report.html", "report.json", "images.csv", "review.csv", CUES_FILE, "copies.csv")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "Exit codes: 0, clear; 2, bad input; 3, flagged; 4, no verdict, since the model does not "
-        "perform; 5, open: nothing is shown, and something is not ruled out."
+def add_arguments(parser: CommandParser) -> None:
+    """Add the flags of ``audit``."""
+    parser.introduce(
+        examples=[
+            "xrays/ --model timm/resnet18 --checkpoint best.pt\n--preprocess published",
+            "--table test.csv --image file --label finding\n"
+            "--group patient --attributes site sex --model model.onnx\n"
+            "--size 224 --mean 0.5 --std 0.25",
+            "--table test.csv --scores score --label finding\n--group patient --attributes site",
+        ],
+        usual_flags=[
+            *("folder", "--table", "--image", "--label", "--group", "--attributes", "--scores"),
+            *("--model", "--checkpoint", "--preprocess", "--positive", "--threshold"),
+            *("--out", "--thumbnails"),
+        ],
+        notes="The exit code is 0 if the model is clear, 2 if the input is at fault, and 3 if the "
+        "model is flagged. It is 4 if there is no verdict, because the model is not shown to beat "
+        "chance. It is 5 if the decision is open: no shortcut or harm is shown, but one is not "
+        "ruled out.",
     )
+    _add_data_flags(add_table_flags(parser))
+    add_bags_flag(parser.group(FILES_GROUP))
     add_model_flags(parser)
-    add = add_table_flags(parser)
-    add_bags_flag(add)
-    add("--labels", nargs="+", metavar="COLUMN", help="a column of 0 and 1 for each finding")
-    add("--scores", nargs="+", metavar="COLUMN", help="saved outputs, in place of model and images")
-    add("--covariates", nargs="+", default=[], metavar="COLUMN", help="stage, lesion size, ...")
-    add("--masks", metavar="COLUMN", help="files that are non-zero on the anatomy")
-    add(
-        "--train-table",
-        type=Path,
-        metavar="FILE",
-        help="the training images, to leave out any that are here too; default: FOLDER's train",
-    )
-    add("--scheduler", metavar="ADDRESS", help="share the images among this Dask cluster's workers")
 
-    add = parser.add_argument_group(
-        "the regions, which are examined by default if there are no --attributes"
-    ).add_argument
+    add = parser.group("regions, which are examined by default if there are no --attributes")
     add_encoder_flag(add)
     add(
         "--anatomy",
         nargs="+",
         type=int,
         metavar="REGION",
-        help="the numbers of a report's regions that are the anatomy; all else must not be read",
+        help="The numbers of the regions that are the anatomy, from an earlier report. The model "
+        "is flagged if it relies on what lies outside them.",
     )
 
+    add_decision_flags(parser.group(DECISION_GROUP))
+    _add_gate_flags(parser.group(DECISION_GROUP))
+
     add = add_report_flags(parser, "audit")
-    add_decision_flags(add)
-    add("--thumbnails", action="store_true", help="show images in report.html")
-    add("--identifiers", action="store_true", help="put patients and files in the .csv files")
+    add("--thumbnails", action="store_true", help="Show some of the images in report.html.")
+    add(
+        "--identifiers",
+        action="store_true",
+        help="Include patient identifiers and file names in the .csv files.",
+    )
+    parser.group("other flags")(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Divide the images among the workers of the Dask cluster at this address.",
+    )
+
+
+def _add_data_flags(add: AddFlag) -> None:
+    add_findings_flag(add)
+    add(
+        "--scores",
+        nargs="+",
+        metavar="COLUMN",
+        help="In place of --model and the images: the columns with the model's saved outputs.",
+    )
+    add_covariates_flag(add)
+    add(
+        "--masks",
+        metavar="COLUMN",
+        help="The column of mask files, which are non-zero on the anatomy. The model is flagged if "
+        "it relies on what lies outside them.",
+    )
+    add(
+        "--train-table",
+        type=Path,
+        metavar="FILE",
+        help="A table of the training images, so that the audit can leave out any that it shares "
+        "with them. Default: FOLDER's train.",
+    )
+
+
+def _add_gate_flags(add: AddFlag) -> None:
+    """Add the flags that make the decision stricter or more lenient."""
+    add(
+        "--max-gap",
+        type=float,
+        default=0.1,
+        metavar="GAP",
+        help="Flag the model if a group's AUC, sensitivity or specificity is this far below that "
+        "of the other groups. Default: %(default)s.",
+    )
+    add(
+        "--require",
+        nargs="+",
+        default=[],
+        metavar="ATTRIBUTE",
+        help="The attributes that must be ruled out for the model to be clear. Default: all.",
+    )
     add(
         "--fail-on",
         nargs="+",
         choices=[verdict.value for verdict in Verdict],
         default=[],
         metavar="VERDICT",
-        help="flag these too",
-    )
-    add(
-        "--require", nargs="+", default=[], metavar="ATTRIBUTE", help="only these must be ruled out"
-    )
-    add(
-        "--max-gap",
-        type=float,
-        default=0.1,
-        help="in AUC, sensitivity or specificity; default: %(default)s",
+        help="More verdicts that flag the model, such as associated. The verdicts are %(choices)s.",
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Audit the model, write the report, and return the exit code of the decision."""
     faults = Faults()
     _check_combinations(arguments, faults)
     with faults:

@@ -8,33 +8,65 @@ from skshortcut._utils.files import write_csv
 from skshortcut.cli._auditing import EXIT_CODES
 from skshortcut.cli._errors import Faults
 from skshortcut.cli._flags import (
+    DECISION_GROUP,
+    FILES_GROUP,
     add_bags_flag,
     add_channels_flag,
+    add_findings_flag,
     add_report_flags,
     add_table_flags,
 )
 from skshortcut.cli._folder import PART_COLUMN, folder_parts
+from skshortcut.cli._help import CommandParser
 from skshortcut.cli._model import bags_option
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_columns, attribute_names, load_rows, read_rows
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "Without --image or --embeddings, the table alone is audited. Exit codes: 0, clear; 2, bad "
-        "input; 3, flagged; 5, open."
+def add_arguments(parser: CommandParser) -> None:
+    """Add the flags of ``audit-data``."""
+    parser.introduce(
+        examples=[
+            "xrays/",
+            "--table all.csv --image file --label finding\n"
+            "--group patient --attributes site sex --split split",
+        ],
+        usual_flags=[
+            *("folder", "--table", "--image", "--label", "--group", "--attributes"),
+            *("--split", "--out"),
+        ],
+        notes="Without --image or --embeddings, only the table's columns are audited. The exit "
+        "code is 0 if the data are clear, 2 if the input is at fault, 3 if the data are flagged, "
+        "and 5 if the decision is open.",
     )
     add = add_table_flags(parser)
-    add("--labels", nargs="+", metavar="COLUMN", help="a column of 0 and 1 for each finding")
-    add("--split", metavar="COLUMN", help="has each image's part, such as train or test")
+    add_findings_flag(add)
+    add(
+        "--split",
+        metavar="COLUMN",
+        help="The column with each image's split, such as train or test. The audit then looks for "
+        "patients and images that are in more than one.",
+    )
+
+    add = parser.group(FILES_GROUP)
     add_channels_flag(add)
     add_bags_flag(add)
+
+    add = parser.group(DECISION_GROUP)
+    add(
+        "--require",
+        nargs="+",
+        default=[],
+        metavar="ATTRIBUTE",
+        help="The attributes whose risk must be low for the data to be clear. Default: all.",
+    )
+
     add = add_report_flags(parser, "audit-data")
-    add("--identifiers", action="store_true", help="put the files in copies.csv")
-    add("--require", nargs="+", default=[], metavar="ATTRIBUTE", help="only these must be low")
+    add("--identifiers", action="store_true", help="Include file names in copies.csv.")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Audit the data, write the report, and return the exit code of the decision."""
     from skshortcut.audit import DatasetAudit
 
     attributes = attribute_names(arguments)

@@ -15,6 +15,7 @@ from skshortcut._utils.validation import check_choice
 from skshortcut.audit import MultiLabelAudit, ShortcutAudit
 from skshortcut.audit._internal import SavedScores, Source, fit_source, read_settings
 from skshortcut.cli._errors import Faults, prefix_errors
+from skshortcut.cli._help import AddFlag
 from skshortcut.cli._model import meaning_options, running_options
 from skshortcut.cli._table import attribute_columns, attribute_names
 from skshortcut.exceptions import Code, Problem
@@ -25,27 +26,30 @@ EXIT_CODES = {"clear": 0, "flagged": 3, "no_verdict": 4, "open": 5}
 _DECISION_FLAGS = ("max_gap", "label_noise", "require", "fail_on")
 
 
-def add_decision_flags(add: Any) -> None:
+def add_decision_flags(add: AddFlag) -> None:
     """Add the flags of every command that audits a model."""
     add(
         "--threshold",
         nargs="+",
         metavar="P",
-        help="the probability, or the score, in use; with --labels, also FINDING=P",
+        help="The probability, or the score, from which the model's prediction is positive. With "
+        "several findings, it may also be FINDING=P for each. Default: the model's own rule.",
     )
     add(
         "--label-noise",
         type=float,
         default=0.05,
         metavar="SHARE",
-        help="of wrong labels to allow for; 0 if they are confirmed; default: %(default)s",
+        help="The share of wrong labels to allow for. Pass 0 if the labels are confirmed. Default: "
+        "%(default)s.",
     )
     add(
         "--not-disease",
         nargs="+",
         default=[],
         metavar="ATTRIBUTE",
-        help="leads of cues.csv whose images you have seen; until then, a lead flags nothing",
+        help="Columns of cues.csv, such as 'cue 1 present', whose images you have checked and "
+        "found to show something other than the disease. Only then can they flag the model.",
     )
 
 

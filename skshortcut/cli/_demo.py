@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils import Bunch
 
+from skshortcut.cli._help import CommandParser
 from skshortcut.cli._output import Output
 from skshortcut.displays import CueDisplay, DivergenceDisplay
 
@@ -25,19 +26,50 @@ def _figure_path(text: str) -> Path:
     return path
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: CommandParser) -> None:
     """Add the flags of ``demo``."""
-    add = parser.add_argument
+    parser.introduce(
+        examples=["", "--data pneumoniamnist.npz --classes 0 1 --out demo.pdf"],
+        usual_flags=["--data", "--classes", "--out"],
+        positional="",
+    )
+    add = parser.group("the demo")
     add(
         "--data",
         type=Path,
         metavar="FILE.npz",
-        help="Keras- or MedMNIST-style; default: bundled digits",
+        help="Images and labels, saved as Keras or MedMNIST saves them. Default: the handwritten "
+        "digits that come with scikit-learn.",
     )
-    add("--classes", nargs=2, metavar=("A", "B"), help="two classes of the file, by label or name")
-    add("--out", type=_figure_path, default="skshortcut-demo.png", help="default: %(default)s")
-    add("--epochs", type=int, default=8, help="default: %(default)s")
-    add("--seed", type=int, default=0, help="default: %(default)s")
+    add(
+        "--classes",
+        nargs=2,
+        metavar=("A", "B"),
+        help="The two classes of --data to use, by label or by name.",
+    )
+    add(
+        "--out",
+        type=_figure_path,
+        default="skshortcut-demo.png",
+        metavar="FILE",
+        help="The figure to write, as .png, .pdf or .svg. The reports are written beside it. "
+        "Default: %(default)s.",
+    )
+
+    add = parser.group("training")
+    add(
+        "--epochs",
+        type=int,
+        default=8,
+        metavar="N",
+        help="The number of epochs for which each model is trained. Default: %(default)s.",
+    )
+    add(
+        "--seed",
+        type=int,
+        default=0,
+        help="The seed of the planted cue and of the training. Default: %(default)s.",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

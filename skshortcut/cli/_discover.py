@@ -1,4 +1,4 @@
-"""Look for cues that nobody named, and write their galleries and each image's strengths."""
+"""Search for cues that a model follows and that no column records, and write a report on them."""
 
 import argparse
 from typing import Any
@@ -12,7 +12,14 @@ from skshortcut._utils.validation import class_codes
 from skshortcut.audit._internal import provenance, records, with_matches
 from skshortcut.cli._cues import CUES_FILE, cues_table, read_val
 from skshortcut.cli._errors import Faults
-from skshortcut.cli._flags import add_bags_flag, add_model_flags, add_report_flags, add_table_flags
+from skshortcut.cli._flags import (
+    FILES_GROUP,
+    add_bags_flag,
+    add_model_flags,
+    add_report_flags,
+    add_table_flags,
+)
+from skshortcut.cli._help import CommandParser
 from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._regions import NO_ENCODER
@@ -21,17 +28,50 @@ from skshortcut.discovery._internal import DEFAULT_ENCODER
 from skshortcut.reports._internal import Wording, leads_page
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: CommandParser) -> None:
+    """Add the flags of ``discover``."""
+    parser.introduce(
+        examples=[
+            "xrays/ --model timm/resnet18 --checkpoint best.pt\n"
+            "--preprocess published --thumbnails",
+            "--config audit/config.toml --thumbnails",
+        ],
+        usual_flags=[
+            *("folder", "--table", "--image", "--label", "--group"),
+            *("--model", "--checkpoint", "--preprocess", "--out", "--thumbnails", "--config"),
+        ],
+        notes="Each result is a lead: a pattern that the model's score follows. A lead may be the "
+        "disease itself, so look at its images before you act on it.",
+    )
+    add_table_flags(parser)
+    add_bags_flag(parser.group(FILES_GROUP))
     add_model_flags(parser)
-    add_bags_flag(add_table_flags(parser))
+
+    add = parser.group("the search")
+    add(
+        "--n-cues",
+        type=int,
+        default=5,
+        metavar="N",
+        help="The largest number of leads to report. Default: %(default)s.",
+    )
+    add(
+        "--encoder",
+        metavar="NAME",
+        help=f"Also search the features of this pretrained network, such as {DEFAULT_ENCODER}.",
+    )
+
     add = add_report_flags(parser, "discover")
-    add("--n-cues", type=int, default=5, help="the most leads; default: %(default)s")
-    add("--encoder", metavar="NAME", help=f"also look in this network, such as {DEFAULT_ENCODER}")
-    add("--thumbnails", action="store_true", help="show each lead's images in report.html")
-    add("--identifiers", action="store_true", help="put patients and files in cues.csv")
+    add("--thumbnails", action="store_true", help="Show each lead's images in report.html.")
+    add(
+        "--identifiers",
+        action="store_true",
+        help="Include patient identifiers and file names in cues.csv.",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Search for leads, and write the report, the leads, and each lead's strength by image."""
     from skshortcut.discovery import ShortcutFinder  # which imports torch
 
     faults = Faults()

@@ -2,17 +2,20 @@
 
 import argparse
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from skshortcut._runtime import SCALES
 from skshortcut.cli._errors import flag_of
+from skshortcut.cli._help import AddFlag, CommandParser
 
 TRANSFORMERS_PREFIX = "transformers/"
 
-# The ``add_argument`` of a group of flags.
-AddFlag = Callable[..., argparse.Action]
+# The titles of the groups in the help to which several modules add flags.
+TABLE_GROUP = "the table and its columns"
+FILES_GROUP = "reading the files"
+DECISION_GROUP = "the decision"
 
 
 def is_onnx_file(model: str) -> bool:
@@ -53,51 +56,105 @@ def require(arguments: argparse.Namespace, *names: str) -> None:
         raise ValueError(f"the following arguments are required: {', '.join(missing)}")
 
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
+def add_model_flags(parser: CommandParser) -> None:
     """Add the flags that name a model, say what its outputs mean, and preprocess its images."""
-    add = parser.add_argument_group("the model").add_argument
+    add = parser.group("the model")
     add(
         "--model",
-        help="torchvision/NAME, timm/NAME, transformers/FOLDER, module:factory or FILE.onnx",
+        help="The model: torchvision/NAME, timm/NAME, transformers/FOLDER, MODULE:FUNCTION or "
+        "FILE.onnx.",
     )
-    add("--checkpoint", type=Path, metavar="FILE", help="its weights, from torch or safetensors")
+    add(
+        "--checkpoint",
+        type=Path,
+        metavar="FILE",
+        help="The model's weights, saved by torch or safetensors.",
+    )
     add(
         "--model-args",
         nargs="+",
         type=check_pair,
         default=[],
         metavar="KEY=VALUE",
-        help="for its constructor, such as in_chans=1; the checkpoint gives the number of classes",
+        help="Arguments for the model's constructor, such as in_chans=1. The number of classes is "
+        "read from the checkpoint.",
     )
-    add("--checkpoint-key", metavar="KEY", help="its entry with the weights, if several fit")
-    add("--output", help="the key or position of the scores, or one finding's column")
-    add("--classes", nargs="+", help="the labels in the order of the outputs; default: sorted")
+    add(
+        "--checkpoint-key",
+        metavar="KEY",
+        help="The entry of the checkpoint that holds the weights, if several entries could.",
+    )
+    add_device_flag(add)
+    add(
+        "--batch-size",
+        type=int,
+        default=64,
+        metavar="N",
+        help="The largest number of images to run at once. Default: %(default)s.",
+    )
+
+    add = parser.group("what the model's outputs mean")
+    add(
+        "--classes",
+        nargs="+",
+        metavar="LABEL",
+        help="The labels, in the order of the model's outputs. Default: the model's names for "
+        "them, or else sorted order.",
+    )
     add(
         "--positive",
         metavar="LABEL",
-        help="the positive class; default: 1, or the second of --classes",
+        help="The positive class, such as the disease. Default: 1, or the second of --classes.",
     )
-    add("--scale", choices=SCALES, help="what the outputs are; by default their range says")
-    add_device_flag(add)
-    add("--batch-size", type=int, default=64, help="the most images at once; default: %(default)s")
+    add(
+        "--output",
+        metavar="KEY",
+        help="The key or position of the scores, if the model returns several things; or the "
+        "column of the one finding to examine.",
+    )
+    add(
+        "--scale",
+        choices=SCALES,
+        help="The kind of number that the model returns. Default: inferred from their range.",
+    )
 
-    add = parser.add_argument_group("its preprocessing, of images scaled to 0..1").add_argument
+    add = parser.group("preprocessing, after the images are scaled to 0..1")
+    add(
+        "--preprocess",
+        metavar="HOW",
+        help="The preprocessing that the model was trained with: published (that of the "
+        "architecture's published weights), none, or MODULE:FUNCTION. Or give its steps with "
+        "--size, --mean and --std.",
+    )
     add(
         "--size",
         nargs="+",
         type=int,
         metavar="PIXELS",
-        help="resize to this: one side, or height and width",
+        help="Resize the images to a square with this side, or to this height and width.",
+    )
+    add(
+        "--mean",
+        nargs="+",
+        type=float,
+        help="Subtract this mean: one value, or one for each channel.",
+    )
+    add(
+        "--std",
+        nargs="+",
+        type=float,
+        help="Then divide by this standard deviation: one value, or one for each channel.",
     )
     add_channels_flag(add)
-    add("--mean", nargs="+", type=float, help="subtract this: one value, or one for each channel")
-    add("--std", nargs="+", type=float, help="then divide by this")
-    add("--preprocess", help="published, none or MODULE:FUNCTION, in place of size, mean and std")
 
 
 def add_device_flag(add: AddFlag) -> None:
     """Add ``--device`` to a group of flags."""
-    add("--device", default="auto", help="such as cpu or cuda:1; default: a GPU if there is one")
+    add(
+        "--device",
+        default="auto",
+        help="The device to run on, such as cpu or cuda:1. Default: a GPU if there is one.",
+    )
 
 
 def add_channels_flag(add: AddFlag) -> None:
@@ -106,7 +163,7 @@ def add_channels_flag(add: AddFlag) -> None:
         "--channels",
         type=int,
         choices=(1, 3),
-        help="read the files as grey or as colour; default: colour if any has it",
+        help="Read the files as grey (1) or as colour (3). Default: colour if any file has it.",
     )
 
 
@@ -115,82 +172,176 @@ def add_bags_flag(add: AddFlag) -> None:
     add(
         "--bags",
         action="store_true",
-        help="each file is a slide's tile embeddings, in .h5, .pt or .npy, and not an image",
+        help="Read each file as a slide's tile embeddings (.h5, .pt or .npy), and not as an image.",
     )
 
 
-def add_table_flags(parser: argparse.ArgumentParser) -> AddFlag:
-    """Add the flags that ``read_data`` reads; return the function that adds more to their group."""
-    # Only some commands add these. To the others, they are flags that were not passed.
-    parser.set_defaults(labels=None, scores=None, covariates=[], masks=None, split=None, bags=False)
+def add_findings_flag(add: AddFlag) -> None:
+    """Add ``--labels`` to a group of flags."""
+    add(
+        "--labels",
+        nargs="+",
+        metavar="COLUMN",
+        help="In place of --label, for several findings: a column of 0 and 1 for each finding, or "
+        "one column of lists such as Mass|Edema.",
+    )
 
-    add = parser.add_argument_group("the images").add_argument
+
+def add_covariates_flag(add: AddFlag) -> None:
+    """Add ``--covariates`` to a group of flags."""
+    add(
+        "--covariates",
+        nargs="+",
+        default=[],
+        metavar="COLUMN",
+        help="Columns that the score may rightly follow, such as the stage or the lesion's size.",
+    )
+
+
+def add_table_flags(parser: CommandParser) -> AddFlag:
+    """Add the flags that ``read_data`` reads. Return a function that adds more about the table."""
+    # Only some commands add these flags. The other commands treat them as not passed.
+    parser.set_defaults(labels=None, scores=None, covariates=[], masks=None, split=None, bags=False)
+    _add_column_flags(parser.group(TABLE_GROUP))
+    _add_label_flags(parser.group("reading the labels"))
+    _add_file_flags(parser.group(FILES_GROUP))
+    return parser.group(TABLE_GROUP)
+
+
+def _add_column_flags(add: AddFlag) -> None:
     add(
         "folder",
         nargs="?",
         type=Path,
         metavar="FOLDER",
-        help="has a folder for each class, under train, val and test if it has those",
+        help="A folder of images with a subfolder for each class. The classes may lie under "
+        "train, val and test.",
     )
     add(
         "--table",
         type=Path,
         metavar="FILE",
-        help="in place of FOLDER: a row for each image, in CSV, .xlsx or .parquet",
+        help="In place of FOLDER: a CSV, .xlsx or .parquet file with a row for each image.",
     )
-    add("--image", metavar="COLUMN", help="has each image's file; with FOLDER, that of --join")
+    add("--image", metavar="COLUMN", help="The column of file names, in --table or --join.")
+    add("--label", metavar="COLUMN", help="The column with each image's class.")
     add(
-        "--embeddings",
+        "--group",
+        metavar="COLUMN",
+        help="The column with each image's patient. Without it, images count as independent.",
+    )
+    add(
+        "--attributes",
+        nargs="+",
+        default=[],
+        metavar="COLUMN",
+        help="Columns that a model should not rely on, such as site, scanner or sex.",
+    )
+    add(
+        "--join",
         type=Path,
         metavar="FILE",
-        help="in place of images: .npy, .npz, .pt or .safetensors, with a row for each table row",
+        help="A table of more columns, whose rows are matched to the images by file name.",
     )
-    add("--label", metavar="COLUMN", help="has each image's class")
-    add("--group", metavar="COLUMN", help="has each image's patient")
-    add("--attributes", nargs="+", default=[], metavar="COLUMN", help="site, scanner, sex, ...")
     add(
         "--categories",
         nargs="+",
         default=[],
         metavar="COLUMN",
-        help="attributes whose numbers are names; skipped files are counted by the first",
+        help="Attributes to read as categories even if they look like numbers, such as site "
+        "codes. Skipped files are counted by the first of them.",
     )
-    add("--join", type=Path, metavar="FILE", help="a table of more columns, by image")
     add(
-        "--root",
+        "--embeddings",
         type=Path,
-        metavar="DIR",
-        help="where file names start; default: the table's folder",
+        metavar="FILE",
+        help="In place of images: a matrix with a row for each row of --table, in .npy, .npz, .pt "
+        "or .safetensors.",
     )
-    add("--suffix", default="", help="the ending that the table's file names lack, such as .png")
-    add("--encoding", default="utf-8", help="of CSV files, such as cp1252; default: %(default)s")
-    add("--blank", metavar="RULE", help="for empty labels: drop, or a class")
-    add("--uncertain", metavar="RULE", help="for -1: drop, or a class")
+    add(
+        "--encoding",
+        default="utf-8",
+        help="The text encoding of CSV files, such as cp1252. Default: %(default)s.",
+    )
+
+
+def _add_label_flags(add: AddFlag) -> None:
+    add(
+        "--blank",
+        metavar="RULE",
+        help="What to do with an empty label: drop leaves the image out, and any other value is "
+        "its class.",
+    )
+    add(
+        "--uncertain",
+        metavar="RULE",
+        help="What to do with a label of -1: drop leaves the image out, and any other value is its "
+        "class.",
+    )
     add(
         "--label-map",
         nargs="+",
         type=check_pair,
         metavar="LABEL=CLASS",
-        help="the class that each label stands for; None leaves its images out",
+        help="The class that each label stands for. LABEL=None leaves that label's images out.",
     )
-    add("--bit-depth", type=int, help="the bits in use in 16-bit files")
-    add("--window", nargs=2, type=float, metavar=("CENTER", "WIDTH"), help="for DICOM and NIfTI")
-    add("--orient", choices=("yes", "no"), help="turn files by EXIF and NIfTI tags; default: yes")
-    add("--skip-unreadable", action="store_true", help="leave out, and count, missing or bad files")
-    return add
 
 
-def add_report_flags(parser: argparse.ArgumentParser, out: str) -> AddFlag:
+def _add_file_flags(add: AddFlag) -> None:
+    add(
+        "--root",
+        type=Path,
+        metavar="DIR",
+        help="The folder that the table's file names are relative to. Default: the table's folder.",
+    )
+    add("--suffix", default="", help="An ending to add to the table's file names, such as .png.")
+    add(
+        "--bit-depth",
+        type=int,
+        metavar="BITS",
+        help="The number of bits in use in 16-bit PNG and TIFF files, such as 12.",
+    )
+    add(
+        "--window",
+        nargs=2,
+        type=float,
+        metavar=("CENTER", "WIDTH"),
+        help="One intensity window for all DICOM and NIfTI files. Default: each DICOM file's own.",
+    )
+    add(
+        "--orient",
+        choices=("yes", "no"),
+        help="Whether to rotate images as their EXIF or NIfTI orientation says. Default: yes.",
+    )
+    add(
+        "--skip-unreadable",
+        action="store_true",
+        help="Leave out missing and damaged files, and count them. By default they are an error.",
+    )
+
+
+def add_out_flag(add: AddFlag, default: str) -> None:
+    """Add ``--out`` to a group of flags."""
+    add(
+        "--out",
+        type=Path,
+        default=default,
+        metavar="DIR",
+        help="The folder to write the results into. Default: %(default)s.",
+    )
+
+
+def add_report_flags(parser: CommandParser, out: str) -> AddFlag:
     """Add the flags of a report, and return the function that adds more to their group."""
-    add = parser.add_argument_group("the report").add_argument
-    add("--out", type=Path, default=out, metavar="DIR", help="write here; default: %(default)s")
-    add("--title", help="the report's heading")
+    add = parser.group("the report")
+    add_out_flag(add, out)
+    add("--title", metavar="TEXT", help="The heading of the report.")
     add(
         "--names",
         nargs="+",
         type=check_pair,
         default=[],
         metavar="KEY=TEXT",
-        help="words for labels and columns, such as 1=melanoma",
+        help="The names to show for labels and attributes, such as 1=melanoma.",
     )
     return add

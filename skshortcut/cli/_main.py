@@ -24,6 +24,7 @@ from skshortcut.cli import (
 from skshortcut.cli._config import apply_config, config_text
 from skshortcut.cli._errors import INPUT_ERRORS, in_flags, prefix_errors
 from skshortcut.cli._folder import name_folder_columns
+from skshortcut.cli._help import CommandParser
 from skshortcut.exceptions import ShortcutWarning
 
 COMMANDS = {
@@ -55,24 +56,46 @@ def main(argv: Sequence[str] | None = None) -> int:
         return EXIT_INTERRUPTED
 
 
-def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    """Read the command line, with the settings of its ``--config`` as the defaults."""
+def make_parsers() -> tuple[argparse.ArgumentParser, dict[str, CommandParser]]:
+    """Return the program's parser, and the parser of each command by its name."""
     parser = argparse.ArgumentParser(
-        prog="skshortcut", description="Find the shortcuts that a torch image classifier takes."
+        prog="skshortcut",
+        description="Find out whether an image classifier relies on a shortcut, and repair it.",
+        epilog="To see it work, run: skshortcut demo. For a command's examples and flags, run: "
+        "skshortcut COMMAND --help.",
     )
-    subparsers = parser.add_subparsers(dest="command", required=True)
+    subparsers = parser.add_subparsers(
+        title="commands",
+        dest="command",
+        metavar="COMMAND",
+        required=True,
+        parser_class=CommandParser,
+    )
     for name, command in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
-        subparser.add_argument("--config", type=Path, metavar="FILE.toml", help="flags from a file")
         command.add_arguments(subparser)
+        add = subparser.group("other flags")
+        add(
+            "--config",
+            type=Path,
+            metavar="FILE.toml",
+            help="Take the flags from a file, such as the config.toml that an earlier run wrote. "
+            "Flags on the command line override it.",
+        )
+        add("-h", "--help", action="help", help="Show this help and exit.")
+    return parser, subparsers.choices
 
+
+def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    """Read the command line, with the settings of its ``--config`` as the defaults."""
+    parser, parser_by_command = make_parsers()
     arguments = parser.parse_args(argv)
     if arguments.config is None:
         return arguments
 
-    subparser = subparsers.choices[arguments.command]
+    subparser = parser_by_command[arguments.command]
     with prefix_errors(f"--config {arguments.config}"):
-        apply_config(subparser, arguments.config.expanduser(), subparsers.choices)
+        apply_config(subparser, arguments.config.expanduser(), parser_by_command)
     from_config_alone = parser.parse_args([arguments.command])
 
     # Images that are named on the command line replace the config's, in either form.

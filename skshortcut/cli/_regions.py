@@ -11,7 +11,7 @@ from sklearn.utils import Bunch
 
 from skshortcut._utils.validation import check_number
 from skshortcut.cli._errors import INPUT_ERRORS, in_flags
-from skshortcut.cli._flags import AddFlag
+from skshortcut.cli._help import AddFlag
 from skshortcut.discovery._internal import DEFAULT_ENCODER
 from skshortcut.exceptions import InputError, ResultWarning
 
@@ -26,8 +26,8 @@ def add_encoder_flag(add: AddFlag) -> None:
     add(
         "--encoder",
         metavar="NAME",
-        help=f"the network that divides the images into regions, or {NO_ENCODER}; "
-        f"default: {DEFAULT_ENCODER}",
+        help=f"The pretrained network that divides the images into regions, or {NO_ENCODER} to "
+        f"leave regions out. Default: {DEFAULT_ENCODER}, which is downloaded once.",
     )
 
 

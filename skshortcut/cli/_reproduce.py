@@ -1,29 +1,67 @@
-"""Run one of the papers' experiments. A run that was stopped resumes."""
+"""Run an experiment from the papers, or one of the library's benchmarks."""
 
 import argparse
 import sys
 from pathlib import Path
 
+from skshortcut.cli._flags import add_out_flag
+from skshortcut.cli._help import CommandParser
 from skshortcut.cli._output import Output
 from skshortcut.exceptions import JobsFailedError
 from skshortcut.experiments._internal import EXPERIMENTS, PRESETS
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: CommandParser) -> None:
     """Add the flags of ``reproduce``."""
-    add = parser.add_argument
-    add("name", nargs="?", choices=EXPERIMENTS, metavar="NAME", help=", ".join(EXPERIMENTS))
-    add("--preset", choices=PRESETS, default="small", help="default: %(default)s")
-    add("--out", type=Path, default="results", metavar="DIR", help="default: %(default)s")
+    parser.introduce(
+        examples=["boland-table1 --preset smoke", "murali-table2 --jobs 4 --out results"],
+        usual_flags=["name", "--preset", "--out", "--data-home"],
+        positional="NAME",
+        notes="Each finished model's results are kept in --out, so the same command resumes a run "
+        "that was stopped. The exit code is 1 if some of the experiment's jobs failed.",
+    )
+    add = parser.group("the experiment")
+    add(
+        "name",
+        nargs="?",
+        choices=EXPERIMENTS,
+        metavar="NAME",
+        help="The experiment to run: %(choices)s.",
+    )
+    add(
+        "--preset",
+        choices=PRESETS,
+        default="small",
+        help="The scale of the run. smoke only checks that it runs, on made-up data. small trains "
+        "briefly, on small stand-in datasets. paper needs the papers' datasets and a GPU. "
+        "Default: %(default)s.",
+    )
+    add_out_flag(add, "results")
     add(
         "--data-home",
         type=Path,
         metavar="DIR",
-        help="default: $SKSHORTCUT_DATA, or ~/skshortcut_data",
+        help="The folder that holds the datasets. Default: $SKSHORTCUT_DATA, or else "
+        "~/skshortcut_data.",
     )
-    add("--jobs", type=int, default=1, help="models at a time; -1 is one for each core")
-    add("--threads", type=int, default=1, help="for each model; default: %(default)s")
-    add("--scheduler", metavar="ADDRESS", help="run the models on this Dask cluster")
+
+    add = parser.group("running in parallel")
+    add(
+        "--jobs",
+        type=int,
+        default=1,
+        metavar="N",
+        help="The number of models to train at once, or -1 for one on each core. Default: "
+        "%(default)s.",
+    )
+    add(
+        "--threads",
+        type=int,
+        default=1,
+        metavar="N",
+        help="The number of threads for each model. Default: %(default)s.",
+    )
+    add("--scheduler", metavar="ADDRESS", help="Train on the Dask cluster at this address.")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,6 +1,5 @@
 """``audit-data``, embeddings and ``teach``."""
 
-import argparse
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ import pytest
 from scans import IMAGES, SCORES
 
 from skshortcut.cli import _answers, _audit_data, main
+from skshortcut.cli._help import CommandParser
 from skshortcut.cli._keys import image_keys
 from skshortcut.cli._table import read_data
 from skshortcut.exceptions import InputError
@@ -39,7 +39,7 @@ def test_without_a_model_every_listed_finding_is_audited(table):
     line = ["--table", "t.csv", "--labels", "findings", "--attributes", "site"]
     assert main(["audit-data", *line]) == 3
 
-    parser = argparse.ArgumentParser()
+    parser = CommandParser()
     _audit_data.add_arguments(parser)
     labels = read_data(parser.parse_args(line), needs_images=False).y
     assert list(labels) == ["Edema", "Mass", "Nodule"]

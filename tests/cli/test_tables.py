@@ -12,8 +12,9 @@ from files import write_dicom, write_image
 from numpy.testing import assert_allclose
 from scans import IMAGES, MODEL
 
-from skshortcut.cli import _audit, main
+from skshortcut.cli import main
 from skshortcut.cli._config import apply_config, config_text
+from skshortcut.cli._main import make_parsers
 from skshortcut.cli._table import read_data
 
 ALL = pd.DataFrame(
@@ -34,8 +35,8 @@ def folder(tmp_path, monkeypatch):
 
 
 def parser():
-    _audit.add_arguments(own := argparse.ArgumentParser())
-    return own
+    _, parser_by_command = make_parsers()
+    return parser_by_command["audit"]
 
 
 def read(*tables, flags=FLAGS, suffix="csv"):
