@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -254,14 +254,20 @@ def fit_source(
     groups: Any,
     covariates: Any,
     groups_train: Any,
+    not_disease: Collection[str] = (),
 ) -> None:
-    """Check the input, run the audit on a model or on saved scores, and keep the result."""
+    """Check the input, run the audit on a model or on saved scores, and keep the result.
+
+    ``not_disease`` names the attributes that a person has confirmed are not the disease. They can
+    flag the model even if they are named as leads are.
+    """
     check_aligned(X=source.given, y=y, groups=groups, attributes=attributes, covariates=covariates)
     cases = read_cases(
         source.n_images,
         source.matched(groups, "groups"),
         source.matched(attributes, "attributes"),
         source.matched(covariates, "covariates"),
+        not_disease,
     )
     if groups_train is not None and groups is None:
         raise InputError(

@@ -1,6 +1,6 @@
 """What the user knows of each image: its label, its patient, its attributes and its covariates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,9 +55,15 @@ class Cases:
         )
 
 
-def read_cases(n_images: int, groups: Any, attributes: Any, covariates: Any = None) -> Cases:
+def read_cases(
+    n_images: int,
+    groups: Any,
+    attributes: Any,
+    covariates: Any = None,
+    not_disease: Collection[str] = (),
+) -> Cases:
     """Read all but the labels, which each task then fills in."""
-    leads = find_lead_columns(attributes)
+    leads = tuple(name for name in find_lead_columns(attributes) if name not in not_disease)
     attributes = read_columns(attributes, n_images, "attribute")
     covariates = read_columns(covariates, n_images, "covariate")
     in_both = sorted(set(attributes) & set(covariates))

@@ -22,9 +22,9 @@ def decide(
     fail_on: Collection[str] = (),
 ) -> Status:
     """Flag what is shown, and clear only what is ruled out."""
-    if failed_cues(checked.cue_results, fail_on):
+    if failed_cues(checked, fail_on):
         return Status.FLAGGED
-    if harms(checked.answers, fail_on):
+    if harms(checked, fail_on):
         return Status.FLAGGED
 
     if not attribute_names:
@@ -35,23 +35,29 @@ def decide(
     return Status.CLEAR
 
 
-def failed_cues(cue_results: Iterable[CueResult], fail_on: Collection[str]) -> list[CueResult]:
+def failed_cues(checked: CheckResult, fail_on: Collection[str]) -> list[CueResult]:
     """List the cues whose verdict flags the model."""
     flagging = {Verdict.EVIDENCE_OF_USE, *fail_on}
     return [
         result
-        for result in cue_results
-        if result.verdict in flagging and not result.is_incidental and not result.may_be_disease
+        for result in checked.cue_results
+        if result.verdict in flagging
+        and not result.is_incidental
+        and result.cue not in checked.may_be_disease
     ]
 
 
-def harms(answers: Iterable[Answer], fail_on: Collection[str]) -> list[Answer]:
+def harms(checked: CheckResult, fail_on: Collection[str]) -> list[Answer]:
     """List the harms that flag the model."""
     flagging = {Outcome.HARM}
     # Whoever fails an association, which wrong labels may explain, fails such a harm too.
     if Verdict.ASSOCIATED in fail_on:
         flagging.add(Outcome.HARM_OR_WRONG_LABELS)
-    return [answer for answer in answers if answer.outcome in flagging]
+    return [
+        answer
+        for answer in checked.answers
+        if answer.outcome in flagging and answer.cue not in checked.may_be_disease
+    ]
 
 
 def _is_required(answer: Answer, require: Collection[str]) -> bool:

@@ -54,7 +54,7 @@ def describe(evidence: Evidence, checked: CheckResult, status: Status) -> Descri
         remarks=[cue_result.remarks for cue_result in cue_results],
         images=_images_table(evidence),
         checks=_counts_and_problems(evidence, checked.problems),
-        reasons=_reasons(evidence, cue_results, checked.answers, status),
+        reasons=_reasons(evidence, checked, status),
     )
 
 
@@ -133,29 +133,30 @@ def _counts_and_problems(evidence: Evidence, problems: Sequence[Problem]) -> Bun
     )
 
 
-def _reasons(
-    evidence: Evidence, cue_results: Sequence[CueResult], answers: Sequence[Answer], status: Status
-) -> dict[str, Any]:
+def _reasons(evidence: Evidence, checked: CheckResult, status: Status) -> dict[str, Any]:
     """List what is behind the decision, as the JSON's ``decision`` has it."""
     settings = evidence.settings
     required = list(settings.require or evidence.attributes)
     if status is Status.NO_VERDICT:
-        answers = ()
+        checked = CheckResult()
         required = []
+    answers = checked.answers
 
-    flagging = harms(answers, settings.fail_on)
+    flagging = harms(checked, settings.fail_on)
     losses = [
         {**a.figures, "outcome": "rests"} for a in flagging if a.question is Question.AUC_LOSS
     ]
     gaps = [dict(a.figures) for a in flagging if a.question is Question.GROUP_GAP]
     # Reading labels again would change nothing for a cue that is shown to be used or harmful.
-    settled_cues = {cue_result.cue for cue_result in failed_cues(cue_results, fail_on=())}
-    settled_cues |= {answer.cue for answer in harms(answers, fail_on=())}
+    settled_cues = {cue_result.cue for cue_result in failed_cues(checked, fail_on=())}
+    settled_cues |= {answer.cue for answer in harms(checked, fail_on=())} | set(
+        checked.may_be_disease
+    )
     unsettled = [answer for answer in answers if answer.cue not in settled_cues]
     in_doubt = [a for a in unsettled if a.outcome is Outcome.HARM_OR_WRONG_LABELS]
     return {
         "status": status.value,
-        "failed": [cue_result.cue for cue_result in failed_cues(cue_results, settings.fail_on)],
+        "failed": [cue_result.cue for cue_result in failed_cues(checked, settings.fail_on)],
         "rests": losses,
         "worse": sorted(gaps, key=lambda gap: -gap["gap_low"]),
         "open": _open_questions(answers),

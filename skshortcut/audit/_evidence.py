@@ -34,3 +34,10 @@ class Evidence:
     groupings: tuple[Grouping, ...]
     associations: Mapping[str, Association]
     examination: Examination = field(default_factory=Examination)
+
+    @property
+    def may_be_disease(self) -> tuple[str, ...]:
+        """The attributes that were made from leads, and the pairs that include one."""
+        leads = self.observations.cases.leads
+        pairs = [name for name, pair in self.pairs.items() if set(pair.names) & set(leads)]
+        return (*leads, *pairs)

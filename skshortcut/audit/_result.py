@@ -60,7 +60,7 @@ class CueResult:
     """A cue's verdict, with the figures and the remarks that go with it.
 
     ``effect`` is ``None`` if nothing could be compared. Its p-value is corrected for all cues, so
-    it is to be compared with ``alpha``. A cue that ``may_be_disease`` never flags the model.
+    it is to be compared with ``alpha``.
     """
 
     cue: str
@@ -73,7 +73,6 @@ class CueResult:
     tie_to_label: float | None = None
     best_layer: str | None = None
     best_auroc: float | None = None
-    may_be_disease: bool = False
 
     @property
     def is_incidental(self) -> bool:
@@ -119,13 +118,15 @@ class Answer:
 class CheckResult:
     """What one check found or, once they are merged, all of them.
 
-    The decision rests on the ``cue_results`` and the ``answers`` alone. Each of the ``tables`` goes
-    into the summary under its name, where a template can show it.
+    The decision rests on the ``cue_results`` and the ``answers``, and never flags a model for a cue
+    that ``may_be_disease``. Each of the ``tables`` goes into the summary under its name, where a
+    template can show it.
     """
 
     cue_results: tuple[CueResult, ...] = ()
     answers: tuple[Answer, ...] = ()
     problems: tuple[Problem, ...] = ()
+    may_be_disease: tuple[str, ...] = ()
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
 
@@ -137,6 +138,7 @@ def merge_results(results: Iterable[CheckResult]) -> CheckResult:
             cue_results=merged.cue_results + result.cue_results,
             answers=merged.answers + result.answers,
             problems=merged.problems + result.problems,
+            may_be_disease=merged.may_be_disease + result.may_be_disease,
             tables={**merged.tables, **result.tables},
         )
     return merged

@@ -1,4 +1,4 @@
-"""Where a command's files go: checked before the work, and replaced together after it."""
+"""Where a command's files go. The folder is checked before the work, and written after it."""
 
 import argparse
 from collections.abc import Iterator

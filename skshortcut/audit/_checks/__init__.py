@@ -18,6 +18,7 @@ from skshortcut.audit._checks._leads import tabulate_leads
 from skshortcut.audit._checks._new_site import tabulate_new_site
 from skshortcut.audit._checks._problems import check_problems
 from skshortcut.audit._checks._regions import check_regions
+from skshortcut.audit._checks._unnamed_leads import check_unnamed_leads
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._result import CheckResult
 
@@ -29,6 +30,7 @@ CHECKS: tuple[Callable[[Evidence], CheckResult], ...] = (
     # These give answers: is there a harm, or a reason to doubt the audit?
     check_auc_loss,
     check_group_gaps,
+    check_unnamed_leads,
     check_problems,
     # These only describe.
     tabulate_explained_shares,

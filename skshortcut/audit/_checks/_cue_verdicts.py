@@ -39,7 +39,8 @@ def check_cues(evidence: Evidence) -> CheckResult:
     for cue, association in evidence.associations.items():
         shown_by = _confirming_edits(evidence, cue)
         is_encoded = cue in decoding and _is_decodable(decoding[cue], decoding_level)
-        verdict = _verdict(association, bool(shown_by), is_encoded)
+        is_confirmed = bool(shown_by) and cue not in evidence.may_be_disease
+        verdict = _verdict(association, is_confirmed, is_encoded)
         cue_results.append(_cue_result(evidence, cue, verdict, shown_by, encoding))
         # A property may be the disease itself, so it need not be ruled out.
         if association.kind is not CueKind.PROPERTY:
