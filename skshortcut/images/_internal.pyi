@@ -11,7 +11,7 @@ from ._opening import check_feature_count
 from ._pixels import as_array, hash_rows, with_channels
 from ._placement import Placement, coordinates
 from ._resizing import resize, resized_array, thumbnail, thumbnail_size
-from ._shrinking import model_batches, shrunk_size
+from ._shrinking import model_batch_size, model_batches, shrunk_size
 
 __all__ = [
     "ArrayImages",
@@ -32,6 +32,7 @@ __all__ = [
     "is_bag_file",
     "is_image_file",
     "may_be_bags",
+    "model_batch_size",
     "model_batches",
     "open_bags",
     "resize",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from skshortcut._utils.devices import in_safe_format
 from skshortcut._utils.seeds import private_randomness
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
@@ -78,7 +79,7 @@ class ModelInput:
             tensor = self._apply(pixels)
         else:  # a list, of images that differ in shape
             tensor = self._apply_to_each(pixels)
-        return tensor.to(self.device, self.dtype)
+        return in_safe_format(tensor.to(self.device, self.dtype))
 
     def _apply_to_each(self, images: list[np.ndarray]) -> torch.Tensor:
         """Preprocess images of different shapes one at a time, and join the results."""

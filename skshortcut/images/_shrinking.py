@@ -30,6 +30,12 @@ def shrunk_size(image: np.ndarray, preprocess: Any) -> int | tuple[int, ...] | N
     return None
 
 
+def model_batch_size(images: Images, batch_size: int, preprocess: Any) -> int:
+    """Return the number of images in a full batch of :func:`model_batches`."""
+    is_shrunk = shrunk_size(images.first().pixels[0], preprocess) is not None
+    return batch_size if is_shrunk else images.how_many_fit(batch_size)
+
+
 def model_batches(images: Images, batch_size: int, preprocess: Any) -> Iterator[Batch]:
     """Yield all images in order, in batches that take little memory.
 
