@@ -13,7 +13,6 @@ from skshortcut.audit._decision import Status, decide
 from skshortcut.audit._description import Description, describe
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._groupings import Grouping, Pair, make_pairs
-from skshortcut.audit._lead_columns import without_convictions_by_leads
 from skshortcut.audit._observations import Observations, Task, observe
 from skshortcut.audit._performance import Performance, measure_performance
 from skshortcut.audit._records import Examination, Subject
@@ -56,8 +55,6 @@ def run_audit(
     for name, performance in performances.items():
         evidence = replace(from_scores[name], examination=examinations.get(name, Examination()))
         checked = merge_results(check(evidence) for check in CHECKS)
-        leads = evidence.observations.cases.leads
-        checked = without_convictions_by_leads(checked, leads, evidence.pairs)
         status = Status.NO_VERDICT
         if performance.performs:
             status = decide(checked, evidence.attributes, settings.require, settings.fail_on)

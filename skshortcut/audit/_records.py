@@ -203,7 +203,8 @@ class LayerRecord:
     decoding : dict of DataFrame
         By cue, the ``auroc`` with which each layer tells its values apart, and its ``error``.
     depths : ndarray
-        The layer at which each of the sample is decided, or NaN.
+        The layer at which each of the sample is decided. It is measured for about 250 images of
+        each class, and is NaN for the others.
     maps, pictures, captions : tuple
         A few heat maps, their images, and the label, depth and explained class of each.
     note : str

@@ -14,7 +14,7 @@ import numpy as np
 from skshortcut._utils.progress import progress
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
-from skshortcut.images._internal import Batch, model_batches, stacked_if_alike
+from skshortcut.images._internal import Batch, model_batch_size, model_batches, stacked_if_alike
 from skshortcut.interventions._swaps import Swap
 
 BLOCK_SIZE = 4
@@ -62,8 +62,9 @@ def score_swaps(
     """
     shape = (len(blocks), len(regions), BLOCK_SIZE, 2, reader.n_outputs)
     n_edits = int(np.prod(shape[:-1]))
-    edits = _edited_images(images, blocks, regions, reader.description.preprocess)
-    batch_size = len(next(reader.batches(images.take(blocks.ravel()))).pixels) if n_edits else 1
+    preprocess = reader.description.preprocess
+    edits = _edited_images(images, blocks, regions, preprocess)
+    batch_size = model_batch_size(images, reader.batch_size, preprocess)
 
     outputs = [np.empty((0, reader.n_outputs))]
     bar = progress(label="Swapping", verbose=reader.verbose, total=n_edits, unit="image")

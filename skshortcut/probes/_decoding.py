@@ -5,6 +5,7 @@ attribute against the others. Each contrast is a binary target, and all share on
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,18 @@ RELATIVE_PENALTY = 0.1
 
 # Keeps constant features from causing a division by zero, or a singular matrix.
 EPSILON = 1e-12
+
+
+class _Fold(NamedTuple):
+    """Masks of a fold's samples, and the centred targets of its training samples."""
+
+    train: np.ndarray
+    test: np.ndarray
+    targets: np.ndarray
+
+    @classmethod
+    def of(cls, test: np.ndarray, targets: np.ndarray) -> "_Fold":
+        return cls(~test, test, _center(targets[~test]))
 
 
 def decode(
@@ -65,10 +78,11 @@ def decode(
     targets = np.full((len(features), len(contrasts)), np.nan)
     for column, contrast in enumerate(contrasts):
         targets[contrast.rows, column] = contrast.inside
-    folds = _assign_folds(features.sample_ids, patients, seed)
+    fold_numbers = _assign_folds(features.sample_ids, patients, seed)
+    folds = [_Fold.of(fold_numbers == number, targets) for number in np.unique(fold_numbers)]
 
     def predict_from(layer: str) -> np.ndarray:
-        return _cross_val_predict(features[layer], labels, targets, folds)
+        return _cross_val_predict(features[layer], labels, folds)
 
     results: dict[str, list[tuple[float, float]]] = {name: [] for name in columns_of}
     layers = features.layer_names
@@ -124,10 +138,8 @@ def _mean_auroc(
     return mean_auroc, np.sqrt(2) * error
 
 
-def _cross_val_predict(
-    X: np.ndarray, labels: np.ndarray, targets: np.ndarray, folds: np.ndarray
-) -> np.ndarray:
-    """Return out-of-fold ridge predictions of ``targets``, of shape (n_samples, n_contrasts).
+def _cross_val_predict(X: np.ndarray, labels: np.ndarray, folds: list[_Fold]) -> np.ndarray:
+    """Return out-of-fold ridge predictions of the targets, of shape (n_samples, n_contrasts).
 
     scikit-learn's ``Ridge`` would compute the Gram matrix, which takes most of the time, again for
     each fold. Here it is computed once, between features or between samples, whichever are fewer.
@@ -135,31 +147,26 @@ def _cross_val_predict(
     n_samples, n_features = X.shape
     n_training = (N_FOLDS - 1) / N_FOLDS * n_samples
     if n_features < n_training:
-        return _predict_primal(X, labels, targets, folds)
-    return _predict_dual(X, labels, targets, folds)
+        return _predict_primal(X, labels, folds)
+    return _predict_dual(X, labels, folds)
 
 
-def _predict_primal(
-    X: np.ndarray, labels: np.ndarray, targets: np.ndarray, folds: np.ndarray
-) -> np.ndarray:
+def _predict_primal(X: np.ndarray, labels: np.ndarray, folds: list[_Fold]) -> np.ndarray:
     """Solve for a coefficient per feature."""
     X = _standardize_within_labels(X, labels)
     gram = X.T @ X
     penalty = RELATIVE_PENALTY * gram.trace() / len(X)
 
-    predictions = np.zeros(targets.shape)
-    for fold in np.unique(folds):
-        test = folds == fold
-        train = ~test
-        training_gram = gram - X[test].T @ X[test]
-        coef = _solve_ridge(training_gram, X[train].T @ _center(targets[train]), penalty)
-        predictions[test] = X[test] @ coef
+    predictions = np.zeros((len(X), folds[0].targets.shape[1]))
+    for train, test, targets in folds:
+        X_test = X[test]  # numpy halves the work of a product of an array with itself
+        training_gram = gram - X_test.T @ X_test
+        coef = _solve_ridge(training_gram, X[train].T @ targets, penalty)
+        predictions[test] = X_test @ coef
     return predictions
 
 
-def _predict_dual(
-    X: np.ndarray, labels: np.ndarray, targets: np.ndarray, folds: np.ndarray
-) -> np.ndarray:
+def _predict_dual(X: np.ndarray, labels: np.ndarray, folds: list[_Fold]) -> np.ndarray:
     """Solve for a coefficient per training sample, as kernel ridge regression does."""
     n_samples, n_features = X.shape
     kernel = np.zeros((n_samples, n_samples), dtype=np.float32)
@@ -169,11 +176,9 @@ def _predict_dual(
         kernel += block @ block.T
     penalty = RELATIVE_PENALTY * kernel.trace() / n_samples
 
-    predictions = np.zeros(targets.shape)
-    for fold in np.unique(folds):
-        test = folds == fold
-        train = ~test
-        dual_coef = _solve_ridge(kernel[np.ix_(train, train)], _center(targets[train]), penalty)
+    predictions = np.zeros((n_samples, folds[0].targets.shape[1]))
+    for train, test, targets in folds:
+        dual_coef = _solve_ridge(kernel[np.ix_(train, train)], targets, penalty)
         predictions[test] = kernel[np.ix_(test, train)] @ dual_coef
     return predictions
 
@@ -198,5 +203,6 @@ def _center(targets: np.ndarray) -> np.ndarray:
 def _solve_ridge(gram: np.ndarray, right_side: np.ndarray, penalty: float) -> np.ndarray:
     """Solve ``(gram + penalty * I) @ x = right_side``. This overwrites ``gram``."""
     gram[np.diag_indices_from(gram)] += max(penalty, EPSILON)
-    cholesky = scipy.linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
+    # The transpose is the same matrix, in the memory order that LAPACK takes without a copy.
+    cholesky = scipy.linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
     return scipy.linalg.cho_solve(cholesky, right_side, check_finite=False)

@@ -48,7 +48,7 @@ def record_layers(
     predictions = Predictions(
         observations.margins[rows],
         cases.codes[rows],
-        _is_ranked_first(observations)[rows],
+        _is_correct(observations)[rows],
         observations.patients_of(rows),
         cases.classes,
     )
@@ -62,24 +62,29 @@ def record_layers(
     if not reading.pooled:
         return record
 
-    images = images.take(observations.rows[rows])
-    pooled = features.replace(layers={name: v[audited] for name, v in reading.pooled.items()})
+    # Only an audit of classes has pooled features, and all of its sample is audited.
+    images = images.take(sample)
     has_maps = images.first().pixels[0].ndim >= 3
-    try:  # no verdict rests on the rest, so where it cannot be done the report says why
+    try:  # no verdict rests on these steps, so if one is impossible the report only says why
         with warnings.catch_warnings(action="ignore", category=ResultWarning):
             if has_maps:
                 shown = galleries(reader, images, record.leads, predictions.labels, cases.classes)
                 record = replace(record, galleries=shown)
-            record = replace(record, depths=_measure_depths(reader, pooled))
+            is_pooled = reading.is_pooled
+            pooled = features[is_pooled].replace(layers=reading.pooled)
+            depths = np.full(len(rows), np.nan)
+            depths[is_pooled] = _measure_depths(reader, pooled)
+            record = replace(record, depths=depths)
             if has_maps:
-                record = _with_heat_maps(record, reader, images, pooled)
+                pooled_images = images.take(is_pooled)
+                record = _with_heat_maps(record, reader, pooled_images, pooled, depths[is_pooled])
     except ValueError as error:
         record = replace(record, note=str(error))
     return record
 
 
-def _is_ranked_first(observations: Observations) -> np.ndarray:
-    """Say which images are right. Without a threshold, a score above the median is positive."""
+def _is_correct(observations: Observations) -> np.ndarray:
+    """Mark the correct predictions. Without a threshold, a score above the median is positive."""
     if observations.predicted is not None:
         return observations.is_correct
     return (observations.score >= 0) == observations.cases.codes
@@ -90,7 +95,7 @@ def _decode_cues(
 ) -> dict[str, pd.DataFrame]:
     """Fit a linear probe for each attribute and each property, at each layer.
 
-    Quantities are halved, since such a probe cannot tell a middle band from both ends.
+    Quantities are cut at the median, since a linear probe cannot tell a middle band from both ends.
     """
     observations = evidence.observations
     cues = {}
@@ -101,9 +106,9 @@ def _decode_cues(
         cues[name] = np.where(values > medians, "high", "low")
 
     seed = evidence.settings.seed
-    question = repr({name: values.tolist() for name, values in cues.items()})
+    cache_key = repr({name: values.tolist() for name, values in cues.items()})
     with serial_blas:
-        return features._cached(lambda: decode(features, cues, seed, verbose), question, seed)
+        return features._cached(lambda: decode(features, cues, seed, verbose), cache_key, seed)
 
 
 def _measure_depths(reader: ModelReader, features: LayerFeatures) -> np.ndarray:
@@ -114,12 +119,19 @@ def _measure_depths(reader: ModelReader, features: LayerFeatures) -> np.ndarray:
 
 
 def _with_heat_maps(
-    record: LayerRecord, reader: ModelReader, images: Images, features: LayerFeatures
+    record: LayerRecord,
+    reader: ModelReader,
+    images: Images,
+    features: LayerFeatures,
+    depths: np.ndarray,
 ) -> LayerRecord:
-    """Add maps of the shallowest images of each label, since a cue's absence shows on no map."""
+    """Add maps of each label's shallowest images, given all images' features and depths.
+
+    Every label gets some, since a label that the model tells by a cue's absence shows no cue.
+    """
     labels = np.asarray(features.labels)
     classes = np.unique(labels)
-    by_depth = np.argsort(record.depths, kind="stable")
+    by_depth = np.argsort(depths, kind="stable")
     n_per_class = max(1, N_HEAT_MAPS // len(classes))
     shallowest = [by_depth[labels[by_depth] == label][:n_per_class] for label in classes]
     chosen = np.concatenate(shallowest)[:N_HEAT_MAPS]
@@ -142,5 +154,5 @@ def _with_heat_maps(
         record,
         maps=tuple(thumbnail(heat[None])[0] for heat in mapped.maps),
         pictures=tuple(thumbnail(batch.pixels[0]) for batch in images[rows].batches(1)),
-        captions=tuple(zip(labels[rows], record.depths[rows], mapped.explained_class, strict=True)),
+        captions=tuple(zip(labels[rows], depths[rows], mapped.explained_class, strict=True)),
     )

@@ -18,6 +18,7 @@ from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._observations import Task, audited_outputs
 from skshortcut.audit._records import Examination, LayerRecord, Recording, Subject
 from skshortcut.audit._settings import Settings
+from skshortcut.audit._sources._depth_sample import DepthSample
 from skshortcut.audit._sources._edits import plan_edits, record_edit
 from skshortcut.audit._sources._layers import record_layers
 from skshortcut.audit._sources._masks import RegionFinder
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 
 class ModelSource:
-    """A ``Source`` that scores every image, and edits and looks into a sample of them."""
+    """A ``Source`` that scores every image, and edits a sample of them and reads its layers."""
 
     def __init__(self, audit: ModelAudit, X: Any, masks: Any = None, X_train: Any = None) -> None:
         self.given = X
@@ -85,13 +86,13 @@ class ModelSource:
         training_ids = self._training_ids()
 
         # If the sample will be all of the images, this pass keeps the layers too.
-        is_all_sampled = self.n_images <= settings.max_images
-        self._reading = read_images(
-            self._reader,
-            self._images,
-            summarise=is_all_sampled,
-            pool=is_all_sampled and audit._has_classes,
-        )
+        if self.n_images <= settings.max_images:
+            depth_sample = self._depth_sample(np.arange(self.n_images))
+            self._reading = read_images(
+                self._reader, self._images, summarise=True, depth_sample=depth_sample
+            )
+        else:
+            self._reading = read_images(self._reader, self._images, summarise=False)
         outputs = self._reading.outputs
         names = [f"{name} (measured)" if name in cases.attributes else name for name in PROPERTIES]
         n_properties = self._reading.properties.shape[1]
@@ -115,7 +116,7 @@ class ModelSource:
         )
 
     def examine(self, evidence: Mapping[str, Evidence]) -> Mapping[str, Examination]:
-        """Read a sample's layers, plant cues on it, and swap regions and the attributes' looks."""
+        """On a sample: read the layers, plant cues, and swap regions and attributes' appearance."""
         observations = {name: task.observations for name, task in evidence.items()}
         # The order follows from the images' contents, and not from the order they were given in.
         order = balanced_order(self._reading.ids, self._strata, self._settings.seed)
@@ -123,7 +124,7 @@ class ModelSource:
         is_audited = np.isin(order, np.concatenate([task.rows for task in observations.values()]))
         order = order[is_audited]
 
-        layers = self._record_layers(evidence, np.sort(order[: self._settings.max_images]))
+        layers = self._record_layers(evidence, order)
         n_attributes = len(self._tasks[0].cases.attributes)
         n_edits = len(self._edits) + self._region_finder.count_tests(n_attributes)
         edits = {
@@ -167,21 +168,30 @@ class ModelSource:
         }
 
     def _record_layers(
-        self, evidence: Mapping[str, Evidence], sample: np.ndarray
+        self, evidence: Mapping[str, Evidence], order: np.ndarray
     ) -> dict[str, LayerRecord]:
+        """Examine the layers of the first ``max_images`` of the audited images in ``order``."""
         if not self._reader.layers:
             return {}
-        if self._reading.summaries:
+        positions = np.argsort(order[: self._settings.max_images])
+        sample = order[positions]
+        if len(sample) == self.n_images:
             reading = self._reading
-            sample = np.arange(self.n_images)
         else:
-            images = self._images.take(sample)
-            pool = self._audit._has_classes
-            reading = read_images(self._reader, images, summarise=True, pool=pool)
+            depth_sample = self._depth_sample(order).take(positions)
+            reading = read_images(
+                self._reader, self._images.take(sample), summarise=True, depth_sample=depth_sample
+            )
         return {
             name: record_layers(self._reader, self._images, reading, sample, task)
             for name, task in evidence.items()
         }
+
+    def _depth_sample(self, rows: np.ndarray) -> DepthSample:
+        """Choose among these images. Depth needs classes, so an audit of findings has none."""
+        if not self._audit._has_classes:
+            return DepthSample.empty(len(rows))
+        return DepthSample.of_classes(self._strata[rows], self._settings.seed)
 
     def _training_ids(self) -> np.ndarray | None:
         """Return the ids of ``X_train``, and of the images that a repaired model was fitted on."""
@@ -226,7 +236,9 @@ def _ids_in_any_colour(X: Any, reader: ModelReader) -> np.ndarray:
     images = open_images(X, reader.description.channel_axis, reader.module)
     if images.is_random:
         raise InputError(
-            "X_train is augmented at random, so no image of it can be recognised.", "X_train"
+            "X_train is augmented at random, so its images cannot be recognised among the audited "
+            "ones. Pass it without augmentation.",
+            "X_train",
         )
     ids = []
     with progress(label="Reading", verbose=reader.verbose, total=len(images), unit="image") as bar:

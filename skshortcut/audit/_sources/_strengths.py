@@ -36,7 +36,7 @@ def lead_strengths(result: AuditResult, source: ModelSource, X: Any = None) -> p
     starts = range(0, len(new_rows), IMAGES_AT_ONCE)
     for start in progress(starts, label="Measuring leads", verbose=reader.verbose):
         rows = new_rows[start : start + IMAGES_AT_ONCE]
-        summaries = read_images(reader, images.take(rows), summarise=True, pool=False).summaries
+        summaries = read_images(reader, images.take(rows), summarise=True).summaries
         for column, lead in enumerate(leads.values()):
             strengths[rows, column] = lead.strength(summaries[lead.layer])
     return pd.DataFrame(strengths, columns=list(leads))
