@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -16,6 +17,7 @@ def pytest_collectstart():
 
 
 def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through all that the libraries have imported
     if "PYTEST_XDIST_WORKER" in os.environ:  # or the workers' threads fight over the cores
         torch.set_num_threads(1)
         threadpool_limits(1)
@@ -31,9 +33,17 @@ def auto_means_cpu():
 
 @pytest.fixture(autouse=True)
 def seeded_and_tidy():
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)  # torch.manual_seed takes a millisecond, for the GPUs
     yield
     pyplot.close("all")
+
+
+@pytest.fixture
+def few_penalties(monkeypatch):
+    """Shorten the searches for a linear model's penalty, where that is not what is tested."""
+    monkeypatch.setattr("skshortcut.probes._linear.C_GRID", np.array([1e-2, 1]))
+    monkeypatch.setattr("skshortcut.probes._linear.N_FOLDS", 2)
+    monkeypatch.setattr("skshortcut.repair._linear.C_GRID", np.array([1e-3, 1e-1, 10]))
 
 
 @pytest.fixture

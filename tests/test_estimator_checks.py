@@ -30,6 +30,8 @@ from skshortcut import (
     injectors,
 )
 
+pytestmark = pytest.mark.usefixtures("few_penalties")
+
 
 class LocalizerOfTables(ShortcutLocalizer):
     """The checks pass a table and labels; this makes two models' features out of them."""
@@ -176,7 +178,7 @@ def test_grid_search_over_information_and_over_training(images):
     search = GridSearchCV(information, {"usableinformation__layer": [0, "6"]}, cv=2).fit(*images)
     assert search.best_score_ > 0.5
     training = make_pipeline(
-        injectors.SquareInjector(correlation=0), TorchClassifier(max_epochs=5, batch_size=8)
+        injectors.SquareInjector(correlation=0), TorchClassifier(max_epochs=3, batch_size=8)
     )
     search = GridSearchCV(training, {"torchclassifier__lr": [0, 3e-3]}, cv=2).fit(*images)
     assert search.best_params_ == {"torchclassifier__lr": 3e-3}

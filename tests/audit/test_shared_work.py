@@ -20,18 +20,18 @@ def n_searches(monkeypatch):
 
 
 def test_another_head_on_the_same_layers_is_not_searched_again(rng, n_searches):
-    X, y, attributes = scans(rng, 200)
-    first, second = (ShortcutAudit(Reader(mark)).fit(X, y, attributes) for mark in (0, 0.01))
+    X, y, _ = scans(rng, 64)
+    first, second = (ShortcutAudit(Reader(mark)).fit(X, y) for mark in (0, 0.01))
     assert n_searches() == 1
     pd.testing.assert_series_equal(first.images_["depth"], second.images_["depth"])
 
 
 @pytest.mark.parametrize("change", ["layer", "pixel", "label", "patients"])
 def test_any_change_to_the_layers_or_the_cases_is_worked_out_anew(rng, n_searches, change):
-    (X, y, attributes), model, groups = scans(rng, 200), Reader(), np.arange(200)
-    ShortcutAudit(model).fit(X, y, attributes, groups)
+    (X, y, _), model, groups = scans(rng, 80), Reader(), np.arange(80)
+    ShortcutAudit(model).fit(X, y, groups=groups)
     model.second.bias.data += 0.01 * (change == "layer")
     X[7, 0, 0] -= 0.1 * (change == "pixel")
     y[7] ^= change == "label"
-    ShortcutAudit(model).fit(X, y, attributes, groups // (1 + (change == "patients")))
+    ShortcutAudit(model).fit(X, y, groups=groups // (1 + (change == "patients")))
     assert n_searches() == 2

@@ -190,18 +190,16 @@ def trainer(model=None, **options):
     return TorchClassifier(leaning() if model is None else model, **settings | options)
 
 
-@pytest.mark.parametrize("way", ["sample_weight", "groups", "group_dro"])
-def test_the_trainer_evens_out_groups(way, rng):
+@pytest.mark.parametrize("way", ["plain", "sample_weight", "groups", "group_dro"])
+def test_the_trainer_evens_out_groups_when_asked(way, rng):
     X, y, site = cases(rng, 1200, 0.85, noise=0.5)
     weights = 1 / np.bincount(2 * y + site)[2 * y + site]
     options = {"groups": {"balance": "groups"}, "group_dro": {"group_dro": 0.1}}.get(way, {})
-    given = {"attribute": site} if options else {"sample_weight": weights}
+    given = {"plain": {}, "sample_weight": {"sample_weight": weights}}.get(way, {"attribute": site})
+    fitted = trainer(**options).fit(X, y, **given)
     X_new, y_new, site_new = cases(rng, 2000, 0, noise=0.5)
-    plain, even = (
-        fitted.score(X_new[y_new != site_new], y_new[y_new != site_new])
-        for fitted in (trainer().fit(X, y), trainer(**options).fit(X, y, **given))
-    )
-    assert plain < 0.75 and even > 0.85
+    accuracy = fitted.score(X_new[y_new != site_new], y_new[y_new != site_new])
+    assert accuracy < 0.75 if way == "plain" else accuracy > 0.85
 
 
 def test_training_on_keeps_preprocess_rates_and_frozen_statistics(rng):
