@@ -14,6 +14,7 @@ INPUT_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError)
 FLAG_BY_ASSIGNMENT = {
     "on_error='skip'": "--skip-unreadable",
     "bags=True": "--bags",
+    "silhouettes=True": "--silhouettes",
     "orient=False": "--orient no",
     "orient=True": "--orient yes",
     "window=(center, width)": "--window CENTER WIDTH",
@@ -25,8 +26,11 @@ FLAG_BY_PARAMETER = {
     "groups": "--group",
     "groups_train": "--train-table",
     "X_train": "--train-table",
+    # These two may come from a folder, so no flag fits. They only ever open a message.
+    "X": "The input",
+    "y": "The label column",
 }
-MODEL_ARGUMENTS = ("transform_input", "num_classes", "pretrained")
+MODEL_ARGUMENTS = ("transform_input", "num_classes", "pretrained", "prompts")
 
 # What follows the equals sign of a parameter in a message.
 VALUE_PATTERN = r"""
@@ -75,7 +79,10 @@ def in_flags(problem: BaseException) -> str:
 
 @contextmanager
 def prefix_errors(flags: str) -> Iterator[None]:
-    """Blame these flags for any error in the block, since a user's code may raise anything."""
+    """Start the message of any error in the block with these flags.
+
+    Every kind of error is caught, since the block may run a user's code.
+    """
     try:
         yield
     except Exception as error:
@@ -95,14 +102,14 @@ class Faults:
     """Collects what is wrong with the flags, so that one message can say all of it.
 
     Each ``with faults:`` block runs as far as its first fault, and the program then goes on after
-    it. So call :meth:`raise_any` before using what the blocks were to make.
+    the block. So call :meth:`raise_any` before using what the blocks were to make.
     """
 
     def __init__(self) -> None:
         self._messages: list[str] = []
 
     def add(self, message: str) -> None:
-        """Note a fault."""
+        """Record a fault, unless the same one is recorded already."""
         if message not in self._messages:
             self._messages.append(message)
 

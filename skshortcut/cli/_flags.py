@@ -314,6 +314,12 @@ def _add_file_flags(add: AddFlag) -> None:
         help="Whether to rotate images as their EXIF or NIfTI orientation says. Default: yes.",
     )
     add(
+        "--silhouettes",
+        action="store_true",
+        help="Keep the files in FOLDER that are flat shapes on black. By default, they are taken "
+        "for segmentation masks if they lie among other images.",
+    )
+    add(
         "--skip-unreadable",
         action="store_true",
         help="Leave out missing and damaged files, and count them. By default they are an error.",

@@ -1,7 +1,7 @@
 """A folder of classes, read as the table that would list its images.
 
-Its *parts* are those of train, val and test that it has. A folder that has none is one part,
-``WHOLE``.
+A folder's *parts* are its splits: whichever of train, val and test it has. A folder that has none
+of them is a single part, ``WHOLE``.
 """
 
 import argparse
@@ -21,7 +21,7 @@ PART_COLUMN = "_part"
 
 
 def name_folder_columns(arguments: argparse.Namespace) -> None:
-    """Give the columns of a folder their default names, which ``--join`` may need others for."""
+    """Name a folder's columns ``file`` and ``label``, unless flags name them for ``--join``."""
     if getattr(arguments, "folder", None) is None:
         return
     arguments.image = arguments.image or "file"
@@ -30,12 +30,12 @@ def name_folder_columns(arguments: argparse.Namespace) -> None:
 
 
 def folder_parts(arguments: argparse.Namespace) -> dict[str, str]:
-    """Return the name of the folder of each part that has classes; for a table, nothing."""
+    """Return the folder's name for each part that has classes. For a table, there are none."""
     if arguments.folder is None:
         return {}
     root = arguments.folder.expanduser()
     parts = find_parts(root)
-    # A competition's test images have no labels, and lie in no folders of classes.
+    # Leave out a part without class folders, such as a competition's unlabelled test images.
     labelled = {part: name for part, name in parts.items() if len(visible_folders(root / name)) > 1}
     return labelled or {WHOLE: ""}
 
@@ -47,9 +47,9 @@ def held_out_part(arguments: argparse.Namespace) -> str:
         if part in parts:
             return part
     raise InputError(
-        f"{arguments.folder} has classes only under {parts['train']!r}, and a model is judged on "
-        "images that it was not trained on. Add a folder test or, if this model never saw these "
-        f"images, pass {arguments.folder / parts['train']}."
+        f"{arguments.folder} has classes only under {parts['train']!r}, but a model must be "
+        "audited on images that it was not trained on. Add a folder named test. If this model was "
+        f"not trained on these images, pass {arguments.folder / parts['train']}."
     )
 
 
@@ -62,7 +62,7 @@ def list_folder(arguments: argparse.Namespace, parts: Sequence[str]) -> pd.DataF
     tables = []
     for part in parts:
         name = name_by_part[part]
-        table = list_classes(root / name, bags=arguments.bags)
+        table = list_classes(root / name, bags=arguments.bags, silhouettes=arguments.silhouettes)
         if part != WHOLE:
             table["file"] = f"{name}/" + table["file"]
         tables.append(table.assign(**{PART_COLUMN: part}))
@@ -86,16 +86,16 @@ def _check_layout(arguments: argparse.Namespace, name_by_part: dict[str, str]) -
     if WHOLE in name_by_part:
         if len(folders) < 2 or find_parts(root):
             raise InputError(
-                f"{arguments.folder} needs a folder for each class, under train, val and test if "
-                f"it has those; it has {listing(folders) or 'no folders'}. Pass the folder that "
-                "holds the classes, or list the images in a --table."
+                f"{arguments.folder} needs a folder for each class, either directly or under "
+                f"train, val and test. It has {listing(folders) or 'no folders'}. Pass the folder "
+                "that holds the classes, or list the images in a --table."
             )
         return
 
     others = [name for name in folders if name not in name_by_part.values()]
     if others:
         warnings.warn(
-            f"Passed over {listing(others)} in {arguments.folder}. Only the classes under "
+            f"Ignored {listing(others)} in {arguments.folder}. Only the classes under "
             f"{listing(name_by_part.values())} are read.",
             DataWarning,
             stacklevel=2,
@@ -108,5 +108,6 @@ def _check_layout(arguments: argparse.Namespace, name_by_part: dict[str, str]) -
         if new:
             raise InputError(
                 f"{arguments.folder / name} has the classes {listing(new)}, and the training "
-                f"images have {listing(training_classes)}. Name them alike, or pass --label-map."
+                f"images have {listing(training_classes)}. Give each class the same name in both, "
+                "or pass --label-map."
             )

@@ -14,14 +14,18 @@ from skshortcut._utils.files import PathLike
 from skshortcut._utils.validation import listing
 from skshortcut.datasets._files import keep_values, load_listed_images
 from skshortcut.datasets._masks import holds_a_mask, is_called_a_mask
-from skshortcut.exceptions import DataWarning
+from skshortcut.exceptions import DataWarning, InputError
 
 # Files that often lie beside images. They are ignored without a warning.
 IGNORED_ENDINGS = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md", "dicomdir")
 HIDDEN_FOLDER_PREFIXES = (".", "__")  # the second is for __MACOSX
 
-# The parts of a dataset, and the words by which the name of a folder says that it is one. A
-# folder that names two, as ``train_val`` does, is the first of them.
+# What to do if the files of a class only seem to be masks.
+RENAME_ADVICE = "rename them, or list the images in a table"
+SILHOUETTE_ADVICE = "such as silhouettes, pass silhouettes=True"
+
+# The splits of a dataset, here called parts, and the words that mark each in a folder's name. A
+# folder that names two, as ``train_val`` does, counts as the one that is listed first.
 PART_WORDS = {
     "train": {"train", "training"},
     "test": {"test", "testing"},
@@ -30,37 +34,49 @@ PART_WORDS = {
 
 
 def load_image_folder(
-    root: PathLike, *, classes: Sequence[str] | None = None, **options: Any
+    root: PathLike,
+    *,
+    classes: Sequence[str] | None = None,
+    silhouettes: bool = False,
+    **options: Any,
 ) -> Bunch:
-    """Load a tree with one folder for each class, such as ``root/melanoma/a.jpg``.
+    """Load images from a folder with a subfolder for each class, as in ``root/melanoma/a.jpg``.
+
+    Hidden files and notes are ignored. Files of unknown formats are left out with a warning, and so
+    are segmentation masks that lie among the images. A mask is recognised by its name, such as
+    ``NAME_mask.png``, or by its content: flat regions on black. If that would leave out a whole
+    class, the folder is refused.
 
     Parameters
     ----------
     root : path
-        Hidden files and notes are passed over; so, with a warning, are files of unknown kinds and
-        masks, which are known by their flat regions or by a name such as ``NAME_mask.png``.
+        The folder that holds the classes' folders.
     classes : sequence of str, default=None
-        The folders to read; by default all.
+        The names of the folders to read. By default, all are read.
+    silhouettes : bool, default=False
+        Pass ``True`` if some of the images are flat shapes on black. Masks are then recognised by
+        their names only. It is not needed if all the images are such shapes.
     **options
-        As for :func:`load_image_table`.
+        The options for reading files that :func:`load_image_table` takes.
 
     Returns
     -------
     Bunch
-        As from :func:`load_image_table`; ``y`` holds the folders' names.
+        The same entries as from :func:`load_image_table`. ``y`` holds the folders' names.
     """
     root = Path(root).expanduser()
     if classes is None:
         _check_not_parts(root)
-    frame = list_classes(root, classes, bags=options.get("bags", False))
+    bags = options.get("bags", False)
+    frame = list_classes(root, classes, bags=bags, silhouettes=silhouettes)
     return load_listed_images(frame, frame["label"], root, "file", **options)
 
 
 def find_parts(root: Path) -> dict[str, str]:
-    """Return the name of the folder of each part that there is: train, val and test.
+    """Return the folder's name for each of train, val and test that is present.
 
-    One such name among other folders is a class, as ``train`` is beside ``bus``. Of two folders for
-    one part, as ``test`` and ``test_masks``, the one with the shorter name is taken.
+    A single such name among other folders is a class, as ``train`` is beside ``bus``. If two
+    folders match one part, as ``test`` and ``test_masks`` do, the shorter name is taken.
     """
     names = visible_folders(root)
     parts: dict[str, str] = {}
@@ -83,38 +99,51 @@ def visible_folders(root: Path) -> list[str]:
 
 
 def list_classes(
-    root: Path, classes: Sequence[str] | None = None, *, bags: bool = False
+    root: Path,
+    classes: Sequence[str] | None = None,
+    *,
+    bags: bool = False,
+    silhouettes: bool = False,
 ) -> pd.DataFrame:
     """List the ``file`` and the ``label`` of the images in a folder of classes, without masks."""
     frame = list_images(root, levels=["label"], bags=bags)
     if classes is not None:
         frame = keep_values(frame, "label", classes)
-    return frame if bags else _without_masks(root, frame)
+    if bags:
+        return frame
 
+    is_mask = is_called_a_mask(frame["file"])
+    _check_every_class_remains(root, frame, is_mask, "are named as masks", RENAME_ADVICE)
+    if not silhouettes:
+        is_or_looks_like_mask = is_mask | holds_a_mask(root, frame["file"])
+        # If all files look like masks, there are no other images that they could be the masks of.
+        if not is_or_looks_like_mask.all():
+            is_mask = is_or_looks_like_mask
+            _check_every_class_remains(root, frame, is_mask, "look like masks", SILHOUETTE_ADVICE)
 
-def _without_masks(root: Path, frame: pd.DataFrame) -> pd.DataFrame:
-    looks_like_mask = holds_a_mask(root, frame["file"])
-    # Where a class has nothing else, these are its images: silhouettes, say.
-    is_whole_class = looks_like_mask.groupby(frame["label"]).transform("all")
-    if is_whole_class.any() and not is_whole_class.all():
-        names = frame["label"][is_whole_class].unique()
-        warnings.warn(
-            f"The files of the class {listing(names)} all look like masks, and are kept. If they "
-            f"are masks, move them out of {root}.",
-            DataWarning,
-            stacklevel=4,
-        )
-
-    is_mask = (looks_like_mask & ~is_whole_class) | is_called_a_mask(frame["file"])
     if is_mask.any():
         example = frame["file"][is_mask].iloc[0]
         warnings.warn(
-            f"Passed over {is_mask.sum()} files in folders of masks, named as masks or looking "
-            f"like them, such as {example}. To keep them, list them in a table.",
+            f"Left out {is_mask.sum()} files that are named as masks or look like masks, such as "
+            f"{example}. To keep them, list the images in a table.",
             DataWarning,
-            stacklevel=4,
+            stacklevel=3,
         )
     return frame[~is_mask]
+
+
+def _check_every_class_remains(
+    root: Path, frame: pd.DataFrame, is_mask: pd.Series, reason: str, advice: str
+) -> None:
+    """Refuse a class that has only masks. Keeping it and dropping it could both be wrong."""
+    has_only_masks = is_mask.groupby(frame["label"]).all()
+    if has_only_masks.any():
+        classes = has_only_masks.index[has_only_masks]
+        raise InputError(
+            f"All files of the class {listing(classes)} {reason}. If they are masks, move them out "
+            f"of {root}. If they are the class's images, {advice}.",
+            "silhouettes",
+        )
 
 
 def list_images(root: Path, levels: Sequence[str], *, bags: bool = False) -> pd.DataFrame:
@@ -153,7 +182,7 @@ def list_images(root: Path, levels: Sequence[str], *, bags: bool = False) -> pd.
 
     if other_files:
         warnings.warn(
-            f"Passed over {len(other_files)} files of unknown kind: {listing(other_files)}.",
+            f"Left out {len(other_files)} files of unknown format: {listing(other_files)}.",
             DataWarning,
             stacklevel=4,
         )

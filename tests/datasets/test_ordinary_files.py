@@ -10,6 +10,8 @@ from files import write_image
 from numpy.testing import assert_allclose
 from PIL import Image
 
+from skshortcut.cli._main import _parse_arguments, main
+from skshortcut.cli._table import read_rows
 from skshortcut.datasets import load_image_folder, load_image_table
 from skshortcut.datasets._internal import read_table
 from skshortcut.exceptions import DataWarning, UnreadableFilesError
@@ -41,7 +43,7 @@ def tree(tmp_path, rng):
 def test_masks_are_known_by_what_they_hold(name, tree):
     for number in range(3):
         write_image(tree / "ill" / name.format(number), MASKS[name])
-    with pytest.warns(DataWarning, match="Passed over 3 files"):
+    with pytest.warns(DataWarning, match="Left out 3 files"):
         assert len(load_image_folder(tree).X) == 6
 
 
@@ -57,10 +59,44 @@ def test_blank_and_dark_images_are_no_masks(tree, rng):
     assert len(load_image_folder(tree).X) == 10
 
 
-def test_a_class_of_silhouettes_is_kept(tree):
+@pytest.mark.parametrize(
+    "names",
+    [["masks/case1.png"], ["shapes/1.png", "shapes/2.png"], ["shapes/1.png", "shapes/1_mask.png"]],
+)
+def test_a_class_that_looks_like_masks_is_refused(names, tree):
+    for name in names:
+        write_image(tree / name, 255 * DISC)
+    with pytest.raises(ValueError, match="class '(masks|shapes)' look like masks.*silhouettes="):
+        load_image_folder(tree)
+
+
+def test_a_class_that_is_named_as_masks_is_refused_and_not_dropped(tree, rng):
+    write_image(tree / "other/masks/1.png", rng.integers(255, size=(8, 8), dtype="u1"))
+    with pytest.raises(ValueError, match="class 'other' are named as masks"):
+        load_image_folder(tree, silhouettes=True)
+
+
+def test_silhouettes_are_kept_on_request_but_their_named_masks_are_not(tree):
     write_image(tree / "shapes/1.png", 255 * DISC)
-    with pytest.warns(DataWarning, match="class 'shapes' all look like masks"):
-        assert len(load_image_folder(tree).X) == 7
+    write_image(tree / "shapes/1_mask.png", 255 * DISC)
+    with pytest.warns(DataWarning, match="Left out 1 files.*1_mask.png"):
+        data = load_image_folder(tree, silhouettes=True)
+    assert data.y.tolist() == 3 * ["ill"] + ["shapes"] + 3 * ["well"]
+
+
+def test_a_dataset_of_nothing_but_silhouettes_needs_no_option(tmp_path):
+    write_image(tmp_path / "disc/1.png", 255 * DISC)
+    write_image(tmp_path / "ring/1.png", 255 * DISC * np.roll(1 - DISC, 9))
+    assert load_image_folder(tmp_path).y.tolist() == ["disc", "ring"]
+
+
+def test_the_command_line_names_its_flag_for_silhouettes(tree, tmp_path_factory, capsys):
+    write_image(tree / "shapes/1.png", 255 * DISC[::16, ::16].repeat(4, 0).repeat(4, 1))
+    line = ["audit-data", str(tree), "--out", str(tmp_path_factory.mktemp("out"))]
+    assert main(line) == 2
+    assert "pass --silhouettes." in capsys.readouterr().err
+    rows = read_rows(_parse_arguments([*line, "--silhouettes", "--label", "y", "--image", "file"]))
+    assert set(rows.y) == {"ill", "shapes", "well"}
 
 
 def test_a_class_may_be_called_train(tree):

@@ -187,7 +187,7 @@ def test_splits_are_not_classes_and_masks_are_not_images(tmp_path):
         write_image(tmp_path / name, np.full((4, 4), 99, np.uint8))
     with pytest.raises(ValueError, match="look like splits"):
         load_image_folder(tmp_path)
-    with pytest.warns(UserWarning, match="1 files in folders of masks"):
+    with pytest.warns(UserWarning, match="1 files that are named as masks"):
         assert load_image_folder(tmp_path / "train").frame["file"].tolist() == ["ill/images/a.png"]
 
 
