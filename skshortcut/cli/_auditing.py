@@ -1,4 +1,4 @@
-"""From flags and a table to a fitted audit."""
+"""Making a fitted audit from the flags and a loaded table, for every command that needs one."""
 
 import argparse
 from collections.abc import Sequence
@@ -121,7 +121,7 @@ def fitted_audit(
     train: Bunch | None = None,
     checkpoint: Path | None = None,
 ) -> Any:
-    """Audit a model, or a DataFrame of its scores. The commands print the warnings."""
+    """Audit a model, or a DataFrame of its scores. The caller must print the audit's warnings."""
     audit, _ = audit_with_source(arguments, model, data, train, checkpoint)
     return audit
 
@@ -145,14 +145,16 @@ def audit_with_source(
     source: Source
     if isinstance(model, pd.DataFrame):
         audit = audit_class(None, **parameters)
-        source = SavedScores(audit, model, data.files, train and train.files)
+        training_files = None if train is None else train.files
+        source = SavedScores(audit, model, data.files, training_files)
         table = arguments.join if model.columns[0] in data.joined_scores else arguments.table
         name = name_scores(source.output_names, table.name)
     else:
         from skshortcut.audit._internal import ModelSource  # which imports torch
 
         audit = audit_class(model, encoder=segmenter, **parameters, **running_options(arguments))
-        source = ModelSource(audit, data.X, data.get("masks"), train and train.X)
+        X_train = None if train is None else train.X
+        source = ModelSource(audit, data.X, data.get("masks"), X_train)
         name = source.subject.name
         checkpoint = checkpoint or arguments.checkpoint
         if checkpoint and source.subject.kind == "module":
@@ -162,10 +164,14 @@ def audit_with_source(
     n_skipped = len(data.get("skipped", ()))
     if n_skipped:
         source.problems.append(Problem(Code.FILES_SKIPPED, {"n_images": n_skipped}))
-    attributes = dict(attribute_columns(arguments, data, attribute_names(arguments)).items())
-    for lead in arguments.not_disease:
-        # An audit knows a lead by the name of its Series, and reports it under its key.
-        attributes[lead] = attributes[lead].rename("not the disease")
-    covariates = attribute_columns(arguments, data, arguments.covariates)
-    fit_source(audit, source, data.y, attributes, data.groups, covariates, train and train.groups)
+    fit_source(
+        audit,
+        source,
+        data.y,
+        attributes=attribute_columns(arguments, data, attribute_names(arguments)),
+        groups=data.groups,
+        covariates=attribute_columns(arguments, data, arguments.covariates),
+        groups_train=None if train is None else train.groups,
+        not_disease=arguments.not_disease,
+    )
     return audit, source
