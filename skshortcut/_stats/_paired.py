@@ -72,9 +72,11 @@ def paired_cells(
     before, after : ndarray of bool, of shape (n_images,)
         Whether each model is right.
     cell : ndarray of int, of shape (n_images,)
-        Numbered from 0, with no number left out.
+        Each image's cell, numbered from 0 with no number left out.
     patients : ndarray of shape (n_images,) or None
+        Each image's patient.
     seed : int
+        Seeds the draws.
     """
     patient = _number_patients_by_outcome(before, after, cell, patients)
     n_patients = patient.max() + 1
@@ -90,14 +92,17 @@ def paired_cells(
 
     accuracies_before = [n_right_before.sum(axis=0) / n_images.sum(axis=0)]
     accuracies_after = [n_right_after.sum(axis=0) / n_images.sum(axis=0)]
+    # Stacked and transposed once, since ``weights @ counts`` would transpose in every batch.
+    counts = sparse.hstack([n_images, n_right_before, n_right_after]).T.tocsr()
     rng = np.random.default_rng(seed)
     for _ in range(N_DRAWS // DRAWS_PER_BATCH):
         weights = rng.exponential(size=(DRAWS_PER_BATCH, n_patients))
         only_before = rng.gamma(DISCORDANT_PSEUDOCOUNT, size=(DRAWS_PER_BATCH, n_cells))
         only_after = rng.gamma(DISCORDANT_PSEUDOCOUNT, size=(DRAWS_PER_BATCH, n_cells))
-        totals = weights @ n_images + only_before + only_after
-        accuracies_before.append((weights @ n_right_before + only_before) / totals)
-        accuracies_after.append((weights @ n_right_after + only_after) / totals)
+        images, right_before, right_after = np.hsplit((counts @ weights.T).T, 3)
+        totals = images + only_before + only_after
+        accuracies_before.append((right_before + only_before) / totals)
+        accuracies_after.append((right_after + only_after) / totals)
 
     patients_by_cell = (n_images > 0).sum(axis=0)
     return PairedCells(np.vstack(accuracies_before), np.vstack(accuracies_after), patients_by_cell)

@@ -23,16 +23,18 @@ def swap_in_place(
 ) -> np.ndarray:
     """Refill a region that keeps its place from image to image, such as the background.
 
-    The outline stays the image's own. Where the donor shows something else, its region is mirrored
-    outwards, so none of its other pixels come along. A donor without the region changes nothing.
+    The region keeps its outline. Where the donor's region does not reach, it is mirrored outwards,
+    so that none of the donor's other pixels are copied. A donor without the region changes nothing.
     """
+    if np.array_equal(mask, donor_mask):  # as for the border, where nothing needs mirroring
+        return np.where(resample_mask(mask, image.shape[1:]), sized_like(donor, image), image)
     return _refill(image, mask, donor, donor_mask, shift=np.zeros(image.ndim - 1))
 
 
 def swap_area(
     image: np.ndarray, mask: np.ndarray, donor: np.ndarray, donor_mask: np.ndarray
 ) -> np.ndarray:
-    """Refill a region that may move, such as a bird, with the donor's centre on the image's."""
+    """Refill a region that may move, such as a bird, after aligning the two regions' centres."""
     if not mask.any() or not donor_mask.any():
         return swap_mark(image, mask, donor, donor_mask)
     return _refill(image, mask, donor, donor_mask, shift=_centre(donor_mask) - _centre(mask))
@@ -81,7 +83,10 @@ def _refill(
     donor_mask: np.ndarray,
     shift: np.ndarray,
 ) -> np.ndarray:
-    """Fill ``mask`` from ``donor_mask``, reading ``shift`` (a share of each side) further on."""
+    """Fill the image's ``mask`` with pixels from inside the donor's mask.
+
+    Each pixel is read at its position plus ``shift``, which is a share of each side.
+    """
     sides = image.shape[1:]
     working_sides = tuple(min(side, MAX_WORKING_SIDE) for side in sides)
     is_source = resample_mask(donor_mask, working_sides)
