@@ -18,7 +18,15 @@ __all__ = [
 
 
 class InputError(ValueError):
-    """What was given cannot be used. ``parameters`` has those that the message names."""
+    """Raised when data or a parameter cannot be used. It is a ``ValueError``.
+
+    Parameters
+    ----------
+    message : str
+        What is wrong, and what to do about it.
+    *parameters : str
+        The names of the parameters that the message mentions. They are kept as ``parameters``.
+    """
 
     def __init__(self, message: str, *parameters: str) -> None:
         super().__init__(message)
@@ -26,7 +34,7 @@ class InputError(ValueError):
 
 
 class Code(StrEnum):
-    """The kinds of :class:`Problem`."""
+    """The kind of a :class:`Problem`. A program should test this, and not a message's words."""
 
     CONSTANT_OUTPUT = auto()
     SMALL_CLASS = auto()
@@ -49,14 +57,30 @@ class Code(StrEnum):
 
 @dataclass(frozen=True)
 class Problem:
-    """Something that an audit noticed: its ``code``, and the figures that describe it."""
+    """A problem with the model or the data that an audit noticed, such as duplicate images.
+
+    Parameters
+    ----------
+    code : Code
+        The kind of problem.
+    details : dict
+        The counts and names that describe it. The keys depend on the code.
+    """
 
     code: Code
     details: dict[str, Any] = field(default_factory=dict)
 
 
 class ShortcutWarning(UserWarning):
-    """The base of every warning from this library. ``parameters`` has those that it names."""
+    """The base class of this library's warnings.
+
+    Parameters
+    ----------
+    message : str
+        What may be wrong, and what to do about it.
+    *parameters : str
+        The names of the parameters that the message mentions. They are kept as ``parameters``.
+    """
 
     def __init__(self, message: str, *parameters: str) -> None:
         super().__init__(message)
@@ -64,23 +88,37 @@ class ShortcutWarning(UserWarning):
 
 
 class DataWarning(ShortcutWarning):
-    """Images, labels or files look other than they were meant to."""
+    """Warns that some images, labels or files may not be what was intended, or were left out."""
 
 
 class ModelWarning(ShortcutWarning):
-    """A model or its preprocessing looks other than it was meant to."""
+    """Warns that a model or its preprocessing may not be set up as intended."""
 
 
 class ResultWarning(ShortcutWarning):
-    """A result is missing, or may mislead."""
+    """Warns that a result is missing, or may mislead."""
 
 
 class JobsFailedError(RuntimeError):
-    """Some jobs failed. The others' results are kept, and running again repeats only these."""
+    """Raised when some jobs fail. The others' results are kept, so a rerun repeats only these."""
 
 
 class UnreadableFilesError(InputError):
-    """Some image files cannot be read. ``faults`` has them all; the message, the first hundred."""
+    """Raised when some image files cannot be read. The message lists the first hundred.
+
+    Parameters
+    ----------
+    report : DataFrame
+        The ``path`` of every file that was checked, and its ``fault``, which is empty if the file
+        is readable.
+    advice : str, default="Repair or remove them."
+        The sentence of the message that says what to do.
+
+    Attributes
+    ----------
+    faults : DataFrame
+        The ``path`` and the ``fault`` of every unreadable file.
+    """
 
     def __init__(self, report: pd.DataFrame, advice: str = "Repair or remove them.") -> None:
         self.args = report, advice
@@ -91,6 +129,6 @@ class UnreadableFilesError(InputError):
         report, advice = self.args
         lines = [f"  {path}: {fault}" for path, fault in self.faults.head(100).to_numpy()]
         if len(self.faults) > len(lines):
-            lines.append("  ... and more, all in this error's faults attribute")
+            lines.append(f"  ... and {len(self.faults) - len(lines)} more")
         heading = f"{len(self.faults)} of {len(report)} image files cannot be read. {advice}"
         return "\n".join([heading, *lines])

@@ -1,4 +1,4 @@
-"""One description of a model, one loop that runs it, and one reading of its outputs."""
+"""Describing a user's model, running it over images, and interpreting its outputs."""
 
 import lazy_loader
 

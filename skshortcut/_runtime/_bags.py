@@ -1,4 +1,4 @@
-"""Running a model on one bag, which some take with a batch axis and others without."""
+"""Running a model on one bag. Some models take a bag with a batch axis, and others without one."""
 
 import warnings
 from collections.abc import Iterator
@@ -51,9 +51,9 @@ def takes_batch_axis(model: nn.Module, bag: torch.Tensor, output: Output) -> boo
         return False
     if isinstance(without_axis, torch.Tensor) and differ(with_axis, without_axis):
         raise InputError(
-            "The model takes a bag both with a batch axis and without, and gives different scores. "
-            "Start its forward with the shape that it was trained on: "
-            "x = x.reshape(1, -1, x.shape[-1]), or x = x.reshape(-1, x.shape[-1]).",
+            "The model takes a bag both with a batch axis and without, and gives different scores "
+            "for the two. Start its forward method by reshaping to the shape that it was trained "
+            "on: x = x.reshape(1, -1, x.shape[-1]), or x = x.reshape(-1, x.shape[-1]).",
             "model",
         )
     return True
@@ -111,7 +111,7 @@ def suggest_bags(
             "bags",
         )
     return InputError(
-        f"The model fails on samples of shape {bag.pixels[0].shape} as grey images, and takes "
+        f"The model fails on samples of shape {bag.pixels[0].shape} as grey images, but accepts "
         "them as bags of tiles by features. Pass bags=True.",
         "bags",
     )

@@ -10,8 +10,9 @@ from skshortcut._runtime._failures import model_failure
 from skshortcut._runtime._outputs import tensors_in
 from skshortcut.exceptions import InputError
 
-# Two outputs count as equal if they differ by no more than rounding can explain: a share of their
-# largest value, which is some units in the last place for a low precision, and a small constant.
+# Two outputs count as equal if rounding can explain their difference. The tolerance is a share of
+# their largest value, plus a small constant. In low precision, that share is raised to a few units
+# in the last place.
 RELATIVE_TOLERANCE = 1e-3
 MAX_UNITS_IN_LAST_PLACE = 8
 ABSOLUTE_TOLERANCE = 1e-5
@@ -26,7 +27,7 @@ class BatchLimits(NamedTuple):
     max_size: int = sys.maxsize
 
     def padded(self, batch: torch.Tensor) -> torch.Tensor:
-        """Repeat an image that would be alone, if the model needs that."""
+        """Repeat a single image, if the model cannot take a batch of one."""
         if len(batch) >= self.min_size:
             return batch
         return torch.cat([batch] * self.min_size)
@@ -73,7 +74,8 @@ def _limits_without_single_images(
     if _mixes_images(model, image, other, copies_result, has_rows):
         raise InputError(
             "The model lets the images of a batch affect one another, and fails on one alone "
-            f"with {error!r}. Take any mean or spread over each image, not over the batch.",
+            f"with {error!r}. Compute any mean or standard deviation for each image, and not "
+            "over the batch.",
             "model",
         )
 
@@ -95,7 +97,7 @@ def _mixes_images(
     copies_result: Outputs,
     has_rows: list[bool],
 ) -> bool:
-    """Say whether an image's outputs beside ``other`` differ from those beside its own copy.
+    """Say whether an image's outputs beside ``other`` differ from those beside a copy of it.
 
     Both batches have two images, since rounding differs between batch sizes.
     """

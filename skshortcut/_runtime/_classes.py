@@ -1,4 +1,4 @@
-"""Which class each of a model's outputs is for, and whether the scores bear that order out."""
+"""Matching a model's outputs to the classes, and checking that order against the scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -46,10 +46,11 @@ class Classes:
     Attributes
     ----------
     labels : ndarray of shape (n_classes,)
+        The label of each output.
     positive : int or None
         The position of the positive class, if there are two and it is known.
     is_assumed : bool
-        Whether nothing said what the order is, so that it is that of the sorted labels.
+        Whether the order is unknown, and was assumed to be that of the sorted labels.
     """
 
     labels: np.ndarray
@@ -69,8 +70,9 @@ class Classes:
     ) -> "Classes":
         """Put the labels of ``y`` in the order of the outputs.
 
-        The order is that of the outputs' ``names`` if those match the labels; else the one that
-        the user ``stated``; else a classifier's ``fitted`` classes; and else the sorted labels.
+        The first of these that is available gives the order: the outputs' ``names``, if they match
+        the labels; the order that the user ``stated``; a classifier's ``fitted`` classes; and the
+        sorted labels.
         """
         labels, _ = encode_classes(y)
         ordered = fitted if stated is None else stated
@@ -100,7 +102,7 @@ class Classes:
         return np.array([1 - self.positive, self.positive])
 
     def check_threshold(self, threshold: Any) -> None:
-        """Refuse a threshold that is no number, or has no positive class to apply to."""
+        """Refuse a threshold that is not a number, or has no positive class to apply to."""
         threshold = tensors_to_numpy(threshold)
         if threshold is None:
             return
@@ -155,17 +157,17 @@ def _check_class_count(n_outputs: int, labels: np.ndarray) -> None:
         )
     if n_outputs == 1 and len(labels) > 2:
         raise InputError(
-            f"There is one score for each image, and the classes are {listing(labels)}. A "
+            f"There is one score for each image, but the classes are {listing(labels)}. A "
             "predicted class is not enough: pass a score for each class. If the score is for one "
-            "finding, make the labels present and absent, as label_map= does for a table.",
+            "finding, reduce the labels to present and absent, as label_map= does for a table.",
             "label_map",
         )
     if n_outputs not in (1, len(labels)):
         raise InputError(
-            f"The model has {n_outputs} outputs, and there are {len(labels)} classes. If the "
+            f"The model has {n_outputs} outputs, but there are {len(labels)} classes. If the "
             "outputs are independent findings, pass output= with the position of this one, or "
-            "audit them as findings; if the labels lack some classes, pass classes= with all of "
-            "them, in output order.",
+            "audit them as findings. If the labels lack some of the model's classes, pass classes= "
+            "with all of them, in the order of the outputs.",
             "output",
             "classes",
         )
@@ -174,11 +176,12 @@ def _check_class_count(n_outputs: int, labels: np.ndarray) -> None:
 def better_order(
     margins: np.ndarray, codes: np.ndarray, patients: np.ndarray | None
 ) -> dict[int, int]:
-    """Find classes that another output clearly predicts better than their own does.
+    """Find the classes that another output predicts clearly better than their assigned output.
 
     Parameters
     ----------
     margins : ndarray of shape (n_samples, n_classes)
+        The log odds of each class.
     codes : ndarray of shape (n_samples,)
         Each image's class, as a column of ``margins``.
     patients : ndarray of shape (n_samples,) or None

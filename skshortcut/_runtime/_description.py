@@ -1,4 +1,4 @@
-"""One description of a model: how it is fed, and what is known of its outputs."""
+"""The description of a model: how its input is prepared, and what is known of its outputs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -35,7 +35,7 @@ class Description:
     Attributes
     ----------
     module : torch.nn.Module
-        What is run.
+        The module that is run.
     wrapper : object
         What the user passed, or the scikit-learn estimator inside it.
     preprocess, channel_axis, output, scale, classes, pos_label
@@ -47,7 +47,7 @@ class Description:
     is_input_known : bool
         Whether the user or the publisher of the weights chose the preprocessing.
     expects_raw : bool or None
-        Whether the images must be files or bytes (``True``) or floats (``False``), because the
+        Whether the images must be files or uint8 (``True``) or floats (``False``), because the
         default preprocessing of a published architecture depends on that. ``None`` allows both.
     limits : BatchLimits
         The batch sizes that the module can take, which a runner finds by trial.
@@ -88,8 +88,9 @@ class Description:
         images = open_images(X, self.channel_axis, self.module, may_vary=may_vary)
         if self.expects_raw is not None and images.is_raw != self.expects_raw:
             raise InputError(
-                "Files and bytes get the model's published preprocessing, and floats do not, so "
-                "one kind cannot follow the other. Pass one kind throughout, or pass preprocess=.",
+                "Files and uint8 images get the model's published preprocessing, and floats do "
+                "not, so one kind cannot follow the other. Use the same kind throughout, or pass "
+                "preprocess=.",
                 "preprocess",
             )
         return images
@@ -124,7 +125,7 @@ class Description:
 def describe(
     estimator: Any, X: Any, model: Any, *, may_vary: bool = False
 ) -> tuple[Description, Images]:
-    """Describe a model as an estimator's parameters and the model itself say, and open ``X``."""
+    """Describe a model from an estimator's parameters and from the model itself, and open ``X``."""
     settings = stated_settings(estimator)
     module: nn.Module = as_opaque(model, settings["device"]) or unwrap(model)
 
@@ -141,8 +142,8 @@ def describe(
 
     if isinstance(module, SklearnModel) and settings["bags"]:
         raise InputError(
-            "A scikit-learn model takes one vector for each slide. Pass those vectors as X, with "
-            "bags=False; or pass a function from one bag to its scores.",
+            "A scikit-learn model takes one vector for each slide. Pass those vectors and leave "
+            "out bags=True, or pass a function from one bag to its scores.",
             "model",
             "bags",
         )
@@ -201,7 +202,7 @@ def _with_stated_preprocess(description: Description) -> Description:
 
 
 def _with_default_preprocess(description: Description, images: Images) -> Description:
-    """Give files and bytes the preprocessing of published weights. Floats may have had it."""
+    """Give files and uint8 images the published preprocessing. Floats may have had it already."""
     is_published = has_published_weights(description.module)
     if is_published is None:  # the user's own architecture
         return description

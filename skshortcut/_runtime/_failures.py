@@ -15,7 +15,7 @@ COMMON_SIDES = (28, 32, 64, 96, 128, 224, 256, 299, 384, 512)
 
 
 def model_failure(model: nn.Module, batch: torch.Tensor, error: Exception) -> InputError:
-    """Return an error that quotes the model's own, with a remedy if one is seen to work."""
+    """Return an error that quotes the model's error, with a remedy if a trial finds one."""
     if isinstance(error, InputError):
         return InputError(str(error), *error.parameters)
 
@@ -49,13 +49,13 @@ def _advice(model: nn.Module, batch: torch.Tensor) -> tuple[str, str]:
         return f"It mixes precisions, and was given {batch.dtype}. Try model.float().", "model"
 
     if not batch.is_cpu and _runs(copy_of(model).cpu(), batch.cpu()):
-        return "It does run on the processor: pass device='cpu'.", "device"
+        return "It does run on the CPU: pass device='cpu'.", "device"
 
     changes = _changes_of_shape(model, batch)
     if changes:
         advice = (
-            f"It takes images of {' and '.join(changes)}. Images are resized or repeated only by "
-            "preprocess=Preprocess(size, channels)."
+            f"It takes images of {' and '.join(changes)}. To have them resized or converted, "
+            "pass preprocess=Preprocess(size, channels)."
         )
         return advice, "preprocess"
     return "", "model"

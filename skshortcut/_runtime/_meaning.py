@@ -1,4 +1,4 @@
-"""From a model's outputs, on any scale, to the log odds of each class."""
+"""Converting a model's outputs, on any scale, to the log odds of each class."""
 
 from dataclasses import dataclass
 
@@ -25,12 +25,13 @@ class Meaning:
     Attributes
     ----------
     scale : {"probability", "logit", "score"}
+        The kind of the outputs. A ``"score"`` is in arbitrary units.
     total : float or None
         What each row adds up to, such as 1 or 100, if the outputs are shares of a total.
     knots : tuple of two ndarrays, or None
-        A single score in units of its own has no odds. Its margin is the normal quantile of its
-        rank, so that no increasing transformation of it changes a result. These are its sorted
-        values, and the margin of each.
+        For a single score in arbitrary units, its sorted values and the margin of each. Such a
+        score has no odds, so its margin is the normal quantile of its rank. No increasing
+        transformation of the score then changes a result.
     """
 
     scale: str
@@ -79,7 +80,7 @@ class Meaning:
     def cut(self, threshold: float | None, classes: Classes, *, is_stated: bool) -> float | None:
         """Return the margin from which the positive class is predicted.
 
-        Without a threshold that is 0, or ``None`` for a score in units of its own. ``is_stated``
+        Without a threshold that is 0, or ``None`` for a score in arbitrary units. ``is_stated``
         says that the user gave the scale.
         """
         threshold = tensors_to_numpy(threshold)
@@ -97,13 +98,13 @@ class Meaning:
                 return float(margins[np.searchsorted(values, threshold)])
             raise _unsuitable_threshold(
                 threshold,
-                f"run from {low:.4g} to {high:.4g}, in units of their own. Give it in those",
+                f"run from {low:.4g} to {high:.4g}, in arbitrary units. Give it in those units",
             )
 
         if self.scale == "score" and self.total is None:
             raise _unsuitable_threshold(
                 threshold,
-                "are no probabilities of the positive class. Pass that class's score alone",
+                "are not probabilities of the positive class. Pass that class's score alone",
             )
 
         total = self.total or 1
@@ -126,8 +127,8 @@ def _logsumexp_of_others(logits: np.ndarray) -> np.ndarray:
 
 def _unsuitable_threshold(threshold: float, advice: str) -> InputError:
     return InputError(
-        f"threshold must suit the scores, and {threshold:g} may not: they {advice}, or say what "
-        "they are with scale='logit' or scale='score'.",
+        f"threshold must be on the scale of the scores, and {threshold:g} does not seem to be. "
+        f"The scores {advice}, or say what they are with scale='logit' or scale='score'.",
         "threshold",
         "scale",
     )

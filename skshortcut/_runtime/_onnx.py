@@ -40,6 +40,7 @@ class OnnxFunction:
     shape : list of int or None
         The shape of the graph's input, with ``None`` for an axis that may have any length.
     output_names : list of str
+        The names of the graph's outputs.
     digest : str
         A hash of the file, and of any files of weights beside it.
     map_keys : list of list

@@ -1,4 +1,4 @@
-"""Models that give scores and show no layers: a Python function, or an ONNX file."""
+"""Models that give scores, but whose layers cannot be read: a Python function, or an ONNX file."""
 
 import os
 from collections.abc import Callable, Mapping

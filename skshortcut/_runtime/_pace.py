@@ -1,4 +1,4 @@
-"""Choosing the memory format in which a model runs fastest on a processor."""
+"""Choosing the memory format in which a model runs fastest on a CPU."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ RELATIVE_TOLERANCE = 1e-4
 def quickest_format(
     model: nn.Module, image: torch.Tensor, outputs: Sequence[torch.Tensor]
 ) -> torch.memory_format:
-    """Choose channels-last, in which a processor convolves and pools faster, if it is harmless.
+    """Choose channels-last, which is faster on a CPU, if it leaves the outputs unchanged.
 
     ``image`` is a batch of one, and ``outputs`` are the model's for copies of it, in the usual
     format.

@@ -20,7 +20,7 @@ from skshortcut._runtime._outputs import Output, class_scores
 # After fewer batches of training, batch norm's statistics are still close to their initial values.
 MIN_TRACKED_BATCHES = 100
 
-# The spread is kept above zero, since callers divide by it.
+# The ratio of standard deviations is kept above zero, since callers divide by it.
 MIN_SPREAD = 1e-9
 
 # Noise of these sizes, and its negative, drives a model's outputs over their whole range.
@@ -76,7 +76,7 @@ def _first_trained_batch_norm(model: nn.Module) -> Any:
 
 
 def outputs_under_noise(model: nn.Module, batch: torch.Tensor, output: Output) -> np.ndarray:
-    """Return the outputs with noise in place of the input and every linear layer and convolution.
+    """Run a model with noise in place of its input, and of each linear or convolutional output.
 
     Probabilities then stay in 0..1, however the model computes them, and logits do not.
     """

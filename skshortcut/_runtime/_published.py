@@ -38,7 +38,7 @@ class Published:
 
         mode = InterpolationMode(self.interpolation)
         resized = functional.resize(batch, list(self.resize), mode, antialias=True)
-        # Bicubic resizing overshoots. The publishers resized bytes, which cannot.
+        # Bicubic resizing overshoots. The publishers resized uint8 images, which cannot.
         lowest = batch.min().clamp(max=0)
         highest = batch.max().clamp(min=1)
         resized = resized.clamp(lowest, highest)
@@ -79,7 +79,7 @@ def record_origin(
 def has_published_weights(model: nn.Module) -> bool | None:
     """Return whether every weight of the model is known to be a published one.
 
-    Return ``None`` for a user's own model, for which nothing was published.
+    Return ``None`` for a custom model, for which nothing was published.
     """
     if hasattr(model, ORIGIN_ATTRIBUTE):
         published_hashes = getattr(model, ORIGIN_ATTRIBUTE)["weight_hashes"]

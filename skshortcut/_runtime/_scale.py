@@ -1,4 +1,4 @@
-"""Whether a model's outputs are probabilities, logits, or scores in units of their own."""
+"""Whether a model's outputs are probabilities, logits, or scores in arbitrary units."""
 
 from collections.abc import Callable
 
@@ -22,7 +22,8 @@ MAX_SHARE_OF_MISTAKES = 0.05
 # It takes about this many rows, or distinct values, before a single odd one stands out.
 MIN_VALUES_FOR_AN_OUTLIER = 10
 
-# Rows that hardly vary have equal sums by accident. Shares of a total vary by more of it than this.
+# Rows that hardly vary have equal sums by accident. To count as shares of a total, some column must
+# vary by more than this fraction of the total.
 MIN_RANGE_OF_SHARES = 0.2
 
 
@@ -38,7 +39,9 @@ def scale_of(
     Parameters
     ----------
     outputs : ndarray of shape (n_samples, n_outputs)
+        The model's outputs.
     stated : {"probability", "logit", "score"} or None
+        The scale that the user gave, if any.
     are_exclusive : bool, default=True
         Whether several columns are classes, and not independent findings.
     can_be_logits : callable
@@ -87,8 +90,8 @@ def scale_of(
     if not is_out_of_range.any():
         raise InputError(
             "The outputs lie in 0..1 but do not add up to 1. If they are independent sigmoids, "
-            "pick one finding's with output= or audit them as findings. If each is a class's, "
-            "pass scale='probability' or scale='logit'.",
+            "pick one finding with output= or audit them as findings. If each output is for "
+            "one class, pass scale='probability' or scale='logit'.",
             "output",
             "scale",
         )

@@ -74,12 +74,14 @@ class SklearnModel(nn.Module):
     Parameters
     ----------
     estimator : fitted classifier
+        The classifier, Pipeline or search.
     response_method : {"predict_proba", "decision_function"}, default=None
         By default the first of these that the estimator has.
 
     Attributes
     ----------
     extractor : LayerFeatureExtractor or None
+        The extractor that the estimator starts with, if any.
     steps : list of estimators
         The steps of a Pipeline that follow the extractor. Any other estimator is a single step.
     left_out : str
@@ -214,7 +216,7 @@ class SklearnModel(nn.Module):
 
 
 class SklearnImageModel(SklearnModel):
-    """An estimator that takes an array of images, and whose network, if any, is out of reach.
+    """An estimator that takes an array of images, and whose layers cannot be read.
 
     Each batch is given to it in the layout and the type of the user's array.
 
@@ -341,7 +343,7 @@ def _leading_extractor(estimator: Any) -> Any:
         if hasattr(step, "layer_table_"):
             return step
         if not type(step).__module__.startswith("sklearn."):
-            break  # a wrapper of the user's own may change the images on their way
+            break  # a custom wrapper may change the images before it passes them on
     return None
 
 

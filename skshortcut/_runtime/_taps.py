@@ -18,7 +18,7 @@ ANY_LENGTH = -1
 
 
 class Tap(Protocol):
-    """The input or the output of one call of one module. ``features``' ``Layer`` is one."""
+    """The input or the output of one call of one module, such as a ``Layer`` of ``features``."""
 
     @property
     def name(self) -> str:
@@ -49,7 +49,7 @@ AnyTap = TypeVar("AnyTap", bound=Tap)
 
 
 class _StopForward(BaseException):
-    """Ends a forward pass. It is no ``Exception``, so that a model's own handlers let it by."""
+    """Ends a forward pass. It is not an ``Exception``, so that the model does not catch it."""
 
 
 def run_tapped(
@@ -121,7 +121,7 @@ def _with_planned_shape(tensor: torch.Tensor, layer: Tap, n_images: int) -> torc
     if list(tensor.shape) != expected:
         raise ValueError(
             f"Layer {layer.name!r} gave shape {tuple(tensor.shape)} for {n_images} images, "
-            f"but {layer.shape} per image at fit. Give all images one size, with preprocess."
+            f"but {layer.shape} per image at fit. Resize all images to one size."
         )
     return tensor
 

@@ -45,7 +45,7 @@ def _wrapped_model(model: Any) -> Any:
     if hasattr(model, "_orig_mod"):  # from torch.compile
         return model._orig_mod
 
-    # A Lightning module with a forward of its own is run whole, since that may normalise, say.
+    # A Lightning module that defines forward is run whole, since that may also normalise the input.
     if hasattr(model, "training_step") and "lightning." in type(model).forward.__module__:
         return _only_network(model)
     return None
@@ -56,6 +56,6 @@ def _only_network(model: nn.Module) -> nn.Module:
     if len(networks) != 1:
         raise TypeError(
             f"{type(model).__name__} has no forward method and {len(networks)} networks. "
-            "Pass the attribute that classifies."
+            "Pass the one that is the classifier."
         )
     return networks[0]

@@ -19,7 +19,7 @@ from skshortcut._stats._estimates import (
     undefined,
 )
 
-# A class with fewer images shows too little of its own variance.
+# With fewer images than this, a class's variance cannot be estimated from its images alone.
 MIN_IMAGES_FOR_VARIANCE = 5
 
 # Estimates an AUC from ``score`` and ``positive``.
@@ -105,7 +105,7 @@ def count_pairs(
     strata : ndarray of int, of shape (n_images,), default=None
         Only images of one stratum are paired.
     weight : ndarray of shape (n_images,), default=None
-        A pair counts as much as the other image in it weighs.
+        Each of an image's pairs is counted with the weight of the other image in it.
 
     Returns
     -------
@@ -126,7 +126,7 @@ def count_pairs(
         stratum_of_level = keys // n_images
 
     def weight_below_and_in_all(is_member: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Weigh one class's images in each image's stratum: those below that image, and all."""
+        """Return, for each image, the weight of a class below it and in all, within its stratum."""
         at_level = np.bincount(level, weights=weight * is_member)
         in_stratum = np.bincount(stratum_of_level, weights=at_level)
         in_earlier_strata = in_stratum.cumsum() - in_stratum
@@ -231,7 +231,7 @@ def attribute_auc(
 
     n_training_images = n_images.sum(axis=1, keepdims=True) - n_images
     n_training_positives = n_positives.sum(axis=1, keepdims=True) - n_positives
-    # One imaginary image at the overall prevalence gives an unseen value a score.
+    # Smooth with one pseudo-image at the overall prevalence, so that a new value has a score too.
     overall = n_training_positives.sum(axis=0) / np.maximum(n_training_images.sum(axis=0), 1)
     prevalence = (n_training_positives + overall) / (n_training_images + 1)
     return auc(prevalence[codes, fold], positive, patients, within=fold)
@@ -267,7 +267,7 @@ def mean_over_classes(area: AucFunction, margins: np.ndarray, labels: np.ndarray
     if np.isnan(mean.value):
         return undefined(n_images)
 
-    # The images of a small class are measured from the mean of all classes, and not from their own.
+    # For a small class, measure the images' influence from the mean AUC of all classes.
     class_aucs = np.array([estimate.value for estimate in by_class])
     offsets = np.nan_to_num(class_aucs - mean.value) / class_sizes
     offsets[class_sizes >= MIN_IMAGES_FOR_VARIANCE] = 0

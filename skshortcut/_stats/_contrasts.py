@@ -1,4 +1,4 @@
-"""How an attribute's values lie within the labels: what can be compared, and how they correlate."""
+"""Which of an attribute's values can be compared within a label, and its correlation with it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +19,9 @@ class Contrast:
     Attributes
     ----------
     label : object
+        The label within which images are compared.
     value : str
+        The value that is compared with the others.
     rows : ndarray of int, of shape (n_rows,)
         The images that have the label, and any value.
     inside : ndarray of bool, of shape (n_rows,)
@@ -55,7 +57,7 @@ def find_contrasts(
 
 
 def cramers_v(codes: np.ndarray, labels: np.ndarray) -> float:
-    """Return Cramér's V: 0 where the codes say nothing of the label, and 1 where they give it away.
+    """Return Cramér's V, which is 0 for codes that are independent of the label, and at most 1.
 
     Both arguments have shape ``(n_images,)``, and a negative code is missing. The result is NaN
     unless there are two values and two labels.

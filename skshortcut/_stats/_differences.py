@@ -14,14 +14,14 @@ from functools import cached_property
 
 import numpy as np
 
-# Ridge penalties that make the regression solvable. The values' is far the larger, so an effect
-# that could be either a value's or a label's goes to the label.
+# Ridge penalties that make the regression solvable. The penalty on the values is much larger, so an
+# effect that could be due to either a value or a label is attributed to the label.
 LABEL_PENALTY = 1e-6
 VALUE_PENALTY = 1e-3
 
-# A statistic that one value determines, such as a pixel under a stamp, has no residual, and would
-# get an infinite weight. So its spread is at least this share of the sum of its own standard
-# deviation and the mean standard deviation of all statistics.
+# A statistic's *spread* is the standard deviation of its residuals. One that a value determines,
+# such as a pixel under a stamp, has none, and would get an infinite weight. So the spread is at
+# least this share of the sum of the statistic's standard deviation and the mean of all of them.
 MIN_RELATIVE_SPREAD = 0.05
 
 # For the same reason, subtracting the median leaves a statistic at least this share of its spread.
@@ -144,7 +144,7 @@ class Differences:
     spread: np.ndarray
 
     def effects_apart_from(self, severity: np.ndarray) -> np.ndarray:
-        """Return the values' effects less what severity explains; ``(n_values, n_statistics)``."""
+        """Subtract what severity explains from the values' effects: (n_values, n_statistics)."""
         return self.value_effects - severity @ self.label_effects
 
     def without_marked_cells(self) -> "Differences":

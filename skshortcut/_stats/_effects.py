@@ -73,6 +73,7 @@ def ratio_of_means(
 def _t_effect(
     value: float, error: float, df: int, alpha: float, level: float, min_effect: float
 ) -> Effect:
+    """Return the t interval and the two-sided t test of an estimate with this standard error."""
     error = max(error, 1e-12)
     t_interval, t_critical, t_power = stats.t.ppf([1 - alpha / 2, 1 - level / 2, POWER], df)
     return Effect(

@@ -6,7 +6,7 @@ Summed by patient, the influences give the variance that resampling patients wou
 pass. The influence of a difference or a mean of estimates is the difference or mean of theirs.
 
 Throughout this package, ``patients`` has shape ``(n_images,)`` and gives the patient of each
-image, or any other cluster of dependent images. With ``None``, each image is a patient of its own.
+image, or any other cluster of dependent images. With ``None``, each image is a separate patient.
 """
 
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ class Estimate:
     Attributes
     ----------
     value : float
-        NaN if the images cannot show it.
+        The estimate, or NaN if it is undefined for these images.
     influence : ndarray of shape (n_images,)
         Each image's influence on the value.
     n_patients : float
@@ -71,7 +71,7 @@ class Estimate:
 
 
 def undefined(n_samples: int) -> Estimate:
-    """Return the estimate of a statistic that these images cannot show."""
+    """Return the estimate of a statistic that is undefined for these images."""
     return Estimate(np.nan, np.zeros(n_samples), 0)
 
 
@@ -101,6 +101,7 @@ def deviations_in_cells(values: np.ndarray, cell: np.ndarray) -> np.ndarray:
     values : ndarray of shape (n_images,)
         Between 0 and 1.
     cell : ndarray of int, of shape (n_images,)
+        The index of each image's cell, which is any group of images.
 
     Returns
     -------
@@ -138,7 +139,7 @@ def standard_error(estimate: Estimate, patients: np.ndarray | None) -> tuple[flo
     if len(leverage) < 2:
         return np.inf, 1
 
-    # A patient with many images pulls the estimate towards them, which hides their own influence.
+    # A patient with many images pulls the estimate towards them, which shrinks their residuals.
     patient_influence = np.bincount(patient, weights=estimate.influence)
     contributions = patient_influence**2 / (1 - leverage)
     variance = contributions.sum()

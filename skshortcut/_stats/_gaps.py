@@ -1,4 +1,4 @@
-"""How each value of an attribute fares against all the others, in a rate or in the AUC.
+"""Comparing a rate, or the AUC, between each value of an attribute and all the other values.
 
 Both figures are ratios of sums over images, so they share one variance: that of a ratio estimator
 in a cluster sample (Cochran 1977, Sampling Techniques). A cluster is one patient's images with one
@@ -27,8 +27,8 @@ AUC_VARIANCE_FACTOR = 2**2
 class Ratios:
     """Figures in 0..1, their effective sample sizes and their variances, by value.
 
-    The sizes are capped, so that one value's bounds are safe. The variances are as estimated, so
-    that they can be pooled over many values.
+    The sizes are capped, so that each value's bounds are conservative. The variances are as
+    estimated, so that they can be pooled over many values.
     """
 
     values: np.ndarray

@@ -1,4 +1,4 @@
-"""What wrong labels alone would do to a model that is blind to an attribute.
+"""The effects that wrong labels alone would cause in a *blind* model, which ignores an attribute.
 
 Where a value has more ill patients, more of its "healthy" labels are wrong, so even a blind model
 scores that value's "healthy" images higher. If labels are wrong at the rate ``e`` and a value's
@@ -27,7 +27,7 @@ class Allowance:
     error: float
 
     def is_exceeded_by(self, estimate: float, lower_bound: float, level: float) -> bool:
-        """Test an observed effect against this one, by squaring and adding their margins.
+        """Test whether an observed effect exceeds this one, adding their margins in quadrature.
 
         ``lower_bound`` is the observed effect's one-sided bound at ``level``.
         """
@@ -37,7 +37,7 @@ class Allowance:
 
 @dataclass(frozen=True)
 class LabelNoise:
-    """The true make-up of each value's images, if labels are wrong at the allowed ``rate``.
+    """The true classes of each value's images, if labels are wrong at the allowed ``rate``.
 
     The arrays have shape ``(n_values, n_classes)``.
 
@@ -77,10 +77,10 @@ class LabelNoise:
         return if_labelled - _column_means(self.true_if_not_labelled, self.other_counts)
 
     def undiluted(self, observed: np.ndarray, ceiling: float) -> np.ndarray:
-        """Correct, for each class, a difference between all images with its label and the others.
+        """Correct each class's observed discrimination for the attenuation by wrong labels.
 
-        That is an AUC less one half, whose ``ceiling`` is 0.5, or a difference of two rates, whose
-        ceiling is 1.
+        ``observed`` is either an AUC minus one half, whose ``ceiling`` is 0.5, or a difference of
+        two rates, whose ceiling is 1.
         """
         return np.clip(np.nan_to_num(observed) / self.overall_contrast.clip(1e-12), 0, ceiling)
 
@@ -93,11 +93,11 @@ def fit_label_noise(
     max_rate: float,
     level: float,
 ) -> LabelNoise:
-    """Take the highest rate of wrong labels that ``max_rate`` and the recorded prevalences allow.
+    """Assume the highest rate of wrong labels that ``max_rate`` and the prevalences allow.
 
-    No label can be rarer at a value than mistakes alone would make it. Small values have extreme
-    prevalences by chance, so the limit comes from Clopper and Pearson's upper bounds, which are all
-    right with probability ``1 - level``.
+    Within a value, no label can be rarer than mistakes alone would make it. A value with few images
+    may have an extreme prevalence by chance, so the limit comes from Clopper and Pearson's upper
+    bounds, which hold simultaneously with probability ``1 - level``.
 
     ``codes``, ``labels`` and the patients' ``weights`` have shape ``(n_images,)``, and ``shape`` is
     ``(n_values, n_classes)``.
@@ -198,7 +198,7 @@ def _column_means(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _shortfall(figures: np.ndarray, errors: np.ndarray, sizes: np.ndarray, value: int) -> Allowance:
-    """Return the mean of the other values' figures, weighted by their sizes, less one's own."""
+    """Return the other values' mean figure, weighted by their sizes, minus this value's figure."""
     weights = sizes / max(sizes.sum() - sizes[value], 1)
     weights[value] = -1
     return Allowance(float(weights @ figures), float(np.linalg.norm(weights * errors)))

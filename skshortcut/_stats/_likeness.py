@@ -56,9 +56,11 @@ def approximate_neighbours(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
     Parameters
     ----------
     rows : ndarray of shape (n_rows, n_features)
-        At least two. What is missed depends on their order, so pass them in the order of their ids.
+        At least two rows. Which neighbours are missed depends on their order, so sort them by id.
     k : int
+        The number of neighbours.
     seed : int
+        Seeds the choice of the centres.
 
     Returns
     -------
@@ -79,7 +81,7 @@ def approximate_neighbours(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
             members = np.arange(len(rows))
         nearest = members[_nearest(points[members], points[queries], k + 1)]
 
-        # Drop the row itself, which need not come first where distances are tied.
+        # Drop the row itself, which need not come first where distances are equal.
         itself_last = np.argsort(nearest == queries[:, None], axis=1, kind="stable")
         others = np.take_along_axis(nearest, itself_last[:, :-1], axis=1)
         neighbours[queries] = np.pad(others, [(0, 0), (0, k - others.shape[1])], mode="edge")
@@ -94,8 +96,9 @@ def nearest_of_others(rows: np.ndarray, patients: np.ndarray, k: int) -> np.ndar
     rows : ndarray of shape (n_rows, n_features)
         A tie for the last place is broken by position, so pass them in the order of their ids.
     patients : ndarray of shape (n_rows,)
-        The patients. Each must leave at least ``k`` rows of others.
+        Each row's patient. For every patient, at least ``k`` rows must belong to other patients.
     k : int
+        The number of neighbours.
 
     Returns
     -------

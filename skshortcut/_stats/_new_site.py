@@ -1,9 +1,9 @@
 """The rate to expect at a new site, from a binomial model with a random effect for each site.
 
-The sites' true log odds are normal, with an unknown mean and spread (Riley, Higgins and Deeks
-2011). The mean has Jeffreys' prior, and the spread a half-normal one. Everything is summed on a
-grid, so a site with three patients, or without one error, needs no approximation. Fits that take
-each site's estimate to be normal, or the spread to be known, cannot use those.
+The sites' true log odds are normal, with an unknown mean and standard deviation, here called the
+spread (Riley, Higgins and Deeks 2011). The mean has Jeffreys' prior, and the spread a half-normal
+one. The posterior is summed on a grid. So a site with three patients, or with no errors, can be
+used, although a normal approximation would fail for it.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ from skshortcut._stats._sites import MAX_VARIANCE, SiteSample
 NEW_SITE_COVERAGE = 0.9
 
 # At a spread of 1, a typical rate of 85% runs from 52% to 97% over nine sites in ten. Few models
-# vary more, and a dozen sites that do outweigh the prior.
+# vary more, and if a dozen sites do, they outweigh the prior.
 SPREAD_PRIOR_SCALE = 1
 
 # Rates from 0.1% to 99.9%, in steps of about a point at most.
@@ -65,14 +65,14 @@ def _likelihoods(sample: SiteSample) -> np.ndarray:
 
 
 def _trials_per_patient(sample: SiteSample) -> float:
-    """Return how many coin tosses a patient is worth, from how much patients vary within sites.
+    """Return how many binomial trials a patient is worth, from how much patients vary within sites.
 
     That is 1 for a rate with one image for each patient. It is more for an AUC, or where patients
     have several images (Rao and Scott 1992).
     """
     n_patients = sample.n_patients
-    squares_of_tosses = n_patients @ (sample.estimates * (1 - sample.estimates))
-    return float((squares_of_tosses + MAX_VARIANCE) / (sample.within_squares + MAX_VARIANCE))
+    binomial_squares = n_patients @ (sample.estimates * (1 - sample.estimates))
+    return float((binomial_squares + MAX_VARIANCE) / (sample.within_squares + MAX_VARIANCE))
 
 
 def _normal_rows(spread: float) -> np.ndarray:
@@ -83,6 +83,6 @@ def _normal_rows(spread: float) -> np.ndarray:
 
 
 def _scaled_to_one(log_values: np.ndarray) -> np.ndarray:
-    """Undo a logarithm, with the largest value of each column as 1."""
+    """Exponentiate, scaling each column so that its largest value is 1."""
     relative = log_values - log_values.max(axis=0)
     return np.exp(relative.clip(MIN_LOG_PROBABILITY))

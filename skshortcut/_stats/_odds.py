@@ -1,4 +1,4 @@
-"""Each value of an attribute against the others: how far it moves the odds of each label."""
+"""The odds ratio of each label, between each value of an attribute and the other values."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from skshortcut._stats._estimates import patient_codes
 
 @dataclass(frozen=True)
 class OddsRatios:
-    """Arrays of shape ``(n_values, n_labels)``.
+    """Odds ratios with their uncertainty, as arrays of shape ``(n_values, n_labels)``.
 
     Attributes
     ----------
@@ -19,7 +19,7 @@ class OddsRatios:
     margin : ndarray
         Half the width of its confidence interval.
     p_value : ndarray
-        Of a one-sided test, in the direction that was observed.
+        The p-value of a one-sided test, in the direction that was observed.
     """
 
     log_ratio: np.ndarray
@@ -36,10 +36,11 @@ def odds_ratios(
     of one value share a weight of one, as if they were fully dependent.
     """
     n_values = codes.max() + 1
-    visits = patient_codes(patients, len(codes)) * n_values + codes
-    _, visit, visit_sizes = np.unique(visits, return_inverse=True, return_counts=True)
+    # A cluster is one patient's images with one value.
+    keys = patient_codes(patients, len(codes)) * n_values + codes
+    _, cluster, cluster_sizes = np.unique(keys, return_inverse=True, return_counts=True)
     weights = np.zeros((n_values, labels.max() + 1))
-    np.add.at(weights, (codes, labels), 1 / visit_sizes[visit])
+    np.add.at(weights, (codes, labels), 1 / cluster_sizes[cluster])
     # The first rounding removes the error of summation, which depends on the order of the rows.
     both = weights.round(6).round()
 

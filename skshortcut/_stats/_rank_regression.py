@@ -15,17 +15,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
-# The variance of a uniform rank. Ties and adjustment only lower it, so tests that use it are safe.
+# The variance of a uniform rank. Ties and adjustment only lower it, so tests with it stay valid.
 RANK_VARIANCE = 1 / 12
-# Smaller labels share one regression, since confounders would use up all of their patients.
-MIN_PATIENTS_FOR_OWN_FIT = 30
-# The pieces of the broken line by which a quantity is adjusted for.
+# Smaller labels share one regression, since confounders would use up their degrees of freedom.
+MIN_PATIENTS_FOR_SEPARATE_FIT = 30
+# The number of pieces of the linear spline with which a numeric confounder is adjusted for.
 N_SPLINE_PIECES = 5
 
 
 @dataclass(frozen=True)
 class RankFit:
-    """What the images of some labels show of an attribute's values.
+    """The regression of the ranks on an attribute's values, within some labels.
 
     ``rank_sums / information`` is each value's mean rank less that of the other values, and its
     variance is at most ``RANK_VARIANCE / information``.
@@ -33,9 +33,11 @@ class RankFit:
     Attributes
     ----------
     labels : tuple of int
+        The labels whose images were used.
     n_images : int
+        The number of those images.
     sizes : ndarray of shape (n_values,)
-        Each value's patients.
+        The number of patients with each value.
     information : ndarray of shape (n_values,)
         The weighted sum of squares of each value's indicator, after adjustment. It is 0 for a value
         that the labels and the confounders determine.
@@ -90,7 +92,7 @@ def indicator_columns(codes: np.ndarray) -> sparse.csr_array:
 def spline_columns(numbers: np.ndarray, labels: np.ndarray) -> sparse.csr_array:
     """Return a linear spline basis over a quantity's rank within each label.
 
-    Images whose number is NaN have a column of their own.
+    Images whose number is NaN get a separate column.
     """
     percentile = pd.Series(numbers).groupby(labels).rank(pct=True).to_numpy()
     distance_to_knots = np.abs(
@@ -113,17 +115,22 @@ def fit_ranks(
     Parameters
     ----------
     ranks : ndarray of shape (n_images, n_scores)
+        The result of :func:`ranks_within_labels`.
     labels, weights : ndarray of shape (n_images,)
+        Each image's label, and its weight from :func:`patient_weights`.
     codes : ndarray of shape (n_images,)
         Each image's value of the attribute, below ``n_values``.
+    n_values : int
+        The number of values.
     confounders : sequence of sparse arrays of shape (n_images, n_columns)
+        The columns to adjust for.
 
     Returns
     -------
     list of RankFit
-        Only of the labels in which two values can be compared.
+        A fit for each label, or for the small labels together, in which two values can be compared.
     """
-    is_large = np.bincount(labels, weights) >= MIN_PATIENTS_FOR_OWN_FIT
+    is_large = np.bincount(labels, weights) >= MIN_PATIENTS_FOR_SEPARATE_FIT
     strata = np.where(is_large[labels], labels, -1)
     fits = []
     for rows in pd.Series(strata).groupby(strata).indices.values():

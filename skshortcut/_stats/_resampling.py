@@ -103,7 +103,8 @@ def _patients_by_class(labels: np.ndarray, groups: np.ndarray | None) -> pd.Seri
 def _check_n_folds(n_folds: int) -> None:
     if n_folds < 2:
         raise ValueError(
-            "A class has only 1 sample, or 1 group, so none of it can be held out. Pass more."
+            "A class has only 1 sample, or 1 group, so none of it can be held out. Add more images "
+            "of it."
         )
 
 

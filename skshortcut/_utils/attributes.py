@@ -1,5 +1,6 @@
 """An attribute of the images, and the groups into which every estimator divides them by it.
 
+An attribute is either categorical or a *quantity*: a number or a date with many distinct values.
 ``columns.read_attribute`` makes one from a user's column.
 """
 
@@ -13,10 +14,15 @@ from scipy import special
 
 MISSING = -1
 RARE = "(rare values)"
-MAX_NUMBERS_AS_CATEGORIES = 12  # numbers with more values than a year has months are a quantity
 ABSENT_AND_PRESENT = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
-N_BANDS = 4  # quartiles, which also show an effect at both ends of a quantity
-# A quantity is taken for codes only on strong evidence, since it then loses its order.
+
+# Numbers with more distinct values than a year has months are a quantity.
+MAX_NUMBERS_AS_CATEGORIES = 12
+
+# A quantity is cut into quartiles, which can also show an effect at both of its ends.
+N_BANDS = 4
+
+# Numbers are treated as mere codes only on strong evidence, since their order is then lost.
 CODES_P_VALUE = 0.001
 
 EPOCH = pd.Timestamp(0, tz="UTC")
@@ -55,7 +61,7 @@ class Attribute:
 
     @property
     def presence(self) -> np.ndarray | None:
-        """Whether each image has the thing, if the values say yes or no for all of them."""
+        """For a yes-or-no attribute without blanks, whether each image has it. Otherwise None."""
         words = [value.casefold() for value in self.values]
         if self.n_missing or set(words) not in ABSENT_AND_PRESENT:
             return None
@@ -88,9 +94,9 @@ class Attribute:
     def groupings(self, labels: np.ndarray, patients: Any = None) -> list["Attribute"]:
         """Return the ways to group the images by this attribute, the main one first.
 
-        Categories are groups already, and a quantity is cut into bands. But numbers that repeat,
-        such as sites or dates, may be names. If neighbouring numbers clearly differ in their
-        labels, they are; otherwise their exact values are a second grouping.
+        Categories are groups already, and a quantity is cut into bands. But numbers that repeat
+        may be codes, such as site numbers. If consecutive values clearly differ in their labels,
+        the numbers are grouped only by exact value. Otherwise that is a second grouping.
         """
         if self.numbers is None:
             return [self]
@@ -123,9 +129,10 @@ class Attribute:
         return Attribute(codes, names, self.numbers, self.is_date)
 
     def with_rare_merged(self, min_images: int, max_values: int = 200) -> "Attribute":
-        """Of many categories, merge those with few images, and any beyond the commonest.
+        """If there are many categories, merge the rare ones into one.
 
-        A value as common as the last one that is kept stays too, so that names play no part.
+        A category is rare if it has fewer than ``min_images``, or if it is not among the
+        ``max_values`` commonest. Categories of equal size are treated alike, whatever their names.
         """
         if len(self.values) <= min(MAX_NUMBERS_AS_CATEGORIES, max_values):
             return self
@@ -146,10 +153,11 @@ def median_cut(column: pd.Series) -> float:
 
 
 def _neighbours_p_value(attribute: Attribute, labels: np.ndarray, patients: Any) -> float:
-    """Test whether neighbouring values differ in their labels, as those of a smooth trend do not.
+    """Test whether the labels jump between consecutive values, unlike in a smooth trend.
 
-    The values are paired off, and the pairs' chi-squared statistics are added. Both ways of pairing
-    are tried. A patient's images share a weight of one.
+    Consecutive values are paired, and the pairs' chi-squared statistics are added. Pairing can
+    start at the first or the second value, so both are tried, with a Bonferroni correction. A
+    patient's images share a weight of one.
     """
     is_known = attribute.is_known
     weights = np.ones(is_known.sum())

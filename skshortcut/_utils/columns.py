@@ -1,4 +1,4 @@
-"""The one reading of a user's column, which every estimator uses.
+"""Reading a user's column as an attribute, in the same way for every estimator.
 
 It decides what is blank, and whether the column is a quantity. ``Attribute.grouped`` then decides
 which images count as having the same value.
@@ -33,7 +33,8 @@ _OTHER_DATE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}( .*)?")
 _DATE_FORMATS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
 _LARGEST_EXACT_FLOAT = 10**15  # longer integers are codes, which floats would merge
 # Text is meant as a quantity if this share of its distinct values look like numbers or dates.
-_MOSTLY = 0.8
+_MIN_NUMERIC_SHARE = 0.8
+# Text whose values mostly have fewer images than this is unlikely to be meant as categories.
 _MIN_IMAGES_OF_A_CATEGORY = 10
 # What is typed where a measurement or a date is missing, without its case and its punctuation.
 _WORDS_FOR_MISSING = re.compile(
@@ -68,7 +69,7 @@ def read_columns(columns: Any, n_images: int, kind: str) -> dict[str, Attribute]
 
 
 def find_lead_columns(columns: Any) -> tuple[str, ...]:
-    """Name the columns that are a model's leads. A Series goes by its own name, if it has one."""
+    """Return the keys of the columns that are named as leads. A Series' name overrides its key."""
     if not isinstance(columns, Mapping | pd.DataFrame):
         columns = {getattr(columns, "name", None): columns}
     return tuple(
@@ -119,7 +120,7 @@ def _has_several_values_in_a_cell(column: Any) -> bool:
 
 
 def _holds_lists(name: str) -> InputError:
-    """As categories, the combinations of some tags would hide the effect of each."""
+    """Return the error for cells with several tags, whose combinations would hide each effect."""
     return InputError(
         f"{name} holds lists, and one value is needed for each image. Give each tag a column of 0 "
         "and 1."
@@ -173,27 +174,27 @@ def _from_text(codes: np.ndarray, distinct: list[str], is_category: bool, name: 
     is_known = np.array([not says_missing(value) for value in categories.values], dtype=bool)
     if is_known.sum() <= MAX_NUMBERS_AS_CATEGORIES:
         return categories
-    known = Attribute(
+    without_missing = Attribute(
         recode(categories.codes, np.where(is_known, is_known.cumsum() - 1, MISSING)),
         np.compress(is_known, categories.values).tolist(),
     )
-    text = pd.Series([unicodedata.normalize("NFKC", value) for value in known.values])
+    text = pd.Series([unicodedata.normalize("NFKC", value) for value in without_missing.values])
 
     dates = _parse_dates(text)
     if dates is not None:
-        return _from_dates(known.codes, dates, is_category=False)
+        return _from_dates(without_missing.codes, dates, is_category=False)
     numbers = _parse_measurements(text)
-    # Digits that are given as text may be codes, unless such words are why they are text.
+    # Digits given as text may be codes. But if words such as "unknown" made them text, convert.
     if not is_known.all() and text.str.fullmatch(PLAIN_NUMBER_PATTERN).all():
         numbers = text.to_numpy(float)
     if numbers is not None:
-        return _from_numbers(known.codes, numbers, is_category=False, name=name)
-    _refuse_doubtful_text(known, text, name)
+        return _from_numbers(without_missing.codes, numbers, is_category=False, name=name)
+    _refuse_doubtful_text(without_missing, text, name)
     return categories
 
 
 def _parse_dates(text: pd.Series) -> pd.Series | None:
-    """Read dates if they can be read in only one way, as when some day is above 12."""
+    """Parse dates if their format is unambiguous, as when some day is above 12. Else None."""
     if text.str.fullmatch(_ISO_DATE).all():
         formats = ["ISO8601"]
     else:
@@ -221,7 +222,7 @@ def _parse_measurements(text: pd.Series) -> np.ndarray | None:
 
 
 def _merge_spellings(codes: np.ndarray, distinct: list[str]) -> Attribute:
-    """Make one value of each set of spellings, and name it by the commonest."""
+    """Merge values that differ only in case, spacing or Unicode form. Keep the commonest name."""
     spellings = [" ".join(unicodedata.normalize("NFC", value).split()) for value in distinct]
     keys = [unicodedata.normalize("NFKC", spelling).casefold() for spelling in spellings]
     counts = np.bincount(codes[codes != MISSING], minlength=len(distinct))
@@ -238,7 +239,7 @@ def _refuse_doubtful_text(categories: Attribute, text: pd.Series, name: str) -> 
     """Refuse text that is meant as a quantity, since as categories it would hide an effect."""
     values = np.array(categories.values)
     is_date = text.str.fullmatch(_OTHER_DATE).to_numpy()
-    if is_date.mean() > _MOSTLY:
+    if is_date.mean() > _MIN_NUMERIC_SHARE:
         raise InputError(
             f"{name} holds dates such as {listing(values[is_date], 3)}, which can be read in more "
             "than one way or not at all. Write them all as 2024-01-31, or mark the column as "
@@ -246,7 +247,7 @@ def _refuse_doubtful_text(categories: Attribute, text: pd.Series, name: str) -> 
             "dtype",
         )
     is_number = text.str.fullmatch(r"-?[\d.,]+").to_numpy()
-    if _MOSTLY < is_number.mean() < 1:
+    if _MIN_NUMERIC_SHARE < is_number.mean() < 1:
         raise ValueError(
             f"{name} mixes numbers with {listing(values[~is_number])}. Make those numbers, or "
             "leave them blank."
@@ -254,7 +255,7 @@ def _refuse_doubtful_text(categories: Attribute, text: pd.Series, name: str) -> 
     counts = categories.counts
     is_mostly_rare = counts[counts < _MIN_IMAGES_OF_A_CATEGORY].sum() > counts.sum() / 2
     starts_as_number = text.str.match(r"[-+<>]?\d").to_numpy()
-    if is_mostly_rare and starts_as_number.mean() > _MOSTLY:
+    if is_mostly_rare and starts_as_number.mean() > _MIN_NUMERIC_SHARE:
         examples = values[np.linspace(0, len(values) - 1, 4).astype(int)]
         raise InputError(
             f"{name} holds {len(values)} different numbers as text, such as "

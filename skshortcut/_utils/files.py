@@ -1,4 +1,4 @@
-"""Writing files: completely or not at all, and so that other programs can open them safely."""
+"""Writing a file atomically, and in a form that other programs can open safely."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The sizes past which a file is refused before it is read. ``docs/data.md`` lists them."""
+"""The size limits above which a file is refused."""
 
 # Each key says what is counted, and is quoted in the error message.
 LIMITS = {

@@ -1,8 +1,12 @@
-"""A folder of results, whose files are replaced together and never overwrite a user's.
+"""A folder of results, in which a run replaces its earlier files and refuses to replace others.
 
 New files are written to a temporary folder elsewhere, so a run that fails changes nothing. They
 are then copied to a staging folder inside the output folder, because a rename is atomic only within
-one file system. The old files are backed up, and the staged ones are renamed over them.
+one file system. The old files are backed up, and the staged ones are renamed over them one by one.
+
+Each file is replaced atomically, but the set is not. An error or Ctrl-C during the renames is
+rolled back at once. If the process is killed during them, the folder holds a mix of old and new
+files until the next run that writes there restores the old ones.
 """
 
 import json
@@ -33,7 +37,7 @@ class OutputFolder:
     """The files that one writer, such as a command, keeps in a folder.
 
     A file is replaced or deleted only if the same writer wrote it, and it has not changed since.
-    An interrupted replacement is rolled back, at the latest when the folder is next checked.
+    A replacement that was cut short is rolled back, at the latest by the next :meth:`check`.
 
     Parameters
     ----------
@@ -181,7 +185,8 @@ class OutputFolder:
         record = json.loads(path.read_bytes())
         if record["format_version"] != RECORD_VERSION:
             raise InputError(
-                f"out={self.folder} was written by a later skshortcut. Upgrade it.", "out"
+                f"out={self.folder} was written by a later skshortcut. Upgrade to write there.",
+                "out",
             )
         return record["files"]
 

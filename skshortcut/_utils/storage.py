@@ -135,20 +135,22 @@ def _map_temporary_file(n_bytes: int) -> mmap.mmap:
     folder = _temporary_folder_on_disk()
     if folder is None:
         raise MemoryError(
-            f"These features need {gigabytes}, which is more than max_memory allows, and the "
-            f"temporary folder {tempfile.gettempdir()} is itself memory. Point TMPDIR at a disk."
+            f"These features need {gigabytes}, which is more than may be held in memory, and the "
+            f"temporary folder {tempfile.gettempdir()} is itself memory. Set TMPDIR to a folder on "
+            "a disk."
         )
     free_bytes = shutil.disk_usage(folder).free
     if n_bytes > free_bytes:
         raise MemoryError(
-            f"These features need {gigabytes}, which is more than max_memory allows and "
-            f"than the {free_bytes / 1e9:.3g} GB free in {folder}. Use fewer layers or images or a "
-            "smaller pool, or point TMPDIR at a larger disk."
+            f"These features need {gigabytes}. That is more than may be held in memory, and more "
+            f"than the {free_bytes / 1e9:.3g} GB free in {folder}. Use fewer images, fewer layers "
+            "or a smaller pooled size, or set TMPDIR to a folder on a larger disk."
         )
     if n_bytes >= _LARGE_SPILL:
         warnings.warn(
-            f"{gigabytes} of features do not fit max_memory, and go to a temporary file in "
-            f"{folder}. Use fewer layers or images or a smaller pool to avoid that.",
+            f"{gigabytes} of features are more than may be held in memory, so they go to a "
+            f"temporary file in {folder}. To avoid that, use fewer images, fewer layers or a "
+            "smaller pooled size.",
             ShortcutWarning,
             stacklevel=5,
         )

@@ -50,6 +50,7 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 
 
 def _without_remark(name: str) -> str:
+    """Return the parameter's name, without the remark that may follow it after a comma."""
     return name.split(",")[0]
 
 
@@ -196,8 +197,8 @@ def as_groups(groups: Any, n_samples: int, name: str = "groups") -> np.ndarray |
     if len(duplicates) > 0:
         ambiguous = spellings[duplicates.sort_values().index]
         raise InputError(
-            f"{name} holds {listing(ambiguous)}, which would count as "
-            "different patients. Write each patient in one way; if they do differ, number them.",
+            f"{name} holds {listing(ambiguous)}, which would count as different patients. Spell "
+            "each patient in one way or, if they are different patients, give them numbers.",
             name,
         )
     return identifiers
@@ -218,9 +219,9 @@ def check_aligned(**arguments: Any) -> None:
     for (name, index), (other_name, other_index) in combinations(named_indexes, 2):
         if _are_in_different_orders(index, other_index):
             raise InputError(
-                f"{name} and {other_name} have one pandas index in different orders, and rows are "
-                "matched by position. Put both in the images' order with .loc; if they already "
-                "are, pass .to_numpy() or reset their indexes.",
+                f"{name} and {other_name} have the same pandas index in different orders, but rows "
+                "are matched by position. Put both in the images' order with .loc. If they are in "
+                "that order already, pass .to_numpy() or reset their indexes.",
                 name,
                 other_name,
             )

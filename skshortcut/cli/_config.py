@@ -42,10 +42,10 @@ def apply_config(
 
     actions = _actions(parser)
     header = re.match(HEADER.format(command=r"(\S+)"), text)
-    writer = (parser_by_command or {}).get(header[1], parser) if header else parser
+    writing_parser = (parser_by_command or {}).get(header[1], parser) if header else parser
     ignored = set()
-    if writer is not parser:
-        ignored = {"out", *(_actions(writer).keys() - actions.keys())}
+    if writing_parser is not parser:
+        ignored = {"out", *(_actions(writing_parser).keys() - actions.keys())}
 
     for key, setting in settings.items():
         name = key.replace("-", "_")
@@ -123,7 +123,7 @@ def config_text(arguments: argparse.Namespace) -> str:
     """Return the text of a config that repeats this run from any folder."""
     settings: dict[str, Any] = {"format_version": FORMAT_VERSION}
     for name, value in vars(arguments).items():
-        is_unset = value is False or value in (None, "", [])  # A number of 0 is set.
+        is_unset = value is False or value in (None, "", [])  # The number 0 is a real setting.
         if is_unset or name in NOT_SETTINGS:
             continue
         setting = _with_absolute_path(name, value, Path.cwd())

@@ -15,9 +15,9 @@ CUES_FILE = "cues.csv"
 
 
 def read_val(arguments: argparse.Namespace, data: Bunch) -> Bunch | None:
-    """Read a folder's val images, if its test images are the ``data``.
+    """Read a folder's val images, if ``data`` holds its test images. Otherwise return ``None``.
 
-    A repair learns from them, so it needs their leads too.
+    A repair is fitted on the val images, so ``cues.csv`` must have rows for them too.
     """
     if not {"val", "test"} <= folder_parts(arguments).keys():
         return None
@@ -36,7 +36,11 @@ def cues_table(
     val: Bunch | None,
     measure: Callable[[Any], pd.DataFrame],
 ) -> pd.DataFrame:
-    """Return a row for each image of ``data``, whose ``strengths`` are known, and of ``val``."""
+    """Return a row for each image of ``data`` and of ``val``.
+
+    ``strengths`` has each lead's strength in the images of ``data``. ``measure`` computes the same
+    for other images.
+    """
     tables = [_cues_by_image(arguments, data, strengths)]
     if val is not None and len(strengths.columns) > 0:
         tables.append(_cues_by_image(arguments, val, measure(val.X)))

@@ -118,14 +118,14 @@ def _describe_steps(result: Bunch) -> list[str]:
     depths = _describe_depths(result)
     traced_layer = summary["traces"].get("square", {}).get("deciding_layer")
     if traced_layer:
-        depths += f"\nWithout a twin, the tracer names {traced_layer}."
+        depths += f"\nThe tracer, which needs no clean model, names {traced_layer}."
     return [
         *steps,
         f"The decision: {result.audit.decision_}. {summary['first_page']['headline']}",
         _describe_edits(result),
         depths,
-        "The repair. Told nothing, the finder has a first lead that agrees with the square in "
-        f"{result.lead_agreement:.0%} of the images. The model is tuned against that lead.",
+        "The repair. The finder is not told about the square, yet its first lead agrees with it in "
+        f"{result.lead_agreement:.0%} of the images. The model is fine-tuned to ignore that lead.",
         f"The proof, on other images. {result.comparison.summary()['headline']}",
     ]
 
@@ -140,8 +140,8 @@ def _describe_data(result: Bunch) -> str:
 
 def _describe_model(result: Bunch) -> str:
     lines = [
-        f"The model. It scores {result.tied_accuracy:.0%} where the square follows the label. Test "
-        "accuracy, where it does not:"
+        f"The model. Its accuracy is {result.tied_accuracy:.0%} where the square predicts the "
+        "label. On test images where it does not, the accuracy is:"
     ]
     for name, accuracy in result.accuracy.items():
         lines.append(f"{name + ' model':15} {accuracy:.1%}")
@@ -153,8 +153,9 @@ def _describe_depths(result: Bunch) -> str:
     shortcut_depth = np.mean(result.localizer.shortcut_depths_)
     layers = ", ".join(result.localizer.divergent_layers_) or "none"
     return (
-        f"Where. It decides at layer {shortcut_depth:.1f} on average, and its clean twin at "
-        f"{clean_depth:.1f}.\nDivergent layers: {layers}"
+        f"Where it decides. The model's mean prediction depth is layer {shortcut_depth:.1f}. For "
+        f"a model trained without the shortcut, it is {clean_depth:.1f}.\n"
+        f"Divergent layers: {layers}"
     )
 
 

@@ -22,7 +22,7 @@ from skshortcut.cli._flags import (
 from skshortcut.cli._help import CommandParser
 from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
-from skshortcut.cli._regions import NO_ENCODER
+from skshortcut.cli._regions import NO_ENCODER, has_pixels
 from skshortcut.cli._table import attribute_columns, attribute_names, load_rows, read_rows
 from skshortcut.discovery._internal import DEFAULT_ENCODER
 from skshortcut.reports._internal import Wording, leads_page
@@ -110,8 +110,11 @@ def run(arguments: argparse.Namespace) -> int:
 
     table = leads[["layer", "prevalence", "score_auc", "priority", "matches"]]
     print(table.to_string(float_format="{:.2f}".format) if len(table) else "No lead was found.")
-    how = "which cues.csv lists" if arguments.embeddings or arguments.bags else "with --thumbnails"
-    print(f"A lead is not a verdict: it may be the disease. Look at its images, {how}.")
+    if has_pixels(arguments):
+        advice = "Look at its images, with --thumbnails."
+    else:
+        advice = "Look at its images, which cues.csv lists."
+    print(f"A lead is not a verdict: it may be the disease. {advice}")
     print(f"Report: {arguments.out / 'report.html'}")
     return 0
 

@@ -43,7 +43,8 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
             return {"": np.asarray(np.load(path, allow_pickle=False))}
         except (ValueError, EOFError) as error:  # numpy's own message advises unpickling it
             raise InputError(
-                f"{path} is damaged, or is no array of numbers in .npy, .npz, .pt or .safetensors."
+                f"{path} is damaged, or is not an array of numbers in .npy, .npz, .pt or "
+                ".safetensors."
             ) from error
 
     from skshortcut.models._internal import read_checkpoint  # which imports torch
@@ -63,7 +64,7 @@ def _read_archive(path: Path) -> dict[str, np.ndarray]:
         except ValueError as error:
             if len(names) == 1:
                 raise
-            message = f"{name!r} is passed over, and not compared with the table. {error}"
+            message = f"{name!r} is passed over, and is not compared with the table. {error}"
             warnings.warn(message, DataWarning, stacklevel=2)
     return arrays
 
@@ -78,16 +79,17 @@ def _as_array(entry: Any) -> np.ndarray:
 def _check_order(path: Path, arrays: dict[str, np.ndarray], cells: pd.DataFrame) -> None:
     """Refuse a file that has one of the table's columns in another order.
 
-    Such an array has the column's values, and either its name or, like file names, no repeats.
+    An array counts as a column if it has the same values, and either has the column's name or,
+    like file names, has no repeated value.
     """
     for name, array in arrays.items():
         if array.shape != (len(cells),):
             continue
         values = array.astype(str).tolist()
         candidates = cells if len(set(values)) == len(values) else cells.filter([name])
-        alike = [column for column in candidates if sorted(cells[column]) == sorted(values)]
-        if alike and not any(cells[column].tolist() == values for column in alike):
+        matches = [column for column in candidates if sorted(cells[column]) == sorted(values)]
+        if matches and not any(cells[column].tolist() == values for column in matches):
             raise InputError(
-                f"{name!r} in {path} has the values of the column {alike[0]!r} in another order, "
+                f"{name!r} in {path} has the values of the column {matches[0]!r} in another order, "
                 "and rows are matched by position. Put the table in the order of that file."
             )

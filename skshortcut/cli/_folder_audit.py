@@ -1,4 +1,4 @@
-"""The audit of a folder's own data, which goes on the page of the model's audit."""
+"""The audit of a folder's images, whose findings are shown in the report on the model."""
 
 import argparse
 from typing import Any, NamedTuple
@@ -21,10 +21,11 @@ class FolderAudit(NamedTuple):
     Attributes
     ----------
     sentences : list of str
+        The findings, for the report.
     copies : DataFrame
         The pairs of copies, for ``copies.csv``.
     X_train : images or None
-        What the model's audit is to take for training images, and so leave out.
+        The images to give the model's audit as ``X_train``, so that it leaves their copies out.
     """
 
     sentences: list[str]
@@ -50,8 +51,8 @@ def audit_folder(
     sentences = audit.summary(class_names=names["class_names"])["found"]
     X_train = None
     if train is not None:
-        # The training images are not read again: of all of them, only these can match. The last
-        # one is there because an audit takes no empty set.
+        # To avoid reading all training images again, pass the audited images that have a copy among
+        # them. One training image is added, because an audit refuses an empty X_train.
         rows = _copied_from_training(audit.copies_, len(data.y), len(images))
         X_train = images.take([*rows, len(images) - 1])
     return FolderAudit(sentences, copies_by_line(arguments, cells, audit.copies_), X_train)
@@ -60,5 +61,6 @@ def audit_folder(
 def _copied_from_training(copies: pd.DataFrame, n_audited: int, n_images: int) -> np.ndarray:
     """Return the audited rows that are linked to a training image by a chain of copies."""
     links = (np.ones(len(copies)), (copies["row"].to_numpy(int), copies["other"].to_numpy(int)))
-    _, sets = connected_components(coo_array(links, shape=(n_images, n_images)), directed=False)
-    return np.flatnonzero(np.isin(sets[:n_audited], sets[n_audited:]))
+    graph = coo_array(links, shape=(n_images, n_images))
+    _, components = connected_components(graph, directed=False)
+    return np.flatnonzero(np.isin(components[:n_audited], components[n_audited:]))

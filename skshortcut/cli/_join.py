@@ -1,6 +1,7 @@
-"""The columns that the flags name, from a table and from the one that ``--join`` adds to it.
+"""Reading the columns that the flags name, from the main table and from that of ``--join``.
 
-Those two are called ``left`` and ``right``. Their cells are text, and they are indexed by line.
+The main table is called ``left``, and that of ``--join`` is called ``right``. Their cells are text,
+and they are indexed by line.
 
 A score and a label may have the same name: a table of labels and a table of predictions often both
 have a column ``Edema``. Such a pair is *split* if one table holds the labels and the other the
@@ -34,7 +35,7 @@ class Columns(NamedTuple):
     frame : DataFrame
         The columns, with a row for each line of the first table that is used.
     scores : DataFrame
-        The scores for those rows. They need their own frame, since one may be named as a label is.
+        The scores for those rows. They are kept apart, since one may have a label's name.
     joined_scores : list of str
         The scores that came from the second table.
     """
@@ -210,8 +211,8 @@ def _align_rows(
             if len(only_right) > 0:
                 message += f", and has rows for {listing(only_right, 3)}"
             raise InputError(
-                f"{message}. Write each image alike in both; --suffix is the ending that one of "
-                "them lacks."
+                f"{message}. Write each file name in the same way in both tables. If one of them "
+                "lacks the names' ending, pass it as --suffix."
             )
         print(
             f"{len(unmatched):,} of the {len(left):,} rows of {origin.path.name} have no score, "
@@ -240,7 +241,7 @@ def _check_names_tell_parts_apart(
     if len(ambiguous) > 0:
         raise InputError(
             f"Several parts of {arguments.folder} have a file {listing(ambiguous, 3)}. Write each "
-            f"name from that folder on, as in {listed[arguments.image].iloc[0]!r}."
+            f"file's path within that folder, as in {listed[arguments.image].iloc[0]!r}."
         )
 
 
@@ -281,11 +282,11 @@ def _last_parts(paths: pd.Series, n_parts: int) -> pd.Series:
 def _comparable_file_names(
     left: pd.Series, right: pd.Series, suffix: str
 ) -> tuple[pd.Series, pd.Series]:
-    """Write two columns of file names alike, changing no more than it takes for some to match.
+    """Rewrite two columns of file names so that they match, changing as little as possible.
 
-    First only their spelling is normalised. Then addresses become the paths that they stand for,
-    and then the leading folders that only one column gives are dropped. No step may give two files
-    one name.
+    Three steps are tried in turn, until some names match. Their spelling is normalised. URLs become
+    the paths that they stand for. Leading folders that only one column gives are dropped. If the
+    last two steps would give two files the same name, they are not used.
     """
     typed_left = _normalise_paths(left, suffix)
     typed_right = _normalise_paths(right, suffix)

@@ -1,4 +1,4 @@
-"""From flags to a model, and to the parameters that go with it."""
+"""Reading the flags that name a model, and those that say how to run it."""
 
 import argparse
 from pathlib import Path
@@ -30,7 +30,8 @@ def read_model(arguments: argparse.Namespace) -> Any:
 
     from skshortcut.models import load_model
 
-    # A factory of networks gives random weights. One for embeddings gives a fitted classifier.
+    # A function that builds a network gives it random weights, so it needs a checkpoint. With
+    # --embeddings, the function returns a classifier that is already fitted.
     is_factory = ":" in name and not name.startswith(TRANSFORMERS_PREFIX)
     if is_factory and not arguments.embeddings:
         require(arguments, "checkpoint")
@@ -40,20 +41,20 @@ def read_model(arguments: argparse.Namespace) -> Any:
             name, arguments.checkpoint, key=arguments.checkpoint_key, **model_arguments
         )
     takes_pixels = not arguments.embeddings and not arguments.bags
-    if takes_pixels and not _has_steps(arguments) and not arguments.preprocess:
+    if takes_pixels and not _has_preprocessing_steps(arguments) and not arguments.preprocess:
         _check_default_preprocess(model)
     return model
 
 
 def _check_default_preprocess(model: Any) -> None:
-    """Raise now, and not after the files are read, if the model needs to be told of one."""
+    """Raise an error now, before the files are read, if the model's preprocessing is unknown."""
     from skshortcut._runtime import describe
 
     stand_in_for_files = np.zeros((1, 3, 8, 8), dtype=np.uint8)
     describe(None, stand_in_for_files, model)
 
 
-def _has_steps(arguments: argparse.Namespace) -> bool:
+def _has_preprocessing_steps(arguments: argparse.Namespace) -> bool:
     return bool(arguments.size or arguments.mean or arguments.std)
 
 
@@ -87,7 +88,7 @@ def bags_option(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _read_preprocess(arguments: argparse.Namespace) -> Any:
     """Return the ``preprocess`` parameter, from ``--preprocess`` or from its separate steps."""
-    has_steps = _has_steps(arguments)
+    has_steps = _has_preprocessing_steps(arguments)
     if not arguments.preprocess:
         return _preprocess_from_steps(arguments) if has_steps else None
     if has_steps:

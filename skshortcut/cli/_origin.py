@@ -15,14 +15,15 @@ class Origin(NamedTuple):
     Attributes
     ----------
     path : Path
+        The table or the folder.
     root : Path
-        The folder from which the file names start.
+        The folder that the file names are relative to.
     suffix : str
-        The ending that the file names lack.
+        The ending to add to the file names.
     flag : str or None
-        The flag that named a table, for errors.
+        The flag that named the table, for error messages.
     listed : DataFrame or None
-        Of a folder, the table of its images.
+        For a folder, the table that lists its images.
     """
 
     path: Path

@@ -1,4 +1,4 @@
-"""From flags to the regions of the images, which every command numbers alike."""
+"""Dividing the images into regions, so that every command gives them the same numbers."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def check_region_flags(arguments: argparse.Namespace, numbers: Sequence[int], fl
 def fitted_segmenter(arguments: argparse.Namespace, data: Bunch) -> RegionSegmenter | None:
     """Find the regions of the held-out images, or return ``None`` if the flags rule that out.
 
-    The same images and labels give the same numbers, so pass all of them, before any split.
+    The regions' numbers depend on the images and the labels, so pass all of them, before any split.
     """
     name = arguments.encoder or DEFAULT_ENCODER
     if name == NO_ENCODER or not has_pixels(arguments):
@@ -76,13 +76,13 @@ def fitted_segmenter(arguments: argparse.Namespace, data: Bunch) -> RegionSegmen
     except INPUT_ERRORS as error:
         raise InputError(
             f"The encoder {name} cannot be used: {in_flags(error).rstrip('. ')}. An encoder needs "
-            "two-dimensional images, pip install 'skshortcut[models]', and either the network or "
-            "--encoder transformers/FOLDER with a copy of it."
+            "two-dimensional images, and pip install 'skshortcut[models]'. Without internet "
+            "access, pass a copy of it as --encoder transformers/FOLDER."
         ) from error
 
 
 def segmenter_if_possible(arguments: argparse.Namespace, data: Bunch) -> RegionSegmenter | None:
-    """Return the :func:`fitted_segmenter`, or warn if the default encoder cannot be had."""
+    """Return the :func:`fitted_segmenter`, or warn if the default encoder is unavailable."""
     try:
         return fitted_segmenter(arguments, data)
     except InputError as error:

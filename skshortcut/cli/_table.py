@@ -37,10 +37,15 @@ class Rows(NamedTuple):
     Attributes
     ----------
     origin : Origin
+        The table or the folder that the rows come from.
     columns : Columns
-        Its cells, by line.
+        The cells, indexed by their line in the table.
     y : Series or DataFrame
         The class of each row that has one or, with ``--labels``, a column for each finding.
+    reads_images : bool
+        Whether the files are to be opened. Scores or embeddings can take their place.
+    is_training_table : bool
+        Whether the rows serve only to look for overlap with the audited images.
     """
 
     origin: Origin
@@ -112,7 +117,7 @@ def read_rows(
         origin = Origin(path, root, arguments.suffix, flag_of(table_flag))
 
     score_names = [] if is_training_table else list(arguments.scores or [])
-    with _blaming(origin):
+    with _naming_flag_in_errors(origin):
         names = _column_names(arguments, is_training_table)
         columns = read_columns(arguments, origin, names, score_names)
         y = _read_labels(arguments, columns.frame)
@@ -137,7 +142,7 @@ def load_rows(arguments: argparse.Namespace, rows: Rows) -> Bunch:
     frame = rows.columns.frame
     # The loaders need one class for every row.
     labels = pd.Series(0, index=frame.index) if arguments.labels else rows.y
-    with _blaming(rows.origin):
+    with _naming_flag_in_errors(rows.origin):
         if rows.reads_images:
             data, lines = _load_with_images(arguments, rows, labels)
         else:
@@ -161,7 +166,7 @@ def load_rows(arguments: argparse.Namespace, rows: Rows) -> Bunch:
     return data
 
 
-def _blaming(origin: Origin) -> AbstractContextManager[None]:
+def _naming_flag_in_errors(origin: Origin) -> AbstractContextManager[None]:
     return prefix_errors(origin.flag) if origin.flag else nullcontext()
 
 
@@ -185,10 +190,10 @@ def _check_flags(
     is_test_table = table_flag == "test_table"
     if arguments.embeddings and (arguments.scores or is_test_table or arguments.folder):
         faults.add(
-            "--embeddings belongs to --table, and takes no FOLDER, --scores or --test-table."
+            "--embeddings needs --table, and cannot be used with FOLDER, --scores or --test-table."
         )
     if arguments.bags and (arguments.embeddings or arguments.scores):
-        faults.add("--bags reads the files of --image, and takes no --embeddings or --scores.")
+        faults.add("--bags reads the files of --image, so leave out --embeddings and --scores.")
     if arguments.label and arguments.labels:
         faults.add("Pass --label for one column of classes, or --labels for several findings.")
     faults.raise_any()
@@ -296,7 +301,7 @@ def _labels_by_flags(
 ) -> pd.Series:
     """Return the class of each row that has one, by --blank, --uncertain and --label-map.
 
-    For a finding, a blank is unknown by default.
+    For one of several findings, a blank label means unknown, unless ``--blank`` says otherwise.
     """
     blank: Any = parse_literal(arguments.blank)
     if arguments.blank is None and is_finding:

@@ -1,4 +1,4 @@
-"""Your own files, and the datasets of the papers.
+"""Loaders for your own files and for the datasets of the papers, and ways to split and sample them.
 
 Every loader returns a Bunch of ``X`` (images), ``y`` (classes), ``groups`` (patients, or ``None``)
 and ``frame`` (one row of metadata for each image).

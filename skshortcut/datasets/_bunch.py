@@ -12,7 +12,20 @@ from skshortcut._utils.validation import check_number, class_codes
 
 
 def select(data: Bunch, rows: Any) -> Bunch:
-    """Keep some rows of ``X``, ``y``, ``groups`` and ``frame``, by position or by a mask."""
+    """Select some images of a dataset, with their labels, patients and metadata.
+
+    Parameters
+    ----------
+    data : Bunch
+        A dataset, as any loader returns it.
+    rows : array-like of int or bool, or slice
+        The images to keep, by position or as a boolean mask.
+
+    Returns
+    -------
+    Bunch
+        The same entries as ``data``, for those images.
+    """
     rows = np.arange(len(data.y))[rows]
     subset = Bunch(**data)
     subset.X = data.X[rows]
@@ -38,18 +51,24 @@ def sample_classes(
     classes: Sequence[Any] | None = None,
     random_state: RandomStateLike = 0,
 ) -> Bunch:
-    """Draw equally many images of each class, shuffled.
+    """Draw the same number of images from each class, and shuffle them.
 
     Parameters
     ----------
     data : Bunch
-        From any loader.
+        A dataset, as any loader returns it.
     per_class : int, default=None
-        At most this many; never more than the rarest class has.
+        The largest number of images to draw from each class. The size of the smallest class is
+        always a limit too.
     classes : sequence, default=None
-        The labels to keep; by default all.
+        The classes to keep. By default, all are kept.
     random_state : int, RandomState or None, default=0
         Seeds the draw.
+
+    Returns
+    -------
+    Bunch
+        The same entries as ``data``, for the images that were drawn.
     """
     if per_class is not None:
         check_number("per_class", per_class, 1, integer=True)
@@ -80,18 +99,24 @@ def split_by_group(
     strata: Any = None,
     random_state: RandomStateLike = 0,
 ) -> tuple[Bunch, Bunch]:
-    """Split into training and test images, with no patient in both.
+    """Split a dataset into training and test images, with no patient in both.
 
     Parameters
     ----------
     data : Bunch
-        From any loader.
+        A dataset, as any loader returns it. Its ``groups`` are the patients.
     test_fraction : float, default=0.2
         The share of the images to hold out, as nearly as whole patients allow.
-    strata : array-like, default=None
-        Kept in proportion on both sides; by default the classes.
+    strata : array-like of shape (n_samples,), default=None
+        A value for each image. The two sets get about the same share of each value. By default,
+        the values are the classes.
     random_state : int, RandomState or None, default=0
         Seeds the split.
+
+    Returns
+    -------
+    train, test : Bunch
+        The two sets, each with the same entries as ``data``.
     """
     check_number("test_fraction", test_fraction, 0.01, 0.99)
     if strata is None:

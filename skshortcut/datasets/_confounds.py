@@ -31,9 +31,18 @@ class Stratum(NamedTuple):
 
 
 def combine_sources(sources: Mapping[str, Bunch]) -> Bunch:
-    """Join datasets lazily, and record in ``frame.source`` which one each row came from.
+    """Concatenate datasets without reading their images, and record each image's source.
 
-    Patients are renamed ``source/patient``, since two hospitals may use the same numbers.
+    Parameters
+    ----------
+    sources : dict of Bunch
+        The datasets, by the name of their source.
+
+    Returns
+    -------
+    Bunch
+        One dataset, with the names in ``frame["source"]``. Patients are renamed
+        ``source/patient``, since two hospitals may use the same numbers.
     """
     classes = set()
     groups = []
@@ -70,28 +79,29 @@ def make_source_confound(
     Parameters
     ----------
     data : Bunch
-        From any loader, or from :func:`combine_sources`.
+        A dataset, as any loader or :func:`combine_sources` returns it.
     pairing : dict
-        For each of the two classes, its usual source in training.
+        Maps each of the two classes to the source that it usually has in training.
     column : str, default="source"
         The column of ``data.frame`` that holds the sources.
     strength : float, default=0.9
         The share of each class's training images that come from its usual source. At 0.5, the
         source says nothing about the class.
     test_strength : float, default=None
-        The same share in the test set; by default ``1 - strength``.
+        The same share for the test set. By default, it is ``1 - strength``.
     test_fraction : float, default=0.25
-        The share of patients set aside before drawing.
+        The share of the images that is held out, by patient, before the two sets are drawn.
     per_class : int, default=None
-        The most images of a class in each split; by default as many as the shares allow.
+        The largest number of images of a class in each set. By default, there are as many as the
+        shares allow.
     random_state : int, RandomState or None, default=0
         Seeds the split and the draws.
 
     Returns
     -------
     Bunch
-        ``train`` and ``test``, each like a loader's Bunch and with equal classes. No patient is in
-        both.
+        The datasets ``train`` and ``test``. In each, the two classes have the same size. No patient
+        is in both.
 
     Examples
     --------
@@ -147,7 +157,7 @@ def _sample_confounded(
     per_class: int | None,
     seed: int,
 ) -> Bunch:
-    """Draw the largest two equal classes, of which a share ``strength`` has the usual source.
+    """Draw two classes of equal size, in each of which a share ``strength`` has the usual source.
 
     ``strata`` lists both classes with their usual sources, and then both with the other source.
     """
@@ -179,16 +189,25 @@ def make_balanced_waterbirds(
     random_state: RandomStateLike = 0,
     **options: Any,
 ) -> Bunch:
-    """Draw Waterbirds with equally many of each bird on each background.
+    """Draw a sample of Waterbirds with the same number of each bird on each background.
 
-    The rarest pairing sets the size: 4 x 56 images of the training split.
+    The rarest combination sets the size, which is 4 x 56 images for the training split.
 
     Parameters
     ----------
-    root, split, **options
-        As for :func:`load_waterbirds`.
+    root : path, default=None
+        The dataset's folder, as for :func:`load_waterbirds`.
+    split : {"train", "validation", "test"}, default="train"
+        The authors' split to draw from.
     random_state : int, RandomState or None, default=0
         Seeds the draw.
+    **options
+        The options for reading files that :func:`load_image_table` takes.
+
+    Returns
+    -------
+    Bunch
+        The same entries as from :func:`load_waterbirds`.
     """
     data = load_waterbirds(root, split=split, **options)
     strata = [Stratum(bird, place) for bird, place in itertools.product((0, 1), (0, 1))]
@@ -209,11 +228,16 @@ def make_chex_mimic(
     Parameters
     ----------
     chexpert_root, mimic_root : path, default=None
-        See :func:`load_chexpert` and :func:`load_mimic_cxr`.
+        The datasets' folders, as for :func:`load_chexpert` and :func:`load_mimic_cxr`.
     size : int, default=512
-        The images' side.
+        The images are resized to a square with this side, in pixels.
     **confound
-        For :func:`make_source_confound`, whose result is returned.
+        Keyword arguments for :func:`make_source_confound`, such as ``strength``.
+
+    Returns
+    -------
+    Bunch
+        The datasets ``train`` and ``test``, as from :func:`make_source_confound`.
     """
     options: dict[str, Any] = {"uncertain": "drop", "blank": 0, "size": size, "check": "exists"}
     chexpert = load_chexpert(chexpert_root, finding="Pneumonia", **options)
@@ -235,18 +259,23 @@ def make_nih_covid(
     size: int = 512,
     **confound: Any,
 ) -> Bunch:
-    """Build ChestX-ray14/GitHub-COVID: positives from the collection, and negatives from NIH.
+    """Build ChestX-ray14/GitHub-COVID: positives from the COVID-19 collection, negatives from NIH.
 
-    NIH has no COVID-19, so the source gives the class, in the test set too.
+    NIH has no COVID-19, so the source determines the class, in the test set too.
 
     Parameters
     ----------
     nih_root, covid_root : path, default=None
-        See :func:`load_nih` and :func:`load_covid`.
+        The datasets' folders, as for :func:`load_nih` and :func:`load_covid`.
     size : int, default=512
-        The images' side.
+        The images are resized to a square with this side, in pixels.
     **confound
-        For :func:`make_source_confound`, whose result is returned.
+        Keyword arguments for :func:`make_source_confound`, such as ``per_class``.
+
+    Returns
+    -------
+    Bunch
+        The datasets ``train`` and ``test``, as from :func:`make_source_confound`.
     """
     nih = load_nih(nih_root, size=size, check="exists")
     nih.y = np.zeros_like(nih.y)
@@ -266,18 +295,25 @@ def make_nico_contexts(
     size: int = 224,
     **confound: Any,
 ) -> Bunch:
-    """Build a NICO++ task in which each of two classes is mostly seen in its own context.
+    """Build a NICO++ task in which each of two classes is correlated with one context.
 
     Parameters
     ----------
     root : path, default=None
-        See :func:`load_nico`.
-    classes, contexts : pairs of str, default=("cow", "bird") and ("grass", "water")
-        The first class goes with the first context.
+        The dataset's folder, as for :func:`load_nico`.
+    classes : pair of str, default=("cow", "bird")
+        The two classes.
+    contexts : pair of str, default=("grass", "water")
+        The context that each class usually has in training, in the same order.
     size : int, default=224
-        The images' side.
+        The images are resized to a square with this side, in pixels.
     **confound
-        For :func:`make_source_confound`, whose result is returned.
+        Keyword arguments for :func:`make_source_confound`, such as ``strength``.
+
+    Returns
+    -------
+    Bunch
+        The datasets ``train`` and ``test``, as from :func:`make_source_confound`.
     """
     data = load_nico(root, classes=classes, contexts=contexts, size=size)
     pairing = dict(zip(classes, contexts, strict=True))

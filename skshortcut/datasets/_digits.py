@@ -31,14 +31,14 @@ def load_digits(split: str = "train", *, size: int = 16) -> Bunch:
     Parameters
     ----------
     split : {"train", "test"}, default="train"
-        Two thirds of the 1,797 images, or the rest.
+        The split to load. The training split has two thirds of the 1,797 images.
     size : int, default=16
-        They are enlarged from 8 pixels to this.
+        The side, in pixels, to which the 8 x 8 images are enlarged.
 
     Returns
     -------
     Bunch
-        With uint8 images, and each one's ``digit`` in ``frame``.
+        A dataset of uint8 images. ``frame["digit"]`` has the digit that each one shows.
 
     Examples
     --------
@@ -60,25 +60,27 @@ def load_digits(split: str = "train", *, size: int = 16) -> Bunch:
 def load_marked_digits(
     split: str = "train", *, tie: float = 0.95, random_state: RandomStateLike = 0
 ) -> Bunch:
-    """Load a task that is harder than its cue: a digit anywhere, and a square in one corner.
+    """Load digits with a planted shortcut: a square in one corner that predicts the class.
 
-    The classes are those of :func:`load_digits`. In the validation split, each digit appears in two
-    places, as a patient may have two images.
+    Each digit lies at a random position, so the square is easier to learn than the task. The
+    classes are those of :func:`load_digits`. In the validation split, each digit appears in two
+    images, as a patient may.
 
     Parameters
     ----------
     split : {"train", "validation", "test"}, default="train"
-        771, 1,028 or 512 images, with no digit in two splits.
+        The split to load. They have 771, 1,028 and 512 images, and no digit is in two of them.
     tie : float, default=0.95
-        The share of class 1 that has the square, and of class 0 that lacks it.
+        The strength of the square's correlation with the label: the probability that an image of
+        class 1 has the square, and that an image of class 0 lacks it. At 0.5, there is none.
     random_state : int, RandomState or None, default=0
-        Seeds the places and the squares.
+        Seeds the digits' positions, and the choice of the images that get a square.
 
     Returns
     -------
     Bunch
-        With uint8 images of 20 pixels, the same without squares as ``X_plain``, and the ``digit``
-        and the ``square`` in ``frame``.
+        A dataset of 20 x 20 uint8 images. ``X_plain`` has the same images without squares, and
+        ``frame`` has the columns ``digit`` and ``square``.
 
     Examples
     --------

@@ -33,24 +33,24 @@ def fetch_mnist(
 ) -> Bunch:
     """Load MNIST, by LeCun, Cortes and Burges, downloading it the first time.
 
-    It is kept as ``mnist.npz`` in the data folder. A file of that name that is already there is
-    used as it is, even if it holds a subset.
+    It is kept as ``mnist.npz`` in the data folder. If a file of that name is already there, it is
+    used as it is, even if it holds only a subset.
 
     Parameters
     ----------
     split : {"train", "test"}, default="train"
-        The part to load.
+        The split to load.
     classes : sequence, default=None
-        The classes to keep, by label or by name.
+        The classes to keep, by label or by name. By default, all are kept.
     data_home : path, default=None
-        See :func:`get_data_home`.
+        The data folder. See :func:`get_data_home` for the default.
     download_if_missing : bool, default=True
-        Otherwise a missing file is an error.
+        Whether to download the dataset if it is not there. If ``False``, that is an error.
 
     Returns
     -------
     Bunch
-        As from :func:`load_npz`, with uint8 images.
+        A dataset of uint8 images, with the same entries as from :func:`load_npz`.
     """
     return _fetch("mnist", split, classes, data_home, download_if_missing)
 
@@ -135,7 +135,9 @@ def _fetch(
     path = get_data_home(data_home) / f"{name}.npz"
     if not path.exists():
         if not download_if_missing:
-            raise FileNotFoundError(f"There is no {path}. download_if_missing=True fetches it.")
+            raise FileNotFoundError(
+                f"There is no {path}. Pass download_if_missing=True to fetch it."
+            )
         _download_archive(TORCHVISION_NAMES[name], path)
     return load_npz(path, split, classes=classes)
 

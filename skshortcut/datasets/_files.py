@@ -47,52 +47,62 @@ def load_image_table(
     label_map: LabelMap = None,
     **options: Any,
 ) -> Bunch:
-    """Load images that a table lists.
+    """Load the images that a table lists, with their labels and metadata.
 
-    The separator, title rows, empty rows, a byte-order mark and the case of the column names make
-    no difference. Whatever is ambiguous is refused, with the lines that it concerns.
+    The table's separator, title rows, empty rows, a byte-order mark and the case of its column
+    names make no difference. An ambiguous label or row is refused, with its line number.
 
     Parameters
     ----------
     path : path
-        CSV text, which may be gzipped; an Excel workbook (``.xlsx``), of which the sheet with these
-        columns is read; or ``.parquet``.
-    image, label : str
-        The columns with each image's file and its class. Parquet may hold the files themselves,
-        as Hugging Face writes them.
+        The table: CSV text, which may be gzipped, an Excel workbook (``.xlsx``), or ``.parquet``.
+        In a workbook, the sheet that has the named columns is read.
+    image : str
+        The column with each image's file name. In Parquet, it may hold the files themselves, as
+        Hugging Face writes them.
+    label : str
+        The column with each image's class.
     group : str, default=None
-        The column with the patient. It is read as text, so ``007`` is not ``7``.
+        The column with each image's patient. It is read as text, so ``007`` is not ``7``.
     root : path, default=None
-        The folder that file names start from; by default the table's.
+        The folder that the file names are relative to. By default, it is the table's folder.
     site : str, default=None
-        A column by which skipped files are counted, beside the label.
+        The column with each image's site. Skipped files are counted by label and by this column.
     mask : str, default=None
-        A column of mask files, returned as the lazy ``masks``. With ``on_error="skip"``, an image
-        whose mask is blank or unreadable stays, with an empty one.
+        A column of mask files, which are returned as ``masks``. With ``on_error="skip"``, an image
+        whose mask is missing or unreadable is kept, with an empty mask.
     columns : sequence of str, default=()
-        Further columns that must be there; ``frame`` has them under these names.
+        Further columns that the table must have. ``frame`` spells them as they are spelled here.
     suffix : str, default=""
-        Added to each file name, such as ``".jpg"``.
+        An ending to add to each file name, such as ``".jpg"``.
     encoding : str, default="utf-8"
-        The encoding of CSV text.
-    blank, uncertain : "drop" or a class, default=None
-        What an empty label (or ``NA``) and a label of -1 mean. Where they occur, you must say.
+        The text encoding of a CSV file.
+    blank : "drop" or a class, default=None
+        The class of images whose label is empty or ``NA``, or ``"drop"`` to leave them out. It is
+        required if there are any.
+    uncertain : "drop" or a class, default=None
+        The same for images whose label is -1, unless the labels are just -1 and 1.
     label_map : dict or callable, default=None
-        From a label to its class, or to ``None`` to leave the row out.
+        Maps each label to its class, or to ``None`` to leave its images out.
     **options
-        ``channels``, ``size``, ``bit_depth``, ``window`` and ``orient``, as for
-        :func:`~skshortcut.images.read_image`; unless ``orient`` is given, a turned file brings
-        a warning. If grey and colour files are mixed, ``channels`` is 3 by default.
-        ``check``: ``"decode"`` (the default) reads every file now, and ``"exists"``
-        only looks for it. ``on_error``: ``"raise"`` (the default) lists all unreadable files, and
-        ``"skip"`` leaves them out with a warning. ``bags``: each file is a slide's tile
-        embeddings. ``verbose``.
+        Options for reading the files:
+
+        - ``channels``, ``size``, ``bit_depth``, ``window`` and ``orient`` are those of
+          :func:`~skshortcut.images.read_image`. If grey and colour files are mixed, ``channels``
+          is 3 by default. If a file is rotated and ``orient`` was not given, there is a warning.
+        - ``check="decode"``, the default, reads every file now. ``"exists"`` only checks that each
+          file is there.
+        - ``on_error="raise"``, the default, lists all unreadable files in one error. ``"skip"``
+          leaves them out, with a warning.
+        - ``bags=True`` reads each file as a slide's tile embeddings.
+        - ``verbose`` says whether to show progress.
 
     Returns
     -------
     Bunch
-        ``X``, lazy images that every estimator accepts; ``y``; ``groups``, or ``None``; ``frame``,
-        the table's rows; and ``skipped``, the rows of any files that were left out.
+        ``X`` has the images, which are read when they are needed, and which every estimator
+        accepts. ``y`` has their classes, ``groups`` their patients or ``None``, and ``frame`` their
+        rows of the table. ``skipped`` has the rows of any files that were left out.
     """
     required = [name for name in (image, label, group, site, mask, *columns) if name is not None]
     frame = read_table(path, required, encoding=encoding)
@@ -161,7 +171,7 @@ def load_listed_images(
         raise UnreadableFilesError(report, "Check root= and suffix=.")
     if is_unreadable.any():
         if not may_skip:
-            raise UnreadableFilesError(report, "on_error='skip' leaves them out.")
+            raise UnreadableFilesError(report, "Pass on_error='skip' to leave them out.")
         _warn_of_skipped_files(data, is_unreadable, site)
     data.skipped = data.frame[is_unreadable].assign(fault=report["fault"][is_unreadable])
 
@@ -233,7 +243,7 @@ def _open_files(
 
 
 def join_files(parts: Sequence["ImageFiles"]) -> "ImageFiles":
-    """Join files that were loaded with the same options, and that have been checked."""
+    """Concatenate sets of files that were loaded, and checked, with the same options."""
     first = parts[0]
     has_colour = any(len(part.first().pixels[0]) == 3 for part in parts)
     return type(first)(
@@ -304,8 +314,8 @@ def _warn_of_skipped_files(data: Bunch, is_skipped: np.ndarray, site: str | None
         strata.append("site")
     counts = files.groupby(strata, dropna=False)["skipped"].agg(skipped="sum", of="size")
     warnings.warn(
-        f"Skipped {is_skipped.sum()} unreadable files, which are listed in .skipped. Uneven loss "
-        f"can tie a site to a label:\n{counts.to_string()}",
+        f"Skipped {is_skipped.sum()} unreadable files. If the losses are uneven, they can make a "
+        f"site correlate with the label:\n{counts.to_string()}",
         DataWarning,
         stacklevel=4,
     )
@@ -337,7 +347,7 @@ def _check_missing_masks(report: pd.DataFrame, column: str, may_skip: bool) -> N
         raise UnreadableFilesError(report, f"They are the {subject}. Check root=.")
     if not may_skip:
         raise UnreadableFilesError(
-            report, f"They are the {subject}. on_error='skip' does without them."
+            report, f"They are the {subject}. Pass on_error='skip' to go on without them."
         )
     warnings.warn(
         f"{is_missing.sum()} {subject} are blank or unreadable, and count as empty.",

@@ -7,7 +7,19 @@ from skshortcut._utils.files import PathLike
 
 
 def get_data_home(data_home: PathLike | None = None) -> Path:
-    """Return ``data_home``, or else ``$SKSHORTCUT_DATA``, or else ``~/skshortcut_data``."""
+    """Return the folder in which datasets are kept.
+
+    Parameters
+    ----------
+    data_home : path, default=None
+        The folder to use. By default, it is the environment variable ``SKSHORTCUT_DATA`` if that
+        is set, and otherwise ``~/skshortcut_data``.
+
+    Returns
+    -------
+    Path
+        The folder, which need not exist.
+    """
     folder = data_home or os.environ.get("SKSHORTCUT_DATA") or "~/skshortcut_data"
     return Path(folder).expanduser()
 
@@ -34,7 +46,8 @@ def find_dataset_file(root: PathLike | None, *patterns: str, default_folder: str
             return matches[0]
         if len(matches) > 1:
             raise ValueError(
-                f"Both {matches[0]} and {matches[1]} fit. Pass root= with one's folder."
+                f"Both {matches[0]} and {matches[1]} could be the dataset. Pass root= with the "
+                "folder of the one that you mean."
             )
     raise FileNotFoundError(
         f"There is no {patterns[0]} in {folder}. Get the dataset from {url} and unpack it there, "

@@ -20,8 +20,8 @@ UNCERTAIN = -1
 INTEGER_PATTERN = r"([-+]?\d+)(?:[.,]0{1,2})?"
 FRACTION_PATTERN = r"-?\d*[.,]\d+"
 
-# Labels with fractions are refused either way. With more values than this, the error calls them
-# measurements; with fewer they may be grades, and it suggests label_map.
+# Labels with fractions are always refused. With more distinct values than this, the error says that
+# they are continuous. With fewer they may be grades, so it suggests label_map.
 MAX_GRADES = 20
 
 
@@ -61,7 +61,7 @@ def parse_labels(
         raise InputError(
             f"Column {cells.name!r} is -1, which often means uncertain, in "
             f"{_describe_rows(cells, UNCERTAIN)}. Pass uncertain='drop' to leave them out, or "
-            "uncertain= with their class: 0, 1, or -1 to keep it as a class of its own.",
+            "uncertain= with their class: 0, 1, or -1 to keep it as a separate class.",
             "uncertain",
         )
 

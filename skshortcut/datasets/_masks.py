@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-# So many files of a series are read, spread evenly over it. One picture among them ends the search.
+# This many files are read from each series, evenly spaced. Reading stops at the first non-mask.
 N_FILES_READ = 20
 
-# A mask is piecewise constant: this share of its pixels equal the next one, even at 16 pixels.
+# A mask is piecewise constant: even at 16 pixels a side, this share of its pixels equal the next.
 MIN_SHARE_OF_EQUAL_NEIGHBOURS = 0.75
-# A map of more regions than this cannot be told from a picture with a narrow range.
+# With more grey levels than this, a label map cannot be told from a picture of low contrast.
 MAX_REGIONS = 32
-# Values this near to black or to the brightest count as those, since JPEG leaves ripples.
+# Values this close to black, or to the maximum, count as equal to it, since JPEG adds ripples.
 TOLERANCE = 0.1
 # The blurred edge of a resized mask is at most this large, relative to the area that it encloses.
 MAX_EDGE_TO_AREA = 0.25
@@ -44,7 +44,7 @@ def holds_a_mask(root: Path, files: pd.Series) -> pd.Series:
 def is_called_a_mask(files: pd.Series) -> pd.Series:
     """Mark the files in a folder ``masks``, and those named as the mask of another file.
 
-    A soft mask, such as a network's probabilities, shows in nothing but its name.
+    A soft mask, such as a network's probabilities, can be recognised only by its name.
     """
     stems = files.str.casefold().str.replace(EXTENSION_PATTERN, "", regex=True)
     is_in_mask_folder = stems.str.contains(f"/{MASK_WORD_PATTERN}/")
@@ -63,7 +63,7 @@ def _without_numbers(file: str) -> str:
 
 
 def _looks_like_a_mask(path: Path, *, may_be_empty: bool) -> bool:
-    """Say whether a file has flat regions on black: a few of them, or one with a blurred edge."""
+    """Return whether a file shows a few flat regions on black, or one with a blurred edge."""
     from skshortcut.images import read_image  # slow, because it imports torch
 
     try:

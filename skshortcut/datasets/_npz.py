@@ -44,31 +44,37 @@ def load_npz(
     group: str | None = None,
     finding: int | str | None = None,
 ) -> Bunch:
-    """Load one split of a file with ``x_train`` and ``y_train``, or ``train_images`` and so on.
+    """Load one split of a dataset from an ``.npz`` archive.
 
-    A file may also hold JPEGs end to end: image ``i`` is ``jpeg[offsets[i]:offsets[i + 1]]``, and
-    ``y``, ``split`` (0 for training, 1 for validation, 2 for the test) and any other arrays have a
-    row for each image. Such a file also has the split ``"all"``.
+    Three layouts are read:
+
+    - Keras's, with ``x_train`` and ``y_train``, and likewise for other splits.
+    - MedMNIST's, with ``train_images`` and ``train_labels``, and likewise for other splits.
+    - JPEG files end to end, where image ``i`` is ``jpeg[offsets[i]:offsets[i + 1]]``. The arrays
+      ``y``, ``split`` (0 for training, 1 for validation, 2 for test) and any others have a row for
+      each image. This layout also has the split ``"all"``.
 
     Parameters
     ----------
     path : path
-        Nothing in it is unpickled.
+        The archive. Nothing in it is unpickled.
     split : str, default="train"
-        Such as ``"val"`` or ``"test"``.
+        The split to load, such as ``"val"`` or ``"test"``.
     classes : sequence, default=None
-        The classes to keep, by label or by their name in the file's ``class_names``.
+        The classes to keep, by label or by their name in the archive's ``class_names``. By default,
+        all are kept.
     group : str, default=None
         The column of ``frame`` that holds the patients.
     finding : int or str, default=None
-        The column to use, or its name, where there are several labels for each image. One-hot rows
-        need none. Each of the file's ``class_names`` is then a column of ``frame``.
+        If each image has several labels, the position or the name of the one to use as ``y``. The
+        labels then become columns of ``frame``, if the archive names them. One-hot labels do not
+        need this.
 
     Returns
     -------
     Bunch
-        ``X``, ``y``, ``groups``, ``class_names`` (or ``None``), and a ``frame`` that has the label
-        and a column ``name`` for each further array ``name_<split>``.
+        The entries ``X``, ``y``, ``groups``, ``frame`` and ``class_names``, which may be ``None``.
+        ``frame`` has the label, and a column ``name`` for each further array ``name_<split>``.
     """
     path = Path(path).expanduser()
     keys, _ = read_npz(path, lambda key: False)
@@ -94,7 +100,7 @@ def load_npz(
     if group is not None:
         if group not in columns:
             choices = listing(columns) or "None"
-            raise ValueError(f"{path} has no {group}_{split}; group may be {choices}.")
+            raise ValueError(f"{path} has no array {group}_{split}. group may be {choices}.")
         groups = as_groups(columns[group], len(y))
 
     frame = pd.DataFrame({"label": y, **columns, **finding_columns})
@@ -142,7 +148,7 @@ def _read_packed_split(path: Path, split: str) -> SplitArrays:
     offsets = arrays.pop("offsets")
     n_images = len(arrays["split"])
     if offsets.shape != (n_images + 1,) or offsets.dtype.kind not in "iu":
-        raise ValueError(f"{path} needs {n_images + 1} whole offsets for its {n_images} images.")
+        raise ValueError(f"{path} needs {n_images + 1} integer offsets for its {n_images} images.")
     if arrays["y"].shape[:1] != (n_images,):
         raise ValueError(f"{path} needs a row of y for each of its {n_images} images.")
 
@@ -180,7 +186,8 @@ def _decode_jpegs(
     sizes = {image.shape[:2] for image in images}
     if len(sizes) > 1:
         raise ValueError(f"The images in {path} differ in size. Keep them as files.")
-    stacked = np.stack(np.broadcast_arrays(*images))  # repeats a grey channel beside colour images
+    # If some images are in colour, broadcasting repeats the grey ones' channel.
+    stacked = np.stack(np.broadcast_arrays(*images))
     is_grey = stacked.shape[-1] == 1
     return stacked[..., 0] if is_grey else stacked
 
@@ -201,7 +208,9 @@ def _one_label_per_image(
         is_one_hot = np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all()
         if is_one_hot:
             return labels.argmax(axis=1), {}
-        raise ValueError(f"{path} has {n_findings} labels for each image. Pick one: finding=0.")
+        raise ValueError(
+            f"{path} has {n_findings} labels for each image. Pick one, as with finding=0."
+        )
 
     finding_columns = {}
     names = arrays.class_names or []

@@ -1,4 +1,4 @@
-"""The values of a Parquet file that are no plain text or number: bytes, records and lists."""
+"""Reading the Parquet values that are neither text nor numbers: bytes, records and lists."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -22,17 +22,23 @@ ISIC_SPLIT_NAMES = {"train": "Training", "validation": "Validation", "test": "Te
 
 
 def load_waterbirds(root: PathLike | None = None, *, split: str = "train", **options: Any) -> Bunch:
-    """Load Waterbirds (Sagawa et al., 2020): 1 is a waterbird, and ``frame.place`` 1 is water.
+    """Load your copy of Waterbirds (Sagawa et al., 2020).
 
     Parameters
     ----------
     root : path, default=None
-        Holds ``metadata.csv``, with the official or SubpopBench's columns, and the species'
-        folders. By default ``waterbirds`` in the data folder.
+        The folder with the species' folders and ``metadata.csv``, which may have the official
+        columns or SubpopBench's. By default, it is ``waterbirds`` in the data folder.
     split : {"train", "validation", "test"}, default="train"
-        The authors' split.
+        The authors' split to load.
     **options
-        As for :func:`load_image_table`.
+        The options for reading files that :func:`load_image_table` takes.
+
+    Returns
+    -------
+    Bunch
+        The same entries as from :func:`load_image_table`. ``y`` is 1 for a waterbird, and
+        ``frame["place"]`` is 1 for a water background.
     """
     check_choice("split", split, WATERBIRDS_SPLIT_CODES)
     path = find_dataset_file(root, "metadata.csv", default_folder="waterbirds", url=WATERBIRDS_URL)
@@ -48,17 +54,24 @@ def load_waterbirds(root: PathLike | None = None, *, split: str = "train", **opt
 
 
 def load_isic2017(root: PathLike | None = None, *, split: str = "train", **options: Any) -> Bunch:
-    """Load ISIC 2017 (Codella et al., 2018): 1 is melanoma, and 0 a nevus or a keratosis.
+    """Load your copy of ISIC 2017 (Codella et al., 2018).
 
     Parameters
     ----------
     root : path, default=None
-        Holds ``ISIC-2017_Training_Part3_GroundTruth.csv``, ``ISIC-2017_Training_Data`` and so on.
-        By default ``isic2017`` in the data folder. The images differ in size, so pass ``size``.
+        The folder with ``ISIC-2017_Training_Part3_GroundTruth.csv``, ``ISIC-2017_Training_Data``
+        and the other splits' files. By default, it is ``isic2017`` in the data folder.
     split : {"train", "validation", "test"}, default="train"
-        The authors' split.
+        The authors' split to load.
     **options
-        As for :func:`load_image_table`.
+        The options for reading files that :func:`load_image_table` takes. The images differ in
+        size, so pass ``size``.
+
+    Returns
+    -------
+    Bunch
+        The same entries as from :func:`load_image_table`. ``y`` is 1 for melanoma, and 0 for a
+        nevus or a keratosis.
     """
     check_choice("split", split, ISIC_SPLIT_NAMES)
     prefix = f"ISIC-2017_{ISIC_SPLIT_NAMES[split]}"
@@ -79,16 +92,25 @@ def load_nico(
     contexts: Sequence[str] | None = None,
     **options: Any,
 ) -> Bunch:
-    """Load NICO++ (Zhang et al., 2022): ``y`` names the object, and ``frame.context`` the setting.
+    """Load your copy of NICO++ (Zhang et al., 2022).
 
     Parameters
     ----------
     root : path, default=None
-        Holds ``NICO_DG`` or ``public_dg_0416``. By default ``nico`` in the data folder.
-    classes, contexts : sequence of str, default=None
-        Those to keep, such as ``["cow", "bird"]`` and ``["grass", "water"]``; by default all.
+        The folder with ``NICO_DG`` or ``public_dg_0416``. By default, it is ``nico`` in the data
+        folder.
+    classes : sequence of str, default=None
+        The objects to keep, such as ``["cow", "bird"]``. By default, all are kept.
+    contexts : sequence of str, default=None
+        The settings to keep, such as ``["grass", "water"]``. By default, all are kept.
     **options
-        As for :func:`load_image_table`.
+        The options for reading files that :func:`load_image_table` takes.
+
+    Returns
+    -------
+    Bunch
+        The same entries as from :func:`load_image_table`. ``y`` names the object, and
+        ``frame["context"]`` names the setting.
     """
     folder_names = ("NICO_DG", "public_dg_0416/train", "train", "grass")
     folder = find_dataset_file(root, *folder_names, default_folder="nico", url=NICO_URL)

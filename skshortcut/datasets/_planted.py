@@ -51,27 +51,31 @@ def make_dominoes(
     data_home: PathLike | None = None,
     random_state: RandomStateLike = 0,
 ) -> Bunch:
-    """Build Dominoes: a spurious image above a core image, each of which gives the class.
+    """Build Dominoes: a spurious image above a core image, either of which gives the class.
 
     Parameters
     ----------
     spurious, core : str
-        ``"mnist"``, ``"kmnist"`` or ``"svhn"`` (classes 0 and 1), ``"fashion_mnist"`` (dress and
-        coat), ``"cifar10"`` (airplane and automobile), or ``"kmnist_patch"``, whose second class
-        has a white 5x5 patch in the top left corner. ``"fashion_mnist_01"`` is T-shirt and
-        trouser, an easier pair, which the notebook of Murali et al. takes in place of the paper's.
+        The datasets for the top half and the bottom half. Each is one of:
+
+        - ``"mnist"``, ``"kmnist"`` or ``"svhn"``: classes 0 and 1.
+        - ``"kmnist_patch"``: KMNIST, with a white 5 x 5 patch in the top left corner of class 1.
+        - ``"cifar10"``: airplane and automobile.
+        - ``"fashion_mnist"``: dress and coat.
+        - ``"fashion_mnist_01"``: T-shirt and trouser. The notebook of Murali et al. uses this
+          easier pair in place of their paper's.
     per_class : int or None, default=3500
-        The most images of a class in each split.
+        The largest number of images of a class in each split.
     data_home : path, default=None
-        See :func:`get_data_home`.
+        The data folder. See :func:`get_data_home` for the default.
     random_state : int, RandomState or None, default=0
-        Seeds the choice and the pairing of halves.
+        Seeds the choice and the pairing of the halves.
 
     Returns
     -------
     Bunch
-        ``X_train``, ``y_train``, ``X_test`` and ``y_test``, with uint8 images of 64 x 32 x 3; and
-        ``X_core_only``, the test images with a black top. No half is in both splits.
+        ``X_train``, ``y_train``, ``X_test`` and ``y_test``, with uint8 images of 64 x 32 x 3.
+        ``X_core_only`` has the test images with a black top half. No half is in both splits.
     """
     check_choice("spurious", spurious, DOMINO_HALVES)
     check_choice("core", core, DOMINO_HALVES)
@@ -108,22 +112,22 @@ def make_patched_kmnist(
     data_home: PathLike | None = None,
     random_state: RandomStateLike = 0,
 ) -> Bunch:
-    """Build ten-class KMNIST with a white 4x4 patch whose place gives the class.
+    """Build ten-class KMNIST with a white 4 x 4 patch whose position gives the class.
 
     Parameters
     ----------
     per_class : int, default=None
-        The most images of a class in each split.
+        The largest number of images of a class in each split.
     data_home : path, default=None
-        See :func:`get_data_home`.
+        The data folder. See :func:`get_data_home` for the default.
     random_state : int, RandomState or None, default=0
         Seeds the choice of images.
 
     Returns
     -------
     Bunch
-        ``X_train``, ``y_train``, ``X_test`` and ``y_test``, all patched and of 28 x 28 pixels; and
-        ``X_original``, the test images without their patches.
+        ``X_train``, ``y_train``, ``X_test`` and ``y_test``, with patched images of 28 x 28 pixels.
+        ``X_original`` has the test images without their patches.
     """
     patched = Bunch()
     for split in ("train", "test"):

@@ -41,27 +41,36 @@ def load_chexpert(
     table: PathLike | None = None,
     **options: Any,
 ) -> Bunch:
-    """Load CheXpert (Irvin et al., 2019), grouped by patient.
+    """Load your copy of CheXpert (Irvin et al., 2019).
 
     Parameters
     ----------
     root : path, default=None
-        The folder with ``train.csv``, or its parent; the images may lie in Stanford's batch
-        folders. By default ``chexpert`` in the data folder.
+        The folder with ``train.csv``, or its parent. The images may lie in the batch folders of
+        Stanford's download. By default, it is ``chexpert`` in the data folder.
     finding : str, default="Pneumothorax"
         The column that gives ``y``.
     split : {"train", "validation"}, default="train"
-        The authors' split.
-    uncertain, blank : "drop", 0 or 1, default=None
-        What -1 (uncertain) and an empty cell (not mentioned) mean. You must choose.
+        The authors' split to load.
+    uncertain : "drop", 0 or 1, default=None
+        The class of images labelled -1 (uncertain), or ``"drop"`` to leave them out. It is required
+        if there are any.
+    blank : "drop", 0 or 1, default=None
+        The same for images with an empty label, whose report does not mention the finding.
     frontal_only : bool, default=True
-        Leave out lateral views.
+        Whether to leave out lateral views.
     drains : path, default=None
-        A table of ``Path`` and ``Drain``, as by Jiménez-Sánchez et al. (2023), for ``frame.drain``.
+        A table with the columns ``Path`` and ``Drain``, such as that of Jiménez-Sánchez et al.
+        (2023). It is added as ``frame["drain"]``.
     table : path, default=None
-        Another split's table, with ``Path`` and the finding, in place of the authors'.
+        A table to read in place of the authors' split. It needs ``Path`` and the finding's column.
     **options
-        As for :func:`load_image_table`.
+        The options for reading files that :func:`load_image_table` takes.
+
+    Returns
+    -------
+    Bunch
+        The same entries as from :func:`load_image_table`, with the patients in ``groups``.
     """
     check_choice("split", split, CHEXPERT_TABLES)
     table_name = CHEXPERT_TABLES[split]
@@ -115,7 +124,9 @@ def _drain_labels(path: PathLike, image_column: str, images: pd.Series) -> pd.Se
     labelled_images = _without_chexpert_folder(table.loc[labels.index, image_column])
     drains = images.map(dict(zip(labelled_images, labels, strict=True)))
     if drains.isna().all():
-        raise ValueError(f"None of the images in {path} is among these, such as {images.iloc[0]}.")
+        raise ValueError(
+            f"{path} lists none of the images that are being loaded, such as {images.iloc[0]}."
+        )
     return drains.fillna("")
 
 
@@ -130,24 +141,33 @@ def load_mimic_cxr(
     labeler: str = "chexpert",
     **options: Any,
 ) -> Bunch:
-    """Load MIMIC-CXR-JPG (Johnson et al., 2019), grouped by patient.
+    """Load your copy of MIMIC-CXR-JPG (Johnson et al., 2019).
 
     Parameters
     ----------
     root : path, default=None
-        Holds ``files`` and the tables. By default ``mimic-cxr-jpg`` in the data folder.
+        The folder with ``files`` and the tables. By default, it is ``mimic-cxr-jpg`` in the data
+        folder.
     finding : str, default="Pneumonia"
         The column that gives ``y``. Images of a study without any labels are left out.
     split : {"train", "validation", "test"} or None, default="train"
-        The authors' split, or all.
-    uncertain, blank : "drop", 0 or 1, default=None
-        What -1 (uncertain) and an empty cell (not mentioned) mean. You must choose.
+        The authors' split to load, or ``None`` for all images.
+    uncertain : "drop", 0 or 1, default=None
+        The class of images labelled -1 (uncertain), or ``"drop"`` to leave them out. It is required
+        if there are any.
+    blank : "drop", 0 or 1, default=None
+        The same for images with an empty label, whose report does not mention the finding.
     frontal_only : bool, default=True
-        Keep PA and AP views only.
+        Whether to keep only the PA and AP views.
     labeler : {"chexpert", "negbio"}, default="chexpert"
-        Whose reading of the reports to use.
+        The program whose labels to use. The dataset has the output of both.
     **options
-        As for :func:`load_image_table`.
+        The options for reading files that :func:`load_image_table` takes.
+
+    Returns
+    -------
+    Bunch
+        The same entries as from :func:`load_image_table`, with the patients in ``groups``.
     """
     check_choice("split", split, (*MIMIC_SPLIT_NAMES, None))
     check_choice("labeler", labeler, ("chexpert", "negbio"))
@@ -192,22 +212,28 @@ def load_nih(
     drains: PathLike | None = None,
     **options: Any,
 ) -> Bunch:
-    """Load NIH ChestX-ray14 (Wang et al., 2017), grouped by patient.
+    """Load your copy of NIH ChestX-ray14 (Wang et al., 2017).
 
     Parameters
     ----------
     root : path, default=None
-        Holds ``Data_Entry_2017_v2020.csv`` (or an older table, or Kaggle's sample), and ``images``
-        or ``images_001/images`` and so on. By default ``nih`` in the data folder.
+        The folder with the table and the images. The table is ``Data_Entry_2017_v2020.csv``, an
+        older version, or that of Kaggle's sample. The images lie in ``images``, or in
+        ``images_001/images`` and so on. By default, it is ``nih`` in the data folder.
     finding : str, default="Pneumothorax"
-        ``y`` is 1 for images with this finding.
+        ``y`` is 1 for the images with this finding, and 0 for all others.
     split : {"train", "test"} or None, default=None
-        By the authors' lists, or all.
+        The authors' split to load, or ``None`` for all images.
     drains : path, default=None
-        A table of ``Image Index`` and ``Drain``, such as NEATX, for ``frame.drain``. That is
-        missing, not 0, for images that the table lacks.
+        A table with the columns ``Image Index`` and ``Drain``, such as NEATX. It is added as
+        ``frame["drain"]``, which is missing, and not 0, for images that the table lacks.
     **options
-        As for :func:`load_image_table`.
+        The options for reading files that :func:`load_image_table` takes.
+
+    Returns
+    -------
+    Bunch
+        The same entries as from :func:`load_image_table`, with the patients in ``groups``.
     """
     check_choice("split", split, (*NIH_SPLIT_LISTS, None))
     path = find_dataset_file(root, *NIH_TABLES, default_folder="nih", url=NIH_URL)
@@ -261,18 +287,25 @@ def load_covid(
     views: Sequence[str] = ("PA", "AP", "AP Supine"),
     **options: Any,
 ) -> Bunch:
-    """Load the X-rays of the COVID-19 Image Data Collection (Cohen et al.): 1 is COVID-19.
+    """Load the X-rays in your copy of the COVID-19 Image Data Collection (Cohen et al.).
 
-    Images whose finding is still to be filled in are left out. Each has its own ``frame.license``.
+    Images whose finding is unknown are left out.
 
     Parameters
     ----------
     root : path, default=None
-        Holds ``metadata.csv``. By default ``covid-chestxray-dataset`` in the data folder.
+        The folder with ``metadata.csv``. By default, it is ``covid-chestxray-dataset`` in the data
+        folder.
     views : sequence of str, default=("PA", "AP", "AP Supine")
         The views to keep.
     **options
-        As for :func:`load_image_table`.
+        The options for reading files that :func:`load_image_table` takes.
+
+    Returns
+    -------
+    Bunch
+        The same entries as from :func:`load_image_table`, with the patients in ``groups``. ``y`` is
+        1 for COVID-19. The images have different licences, which ``frame["license"]`` gives.
     """
     path = find_dataset_file(
         root, "metadata.csv", default_folder="covid-chestxray-dataset", url=COVID_URL

@@ -1,4 +1,4 @@
-"""Splits that hold out whole sites, and samples in which an attribute says nothing of the label."""
+"""Splits that hold out whole sites, and ways to make an attribute independent of the label."""
 
 import warnings
 from collections.abc import Iterator
@@ -15,10 +15,11 @@ from skshortcut.exceptions import DataWarning, InputError
 
 
 class LeaveSitesOut(BaseCrossValidator):
-    """Test on sites that the training set lacks, with no patient on both sides.
+    """Cross-validation that holds out whole sites, with no patient in both training and test.
 
-    It is scikit-learn's ``GroupKFold`` over the sites, except that a patient who was also seen at a
-    held-out site is dropped from training. For patients alone, use ``StratifiedGroupKFold``.
+    It is scikit-learn's ``GroupKFold`` over the sites, except that a patient who also has images at
+    a held-out site is dropped from training. To split by patient alone, use scikit-learn's
+    ``StratifiedGroupKFold``.
 
     Read more in the :doc:`user guide </before-training>`.
 
@@ -27,7 +28,7 @@ class LeaveSitesOut(BaseCrossValidator):
     sites : array-like of shape (n_samples,)
         Each image's site.
     n_splits : int, default=None
-        By default each site is held out on its own.
+        The number of folds. By default, there is one for each site.
 
     See Also
     --------
@@ -47,7 +48,7 @@ class LeaveSitesOut(BaseCrossValidator):
         self.n_splits = n_splits
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of folds."""
+        """Return the number of folds. The arguments are ignored."""
         n_sites = len(np.unique(self._codes(len(self.sites))))
         n_splits = n_sites if self.n_splits is None else self.n_splits
         check_number(f"n_splits, of {n_sites} sites,", n_splits, 2, n_sites, integer=True)
@@ -56,7 +57,17 @@ class LeaveSitesOut(BaseCrossValidator):
     def split(
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the training and the held-out rows. ``groups`` has the patients."""
+        """Yield the positions of the training images and of the held-out images, for each fold.
+
+        Parameters
+        ----------
+        X : images
+            The images, of which only the number is used.
+        y : array-like, default=None
+            The labels, which do not affect the folds.
+        groups : array-like of shape (n_samples,), default=None
+            Each image's patient.
+        """
         check_aligned(X=X, y=y, groups=groups, sites=self.sites)
         sites = self._codes(len(X))
         patients = as_groups(groups, len(X))
@@ -72,10 +83,10 @@ class LeaveSitesOut(BaseCrossValidator):
         return sites.codes
 
 
-def _cells(y: Any, attribute: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _contingency_table(y: Any, attribute: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each image's value and class, and the number of images of each value and class.
 
-    A blank is a value of its own. The counts are 0 for a value that lacks some class.
+    Blanks count as one more value. The counts are set to 0 for a value that lacks some class.
     """
     check_aligned(y=y, attribute=attribute)
     classes = np.unique(as_labels(y, len(y)), return_inverse=True)[1]
@@ -85,40 +96,77 @@ def _cells(y: Any, attribute: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     np.add.at(counts, (codes, classes), 1)
     counts[~counts.all(axis=1)] = 0
     if not counts.any():
-        raise InputError("No value has every label, so nothing can untie the two.", "attribute")
+        raise InputError(
+            "No value has every label, so the attribute cannot be made independent of the label.",
+            "attribute",
+        )
     n_left_out = len(codes) - int(counts.sum())
     if n_left_out:
-        message = f"{n_left_out} images have a value that lacks some label, so they are left out."
+        message = (
+            f"{n_left_out} images are left out, because their value of the attribute does not "
+            "occur with every label."
+        )
         warnings.warn(message, DataWarning, stacklevel=3)
     return codes, classes, counts
 
 
 def untying_weights(y: Any, attribute: Any) -> np.ndarray:
-    """Weigh images so that every value has the same share of each label.
+    """Compute sample weights under which an attribute is independent of the label.
 
-    Pass them as ``sample_weight``. Each value and each label keeps its total, and their mean is 1.
-    A value that lacks some label cannot be untied, and gets 0.
+    With these weights, every value of the attribute has the same share of each label. A value that
+    does not occur with every label cannot be balanced, so its images get a weight of 0, with a
+    warning. The other values and the labels keep their shares of the total.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,)
+        Each image's class.
+    attribute : array-like of shape (n_samples,)
+        Each image's value of the attribute, such as its site.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        Weights with a mean of 1, to pass as ``sample_weight``.
 
     Examples
     --------
     >>> untying_weights([0, 0, 1, 0, 1, 1], ["a", "a", "a", "b", "b", "b"]).tolist()
     [0.75, 0.75, 1.5, 1.5, 0.75, 0.75]
     """
-    codes, classes, counts = _cells(y, attribute)
+    codes, classes, counts = _contingency_table(y, attribute)
     if_independent = np.outer(counts.sum(axis=1), counts.sum(axis=0))
     weights = (if_independent / counts.clip(1))[codes, classes]
     return weights / weights.mean()
 
 
 def untying_subsample(y: Any, attribute: Any, *, random_state: RandomStateLike = 0) -> np.ndarray:
-    """Return as many rows as leave every value with the same share of each label.
+    """Draw a subsample in which an attribute is independent of the label.
+
+    Every value of the attribute keeps as many images as it can while having the overall share of
+    each label, up to rounding. A value that does not occur with every label is left out, with a
+    warning.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,)
+        Each image's class.
+    attribute : array-like of shape (n_samples,)
+        Each image's value of the attribute, such as its site.
+    random_state : int, RandomState or None, default=0
+        Seeds the draw.
+
+    Returns
+    -------
+    ndarray of int
+        The positions of the images to keep, in increasing order.
 
     Examples
     --------
     >>> len(untying_subsample([0, 0, 1, 0, 1, 1], ["a", "a", "a", "b", "b", "b"]))
     4
     """
-    codes, classes, counts = _cells(y, attribute)
+    codes, classes, counts = _contingency_table(y, attribute)
     class_shares = counts.sum(axis=0) / counts.sum()
     # A value can keep as many images as its scarcest class allows.
     value_sizes = (counts / class_shares).min(axis=1)

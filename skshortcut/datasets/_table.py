@@ -1,4 +1,4 @@
-"""Reading a table as people save it, with titles, empty rows and repeated columns."""
+"""Reading a table that may have title rows, empty rows and repeated columns."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -32,8 +32,8 @@ def read_table(
     path : path
         The file.
     required, optional : sequence of str
-        Columns that the table must have, and may have. They identify the header among title rows
-        and sheets, and are matched whatever their case, spaces and underscores.
+        The columns that the table must have, and those that it may have. They identify the header
+        among title rows and sheets. Case, spaces and underscores are ignored in matching them.
     encoding : str, default="utf-8"
         The encoding of a CSV file.
 
@@ -92,7 +92,7 @@ def _find_header(
     if len(sheets) > 1:
         raise InputError(
             f"The sheets {listing(sheets)} of {path} all have the columns asked for. Save the one "
-            "that you mean as a file of its own."
+            "that you mean as a separate file."
         )
     return header
 
@@ -125,8 +125,8 @@ def _check_no_totals(path: Path, rows: pd.DataFrame, used_positions: list[int]) 
     line = find_totals(rows, used_positions)
     if line is not None:
         raise InputError(
-            f"Line {line} of {path} is a row of totals, or a note. Remove it, and any below it. If "
-            "it is an image, move it up among the others."
+            f"Line {line} of {path} seems to be a row of totals, or a note. Remove it and any rows "
+            "below it. If it describes an image, move it up among the other rows."
         )
 
 

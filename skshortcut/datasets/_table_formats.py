@@ -80,7 +80,7 @@ def header_candidates(path: Path, encoding: str) -> list[HeaderCandidate]:
     _check_size(path, path.stat().st_size)
     suffix = path.suffix.lower()
     if suffix in UNSUPPORTED_WORKBOOK_SUFFIXES:
-        raise InputError(f"{path} is a kind of workbook that is not read. Save it as .xlsx.")
+        raise InputError(f"{path} is in a workbook format that is not supported. Save it as .xlsx.")
     if suffix in WORKBOOK_SUFFIXES:
         return _workbook_candidates(path)
     if suffix in PARQUET_SUFFIXES:

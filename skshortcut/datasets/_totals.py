@@ -14,8 +14,8 @@ TOTALS_PATTERN = r"(?i)(grand )?(totals?|sum|mean|average)(:.*)?"
 MAX_FOOTER_ROWS = 5
 # Fewer rows do not show what a row of the table looks like.
 MIN_ROWS_ABOVE = 10
-# A sum, or the numbers in it, may be shown with as few as four digits.
-ROUNDING = 1e-4
+# The relative tolerance of a sum, whose numbers may be shown with as few as four digits.
+SUM_TOLERANCE = 1e-4
 
 
 def find_totals(rows: pd.DataFrame, positions: list[int]) -> int | None:
@@ -46,10 +46,10 @@ def _is_named_total(rows: pd.DataFrame) -> bool:
 
 
 def _is_footer(is_filled: pd.DataFrame, n_rows: int) -> bool:
-    """Say whether each of the last rows lacks cells that every row above them has.
+    """Return whether the last ``n_rows`` rows are a footer, judging by their empty cells.
 
-    It must lack most of them, or be set apart by the table's only empty row, since any row may
-    have a missing value.
+    A footer's rows lack cells that every row above them has. Since any row may have a missing
+    value, they must lack most of those cells, or follow the table's largest gap of empty rows.
     """
     is_always_filled = is_filled.iloc[:-n_rows].all()
     if not is_always_filled.any():
@@ -57,12 +57,13 @@ def _is_footer(is_filled: pd.DataFrame, n_rows: int) -> bool:
     share_lacking = (~is_filled.iloc[-n_rows:].loc[:, is_always_filled]).mean(axis=1)
     steps = np.diff(is_filled.index[: len(is_filled) - n_rows + 1])
     is_set_apart = steps[-1] > steps[:-1].max()
-    return bool((share_lacking > (0 if is_set_apart else 0.5)).all())
+    min_share_lacking = 0 if is_set_apart else 0.5
+    return bool((share_lacking > min_share_lacking).all())
 
 
 def _ends_in_its_sum(cells: pd.Series) -> bool:
     """Say whether the last number is the sum of those above it, and larger than any of them."""
-    # A few rows nearly always settle it, and a table may have millions.
+    # Try a few rows first. They nearly always rule a sum out, and a table may have millions.
     for n_rows in (MIN_ROWS_ABOVE + 1, len(cells)):
         text = with_decimal_points(cells.iloc[-n_rows:])
         numbers = pd.to_numeric(text, errors="coerce").astype(float)
@@ -70,4 +71,4 @@ def _ends_in_its_sum(cells: pd.Series) -> bool:
         above = numbers.iloc[:-1].dropna()
         if np.isnan(last) or (above >= last).any():
             return False
-    return len(above) >= MIN_ROWS_ABOVE and math.isclose(last, above.sum(), rel_tol=ROUNDING)
+    return len(above) >= MIN_ROWS_ABOVE and math.isclose(last, above.sum(), rel_tol=SUM_TOLERANCE)

@@ -1,4 +1,4 @@
-"""Cues that nobody named: what else a model's score follows."""
+"""Finding cues and regions in images without any metadata, and learning a cue from examples."""
 
 import lazy_loader
 

@@ -11,8 +11,8 @@ from skshortcut.discovery._patches import (
 )
 
 # A background surrounds the subject: the odds that a patch is the subject's are this many times
-# higher in the middle of the images than on their rim. In development that ratio was over 25 for
-# birds, skin lesions, chest X-rays and garments, and under 5 for ultrasound, mosaics and close-ups.
+# higher in the middle of the images than on their rim. The value lies between the ratios for birds,
+# skin lesions, chest X-rays and garments (over 25) and ultrasound, mosaics and close-ups (under 5).
 MIN_ODDS_RATIO = 10
 
 _RIM = np.pad(np.zeros((GRID_SIDE - 2,) * 2, dtype=bool), 1, constant_values=True)
@@ -30,14 +30,19 @@ def learn_background(
 ) -> np.ndarray | None:
     """Return the centres of the subject and of the background, or ``None`` if there is none.
 
-    The patches fall into two clusters, and the background is the one that favours the rim. But an
-    encoder knows where a patch lies, so it finds such a cluster in any texture. A true background
-    is told by what it shows, and is found again when :func:`roll_by_half` moves it to the middle.
+    The patches are split into two clusters, and the one that is commoner on the rim is the
+    candidate background. But an encoder's features include a patch's position, so even a uniform
+    texture gives such a cluster. A true background is recognised by its content: it is found again
+    after :func:`roll_by_half` has moved it to the middle.
 
     Parameters
     ----------
-    features, rolled_features : ndarray of shape (n_images, GRID_SIDE, GRID_SIDE, n_components)
-        Of the images, and of some of them after :func:`roll_by_half`.
+    features : ndarray of shape (n_images, GRID_SIDE, GRID_SIDE, n_components)
+        The features of the images' patches.
+    rolled_features : ndarray of shape (n_rolled, GRID_SIDE, GRID_SIDE, n_components)
+        The same for some of the images, after :func:`roll_by_half`.
+    seed : int
+        Seeds the clustering.
     """
     centres = cluster_centres(relative_to_image(features), 2, seed, n_starts=3)
     is_second = background_score(features, centres) > 0
@@ -48,6 +53,7 @@ def learn_background(
     is_subject = roll_by_half(background_score(rolled_features, centres) < 0)
     in_middle = is_subject[:, _MIDDLE].mean()
     on_rim = is_subject[:, _RIM].mean()
+    # The odds ratio, multiplied out so that a share of 0 or 1 needs no division.
     is_surrounded = in_middle * (1 - on_rim) > MIN_ODDS_RATIO * on_rim * (1 - in_middle)
     return centres if is_surrounded else None
 

@@ -29,6 +29,16 @@ SKEWNESS_WEIGHT = 0.03
 # When the score is regressed on the features, the ridge penalty is this times their number.
 RIDGE_PENALTY = 0.3
 
+# A principal component is dropped if its singular value is below this share of the largest.
+MIN_RELATIVE_SINGULAR_VALUE = 1e-3
+
+# A feature is constant if its standard deviation is below this share of its largest value.
+ROUNDING_TOLERANCE = 1e-5
+
+# No feature is divided by less than this share of the median standard deviation, so that the noise
+# of a nearly constant one is not amplified.
+MIN_RELATIVE_DEVIATION = 0.05
+
 N_ICA_ITERATIONS = 25
 N_LDA_ITERATIONS = 4
 
@@ -76,7 +86,7 @@ def find_splitting_directions(
     _, singular_values, axes = randomized_svd(
         standardised, n_components, n_iter=2, random_state=seed
     )
-    has_variance = singular_values > 1e-3 * singular_values[0]
+    has_variance = singular_values > MIN_RELATIVE_SINGULAR_VALUE * singular_values[0]
     component_scales = np.sqrt(n_images) / singular_values[has_variance]
     whitening = scales[:, None] * axes[has_variance].T * component_scales
     mean = features.mean(axis=0)
@@ -101,8 +111,9 @@ def find_score_direction(
 ) -> Directions | None:
     """Regress the model's score on the features, within labels and adjusting for other cues.
 
-    A faint tint hides in the images' own range of colours, so it does not split them in two. But
-    the model has learned where it lies, and an early layer can express little else of the score.
+    This finds a faint cue, such as a tint within the images' natural range of colours, which does
+    not split them in two. The model has learned such a cue's direction, and an early layer can
+    explain little else of the score.
 
     ``margins`` holds the model's log-odds for each class, with shape ``(n_images, n_classes)``.
     ``other_cues`` is 1 where a cue is present, with shape ``(n_images, n_cues)``. Return one
@@ -135,11 +146,10 @@ def _regress_out(covariates: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _standardising_scales(features: np.ndarray, centred: np.ndarray) -> np.ndarray:
     """Return the factors that give the centred features unit variance, or 0 for constant ones."""
     deviations = centred.std(axis=0)
-    exceeds_rounding = deviations > 1e-5 * np.abs(features).max(axis=0)
+    exceeds_rounding = deviations > ROUNDING_TOLERANCE * np.abs(features).max(axis=0)
     if not exceeds_rounding.any():
         return np.zeros_like(deviations)
-    # The floor keeps the noise of a nearly constant feature from being blown up.
-    floor = 0.05 * np.median(deviations[exceeds_rounding])
+    floor = MIN_RELATIVE_DEVIATION * np.median(deviations[exceeds_rounding])
     return np.where(exceeds_rounding, 1 / np.maximum(deviations, floor), 0)
 
 

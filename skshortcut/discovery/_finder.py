@@ -1,4 +1,4 @@
-"""The estimator that searches a model's layers for cues that nobody has named."""
+"""The estimator that searches a model's layers for cues that no attribute records."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -62,49 +62,60 @@ class _Measurements(NamedTuple):
 class ShortcutFinder(TransformerMixin, SharingEstimator):
     """Find patterns in a model's layers that its score follows among images of one label.
 
-    It needs no attribute. Each pattern is a *lead*, not a verdict: a sound model's score follows
-    the disease, so it has leads too. Whether a lead is the disease or a drain is for a person to
-    say, from its gallery. Leads are found on half of the patients and measured on the other half.
+    The search needs no attributes. Each pattern that it finds is a *lead*, and not a verdict. A
+    sound model's score follows the disease, so a sound model has leads too. A person must look at a
+    lead's images, with :meth:`gallery`, to say whether it is the disease or a shortcut. Leads are
+    found on half of the patients, and measured on the other half.
 
     Read more in the :doc:`user guide </discovery>`.
 
     Parameters
     ----------
     model : torch.nn.Module
-        Or a wrapper around one. It is left as it was found. With an ``encoder``, also a function or
-        an ONNX file.
+        The classifier, or a wrapper around one. It is not changed. With an ``encoder``, it may also
+        be a function or an ONNX file.
     n_cues : int, default=5
-        The most leads.
+        The largest number of leads to return.
     encoder : str or torch.nn.Module, default=None
-        A second network whose layers are searched too, as for :class:`~skshortcut.CueDetector`.
-        It shows cues that the model's own layers blend with the disease.
+        A second, pretrained network whose layers are searched too, as for
+        :class:`~skshortcut.CueDetector`. It can separate cues that the model's layers mix with the
+        disease.
     max_images : int, default=2000
-        The most images that ``fit`` passes through the model, shared equally among the labels.
+        The largest number of images that ``fit`` searches. They are drawn evenly from the labels.
     preprocess, layers, output, classes, pos_label, scale, channel_axis, bags, batch_size, device
         See :class:`~skshortcut._runtime.ModelSettings`.
     random_state : int, RandomState or None, default=0
-        Seeds the sample and its halves.
+        Seeds the sample, and its split into halves.
     verbose : bool or "auto", default="auto"
-        Show progress; ``"auto"`` does once the work has taken three seconds.
+        Whether to show progress. ``"auto"`` shows it once the work has taken three seconds.
 
     Attributes
     ----------
     cues_ : DataFrame of at most ``n_cues`` rows
-        Best first. The ``layer``, and the ``statistic`` of its channels that is read (``"peak"``
-        suits a small mark, and ``"mean"`` a diffuse cue); the lead's ``prevalence`` in the sample;
-        ``tie_to_label`` (Cramér's V); the ``separation`` of images with and without it, in standard
-        deviations (2.7 for no gap at all); ``score_auc`` with its interval, which is how well the
-        score tells those apart within labels, towards the class that it ``favours``; the balanced
-        accuracy where it agrees and where it disagrees with the label; whether it was ``confirmed``
-        on the second half; and ``priority``, if it is also distinct, tied to errors, and more
-        than a copy of the label or of the score.
+        A row for each lead, the best first, named ``"cue 1"`` and so on. The columns are:
+
+        - ``layer``: the layer in which the lead was found.
+        - ``statistic``: how that layer's channels are summarised. ``"peak"`` suits a small mark,
+          and ``"mean"`` a diffuse cue.
+        - ``prevalence``: the share of the images that have the lead.
+        - ``tie_to_label``: its correlation with the label, as Cramér's V.
+        - ``separation``: the distance between the images with and without it, in standard
+          deviations. Cutting a single normal distribution in two gives 2.7.
+        - ``score_auc``, ``score_auc_low`` and ``score_auc_high``: the AUC with which the model's
+          score predicts the lead among images of one label, and its 95% interval.
+        - ``favours``: the class whose score the lead raises.
+        - ``accuracy_agreeing`` and ``accuracy_disagreeing``: the model's balanced accuracy where
+          the lead agrees with the label, and where it does not.
+        - ``confirmed``: whether ``score_auc`` is significantly above 0.5 on the second half.
+        - ``priority``: whether the lead is also well separated, goes with the model's errors, and
+          does not merely repeat the label or the score.
     classes_ : ndarray of shape (n_classes,)
         The labels, in the order of the model's outputs.
 
     See Also
     --------
     skshortcut.displays.CueDisplay : Draws the leads.
-    ShortcutAudit : Tests a lead, once a person has named it.
+    ShortcutAudit : Tests a lead, once a person has identified it.
 
     References
     ----------
@@ -162,16 +173,21 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Look for leads.
+        """Search for leads.
 
         Parameters
         ----------
         X : images
-            Best held out from training. A cue is easier to find the less it follows the label here.
+            The images, preferably held out from training. The less a cue correlates with the label
+            in them, the easier it is to find.
         y : array-like of shape (n_samples,), default=None
-            Their classes. By default those inside a ``Dataset``.
+            Each image's class. By default, the labels inside a ``Dataset`` are used.
         groups : array-like of shape (n_samples,), default=None
-            Patients, none of whom is then in both halves.
+            Each image's patient. No patient is then in both halves.
+
+        Returns
+        -------
+        self
         """
         self.__dict__.pop("cues_", None)  # a failed fit must not look fitted
         check_number("n_cues", self.n_cues, 1, integer=True)
@@ -180,7 +196,9 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         seed = as_seed(self.random_state)
         reader, images = ModelReader.of(self, X, self.model)
         if not reader.description.has_layers and self.encoder is None:
-            raise TypeError("The finder reads layers, so it needs a torch module, or an encoder=.")
+            raise TypeError(
+                "The search for leads reads layers, so it needs a torch module or an encoder."
+            )
         if reader.description.bags and self.encoder is not None:
             raise InputError("An encoder needs pixels, and bags have none.", "encoder", "bags")
         check_feature_count(self, images, reset=True)
@@ -191,7 +209,9 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
 
         reader.plan(images, self.layers)
         if reader.description.bags and not reader.layers:
-            raise InputError("The model has no linear layer. Name those to read.", "layers")
+            raise InputError(
+                "The model has no linear layer, so it must be told which layers to read.", "layers"
+            )
         reader.start(images)
         classes = reader.description.read_classes(labels, reader.n_outputs)
         self.classes_ = classes.labels
@@ -231,16 +251,38 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         return self
 
     def transform(self, X: Any) -> pd.DataFrame:
-        """Return each lead's strength in each image, in standard deviations above its cut."""
+        """Measure the strength of each lead in each image.
+
+        Parameters
+        ----------
+        X : images
+            The images to measure.
+
+        Returns
+        -------
+        DataFrame of shape (n_samples, n_leads)
+            The strengths, in standard deviations. A lead is present where its strength is above 0.
+        """
         strengths, _ = self._strengths_and_codes(self._open_images(X))
         return pd.DataFrame(strengths, columns=self.get_feature_names_out())
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> pd.DataFrame:
-        """Fit, and return the strengths in the same images."""
+        """Search for leads, as :meth:`fit` does, and return their strengths in the same images."""
         return self.fit(X, y, groups).transform(X)
 
     def predict(self, X: Any) -> pd.DataFrame:
-        """Say whether each lead is present in each image. A column can serve as an attribute."""
+        """Predict whether each lead is present in each image.
+
+        Parameters
+        ----------
+        X : images
+            The images to measure.
+
+        Returns
+        -------
+        DataFrame of bool, of shape (n_samples, n_leads)
+            A column for each lead, which an audit or a repair can take as an attribute.
+        """
         return self.transform(X) > 0
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -249,18 +291,19 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         return self.cues_.index.to_numpy(dtype=object)
 
     def maps(self, X: Any, cue: str | int = "cue 1") -> Any:
-        """Show where a lead lies, as a map in 0..1 of each image's size.
+        """Compute heat maps that show where in each image a lead lies.
 
         Parameters
         ----------
         X : images
-            What ``preprocess`` crops away is left at 0.
+            The images to map.
         cue : str or int, default="cue 1"
-            A lead's name, or its position in ``cues_``.
+            The lead's name, or its position in ``cues_``.
 
         Returns
         -------
         ndarray of shape (n_samples, height, width), or a list if the sizes differ
+            Values from 0 to 1. They are 0 in any part that ``preprocess`` crops away.
         """
         images = self._open_images(X)
         if self._reader.description.bags:
@@ -276,7 +319,25 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
     def gallery(
         self, X: Any, y: Any = None, *, cues: Sequence[str] | None = None, n_images: int = 4
     ) -> dict[str, Gallery]:
-        """Choose the images that show each lead; see :class:`~skshortcut.displays.CueDisplay`."""
+        """Choose the images that show each lead best, and those that show it least.
+
+        Parameters
+        ----------
+        X : images
+            The images to choose from.
+        y : array-like of shape (n_samples,), default=None
+            Each image's class. By default, it is the label that ``X`` holds or that ``fit`` was
+            given, and otherwise the predicted class.
+        cues : sequence of str, default=None
+            The names of the leads. By default, all are shown.
+        n_images : int, default=4
+            The number of images with the most of the lead, and with the least, for each label.
+
+        Returns
+        -------
+        dict of Gallery
+            A gallery for each lead, which :class:`~skshortcut.displays.CueDisplay` draws.
+        """
         images = self._open_images(X)
         if images.first().pixels[0].ndim < 3:
             raise ValueError(
@@ -312,23 +373,28 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         *,
         model: str = IMAGE_TEXT_MODEL,
     ) -> pd.Series:
-        """Rank words for a lead in photographs. They are hints: some word always comes first.
+        """Rank words by how well they describe a lead in photographs.
+
+        The result is only a hint, since some word always comes first.
 
         Parameters
         ----------
         X : images
-            The 16 with the most of the lead are set against the 16 with the least, within labels.
+            The images. Within each label, those with the most of the lead are compared with those
+            with the least.
         cue : str, default="cue 1"
-            A lead's name.
+            The lead's name.
         vocabulary : sequence of str, default=None
-            Each completes "a photo of". By default a short list of scenes and marks.
+            The words to rank, each of which completes "a photo of". By default, a short list of
+            scenes and marks is used.
         model : str, default="google/siglip-base-patch16-224"
-            An image-text model for transformers: a folder, or a name to download.
+            An image-text model for transformers, as a folder or as a name to download.
 
         Returns
         -------
         Series
-            By word. The first describe the lead's presence, and the last its absence.
+            A score for each word, in decreasing order. The first words describe images with the
+            lead, and the last ones images without it.
         """
         if vocabulary is None:
             vocabulary = DEFAULT_WORDS
@@ -336,7 +402,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
             raise ValueError("vocabulary must be a list of words.")
         gallery_by_name = self.gallery(X, cues=[cue], n_images=8)
         if cue not in gallery_by_name:
-            raise ValueError("X needs two or more images of one label, to set against each other.")
+            raise ValueError("X needs two or more images of one label, to compare with each other.")
         return rank_words(gallery_by_name[cue], vocabulary, model)
 
     def _open_images(self, X: Any) -> Images:

@@ -17,7 +17,7 @@ MIN_IMAGES = 4 * MIN_PATIENTS
 # The significance level of the intervals, and of the confirmation of all leads together.
 ALPHA = 0.05
 
-# A lead has priority only if the score tells its presence with this AUC...
+# A lead has priority only if the score predicts its presence with at least this AUC...
 MIN_PRIORITY_AUC = 0.7
 
 # ...and the balanced accuracy is this much lower where it disagrees with the label.
@@ -27,7 +27,7 @@ MIN_ACCURACY_DROP = 0.15
 LATE_COPY_AGREEMENT = 0.9
 
 # In an early layer, it is a copy of the label only if it agrees with it this much, not
-# counting the images near its cut.
+# counting the images near its threshold.
 EARLY_COPY_AGREEMENT = 0.98
 
 
@@ -111,7 +111,7 @@ def find_leads(
     seed: int,
     n_cues: int = 5,
 ) -> Leads:
-    """Find at most ``n_cues`` leads, and put first those with priority, then confirmed ones.
+    """Find at most ``n_cues`` leads. Those with priority come first, and then the confirmed ones.
 
     ``summaries`` holds each layer's channel summaries, and ``ids`` the images' sample ids.
     """
@@ -199,17 +199,19 @@ def _is_late(lead: Lead, summaries: Mapping[str, np.ndarray]) -> bool:
 
 
 def _is_copy(lead: Lead, strength: np.ndarray, predictions: Predictions, is_late: bool) -> bool:
-    """Return whether a lead may be no more than the label, or the model's own output.
+    """Return whether a lead may merely repeat the label, or the model's output.
 
-    A strong cue also agrees with the output, but it shows in early layers, before the network can
-    tell the disease.
+    A strong cue also agrees with the output, but it appears in early layers, before the network can
+    recognise the disease.
     """
     suggests_class = _suggests_class(lead, strength)
 
     has_class = predictions.labels == lead.class_index
     agrees = suggests_class == has_class
     if not is_late:
-        return _balanced_mean(agrees | _is_near_cut(strength), has_class) >= EARLY_COPY_AGREEMENT
+        return (
+            _balanced_mean(agrees | _is_near_threshold(strength), has_class) >= EARLY_COPY_AGREEMENT
+        )
     if _balanced_mean(agrees, has_class) >= LATE_COPY_AGREEMENT:
         return True
     if lead.is_in_encoder:
@@ -224,18 +226,19 @@ def _is_copy(lead: Lead, strength: np.ndarray, predictions: Predictions, is_late
     return max(prediction_agreement, score_correlation) >= LATE_COPY_AGREEMENT
 
 
-def _is_near_cut(strength: np.ndarray) -> np.ndarray:
-    """Mark the images that are nearer to a lead's cut than to the usual image on their side of it.
+def _is_near_threshold(strength: np.ndarray) -> np.ndarray:
+    """Mark the images that lie less than half the median distance from a lead's threshold.
 
-    These do not show that a lead is more than the label, since a faint case of the disease only
-    just crosses the cut. An image that has a cue against its label lies as far out as any other.
+    If such an image disagrees with its label, that does not show that the lead differs from the
+    label, since a faint case of the disease lies near the threshold too. An image whose cue truly
+    contradicts its label lies as far from the threshold as any other.
     """
     distances = np.abs(strength)
     return distances < np.median(distances) / 2
 
 
 def _suggests_class(lead: Lead, strength: np.ndarray) -> np.ndarray:
-    """Mark the images in which the lead speaks for the class whose score follows it."""
+    """Mark the images in which the lead raises the score of its class, ``lead.class_index``."""
     is_present = strength > 0
     return is_present if lead.sign > 0 else ~is_present
 

@@ -15,7 +15,7 @@ from skshortcut.discovery._patches import closeness, cluster_centres, unit_lengt
 # An average cluster then covers 1% of the image, as the smallest marks that a patch can show do.
 N_FINE_CLUSTERS = 96
 
-# Of an image that has it. This is a square a quarter of the image's side long.
+# The largest mean share of an image that a mark may cover: a square with a quarter of its side.
 MAX_MARK_AREA = 1 / 16
 
 # The probability of finding any mark in images whose labels are random.
@@ -30,7 +30,7 @@ class Marks:
     clusters: tuple[tuple[int, ...], ...]
 
     def locate(self, features: np.ndarray) -> np.ndarray:
-        """Mark each mark's patches: ``(n_images, GRID_SIDE, GRID_SIDE, n_marks)``."""
+        """Return a mask of each mark's patches: ``(n_images, GRID_SIDE, GRID_SIDE, n_marks)``."""
         nearest = _nearest_cluster(features, self.centres)
         is_mark = np.zeros((*nearest.shape, len(self.clusters)), dtype=bool)
         for number, clusters in enumerate(self.clusters):
@@ -39,7 +39,7 @@ class Marks:
 
 
 def learn_marks(features: np.ndarray, labels: np.ndarray, max_marks: int, seed: int) -> Marks:
-    """Find the marks that predict the labels best, the best first."""
+    """Find up to ``max_marks`` marks whose presence predicts the label, the best first."""
     centres = cluster_centres(unit_length(features), N_FINE_CLUSTERS, seed, n_starts=1)
     nearest = _nearest_cluster(features, centres)
 
@@ -48,7 +48,7 @@ def learn_marks(features: np.ndarray, labels: np.ndarray, max_marks: int, seed: 
         unclaimed = group.difference(*marks)
         if not unclaimed:
             continue
-        # A mark's middle and its edges can be unlike each other.
+        # A mark's middle and its edges may fall into different clusters, so join those that touch.
         adjoining = [mark for mark in marks if _adjoins(nearest, unclaimed, mark)]
         if adjoining:
             if _is_small(_areas(nearest, adjoining[0] | unclaimed)):

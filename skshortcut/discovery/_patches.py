@@ -14,10 +14,11 @@ from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.images._internal import Batch, resize
 
-# Every encoder's patches are resampled to this grid, which is the default encoder's own.
+# Every encoder's patches are resampled to this grid, which is that of the default encoder.
 GRID_SIDE = MAX_GRID_SIDE
 
-# In patches. A transformer has stray patches that describe nothing near them, and this hides them.
+# The standard deviation of the blur, in patches. It hides a transformer's stray patches, whose
+# features do not describe their part of the image.
 BLUR = 0.7
 
 # These two bound the time that k-means takes.
@@ -75,10 +76,10 @@ def blurred(grids: np.ndarray) -> np.ndarray:
 
 
 def relative_to_image(features: np.ndarray) -> np.ndarray:
-    """Take each image's mean from its patches.
+    """Subtract each image's mean from its patches, and scale them to unit length.
 
-    A deep patch also describes its whole image. Without this, clusters are kinds of image and not
-    parts of one.
+    In a deep layer, a patch also describes its whole image. Without this step, the clusters would
+    be kinds of image, and not parts of an image.
     """
     return unit_length(features - features.mean(axis=(1, 2), keepdims=True))
 

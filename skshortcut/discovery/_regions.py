@@ -33,7 +33,7 @@ class Segmentation(NamedTuple):
 
 @dataclass(frozen=True)
 class Regions:
-    """The centres of the areas, the marks, and the centres of any background and its subject."""
+    """The learned clusters: of the areas, of the marks, and of any background and its subject."""
 
     area_centres: np.ndarray
     marks: Marks
@@ -64,7 +64,7 @@ class Regions:
         return len(self.area_centres)
 
     def maps(self, features: np.ndarray) -> np.ndarray:
-        """Score each place for each region, and lastly for the background.
+        """Score each position for each region. The last channel is for the background.
 
         The result has the shape ``(n_images, n_regions + 1, 2 * GRID_SIDE, 2 * GRID_SIDE)``, and
         :meth:`segment` reads it at any size.
@@ -75,8 +75,8 @@ class Regions:
         if self.background_centres is not None:
             background = background_score(features, self.background_centres)
 
-        # An outline is uncertain by half a patch. So marks get that much more, to cover all of
-        # themselves, and the background that much less, to hold none of the subject.
+        # An outline is uncertain by half a patch. Marks are dilated by that much, so that they are
+        # covered completely. The background is eroded by as much, to keep the subject out of it.
         half_a_patch_around = (1, 1, 3, 3)
         maps = [
             _in_half_patches(areas),

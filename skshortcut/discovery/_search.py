@@ -32,8 +32,8 @@ from skshortcut.discovery._splits import (
 # Precedes the name of a layer that belongs to the encoder, and not to the model.
 ENCODER_PREFIX = "encoder: "
 
-# A model's late layers only repeat its score, so a candidate's weight falls with its depth, and by
-# this share at the last layer.
+# A model's late layers only repeat its score, so a candidate's weight falls linearly with its
+# depth. At the last layer it has fallen by this share.
 DEPTH_PENALTY = 0.8
 
 # Of two equally good candidates, the one from peaks is preferred, since it can be localised.
@@ -44,6 +44,9 @@ COMMON_CUE_VARIANCE = 0.09
 
 # A candidate is skipped if it correlates more than this with the leads before it, within labels.
 MAX_CORRELATION = 0.7
+
+# The bounds on a candidate's distinctness, so that it cannot outweigh everything else.
+DISTINCTNESS_BOUNDS = (0.5, 4)
 
 # Two leads that correlate more than this are taken to show the same cue.
 SAME_CUE_CORRELATION = 0.8
@@ -119,7 +122,7 @@ def search_leads(
     priors = _prior_weights(candidates, model_layers, by_label)
     leads = _select_greedily(candidates, priors, margins, by_label, n_leads)
 
-    # Look for a faint cue only where a fit to the score is not merely the model's own decision.
+    # Look for a faint cue only where a fit to the score is not merely the model's decision again.
     first_model_layer = model_layers[:1]  # either list may be empty
     last_encoder_layer = encoder_layers[-1:]
     for layer in first_model_layer + last_encoder_layer:
@@ -205,8 +208,9 @@ def _prior_weights(
             priors[index] *= PEAK_BONUS
 
     # A blend of two cues follows the score better than either does, but is less distinct.
-    # Distinctness is 1 for a Gaussian, and is bounded so that it cannot outweigh all else.
-    distinctness = (separation(candidates.strengths, by_label) / GAUSSIAN_SEPARATION).clip(0.5, 4)
+    # Distinctness is 1 for a Gaussian.
+    distinctness = separation(candidates.strengths, by_label) / GAUSSIAN_SEPARATION
+    distinctness = distinctness.clip(*DISTINCTNESS_BOUNDS)
 
     # A few odd images stand far apart whatever the score does, so a rare candidate gets less credit
     # for being distinct. The sum of squares is about the number of images on the rarer side.

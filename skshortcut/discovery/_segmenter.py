@@ -35,26 +35,29 @@ MAX_REGIONS = 64
 class RegionSegmenter(NativeOutputMixin, SharingEstimator):
     """Divide images into the regions that they have in common, such as lungs, spine and shoulders.
 
-    An encoder's patches are clustered, so a region has the same number in every image. Small marks
-    whose presence predicts the label, such as a stamp, get regions of their own.
+    It needs no outlines. The patches of a pretrained encoder are clustered, so a region has the
+    same number in every image. A small mark whose presence predicts the label, such as a stamp,
+    can get a separate region.
 
     Read more in the :doc:`user guide </regions>`.
 
     Parameters
     ----------
     encoder : str or torch.nn.Module, default="facebook/dinov2-small"
-        A name for :func:`~skshortcut.models.load_model`, which is downloaded, or any module whose
-        layers hold maps or patches. Do not pass the model that you audit.
+        The network that describes the patches. It is a name for
+        :func:`~skshortcut.models.load_model`, which downloads it, or any module whose layers give
+        feature maps or patch tokens. Do not pass the model that you audit.
     n_regions : int, default=9
-        They are numbered from 0, the largest first. The last ones, up to a third, are marks.
+        The number of regions. They are numbered from 0, the largest first. Any marks come last, and
+        make up at most a third of them.
     preprocess, channel_axis, batch_size, device
-        See :class:`~skshortcut._runtime.ModelSettings`. Here they describe the encoder, and
-        ``batch_size`` is 32 by default. The default encoder sees the whole image, at 224 pixels.
+        See :class:`~skshortcut._runtime.ModelSettings`. Here they apply to the encoder, and
+        ``batch_size`` is 32 by default. The default encoder gets the whole image, at 224 pixels.
     random_state : int, RandomState or None, default=0
-        Seeds the sample and the clusters. The same images, labels and seed give the same numbering,
-        in any order.
+        Seeds the sample and the clustering. The same images, labels and seed give the same
+        numbering, whatever the order of the images.
     verbose : bool or "auto", default="auto"
-        Show progress; ``"auto"`` does once the work has taken three seconds.
+        Whether to show progress. ``"auto"`` shows it once the work has taken three seconds.
 
     Attributes
     ----------
@@ -104,14 +107,19 @@ class RegionSegmenter(NativeOutputMixin, SharingEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the regions from a sample of 160 images.
+        """Learn the regions from a sample of up to 160 images.
 
         Parameters
         ----------
         X : images
+            The images, of which there must be at least 10.
         y : array-like of shape (n_samples,) or (n_samples, n_findings), default=None
-            Their classes, or 1 where each finding is present; by default the classes inside a
-            ``Dataset``. Without labels, no marks are found.
+            Each image's class, or a column for each finding with 1 where it is present. By default,
+            the labels inside a ``Dataset`` are used. Without labels, no marks are found.
+
+        Returns
+        -------
+        self
         """
         self.__dict__.pop("marks_", None)  # a failed fit must not look fitted
         check_number("n_regions", self.n_regions, 2, MAX_REGIONS, integer=True)
@@ -122,13 +130,13 @@ class RegionSegmenter(NativeOutputMixin, SharingEstimator):
         reader = open_encoder(self, images, self.preprocess)
 
         seed = as_seed(self.random_state)
-        ids, own_labels = images.survey(self.verbose)
-        labels = _read_labels(own_labels if y is None else images.matched(y, "y"), len(images))
+        ids, labels_in_X = images.survey(self.verbose)
+        labels = _read_labels(labels_in_X if y is None else images.matched(y, "y"), len(images))
         rows = balanced_order(ids, labels, seed)[:N_SAMPLED_IMAGES]
         sample = images.take(rows)
 
         patches = encode_patches(reader, sample)
-        reader.verbose = False  # what remains is short, or has a bar of its own
+        reader.verbose = False  # its later passes are short, or are covered by another progress bar
         rolled_patches = encode_patches(reader, _Rolled(sample.take(slice(N_ROLLED_IMAGES))))
         projection = Projection.learn(patches)
         features = projection(patches)
@@ -146,23 +154,36 @@ class RegionSegmenter(NativeOutputMixin, SharingEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return the number of each pixel's region.
+        """Assign each pixel to a region.
+
+        Parameters
+        ----------
+        X : images
+            The images to divide.
 
         Returns
         -------
         ndarray of uint8, of shape (n_samples, height, width), or a list if the sizes differ
+            The number of each pixel's region.
         """
         return stack_if_same_size([image.numbers for image in segment(self, X)])
 
     def background(self, X: Any) -> Any:
-        """Return masks of what surrounds the subject. They are empty if nothing does.
+        """Find the background, which is whatever surrounds the subject of an image.
 
-        The background is found apart from the numbered regions, and overlaps some of them. It
-        leaves a narrow margin around the subject.
+        The background is found independently of the numbered regions, so it overlaps some of them.
+        It leaves a narrow margin around the subject.
+
+        Parameters
+        ----------
+        X : images
+            The images to divide.
 
         Returns
         -------
         ndarray of bool, of shape (n_samples, height, width), or a list if the sizes differ
+            Masks that are ``True`` on the background. They are all ``False`` unless
+            ``has_background_``.
         """
         return stack_if_same_size([image.background for image in segment(self, X)])
 
@@ -190,7 +211,7 @@ class RegionSegmenter(NativeOutputMixin, SharingEstimator):
 def segment(
     segmenter: RegionSegmenter, X: Any, *, as_thumbnails: bool = False
 ) -> Iterator[Segmentation]:
-    """Yield each image's regions and background, at its own size or at its thumbnail's."""
+    """Yield each image's regions and background, at full size or at its thumbnail's size."""
     check_is_fitted(segmenter)
     description = segmenter._reader.description
     images = description.open(X)
@@ -238,7 +259,7 @@ class RegionMasks(Images):
 
 
 class _Rolled(Images):
-    """Other images, each with its rim moved to the middle."""
+    """Wraps images, and moves the rim of each to its middle."""
 
     def __init__(self, images: Images) -> None:
         self._images = images

@@ -116,7 +116,7 @@ class Report:
     Attributes
     ----------
     table : DataFrame
-        Our numbers, beside the paper's in the columns that start with ``paper_``.
+        The measured numbers, beside the paper's in the columns that start with ``paper_``.
     claims : list of Claim
         Each of the paper's claims, and whether it held.
     figures : dict of matplotlib Figure

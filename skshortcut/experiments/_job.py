@@ -87,14 +87,14 @@ class Split:
     Attributes
     ----------
     X : images
-        Anything that can be indexed by rows.
+        The images, in any container that can be indexed by rows.
     y : ndarray of shape (n_images,) or None
-        The classes.
+        Each image's class.
     cue : ndarray of int, of shape (n_images,), or None
-        Which cue each image has, or -1 for none. The benchmarks' ``with_look`` instead gives 1
-        and 0, for with and without.
+        The index of each image's cue, or -1 for none. Some benchmarks instead use 1 for an image
+        with their cue, and 0 for one without it.
     groups : ndarray of shape (n_images,) or None
-        The patients.
+        Each image's patient.
     """
 
     X: Any
@@ -142,11 +142,11 @@ class Job:
         The paper whose layers and settings are used to measure prediction depth on each test set.
         With ``None``, depth is not measured after training.
     watch : bool
-        Also measure depth after each epoch, on the first test set.
+        Whether to also measure depth after each epoch, on the first test set.
     maps : bool
-        Keep heat maps of a few images of the first test set, at its commonest depths.
+        Whether to keep heat maps of a few images of the first test set, at its commonest depths.
     pretrained : bool
-        Start from ImageNet's weights.
+        Whether to start from ImageNet's weights.
     probe : dict
         Overrides how depth is measured. The keys are ``PredictionDepth``'s ``delta``,
         ``LayerFeatureExtractor``'s ``max_reference``, and ``every``: the number of epochs between

@@ -48,25 +48,32 @@ def run_jobs(
     scheduler: str | None = None,
     verbose: Verbose = True,
 ) -> list[Result]:
-    """Return each job's result, running only those that the folder does not hold.
+    """Return each job's result, and run only the jobs whose results the folder lacks.
+
+    If some jobs fail, the others still run and are stored. :class:`JobsFailedError` is then raised.
 
     Parameters
     ----------
     jobs : sequence of Job
         The models to train.
     folder : path
-        Each result is written here atomically, under the hash of its settings, its data and the
-        code.
+        The folder of results. Each is written atomically, and named by a hash of its job's
+        settings, its data and the code.
     n_jobs : int, default=1
-        Jobs at a time on this machine; -1 is one for each core.
+        The number of jobs to run at once on this machine, or -1 for one on each core.
     threads : int, default=1
-        Threads for each job. With the same number, a job gives the same result wherever it runs on
-        the same kind of processor.
+        The number of threads for each job. With the same number of threads and the same kind of
+        CPU, a job gives the same result wherever it runs.
     scheduler : str, default=None
-        The address of a Dask scheduler. Its workers need skshortcut, and the image files of lazy
-        datasets at the same paths; results come back to this machine.
+        The address of a Dask scheduler. Its workers need skshortcut, and any image files at the
+        same paths. The results are sent back to this machine.
     verbose : bool or "auto", default=True
-        Show progress.
+        Whether to show progress.
+
+    Returns
+    -------
+    list of dict
+        The named arrays of each job, in the order of ``jobs``.
     """
     check_number("threads", threads, 1, integer=True)
     folder = Path(folder).expanduser()
@@ -94,7 +101,7 @@ def run_jobs(
     if failures:
         raise JobsFailedError(
             f"{len(failures)} of {len(distinct_jobs)} jobs failed. The others are kept in "
-            f"{folder}, and running again repeats only these.\n" + "\n".join(failures)
+            f"{folder}, and running again repeats only the failed ones.\n" + "\n".join(failures)
         )
     return [results[job.key] for job in jobs]
 
@@ -117,7 +124,18 @@ def _run_job(job: Job | Trial, threads: int) -> _Outcome:
 
 
 def read_result(path: PathLike) -> Result:
-    """Open a stored job's arrays, whichever release wrote them."""
+    """Read the stored result of a job.
+
+    Parameters
+    ----------
+    path : path
+        An ``.npz`` file that :func:`run_jobs` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    dict of ndarray
+        The arrays by name. A test set's measures have names such as ``"test/auc"``.
+    """
     _, result = read_npz(Path(path).expanduser())
     if "version" not in result:
         raise ValueError(f"{path} is not the result of a job.")

@@ -47,8 +47,8 @@ def load(scale: Scale, name: str, split: str, **options: Any) -> Bunch:
     path = scale.data_home / f"{name}.npz"
     if not path.exists():
         raise FileNotFoundError(
-            f"The small preset needs {path}: {_USER_SUPPLIED[name]}. The manual's page on "
-            "reproductions gives its layout. The smoke preset needs no data."
+            f"The small preset needs {path}: {_USER_SUPPLIED[name]}. The manual gives "
+            "its layout. The smoke preset needs no data."
         )
     return load_npz(path, split, group=_GROUP_COLUMNS.get(name), **options)
 
@@ -76,7 +76,7 @@ def every_other_image(y: Any) -> np.ndarray:
 
 
 def objects_in_scenes(scale: Scale, pair: str, split: str, per_class: int, tie: float) -> Split:
-    """Paste clothes on photographs. A share ``tie`` of each class gets its own kind of scene."""
+    """Paste clothes on photographs. A share ``tie`` of each class gets its usual scene."""
     object_classes, scene_classes = SCENES[pair]
     objects = sample_classes(load(scale, "fashion_mnist", split), per_class, classes=object_classes)
     scenes = sample_classes(load(scale, "cifar10", split), classes=scene_classes)

@@ -59,7 +59,7 @@ def knn_gradient(
     """Differentiate the ``"contrast"`` or the ``"soft_knn"`` score, with the neighbours fixed.
 
     ``probe`` is fitted on this layer alone, and only finds the neighbours. ``sample_ids`` and
-    ``groups`` keep an image's own copies and patient out of them.
+    ``groups`` exclude neighbours that are copies of the image, or from the same patient.
     """
     activation = read_activation(model, batch, layer, stop_early=False).float()
     with torch.enable_grad():
@@ -107,7 +107,7 @@ def _neighbors_in_and_out_of_class(
     explained_codes: np.ndarray,
 ) -> np.ndarray:
     """Return each query's k nearest rows of its explained class, and then of the other classes."""
-    # Ask for half of the smallest class at most, since a query's own group is excluded.
+    # Ask for half of the smallest class at most, since the query's patient is excluded.
     half_of_smallest_class = np.bincount(reference_codes).min() // 2
     k = max(1, min(probe.n_neighbors, half_of_smallest_class))
 
@@ -185,8 +185,8 @@ def output_gradient(
         )
     if not gradient.isfinite().all():
         raise ValueError(
-            f"The output's gradient at layer {layer.name!r} is NaN or infinite, as when another "
-            "output's weights are. Use a k-NN head."
+            f"The output's gradient at layer {layer.name!r} is NaN or infinite. That can happen if "
+            "the weights of another output are NaN. Use a k-NN head."
         )
     return LayerGradient(activation.detach(), gradient, explained_class)
 
@@ -197,7 +197,7 @@ def _select_scores(
     """From scores of shape (n_images, n_outputs), return each image's to explain, and its class."""
     n_images, n_outputs = scores.shape
     if n_outputs == 1 and classes is not None and len(classes) == 2:
-        # A single output speaks for the second class, and against the first. Its threshold is not
+        # A single output is evidence for the second class, against the first. Its threshold is not
         # known (0 for a logit, 0.5 for a probability), so by default explain the second class.
         scores = torch.cat([-scores, scores], dim=1)
         if target_class is None:

@@ -1,4 +1,4 @@
-"""Whatever a user holds (arrays, tensors, datasets, loaders, paths) becomes ordered batches."""
+"""Reading arrays, tensors, datasets, loaders and files as ordered batches of images."""
 
 import lazy_loader
 

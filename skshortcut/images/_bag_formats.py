@@ -26,7 +26,10 @@ def is_bag_file(path: Path) -> bool:
 
 
 def read_bag_file(path: Path) -> np.ndarray | torch.Tensor:
-    """Return the array in a file. No file can run code. Errors call the file "it"."""
+    """Return the array in a file, without unpickling arbitrary objects.
+
+    An error's message calls the file "it", since the caller puts the file's name before it.
+    """
     if not is_bag_file(path):
         raise ValueError(f"its name ends in none of {listing(READERS)}")
     return READERS[path.suffix.lower()](path)

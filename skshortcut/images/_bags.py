@@ -1,4 +1,7 @@
-"""Bags: samples that are matrices of tiles by features, each with its own number of tiles."""
+"""Bags: samples that are matrices of tiles by features, such as the embeddings of a slide's tiles.
+
+The number of tiles may differ from bag to bag.
+"""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -85,8 +88,8 @@ def open_bags(X: Any) -> Bags:
     """
     if isinstance(X, Bags):
         return X
-    is_one_thing = isinstance(X, str | os.PathLike | Mapping | pd.DataFrame)
-    if is_one_thing or isinstance(X, data.IterableDataset) or not hasattr(X, "__getitem__"):
+    is_not_a_sequence = isinstance(X, str | os.PathLike | Mapping | pd.DataFrame)
+    if is_not_a_sequence or isinstance(X, data.IterableDataset) or not hasattr(X, "__getitem__"):
         raise InputError(
             "With bags=True, X must be a list or a column of arrays or of paths, or a Dataset "
             f"that can be indexed; got {type(X).__name__}.",
@@ -121,14 +124,14 @@ def _as_bag(values: Any) -> np.ndarray:
     if bag.size == 0:
         raise ValueError("it has no tiles")
     if bag.ndim != 2:
-        raise ValueError(f"it has shape {bag.shape}, and a bag has (tiles, features)")
+        raise ValueError(f"it has shape {bag.shape}, but a bag must have (tiles, features)")
     if not np.isfinite(bag).all():
         raise ValueError("it contains NaN or infinity")
     return np.array(bag, dtype=np.promote_types(bag.dtype, np.float32), order="C")
 
 
 def may_be_bags(images: Images) -> bool:
-    """Say whether what was opened as images was given as a matrix for each sample."""
+    """Return whether each sample was given as a matrix, which could be a bag or a grey image."""
     if isinstance(images, ArrayImages):
         return images.array.ndim == 3
     if isinstance(images, ItemImages) and not isinstance(images, Bags):

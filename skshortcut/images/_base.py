@@ -42,7 +42,7 @@ class Batch:
     labels : list or None
         The labels that the source holds, if it has any.
     names : list of str or None
-        What an error calls each image. Edited images have none.
+        Each image's name in error messages. Edited images have none.
     """
 
     rows: slice
@@ -68,11 +68,18 @@ class Batch:
 
 
 class Images(Dataset):
-    """A sequence of images that are read when asked for.
+    """A sequence of images that are read only when they are needed.
 
-    An integer index gives a float tensor with channels first, paired with its label if the
-    source holds labels. Any other index gives a lazy subset, so ``train_test_split`` and
-    ``GridSearchCV`` decode nothing. A subclass implements ``_load``.
+    :func:`open_images` makes one from any kind of ``X``, and every estimator accepts it.
+
+    An integer index gives a float tensor with channels first. If the source holds labels, it gives
+    a pair of that tensor and its label. Any other index gives a subset without reading it, so
+    ``train_test_split`` and ``GridSearchCV`` decode no images.
+
+    Parameters
+    ----------
+    n_images : int
+        The length of the sequence. Only subclasses call this constructor.
     """
 
     is_random = False  # whether the source is known to apply random augmentation
@@ -90,12 +97,12 @@ class Images(Dataset):
         return map(self._load, indices)
 
     def _name_of(self, row: int) -> str:
-        """Return what an error calls a row of the source."""
+        """Return the name of a row of the source, for error messages."""
         return f"X[{row}]"
 
     @property
     def is_raw(self) -> bool:
-        """Whether the pixels are files or unsigned integers, and so were never normalised."""
+        """Whether the images are files or unsigned integers, which cannot be normalised yet."""
         return False
 
     def __len__(self) -> int:
@@ -128,7 +135,7 @@ class Images(Dataset):
         return f"<{type(self).__name__} of {len(self)} images>"
 
     def take(self, rows: Any) -> Self:
-        """Select images without reading them."""
+        """Return the images at these positions, or of this mask or slice, without reading them."""
         subset = copy.copy(self)
         subset._index = self._index[rows]
         return subset
@@ -141,7 +148,11 @@ class Images(Dataset):
         return self
 
     def batches(self, batch_size: int = 64) -> Iterator[Batch]:
-        """Yield all images in order."""
+        """Yield all images in order, in batches of ``batch_size``.
+
+        A batch has the ``pixels`` as floats with channels first, their ``rows`` in the sequence,
+        and their ``labels`` if the source holds any.
+        """
         starts = range(0, len(self), batch_size)
         indices = [self._index[start : start + batch_size] for start in starts]
         loaded = self._load_many(indices)
@@ -153,7 +164,7 @@ class Images(Dataset):
             yield Batch(slice(start, start + len(pixels)), pixels, labels, names)
 
     def how_many_fit(self, batch_size: int = 64) -> int:
-        """Lower a batch size until a batch of images like the first takes at most 128 MB."""
+        """Return how many images like the first fit in 128 MB, from 1 up to ``batch_size``."""
         image_bytes = self.first().pixels[0].nbytes
         return max(1, min(batch_size, MAX_BATCH_BYTES // image_bytes))
 
@@ -183,7 +194,7 @@ class Images(Dataset):
         return labels
 
     def groups(self, groups: Any) -> np.ndarray | None:
-        """Validate ``groups`` for these images."""
+        """Check that ``groups`` has a patient for each image, and return them as strings."""
         return as_groups(self.matched(groups, "groups"), len(self))
 
     def matched(self, values: Any, name: str) -> Any:

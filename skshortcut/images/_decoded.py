@@ -25,7 +25,7 @@ class Decoded(NamedTuple):
     is_reoriented : bool
         Whether it was rotated or mirrored, as its EXIF or NIfTI orientation says.
     is_bit_depth_assumed : bool
-        Whether it was taken to use all of its 16 bits, since no ``bit_depth`` was given.
+        Whether all 16 of its bits were assumed to be in use, since no ``bit_depth`` was given.
     ct_window : str or None
         For a CT file without a window from the user, a description of the one that was applied.
     """

@@ -34,34 +34,40 @@ def read_image(
     window: Window = "file",
     orient: bool = True,
 ) -> np.ndarray:
-    """Decode an image to float32, channels first.
+    """Decode an image file to a float32 array with channels first.
 
-    No image is ever stretched between its own darkest and brightest pixel, since that would turn
-    a bright marker into a change of the whole picture.
+    Integer pixels are scaled to 0..1 by their bit depth. An image is never stretched between its
+    darkest and its brightest pixel, since a bright marker would then change the whole picture.
 
     Parameters
     ----------
     source : path or PIL image
-        PNG, JPEG, TIFF or another format of Pillow's; DICOM; or NIfTI (``.nii``, ``.nii.gz``).
+        The image, in PNG, JPEG, TIFF or another format that Pillow reads, in DICOM, or in NIfTI
+        (``.nii`` or ``.nii.gz``).
     channels : {None, 1, 3}, default=None
-        By default 1 for a grey file and 3 for a colour file. Transparency is dropped.
+        The number of channels to return. By default, it is 1 for a grey file and 3 for a colour
+        file. Transparency is dropped.
     size : int or tuple of int, default=None
-        Resize to this.
+        The side, or the height and width, to resize to. By default, the size is kept.
     bit_depth : int, default=None
-        The bits in use in 16-bit PNG and TIFF files: with 12, the value 4095 is white.
+        The number of bits in use in 16-bit PNG and TIFF files. With 12, the value 4095 is white.
     window : "file", None or (center, width), default="file"
-        The DICOM values shown from black to white: the file's own window or lookup table, the
-        whole range that the file can store (``None``, and where it has no window), or one window
-        for all files, in rescaled units. Only the last applies to NIfTI, whose values otherwise
-        pass unchanged.
+        The range of DICOM values that is mapped from black to white.
+
+        - ``"file"`` uses the file's window or lookup table. A file without one is read as for
+          ``None``, unless it is CT, which is refused.
+        - ``None`` uses the whole range that the file can store.
+        - ``(center, width)`` is in rescaled units, such as Hounsfield units. It also applies to
+          NIfTI, whose values are otherwise unchanged.
     orient : bool, default=True
-        Turn a picture as its EXIF tag says, and a NIfTI volume to RAS+ if it has an orientation.
-        Pass ``False`` for a model that was trained on the stored pixels, as torchvision's
-        ``ImageFolder`` gives them.
+        Whether to rotate a picture as its EXIF tag says, and a NIfTI volume to RAS+ if it has an
+        orientation. Pass ``False`` for a model that was trained on the pixels as they are stored,
+        which is how torchvision's ``ImageFolder`` gives them.
 
     Returns
     -------
     ndarray of shape (C, H, W) or (C, D, H, W)
+        The pixels of a picture or of a volume.
 
     Examples
     --------
@@ -80,7 +86,7 @@ def check_reading_options(channels: int | None, bit_depth: int | None, window: W
         check_number("bit_depth", bit_depth, 1, 16, integer=True)
     if isinstance(window, tuple | list) and len(window) == 2:
         _, width = window
-        check_number("window, in its width,", width, MIN_WINDOW_WIDTH)
+        check_number("window, as its width,", width, MIN_WINDOW_WIDTH)
     elif window not in ("file", None):
         raise ValueError(f"window must be 'file', None or (center, width); got {window!r}.")
 

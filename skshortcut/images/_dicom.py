@@ -129,7 +129,7 @@ def _decode_grey(stored: np.ndarray, dataset: Any, window: Window) -> Decoded:
 
     if isinstance(window, tuple | list):
         grey = apply_window(values, *window)
-        description = None  # all files get the user's window, so they need not be compared
+        description = None  # all files get the user's window, so they need no comparison
     elif window == "file":
         grey, description = _apply_window_of_file(values, dataset, lowest, highest)
     else:
@@ -155,7 +155,7 @@ def _rescale(stored: np.ndarray, dataset: Any) -> tuple[np.ndarray, float, float
     slope = _first_value(dataset.get("RescaleSlope", 1))
     intercept = _first_value(dataset.get("RescaleIntercept", 0))
     if slope == 0:
-        raise ValueError("its RescaleSlope is 0, which would make every pixel alike")
+        raise ValueError("its RescaleSlope is 0, which would give every pixel the same value")
 
     # Floats count as having the two levels 0 and 1, so that their full range leaves them unchanged.
     n_levels = 2 if stored.dtype.kind == "f" else 2**dataset.BitsStored
@@ -183,7 +183,7 @@ def _apply_window_of_file(
     has_window = "WindowCenter" in dataset and _first_value(dataset.get("WindowWidth", 0)) > 0
     if not has_window:
         if _is_ct(dataset):
-            raise ValueError("it is CT with no window of its own; pass window=(center, width)")
+            raise ValueError("it is CT and has no window; pass window=(center, width)")
         return _apply_full_range(values, lowest, highest)
 
     center = _first_value(dataset.WindowCenter)

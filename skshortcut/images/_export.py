@@ -17,7 +17,21 @@ BATCH_SIZE = 256
 
 
 def to_bytes(X: Any, *, size: int | None = None, channels: int | None = None) -> np.ndarray:
-    """Read images in 0..1 into an ``(N, H, W, C)`` uint8 array; see :class:`Preprocess`.
+    """Read images into one uint8 array, with channels last.
+
+    Parameters
+    ----------
+    X : images
+        Anything that :func:`open_images` accepts. Floats must lie in 0..1, and are clipped to it.
+    size : int, default=None
+        The side to resize the images to. It is required if they differ in size.
+    channels : int, default=None
+        The number of channels to which a grey image is repeated.
+
+    Returns
+    -------
+    ndarray of shape (N, H, W, C)
+        The images, with values from 0 to 255.
 
     Examples
     --------

@@ -26,7 +26,7 @@ from skshortcut.images._scales import ScaleChecks
 
 
 class ImageFiles(Images):
-    """A lazy sequence of image files that every estimator accepts as ``X``.
+    """A sequence of image files, decoded when they are needed. Every estimator accepts it as ``X``.
 
     Read more in the :doc:`user guide </data>`.
 
@@ -35,8 +35,9 @@ class ImageFiles(Images):
     paths : sequence of paths
         The files, in order.
     channels, size, bit_depth, window, orient
-        As for :func:`read_image`; the same for every file. Unless ``orient`` is given, there is a
-        warning if a file is reoriented. CT files whose windows differ need one ``window`` for all.
+        The options of :func:`read_image`, which apply to every file. If a file is rotated and
+        ``orient`` was not given, there is a warning. CT files whose windows differ are refused,
+        unless ``window`` gives one for all of them.
 
     See Also
     --------
@@ -92,7 +93,7 @@ class ImageFiles(Images):
         decode : bool, default=True
             If ``False``, only check that each file exists.
         verbose : bool or "auto", default=False
-            Show progress.
+            Whether to show a progress bar.
 
         Returns
         -------

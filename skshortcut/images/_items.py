@@ -122,8 +122,9 @@ class ItemImages(Images):
 class ShuffledImages(ItemImages):
     """The dataset of a loader that shuffles.
 
-    The dataset is read in its own order, but a user may have collected ``y`` from the loader, in
-    another. So ``y`` must agree with the dataset's labels, although it may rename or merge classes.
+    The dataset is read in the order of its index, but a user may have collected ``y`` from the
+    loader, in another order. So ``y`` must agree with the dataset's labels, although it may rename
+    or merge classes.
     """
 
     def labels(self, y: Any = None) -> np.ndarray | None:
@@ -136,7 +137,7 @@ class ShuffledImages(ItemImages):
             if n_labels_per_class.max() > 1:
                 raise ValueError(
                     "y does not agree with the labels inside X, which shuffles, so its order is in "
-                    "doubt. Leave y out; or pass the dataset itself, with y in the dataset's order."
+                    "doubt. Leave y out, or pass the dataset itself, with y in the dataset's order."
                 )
         return labels
 

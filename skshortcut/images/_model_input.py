@@ -1,4 +1,4 @@
-"""From images to the tensors that a model takes, through the user's ``preprocess``."""
+"""Turning images into the tensors that a model takes, through the user's ``preprocess``."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,7 +30,7 @@ MIN_CONTRAST = 0.04
 
 
 class _PreprocessError(ValueError):
-    """A user's ``preprocess`` raised the error that is this one's cause."""
+    """Wraps an error that a user's ``preprocess`` raised."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class ModelInput:
             if not torch.allclose(expected, inputs, rtol=0, atol=0, equal_nan=True):
                 raise InputError(
                     "preprocess gives a different result each time: random augmentation seems to "
-                    "be on. Use the evaluation transform; a trainer takes augmentation as augment.",
+                    "be on. Use the evaluation transform. To augment in training, use augment.",
                     "preprocess",
                 )
 
@@ -161,8 +161,8 @@ class ModelInput:
         )
         if not is_unchanged:
             raise InputError(
-                "preprocess lets the images of a batch affect one another. Take any mean or spread "
-                "over each image, not over the whole batch.",
+                "preprocess lets the images of a batch affect one another. Compute any mean or "
+                "standard deviation for each image, and not over the whole batch.",
                 "preprocess",
             )
 
@@ -195,8 +195,8 @@ def _check_finite(inputs: torch.Tensor, batch: Batch) -> None:
     if not is_finite.all():
         raise InputError(
             f"preprocess gave NaN or infinity for {batch.name_some(np.flatnonzero(~is_finite))}, "
-            "as dividing by the spread of a blank image would. Leave such images out, or make it "
-            "handle them.",
+            "as happens when a blank image is divided by its standard deviation. Leave such images "
+            "out, or make it handle them.",
             "preprocess",
         )
 

@@ -33,24 +33,25 @@ def open_images(
     *,
     may_vary: bool = False,
 ) -> Images:
-    """Wrap images of any accepted kind.
+    """Wrap images of any accepted kind as one sequence, which is read in batches.
 
     Parameters
     ----------
     X : array, tensor, Dataset, DataLoader, or sequence of paths or PIL images
-        Arrays have shape ``(N,H,W)``, ``(N,C,H,W)``, ``(N,H,W,C)``, ``(N,C,D,H,W)`` or
-        ``(N,F)``. A loader is read in its dataset's order, whatever its sampler.
+        The images. An array has the shape ``(N,H,W)``, ``(N,C,H,W)``, ``(N,H,W,C)``,
+        ``(N,C,D,H,W)`` or ``(N,F)``. A loader is read without shuffling.
     channel_axis : {None, 1, -1}, default=None
-        See :class:`~skshortcut._runtime.ModelSettings`.
+        The axis of ``X`` that holds the channels. By default, it is inferred from the shape.
     model : torch.nn.Module, default=None
-        The model that will read them. If it starts with a ``Conv1d``, ``(N,C,L)`` is a batch of
-        signals and not of grey images.
+        The model that will read the images. If its first convolution is a ``Conv1d``, the shape
+        ``(N,C,L)`` is read as signals, and not as grey images.
     may_vary : bool, default=False
-        Do not warn of random augmentation, as when training.
+        Whether random augmentation is expected, as in training. If not, it brings a warning.
 
     Returns
     -------
     Images
+        The sequence. If ``X`` already is one, it is returned as it is.
 
     Examples
     --------
@@ -71,8 +72,8 @@ def open_images(
         if images.is_random:
             warnings.warn(
                 "The dataset gives different pixels each time it is read: random augmentation "
-                "seems to be on. Results will not repeat, and an image will not be recognised as "
-                "its own neighbour. Use the evaluation transform.",
+                "seems to be on. Results will not repeat, and an image will not be recognised "
+                "when it is read again. Use the evaluation transform.",
                 DataWarning,
                 stacklevel=3,
             )

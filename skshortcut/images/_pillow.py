@@ -100,7 +100,7 @@ def _tiff_tags(image: PIL.Image.Image) -> Any:
 def _upright_pixels(image: PIL.Image.Image, stored_bits: int, bit_depth: int | None) -> np.ndarray:
     """Return the pixels with channels first, in 0..1 unless they are stored as floats."""
     if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
-        raise ValueError("it has several pages; save one image a file, or a volume as NIfTI")
+        raise ValueError("it has several pages; save each as a file, or a volume as NIfTI")
     used_bits = stored_bits if bit_depth is None else bit_depth
     if stored_bits > 8 and image.mode in ("RGB", "RGBA"):
         return _scale_integers(_read_16_bit_colour(image), used_bits)
@@ -139,6 +139,6 @@ def _scale_integers(values: np.ndarray, bits: int) -> np.ndarray:
     if values.min() < 0 or values.max() > white:
         raise ValueError(
             f"its values run from {values.min()} to {values.max()}, outside the 0 to {white} of "
-            f"{bits} bits; correct bit_depth, or save it as floats"
+            f"{bits} bits; correct bit_depth=, or save it as floats"
         )
     return values / white

@@ -1,4 +1,4 @@
-"""Laying a heat map of the model's input onto the original image.
+"""Aligning a heat map of the model's input with the original image.
 
 ``preprocess`` may crop, pad, flip or rotate an image, so a map cannot simply be resized. To find
 out what it does, a few test images are sent through it, each with one bright spot. An affine
@@ -56,9 +56,8 @@ class Placement:
             spatial_shape = image.shape[1:] if has_channel_axis else image.shape
             resampled = resize(map_batch, spatial_shape)[0, 0]
         else:
-            resampled = F.grid_sample(map_batch, grid, padding_mode="border", align_corners=False)[
-                0, 0
-            ]
+            sampled = F.grid_sample(map_batch, grid, padding_mode="border", align_corners=False)
+            resampled = sampled[0, 0]
             is_inside_input = (grid[0].abs() <= 1).all(dim=-1)
             resampled = resampled * is_inside_input  # the model never saw what was cropped away
 
@@ -67,9 +66,9 @@ class Placement:
         return resampled.numpy()
 
     def resample(self, maps: np.ndarray, image: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-        """Lay maps of shape ``(n_maps, height, width)`` on a picture, at this ``size``.
+        """Align maps of shape ``(n_maps, height, width)`` with an image, at this ``size``.
 
-        Their values are kept, and their edges are continued over what was cropped away.
+        Their values are not rescaled, and their edges are extended over what was cropped away.
         """
         grid = self._grid_for(image)
         map_batch = torch.from_numpy(maps)[None]
@@ -172,6 +171,6 @@ def _centres_of_mass(spots: np.ndarray) -> np.ndarray:
 
 def _unknown_geometry_error() -> ValueError:
     return ValueError(
-        "It cannot be worked out how preprocess moves pixels, so a map cannot be laid on its "
-        "image. Crop or warp the images beforehand."
+        "Cannot work out how the preprocessing moves pixels, so a heat map cannot be aligned with "
+        "its image. Crop or warp the images beforehand."
     )

@@ -19,21 +19,23 @@ MAX_PLAUSIBLE_PIXEL = 2
 
 @dataclass(frozen=True)
 class Preprocess:
-    """Resize, repeat grey to several channels, and normalise; each only if asked.
+    """Preprocessing that resizes images, repeats a grey channel, and normalises.
 
-    Any function from one batch tensor to another can serve as ``preprocess``. This one covers the
-    usual case and can be pickled.
+    Each step is done only if its parameter is given. Any function from one batch tensor to another
+    can serve as an estimator's ``preprocess``. This one covers the usual case, and can be pickled.
 
     Read more in the :doc:`user guide </models>`.
 
     Parameters
     ----------
     size : int or tuple of int, default=None
-        The height and width to resize to. Nothing is cropped.
+        The side, or the height and width, to resize to. Nothing is cropped.
     channels : int, default=None
-        Repeat a grey image to this many channels.
-    mean, std : float or sequence of float, default=0 and 1
-        Subtracted from, then divided into, each channel.
+        The number of channels to which a grey image is repeated.
+    mean : float or sequence of float, default=0
+        The value to subtract, from all channels or from each. It is on the scale of 0..1.
+    std : float or sequence of float, default=1
+        The value to divide by afterwards, for all channels or for each.
 
     See Also
     --------
@@ -75,19 +77,22 @@ class Preprocess:
 
 
 def _check_same_scale(batch: torch.Tensor, mean: torch.Tensor, std: torch.Tensor) -> None:
-    """Refuse a mean and std that are meant for pixels on another scale than the batch's."""
+    """Refuse a mean and std that are meant for pixels on another scale than the batch's.
+
+    ``ModelInput`` puts "preprocess cannot be applied:" before these messages.
+    """
     low, high = batch.aminmax()
 
     expects_unit_range = mean.min() > 0 and mean.max() < 1 and std.max() < 1
     if expects_unit_range and (low < MIN_PLAUSIBLE_PIXEL or high > MAX_PLAUSIBLE_PIXEL):
         raise ValueError(
-            "Preprocess has a mean and std for pixels in 0..1, and these lie far outside it. "
+            "its mean and std are for pixels in 0..1, but these pixels lie far outside that range. "
             "Floats are not scaled: divide 0..255 by 255, and do not normalise twice"
         )
 
     expects_uint8 = std.min() > MIN_STD_OF_UINT8
     if expects_uint8 and 0 <= low < high <= 1:
         raise ValueError(
-            f"Preprocess has a std above {MIN_STD_OF_UINT8}, and these pixels lie in 0..1, as "
-            "uint8 is scaled. Divide mean and std by 255"
+            f"its std is above {MIN_STD_OF_UINT8}, but these pixels lie in 0..1, because files and "
+            "uint8 are scaled to that range. Divide mean and std by 255"
         )

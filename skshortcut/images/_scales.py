@@ -22,7 +22,7 @@ NARROW_SPAN = 1 / 16
 
 
 class ScaleChecks:
-    """Checks decoded files one at a time, on their own and against those before them.
+    """Checks decoded files one at a time, each by itself and against the earlier ones.
 
     Parameters
     ----------
@@ -59,8 +59,8 @@ class ScaleChecks:
             self._warn_once(
                 "reoriented",
                 f"Files such as {file} were turned as their EXIF or NIfTI orientation says. If the "
-                "model was trained on the stored pixels, pass orient=False; if not, orient=True "
-                "silences this.",
+                "model was trained on the pixels as they are stored, pass orient=False. Otherwise, "
+                "pass orient=True to silence this warning.",
             )
         if 0 < span <= NARROW_SPAN:
             self._warn_once(
@@ -74,8 +74,9 @@ class ScaleChecks:
         if window != first_window:
             raise InputError(
                 f"The CT file {first_file} is shown through {first_window}, and {file} through "
-                f"{window}. One tissue would get two greys, which can give a site "
-                "away. Pass window=(center, width), the one that the model was trained on.",
+                f"{window}. The same tissue would get different grey levels, which could reveal an "
+                "image's site. Pass window=(center, width) with the window that the model was "
+                "trained on.",
                 "window",
             )
 

@@ -1,4 +1,4 @@
-"""Planted cues: in training they follow the label, and at test time they ignore it."""
+"""Synthetic cues that correlate with the label in training, but not at test time."""
 
 import lazy_loader
 

@@ -37,8 +37,8 @@ class AcquisitionInjector(BaseInjector):
     Parameters
     ----------
     kind : {"noise", "blur", "gamma", "compression"}, default="noise"
-        Gaussian noise, Gaussian blur, gamma correction, or 8-bit JPEG compression. The last two
-        need pixels in 0..1.
+        The change: Gaussian noise, Gaussian blur, gamma correction, or 8-bit JPEG compression. The
+        last two need pixels in 0..1.
     strength : float, default=None
         Its meaning and its default depend on ``kind``:
 
@@ -51,7 +51,7 @@ class AcquisitionInjector(BaseInjector):
 
     See Also
     --------
-    BaseInjector : Has the methods, and takes cues of your own.
+    BaseInjector : Documents the methods, and how to write another injector.
 
     Examples
     --------

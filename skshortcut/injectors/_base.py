@@ -36,30 +36,35 @@ _MAX_PIXEL_MAGNITUDE = 16
 
 
 class BaseInjector(NativeOutputMixin, BaseEstimator):
-    """Plant a cue that follows the label in training and ignores it at test time.
+    """Base class for planting a cue that correlates with the label in training, but not in tests.
 
-    This is Definition 1 of Murali et al. (2023), so ``make_pipeline(injector, classifier)``, fitted
-    on training images and scored on test images, measures the harm of the cue. What is drawn
-    depends on the seed and the image, not on order or batching. Arrays and tensors come back as
-    copies of the same type and layout; all else comes back as lazy :class:`~.images.Images`.
+    ``fit_transform`` makes training images, and ``transform`` makes test images. This is Definition
+    1 of Murali et al. (2023). So ``make_pipeline(injector, classifier)``, fitted on training images
+    and scored on test images, measures the harm that the cue does.
 
-    A new injector implements :meth:`draw`, and sets ``one_cue_per_class`` if it has one for each.
+    What is drawn depends on the seed and on the image, and not on the order or the batches. Arrays
+    and tensors are returned as copies of the same type and layout. Any other input is returned as
+    :class:`~.images.Images`, which get their cue as they are read.
+
+    To write an injector, subclass this one and implement :meth:`draw`. By default a cue is present
+    or absent. Set ``one_cue_per_class = True`` if each class has a different cue.
 
     Read more in the :doc:`user guide </data>`.
 
     Parameters
     ----------
     correlation : float, default=1.0
-        The probability that a training image's cue follows its label. Otherwise it is assigned as
-        at test time.
+        The probability that a training image's cue is set by its label. Otherwise, the cue is
+        assigned at random, as at test time.
     target_class : label, default=None
-        The class that a present-or-absent cue marks; by default the last.
+        The class that has the cue in training, for a cue that is present or absent. By default, it
+        is the last class in sorted order.
     test_rate : float, default=0.5
-        The probability that a test image gets a present-or-absent cue.
+        The probability that a test image has the cue, for a cue that is present or absent.
     channel_axis : {None, 1, -1}, default=None
-        The axis of ``X`` that holds the channels, where its shape leaves doubt.
+        The axis of ``X`` that holds the channels. By default, it is inferred from the shape.
     random_state : int, RandomState or None, default=0
-        Seeds all draws. Two injectors of one kind need different seeds to be independent.
+        Seeds all random choices. Two injectors of one kind need different seeds to be independent.
 
     Attributes
     ----------
@@ -107,18 +112,20 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         Parameters
         ----------
         image : ndarray of shape (C, H, W)
-            Floats, with uint8 scaled to 0..1. It may be overwritten. A volume comes slice by slice,
-            each with the same ``rng``, and a vector comes as one row of pixels.
+            The image, as floats, with uint8 scaled to 0..1. It may be overwritten. A volume is
+            passed one slice at a time, each with the same random draws. A vector is passed as one
+            row of pixels.
         cue : int
-            0 for a present-or-absent cue, and else the index of a class.
+            The index of the class whose cue to draw, or 0 for a cue that is present or absent.
         rng : numpy.random.Generator
-            The only source of randomness.
+            The generator to use for all random choices.
 
         Returns
         -------
         image : ndarray of shape (C, H, W)
+            The image with the cue.
         mask : boolean ndarray of shape (H, W)
-            Where the cue is.
+            The pixels that the cue covers.
         """
         raise NotImplementedError
 
@@ -134,7 +141,7 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         """Check a subclass's parameters and set up its cue, once ``classes_`` is known."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the classes."""
+        """Learn the classes from the labels ``y``, or from those inside a ``Dataset``."""
         self._fit(X, y)
         return self
 
@@ -170,13 +177,13 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
             )
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Return training images, in which the cue follows the label."""
+        """Fit, and return ``X`` as training images, in which the cue correlates with ``y``."""
         images, label_codes = self._fit(X, y)
         planted = _Planted(self, images, codes=label_codes)
         return restore_container(X, images, planted)
 
     def transform(self, X: Any) -> Any:
-        """Return test images, in which the cue ignores the label."""
+        """Return ``X`` as test images, in which the cue is independent of the label."""
         images = self._open(X)
         planted = _Planted(self, images)
         return restore_container(X, images, planted)
@@ -187,18 +194,21 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         Parameters
         ----------
         X : images
-            Never changed.
-        y : array-like, default=None
-            With labels this is ``fit_transform``'s distribution, and without them ``transform``'s.
+            The images, which are not changed.
+        y : array-like of shape (n_samples,), default=None
+            Each image's class. With it, cues are assigned as ``fit_transform`` assigns them.
+            Without it, they are assigned as ``transform`` does.
         cue : int or array-like of int, default=None
-            Each image's cue, for an exactly balanced or a flipped test set: -1 for none, 0 for a
-            present-or-absent cue (or booleans), and else an index into ``classes_``.
+            Sets each image's cue directly, as for an exactly balanced or a reversed test set. -1
+            means no cue. Otherwise it is an index into ``classes_`` or, for a cue that is present
+            or absent, 0. Such a cue also takes booleans.
 
         Returns
         -------
         Bunch
-            ``images``; ``cue``, an integer per image; and ``masks``, boolean and without a channel
-            axis, lazy if the images are.
+            ``images`` has the images with their cues, and ``cue`` an integer for each. ``masks``
+            has a boolean mask of each cue, without a channel axis. Unless ``X`` is an array or a
+            tensor, the images and the masks are computed as they are read.
         """
         images = self._open(X)
         label_codes = None if y is None else class_codes(images.labels(y), self.classes_)
@@ -315,7 +325,7 @@ class _Planted(Images):
     """Images that get their cue as they are read.
 
     Each image gets its entry of ``cues``, if that is given. Otherwise the injector assigns the
-    cues, from the labels' indices ``codes`` if there are any.
+    cues, as in training if ``codes`` has each image's class index, and else as at test time.
     """
 
     def __init__(

@@ -57,6 +57,8 @@ def blend(image: np.ndarray, alpha: np.ndarray, color: Color) -> tuple[np.ndarra
     paint = np.asarray(color, dtype=image.dtype).reshape(-1, 1, 1)
     n_channels = len(image)
     if len(paint) not in (1, n_channels):
-        raise ValueError(f"color has {len(paint)} values, but the image {n_channels} channel(s).")
+        raise ValueError(
+            f"color has {len(paint)} values, but the image has {n_channels} channel(s)."
+        )
     painted = image * (1 - alpha) + paint * alpha
     return painted, alpha > 0

@@ -26,19 +26,21 @@ class SquareInjector(BaseInjector):
     Parameters
     ----------
     location : {"constant", "random"}, default="constant"
-        Near the top left corner, or anywhere.
+        Whether the square lies near the top left corner, or at a random position.
     size : int or float, default=0.15
-        Its side, in pixels or as a share of the image's shorter side.
+        The square's side. An integer is in pixels, and a float is a share of the image's shorter
+        side.
     color : float or sequence of float, default=None
-        On the 0..1 scale; by default red in RGB images and white in others.
+        The colour, from 0 to 1, for all channels or for each. By default, it is red in RGB images
+        and white in others.
     opacity : float, default=1.0
-        Lower is fainter.
+        The opacity, from 0 (invisible) to 1 (solid).
     correlation, target_class, test_rate, channel_axis, random_state
         See :class:`BaseInjector`.
 
     See Also
     --------
-    BaseInjector : Has the methods, and takes cues of your own.
+    BaseInjector : Documents the methods, and how to write another injector.
 
     References
     ----------
@@ -106,25 +108,26 @@ class CurveInjector(BaseInjector):
     Parameters
     ----------
     length : float, default=0.7
-        As a share of the image's height.
+        The curve's length, as a share of the image's height.
     thickness : int or float, default=0.03
-        In pixels, or as a share of the image's shorter side.
+        The curve's thickness. An integer is in pixels, and a float is a share of the image's
+        shorter side.
     bend : float, default=0.12
-        How far its middle bows to one side, as a share of its length.
+        How far the middle of the curve bows to one side, as a share of its length.
     max_rotation : float, default=20
-        It is turned by up to this many degrees either way.
+        The largest random rotation, in degrees either way.
     max_shift : float, default=0.15
-        It is moved from the centre by up to this share of each side.
+        The largest random shift from the centre, as a share of each side of the image.
     color : float or sequence of float, default=1.0
-        On the 0..1 scale.
+        The colour, from 0 to 1, for all channels or for each.
     opacity : float, default=0.5
-        Lower is fainter.
+        The opacity, from 0 (invisible) to 1 (solid).
     correlation, target_class, test_rate, channel_axis, random_state
         See :class:`BaseInjector`.
 
     See Also
     --------
-    BaseInjector : Has the methods, and takes cues of your own.
+    BaseInjector : Documents the methods, and how to write another injector.
 
     References
     ----------
@@ -222,21 +225,22 @@ class TextInjector(BaseInjector):
     Parameters
     ----------
     text : str, default="R"
-        Drawn in Pillow's built-in font, and narrowed if it would not fit.
+        The text. It is drawn in Pillow's built-in font, and narrowed if it would not fit.
     location : {"constant", "random"}, default="constant"
-        Near the top left corner, or anywhere.
+        Whether the text lies near the top left corner, or at a random position.
     size : int or float, default=0.2
-        Its height, in pixels or as a share of the image's shorter side.
+        The text's height. An integer is in pixels, and a float is a share of the image's shorter
+        side.
     color : float or sequence of float, default=1.0
-        On the 0..1 scale.
+        The colour, from 0 to 1, for all channels or for each.
     opacity : float, default=1.0
-        Lower is fainter.
+        The opacity, from 0 (invisible) to 1 (solid).
     correlation, target_class, test_rate, channel_axis, random_state
         See :class:`BaseInjector`.
 
     See Also
     --------
-    BaseInjector : Has the methods, and takes cues of your own.
+    BaseInjector : Documents the methods, and how to write another injector.
 
     Examples
     --------
@@ -274,7 +278,7 @@ class TextInjector(BaseInjector):
 
     def _fit_cue(self) -> None:
         if not isinstance(self.text, str) or not self.text.strip():
-            raise ValueError(f"text must be a string with something to see; got {self.text!r}.")
+            raise ValueError(f"text must be a string that is not blank; got {self.text!r}.")
         check_choice("location", self.location, LOCATIONS)
         check_size("size", self.size)
         check_number("opacity", self.opacity, 0, 1)

@@ -25,25 +25,26 @@ _N_STRIPES = 5
 
 
 class ClassPatchInjector(BaseInjector):
-    """Plant a patch whose place gives the class away, as in Murali et al.'s patched KMNIST.
+    """Plant a patch whose position reveals the class, as in Murali et al.'s patched KMNIST.
 
-    The first nine classes take the corners, the middles of the edges and the centre; further
-    classes take the places halfway between those.
+    The first nine classes get the corners, the middles of the edges and the centre. Further classes
+    get the positions halfway between those.
 
     Read more in the :doc:`user guide </data>`.
 
     Parameters
     ----------
     size : int or float, default=1/7
-        Its side, in pixels or as a share of the image's shorter side: 4 of 28.
+        The patch's side. An integer is in pixels, and a float is a share of the image's shorter
+        side. The default gives 4 pixels in an image of 28.
     color : float or sequence of float, default=1.0
-        On the 0..1 scale.
+        The colour, from 0 to 1, for all channels or for each.
     correlation, channel_axis, random_state
         See :class:`BaseInjector`.
 
     See Also
     --------
-    BaseInjector : Has the methods, and takes cues of your own.
+    BaseInjector : Documents the methods, and how to write another injector.
 
     References
     ----------
@@ -111,7 +112,8 @@ def _patch_positions(n_classes: int, shape: tuple[int, int], side: int) -> list[
         if patch_fits and len(positions) >= n_classes:
             return list(positions)
     raise ValueError(
-        f"An image of {shape} has no {n_classes} places for a patch of {side} pixels. Lower size."
+        f"An image of {shape} has fewer than {n_classes} positions for a patch of {side} pixels. "
+        "Lower size."
     )
 
 
@@ -138,27 +140,30 @@ class _Donors:
 
 
 class BackgroundInjector(BaseInjector, SharingEstimator):
-    """Replace the background with one that gives the class away, as in Waterbirds.
+    """Replace the background with one that reveals the class, as in Waterbirds.
 
     Read more in the :doc:`user guide </data>`.
 
     Parameters
     ----------
     backgrounds : images, default=None
-        Real backgrounds. By default each class gets stripes of its own direction and tint.
+        The images to use as backgrounds. By default, each class gets stripes of a different
+        direction and tint.
     background_labels : array-like, default=None
-        Their kinds. In sorted order, the first kind goes with the first class, and so on.
+        The kind of each background, such as land or water. In sorted order, the first kind goes
+        with the first class, and so on.
     foreground : "center", "bright" or callable, default="center"
-        What stays: the central ellipse; the pixels brighter than 0.1, for objects on black; or the
-        boolean ``(H, W)`` mask that a function makes of a ``(C, H, W)`` image.
+        The part of the image to keep. ``"center"`` is a central ellipse. ``"bright"`` is the pixels
+        above 0.1, for objects on black. A function takes a ``(C, H, W)`` image, and returns a
+        boolean ``(H, W)`` mask.
     margin : float, default=0.1
-        The share of each side that lies outside the central ellipse, at either end.
+        The distance from the central ellipse to each edge, as a share of the image's side.
     correlation, channel_axis, random_state
         See :class:`BaseInjector`.
 
     See Also
     --------
-    BaseInjector : Has the methods, and takes cues of your own.
+    BaseInjector : Documents the methods, and how to write another injector.
 
     Examples
     --------
@@ -250,22 +255,25 @@ def _striped_background(
 class DominoInjector(BaseInjector, SharingEstimator):
     """Stack an image from a second dataset on top, as in Murali et al.'s Dominoes.
 
-    The result is twice as tall. Without a cue (-1) the top is black: the core-only test image.
+    The result is twice as tall. With no cue (``cue=-1`` in ``inject``), the top half is black,
+    which is the paper's core-only test image.
 
     Read more in the :doc:`user guide </data>`.
 
     Parameters
     ----------
     tops : images, default=None
-        The spurious halves, resized to match. By default scikit-learn's bundled digits.
+        The images for the top half, which are resized to match. By default, they are
+        scikit-learn's bundled digits.
     top_labels : array-like, default=None
-        Their classes. In sorted order, the first goes with the first class of ``y``, and so on.
+        The class of each of ``tops``. In sorted order, the first goes with the first class of
+        ``y``, and so on.
     correlation, channel_axis, random_state
         See :class:`BaseInjector`.
 
     See Also
     --------
-    BaseInjector : Has the methods, and takes cues of your own.
+    BaseInjector : Documents the methods, and how to write another injector.
 
     References
     ----------

@@ -1,4 +1,4 @@
-"""Paired edits of images, each with its control."""
+"""Edits of images that add, remove or swap a cue, and the control edits to compare them with."""
 
 import lazy_loader
 

@@ -34,7 +34,7 @@ class Step(Protocol):
 class Appearance:
     """A sequence of edits that gives an image of one value the appearance of another.
 
-    This holds what the user guide and the messages call a site's "look", for all values at once.
+    One instance covers all pairs of values.
 
     Attributes
     ----------
@@ -75,7 +75,7 @@ class Appearance:
 
         if len(image) != self.n_channels:
             # A grey image among colour ones, or the reverse. Edit a converted copy, and convert
-            # only the change back, so that the image keeps its own colours.
+            # only the change back, so that the image keeps its colours.
             converted = sized_like(image, np.empty((self.n_channels, *image.shape[1:])))
             edited = self.apply(converted, source, target, key, as_control=as_control)
             return image + sized_like(edited - converted, image)
@@ -113,7 +113,7 @@ def _randomise(change: np.ndarray, is_local: bool, rng: np.random.Generator) -> 
 class TransferredImages(Images):
     """Images that are given another value's appearance as they are read.
 
-    ``moves`` has the shape ``(n_images, 2)``: each image's own value, and the one to resemble.
+    ``moves`` has the shape ``(n_images, 2)``: each image's value, and the one to resemble.
     """
 
     def __init__(
@@ -157,10 +157,12 @@ class TransferredImages(Images):
         either_is_grey = n_channels == 1 or n_learned == 1
         if n_channels != n_learned and not either_is_grey:
             raise InputError(
-                f"X has {n_channels} channels, and the looks were learned on {n_learned}.", "X"
+                f"X has {n_channels} channels, but the edits were learned on {n_learned}.", "X"
             )
 
         low, high = self.appearance.bounds
         tolerance = 0.01
         if image.min() < low - tolerance or image.max() > high + tolerance:
-            raise InputError("The looks were learned on pixels in 0..1, and X has others.", "X")
+            raise InputError(
+                "X has pixels outside 0..1, but the edits were learned on pixels in 0..1.", "X"
+            )

@@ -13,6 +13,9 @@ N_KNOTS = 9
 # The weight of the penalty that keeps a curve smooth.
 SMOOTHNESS = 0.05
 
+# The weight of the curve's slope in that penalty, relative to its curvature.
+SLOPE_WEIGHT = 0.1
+
 # A curve must keep rising, or it would invert some of an image's tones.
 MIN_SLOPE = 0.1
 
@@ -55,7 +58,7 @@ class ToneCurves:
         """Fit offsets of shape ``(n_channels, n_knots)`` by penalised least squares."""
         slopes = np.diff(np.eye(N_KNOTS), n=1, axis=0)
         curvatures = np.diff(np.eye(N_KNOTS), n=2, axis=0)
-        penalty = SMOOTHNESS * (curvatures.T @ curvatures + 0.1 * slopes.T @ slopes)
+        penalty = SMOOTHNESS * (curvatures.T @ curvatures + SLOPE_WEIGHT * slopes.T @ slopes)
 
         quantile_shifts = self.effects[target] - self.effects[source]
         basis = self.basis[source]

@@ -19,6 +19,12 @@ Z_SCORE_RAMP = (3, 5)
 # A pixel is opaque in a value's images if it varies less than this share of its usual variation.
 MAX_OPAQUE_VARIATION = 0.3
 
+# A pixel whose usual variation is below this share of the image's mean is constant for all values.
+MIN_USUAL_VARIATION = 0.2
+
+# Medians are slow, so they are taken over this many images of a value.
+N_IMAGES_FOR_MEDIANS = 64
+
 # With fewer images than this, a value's variation is not estimated.
 MIN_IMAGES_FOR_VARIATION = 8
 
@@ -95,13 +101,12 @@ def _find_opaque_pixels(residuals: np.ndarray, sample: Sample) -> np.ndarray:
             continue
         variation[code] = np.sqrt((value_residuals**2).mean(axis=(0, 1)))
 
-        # Medians keep a few stray images from making a black background look painted on. They are
-        # slow, so they are taken over a subsample.
-        subsample = value_residuals[:64]
+        # Medians keep a few stray images from making a black background look painted on.
+        subsample = value_residuals[:N_IMAGES_FOR_MEDIANS]
         deviations = np.abs(subsample - np.median(subsample, axis=0)).mean(axis=1)
         usual_variation = np.maximum(usual_variation, np.median(deviations, axis=0))
 
-    varies_in_some_value = usual_variation > 0.2 * usual_variation.mean()
+    varies_in_some_value = usual_variation > MIN_USUAL_VARIATION * usual_variation.mean()
     return (variation < MAX_OPAQUE_VARIATION * usual_variation) & varies_in_some_value
 
 

@@ -19,6 +19,10 @@ from skshortcut.interventions._statistics import (
 # Sharpening amplifies no frequency by more than this, since it amplifies noise too.
 MAX_GAIN = 6
 
+# The side of the Lee filter's window, in pixels, and the factor by which it overstates the noise.
+LEE_WINDOW = 5
+LEE_OVERSMOOTHING = 1.2
+
 # The number of images on which the amount of noise is calibrated.
 N_CALIBRATION_IMAGES = 48
 
@@ -108,12 +112,10 @@ class Noise:
 
 def _lee_filter(image: np.ndarray, noise_variance: float) -> np.ndarray:
     """Smooth an image where noise explains its local variance, and leave its edges."""
-    window = 5
-    oversmoothing = 1.2
-    local_mean = ndimage.uniform_filter(image, window, axes=(1, 2))
-    local_mean_square = ndimage.uniform_filter(image**2, window, axes=(1, 2))
+    local_mean = ndimage.uniform_filter(image, LEE_WINDOW, axes=(1, 2))
+    local_mean_square = ndimage.uniform_filter(image**2, LEE_WINDOW, axes=(1, 2))
     local_variance = (local_mean_square - local_mean**2).clip(min=1e-12)
-    signal_share = (1 - oversmoothing * noise_variance / local_variance).clip(min=0)
+    signal_share = (1 - LEE_OVERSMOOTHING * noise_variance / local_variance).clip(min=0)
     return local_mean + signal_share * (image - local_mean)
 
 

@@ -32,38 +32,42 @@ from skshortcut.interventions._terms import ASPECTS
 
 
 class CueTransfer(BaseEstimator):
-    """Learn how the images of each site differ, and give an image another site's look.
+    """Learn how the images of each site differ, and give an image another site's appearance.
 
-    Images are compared within labels, and the direction in which the labels themselves differ is
-    removed, so that a site's more severe cases are not taken for its look. There are four aspects:
-    ``"colour"`` (tone curves), ``"texture"`` (sharpness and noise), ``"layout"`` (fixed marks and
-    frames) and ``"patch"`` (a small mark that moves).
+    The site may be any categorical attribute, such as the scanner. Its values are compared only
+    among images of one label. The direction in which the labels differ is also removed, so that a
+    site's more severe cases are not mistaken for its appearance.
+
+    An appearance has four aspects: ``"colour"`` (tone curves), ``"texture"`` (sharpness and noise),
+    ``"layout"`` (fixed marks and frames) and ``"patch"`` (a small mark that moves).
 
     Read more in the :doc:`user guide </edits>`.
 
     Parameters
     ----------
     max_images : int, default=800
-        The most images to learn from. Of large images, fewer are used.
+        The largest number of images to learn from. Fewer are used if the images are large.
     channel_axis : {None, 1, -1}, default=None
-        The axis of ``X`` that holds the channels, where its shape leaves doubt.
+        The axis of ``X`` that holds the channels. By default, it is inferred from the shape.
     random_state : int, RandomState or None, default=0
         Seeds the sample and the edits.
     verbose : bool or "auto", default="auto"
-        Show progress.
+        Whether to show progress. ``"auto"`` shows it once the work has taken three seconds.
 
     Attributes
     ----------
     values_ : list of str
-        The values whose looks were learned: those with ten patients of a label that ten patients of
-        other values have too.
+        The values of the attribute whose appearance was learned. For that, some label must have ten
+        patients with the value, and ten with other values.
     aspects_ : list of str
         The aspects in which the values were found to differ, the strongest first.
     visibility_ : float
-        The AUC with which a probe tells the values apart in other patients, apart from the disease.
+        How visible the attribute is in the images: the AUC with which a linear probe tells its
+        values apart, among held-out patients of one label.
     captured_ : float
-        The share of that probe's gap which the edits close: 1 if it takes an edited image for the
-        other value's. NaN if the probe sees no gap.
+        How well the edits work: the share of the gap in the probe's score between two values that
+        they close. At 1, edited images score on average as the other value's images do. It is NaN
+        if there is no gap.
 
     See Also
     --------
@@ -95,18 +99,23 @@ class CueTransfer(BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, attribute: Any, groups: Any = None) -> Self:
-        """Learn each value's look.
+        """Learn the appearance of each value of the attribute.
 
         Parameters
         ----------
         X : images
-            Grey or colour, of any size.
+            Two-dimensional images, grey or in colour. They may differ in size.
         y : array-like of shape (n_samples,)
-            Their classes. One class that has two values is enough.
+            Each image's class. It is enough if one class occurs with two values.
         attribute : array-like of shape (n_samples,)
-            Each image's site, scanner or the like. Images without a value are left out.
+            Each image's value, such as its site. Images without a value are left out.
         groups : array-like of shape (n_samples,), default=None
-            Patients, so that none is both learned from and judged on.
+            Each image's patient. The edits are then evaluated on patients that they were not
+            learned from.
+
+        Returns
+        -------
+        self
         """
         # A failed fit must not leave the previous one in use.
         self.__dict__.pop("_appearance", None)
@@ -120,8 +129,8 @@ class CueTransfer(BaseEstimator):
         values = values.grouped(classes, images.groups(groups))
         if values.numbers is not None:
             raise InputError(
-                "attribute is a quantity. Cut it into a few bands, as pandas.qcut does, or give "
-                "codes as dtype='category'.",
+                "attribute is a quantity. Cut it into a few bands, as pandas.qcut does. If its "
+                "numbers are codes, give it dtype='category'.",
                 "attribute",
             )
 
@@ -132,14 +141,14 @@ class CueTransfer(BaseEstimator):
         if n_values < 2:
             raise InputError(
                 f"No label has {MIN_PATIENTS} patients or images for each of two values of the "
-                "attribute, so its look cannot be told from the disease. Add such images.",
+                "attribute, so its appearance cannot be told from the disease. Add such images.",
                 "attribute",
             )
 
         # Sample evenly from each combination of a class and a value.
         value_names = values.text
         codes = pd.Index(self.values_).get_indexer(value_names)
-        strata = classes * (n_values + 1) + (codes + 1)
+        strata = classes * (n_values + 1) + (codes + 1)  # a missing value has the code -1
         rows = balanced_order(image_ids, strata, seed)
         rows = rows[codes[rows] != MISSING][: self.max_images]
         sample = Sample.read(
@@ -168,29 +177,36 @@ class CueTransfer(BaseEstimator):
     def transfer(
         self, X: Any, attribute: Any, to: Any, aspects: str | Sequence[str] | None = None
     ) -> Any:
-        """Return the images as the value ``to`` would have made them.
+        """Edit images so that they have the appearance of another value of the attribute.
 
         Parameters
         ----------
         X : images
-            Never changed.
-        attribute, to : value or array-like of shape (n_samples,)
-            The value that each image has, and the one that it is to look like.
+            The images, which are not changed.
+        attribute : value or array-like of shape (n_samples,)
+            The value that the images have, for all of them or for each.
+        to : value or array-like of shape (n_samples,)
+            The value whose appearance they should get.
         aspects : str or sequence of str, default=None
-            The aspects to change; by default all.
+            The aspects to change. By default, all are changed.
 
         Returns
         -------
         images
-            An array or a tensor like ``X``, if it was one, and else lazy
-            :class:`~skshortcut.images.Images`.
+            The edited images. If ``X`` is an array or a tensor, they have the same type and layout.
+            Otherwise they are :class:`~skshortcut.images.Images`, which are edited when read.
         """
         return self._edit(X, attribute, to, aspects, as_control=False)
 
     def control(
         self, X: Any, attribute: Any, to: Any, aspects: str | Sequence[str] | None = None
     ) -> Any:
-        """Return images that differ from ``X`` as much as :meth:`transfer`'s, and at random."""
+        """Edit images at random, by as much as :meth:`transfer` would edit them.
+
+        This is the control for a transfer. It shows how far a model's score moves under a change of
+        that size which carries no information. The parameters and the result are those of
+        :meth:`transfer`.
+        """
         return self._edit(X, attribute, to, aspects, as_control=True)
 
     def _edit(self, X: Any, attribute: Any, to: Any, aspects: Any, *, as_control: bool) -> Any:
@@ -230,8 +246,8 @@ class CueTransfer(BaseEstimator):
         if unknown_values:
             unknown_names = listing([value or "a blank" for value in unknown_values])
             raise InputError(
-                f"{name} holds {unknown_names}, whose look is not known. "
-                f"The looks of {listing(self.values_)} were learned.",
+                f"{name} holds {unknown_names}, whose appearance was not learned. The learned "
+                f"values are {listing(self.values_)}.",
                 name,
             )
         return codes

@@ -1,4 +1,4 @@
-"""The papers' architectures and probe layers, and loading a model of your own."""
+"""Loading models and their weights, and building the papers' architectures."""
 
 from skshortcut.models._architectures import make_model
 from skshortcut.models._loading import load_model

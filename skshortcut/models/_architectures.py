@@ -26,25 +26,29 @@ MIN_IMAGE_SIZES = {"inception_v3": 13, "densenet121": 8}
 def make_model(
     name: str, n_classes: int = 2, *, in_channels: int = 3, image_size: int = 224
 ) -> nn.Module:
-    """Build an untrained network.
+    """Build an untrained network of an architecture that the papers use.
 
     Parameters
     ----------
     name : str
-        ``"resnet18"``, ``"resnet34"``, ``"vgg16"`` (with batch norm), ``"densenet121"``,
-        ``"inception_v3"`` (without its auxiliary head) or ``"small_resnet"``.
+        The architecture: ``"resnet18"``, ``"resnet34"``, ``"vgg16"`` (with batch norm),
+        ``"densenet121"``, ``"inception_v3"`` (without its auxiliary head) or ``"small_resnet"``.
     n_classes : int, default=2
         The number of outputs.
     in_channels : int, default=3
-        The channels of the images.
+        The number of channels of the images.
     image_size : int, default=224
-        Their shorter side. Below 64 pixels, ResNet and DenseNet start with a 3x3 convolution and
-        no pooling. Below 75, Inception pads where it would crop. Below 224, VGG ends in global
-        pooling and one linear layer. The convolutions keep their number and their names.
+        The shorter side of the images, in pixels. The network is adapted to small images, and keeps
+        the number and the names of its convolutions:
+
+        - Below 224, VGG ends in global pooling and one linear layer.
+        - Below 75, Inception pads where it would otherwise crop.
+        - Below 64, ResNet and DenseNet start with a 3 x 3 convolution and no pooling.
 
     Returns
     -------
     torch.nn.Module
+        The network, with random weights.
 
     Examples
     --------

@@ -51,8 +51,8 @@ def is_skipped_object(value: Any) -> bool:
 def pickled_code_error(description: str) -> InputError:
     """Return the error for a checkpoint whose weights cannot be reached without running code."""
     return InputError(
-        f"The checkpoint holds {description}, and opening that would run code. Where it was made, "
-        "use torch.save(model.state_dict(), path).",
+        f"The checkpoint holds {description}, and opening that would run code. Save it again, "
+        "where it was made, with torch.save(model.state_dict(), path).",
         "checkpoint",
         "key",
     )

@@ -36,28 +36,33 @@ def load_model(
     Parameters
     ----------
     name : str
-        ``"torchvision/resnet18"``, ``"timm/resnet18.a1_in1k"``, or ``"my_package.nets:build"`` for
-        a function or class of your own, which is imported and called. A bare name is torchvision's
-        if it has one, and else timm's. ``"transformers/FOLDER"`` is what ``save_pretrained`` wrote
-        there, or a name on the Hugging Face hub, with its weights; a name such as
-        ``"facebook/dinov2-small"`` needs no prefix. One that has no head loads as an encoder.
+        The model, in one of these forms:
+
+        - ``"torchvision/resnet18"`` or ``"timm/resnet18.a1_in1k"``. A name without a prefix is
+          looked up in torchvision first, and then in timm.
+        - ``"transformers/FOLDER"``, for a folder that ``save_pretrained`` wrote or a name on the
+          Hugging Face hub. A name such as ``"facebook/dinov2-small"`` needs no prefix. The model
+          comes with its weights. If it has no head, it is loaded as an encoder.
+        - ``"my_package.nets:build"``, for your function or class, which is imported and called.
     checkpoint : path, default=None
-        A torch or safetensors file; see :func:`load_weights`.
+        A torch or safetensors file of weights, as for :func:`load_weights`.
     pretrained : bool, default=None
-        ``True`` downloads the published weights, whose preprocessing files and bytes then get.
-        ``False`` asks for random ones. A name of torchvision or timm needs this or a checkpoint.
-        A transformers model comes with its weights, so ``False`` without a checkpoint is refused.
+        ``True`` downloads the published weights. Estimators then apply the published preprocessing
+        to files and to uint8 images. ``False`` gives random weights, and is refused for a
+        transformers model without a checkpoint. A torchvision or timm model needs either this or a
+        checkpoint.
     key : str, default=None
-        See :func:`load_weights`.
+        The entry of the checkpoint that holds the weights, if several entries could.
     **arguments
-        For the constructor, such as ``num_classes=2``, which by default is the checkpoint's.
-        ``prompts``, a sentence for each class in a list or by label, makes an image-text model a
-        zero-shot classifier. Arguments for the hub, such as ``revision``, apply to the model's
-        image processor too.
+        Arguments for the model's constructor, such as ``in_chans=1``. The number of classes is read
+        from the checkpoint by default. Arguments for the hub, such as ``revision``, also apply to
+        the model's image processor. To use an image-text model as a zero-shot classifier, pass
+        ``prompts``: a sentence for each class, in a list or in a dict by label.
 
     Returns
     -------
     torch.nn.Module
+        The model, in evaluation mode.
 
     Examples
     --------
@@ -70,9 +75,9 @@ def load_model(
         return _load(name, checkpoint, pretrained, key, arguments)
 
     # The model is built with its default number of classes, and again if the checkpoint's differs.
-    parameter, first_try = _class_count_parameter(name)
+    parameter, initial_arguments = _class_count_parameter(name)
     try:
-        return _load(name, checkpoint, pretrained, key, first_try | arguments)
+        return _load(name, checkpoint, pretrained, key, initial_arguments | arguments)
     except ClassCountError as error:
         if parameter is None or parameter in arguments:
             raise
@@ -80,7 +85,10 @@ def load_model(
 
 
 def _class_count_parameter(name: str) -> tuple[str | None, dict[str, int]]:
-    """Return the name of a constructor's number of classes, and a value if it has no default."""
+    """Return the constructor's parameter for the number of classes, or ``None`` if it has none.
+
+    Also return arguments that give the parameter a value, if it has no default.
+    """
     if name.startswith("transformers/"):
         return "num_labels", {}
     if ":" not in name:
@@ -90,10 +98,13 @@ def _class_count_parameter(name: str) -> tuple[str | None, dict[str, int]]:
     for parameter in CLASS_COUNT_PARAMETERS:
         if parameter in parameters:
             is_required = parameters[parameter].default is inspect.Parameter.empty
-            return parameter, {parameter: 2} if is_required else {}
+            if is_required:
+                return parameter, {parameter: 2}
+            return parameter, {}
     # The builders of torchvision and timm pass it on among their keywords.
-    is_from_library = name.startswith(("torchvision.", "timm.", "timm:"))
-    return "num_classes" if is_from_library else None, {}
+    if name.startswith(("torchvision.", "timm.", "timm:")):
+        return "num_classes", {}
+    return None, {}
 
 
 def _load(
@@ -116,7 +127,10 @@ def _load(
             model = _load_from_transformers(source, checkpoint, key, arguments)
         elif ":" in name:
             if pretrained:
-                raise ValueError("pretrained=True is for torchvision and timm; pass a checkpoint.")
+                raise InputError(
+                    "pretrained=True is only for torchvision and timm. Pass a checkpoint.",
+                    "pretrained",
+                )
             model = _load_from_factory(name, checkpoint, key, arguments)
         elif pretrained is None and checkpoint is None:
             raise InputError(
@@ -133,7 +147,7 @@ def _load(
         else:
             raise ValueError(
                 f"There is no model {name!r}. Pass 'torchvision/NAME', 'timm/NAME', "
-                "'transformers/FOLDER' or 'module:factory'."
+                "'transformers/FOLDER' or 'MODULE:FUNCTION'."
             )
     return model.eval()
 

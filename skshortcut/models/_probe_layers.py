@@ -18,16 +18,18 @@ def probe_layers(model: Any, paper: str = "boland") -> list[str]:
     Parameters
     ----------
     model : torch.nn.Module
-        A ResNet, VGG, DenseNet or Inception with torchvision's module names, or a wrapper of one.
-        For other models use ``layers="auto"``.
+        A ResNet, VGG, DenseNet or Inception with torchvision's module names, or a wrapper around
+        one. For other models, pass ``layers="auto"`` to the estimator instead.
     paper : {"boland", "murali"}, default="boland"
-        Both probe every convolution before its norm, less skip projections and auxiliary heads. In
-        a DenseNet, Murali et al. probe instead all features gathered after every other dense
-        layer, and report probe ``i`` (from 0) as layer ``4 * (i + 1)``.
+        The paper to follow. Both probe the output of every convolution, before its normalisation,
+        except in skip projections and auxiliary heads. In a DenseNet, Murali et al. instead probe
+        the concatenated features after every second dense layer. They report probe ``i``, counted
+        from 0, as layer ``4 * (i + 1)``.
 
     Returns
     -------
     list of str
+        The names of the layers.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""A residual network that trains in seconds on a processor."""
+"""A residual network that trains in seconds on a CPU."""
 
 import torch
 from torch import nn
@@ -14,9 +14,9 @@ class SmallResNet(nn.Module):
     n_classes : int, default=2
         The number of outputs.
     in_channels : int, default=3
-        The channels of the images.
+        The number of channels of the images.
     width : int, default=16
-        The channels of the first stage; each later stage doubles them.
+        The number of channels in the first stage. Each later stage doubles it.
     stride : int, default=1
         The stride of the first convolution.
 

@@ -27,7 +27,7 @@ OLD_DENSENET_NAME = re.compile(r"(denselayer\d+\.(?:norm|conv))\.([12]\.)")
 
 
 class ClassCountError(InputError):
-    """A checkpoint would fit the model, if that had ``n_outputs`` outputs."""
+    """Raised when a checkpoint would fit only if the model had ``n_outputs`` outputs."""
 
     n_outputs: int
 
@@ -35,20 +35,29 @@ class ClassCountError(InputError):
 def load_weights(
     model: nn.Module, checkpoint: PathLike | Mapping[str, Any], *, key: str | None = None
 ) -> nn.Module:
-    """Load weights into a model, all of them or none, and return it.
+    """Load a checkpoint's weights into a model, and return the model.
 
-    The weights may lie under a key such as ``state_dict``, and their names may start with
-    ``module.``, ``_orig_mod.`` or, as Lightning saves them, the name of an attribute. No
-    pickled code is run: objects beside the weights are ignored, and a whole model is refused.
+    If any weight is missing, unexpected or of the wrong shape, none is loaded. The weights may lie
+    under a key such as ``state_dict``. Their names may start with ``module.``, with ``_orig_mod.``
+    or, as Lightning saves them, with the name of an attribute.
+
+    Pickled objects are not rebuilt. Those beside the weights are ignored, and a checkpoint of a
+    whole pickled model is refused.
 
     Parameters
     ----------
     model : torch.nn.Module
-        Changed in place.
+        The model, which is changed in place.
     checkpoint : path or dict
-        A torch or safetensors file, or what it holds; or the folder of ``save_pretrained``.
+        A torch or safetensors file, the contents of one, or a folder that ``save_pretrained``
+        wrote.
     key : str, default=None
-        The entry that holds the weights, where there are several.
+        The entry of the checkpoint that holds the weights, if several entries could.
+
+    Returns
+    -------
+    torch.nn.Module
+        The same ``model``.
 
     Examples
     --------
@@ -113,7 +122,7 @@ def _check_names_and_shapes(weights: StateDict, expected: StateDict, class_name:
 
 
 def _saved_output_count(weights: StateDict, expected: StateDict) -> int | None:
-    """Return the rows of the misshapen weights, if they differ in nothing but that one number."""
+    """Return the checkpoint's number of outputs, if only that differs from the model's shapes."""
     counts = set()
     for name, value in weights.items():
         if nn.parameter.is_lazy(expected[name]) or value.shape == expected[name].shape:

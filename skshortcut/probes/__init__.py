@@ -1,4 +1,4 @@
-"""What a model's features hold: usable information, and the decoding of attributes."""
+"""Measuring what features hold: usable information, and attributes that can be decoded."""
 
 import lazy_loader
 

@@ -24,30 +24,31 @@ class AttributeProbe(BaseEstimator):
     disease could be predicted from the disease alone. A high AUROC does not show that the model
     uses the attribute: its output may ignore what its features hold.
 
-    The decoder is a cross-fitted ridge regression on standardised features. The AUROC is the mean
-    over each label and each value against the rest, weighted by the smaller side; sides of fewer
-    than ten images or groups are left out.
+    The decoder is a cross-fitted ridge regression on standardised features. Within each label, each
+    value of the attribute is compared with the other values. The AUROC is the mean over those
+    comparisons, weighted by the size of the smaller side. A comparison is left out if one side has
+    fewer than ten images, or ten patients.
 
     Read more in the :doc:`user guide </audit>`.
 
     Parameters
     ----------
     max_samples : int, default=2000
-        The most samples used, shared equally among the labels.
+        The largest number of samples to use. They are drawn evenly from the labels.
     alpha : float, default=0.05
-        Intervals have level ``1 - alpha``. They count groups, and are widened by the square
-        root of two for the decoder's own variance.
+        The intervals have the level ``1 - alpha``. They treat patients as the independent units,
+        and are widened by the square root of two to allow for the variance of the decoder.
     random_state : int, RandomState or None, default=0
         Seeds the sample and the folds.
     verbose : bool or "auto", default="auto"
-        Show progress; ``"auto"`` does once the work has taken three seconds.
+        Whether to show progress. ``"auto"`` shows it once the work has taken three seconds.
 
     Attributes
     ----------
     auroc_ : Series
-        By layer; 0.5 is chance.
+        The AUROC at each layer. Chance is 0.5.
     auroc_interval_ : DataFrame
-        ``low`` and ``high``, by layer.
+        The ends of each layer's interval, in the columns ``low`` and ``high``.
 
     See Also
     --------
@@ -88,12 +89,19 @@ class AttributeProbe(BaseEstimator):
         Parameters
         ----------
         feats : LayerFeatures, or a 2-D array as one layer
-            The samples.
-        attribute : array-like
-            It is read as the audit reads it, but a quantity is cut at its median. Missing values
-            are left out.
-        labels, groups : array-like, default=None
-            By default those that ``feats`` carries. Without labels, all samples are compared.
+            The features of the samples.
+        attribute : array-like of shape (n_samples,)
+            Each sample's value, such as its site. A numeric attribute with many values is cut at
+            its median. Samples without a value are left out.
+        labels : array-like of shape (n_samples,), default=None
+            Each sample's class. By default, the labels in ``feats`` are used. Without labels, all
+            samples are compared with each other.
+        groups : array-like of shape (n_samples,), default=None
+            Each sample's patient. By default, the groups in ``feats`` are used.
+
+        Returns
+        -------
+        self
         """
         check_number("max_samples", self.max_samples, 2 * MIN_PATIENTS, integer=True)
         check_number("alpha", self.alpha, 1e-3, 0.5)
@@ -112,8 +120,8 @@ class AttributeProbe(BaseEstimator):
         if "attribute" not in results:
             raise ValueError(
                 f"No label has two values of the attribute with {MIN_PATIENTS} samples or groups "
-                "each (one class of it, or 1 sample, will not do), so it cannot be told from the "
-                "label."
+                "each, so it cannot be told from the label. An attribute with one class, or a set "
+                "of 1 sample, is not enough."
             )
 
         auroc = results["attribute"]["auroc"]

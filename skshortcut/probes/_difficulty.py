@@ -1,4 +1,4 @@
-"""Is a cue easier to learn than the label?"""
+"""Testing whether a cue is easier to learn than the label."""
 
 from typing import Any
 
@@ -30,31 +30,39 @@ def compare_difficulty(
 ) -> Bunch:
     """Test whether a cue is easier than the label, which Murali et al. call a potential shortcut.
 
-    One copy of the classifier learns the label and another learns the cue, from the same two thirds
-    of the images. On the rest, a task's difficulty is the share of its entropy that remains.
+    One copy of the classifier learns the label, and another learns the cue, from the same two
+    thirds of the images. On the last third, each task's difficulty is measured as the share of its
+    entropy that remains, given the classifier's predictions.
 
     Parameters
     ----------
     classifier : TorchClassifier
-        The model and its training: what is a shortcut for one need not be for another.
+        The architecture and its training. A cue may be a shortcut for one and not for another.
     X : images
-        Images in which the cue does not simply follow the label, as from an injector's ``inject``.
-    y, cue : array-like
-        Each image's class, and its cue.
-    groups : array-like, default=None
-        Patients, say. They are not split, and the interval resamples them.
+        Images in which the cue varies within a class, such as those from an injector's ``inject``.
+    y : array-like of shape (n_samples,)
+        Each image's class.
+    cue : array-like of shape (n_samples,)
+        Each image's cue.
+    groups : array-like of shape (n_samples,), default=None
+        Each image's patient. No patient is in both parts, and the interval resamples patients.
     alpha : float, default=0.05
-        The interval has level ``1 - alpha``. It covers the choice of images, not of training seed.
+        The interval has the level ``1 - alpha``. It allows for the choice of test images, but not
+        for the randomness of training.
     random_state : int, RandomState or None, default=0
         Seeds the split and the interval.
 
     Returns
     -------
     Bunch
-        ``table`` has, for ``label`` and ``cue``, the ``conditional_entropy`` in bits, the
-        ``entropy_share`` and the ``mean_depth``. ``difference`` is the label's share minus the
-        cue's, with its ``interval``. ``potential_shortcut`` is ``True`` if that lies above zero,
-        ``False`` if it lies below, and ``None`` where these images cannot tell.
+        With these entries:
+
+        - ``table``: the ``conditional_entropy`` in bits, the ``entropy_share`` and the
+          ``mean_depth``, in a row for the ``label`` and a row for the ``cue``.
+        - ``difference``: the label's entropy share minus the cue's.
+        - ``interval``: the bootstrap interval of that difference.
+        - ``potential_shortcut``: ``True`` if the interval lies above zero, ``False`` if it lies
+          below, and ``None`` if it includes zero.
 
     Examples
     --------

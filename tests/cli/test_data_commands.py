@@ -13,7 +13,6 @@ from scans import IMAGES, SCORES
 
 from skshortcut.cli import _answers, _audit_data, main
 from skshortcut.cli._help import CommandParser
-from skshortcut.cli._keys import image_keys
 from skshortcut.cli._table import read_data
 from skshortcut.exceptions import InputError
 
@@ -53,6 +52,7 @@ def test_teach_refuses_embeddings(table, capsys):
     assert "in place of --embeddings" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_scikit_learn_model_is_audited_and_repaired_on_embeddings(table, capsys):
     np.save("e.npy", embeddings := np.c_[table["sound"] / 4 + table["y"], table["site"] == "B"])
     line = ["--model", "networks:fitted_head", *SCORES[:4], "--attributes", "site", "--embeddings"]
@@ -84,6 +84,7 @@ def test_a_command_runs_in_another_thread(table):
         assert pool.submit(main, line).result() == 3
 
 
+@pytest.mark.slow
 def test_examples_give_a_column_that_joins_an_audit(table, capsys):
     marked = table["file"][table["site"] == "B"]
     assert (
@@ -104,40 +105,3 @@ def test_an_answer_whose_time_is_lost_cannot_overrule_another(time, tmp_path):
     )
     with pytest.raises(InputError, match="plain number as time in lines 2"):
         _answers.read_answers([path], pd.DataFrame(columns=_answers.COLUMNS), "x")
-
-
-@pytest.mark.slow
-def test_answers_by_key_and_touch_survive_a_reload_and_a_second_run(table, browser):
-    keys = image_keys(table["file"], map(Path, table["file"]))
-    is_marked = pd.Series((table["site"] == "B").to_numpy(), keys)
-    leads = {"cue 1": is_marked + 0.0}
-    pd.DataFrame(leads).rename_axis("image key").to_csv("cues.csv")
-    page = browser.new_context(has_touch=True, viewport={"width": 400, "height": 700}).new_page()
-
-    def ask_and_open():
-        assert main([*TEACH, "--leads", "cues.csv"]) == 0
-        page.goto(Path("teach/questions.html").absolute().as_uri())
-        return [card.get_attribute("data-key") for card in page.locator("section").all()]
-
-    def save():
-        with page.expect_download() as download:
-            page.get_by_text("Save the answers").click()
-        download.value.save_as(Path("teach") / download.value.suggested_filename)
-
-    first = ask_and_open()
-    assert is_marked[first].all()
-    for key in ("n", "ArrowLeft", *"yyyy"):
-        page.keyboard.press(key)
-    page.reload()
-    page.keyboard.press("y")
-    page.locator("section").last.get_by_text("Skip").tap()
-    assert page.locator("output").inner_text() == "6 of 6 answered"
-    save()
-    second = ask_and_open()
-    assert not set(first) & set(second)
-    page.keyboard.press("y" if is_marked[second[0]] else "n")
-    ask_and_open()  # without saving
-    save()
-    ask_and_open()
-    taught = pd.read_csv("teach/taught.csv", index_col="image key")["answer"]
-    assert taught[first].tolist() == ["yes"] * 5 + ["skip"] and len(taught) == 7

@@ -121,7 +121,7 @@ def test_all_unreadable_files_are_listed_at_once(tmp_path, rng):
 
 def test_an_error_names_the_file_and_a_fault_gives_only_the_reason(tmp_path):
     path = write_dicom(tmp_path / "a.dcm", GREY, RescaleSlope=0)
-    reason = "its RescaleSlope is 0, which would make every pixel alike"
+    reason = "its RescaleSlope is 0, which would give every pixel the same value"
     with pytest.raises(ValueError) as raised:
         read_image(path)
     assert str(pickle.loads(pickle.dumps(raised.value))) == f"{path} cannot be read: {reason}"

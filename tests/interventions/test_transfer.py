@@ -45,6 +45,7 @@ def test_noise_and_a_moving_mark_are_added_and_removed_in_grey(rng):
         assert size((swapped - clean)[site == 1]) < size((X - clean)[site == 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("looks", [(), ("tint",), ("stamp",), ("noise",)])
 def test_severity_is_not_transferred(looks, rng):
     transfer, _, X, site = fitted(rng, *looks, severity=1.5)
@@ -65,7 +66,7 @@ def test_many_values_of_which_one_has_a_single_label(rng):
     assert transfer.values_ == ["B", "a", "c"]
     change = (transfer.transfer(X[2:], site[2:], to="b") - X[2:]).mean(axis=(1, 2, 3))
     assert_allclose(change, 0.1 - offsets[2:], atol=0.03)
-    with pytest.raises(ValueError, match="'tiny', whose look is not known"):
+    with pytest.raises(ValueError, match="'tiny', whose appearance was not learned"):
         transfer.transfer(X, site, to="a")
 
 

@@ -5,13 +5,17 @@ import pandas as pd
 
 from skshortcut.experiments._experiment import Claim
 
-# A model ignores a cue that moves its score by less than this, in deviations within a label.
+# A model ignores a cue that moves its score by fewer standard deviations, within a label.
 MAX_IGNORED_RESPONSE = 0.35
-MIN_HARMFUL_COST = 0.1  # in AUC
+
+# A cue is harmful if the AUC falls by this much when it no longer correlates with the label.
+MIN_HARMFUL_COST = 0.1
+
 _SIZE_EDGES = [0, 599, 2399, np.inf]
 _SIZE_NAMES = ["under 600", "600 to 2,399", "2,400 or more"]
 _DECISIONS = ["flagged", "open", "clear", "no_verdict"]
-# The aspect of a look that carries each cue. None carries the ripples.
+
+# The aspect of CueTransfer that should reproduce each cue. No aspect covers the ripples.
 _ASPECT_OF_CUE = {
     "tint": "colour",
     "gamma": "colour",
@@ -24,7 +28,7 @@ _ASPECT_OF_CUE = {
 
 
 def truth_of(trials: pd.DataFrame) -> pd.Series:
-    """Name what is true of each trial's model and study. The first that applies counts."""
+    """Classify each trial by the truth about its model. The first condition that applies counts."""
     ignores_cue = trials["response"] < MAX_IGNORED_RESPONSE
     conditions = {
         "harmful cue": trials["auc_cost"] >= MIN_HARMFUL_COST,
@@ -59,7 +63,7 @@ def audit_tables(
 
 
 def audit_claims(scores: pd.DataFrame, trained: pd.DataFrame) -> list[Claim]:
-    """Judge the audit's targets."""
+    """Test whether the audit's error rates meet their targets."""
     claims = []
     for name, trials in (("Simulated", scores), ("Trained", trained)):
         truth = truth_of(trials)

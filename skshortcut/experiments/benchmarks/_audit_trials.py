@@ -36,7 +36,7 @@ N_SIMULATED = 3000
 N_COMPARED = 300
 N_TRAINED = 130
 SEEDS_IN_A_TRIAL = 100
-# Each trained model is audited twice: with so many images, and with its scenario's own number.
+# Each trained model is audited twice: on this many images, and on its scenario's number of them.
 STANDARD_SIZE = 600
 MAX_AUDITED_IMAGES = 1200
 # The images on which the truth is measured, with and without the cue.
@@ -92,7 +92,7 @@ def compare_simulated_scores(scenario: Scenario) -> Row:
     scenario = replace(scenario, label_noise=0.0)
     cohort, logits = simulate_scores(scenario, scenario.n_images, rng)
     scores = add_reliance(scenario, logits, cohort.has_cue)
-    first, second = scores + rng.normal(0, 0.5, (2, len(scores)))
+    noisy_scores = scores + rng.normal(0, 0.5, (2, len(scores)))  # of two equally good models
     audit = _audit_scores(scores, cohort)
 
     population, population_logits = simulate_scores(scenario, 10 * N_SIMULATED_FOR_TRUTH, rng)
@@ -101,10 +101,12 @@ def compare_simulated_scores(scenario: Scenario) -> Row:
     is_detected = np.where(population.has_cue, with_cue, without_cue) >= 0
     cells = [population.is_ill & (population.is_marked_site == side) for side in (False, True)]
     sensitivity = np.mean([is_detected[cell].mean() for cell in cells])
+    first_audit = _audit_scores(noisy_scores[0], cohort)
+    second_audit = _audit_scores(noisy_scores[1], cohort)
     return {
         **asdict(scenario),
         **measure_truth(scenario, population.is_ill, without_cue, with_cue),
-        "equal": compare_audits(*(_audit_scores(s, cohort) for s in (first, second))).outcome_,
+        "equal": compare_audits(first_audit, second_audit).outcome_,
         "repair": compare_audits(audit, _audit_scores(logits, cohort)).outcome_,
         "covers": _estimate_covers(scores, cohort, sensitivity),
     }
@@ -165,8 +167,8 @@ def measure_truth(
     """Measure what a model does with the cue, from the same images' scores without it and with it.
 
     ``response`` is the cue's mean move of the score, in standard deviations within a label.
-    ``auc_cost`` is the AUC where the cue follows the label as in the scenario, less the AUC where
-    it says nothing of the label.
+    ``auc_cost`` is the AUC where the cue correlates with the label as in the scenario, minus the
+    AUC where it is independent of the label.
     """
 
     def auc(correlation: float) -> float:

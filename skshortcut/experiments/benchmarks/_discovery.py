@@ -1,4 +1,4 @@
-"""How well the finder recovers cues that it was not told of: planted ones, real ones and traps.
+"""How well the finder recovers unrecorded cues: planted ones, real ones and traps.
 
 The same experiment also runs the benchmarks of teaching and of heat maps.
 """
@@ -31,10 +31,10 @@ from skshortcut.experiments.benchmarks._traps import ARTEFACTS, lesions, trap_ro
 _SINGLE_CUES = [("mark",), ("tint",), ("noise",)]
 _PAIRS_OF_CUES = [("mark", "tint"), ("mark", "noise"), ("tint", "noise")]
 # The share of images in which a planted cue agrees with the label.
-_TIE = 0.9
+_AGREEMENT = 0.9
 
-_WATERBIRDS_BALANCED = "waterbirds: place, from untied images"
-_WATERBIRDS_CONFOUNDED = "waterbirds: place, from tied images"
+_WATERBIRDS_BALANCED = "waterbirds: place, from balanced images"
+_WATERBIRDS_CONFOUNDED = "waterbirds: place, from confounded images"
 # The finder's rules were chosen on these datasets, so no claim rests on them.
 _TUNING_DATASETS = ("fashion_mnist", "svhn", "ham10000_melanoma")
 
@@ -140,9 +140,9 @@ def _jobs(scale: Scale) -> list[Job]:
     jobs = []
     for dataset in datasets_at(scale):
         for cues, seed in product(_SINGLE_CUES + _PAIRS_OF_CUES, shortcut_seeds):
-            jobs.append(planted_job(scale, dataset, cues, _TIE, seed))
+            jobs.append(planted_job(scale, dataset, cues, _AGREEMENT, seed))
         for seed in clean_seeds:
-            jobs.append(planted_job(scale, dataset, (), _TIE, seed))
+            jobs.append(planted_job(scale, dataset, (), _AGREEMENT, seed))
 
     training_sets = {
         case.model_name: case.train for case in _real_cases(scale) + _trap_cases(scale)
@@ -174,7 +174,7 @@ def _planted_trial(scale: Scale, run: Run) -> Trial:
     joined_cues = run.job.tags["cues"]
     cues = joined_cues.split(" and ") if joined_cues else []
     tags = {"dataset": dataset, "case": joined_cues or "sound", "seeds": str(seed)}
-    searched = held_out(scale, dataset, cues, _TIE, seed)
+    searched = held_out(scale, dataset, cues, _AGREEMENT, seed)
     test = run.job.tests["balanced"]
     return Trial(tags, search, {"run": run, "searched": searched, "test": test})
 

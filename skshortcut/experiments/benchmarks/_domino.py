@@ -16,7 +16,7 @@ class Domino:
     """An error-aware mixture model.
 
     Each component, or slice, is a Gaussian with diagonal covariance over the model's features, and
-    has its own rates of each label and of each prediction.
+    has separate rates of each label and of each prediction.
     """
 
     def __init__(self, n_slices: int, seed: int) -> None:

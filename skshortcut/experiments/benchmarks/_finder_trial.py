@@ -95,7 +95,7 @@ def recovery(
     Parameters
     ----------
     leads : ndarray of shape (n_images, n_leads)
-        A method's leads, in its own order.
+        A method's leads, in the order in which it ranks them.
     cue, y : ndarray of shape (n_images,)
         Whether each image has the cue, and its class, both as 0 or 1.
     usual_cue : ndarray of shape (2,)

@@ -24,7 +24,7 @@ from skshortcut.images import open_images, to_bytes
 # Added to red, green and blue. It is magenta, since photographs vary too much from warm to cool.
 _TINT = np.array([10, -16, 10])
 _N_HELD_OUT = 1000
-# Added to a job's seed, so that each of its sets of images gets its cues from its own draws.
+# Added to a job's seed, so that each of its sets of images gets independent cues.
 _TEST_SEED_OFFSET = 100
 _HELD_OUT_SEED_OFFSET = 200
 

@@ -1,4 +1,4 @@
-"""What the audit makes of three real confounds, whose truth nobody knows."""
+"""Audits of three real confounds, for which no ground truth is known."""
 
 from collections.abc import Mapping
 from functools import lru_cache

@@ -37,7 +37,7 @@ from skshortcut.images import open_images
 
 FIRST_REPORTED_SEED = 2_000_000  # lower seeds are for development
 N_SCENARIOS = 22
-# Of the gap in score between the classes, measured by scoring each image with and without its cue.
+# A model uses its cue if removing it closes this share of the gap in score between the classes.
 MIN_SHARE_OF_A_USED_CUE = 0.2
 # The images on which a mark's region is checked.
 N_MARKED_IMAGES = 12
@@ -63,7 +63,7 @@ def region_trials(
 
 
 def audit_scenario(tags: Mapping[str, Any], data: Split) -> Result:
-    """Audit two models on the same images. Only one was trained with the cue tied to the label."""
+    """Audit two models on the same images. Only one was trained with a cue that predicts y."""
     setting = draw_scene_scenario(tags["seed"])
     encoder: Any = DEFAULT_ENCODER
     if not tags["may_download"]:
@@ -177,19 +177,22 @@ def real_cases(scale: Scale) -> dict[str, tuple[Split, Split]]:
     """Return, for each case, the images to fit a head on and those to audit it on."""
     rng = np.random.default_rng(0)
 
-    def split(data: Bunch, is_kept: Any = True, most: int = N_REAL_TRAINING_IMAGES) -> Split:
+    def split(data: Bunch, is_kept: Any = True, max_images: int = N_REAL_TRAINING_IMAGES) -> Split:
         rows = np.flatnonzero(np.broadcast_to(is_kept, len(data.y)))
-        part = select(data, rng.permutation(rows)[:most])
+        part = select(data, rng.permutation(rows)[:max_images])
         return Split(part.X, part.y, groups=part.groups)
 
     def has_usual_place(data: Bunch) -> np.ndarray:
         return data.frame["place"].to_numpy() == data.y
 
     birds = {name: load(scale, "waterbirds", name) for name in ("train", "val", "test")}
-    birds_in_usual_places = split(birds["test"], has_usual_place(birds["test"]), most=600)
+    birds_in_usual_places = split(birds["test"], has_usual_place(birds["test"]), max_images=600)
     # The validation set has each class equally often in each place.
     cases = {
-        "Waterbirds, places tied to the label": (split(birds["train"]), birds_in_usual_places),
+        "Waterbirds, places correlated with the label": (
+            split(birds["train"]),
+            birds_in_usual_places,
+        ),
         "Waterbirds, balanced places": (split(birds["val"]), birds_in_usual_places),
     }
     for name in ("covid_vs_nih", "ham10000_melanoma", "busi"):
@@ -205,7 +208,7 @@ def audit_real_case(tags: Mapping[str, Any], train: Split, test: Split) -> Resul
 
 
 def fit_and_audit(train: Split, test: Split) -> ShortcutAudit:
-    """The network sees the images at their own size, or at 128 pixels if they are larger."""
+    """Fit a head and audit it. Images are shrunk to 128 pixels if they are larger."""
     training_images = np.asarray(open_images(train.X).first(len(train.X)).pixels)
     size = min(128, training_images.shape[-1])
     model = fit_pretrained_head(training_images, np.asarray(train.y), size)
@@ -217,7 +220,7 @@ def fit_and_audit(train: Split, test: Split) -> ShortcutAudit:
 def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
     random = rows[rows["part"] == "random"].dropna(axis=1, how="all")
     real = rows[rows["part"] == "real"].dropna(axis=1, how="all")
-    # A model that is not shown to beat chance has no decision to share out.
+    # The regions' shares are not measured for a model that is not shown to beat chance.
     performing = random[random["decision"] != "no_verdict"]
     is_sound = performing["correlation_in_training"] == 0.5
     is_used = performing["true_share"] >= MIN_SHARE_OF_A_USED_CUE

@@ -27,7 +27,7 @@ class Scenario:
     architecture, task : str
         The network, and the two classes that it tells apart.
     cue : str
-        What the *marked* sites, about half of all, leave on their images.
+        The kind of cue. About half of the sites, called the *marked* sites, put it on their images.
     cue_size : float
         From 0 for the faintest or smallest cue of its kind to 1 for the strongest.
     cue_frequency : float
@@ -67,7 +67,7 @@ class Scenario:
 
 @dataclass(frozen=True)
 class Cohort:
-    """By image: the truth (``is_ill``, ``has_cue``) and what an audit is told (the rest)."""
+    """Arrays with an entry for each image. An audit is given only the last three."""
 
     is_ill: np.ndarray
     is_marked_site: np.ndarray
@@ -144,7 +144,7 @@ def simulate_scores(
 ) -> tuple[Cohort, np.ndarray]:
     """Draw a cohort, and the logits that its images would get if none had the cue.
 
-    Half of the variance within a label is the patient's severity, and half the image's own noise.
+    Half of the variance within a label is the patient's severity, and half is the image's noise.
     """
     n_patients = n_images // scenario.images_per_patient
     is_ill = rng.random(n_patients) < scenario.prevalence

@@ -86,8 +86,8 @@ def _texture(
         grain = grain * [1, 1 + scenario.cue_size]
 
     clouds = ndimage.gaussian_filter(rng.normal(size=shape[1:]), grain, mode="wrap")
-    own_colour = colour + rng.normal(0, 0.05, 3)
-    return (own_colour[:, None, None] + 0.08 * clouds / clouds.std()).clip(0, 1)
+    image_colour = colour + rng.normal(0, 0.05, 3)
+    return (image_colour[:, None, None] + 0.08 * clouds / clouds.std()).clip(0, 1)
 
 
 def _laid_on(texture: np.ndarray, garment: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -26,7 +26,7 @@ _QUESTIONS_PER_ROUND = 10
 # The control: examples with nothing in common, which should never lead to a finding.
 _RANDOM_CASE = "random examples"
 _RANDOM_DRAWS_PER_DRAW = 20
-_ACCUSING_VERDICTS = ["associated", "evidence_of_use"]
+_POSITIVE_VERDICTS = ["associated", "evidence_of_use"]
 
 
 def teaching_trial(scale: Scale, run: Run) -> Trial:
@@ -106,7 +106,7 @@ def _is_accused(model_scores: np.ndarray, detector: CueDetector, data: Split) ->
         return False  # it refuses to predict, so there is nothing to audit
     cue = detector.predict(data.X)
     audit = ShortcutAudit.from_predictions(model_scores, data.y, {"cue": cue})
-    return bool(audit.findings_["verdict"].isin(_ACCUSING_VERDICTS).any())
+    return bool(audit.findings_["verdict"].isin(_POSITIVE_VERDICTS).any())
 
 
 def teaching_table(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Claim]]:
