@@ -21,6 +21,7 @@ FLAG_BY_ASSIGNMENT = {
     "dtype='category'": "one of --categories",
 }
 FLAG_BY_PARAMETER = {
+    "cue": "--remove",
     "key": "--checkpoint-key",
     "pos_label": "--positive",
     "groups": "--group",
