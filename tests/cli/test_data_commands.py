@@ -52,7 +52,6 @@ def test_teach_refuses_embeddings(table, capsys):
     assert "in place of --embeddings" in capsys.readouterr().err
 
 
-@pytest.mark.slow
 def test_a_scikit_learn_model_is_audited_and_repaired_on_embeddings(table, capsys):
     np.save("e.npy", embeddings := np.c_[table["sound"] / 4 + table["y"], table["site"] == "B"])
     line = ["--model", "networks:fitted_head", *SCORES[:4], "--attributes", "site", "--embeddings"]
@@ -84,7 +83,6 @@ def test_a_command_runs_in_another_thread(table):
         assert pool.submit(main, line).result() == 3
 
 
-@pytest.mark.slow
 def test_examples_give_a_column_that_joins_an_audit(table, capsys):
     marked = table["file"][table["site"] == "B"]
     assert (

@@ -45,7 +45,6 @@ def test_noise_and_a_moving_mark_are_added_and_removed_in_grey(rng):
         assert size((swapped - clean)[site == 1]) < size((X - clean)[site == 1])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("looks", [(), ("tint",), ("stamp",), ("noise",)])
 def test_severity_is_not_transferred(looks, rng):
     transfer, _, X, site = fitted(rng, *looks, severity=1.5)
