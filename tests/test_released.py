@@ -65,6 +65,14 @@ def test_features_of_version_1_open():
     assert_array_equal(feats.sample_ids, again.sample_ids)
 
 
+def test_features_of_version_2_open_with_their_outputs():
+    feats = LayerFeatures.load(RELEASED / "features-2.feats")
+    assert_array_equal(feats["conv"], np.arange(24, dtype="f4").reshape(8, 3), strict=True)
+    assert_array_equal(feats.outputs, np.arange(16, dtype="f4").reshape(8, 2), strict=True)
+    assert_array_equal(feats.reference.outputs, feats.outputs[:4])
+    assert LayerFeatures.load(RELEASED / "features-1.feats").outputs is None
+
+
 def test_a_job_of_version_1_opens_whole():
     path = next((RELEASED / "jobs-1").iterdir())
     with np.load(path) as file:

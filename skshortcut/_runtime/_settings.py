@@ -26,7 +26,8 @@ class ModelSettings(TypedDict):
         Names as in ``model.named_modules()``, glob patterns or module types. A module that runs
         twice gives ``name:0`` and ``name:1``; ``name:input`` is what a module is given.
         ``"auto"`` takes the main-path convolutions of a CNN, the blocks of a transformer and the
-        linear layers of an MLP.
+        linear layers of an MLP. For prediction depth and for tracing a cue, it then adds the head's
+        input, which is what the last linear layer is given.
     output : str, int or callable, default=None
         Picks the scores from a dict or a tuple, or one finding's column from a tensor.
     classes : sequence, default=None

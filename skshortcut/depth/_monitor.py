@@ -24,9 +24,9 @@ from skshortcut.models import load_weights
 class DepthMonitor(SharingEstimator):
     """Follow prediction depth from epoch to epoch, and raise an alarm at an early peak.
 
-    Murali et al. (2023) found that an easy shortcut shows within two epochs, as most images being
-    decided in the first layers. An easy task peaks early too, and a hard shortcut does not: an
-    alarm is a reason to look at heat maps, and silence is no clearance.
+    Murali et al. (2023) found that with an easy shortcut, most images are decided in the first
+    layers within two epochs. An easy task does the same, and a hard shortcut does not. So an alarm
+    is a reason to look at heat maps, and a model that raises none may still have a shortcut.
 
     Pass the monitor in ``TorchClassifier(callbacks=[...])``, or call :meth:`update` from your own
     loop; see also :meth:`skorch_callback`, :meth:`lightning_callback` and :meth:`replay`. It does
@@ -46,7 +46,7 @@ class DepthMonitor(SharingEstimator):
         By default ``PredictionDepth(delta=0.1)``, which leaves unclear samples undefined. The
         reference is always class-balanced.
     early_fraction : float, default=0.15
-        This share of the layers, rounded up, counts as early.
+        This share of the layers, rounded up, counts as early. The head's input is not counted.
     threshold : float, default=0.8
         The alarm is raised once this share of all of ``X`` is decided early. The defaults describe
         the shortcut models of the paper, with 80% of images in the first 16 of 121 layers.
@@ -136,21 +136,26 @@ class DepthMonitor(SharingEstimator):
         recorded = getattr(self, "depths_", {})
         earlier_depths = {past: depths for past, depths in recorded.items() if past < epoch}
         if earlier_depths and features.layer_names != self.layer_names_:
-            raise ValueError("This model's layers differ from those of earlier epochs.")
+            raise ValueError(
+                "This model's layers differ from those of earlier epochs. Use a new monitor for "
+                "each architecture."
+            )
 
         # A classifier brings its preprocessing along, and the bare module inside it does not.
         uses_preprocess = extractor._reader.description.preprocess is not None
         if getattr(self, "_used_preprocess", False) and not uses_preprocess:
             raise ValueError(
-                "The monitor used a classifier's preprocess before, and this model has none. Pass "
-                "preprocess= to the monitor."
+                "Earlier epochs were measured with a classifier's preprocessing, and this model "
+                "has none. Pass preprocess= to the monitor."
             )
         self._used_preprocess = uses_preprocess
 
         probes.fit(extractor.reference_)
         self.depths_ = earlier_depths | {epoch: probes.score_samples(features)}
         self.layer_names_: list[str] = features.layer_names
-        self._set_history(n_images=len(features))
+        n_layers_before_head = len(extractor._reader.layers_before_head)
+        n_early_layers = math.ceil(self.early_fraction * n_layers_before_head)
+        self._set_history(len(features), n_early_layers)
         return self
 
     def replay(self, model: Any, checkpoints: Iterable[Any] | Mapping[int, Any]) -> Self:
@@ -214,7 +219,7 @@ class DepthMonitor(SharingEstimator):
             raise ValueError("y_reference is None and X_reference carries no labels. Pass them.")
         return extractor
 
-    def _set_history(self, n_images: int) -> None:
+    def _set_history(self, n_images: int, n_early_layers: int) -> None:
         """Summarise ``depths_`` by epoch, and find the first alarm."""
         n_layers = len(self.layer_names_)
         epochs = pd.Index(self.depths_, name="epoch")
@@ -223,7 +228,6 @@ class DepthMonitor(SharingEstimator):
         n_defined = pd.Series(counts.sum(axis=1), index=epochs)
         summed_depth = counts @ np.arange(n_layers)
 
-        n_early_layers = math.ceil(self.early_fraction * n_layers)
         early_share = counts[:, :n_early_layers].sum(axis=1) / n_images
         is_alarm = early_share >= self.threshold
         alarm_epochs = epochs[is_alarm].tolist()

@@ -127,7 +127,7 @@ class ShortcutTracer(SharingEstimator):
         unwrap(self.model)  # raises for a model whose layers cannot be read
 
         reader, images = ModelReader.of(self, X, self.model)
-        reader.plan(images, self.layers)
+        reader.plan(images, self.layers, for_probes=True)
         reader.start(images)
         labels = require_labels(None, images.labels(y), len(images), self)
         _, label_codes = encode_classes(labels)

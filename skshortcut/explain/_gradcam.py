@@ -40,7 +40,9 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
     extractor : LayerFeatureExtractor
         Gives the model and how images reach it. It is cloned, so it need not be fitted.
     layer : str or int, default=-1
-        A name, or a position among the extractor's layers, such as a depth.
+        A name, or a position among the extractor's layers, such as a depth. The head's input, which
+        ``layers="auto"`` ends with, has no map: its position stands for the layer before it, and
+        negative positions do not count it.
     head : {"contrast", "soft_knn", "output"}, default="contrast"
         The score that is explained. ``"soft_knn"`` is the soft vote of Murali et al. (appendix
         A.2); it has no gradient where all neighbours agree, which is just what a strong shortcut
@@ -120,7 +122,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         check_feature_count(self, images, reset=True)
         name = self.layer
         if not isinstance(name, str):
-            name = find_layer(self.extractor.list_layers(images), name)
+            name = find_explained_layer(self.extractor._planned_copy(images), name)
 
         extractor = clone(self.extractor).set_params(layers=[name])
         if isinstance(extractor.layout, dict):
@@ -291,6 +293,15 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         tags.target_tags.required = self.head != "output"
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def find_explained_layer(extractor: LayerFeatureExtractor, layer: str | int) -> str:
+    """Name the layer whose map is drawn for ``layer``: for the head's input, the one before."""
+    names_before_head = [plan.name for plan in extractor._reader.layers_before_head]
+    if isinstance(layer, int | np.integer) and layer < 0:
+        return find_layer(names_before_head, layer)
+    name = find_layer(extractor.layer_names_, layer)
+    return name if name in names_before_head else names_before_head[-1]
 
 
 def _class_activation_maps(

@@ -9,9 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._utils.validation import check_number
 from skshortcut.depth import ShortcutLocalizer
-from skshortcut.explain._gradcam import ProbeGradCAM, stack_if_same_shape
+from skshortcut.explain._gradcam import ProbeGradCAM, find_explained_layer, stack_if_same_shape
 from skshortcut.features import LayerFeatureExtractor
-from skshortcut.features._internal import find_layer
 
 
 def layer_maps(
@@ -31,7 +30,8 @@ def layer_maps(
     X : images
         The images to choose from.
     rows : dict
-        For each layer's name, the positions in ``X`` to explain there.
+        For each layer's name, the positions in ``X`` to explain there. The head's input has no
+        map, so its images are explained at the layer before it.
     groups : array-like, default=None
         The groups of ``X``.
     **options
@@ -52,7 +52,7 @@ def layer_maps(
     explained_class: list[Any] = []
     empty: list[bool] = []
     for layer, layer_rows in rows.items():
-        name = find_layer(extractor.layer_names_, layer)
+        name = find_explained_layer(extractor, layer)
         if len(layer_rows) == 0:
             continue
         explainer = ProbeGradCAM(extractor, name, **options)._fit_from_extractor(extractor, name)
@@ -102,8 +102,9 @@ def divergent_maps(
     Returns
     -------
     Bunch
-        ``indices`` into ``X`` and the ``layers`` that decide them, most divergent first; and
-        ``maps``, ``explained_class`` and ``empty`` as from ``ProbeGradCAM.explain``.
+        ``indices`` into ``X`` and the ``layers`` at which they are explained, most divergent first;
+        and ``maps``, ``explained_class`` and ``empty`` as from ``ProbeGradCAM.explain``. Images
+        that are decided at the head's input are explained at the layer before it.
     """
     if max_images is not None:
         check_number("max_images", max_images, 1, integer=True)

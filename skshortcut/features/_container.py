@@ -21,7 +21,7 @@ from skshortcut.neighbors._internal import row_blocks
 T = TypeVar("T")
 
 # The attributes, besides the layers, that have a value for each sample.
-_SIDE_DATA = ("sample_ids", "groups", "labels")
+_SIDE_DATA = ("sample_ids", "groups", "labels", "outputs")
 
 MAX_NAMES_IN_MESSAGE = 20
 
@@ -62,6 +62,16 @@ def _check_sample_ids(sample_ids: npt.ArrayLike, n_samples: int) -> np.ndarray:
     return ids.astype(np.uint64)
 
 
+def _check_outputs(outputs: npt.ArrayLike, n_samples: int) -> np.ndarray:
+    values = as_array(outputs)
+    if values.ndim not in (1, 2) or len(values) != n_samples:
+        raise ValueError(
+            f"outputs must have one row for each of {n_samples} samples; got shape {values.shape}."
+        )
+    # A copy, since a memory map would keep its file open.
+    return np.array(values[:, None] if values.ndim == 1 else values)
+
+
 def _selects_all(index: Any) -> bool:
     return index is ... or (isinstance(index, slice) and index == slice(None))
 
@@ -81,14 +91,18 @@ class LayerFeatures:
     sample_ids : array of int, default=None
         Equal for copies of one image. By default, a hash of each row.
     groups : array-like, default=None
-        Patients, say; compared as text. A sample never has a neighbour from its own group.
+        Identifiers such as patients', which are compared as text. A sample never has a neighbour
+        from its own group.
     labels : array-like, default=None
         The classes, where known.
+    outputs : array of shape (n_samples, n_outputs), default=None
+        The model's own scores, which are not a layer. If the features and their reference have
+        them, :class:`~skshortcut.ShortcutLocalizer` checks its probes against them.
     reference : LayerFeatures, default=None
         Labelled features of the model's training images, shared by every selection.
     max_memory : int or "auto", default="auto"
-        Bytes that all features of this process may take in memory; past that, a selection is kept
-        in a temporary file.
+        The memory, in bytes, for all features in this process. A selection of rows that does not
+        fit is kept in a temporary file.
 
     See Also
     --------
@@ -110,6 +124,7 @@ class LayerFeatures:
         sample_ids: npt.ArrayLike | None = None,
         groups: npt.ArrayLike | None = None,
         labels: npt.ArrayLike | None = None,
+        outputs: npt.ArrayLike | None = None,
         reference: LayerFeatures | None = None,
         max_memory: MaxMemory = "auto",
     ) -> None:
@@ -117,6 +132,7 @@ class LayerFeatures:
         self._ids = None if sample_ids is None else _check_sample_ids(sample_ids, len(self))
         self.groups = None if groups is None else as_identifiers(groups, len(self))
         self.labels = None if labels is None else as_labels(labels, len(self))
+        self.outputs = None if outputs is None else _check_outputs(outputs, len(self))
         self.reference = reference
         self.max_memory = max_memory
 
@@ -165,6 +181,7 @@ class LayerFeatures:
             "sample_ids": self.sample_ids,
             "groups": self.groups,
             "labels": self.labels,
+            "outputs": self.outputs,
             "reference": self.reference,
             "max_memory": self.max_memory,
         }
@@ -192,7 +209,7 @@ class LayerFeatures:
         return self.replace(layers=self._take_rows(rows), **side_data)
 
     def _side_data(self) -> dict[str, np.ndarray]:
-        """Return the sample ids, and the groups and labels if there are any."""
+        """Return the sample ids, and the groups, labels and outputs if there are any."""
         side_data = {name: getattr(self, name) for name in _SIDE_DATA}
         return {name: values for name, values in side_data.items() if values is not None}
 
@@ -272,6 +289,7 @@ class LayerFeatures:
                 sample_ids=arrays.get(f"{part}/sample_ids"),
                 groups=arrays.get(f"{part}/groups"),
                 labels=arrays.get(f"{part}/labels"),
+                outputs=arrays.get(f"{part}/outputs"),
                 reference=reference,
             )
 

@@ -20,7 +20,7 @@ from skshortcut.features._container import LayerFeatures
 from skshortcut.features._pending import Extraction, PendingFeatures
 from skshortcut.features._reader import ModelReader
 from skshortcut.features._reference import KnownGroups, sample_reference
-from skshortcut.features._selection import LayerSpec, LayoutSpec
+from skshortcut.features._selection import LayerSpec, LayoutSpec, includes_auto
 from skshortcut.features._sharing import has_workers
 from skshortcut.images import Images
 from skshortcut.images._internal import check_feature_count
@@ -29,7 +29,8 @@ from skshortcut.images._internal import check_feature_count
 class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
     """Turn images into a model's activations at many layers.
 
-    The model runs in evaluation mode and is left exactly as it was found. Clones share it.
+    By default the layers are the model's convolutions or transformer blocks, and then the input of
+    its head. The model runs in evaluation mode and is left as it was found. Clones share it.
 
     Read more in the :doc:`user guide </models>`.
 
@@ -45,8 +46,8 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
     max_reference : int or None, default=2000
         The most images in the class-balanced reference.
     max_memory : int or "auto", default="auto"
-        Bytes that all features of this process, and the searches over them, may take in memory;
-        past that they go to a temporary file. ``"auto"`` is half of the free memory.
+        The memory, in bytes, for all features in this process and for the searches over them.
+        Features that do not fit go to a temporary file. ``"auto"`` is half of the free memory.
     layout : str or dict, default=None
         Overrides the layout shown in ``layer_table_``, for all layers or by glob pattern:
         ``"channels_first"``, ``"channels_last"``, ``"tokens"`` or ``"flat"``.
@@ -161,8 +162,9 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
     def transform(self, X: Any, *, groups: Any = None) -> LayerFeatures:
         """Return the features of ``X``, with the fitted reference attached.
 
-        Past 270 MB or ``max_memory``, they are made when first used, by a copy of the model as it
-        is now. ``PredictionDepth`` then scores them a chunk at a time, and keeps none.
+        Features that need more than 270 MB, or than ``max_memory``, are computed only when they are
+        first used, by a copy of the model as it is now. ``PredictionDepth`` scores such features a
+        chunk at a time, and does not store them.
         """
         check_is_fitted(self)
         images = self._reader.description.open(X)
@@ -192,14 +194,18 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
 
     def list_layers(self, X: Any) -> list[str]:
         """Name the layers that ``fit`` would find, from a dry run that changes nothing."""
-        extractor = clone(self)
-        extractor._plan(X, y=None, groups=None)
-        return extractor.layer_names_
+        return self._planned_copy(X).layer_names_
 
     def open(self, X: Any) -> Images:
         """Wrap ``X`` as this extractor reads it."""
         _, images = describe(self, X, self.model)
         return images
+
+    def _planned_copy(self, X: Any) -> Self:
+        """Return a clone that has found its layers, and has extracted nothing."""
+        extractor = clone(self)
+        extractor._plan(X, y=None, groups=None)
+        return extractor
 
     def _check_parameters(self) -> None:
         if self.pool is not None:
@@ -226,13 +232,17 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
             encode_classes(labels)  # refuses a single class
 
         with private_randomness(as_seed(self.random_state)):  # for a lazy module's weights
-            reader.plan(images, self.layers, self.layout, self.pool)
+            reader.plan(images, self.layers, self.layout, self.pool, for_probes=True)
         self._use(reader)
+        # The localizer checks its probes against the outputs. It needs labels and several layers,
+        # so for other uses each forward pass can end at the last layer.
+        self._keeps_outputs = labels is not None and len(reader.layers) > 1
         return images, labels, groups
 
     def _use(self, reader: ModelReader) -> Self:
         """Take the model and the layers from a reader that has planned them."""
         self._reader = reader
+        self._keeps_outputs = False
         self._known_groups = KnownGroups(np.empty(0), None)
         self.model_ = reader.module
         self.layer_names_ = [layer.name for layer in reader.layers]
@@ -247,8 +257,10 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
         reader.mixed_precision = self.mixed_precision
 
         # After the layers that "auto" finds only the head is left, so stopping would save nothing.
-        is_automatic = isinstance(self.layers, str) and self.layers == "auto"
-        return Extraction(reader, self._known_groups, self.max_memory, stop_early=not is_automatic)
+        stop_early = not includes_auto(self.layers)
+        needs_output = self._keeps_outputs and reader.output not in reader.layers
+        output = reader.output if needs_output else None
+        return Extraction(reader, self._known_groups, self.max_memory, stop_early, output)
 
     def _reference_rows(
         self, ids: np.ndarray, labels: np.ndarray, groups: np.ndarray | None

@@ -1,4 +1,4 @@
-"""The file format of saved features, version 1.
+"""The file format of saved features, version 2.
 
 ====================  ==========================================================================
 8 bytes               ``SKSFEATS``
@@ -6,6 +6,8 @@
 header                UTF-8 JSON: ``meta``, and for each array its dtype, shape, offset and XXH3
 arrays                raw, in C order; offsets count from the first multiple of 64 after the header
 ====================  ==========================================================================
+
+Version 1 has the same layout, and never has the arrays of the model's outputs.
 """
 
 import json
@@ -22,7 +24,7 @@ from skshortcut._utils.files import PathLike, atomic_path
 from skshortcut._utils.limits import check_limit
 from skshortcut.neighbors._internal import row_blocks
 
-VERSION = 1
+VERSION = 2
 MAGIC = b"SKSFEATS"
 PREFIX = struct.Struct("<8sQQQ")
 ALIGNMENT = 64
@@ -94,9 +96,10 @@ def _read_header(path: Path, content: np.ndarray) -> tuple[dict[str, Any], int]:
     magic, version, header_length, checksum = PREFIX.unpack(content[: PREFIX.size].tobytes())
     if magic != MAGIC:
         raise ValueError(f"{path} was not written by LayerFeatures.save.")
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise ValueError(
-            f"{path} has format version {version}, and this skshortcut reads {VERSION}. Upgrade it."
+            f"{path} has format version {version}, and this skshortcut reads only up to version "
+            f"{VERSION}. Upgrade skshortcut."
         )
 
     header_end = PREFIX.size + header_length

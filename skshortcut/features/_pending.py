@@ -11,6 +11,7 @@ from skshortcut._runtime import copy_of, exclusive
 from skshortcut._utils.progress import Verbose, progress
 from skshortcut._utils.storage import MaxMemory, memory_left
 from skshortcut.features._container import LayerFeatures
+from skshortcut.features._layer import Layer
 from skshortcut.features._reader import ModelReader
 from skshortcut.features._reference import KnownGroups
 from skshortcut.features._sharing import has_workers, on_workers
@@ -43,16 +44,22 @@ class Extraction:
         Features that would exceed this many bytes go to a temporary file.
     stop_early : bool
         Whether each forward pass ends after the last layer that is read.
+    output : Layer or None
+        Where to read the features' ``outputs``, if they are to have any.
     """
 
     reader: ModelReader
     known_groups: KnownGroups
     max_memory: MaxMemory
     stop_early: bool
+    output: Layer | None
 
     def features(self, images: Images, groups: np.ndarray | None = None) -> LayerFeatures:
         """Run the model over the images now."""
-        pooled = PooledFeatures(self.reader.layers, len(images), self.max_memory)
+        reader = copy.copy(self.reader)
+        if self.output is not None:
+            reader.layers = [*reader.layers, self.output]
+        pooled = PooledFeatures(reader.layers, len(images), self.max_memory)
         batch_ids = []
         labels: list[Any] = []
 
@@ -60,7 +67,7 @@ class Extraction:
             batch_ids.append(batch.ids)
             labels.extend(batch.labels or [])
 
-        self.reader.read(
+        reader.read(
             images,
             listeners=[pooled],
             on_batch=record,
@@ -72,10 +79,11 @@ class Extraction:
         if groups is None:
             groups = self.known_groups.of(ids)
         return LayerFeatures(
-            pooled.layers,
+            {layer.name: pooled.layers[layer.name] for layer in self.reader.layers},
             sample_ids=ids,
             groups=groups,
             labels=as_classes(labels),
+            outputs=None if self.output is None else pooled.layers[self.output.name],
             max_memory=self.max_memory,
         )
 
@@ -97,7 +105,7 @@ class PendingFeatures(LayerFeatures):
     """
 
     # What LayerFeatures.__init__ would set. Asking for one of these starts the extraction.
-    _EXTRACTED_ATTRIBUTES = ("_layers", "_ids", "groups", "labels")
+    _EXTRACTED_ATTRIBUTES = ("_layers", "_ids", "groups", "labels", "outputs")
 
     def __init__(
         self,
@@ -163,8 +171,9 @@ class PendingFeatures(LayerFeatures):
             return
         if (self._hash_some_images() != self._original_hashes).any():
             raise ValueError(
-                "These features are large, so they are made when first used, and their dataset or "
-                "files have changed since transform. Use them, or save them, before changing it."
+                "The dataset or files behind these features have changed since transform. Large "
+                "features are computed only when first used, so use or save them before you change "
+                "their images."
             )
 
 

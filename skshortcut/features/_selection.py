@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import nn
 
@@ -19,7 +19,7 @@ INPUT_SUFFIX = ":input"
 MAX_NAMES_IN_MESSAGE = 20
 
 
-class _Choice(NamedTuple):
+class Choice(NamedTuple):
     """The input or the output of the call at a position of the trace."""
 
     position: int
@@ -41,14 +41,14 @@ def select_layers(
     layouts = {"*": layout} if isinstance(layout, str) else dict(layout or {})
 
     plans = []
-    for position, at_input in sorted(choices, key=lambda choice: _execution_order(trace, choice)):
+    for position, at_input in sorted(choices, key=lambda choice: execution_order(trace, choice)):
         call = trace.calls[position]
         name = trace.name(call)
         if at_input:
             name += INPUT_SUFFIX
-        matching = (value for pattern, value in layouts.items() if fnmatchcase(name, pattern))
-        stated = next(matching, None)
-        plans.append(plan(trace, call, name, at_input=at_input, layout=stated, pool=pool))
+        matching_layouts = (value for key, value in layouts.items() if fnmatchcase(name, key))
+        user_layout = next(matching_layouts, None)
+        plans.append(plan(trace, call, name, at_input=at_input, layout=user_layout, pool=pool))
 
     names = [layer.name for layer in plans]
     unused = [key for key in layouts if not any(fnmatchcase(name, key) for name in names)]
@@ -57,20 +57,30 @@ def select_layers(
     return plans
 
 
-def _resolve(model: nn.Module, trace: Trace, layers: LayerSpec) -> set[_Choice]:
-    specs = [layers] if isinstance(layers, str | type | nn.Module) else layers
+def includes_auto(layers: LayerSpec) -> bool:
+    """Say whether ``layers`` is ``"auto"``, or a list that has it."""
+    return "auto" in _as_list(layers)
+
+
+def _as_list(layers: LayerSpec) -> list[Any]:
+    if isinstance(layers, str | type | nn.Module):
+        return [layers]
+    return list(layers)
+
+
+def _resolve(model: nn.Module, trace: Trace, layers: LayerSpec) -> set[Choice]:
     choices = set()
-    for spec in specs:
+    for spec in _as_list(layers):
         at_input = False
         if isinstance(spec, str) and spec.endswith(INPUT_SUFFIX):
             at_input = True
             spec = spec.removesuffix(INPUT_SUFFIX)
         positions = _automatic(trace) if spec == "auto" else _matching(model, trace, spec)
-        choices |= {_Choice(position, at_input) for position in positions}
+        choices |= {Choice(position, at_input) for position in positions}
     return choices
 
 
-def _execution_order(trace: Trace, choice: _Choice) -> tuple[int, int, int]:
+def execution_order(trace: Trace, choice: Choice) -> tuple[int, int, int]:
     """Return a key that sorts tensors by the moment at which they appear.
 
     An output appears when its call ends. An input appears before the next call to end does so;
@@ -115,30 +125,33 @@ def _matches(spec: str | type, module: nn.Module, names: list[str]) -> bool:
 
 
 def _automatic(trace: Trace) -> list[int]:
+    positions = automatic_positions(trace)
+    if not positions:
+        names = [trace.name(call) for call in trace.calls]
+        raise ValueError(
+            "layers='auto' found no convolution, transformer block or linear layer. "
+            f"Name some of {listing(names, MAX_NAMES_IN_MESSAGE)}."
+        )
+    return positions
+
+
+def automatic_positions(trace: Trace) -> list[int]:
     """Take the blocks and main-path convolutions or, where there are none, the linear layers."""
     blocks = _transformer_blocks(trace)
     steps_in_blocks = {step for position in blocks for step in trace.calls[position].steps}
     remaining_steps = trace.main_steps - steps_in_blocks
 
-    convolutions = _calls_with_steps(trace, CONVOLUTIONS, remaining_steps)
+    convolutions = calls_with_steps(trace, CONVOLUTIONS, remaining_steps)
     if blocks:
         return blocks + [
             position for position in convolutions if not _embeds_patches(trace.calls[position])
         ]
     if convolutions:
         return convolutions
-    linear_layers = _calls_with_steps(trace, nn.Linear, remaining_steps)
-    if linear_layers:
-        return linear_layers
-
-    names = [trace.name(call) for call in trace.calls]
-    raise ValueError(
-        "layers='auto' found no convolution, transformer block or linear layer. "
-        f"Name some of {listing(names, MAX_NAMES_IN_MESSAGE)}."
-    )
+    return calls_with_steps(trace, nn.Linear, remaining_steps)
 
 
-def _calls_with_steps(
+def calls_with_steps(
     trace: Trace, module_type: type | tuple[type, ...], steps: frozenset[int]
 ) -> list[int]:
     """Return the positions of the readable calls of this type that ran any of these steps."""

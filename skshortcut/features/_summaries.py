@@ -54,7 +54,7 @@ class PooledFeatures:
 
 
 class ChannelSummaries:
-    """Stores each layer's :func:`summarise_channels`, as ``layers[name]``."""
+    """Stores some layers' :func:`summarise_channels`, as ``layers[name]``, and skips others."""
 
     def __init__(self, layers: Sequence[Layer], n_images: int) -> None:
         self.layers = {
@@ -63,7 +63,8 @@ class ChannelSummaries:
         }
 
     def __call__(self, layer: Layer, tensor: torch.Tensor, rows: slice) -> None:
-        self.layers[layer.name][rows] = summarise_channels(layer, tensor).numpy(force=True)
+        if layer.name in self.layers:
+            self.layers[layer.name][rows] = summarise_channels(layer, tensor).numpy(force=True)
 
 
 def summarise_channels(layer: Layer, tensor: torch.Tensor) -> torch.Tensor:

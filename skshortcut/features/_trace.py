@@ -76,6 +76,9 @@ class Trace:
         By the module's path.
     outputs : list of tensors
         What the model returned.
+    main_output : TensorInfo or None
+        The output that took the most steps. It is ``None`` if another output took a step of its
+        own, since the model then has several heads.
     """
 
     calls: list[Call]
@@ -84,6 +87,7 @@ class Trace:
     input_shape: tuple[int, ...]
     n_calls: Counter[str]
     outputs: list[torch.Tensor]
+    main_output: TensorInfo | None
 
     @property
     def has_some_nonfinite_outputs(self) -> bool:
@@ -144,9 +148,14 @@ def _trace_batch(model: nn.Module, batch: torch.Tensor) -> Trace:
     # The output that took the most steps is the main one; the others are auxiliary heads.
     dataflow = recorder.dataflow
     outputs = list(tensors_in(result))
-    paths = [dataflow.origins[output].steps for output in outputs if output in dataflow.origins]
-    all_steps = frozenset(range(len(dataflow.steps)))
-    main_path = max(paths, key=len, default=all_steps)
+    described = [recorder.describe(output) for output in outputs if output.is_floating_point()]
+    traced_outputs = [output for output in described if output is not None]
+    main_output = max(traced_outputs, key=lambda output: len(output.origin.steps), default=None)
+    if main_output is None:
+        main_path = frozenset(range(len(dataflow.steps)))
+    else:
+        main_path = main_output.origin.steps
+    has_one_head = all(output.origin.steps <= main_path for output in traced_outputs)
     return Trace(
         calls=recorder.calls,
         steps=dataflow.steps,
@@ -154,6 +163,7 @@ def _trace_batch(model: nn.Module, batch: torch.Tensor) -> Trace:
         input_shape=tuple(batch.shape[1:]),
         n_calls=recorder.n_calls,
         outputs=outputs,
+        main_output=main_output if has_one_head else None,
     )
 
 
@@ -178,7 +188,7 @@ class _CallRecorder:
 
     def begin(self, module: nn.Module, inputs: Any) -> None:
         start = _CallStart(
-            input=self._describe(inputs),
+            input=self.describe(inputs),
             n_steps=len(self.dataflow.steps),
             n_residuals=self.dataflow.n_residuals,
             n_calls=len(self.calls),
@@ -192,7 +202,7 @@ class _CallRecorder:
             module=module,
             occurrence=self.n_calls[path],
             input=start.input,
-            output=self._describe(output),
+            output=self.describe(output),
             steps=range(start.n_steps, len(self.dataflow.steps)),
             n_residuals=self.dataflow.n_residuals - start.n_residuals,
             n_calls_before=start.n_calls,
@@ -200,7 +210,7 @@ class _CallRecorder:
         self.calls.append(call)
         self.n_calls[path] += 1
 
-    def _describe(self, value: Any) -> TensorInfo | None:
+    def describe(self, value: Any) -> TensorInfo | None:
         """Describe the first tensor in a value, if it depends on the images."""
         tensor = next(tensors_in(value), None)
         if tensor is None or tensor not in self.dataflow.origins:

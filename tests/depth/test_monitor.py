@@ -19,7 +19,7 @@ from skshortcut.injectors import SquareInjector
 @pytest.fixture
 def monitor(images):
     X, y = images
-    return DepthMonitor(X[:60], y[:60], X[60:], prediction_depth=PredictionDepth(5, delta=0.2))
+    return DepthMonitor(X[:60], y[:60], X[60:], prediction_depth=PredictionDepth(4, delta=0.1))
 
 
 def tensors(X, y):
@@ -81,7 +81,7 @@ def test_it_records_each_epoch_and_leaves_training_alone(train, images, monitor)
         models.append(train(images, watcher))
     torch.testing.assert_close(models[0].state_dict(), models[1].state_dict(), rtol=0, atol=0)
     X, y = images
-    depth = make_pipeline(LayerFeatureExtractor(models[0]), PredictionDepth(5, delta=0.2))
+    depth = make_pipeline(LayerFeatureExtractor(models[0]), PredictionDepth(4, delta=0.1))
     expected = depth.fit(X[:60], y[:60]).score_samples(X[60:])
     assert_array_equal(monitor.depths_[2], expected)
     assert monitor.history_.index.tolist() == [1, 2]
@@ -108,6 +108,14 @@ def test_a_patch_raises_the_alarm_and_rare_noise_does_not(rng):
         training = {"max_epochs": 2, "balance": True, "batch_size": 8, "callbacks": [monitor]}
         TorchClassifier(**training).fit(monitor.X_reference, y)
     assert [monitor.alarm_epoch_ for monitor in monitors] == [None, 1]
+
+
+def test_the_heads_input_does_not_add_to_the_early_layers(images):
+    X, y = images[0], np.arange(80) // 2 % 2
+    monitor = DepthMonitor(X, y, X, prediction_depth=PredictionDepth(5), early_fraction=0.3)
+    depths = monitor.update(tiny_cnn(), 1).depths_[1]
+    assert len(monitor.layer_names_) == 4 and (depths == 1).any()
+    assert monitor.history_.loc[1, "early_share"] == np.mean(depths == 0)
 
 
 def test_losing_a_classifiers_preprocess_is_refused(images):

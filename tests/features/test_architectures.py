@@ -78,7 +78,8 @@ def unset_weights(monkeypatch):
 @pytest.mark.parametrize("name", MODELS)
 def test_auto_finds_the_main_path(name, unset_weights):
     build, size, count, pattern = MODELS[name]
-    names = planned(build(), size).layer_names_
+    *names, head_input = planned(build(), size).layer_names_
+    assert re.fullmatch(r"(.*\.)?(fc|head|classifier)(\.\d)?:input", head_input)
     assert len(names) == count
     assert [name for name in names if not re.fullmatch(pattern, name)] == []
 
@@ -134,8 +135,8 @@ def test_a_sequence_first_transformer_gives_the_features_of_a_batch_first_one(rn
 def test_the_papers_models_take_small_grey_images(name, count, unset_weights):
     model = make_model(name, 7, in_channels=1, image_size=28)
     assert model(torch.zeros(2, 1, 28, 28)).shape == (2, 7)
-    found = LayerFeatureExtractor(model).list_layers(np.zeros((1, 28, 28)))
-    assert found == probe_layers(model, "boland") and len(found) == count
+    *before_head, _ = LayerFeatureExtractor(model).list_layers(np.zeros((1, 28, 28)))
+    assert before_head == probe_layers(model, "boland") and len(before_head) == count
 
 
 def test_murali_probes_what_a_densenet_has_gathered(unset_weights):

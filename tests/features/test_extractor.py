@@ -32,7 +32,7 @@ def test_features_are_block_means_from_before_an_in_place_relu(images):
     feats = extract(model, X, pool=6, batch_size=7)
     model.eval()
     first = model[0](as_tensor(X)).numpy().reshape(80, 4, 6, 2, 6, 2).mean(axis=(3, 5))
-    assert feats.layer_names == ["0", "2", "6"] and first.min() < 0
+    assert feats.layer_names == ["0", "2", "6", "9:input"] and first.min() < 0
     assert_allclose(feats["0"], first.reshape(80, -1), atol=1e-6)
     assert_allclose(feats["6"], model[:7](as_tensor(X)).flatten(1), atol=1e-6)
 
@@ -44,7 +44,7 @@ def test_layers_come_in_execution_order_with_a_name_for_each_call(images):
     assert feats.layer_names == ["early", "relu:0", "late:input", "late", "relu:1"]
     assert_allclose(feats["relu:1"], feats["late"].clip(0))
     assert_allclose(feats["late:input"], model.early(as_tensor(X)).relu().flatten(1), atol=1e-6)
-    assert extract(model, X).layer_names == ["early", "late"]
+    assert extract(model, X).layer_names == ["early", "late", "<model>"]
 
 
 @pytest.mark.parametrize("build", [Awkward, tiny_cnn])

@@ -75,8 +75,8 @@ def test_any_cut_or_changed_byte_is_noticed_or_harmless(feats, tmp_path):
 
 def test_a_later_format_is_named(feats, tmp_path):
     feats.save(path := tmp_path / "feats")
-    path.write_bytes(path.read_bytes()[:8] + b"\2" + path.read_bytes()[9:])
-    with pytest.raises(ValueError, match="format version 2"):
+    path.write_bytes(path.read_bytes()[:8] + b"\3" + path.read_bytes()[9:])
+    with pytest.raises(ValueError, match="format version 3"):
         LayerFeatures.load(path)
 
 

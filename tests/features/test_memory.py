@@ -75,7 +75,9 @@ def test_a_job_that_fits_nowhere_is_refused_before_its_first_batch(images, monke
     sizes = []
     (model := tiny_cnn()).register_forward_pre_hook(lambda _, args: sizes.append(len(args[0])))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
-    with pytest.raises(MemoryError, match=f"need {80 * 4 * (256 + 384 + 180) / 1e9:.3g} GB"):
+    with pytest.raises(
+        MemoryError, match=f"need {80 * 4 * (256 + 384 + 180 + 5 + 2) / 1e9:.3g} GB"
+    ):
         LayerFeatureExtractor(model, max_memory=0).fit_transform(*images)
     assert max(sizes) == 2  # the dry runs
 

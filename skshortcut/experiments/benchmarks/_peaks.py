@@ -59,7 +59,7 @@ def count_peaks(tags: Mapping[str, Any], run: Run, test: Split) -> Result:
     planted = injector.inject(test.X, cue=0)  # the injector's first and only cue, on all images
     mark_masks = planted.masks[:]
     extractor = fitted_extractor(run)
-    layers = extractor.layer_names_
+    layers = [name for name, grid in extractor.layer_table_["grid"].items() if grid]
     all_rows = np.arange(len(test.X))
 
     rows = []
