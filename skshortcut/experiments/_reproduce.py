@@ -39,30 +39,33 @@ def reproduce(
     scheduler: str | None = None,
     verbose: Verbose = True,
 ) -> Bunch:
-    """Run an experiment of Boland et al. (2024) or Murali et al. (2023).
+    """Run an experiment of Boland et al. (2024) or Murali et al. (2023), or a benchmark.
 
     Parameters
     ----------
     name : str
-        One of ``EXPERIMENTS``. ``"calibration"``, ``"discovery"``, ``"regions"``, ``"repair"`` and
-        ``"sites"`` are not the papers': they measure how often this library's answers are right.
+        The experiment. The papers' have names such as ``"boland-table1"`` and ``"murali-table2"``.
+        The others, such as ``"calibration"``, ``"localizer"`` and ``"repair"``, measure how often
+        this library's answers are right. ``skshortcut reproduce --help`` lists them all.
     preset : {"smoke", "small", "paper"}, default="small"
-        ``"smoke"`` takes seconds, on made-up data, and its numbers mean nothing. ``"small"`` trains
-        the real architectures briefly, at low resolution and on stand-in data. ``"paper"`` needs
-        the papers' datasets and a GPU.
+        The scale of the run. ``"smoke"`` only checks that it runs, on made-up data, and its numbers
+        mean nothing. ``"small"`` trains the real architectures briefly, at low resolution and on
+        stand-in data. ``"paper"`` needs the papers' datasets and a GPU.
     out : path, default=None
-        Finished models' results are kept in ``out/jobs``, so a run that was stopped resumes, and
-        experiments share models. Tables and figures go to ``out/name``. By default nothing is kept.
+        The folder for the results. Tables and figures go to ``out/name``. Each finished model's
+        results are kept in ``out/jobs``, so a run that was stopped resumes, and experiments share
+        models. By default, nothing is kept.
     data_home : path, default=None
-        See :func:`~skshortcut.datasets.get_data_home`.
+        The data folder. See :func:`~skshortcut.datasets.get_data_home` for the default.
     n_jobs, threads, scheduler, verbose
         See :func:`run_jobs`.
 
     Returns
     -------
     Bunch
-        The DataFrames ``table`` (ours beside the paper's), ``claims`` (each with what was measured
-        and whether it held) and ``models`` (what was trained), and a dict of ``figures``.
+        ``table`` has the measured numbers beside the paper's. ``claims`` has each claim, what was
+        measured, and whether the claim held. ``models`` lists what was trained. These are
+        DataFrames, and ``figures`` is a dict of matplotlib figures.
     """
     check_choice("name", name, EXPERIMENTS)
     check_choice("preset", preset, PRESETS)

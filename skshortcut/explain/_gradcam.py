@@ -38,41 +38,50 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
     Parameters
     ----------
     extractor : LayerFeatureExtractor
-        Gives the model and how images reach it. It is cloned, so it need not be fitted.
+        The extractor that holds the model and its preprocessing. It is cloned, so it need not be
+        fitted.
     layer : str or int, default=-1
-        A name, or a position among the extractor's layers, such as a depth. The head's input, which
-        ``layers="auto"`` ends with, has no map: its position stands for the layer before it, and
-        negative positions do not count it.
+        The layer to explain, by its name or by its position among the extractor's layers, such as
+        a prediction depth. With ``layers="auto"``, the last layer is the input of the model's head,
+        which has no map. Its position stands for the layer before it, and negative positions skip
+        it.
     head : {"contrast", "soft_knn", "output"}, default="contrast"
-        The score that is explained. ``"soft_knn"`` is the soft vote of Murali et al. (appendix
-        A.2); it has no gradient where all neighbours agree, which is just what a strong shortcut
-        causes. ``"contrast"`` is the mean distance to the k nearest of other classes minus that to
-        the k nearest of the explained class. ``"output"`` is ordinary Grad-CAM from the model's
-        own output, as Boland et al. use it.
+        The score to explain.
+
+        - ``"contrast"`` is the image's mean distance to its k nearest neighbours of other classes,
+          minus that to its k nearest of the explained class.
+        - ``"soft_knn"`` is the soft vote of Murali et al. (appendix A.2). It has no gradient where
+          all neighbours agree, which is what a strong shortcut causes.
+        - ``"output"`` is the model's output, as in ordinary Grad-CAM and in Boland et al.
     method : {"auto", "gradcam", "hirescam", "traced", "unsigned"}, default="auto"
-        ``"gradcam"`` and ``"hirescam"`` are pytorch-grad-cam's maps, enlarged from the layer's
-        grid. ``"traced"`` follows the score back to the pixels, by integrated gradients from a
-        blurred image, since a deep neuron often fires beside its object, and checks the strongest
-        spots by blurring each alone. What no check supports is shown at half strength, and diffuse
-        cues do not show. ``"auto"`` is ``"traced"`` for the default head, and ``"gradcam"`` for the
-        two heads of the papers.
-        ``"unsigned"`` traces evidence for and against the class, unchecked.
+        How the map is made.
+
+        - ``"gradcam"`` and ``"hirescam"`` are pytorch-grad-cam's maps, enlarged from the layer's
+          grid. A deep neuron often fires beside its object, so they can misplace a cue.
+        - ``"traced"`` attributes the score to the pixels, by integrated gradients from a blurred
+          image. It then checks the strongest spots by blurring each one. Evidence that no check
+          confirms is shown at half strength. Diffuse cues do not show.
+        - ``"unsigned"`` does the same for evidence both for and against the class, without checks.
+        - ``"auto"`` is ``"traced"`` for the ``"contrast"`` head, and ``"gradcam"`` for the others.
     target_class : label, default=None
-        The class to explain. By default each image's own prediction, by the probe or by the model
-        (for a model with one output, the last class), and a traced map then shows the evidence
-        against it too, such as a cue that was outweighed. Where the model's outputs are not the
-        classes of ``y`` (independent findings, say), ``head="output"`` needs an output's position.
+        The class to explain. By default, it is each image's predicted class, by the probe or by the
+        model. For a model with one output, it is the last class. With the default, a traced map
+        also shows evidence against the class, such as a cue that was outweighed. If the model's
+        outputs are not the classes of ``y``, as with independent findings, ``head="output"`` needs
+        the position of an output here.
     prediction_depth : PredictionDepth, default=None
-        Gives the number of neighbours and the metric; by default ``PredictionDepth()``.
-    output
-        See :class:`~skshortcut._runtime.ModelSettings`. By default a wrapped classifier's own.
+        The estimator whose number of neighbours and metric are used. By default, it is
+        ``PredictionDepth()``.
+    output : str, int or callable, default=None
+        See :class:`~skshortcut._runtime.ModelSettings`. By default, it is the ``output`` of the
+        classifier that the extractor wraps.
 
     Attributes
     ----------
     layer_name_ : str
         The explained layer.
     extractor_ : LayerFeatureExtractor
-        Fitted on that layer alone.
+        The extractor, fitted on that layer alone.
     classes_ : ndarray or None
         The class labels.
 
@@ -115,7 +124,21 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         self.output = output
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Extract the reference at the layer, from the model's training images and their labels."""
+        """Extract the layer's features from the training images, to serve as neighbours.
+
+        Parameters
+        ----------
+        X : images
+            The model's training images.
+        y : array-like of shape (n_samples,), default=None
+            Each image's class. Only ``head="output"`` works without labels.
+        groups : array-like of shape (n_samples,), default=None
+            Each image's patient.
+
+        Returns
+        -------
+        self
+        """
         if not isinstance(self.extractor, LayerFeatureExtractor):
             raise TypeError("extractor must be a LayerFeatureExtractor; wrap the model in one.")
         images = self.extractor.open(X)
@@ -138,14 +161,21 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         return self._fit_from_extractor(extractor, extractor.layer_names_[0])
 
     def explain(self, X: Any, *, groups: Any = None) -> Bunch:
-        """Return the maps, with what they explain.
+        """Compute a heat map for each image, and say which class it explains.
+
+        Parameters
+        ----------
+        X : images
+            The images to explain.
+        groups : array-like of shape (n_samples,), default=None
+            Each image's patient. Neighbours from the same patient are excluded.
 
         Returns
         -------
         Bunch
-            ``maps`` run from 0 to 1 at each image's own size (a list, where sizes differ).
-            ``explained_class`` has a label per image. ``empty`` marks maps in which nothing stands
-            out; those are all zero, and there is a warning.
+            ``maps`` has values from 0 to 1, at the size of each image. It is a list if the sizes
+            differ. ``explained_class`` has a label for each image. ``empty`` marks the maps in
+            which nothing stands out. Those are all zero, and there is a warning.
         """
         check_is_fitted(self)
         reader = self.extractor_._extraction().reader
@@ -190,7 +220,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         )
 
     def transform(self, X: Any, *, groups: Any = None) -> Any:
-        """Return one map per image, from 0 to 1, at the image's size."""
+        """Return only the ``maps`` of :meth:`explain`, which takes the same parameters."""
         return self.explain(X, groups=groups).maps
 
     def _fit_from_extractor(self, extractor: LayerFeatureExtractor, name: str) -> Self:

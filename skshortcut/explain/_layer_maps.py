@@ -21,26 +21,26 @@ def layer_maps(
     groups: Any = None,
     **options: Any,
 ) -> Bunch:
-    """Explain chosen images at chosen layers, with a fitted extractor's own reference.
+    """Compute heat maps of chosen images at chosen layers, reusing a fitted extractor.
 
     Parameters
     ----------
     extractor : LayerFeatureExtractor
-        Fitted with labels.
+        An extractor that was fitted with labels. Its training images serve as the neighbours.
     X : images
         The images to choose from.
     rows : dict
-        For each layer's name, the positions in ``X`` to explain there. The head's input has no
-        map, so its images are explained at the layer before it.
-    groups : array-like, default=None
-        The groups of ``X``.
+        Maps each layer's name to the positions in ``X`` of the images to explain at that layer.
+        The head's input has no map, so its images are explained at the layer before it.
+    groups : array-like of shape (n_samples,), default=None
+        Each image's patient.
     **options
-        For :class:`~skshortcut.ProbeGradCAM`, such as ``head``.
+        Parameters of :class:`~skshortcut.ProbeGradCAM`, such as ``head``.
 
     Returns
     -------
     Bunch
-        As from :func:`divergent_maps`.
+        The same entries as from :func:`divergent_maps`, in the order of ``rows``.
     """
     check_is_fitted(extractor)
     images = extractor._reader.description.open(X)
@@ -82,28 +82,31 @@ def divergent_maps(
     max_images: int | None = None,
     **options: Any,
 ) -> Bunch:
-    """Explain the images that the shortcut model decides at the divergent layers.
+    """Compute heat maps of the images whose prediction depth is one of the divergent layers.
 
     Parameters
     ----------
     localizer : ShortcutLocalizer
-        Fitted.
+        A fitted localizer, which names the divergent layers.
     extractor : LayerFeatureExtractor
-        The shortcut model's, fitted with labels.
+        The shortcut model's extractor, fitted with labels.
     X : images
-        Test images.
-    groups : array-like, default=None
-        Their groups.
+        The test images to choose from.
+    groups : array-like of shape (n_samples,), default=None
+        Each image's patient.
     max_images : int, default=None
-        Explain at most this many for each layer.
+        The largest number of images to explain at each layer. By default, there is no limit.
     **options
-        For :class:`~skshortcut.ProbeGradCAM`: ``head``, ``method``, ``target_class`` or ``output``.
+        Parameters of :class:`~skshortcut.ProbeGradCAM`: ``head``, ``method``, ``target_class`` or
+        ``output``.
 
     Returns
     -------
     Bunch
-        ``indices`` into ``X`` and the ``layers`` at which they are explained, most divergent first;
-        and ``maps``, ``explained_class`` and ``empty`` as from ``ProbeGradCAM.explain``. Images
+        ``indices`` has the images' positions in ``X``, and ``layers`` the layer of each map, with
+        the most divergent first. ``maps``, ``explained_class`` and ``empty`` are as from
+        :meth:`ProbeGradCAM.explain <skshortcut.ProbeGradCAM.explain>`. An image whose depth is the
+        head's input is explained at the layer before it. Images
         that are decided at the head's input are explained at the layer before it.
     """
     if max_images is not None:
