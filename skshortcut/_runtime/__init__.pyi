@@ -22,7 +22,7 @@ from ._published import Published, record_origin
 from ._runner import Runner
 from ._scale import scale_of
 from ._settings import MAX_SPREAD_RATIO, SCALES, ModelSettings, stated_settings
-from ._sklearn import SklearnModel
+from ._sklearn import SklearnModel, named_steps
 from ._taps import ANY_LENGTH, run_tapped
 from ._wrappers import unwrap
 
@@ -52,6 +52,7 @@ __all__ = [
     "fingerprint",
     "first_layer",
     "model_failure",
+    "named_steps",
     "on_device",
     "placement",
     "quickest_format",

@@ -1,6 +1,7 @@
-"""What the displays share: colours, creating axes, and an x axis of layers.
+"""What the displays share: colours, creating axes, an x axis of layers, legends and titles.
 
-matplotlib is slow to import, so the displays import it only when they draw.
+Every display fits a paper's column of 3.3 inches, whether it is drawn at that size or resized
+later. matplotlib is slow to import, so the displays import it only when they draw.
 """
 
 import math
@@ -9,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut.displays._text import escape_text, shorten_layer_name
+from skshortcut._utils.shortening import text_width
+from skshortcut.displays._text import add_fallback_fonts, layer_labels
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE = "#0072B2"
@@ -17,10 +19,14 @@ GRAY = "#999999"
 PALETTE = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#F0E442", GRAY)
 HIGHLIGHT = "#D55E00"
 
-# The names of more layers than this do not fit along an axis.
-MAX_NAMED_LAYERS = 30
-# Such an axis shows layer numbers instead, on at most this many ticks.
-MAX_NUMBERED_LAYERS = 12
+# The slot for undefined depths takes at least this share of the width of all layers.
+MIN_UNDEFINED_WIDTH_SHARE = 1 / 30
+
+# A legend in a paper's column has room for this many characters in a row. The symbol of an entry
+# takes the room of SYMBOL_WIDTH of them.
+LEGEND_WIDTH = 46
+SYMBOL_WIDTH = 7
+LEGEND_ROW_INCHES = 0.16
 
 
 def distinct_colors(n_colors: int) -> list[Any]:
@@ -62,12 +68,21 @@ def get_axes_grid(ax: Any, figsize: tuple[float, float], n_rows: int, n_columns:
     return np.array([ax.figure.add_subplot(cell) for cell in cells]).reshape(n_rows, n_columns)
 
 
+def prepare_for_images(axes: np.ndarray, anchor: str = "N") -> None:
+    """Remove the ticks and frames from a grid of axes, and put each image at the top of its place.
+
+    An image seldom fills its place. Only at the top does the layout see how tall its title is.
+    """
+    for ax in axes.flat:
+        ax.set(xticks=[], yticks=[], frame_on=False, anchor=anchor)
+
+
 def undefined_width(n_layers: int) -> float:
     """Return the width, in layers, of the slot for undefined depths.
 
     It is one layer, or more where there are so many layers that one would be too thin to see.
     """
-    return max(1, n_layers / MAX_NAMED_LAYERS)
+    return max(1, MIN_UNDEFINED_WIDTH_SHARE * n_layers)
 
 
 def undefined_position(n_layers: int) -> float:
@@ -76,27 +91,75 @@ def undefined_position(n_layers: int) -> float:
 
 
 def label_layers(ax: Any, layer_names: Sequence[str], *, show_undefined: bool = False) -> None:
-    """Name the layers along the x axis or, where there are too many, number some of them."""
+    """Name the layers along the x axis or, where the names do not fit, number some of them.
+
+    The names are the major ticks, and the numbers are the minor ones.
+    """
+    from skshortcut.displays._ticks import LayerNameLocator, LayerNumberLocator
+
     n_layers = len(layer_names)
-    ticks: dict[float, str] = {}
-    if n_layers <= MAX_NAMED_LAYERS:
-        rotation = 90
-        for position, name in enumerate(layer_names):
-            ticks[position] = f"{escape_text(shorten_layer_name(name))}  {position}"
-    else:
-        rotation = 0
-        step = 5 * math.ceil(n_layers / (5 * MAX_NUMBERED_LAYERS))  # a multiple of five
-        for position in range(0, n_layers, step):
-            ticks[position] = str(position)
+    labels: dict[float, str] = {}
+    for position, label in enumerate(layer_labels(layer_names)):
+        labels[position] = f"{label}  {position}"
+    max_name_width = max(map(text_width, labels.values()))
 
-    last_position: float = n_layers - 1
+    undefined = None
     if show_undefined:
-        last_position = undefined_position(n_layers)
-        ticks[last_position] = "undefined"
+        undefined = undefined_position(n_layers)
+        labels[undefined] = "undefined"
 
-    ax.set_xticks(list(ticks), list(ticks.values()), fontsize="small")
-    ax.tick_params(axis="x", rotation=rotation)
+    ax.tick_params(axis="x", which="both", labelsize="small", length=3.5)
+    ax.tick_params(axis="x", which="major", labelrotation=90)
+    ax.set_xticks(list(labels), list(labels.values()))
+    name_locator = LayerNameLocator(n_layers, max_name_width, undefined)
+    ax.xaxis.set_major_locator(name_locator)
+    ax.xaxis.set_minor_locator(LayerNumberLocator(name_locator))
+    ax.xaxis.set_minor_formatter("{x:.0f}")
+
     # This margin contains the undefined slot, and keeps the frame from hiding a thin first bar.
     margin = 0.7 * undefined_width(n_layers)
-    ax.set_xlim(-margin, last_position + margin)
+    ax.set_xlim(-margin, max(labels) + margin)
     ax.set_xlabel("Layer")
+
+
+def label_positions(axis: Any, labels: Sequence[str], *, keep: int = 0) -> None:
+    """Label the positions 0, 1, 2... of an axis, or as many as fit. ``keep`` is among those."""
+    from skshortcut.displays._ticks import SpacedLocator
+
+    axis.set_ticks(range(len(labels)), labels)
+    axis.set_major_locator(SpacedLocator(len(labels), keep))
+
+
+def add_legend(ax: Any) -> None:
+    """List the labelled artists below the x axis, in as many columns as fit a paper's column."""
+    from skshortcut.displays._legend import LegendBelow
+
+    handles, labels = ax.get_legend_handles_labels()
+    if not handles:
+        return
+    entry_width = SYMBOL_WIDTH + max(map(text_width, labels))
+    n_columns = max(1, LEGEND_WIDTH // entry_width)
+    ax.legend_ = LegendBelow(ax, handles, labels, n_columns)
+    n_rows = math.ceil(len(labels) / n_columns)
+    _make_room_below(ax, LEGEND_ROW_INCHES * n_rows)
+
+
+def _make_room_below(ax: Any, inches: float) -> None:
+    """Raise the bottom of the axes, for a figure whose layout is not automatic."""
+    position = ax.get_position(original=True)
+    figure_inches = ax.figure.bbox.height / ax.figure.dpi
+    position.y0 += min(inches / figure_inches, position.height / 2)
+    was_in_layout = ax.get_in_layout()
+    ax.set_position(position)
+    ax.set_in_layout(was_in_layout)  # set_position takes the axes out of any automatic layout
+
+
+def fit_text(*axes: Any) -> None:
+    """Make the titles and the axis labels fit their axes, and find fonts for all their text."""
+    from skshortcut.displays._fitted_text import FittedText
+
+    for ax in axes:
+        ax.title = FittedText.copy_of(ax.title, ax)
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.label = FittedText.copy_of(axis.label, ax)
+        add_fallback_fonts(ax)

@@ -7,8 +7,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.calibration import calibration_curve
 
-from skshortcut.displays._axes import distinct_colors, get_axes
-from skshortcut.displays._text import add_fallback_fonts, escape_text
+from skshortcut.displays._axes import (
+    LEGEND_ROW_INCHES,
+    add_legend,
+    distinct_colors,
+    fit_text,
+    get_axes,
+)
+from skshortcut.displays._text import name_labels
 
 # A group gets one bin for this many images, so that each point of its curve is fairly precise.
 IMAGES_PER_BIN = 40
@@ -48,29 +54,23 @@ class GroupCalibrationDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the curves, and the diagonal of a calibrated model."""
-        ax = get_axes(ax, figsize=(4.5, 4.5))
+        ax = get_axes(ax, figsize=(4.5, 4.5 + LEGEND_ROW_INCHES * len(self.groups)))
         ax.plot([0, 1], [0, 1], color="gray", linestyle=":")
 
         colors = distinct_colors(len(self.groups))
-        for name, color, marker in zip(self.groups, colors, cycle(MARKERS)):
+        labels = name_labels(self.groups)
+        for name, label, color, marker in zip(self.groups, labels, colors, cycle(MARKERS)):
             y, probabilities = self.groups[name]
             n_bins = int(np.clip(len(y) // IMAGES_PER_BIN, 2, MAX_BINS))
             observed, predicted = calibration_curve(
                 y, probabilities, pos_label=1, n_bins=n_bins, strategy="quantile"
             )
-            ax.plot(
-                predicted,
-                observed,
-                marker=marker,
-                markersize=4,
-                color=color,
-                label=escape_text(name),
-            )
+            ax.plot(predicted, observed, marker=marker, markersize=4, color=color, label=label)
 
         ax.set(xlabel="Predicted probability", xlim=(-0.03, 1.03))
         ax.set(ylabel="Observed share", ylim=(-0.03, 1.03))
-        ax.legend(fontsize="small")
+        add_legend(ax)
+        fit_text(ax)
         self.ax_ = ax
         self.figure_ = ax.figure
-        add_fallback_fonts(self.figure_)
         return self

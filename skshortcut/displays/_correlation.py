@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skshortcut.displays._axes import get_axes
-from skshortcut.displays._text import add_fallback_fonts, escape_text
+from skshortcut.displays._axes import fit_text, get_axes
+from skshortcut.displays._text import name_labels
 
 # The cell of a stronger correlation is too dark for black text.
 MAX_CORRELATION_FOR_BLACK_TEXT = 0.6
@@ -20,7 +20,7 @@ class CorrelationDisplay:
     Parameters
     ----------
     correlation : DataFrame
-        Square, from -1 to 1.
+        Square, from -1 to 1. A constant measure has no correlation, and is shown as "n/a".
 
     Attributes
     ----------
@@ -50,19 +50,23 @@ class CorrelationDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the matrix, with its values."""
-        ax = get_axes(ax, figsize=(5.5, 4.5))
-        values = self.correlation.to_numpy()
-        image = ax.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1)
-        for (row, column), value in np.ndenumerate(values):
-            text = "constant" if np.isnan(value) else f"{value:.2f}"
-            color = "white" if abs(value) > MAX_CORRELATION_FOR_BLACK_TEXT else "black"
-            ax.text(column, row, text, ha="center", va="center", color=color, fontsize="small")
+        from skshortcut.displays._fitted_text import FittedText
 
-        names = [escape_text(name) for name in self.correlation.columns]
-        ax.set_xticks(range(len(names)), names, rotation=30, ha="right")
+        ax = get_axes(ax, figsize=(5, 4.5))
+        values = self.correlation.to_numpy()
+        ax.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
+        for (row, column), value in np.ndenumerate(values):
+            text = FittedText(ax, share=1 / len(values), x=column, y=row, ha="center", va="center")
+            text.set_text("n/a" if np.isnan(value) else f"{value:.2f}")
+            text.set_color("white" if abs(value) > MAX_CORRELATION_FOR_BLACK_TEXT else "black")
+            text.set_fontsize("small")
+            ax.add_artist(text)
+
+        names = name_labels(self.correlation.columns)
+        ax.tick_params(labelsize="small")
+        ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
         ax.set_yticks(range(len(names)), names)
-        ax.figure.colorbar(image, ax=ax, label="Correlation", shrink=0.8)
+        fit_text(ax)
         self.ax_ = ax
         self.figure_ = ax.figure
-        add_fallback_fonts(self.figure_)
         return self

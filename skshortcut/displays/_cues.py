@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from skshortcut.displays._axes import get_axes_grid
+from skshortcut.displays._axes import fit_text, get_axes_grid, prepare_for_images
 from skshortcut.displays._images import draw_gray_image, draw_heat_map, draw_image, select_slice
-from skshortcut.displays._text import add_fallback_fonts, escape_text
+from skshortcut.displays._pipelines import input_of_last_step, last_step
+from skshortcut.displays._text import name_labels
 
 if TYPE_CHECKING:
-    from skshortcut.discovery import Gallery, ShortcutFinder
+    from skshortcut.discovery import Gallery
 
 IMAGE_INCHES = 1.1
 # Images with the cue, their heat maps, and images without it.
 ROWS_PER_GALLERY = 3
+# In columns. A class's title spans several images, so it can be longer than other names.
+MAX_CLASS_NAME_WIDTH = 40
 
 
 class CueDisplay:
@@ -61,7 +65,7 @@ class CueDisplay:
     @classmethod
     def from_estimator(
         cls,
-        finder: ShortcutFinder,
+        finder: Any,
         X: Any,
         y: Any = None,
         *,
@@ -73,10 +77,11 @@ class CueDisplay:
 
         Parameters
         ----------
-        finder : ShortcutFinder
+        finder : ShortcutFinder, or a Pipeline that ends in one
             The fitted finder.
         X : images
-            The images from which the examples are chosen.
+            The images from which the examples are chosen. They are shown as a Pipeline's earlier
+            steps leave them.
         y : array-like of shape (n_samples,), default=None
             Their labels. By default those that ``fit`` was given for the same images, and else the
             model's predictions.
@@ -87,7 +92,8 @@ class CueDisplay:
         ax : matplotlib Axes, default=None
             Where to draw.
         """
-        galleries = finder.gallery(X, y, cues=cues, n_images=n_images)
+        X = input_of_last_step(finder, X)
+        galleries = last_step(finder).gallery(X, y, cues=cues, n_images=n_images)
         return cls(galleries).plot(ax)
 
     @property
@@ -103,15 +109,18 @@ class CueDisplay:
         """Draw three rows for each lead."""
         n_rows, n_columns = self._grid_shape()
         self.axes_ = get_axes_grid(ax, self.size, n_rows, n_columns)
-        for cell in self.axes_.flat:
-            cell.set(xticks=[], yticks=[], frame_on=False)
+        prepare_for_images(self.axes_, anchor="NW")  # titles start at the left of their images
 
         axes_by_gallery = np.split(self.axes_, len(self.galleries))
-        for axes, name in zip(axes_by_gallery, self.galleries, strict=True):
-            self._draw_gallery(axes, name)
+        names = name_labels(self.galleries)
+        for axes, name, gallery in zip(
+            axes_by_gallery, names, self.galleries.values(), strict=True
+        ):
+            _draw_gallery(axes, name, gallery)
+            self._title_classes(axes[0], gallery)
 
+        fit_text(*self.axes_.flat)
         self.figure_ = self.axes_[0, 0].figure
-        add_fallback_fonts(self.figure_)
         return self
 
     def _grid_shape(self) -> tuple[int, int]:
@@ -121,28 +130,37 @@ class CueDisplay:
         n_columns = max(len(gallery.most) for gallery in self.galleries.values())
         return n_rows, n_columns
 
-    def _draw_gallery(self, axes: np.ndarray, name: str) -> None:
-        """Draw one lead on axes of shape (3, n_columns)."""
-        gallery = self.galleries[name]
+    def _title_classes(self, top_axes: np.ndarray, gallery: Gallery) -> None:
+        """Write the name of each class above its columns."""
+        from skshortcut.displays._fitted_text import FittedText
+
         class_names = gallery.classes if self.class_names is None else self.class_names
-        row_labels = (f"with {name}", "where", "without")
-        for cell, label in zip(axes[:, 0], row_labels, strict=True):
-            cell.set_ylabel(escape_text(label), fontsize="small")
+        titles = name_labels(class_names, MAX_CLASS_NAME_WIDTH)
+        first_column = 0
+        for class_index, columns in groupby(gallery.codes):
+            n_columns = len(list(columns))
+            ax = top_axes[first_column]
+            title = FittedText(ax, share=n_columns, x=0, y=1.04, text=titles[class_index])
+            title.set(transform=ax.transAxes, va="bottom", fontsize="small", fontweight="bold")
+            ax.add_artist(title)
+            title.set_clip_on(False)
+            first_column += n_columns
 
-        for column in range(len(gallery.most)):
-            top, middle, bottom = axes[:, column]
-            with_cue, heat_map = select_slice(gallery.most[column], gallery.maps[column])
-            draw_image(top, with_cue)
-            draw_gray_image(middle, with_cue)
-            draw_heat_map(middle, heat_map, is_overlay=True)
 
-            # An image without the cue has no map. An empty one selects a volume's first slice.
-            empty_map = np.zeros(gallery.least[column].shape[1:])
-            without_cue, _ = select_slice(gallery.least[column], empty_map)
-            draw_image(bottom, without_cue)
+def _draw_gallery(axes: np.ndarray, name: str, gallery: Gallery) -> None:
+    """Draw one lead on axes of shape (3, n_columns)."""
+    row_labels = (f"with\n{name}", "where", "without")
+    for cell, label in zip(axes[:, 0], row_labels, strict=True):
+        cell.set_ylabel(label, fontsize="small")
 
-            class_index = gallery.codes[column]
-            is_first_of_class = column == 0 or class_index != gallery.codes[column - 1]
-            if is_first_of_class:
-                title = escape_text(class_names[class_index])
-                top.set_title(title, loc="left", fontsize="small", fontweight="bold")
+    for column in range(len(gallery.most)):
+        top, middle, bottom = axes[:, column]
+        with_cue, heat_map = select_slice(gallery.most[column], gallery.maps[column])
+        draw_image(top, with_cue)
+        draw_gray_image(middle, with_cue)
+        draw_heat_map(middle, heat_map, is_overlay=True)
+
+        # An image without the cue has no map. An empty one selects a volume's first slice.
+        empty_map = np.zeros(gallery.least[column].shape[1:])
+        without_cue, _ = select_slice(gallery.least[column], empty_map)
+        draw_image(bottom, without_cue)

@@ -4,38 +4,35 @@ An image's depth is the index of the layer from which its prediction no longer c
 undefined, and stored as NaN, if the prediction is still uncertain at the last layers.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from skshortcut._stats import depth_counts
 from skshortcut._utils.validation import as_column, check_number
 from skshortcut.displays._axes import (
     BLUE,
     HIGHLIGHT,
+    LEGEND_ROW_INCHES,
+    add_legend,
     distinct_colors,
+    fit_text,
     get_axes,
     label_layers,
+    label_positions,
     undefined_position,
     undefined_width,
 )
-from skshortcut.displays._text import add_fallback_fonts, escape_text
+from skshortcut.displays._pipelines import input_of_last_step, last_step
+from skshortcut.displays._text import name_labels
 
-if TYPE_CHECKING:
-    from skshortcut.depth import DepthMonitor
-    from skshortcut.probes import UsableInformation
-
-# How much fits in a figure of the default size.
-MAX_LEGEND_ROWS = 6
-MAX_EPOCH_LABELS = 15
+# More bins of depth than this would hold few images each.
 MAX_ENTROPY_BINS = 10
-MAX_HORIZONTAL_BIN_LABELS = 6
+# The labels of more bins do not fit side by side in a paper's column, and are turned upright.
+MAX_HORIZONTAL_BIN_LABELS = 5
 
 # The number of layers in a bin of depth in Murali et al.
 PAPER_BIN_SIZE = 4
@@ -92,25 +89,27 @@ class DepthDisplay:
         if by is not None:
             groups = as_column(by, len(depths), "by")
             depths = {group: depths[groups == group] for group in np.unique(groups).tolist()}
-        return cls(depths, _layer_names(estimator)).plot(ax)
+        return cls(depths, last_step(estimator).layer_names_).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the histogram."""
-        ax = get_axes(ax, figsize=(8, 4.5))
         depths_by_group = self._depths_by_group()
         n_groups = len(depths_by_group)
+        ax = get_axes(ax, figsize=(8, 4.2 + LEGEND_ROW_INCHES * n_groups))
         n_layers = len(self.layer_names)
         has_undefined = any(np.isnan(depths).any() for depths in depths_by_group.values())
         colors = distinct_colors(n_groups)
         bar_width = 0.85 / n_groups
 
-        for index, (name, depths) in enumerate(depths_by_group.items()):
+        names = name_labels(depths_by_group)
+        for index, depths in enumerate(depths_by_group.values()):
+            name = names[index]
             color = colors[index]
             offset = (index - (n_groups - 1) / 2) * bar_width  # the groups' bars stand side by side
             mean = _mean_depth(depths)
             label = f"mean {mean:.1f}, n = {len(depths)}"
             if name != "":
-                label = f"{escape_text(name)}: {label}"
+                label = f"{name}: {label}"
 
             shares = _depth_shares(depths, n_layers)
             ax.bar(np.arange(n_layers) + offset, shares, bar_width, color=color, label=label)
@@ -129,10 +128,10 @@ class DepthDisplay:
 
         label_layers(ax, self.layer_names, show_undefined=has_undefined)
         ax.set(xlabel="Prediction depth", ylabel="Share of images")
-        ax.legend(fontsize="small", ncols=math.ceil(n_groups / MAX_LEGEND_ROWS))
+        add_legend(ax)
+        fit_text(ax)
         self.ax_ = ax
         self.figure_ = ax.figure
-        add_fallback_fonts(self.figure_)
         return self
 
     def _depths_by_group(self) -> dict[Any, np.ndarray]:
@@ -180,8 +179,9 @@ class DepthHistoryDisplay:
         self.alarm_epoch = alarm_epoch
 
     @classmethod
-    def from_estimator(cls, monitor: DepthMonitor, *, ax: Any = None) -> Self:
-        """Plot what a monitor has recorded."""
+    def from_estimator(cls, monitor: Any, *, ax: Any = None) -> Self:
+        """Plot what a ``DepthMonitor`` has recorded. It may be the last step of a Pipeline."""
+        monitor = last_step(monitor)
         if not hasattr(monitor, "depths_"):
             raise ValueError("The monitor has recorded nothing. Call update, or train with it.")
         return cls(monitor.depths_, monitor.layer_names_, monitor.alarm_epoch_).plot(ax)
@@ -201,12 +201,11 @@ class DepthHistoryDisplay:
         label_layers(ax, self.layer_names, show_undefined=True)
         ax.set(xlabel="Prediction depth", ylabel="Epoch")
         ax.set_ylim(n_epochs - 0.5, -0.5)  # the first epoch is at the top
-        # The legend stays to the left of the column of undefined depths.
-        ax.legend(fontsize="small", loc="lower right", bbox_to_anchor=(0.88, 0))
-        ax.figure.colorbar(mesh, ax=ax, label="Share of images")
+        colorbar = ax.figure.colorbar(mesh, ax=ax, label="Share of images")
+        add_legend(ax)
+        fit_text(ax, colorbar.ax)
         self.ax_ = ax
         self.figure_ = ax.figure
-        add_fallback_fonts(self.figure_)
         return self
 
     def _draw_shares(self, ax: Any, depths_by_epoch: list[np.ndarray]) -> Any:
@@ -233,17 +232,16 @@ class DepthHistoryDisplay:
         """Label evenly spaced rows, chosen so that the alarm's row is among them."""
         epochs = list(self.depths)
         labels = [str(epoch) for epoch in epochs]
-        step = math.ceil(len(epochs) / MAX_EPOCH_LABELS)
-        first_row = 0
+        alarm_row = 0
         if self.alarm_epoch is not None and self.alarm_epoch in epochs:
             alarm_row = epochs.index(self.alarm_epoch)
             labels[alarm_row] = f"alarm: {labels[alarm_row]}"
-            first_row = alarm_row % step
-        ax.set_yticks(range(first_row, len(epochs), step), labels[first_row::step])
+        ax.tick_params(axis="y", labelsize="small")
+        label_positions(ax.yaxis, labels, keep=alarm_row)
 
 
 class DepthEntropyDisplay:
-    """Mean conditional V-entropy in bins of depth, with standard errors and counts.
+    """The mean conditional V-entropy in each bin of depth, with its standard error and count.
 
     The entropy says how hard an image's label is to predict. Undefined depths are left out.
 
@@ -286,7 +284,7 @@ class DepthEntropyDisplay:
     def from_estimator(
         cls,
         depth: Any,
-        information: UsableInformation,
+        information: Any,
         X: Any,
         y: Any = None,
         *,
@@ -299,7 +297,7 @@ class DepthEntropyDisplay:
         ----------
         depth : PredictionDepth, or a Pipeline that ends in one
             The fitted estimator that computes the depths.
-        information : UsableInformation
+        information : UsableInformation, or a Pipeline that ends in one
             The fitted estimator that computes the entropies.
         X : features or images
             The samples, in a form that both estimators take.
@@ -310,9 +308,9 @@ class DepthEntropyDisplay:
         ax : matplotlib Axes, default=None
             Where to draw.
         """
-        entropy = information.pointwise_entropy(X, y)
+        entropy = last_step(information).pointwise_entropy(input_of_last_step(information, X), y)
         depths = depth.score_samples(X)
-        n_layers = len(_layer_names(depth))
+        n_layers = len(last_step(depth).layer_names_)
         return cls(depths, entropy, n_layers, bin_size).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -329,27 +327,29 @@ class DepthEntropyDisplay:
         bins = bins.reindex(range(n_bins)).fillna(0)
         ax.bar(bins.index, bins["mean"], yerr=bins["sem"], color=BLUE, capsize=3)
 
-        labels = []
-        for index, n_images in enumerate(bins["size"]):
-            first = index * bin_size
-            last = min(first + bin_size, self.n_layers) - 1
-            depth_range = f"{first}-{last}" if last > first else str(first)
-            labels.append(f"{depth_range}\nn = {n_images:.0f}")
-        rotation = 90 if n_bins > MAX_HORIZONTAL_BIN_LABELS else 0
-        ax.set_xticks(bins.index, labels, fontsize="small", rotation=rotation)
+        self._label_bins(ax, bin_size, bins["size"].tolist())
 
         ax.set(xlabel="Prediction depth", ylabel="Conditional V-entropy (bits)")
+        fit_text(ax)
         self.ax_ = ax
         self.figure_ = ax.figure
-        add_fallback_fonts(self.figure_)
         return self
 
+    def _label_bins(self, ax: Any, bin_size: int, counts: list[float]) -> None:
+        """Label each bin with its range of depths and its number of images."""
+        depth_ranges = []
+        for first in range(0, self.n_layers, bin_size):
+            last = min(first + bin_size, self.n_layers) - 1
+            depth_ranges.append(f"{first}-{last}" if last > first else str(first))
 
-def _layer_names(estimator: Any) -> list[str]:
-    """Return the layers of a depth estimator, which may be the last step of a Pipeline."""
-    if isinstance(estimator, Pipeline):
-        estimator = estimator[-1]
-    return estimator.layer_names_
+        if len(counts) <= MAX_HORIZONTAL_BIN_LABELS:
+            template = "{}\nn = {:.0f}"
+            rotation = 0
+        else:
+            template = "{} (n = {:.0f})"
+            rotation = 90
+        ax.tick_params(axis="x", labelsize="x-small", labelrotation=rotation)
+        label_positions(ax.xaxis, list(map(template.format, depth_ranges, counts)))
 
 
 def _depth_shares(depths: np.ndarray, n_layers: int) -> np.ndarray:

@@ -1,24 +1,27 @@
 """The layers at which a shortcut model's prediction depths diverge from a clean model's."""
 
-from __future__ import annotations
-
-import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.displays._axes import BLUE, GRAY, HIGHLIGHT, get_axes_grid, label_layers
+from skshortcut.displays._axes import (
+    GRAY,
+    HIGHLIGHT,
+    PALETTE,
+    add_legend,
+    fit_text,
+    get_axes_grid,
+    label_layers,
+)
 from skshortcut.displays._depth import DepthDisplay
-from skshortcut.displays._text import add_fallback_fonts, escape_text, shorten_layer_name
+from skshortcut.displays._pipelines import last_step
+from skshortcut.displays._text import layer_labels
 
-if TYPE_CHECKING:
-    from skshortcut.depth import ShortcutLocalizer
-
-# The y axis is extended by this share of its range, so that the legend covers no bar.
-LEGEND_HEADROOM = 0.17
+# Not a colour of the two models, which the upper panel shows.
+NOISE_COLOR = PALETTE[2]
 
 
 class DivergenceDisplay:
@@ -39,7 +42,7 @@ class DivergenceDisplay:
     noise_level : Bunch, default=None
         Its ``bits`` are drawn as a band, named after its ``source``.
     verdict : str, default=None
-        A second line for the title.
+        A sentence for the lower panel's title.
 
     Attributes
     ----------
@@ -76,8 +79,12 @@ class DivergenceDisplay:
         self.verdict = verdict
 
     @classmethod
-    def from_estimator(cls, localizer: ShortcutLocalizer, *, ax: Any = None) -> Self:
-        """Plot a fitted localizer, on two axes or inside one."""
+    def from_estimator(cls, localizer: Any, *, ax: Any = None) -> Self:
+        """Plot a fitted ``ShortcutLocalizer``, or a Pipeline that ends in one.
+
+        ``ax`` is two axes, or one that is divided into two.
+        """
+        localizer = last_step(localizer)
         check_is_fitted(localizer)
         display = cls(
             np.concatenate(localizer.clean_depths_),
@@ -86,7 +93,7 @@ class DivergenceDisplay:
             localizer.divergent_layers_,
             interval=localizer.divergence_interval_,
             noise_level=localizer.noise_level_,
-            verdict=textwrap.fill(localizer.explanation_, width=80),
+            verdict=localizer.explanation_,
         )
         return display.plot(ax)
 
@@ -98,49 +105,45 @@ class DivergenceDisplay:
 
         depths = {"clean model": self.clean_depths, "shortcut model": self.shortcut_depths}
         DepthDisplay(depths, layer_names).plot(top)
-        top.set(xlabel="", xticklabels=[], title="Prediction depth")
+        top.set_xlabel("")
+        top.tick_params(which="both", labelbottom=False)
 
         self._draw_divergence(bottom, layer_names)
         # The lower panel's labels serve both, so both need the slot for undefined depths.
         has_undefined = any(pd.isna(np.asarray(values)).any() for values in depths.values())
         label_layers(bottom, layer_names, show_undefined=has_undefined)
-        title = f"Divergence from the clean model: {self.divergence.sum():.2f} bits in all"
+        title = f"Divergence: {self.divergence.sum():.2f} bits in all"
         if self.verdict:
             title += f"\n{self.verdict}"
-        bottom.set(ylabel="Bits", title=title)
+        bottom.set_title(title, fontsize="small")
+        bottom.set(xlabel="Prediction depth (layer)", ylabel="Bits")
+        add_legend(bottom)
 
+        fit_text(bottom)
         self.figure_ = top.figure
-        add_fallback_fonts(self.figure_)
         return self
 
     def _draw_divergence(self, ax: Any, layer_names: list[str]) -> None:
-        """Draw a bar for each layer, with the intervals, the noise level and their legend."""
+        """Draw a bar for each layer, with the intervals and the noise level."""
         positions = range(len(layer_names))
         is_divergent = self.divergence.index.isin(self.divergent_layers)
         bars = ax.bar(positions, self.divergence, color=np.where(is_divergent, HIGHLIGHT, GRAY))
 
-        handles = []
-        labels = []
         if len(self.divergent_layers) > 0:
             first_layer, *other_layers = self.divergent_layers
             position = layer_names.index(first_layer)
-            label = f"{position}: {escape_text(shorten_layer_name(first_layer))}"
+            label = f"{position}: {layer_labels(layer_names)[position]}"
             if other_layers:
                 label += f", and {len(other_layers)} more"
-            handles.append(bars[position])
-            labels.append(label)
+            bars[position].set_label(label)
 
         if self.interval is not None:
             low, high = self.interval.to_numpy().T
             ax.vlines(positions, low, high, color="black", linewidth=0.8)
 
         if self.noise_level is not None:
-            band = ax.axhspan(0, self.noise_level.bits, color=BLUE, alpha=0.2, zorder=0)
-            handles.append(band)
-            labels.append(f"noise of {self.noise_level.source}")
-
-        if handles:
-            y_min, y_max = ax.get_ylim()
-            ax.set_ylim(y_min, y_max + LEGEND_HEADROOM * (y_max - y_min))
-            ax.legend(handles, labels, fontsize="small", loc="upper right", ncols=2)
+            label = f"noise of {self.noise_level.source}"
+            ax.axhspan(
+                0, self.noise_level.bits, color=NOISE_COLOR, alpha=0.25, zorder=0, label=label
+            )
         ax.axhline(0, color="black", linewidth=0.6)

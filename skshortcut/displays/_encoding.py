@@ -1,17 +1,13 @@
 """How well each attribute can be decoded from each layer."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.displays._axes import get_axes, label_layers
-from skshortcut.displays._text import add_fallback_fonts, escape_text
-
-if TYPE_CHECKING:
-    from skshortcut.probes import AttributeProbe
+from skshortcut.displays._axes import fit_text, get_axes, label_layers
+from skshortcut.displays._pipelines import last_step
+from skshortcut.displays._text import name_labels
 
 
 class EncodingDisplay:
@@ -42,10 +38,9 @@ class EncodingDisplay:
         self.auroc = auroc
 
     @classmethod
-    def from_estimator(
-        cls, probe: AttributeProbe, *, name: str = "attribute", ax: Any = None
-    ) -> Self:
-        """Plot a fitted probe."""
+    def from_estimator(cls, probe: Any, *, name: str = "attribute", ax: Any = None) -> Self:
+        """Plot a fitted ``AttributeProbe``, or a Pipeline that ends in one."""
+        probe = last_step(probe)
         check_is_fitted(probe, "auroc_")
         return cls(probe.auroc_.to_frame(name)).plot(ax)
 
@@ -62,11 +57,11 @@ class EncodingDisplay:
             interpolation="none",
         )
 
-        ax.set_yticks(range(n_attributes), [escape_text(name) for name in self.auroc.columns])
+        ax.set_yticks(range(n_attributes), name_labels(self.auroc.columns), fontsize="small")
         label_layers(ax, list(self.auroc.index))
         ax.set_xlim(-0.5, n_layers - 0.5)
         ax.figure.colorbar(image, ax=ax, label="AUROC")
+        fit_text(ax)
         self.ax_ = ax
         self.figure_ = ax.figure
-        add_fallback_fonts(self.figure_)
         return self

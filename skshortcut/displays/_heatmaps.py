@@ -1,20 +1,19 @@
 """A grid of images and their heat maps."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from skshortcut._utils.validation import check_number
-from skshortcut.displays._axes import get_axes_grid
+from skshortcut.displays._axes import fit_text, get_axes_grid, prepare_for_images
 from skshortcut.displays._images import draw_gray_image, draw_heat_map, draw_image, select_slice
-from skshortcut.displays._text import add_fallback_fonts, escape_text, shorten_layer_name
+from skshortcut.displays._pipelines import input_of_last_step, last_step
+from skshortcut.displays._text import abbreviate_parents, name_labels
 
-if TYPE_CHECKING:
-    from skshortcut.explain import ProbeGradCAM
+# In columns. A longer line of a title is shortened, or the titles would crowd out the images.
+MAX_TITLE_LINE_WIDTH = 30
 
 
 class HeatMapDisplay:
@@ -66,12 +65,16 @@ class HeatMapDisplay:
         self.show_images = show_images
 
     @classmethod
-    def from_estimator(
-        cls, cam: ProbeGradCAM, X: Any, *, n_columns: int = 6, ax: Any = None
-    ) -> Self:
-        """Explain all of ``X`` with a fitted ``ProbeGradCAM``, and state each explained class."""
+    def from_estimator(cls, cam: Any, X: Any, *, n_columns: int = 6, ax: Any = None) -> Self:
+        """Draw the heat maps of all images in ``X``, each titled with the class that it explains.
+
+        ``cam`` is a fitted ``ProbeGradCAM``, or a Pipeline that ends in one. The images are then
+        shown as its earlier steps leave them.
+        """
+        X = input_of_last_step(cam, X)
+        cam = last_step(cam)
         explanation = cam.explain(X)
-        layer_name = shorten_layer_name(cam.layer_name_)
+        layer_name = abbreviate_parents(cam.layer_name_)
         titles = [f"{layer_name}\nfor {label}" for label in explanation.explained_class]
         images = cam.extractor_.open(X)
         return cls(images, explanation.maps, titles, n_columns).plot(ax)
@@ -90,16 +93,15 @@ class HeatMapDisplay:
         n_rows = rows_per_image * math.ceil(len(images) / n_columns)
         figsize = (1.6 * n_columns, 1.7 * n_rows)
         self.axes_ = get_axes_grid(ax, figsize, n_rows, n_columns)
-        for cell in self.axes_.flat:
-            cell.set_axis_off()
+        prepare_for_images(self.axes_)
 
+        titles = self._short_titles()
         for index, batch in enumerate(images.batches(1)):
             image, heat_map = select_slice(batch.pixels[0], np.asarray(self.maps[index]))
             top_row = rows_per_image * (index // n_columns)
             column = index % n_columns
             top_ax = self.axes_[top_row, column]
-            if self.titles is not None:
-                top_ax.set_title(escape_text(self.titles[index]), fontsize="small")
+            top_ax.set_title(titles[index], fontsize="small")
 
             if self.show_images:
                 map_ax = self.axes_[top_row + 1, column]
@@ -111,8 +113,18 @@ class HeatMapDisplay:
             if heat_map.any():
                 draw_heat_map(map_ax, heat_map, is_overlay=self.show_images)
             else:
-                map_ax.set_title("empty map", fontsize="small")
+                map_ax.set_title(f"{map_ax.get_title()}\nempty map".strip(), fontsize="small")
 
+        fit_text(*self.axes_.flat)
         self.figure_ = self.axes_[0, 0].figure
-        add_fallback_fonts(self.figure_)
         return self
+
+    def _short_titles(self) -> list[str]:
+        """Return each image's title, with its long lines shortened so that they stay distinct."""
+        if self.titles is None:
+            return [""] * len(self.maps)
+        lines_by_title = [str(title).splitlines() for title in self.titles]
+        all_lines = [line for lines in lines_by_title for line in lines]
+        labels = name_labels(all_lines, MAX_TITLE_LINE_WIDTH)
+        label_by_line = dict(zip(all_lines, labels, strict=True))
+        return ["\n".join(label_by_line[line] for line in lines) for lines in lines_by_title]

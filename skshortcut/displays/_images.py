@@ -19,14 +19,14 @@ def select_slice(image: np.ndarray, heat_map: np.ndarray) -> tuple[np.ndarray, n
     return image, heat_map
 
 
-def draw_image(ax: Any, image: np.ndarray) -> None:
-    """Draw a channels-first image."""
-    ax.imshow(_to_rgb(image))
+def draw_image(ax: Any, image: np.ndarray, scale: tuple[float, float] | None = None) -> None:
+    """Draw a channels-first image. ``scale`` has the values of black and white."""
+    ax.imshow(_to_rgb(image, scale or pixel_scale(image)))
 
 
 def draw_gray_image(ax: Any, image: np.ndarray) -> None:
     """Draw a channels-first image in grey, as the background of a heat map."""
-    ax.imshow(_to_rgb(image).mean(axis=-1), cmap="gray", vmin=0, vmax=1)
+    ax.imshow(_to_rgb(image, pixel_scale(image)).mean(axis=-1), cmap="gray", vmin=0, vmax=1)
 
 
 def draw_heat_map(ax: Any, heat_map: np.ndarray, *, is_overlay: bool) -> None:
@@ -35,12 +35,15 @@ def draw_heat_map(ax: Any, heat_map: np.ndarray, *, is_overlay: bool) -> None:
     ax.imshow(heat_map, cmap="inferno", vmin=0, vmax=1, alpha=alpha)
 
 
-def _to_rgb(image: np.ndarray) -> np.ndarray:
+def pixel_scale(pixels: np.ndarray) -> tuple[float, float]:
+    """Return the values of black and white: 0 and 1, unless normalised pixels lie outside them."""
+    return min(pixels.min(), 0), max(pixels.max(), 1)
+
+
+def _to_rgb(image: np.ndarray, scale: tuple[float, float]) -> np.ndarray:
     """Turn (n_channels, height, width) into (height, width, 3), with values in 0..1."""
     if len(image) != 3:
         image = image.mean(axis=0, keepdims=True).repeat(3, axis=0)
-    # A normalised image has values outside 0..1.
-    low = min(image.min(), 0)
-    high = max(image.max(), 1)
-    scaled = (image - low) / (high - low)
+    black, white = scale
+    scaled = (image - black) / (white - black)
     return scaled.transpose(1, 2, 0)

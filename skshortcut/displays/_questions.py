@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skshortcut.discovery import CueDetector
-from skshortcut.displays._axes import get_axes_grid
+from skshortcut.displays._axes import fit_text, get_axes_grid, prepare_for_images
+from skshortcut.displays._pipelines import input_of_last_step, last_step
 from skshortcut.images import open_images, to_bytes
 
 IMAGES_PER_ROW = 5
@@ -44,8 +44,14 @@ class QuestionDisplay:
         self.rows = rows
 
     @classmethod
-    def from_estimator(cls, detector: CueDetector, X: Any, n: int = 10, *, ax: Any = None) -> Self:
-        """Plot a fitted detector's next questions."""
+    def from_estimator(cls, detector: Any, X: Any, n: int = 10, *, ax: Any = None) -> Self:
+        """Plot the ``n`` images of ``X`` that a detector asks about next.
+
+        ``detector`` is a fitted ``CueDetector``, or a Pipeline that ends in one. The images are
+        then shown as its earlier steps leave them.
+        """
+        X = input_of_last_step(detector, X)
+        detector = last_step(detector)
         rows = detector.query(X, n)
         images = open_images(X, detector.channel_axis).take(rows)
         return cls(images, rows.tolist()).plot(ax)
@@ -53,18 +59,20 @@ class QuestionDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw the images, five in a row."""
         n_images = len(self.rows)
+        if n_images == 0:
+            raise ValueError("There is no image to ask about.")
         n_rows = math.ceil(n_images / IMAGES_PER_ROW)
         n_columns = min(n_images, IMAGES_PER_ROW)
         figsize = (2.2 * n_columns, 2.4 * n_rows)
         self.axes_ = get_axes_grid(ax, figsize, n_rows, n_columns)
-        for cell in self.axes_.flat:
-            cell.set_axis_off()
+        prepare_for_images(self.axes_)
 
         batches = open_images(self.images).batches(1)  # one by one, as their sizes may differ
         for cell, batch, row in zip(self.axes_.flat, batches, self.rows, strict=False):
             image = open_images(np.asarray(batch.pixels), channel_axis=1)
             cell.imshow(to_bytes(image, channels=3)[0])
-            cell.set_title(f"row {row}")
+            cell.set_title(f"row {row}", fontsize="small")
 
+        fit_text(*self.axes_.flat)
         self.figure_ = self.axes_[0, 0].figure
         return self

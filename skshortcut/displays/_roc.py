@@ -15,8 +15,14 @@ from skshortcut._utils.validation import (
     class_codes,
     encode_classes,
 )
-from skshortcut.displays._axes import distinct_colors, get_axes
-from skshortcut.displays._text import add_fallback_fonts, escape_text
+from skshortcut.displays._axes import (
+    LEGEND_ROW_INCHES,
+    add_legend,
+    distinct_colors,
+    fit_text,
+    get_axes,
+)
+from skshortcut.displays._text import name_labels
 
 # The last two are dash-dot-dot and long dashes.
 LINE_STYLES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 4)))
@@ -110,7 +116,7 @@ class SubgroupRocDisplay:
         negatives: str = "own",
         ax: Any = None,
     ) -> Self:
-        """Plot a fitted classifier's probabilities; see :meth:`from_predictions`."""
+        """Plot the probabilities of a classifier or Pipeline, as in :meth:`from_predictions`."""
         column = _positive_index(classifier.classes_, pos_label)
         score = classifier.predict_proba(X)[:, column]
         return cls.from_predictions(
@@ -119,29 +125,33 @@ class SubgroupRocDisplay:
 
     @property
     def auc_(self) -> pd.Series:
+        """The area under each subgroup's curve."""
         areas = {name: auc(*curve) if curve else np.nan for name, curve in self.curves.items()}
         return pd.Series(areas)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the curves."""
-        ax = get_axes(ax, figsize=(5, 5))
+        ax = get_axes(ax, figsize=(5, 5 + LEGEND_ROW_INCHES * len(self.curves)))
         colors = distinct_colors(len(self.curves))
-        for name, color, linestyle in zip(self.curves, colors, cycle(LINE_STYLES)):
-            curve = self.curves[name]
+        names = name_labels(self.curves)
+        curves = self.curves.values()
+        for name, curve, color, linestyle in zip(names, curves, colors, cycle(LINE_STYLES)):
             if curve:
                 fpr, tpr = curve
-                label = f"{escape_text(name)}: AUC {auc(fpr, tpr):.2f}"
+                label = f"{name}: AUC {auc(fpr, tpr):.2f}"
                 ax.plot(fpr, tpr, color=color, linestyle=linestyle, label=label)
             else:  # an empty line, for its entry in the legend
-                label = f"{escape_text(name)}: one class only"
+                label = f"{name}: one class only"
                 ax.plot([], [], color=color, linestyle=linestyle, label=label)
         ax.plot([0, 1], [0, 1], ":", color="gray", linewidth=1)
 
-        ax.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
-        ax.legend(loc="lower right", fontsize="small")
+        ax.set(xlabel="False positive rate", ylabel="True positive rate")
+        # With the square next to its labels, the layout sees how much room they need.
+        ax.set_aspect("equal", anchor="SW")
+        add_legend(ax)
+        fit_text(ax)
         self.ax_ = ax
         self.figure_ = ax.figure
-        add_fallback_fonts(self.figure_)
         return self
 
 

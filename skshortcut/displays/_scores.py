@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skshortcut.displays._axes import distinct_colors, get_axes
-from skshortcut.displays._text import add_fallback_fonts, escape_text, shorten_name
+from skshortcut.displays._axes import add_legend, distinct_colors, fit_text, get_axes
+from skshortcut.displays._text import name_labels
 
 # The labels differ in hatching and marker as well as in colour, so that they print in grey.
 HATCHES = ("", "////", "....", "xxxx")
@@ -54,25 +54,22 @@ class ScoreDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw the boxes."""
         n_groups = len(self.scores)
-        ax = get_axes(ax, figsize=(6, 1.5 + 0.6 * n_groups))
+        ax = get_axes(ax, figsize=(6, 1.7 + 0.6 * n_groups))
         labels = list(dict.fromkeys(label for group in self.scores.values() for label in group))
-        for index in range(len(labels)):
-            self._draw_boxes(ax, labels, index)
+        for index, legend_entry in enumerate(name_labels(labels)):
+            self._draw_boxes(ax, labels, index, legend_entry)
         if self.threshold is not None:
             ax.axvline(self.threshold, color="gray", linestyle="--", label="threshold")
 
-        group_names = [escape_text(shorten_name(str(name))) for name in self.scores]
-        ax.set_yticks(range(n_groups), group_names)
+        ax.set_yticks(range(n_groups), name_labels(self.scores))
         ax.set(xlabel="Score", xlim=(-0.03, 1.03), ylim=(n_groups - 0.4, -0.6))
-        ax.legend(
-            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, fontsize="small", frameon=False
-        )
+        add_legend(ax)
+        fit_text(ax)
         self.ax_ = ax
         self.figure_ = ax.figure
-        add_fallback_fonts(self.figure_)
         return self
 
-    def _draw_boxes(self, ax: Any, labels: list[Any], index: int) -> None:
+    def _draw_boxes(self, ax: Any, labels: list[Any], index: int, legend_entry: str) -> None:
         """Draw a box for ``labels[index]`` in the row of each group that has such images."""
         label = labels[index]
         rows = []
@@ -98,7 +95,7 @@ class ScoreDisplay:
             width=upper_quartile - lower_quartile,
             height=0.85 * height_per_label,
             left=lower_quartile,
-            label=escape_text(label),
+            label=legend_entry,
             color=color,
             edgecolor="black",
             hatch=hatch,

@@ -1,11 +1,14 @@
 """Users' names as matplotlib text: escaped, shortened, and in a font that has their characters."""
 
 import re
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
-# Longer tick labels would leave too little room for the plot.
-MAX_NAME_LENGTH = 22
+from skshortcut._utils.shortening import shorten_names, text_width
+
+# In columns. A longer name would leave too little room for the plot in a figure 3.3 inches wide.
+MAX_NAME_WIDTH = 20
 
 
 def escape_text(text: Any) -> str:
@@ -16,32 +19,39 @@ def escape_text(text: Any) -> str:
     return escaped
 
 
-def shorten_name(name: str) -> str:
-    """Cut a long name at the front, since similar names differ at the end."""
-    if len(name) <= MAX_NAME_LENGTH:
-        return name
-    tail_length = MAX_NAME_LENGTH - 1
-    return f"…{name[-tail_length:]}"
+def name_labels(names: Iterable[Any], max_width: int = MAX_NAME_WIDTH) -> list[str]:
+    """Return a short, escaped label for each name. Different names get different labels."""
+    full_names = [str(name) for name in names]
+    short_names = shorten_names(full_names, max_width)
+    return [escape_text(short_names[name]) for name in full_names]
 
 
-def shorten_layer_name(name: str) -> str:
+def layer_labels(layer_names: Sequence[str]) -> list[str]:
+    """Return a label for each layer, with its parent modules abbreviated if that is unambiguous."""
+    abbreviations = [abbreviate_parents(name) for name in layer_names]
+    if len(set(abbreviations)) < len(set(layer_names)):
+        return name_labels(layer_names)
+    return name_labels(abbreviations)
+
+
+def abbreviate_parents(layer_name: str) -> str:
     """Abbreviate a layer's parent modules, "denseblock3" to "d3", until its name is short."""
-    parts = name.split(".")
+    parts = layer_name.split(".")
     for position, parent in enumerate(parts[:-1]):
-        if len(".".join(parts)) <= MAX_NAME_LENGTH:
+        if text_width(".".join(parts)) <= MAX_NAME_WIDTH:
             break
         initial = parent[:1]
         number = re.sub(r"^\D+", "", parent[1:])
         parts[position] = initial + number
-    return shorten_name(".".join(parts))
+    return ".".join(parts)
 
 
-def add_fallback_fonts(figure: Any) -> None:
-    """Add installed fonts to each text of a figure whose font lacks some of its characters."""
+def add_fallback_fonts(ax: Any) -> None:
+    """Add installed fonts to each text of the axes whose font lacks some of its characters."""
     from matplotlib import font_manager
     from matplotlib.text import Text
 
-    for text in figure.findobj(Text):
+    for text in ax.findobj(Text):
         if text.get_text().isascii():
             continue
         font = font_manager.get_font(font_manager.findfont(text.get_fontproperties()))

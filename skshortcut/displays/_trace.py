@@ -1,21 +1,17 @@
-"""The layer from which a cue decides a model's answers."""
+"""The layer from which a cue decides a model's predictions."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skshortcut.displays._axes import BLUE, HIGHLIGHT, get_axes, label_layers
-from skshortcut.displays._text import add_fallback_fonts, escape_text
-
-if TYPE_CHECKING:
-    from skshortcut.depth import ShortcutTracer
+from skshortcut.displays._axes import BLUE, HIGHLIGHT, fit_text, get_axes, label_layers
+from skshortcut.displays._pipelines import last_step
+from skshortcut.displays._text import escape_text
 
 
 class TraceDisplay:
-    """The share of probe answers that a cue flips at each layer, with its interval.
+    """For each layer, the share of its probe's predictions that a cue flips, with an interval.
 
     Read more in the :doc:`user guide </depth>`.
 
@@ -46,8 +42,9 @@ class TraceDisplay:
         self.deciding_layer = deciding_layer
 
     @classmethod
-    def from_estimator(cls, tracer: ShortcutTracer, *, ax: Any = None) -> Self:
-        """Plot a fitted tracer."""
+    def from_estimator(cls, tracer: Any, *, ax: Any = None) -> Self:
+        """Plot a fitted ``ShortcutTracer``, or a Pipeline that ends in one."""
+        tracer = last_step(tracer)
         check_is_fitted(tracer)
         return cls(tracer.trace_, tracer.deciding_layer_).plot(ax)
 
@@ -63,15 +60,16 @@ class TraceDisplay:
         ax.plot(positions, percent, "o-", color=BLUE, markersize=4)
 
         if self.deciding_layer is None:
-            title = "No layer is named: the cue decides too few of the model's answers"
+            title = "No layer is named: the cue flips too few of the model's predictions"
         else:
             title = f"The cue decides from {escape_text(self.deciding_layer)}"
             ax.axvline(layer_names.index(self.deciding_layer), color=HIGHLIGHT, linestyle="--")
 
         lowest = min(0, low.min())
-        ax.set(ylabel="Answers flipped (%)", ylim=(lowest - 3, 103), title=title)
+        ax.set(ylabel="Predictions flipped (%)", ylim=(lowest - 3, 103))
+        ax.set_title(title, fontsize="medium")
         label_layers(ax, layer_names)
+        fit_text(ax)
         self.ax_ = ax
         self.figure_ = ax.figure
-        add_fallback_fonts(self.figure_)
         return self

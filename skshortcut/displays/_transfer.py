@@ -1,14 +1,14 @@
 """How much of a gap in score each aspect of the images explains, with examples of the edits."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from skshortcut.displays._axes import BLUE, GRAY, get_axes
-from skshortcut.displays._text import add_fallback_fonts, escape_text
+from skshortcut.displays._axes import BLUE, GRAY, fit_text, get_axes, prepare_for_images
+from skshortcut.displays._images import draw_image, pixel_scale
+from skshortcut.displays._text import name_labels
 
 WIDTH_INCHES = 8
 BARS_HEIGHT_INCHES = 1.9
@@ -64,10 +64,10 @@ class TransferDisplay:
             self._draw_examples(example_axes)
             ax = ax.figure.add_subplot(top)
         self._draw_bars(ax)
+        fit_text(ax)
 
         self.ax_ = ax
         self.figure_ = ax.figure
-        add_fallback_fonts(self.figure_)
         return self
 
     def _draw_bars(self, ax: Any) -> None:
@@ -79,21 +79,20 @@ class TransferDisplay:
         ax.barh(aspects, percent, xerr=[percent - low, high - percent], color=colors)
         ax.axvline(100, color="black", linestyle=":", linewidth=1)
         ax.set(xlabel="Share of the gap in score (%)", ylim=(len(aspects) - 0.4, -0.6))
-        ax.set_xlim(min(0, low.min()), max(105, high.max()))
 
     def _draw_examples(self, axes: np.ndarray) -> None:
         """Draw each image above its edit, on axes of shape (2, n_examples)."""
-        for column, (source_value, target_value, before, after) in enumerate(self.examples):
+        values = [value for source, target, *_ in self.examples for value in (source, target)]
+        label_by_value = dict(zip(values, name_labels(values), strict=True))
+
+        for column, (source, target, before, after) in enumerate(self.examples):
+            top, bottom = axes[:, column]
             # Both are drawn on one scale, or a change of brightness would not show.
-            low = min(0, np.min([before, after]))
-            high = max(1, np.max([before, after]))
-            _draw_example(axes[0, column], before, source_value, low, high)
-            _draw_example(axes[1, column], after, f"as {target_value}", low, high)
+            scale = pixel_scale(np.stack([before, after]))
+            draw_image(top, before, scale)
+            draw_image(bottom, after, scale)
+            top.set_title(label_by_value[source], fontsize="small")
+            bottom.set_title(f"as {label_by_value[target]}", fontsize="small")
 
-
-def _draw_example(ax: Any, image: np.ndarray, title: str, low: float, high: float) -> None:
-    """Draw a channels-first image, with ``low`` as black and ``high`` as white."""
-    pixels = np.moveaxis(image, 0, -1) if len(image) == 3 else image.mean(axis=0)
-    ax.imshow((pixels - low) / (high - low), cmap="gray", vmin=0, vmax=1)
-    ax.set_title(escape_text(textwrap.fill(title, width=18, max_lines=2)), fontsize="small")
-    ax.set_axis_off()
+        prepare_for_images(axes)
+        fit_text(*axes.flat)

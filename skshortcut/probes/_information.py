@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._stats import join_copies, stratified_folds
@@ -156,6 +157,7 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         self._layer_name = find_layer(
             list(samples.layers), -1 if samples.are_images else self.layer
         )
+        self._takes_plain_arrays = not (samples.are_images or isinstance(X, LayerFeatures))
         self._seed = as_seed(self.random_state)
         self._prior_weight = 1 / (len(codes) + 1)
 
@@ -183,7 +185,27 @@ class UsableInformation(TransformerMixin, BaseEstimator):
 
     def pvi(self, X: Any, y: Any = None) -> np.ndarray:
         """Return each sample's pointwise V-information about its label, in bits."""
-        pvi, _ = self._pvi_and_label_codes(X, y)
+        check_is_fitted(self)
+        pvi, _ = self._pvi_and_label_codes(self._read(X, y), y)
+        return pvi
+
+    @available_if(lambda self: not getattr(self, "_takes_plain_arrays", False))
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return :meth:`pvi` for samples that carry their labels, as a torch dataset does.
+
+        A Pipeline passes this method on, but cannot pass ``y`` to it. For images without labels,
+        the Pipeline's ``transform`` gives the PVI of every class. The method is absent after a fit
+        on a plain 2-D array, which cannot carry labels.
+        """
+        check_is_fitted(self)
+        samples = self._read(X)
+        if samples.labels is None:
+            raise ValueError(
+                "score_samples needs samples that carry their labels, such as a dataset of "
+                "(image, label) pairs. Otherwise call transform(X), and take each row's value in "
+                "the column of its class."
+            )
+        pvi, _ = self._pvi_and_label_codes(samples, y=None)
         return pvi
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -192,7 +214,8 @@ class UsableInformation(TransformerMixin, BaseEstimator):
 
     def pointwise_entropy(self, X: Any, y: Any = None) -> np.ndarray:
         """Return each sample's ``-log2 g(y | x)``."""
-        pvi, codes = self._pvi_and_label_codes(X, y)
+        check_is_fitted(self)
+        pvi, codes = self._pvi_and_label_codes(self._read(X, y), y)
         entropy_without_input = -np.log2(self.class_prior_)[codes]
         return entropy_without_input - pvi
 
@@ -298,10 +321,8 @@ class UsableInformation(TransformerMixin, BaseEstimator):
             pvi[rows] = self._predict_pvi(models[index], inputs[rows])
         return pvi
 
-    def _pvi_and_label_codes(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _pvi_and_label_codes(self, samples: _Samples, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return each sample's PVI about its label, and that label's index into ``classes_``."""
-        check_is_fitted(self)
-        samples = self._read(X, y)
         pvi_by_class = self._pvi_of_all_classes(samples)
         labels = require_labels(y, samples.labels, len(samples.ids), self)
         codes = class_codes(labels, self.classes_)

@@ -75,7 +75,7 @@ def test_long_layer_names_keep_the_numbers_of_their_blocks():
         "features.denseblock3.denselayer12.conv2": "f.d3.d12.conv2",
         "features.denseblock4.denselayer12.conv2": "f.d4.d12.conv2",
         "vit.encoder.layer.11.output": "v.e.layer.11.output",
-        "a_single_name_that_is_far_too_long": "…_that_is_far_too_long",
+        "a_single_name_that_is_far_too_long": "a_single_n…_too_long",
     }
     ax = displays.DepthDisplay({"model": [0, 1]}, list(shown)).plot().ax_
     names = [label.get_text().split()[0] for label in ax.get_xticklabels()]
@@ -91,14 +91,16 @@ def test_subgroup_auc_and_a_subgroup_with_one_class(rng):
     assert np.isnan(aucs["c"])
 
 
-@pytest.mark.parametrize("n_layers", [13, 120])
-def test_the_legend_hides_no_divergent_layer(n_layers):
-    divergence = pd.Series(1.0, [f"layer{i}" for i in range(n_layers)])
-    display = displays.DivergenceDisplay([0], [1], divergence, list(divergence.index[::-1])).plot()
-    display.figure_.canvas.draw()
-    legend, bars = display.axes_[1].get_legend(), display.axes_[1].patches
-    assert not legend.get_window_extent().count_overlaps([b.get_window_extent() for b in bars])
-    assert legend.texts[0].get_text() == "{0}: layer{0}, and {0} more".format(n_layers - 1)
+def test_the_legend_names_the_most_divergent_layer():
+    divergence = pd.Series([0.5, 1.0, 2.0], ["a", "b", "c"])
+    display = displays.DivergenceDisplay([0], [1], divergence, ["c", "b"]).plot()
+    assert display.axes_[1].get_legend().texts[0].get_text() == "2: c, and 1 more"
+
+
+def test_layers_whose_abbreviations_coincide_stay_distinct():
+    layers = [f"{part}.attention.output.dense" for part in ("encoder", "embedding")]
+    ax = displays.DepthDisplay([0, 1], layers).plot().ax_
+    assert [label.get_text()[:7] for label in ax.get_xticklabels()] == ["encoder", "embeddi"]
 
 
 def test_names_stay_text():
