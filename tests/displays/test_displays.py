@@ -32,7 +32,7 @@ def test_depth_by_class_has_shares_means_and_undefined_bars(images, rng):
     depth = make_pipeline(LayerFeatureExtractor(tiny_cnn()), PredictionDepth(delta=0.03)).fit(X, y)
     ax = displays.DepthDisplay.from_estimator(depth, X, by=y).ax_
     parts = [depth.score_samples(X)[y == label] for label in (0, 1)]
-    expected = [[*(np.mean(p == i) for i in range(3)), np.isnan(p).mean()] for p in parts]
+    expected = [[*(np.mean(p == i) for i in range(4)), np.isnan(p).mean()] for p in parts]
     assert_allclose(heights(ax), np.ravel(expected))
     assert_allclose([line.get_xdata()[0] for line in ax.lines], list(map(np.nanmean, parts)))
 
@@ -40,9 +40,9 @@ def test_depth_by_class_has_shares_means_and_undefined_bars(images, rng):
 def test_divergence_fits_inside_one_axes(images):
     X, y = images
     feats = [LayerFeatureExtractor(tiny_cnn()).fit(X, y).transform(~X) for _ in range(2)]
-    localizer = ShortcutLocalizer().fit(*feats)
+    localizer = ShortcutLocalizer(alpha=None).fit(*feats)
     display = displays.DivergenceDisplay.from_estimator(localizer, ax=pyplot.subplots()[1])
-    assert_allclose(heights(display.axes_[1])[:3], localizer.divergence_)
+    assert_allclose(heights(display.axes_[1])[:4], localizer.divergence_)
     assert len(pyplot.get_fignums()) == 1
 
 
