@@ -10,9 +10,12 @@ from looks import pictures, with_looks
 from networks import state_of, tiny_cnn
 from numpy.testing import assert_allclose, assert_array_equal
 from scenes import colour_encoder
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from torch import nn
 
 from skshortcut import (
+    CueDetector,
     DatasetAudit,
     LayerFeatureExtractor,
     PredictionDepth,
@@ -133,13 +136,33 @@ def test_the_finder_the_tracer_and_the_localizer(gpu, model):
 @pytest.mark.parametrize("method", ["auto", "last_layer", "erase", "fine_tune", "edit", "distill"])
 def test_each_repair_and_its_comparison(gpu, model, method):
     X, y, site = stamped(2, 240, tie=0.7)
-    repair = ShortcutRepair(model, method, validate=False, lr=0.01).fit(X, y, site)
+    repair = ShortcutRepair(model, method, validate=method == "auto", lr=0.01).fit(X, y, site)
     assert next(repair.model_.parameters()).device.type == gpu
 
     X, y, site = stamped(3, 200, tie=0.6)
     before, after = (ShortcutAudit(m, max_images=80).fit(X, y, site) for m in (model, repair))
     assert after.findings_["effect"].iloc[0] < before.findings_["effect"].iloc[0]
     assert compare_audits(before, after).outcome_
+
+
+@pytest.mark.filterwarnings("ignore::skshortcut.exceptions.ShortcutWarning")
+def test_a_taught_cue_is_masked_and_removed(gpu, model):
+    X, y, site = stamped(2, 240, tie=0.7)
+    answers = np.where(np.arange(240) < 40, site, -1)
+    detector = CueDetector(small_network()[:6].eval(), device=gpu).fit(X, answers)
+    assert np.mean(detector.predict(X) == site) > 0.9
+    repair = ShortcutRepair(model, "edit", validate=False).fit(X, y, cue=detector.masks(X))
+    assert repair.method_ == "edit"
+
+
+def test_a_scikit_learn_head_on_an_encoder(gpu, model):
+    X, y, _ = stamped(2, 240, tie=0.7)
+    extractor = LayerFeatureExtractor(copy.deepcopy(model).cpu(), "7", device=gpu)
+    pipeline = make_pipeline(extractor, LogisticRegression()).fit(X, y)
+    X, y, site = stamped(3, 200, tie=0.6)
+    repair = ShortcutRepair(pipeline, "last_layer", validate=False, device=gpu).fit(X, y, site)
+    X, y, _ = stamped(4, 100, tie=0.6)
+    assert ShortcutAudit(repair, device=gpu).fit(X, y).performance_.performs
 
 
 @pytest.mark.slow

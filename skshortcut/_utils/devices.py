@@ -90,8 +90,7 @@ def autocast(device: torch.device, enabled: bool) -> AbstractContextManager[Any]
 def gains_from_bfloat16(device: torch.device) -> bool:
     """Return whether the hardware supports bfloat16 natively, without emulation."""
     if device.type == "cuda":
-        with torch.cuda.device(device):
-            return torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.cuda.get_device_capability(device) >= (8, 0)  # Ampere and later
     # The test for CPUs is private to torch. In a version without it, float32 is the safe choice.
     if device.type == "cpu" and hasattr(torch.cpu, "_is_avx512_bf16_supported"):
         return torch.cpu._is_avx512_bf16_supported()

@@ -28,7 +28,7 @@ class CrossFitResult:
 
     Attributes
     ----------
-    looks : tuple of Appearance
+    appearances : tuple of Appearance
         The appearance to apply to each half, which was learned on the other half.
     halves : ndarray of shape (n_images,)
         The half that each image is in, 0 or 1.
@@ -40,7 +40,7 @@ class CrossFitResult:
         and its target's. NaN if there is no gap.
     """
 
-    looks: tuple[Appearance, ...]
+    appearances: tuple[Appearance, ...]
     halves: np.ndarray
     visibility: Interval
     captured: float
@@ -48,7 +48,7 @@ class CrossFitResult:
     @property
     def aspects(self) -> list[str]:
         """The names of the aspects, such as colour, that are edited in either half."""
-        first, second = self.looks
+        first, second = self.appearances
         return list(dict.fromkeys(first.aspects + second.aspects))
 
 

@@ -1,4 +1,4 @@
-"""The k nearest rows of a matrix, fast. Nothing here knows of models or labels."""
+"""Fast search for the k nearest rows of a matrix, with no knowledge of models or labels."""
 
 from skshortcut.neighbors._index import NeighborIndex
 

@@ -27,30 +27,33 @@ ALGORITHMS = ("auto", "brute", "nndescent")
 class NeighborIndex:
     """Find the nearest rows of a matrix of finite values, which is read as float32.
 
-    Read more in the :doc:`user guide </performance>`.
+    Read more in the :doc:`reference </reference/performance>`.
 
     Parameters
     ----------
     reference : ndarray of shape (n_rows, n_features)
-        Kept, not copied; it may be a memory map.
+        The rows to search among. The array is kept, and not copied. It may be a memory map.
     metric : {"manhattan", "euclidean", "cosine"}, default="manhattan"
-        ``"l1"`` and ``"l2"`` name the first two as well.
+        ``"l1"`` is another name for ``"manhattan"``, and ``"l2"`` for ``"euclidean"``.
     algorithm : {"auto", "brute", "nndescent"}, default="auto"
-        Exact with compiled kernels (on a GPU, with torch), exact in plain torch, or approximate.
+        ``"auto"`` is exact, and uses compiled code on the CPU and torch on a GPU. ``"brute"`` is
+        exact, and uses torch everywhere. ``"nndescent"`` is approximate. On Apple's GPU, distances
+        are computed in float32, so rows at almost the same distance may change places.
     order : ndarray of shape (n_rows,), default=None
         A permutation of the rows: among rows at the same distance, the earlier in it comes first.
     device : str or torch.device, default=None
-        Where a search in torch runs.
+        Where a search with torch runs. ``None`` means the CPU.
     n_jobs : int, default=-1
-        Threads, counted as joblib counts them.
+        The number of threads. -1 means one for each CPU, and ``None`` means one thread.
     seed : int, default=0
         Seeds the approximate graph.
     max_memory : int or "auto", default="auto"
-        Past this many bytes, the exact search keeps its copy of the reference in a temporary file.
+        If the exact search's copy of the reference would exceed this many bytes of memory, it is
+        kept in a temporary file.
 
     See Also
     --------
-    skshortcut.PredictionDepth : Uses one for each layer.
+    skshortcut.PredictionDepth : Uses one index for each layer.
 
     Examples
     --------
@@ -106,7 +109,7 @@ class NeighborIndex:
         Parameters
         ----------
         queries : ndarray of shape (n_queries, n_features)
-            May be a memory map; it is read in chunks.
+            The rows whose neighbours are wanted. It may be a memory map, and is read in chunks.
         k : int
             The number of neighbours.
         rows : ndarray of int, default=None
@@ -114,8 +117,9 @@ class NeighborIndex:
         exclude : sequence of (query keys, reference keys), default=()
             A query never gets a neighbour whose key equals its own.
         settled : callable, default=None
-            Given a :class:`Shortlist`, marks the queries for which any ``k`` of the listed rows
-            that include the certain ones would do, in any order. Those are not re-ranked.
+            Lets the search skip work. It is given a :class:`Shortlist` of each query's possible
+            neighbours, and returns a mask of the queries that need no more precision. Those get
+            ``k`` of their listed rows, including all that are certain, in any order.
 
         Returns
         -------

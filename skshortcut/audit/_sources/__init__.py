@@ -25,7 +25,7 @@ class Source(Protocol):
     files : sequence of str or None
         Each image's file.
     problems : list of Problem
-        What was noticed before the audit began.
+        Problems with the input that were found before the audit began.
     """
 
     given: Any
@@ -49,4 +49,4 @@ class Source(Protocol):
         """Return the outputs for all images."""
 
     def examine(self, evidence: Mapping[str, Evidence]) -> Mapping[str, Examination]:
-        """Edit the images and read the layers, as far as that can be done, for each task."""
+        """For each task, edit the images and read the layers, where the source allows it."""

@@ -12,24 +12,27 @@ from skshortcut.audit._sources._near_images import near_images
 from skshortcut.audit._sources._survey import Survey
 from skshortcut.images import Images
 
-# An embedding that more patients share is that of empty glass, or of a placeholder. An image that
-# was filed twice by mistake has two.
+# An image that was filed twice by mistake belongs to two patients. An embedding that more than this
+# many share is taken for a blank, such as empty glass or a placeholder.
 MAX_PATIENTS_OF_A_COPY = 3
 
 
 @dataclass(frozen=True)
 class Copies:
-    """By row, the first row that it repeats, which may be itself. A blank repeats nothing.
+    """For each row, the first row of which it is a copy, which may be itself.
+
+    A blank sample is not counted as a copy of anything.
 
     Attributes
     ----------
     first_equal : ndarray of int, of shape (n_samples,)
-        The first with the same values.
+        The first row with the same values.
     first_alike : ndarray of int, of shape (n_samples,)
-        The first that is linked to it by copies and near-copies.
+        The first row that is linked to it by a chain of copies and near-copies.
     sets : ndarray of int, of shape (n_samples,)
-        Numbers those linked sets in the order of their ids, which the rows' order does not change.
+        The number of its set of linked rows. It does not depend on the order of the rows.
     n_blank : int
+        The number of blank samples.
     """
 
     first_equal: np.ndarray

@@ -1,4 +1,4 @@
-"""Plants cues, on as few images as settle the outcome."""
+"""Planting the injectors' cues, on no more images than it takes to settle each outcome."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -15,7 +15,7 @@ from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.interventions._internal import Edit, plant, score_edited
 
-# The sample doubles from here. A cue in a twentieth of the images is all but sure to be among them.
+# The sample doubles from this size. An effect on 5% of the images is then missed once in 700 times.
 INITIAL_SAMPLE_SIZE = 128
 
 

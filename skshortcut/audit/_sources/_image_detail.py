@@ -21,7 +21,7 @@ _TINY = 1e-12
 
 
 def capped(contrast: np.ndarray) -> np.ndarray:
-    """Cap each image's strong contrasts, so that a burnt-in label weighs no more than its area."""
+    """Cap each image's strong contrasts, so that a burnt-in label counts only by its area."""
     cap = 2 * np.abs(contrast).mean(axis=(-2, -1), keepdims=True)
     return np.tanh(contrast / (cap + _TINY))
 
@@ -44,12 +44,12 @@ def _window_means(values: np.ndarray) -> np.ndarray:
 
 
 def _weights(energy: np.ndarray) -> np.ndarray:
-    """All windows with detail count about alike, so a mark or a frame counts only by its area."""
+    """Weight all windows with detail about equally, so a mark or a frame counts by its area."""
     return energy / (energy + FAINT_DETAIL * energy.mean())
 
 
 def count_details(image: np.ndarray) -> float:
-    """Estimate the number of independent pixels: for white noise all, and fewer if it is smooth."""
+    """Estimate the number of independent pixels: all for white noise, and fewer if it is smooth."""
     detail = _detail(image, len(image))
     area = _weights(_window_means(detail**2).clip(_TINY)).sum()
     detail = capped(detail)
@@ -61,7 +61,7 @@ def count_details(image: np.ndarray) -> float:
 def detail_correlation(first: np.ndarray, second: np.ndarray) -> float:
     """Correlate the detail of two grey squares, as they are or aligned, whichever agrees better.
 
-    Aligning undoes a slight crop, but a burnt-in label can lead it astray.
+    Aligning undoes a slight crop, but a burnt-in label can mislead it.
     """
     size = min(len(first), len(second))
     first_detail = _detail(first, size)

@@ -36,9 +36,9 @@ if TYPE_CHECKING:
 
 
 class RegionFinder:
-    """Makes masks for a few of the images, all at one small size.
+    """Makes the regions' masks for the images that are swapped, all at one small size.
 
-    Bad masks, or a bad encoder, are refused when it is made, which is before the long work.
+    The constructor checks the user's masks and encoder, so that they fail before the long work.
     """
 
     def __init__(self, audit: "ModelAudit", images: Images, masks: Any) -> None:
@@ -67,7 +67,8 @@ class RegionFinder:
     def fit(self, order: np.ndarray, strata: np.ndarray) -> None:
         """Learn the encoder's regions, unless the user has done so.
 
-        A segmenter that is given all images takes the same sample, and so numbers them alike.
+        A segmenter that is fitted on all the images draws this same sample, so its regions get the
+        same numbers.
         """
         if self._segmenter is not None and not self._segmenter.__sklearn_is_fitted__():
             rows = order[:N_SAMPLED_IMAGES]
@@ -151,10 +152,11 @@ def _open_masks(masks: Any, images: Images, first_image: np.ndarray) -> Images:
     if len(masks) != len(images):
         raise ValueError(f"There are {len(masks)} masks for {len(images)} images.")
     if masks.first().pixels[0].ndim != first_image.ndim:
-        raise ValueError("Each mask needs as many axes as its image: a volume's must be a volume.")
+        raise ValueError("Each mask needs as many axes as its image, so a volume needs a 3-D mask.")
     if not any(_is_usable(mask) for mask in _read(masks)):
         raise ValueError(
-            "Every mask is all inside or all outside. Make them non-zero on the anatomy only."
+            "Every mask is all inside or all outside. A mask must be non-zero on the anatomy, and "
+            "zero elsewhere."
         )
     return masks
 

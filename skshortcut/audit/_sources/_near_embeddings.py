@@ -1,18 +1,16 @@
-"""Near-copies among embeddings: pairs that lie far closer than their other neighbours do."""
+"""Near-copies among embeddings: pairs that lie far closer to each other than to a look-alike."""
 
 import numpy as np
 from scipy import special
 from sklearn.utils import gen_batches
 
 from skshortcut._stats import approximate_neighbours
+from skshortcut.audit._sources._look_alikes import LOOK_ALIKE_RANK, N_NEIGHBOURS
 
-# An embedding's look-alike is its tenth neighbour, so nine may be copies.
-N_NEIGHBOURS = 20
-LOOK_ALIKE_RANK = 9
 # A near-copy lies within this share of the distance to the look-alike. Among independent features
 # of equal variance, that is a correlation of about 0.95.
 MAX_DISTANCE_RATIO = 0.25
-# Rows are called copies only where so few pairs, in the whole dataset, would be as close by chance.
+# Rows count as copies only if chance would put at most this many pairs of the dataset as close.
 MAX_PAIRS_BY_CHANCE = 0.01
 
 _MAX_SAMPLED_ROWS = 4000
@@ -37,7 +35,7 @@ def repeat_by_chance(embeddings: np.ndarray) -> bool:
 
 
 def near_embeddings(embeddings: np.ndarray, rows: np.ndarray, seed: int) -> list[tuple[int, int]]:
-    """Return the pairs of near-copies among ``rows``. Units and skew play no part."""
+    """Return the pairs of near-copies among ``rows``, whatever the features' units and skew."""
     if len(rows) <= N_NEIGHBOURS:
         return []
     points = _normal_scores(embeddings, rows)
@@ -49,9 +47,9 @@ def near_embeddings(embeddings: np.ndarray, rows: np.ndarray, seed: int) -> list
         ]
     )
 
-    ranked = np.sort(distances, axis=1).clip(np.finfo(distances.dtype).tiny)
-    max_ratio = min(MAX_DISTANCE_RATIO, _ratio_beyond_chance(ranked))
-    radius = max_ratio * ranked[:, LOOK_ALIKE_RANK]
+    sorted_distances = np.sort(distances, axis=1).clip(np.finfo(distances.dtype).tiny)
+    max_ratio = min(MAX_DISTANCE_RATIO, _ratio_beyond_chance(sorted_distances))
+    radius = max_ratio * sorted_distances[:, LOOK_ALIKE_RANK]
     is_near = distances < np.minimum(radius[:, None], radius[neighbours])
     return list(zip(rows[is_near.nonzero()[0]], rows[neighbours[is_near]], strict=True))
 
@@ -73,14 +71,14 @@ def _normal_scores(embeddings: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return scores
 
 
-def _ratio_beyond_chance(ranked: np.ndarray) -> float:
+def _ratio_beyond_chance(sorted_distances: np.ndarray) -> float:
     """Return the share of the look-alike's distance within which chance puts hardly any pair.
 
     Where the data have d intrinsic dimensions, a radius r holds a number of rows in proportion to
-    r ** d. The farther neighbours, which are no copies, give d (Levina and Bickel 2004).
-    ``ranked`` has each row's distances to its neighbours, the nearest first.
+    r ** d. The more distant neighbours, which are not copies, give d (Levina and Bickel 2004).
+    ``sorted_distances`` has each row's distances to its neighbours, the nearest first.
     """
     n_within = LOOK_ALIKE_RANK + 1
-    growth = np.log(ranked[:, -1]) - np.log(ranked[:, LOOK_ALIKE_RANK])
+    growth = np.log(sorted_distances[:, -1]) - np.log(sorted_distances[:, LOOK_ALIKE_RANK])
     inverse_dimension = growth.mean() / np.log(N_NEIGHBOURS / n_within)
-    return float((MAX_PAIRS_BY_CHANCE / (n_within * len(ranked))) ** inverse_dimension)
+    return float((MAX_PAIRS_BY_CHANCE / (n_within * len(sorted_distances))) ** inverse_dimension)

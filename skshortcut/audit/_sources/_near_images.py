@@ -1,8 +1,6 @@
 """Near-copies among images: proposed by their thumbnails, and confirmed by their fine detail.
 
-How well two images must agree depends on what they show: two digits may be more alike than an X-ray
-and its own JPEG. So, as in Lowe's (2004) ratio test, a pair is set against a *look-alike*, an image
-that resembles one of them and is no copy. The pair must agree many times better.
+At both steps, a pair is compared with a look-alike, as ``_look_alikes`` explains.
 """
 
 from functools import cache, lru_cache
@@ -19,26 +17,25 @@ from skshortcut.audit._sources._image_detail import (
     detail_correlation,
     grey_square,
 )
+from skshortcut.audit._sources._look_alikes import LOOK_ALIKE_RANK, N_NEIGHBOURS
 from skshortcut.images import Images
 
 # In pixels. A thumbnail is coarse enough to survive resizing, compression and a slight crop.
 THUMBNAIL_SIZE = 16
 
-# An image's look-alike is the tenth most similar of its neighbours, so nine may be copies.
-N_NEIGHBOURS = 20
-LOOK_ALIKE_RANK = 9
-# How many times the look-alike's signal-to-noise ratio a pair needs, to be proposed and confirmed.
+# A pair's *gain* is its signal-to-noise ratio over the look-alike's. It needs the first gain to be
+# proposed, and the second to be confirmed.
 # Both were set on the training sets of MNIST, Fashion-MNIST, KMNIST, BUSI and ChestX-ray14.
 MIN_GAIN_OF_THUMBNAILS = 2
 MIN_GAIN_OF_DETAIL = 20
-# The likeliest pairs are compared first, so after this many that are no copies, few are left.
+# The likeliest pairs are compared first. After this many failures in a row, few copies can be left.
 MAX_MISSES_IN_A_ROW = 300
-# The look-alike's correlation is held within this range, so a pair with 0.995 always has the gain.
+# The look-alike's correlation is clipped to this range, so a correlation of 0.995 always passes.
 LOOK_ALIKE_RANGE = (0.1, 0.9)
 # The detail must also correlate this well, which leaves half of its variance to compression.
 MIN_CORRELATION = 0.7
-# With few details, more is needed. One writer's characters in KMNIST, which have about 200, reach
-# a correlation of 0.91; this asks 0.96 of them.
+# An image with few details needs a higher correlation. Two of one writer's characters in KMNIST,
+# which have about 200 details, can reach 0.91. They need 0.96.
 MISMATCH_PER_DETAIL = 1 / 5000
 
 N_ORIENTATIONS = 8  # four quarter turns, each with its mirror image
@@ -47,7 +44,7 @@ _TINY = 1e-12
 
 
 def local_contrast(thumbnails: np.ndarray) -> np.ndarray:
-    """Return how far each pixel stands out from those around it; a unit row for each thumbnail."""
+    """Return each pixel's difference from its surroundings, as a unit row for each thumbnail."""
     contrast = thumbnails - ndimage.uniform_filter(thumbnails, size=(1, 3, 3))
     return unit_rows(capped(contrast).reshape(len(thumbnails), -1))
 
@@ -76,8 +73,8 @@ def near_images(
         n_details = min(count_details(read(row)) for row in rows[pair])
         if correlation < max(MIN_CORRELATION, 1 - MISMATCH_PER_DETAIL * n_details):
             return False
-        usual = (compare(position, look_alikes[position]) for position in pair)
-        return all(_gain(correlation, value) >= MIN_GAIN_OF_DETAIL for value in usual)
+        baselines = (compare(position, look_alikes[position]) for position in pair)
+        return all(_gain(correlation, baseline) >= MIN_GAIN_OF_DETAIL for baseline in baselines)
 
     confirmed = []
     n_misses = 0
@@ -96,8 +93,8 @@ def near_images(
 
 def _gain(correlation: np.ndarray | float, of_look_alike: np.ndarray | float) -> np.ndarray:
     """Divide a pair's signal-to-noise ratio, which is r / (1 - r), by the look-alike's."""
-    usual = np.clip(of_look_alike, *LOOK_ALIKE_RANGE)
-    return correlation / np.maximum(1 - correlation, _TINY) * (1 - usual) / usual
+    baseline = np.clip(of_look_alike, *LOOK_ALIKE_RANGE)
+    return correlation / np.maximum(1 - correlation, _TINY) * (1 - baseline) / baseline
 
 
 def _similar_thumbnails(
@@ -123,8 +120,8 @@ def _similar_thumbnails(
 
 def _candidates(neighbours: np.ndarray, correlations: np.ndarray) -> np.ndarray:
     """Return the pairs that are worth comparing, each once, and the likeliest copies first."""
-    usual = correlations[:, LOOK_ALIKE_RANK]
-    gains = _gain(correlations, np.maximum(usual[:, None], usual[neighbours]))
+    baselines = correlations[:, LOOK_ALIKE_RANK]
+    gains = _gain(correlations, np.maximum(baselines[:, None], baselines[neighbours]))
     is_candidate = gains > MIN_GAIN_OF_THUMBNAILS
     pairs = np.column_stack([is_candidate.nonzero()[0], neighbours[is_candidate]])
     pairs, firsts = np.unique(np.sort(pairs, axis=1), axis=0, return_index=True)

@@ -1,4 +1,4 @@
-"""Properties of an image that a site or a device may leave on it, and signs of wrong images."""
+"""Properties of an image that a site or a device may leave on it, and signs of bad input."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ def measure_properties(batch: Batch) -> np.ndarray:
 
 
 def _measure_stack(images: np.ndarray) -> np.ndarray:
-    """Measure images of one shape, but for their size."""
+    """Measure images of one shape. The column of their size is left at 0."""
     n_images = len(images)
     if not has_borders(images[0]):
         return np.empty((n_images, 0))
@@ -60,9 +60,10 @@ def _measure_stack(images: np.ndarray) -> np.ndarray:
 
 
 def problems_of_input(properties: np.ndarray, cases: Cases, input_spread: float) -> list[Problem]:
-    """List the signs of wrong images, which a model can survive with a fair AUC.
+    """List the signs of blank or wrongly scaled images, on which a model may still score well.
 
-    ``input_spread`` is the spread that the model's first batch norm sees, over that of training.
+    ``input_spread`` is the standard deviation of the input of the model's first batch norm, divided
+    by what it was in training.
     """
     problems = []
     if max(input_spread, 1 / input_spread) > MAX_SPREAD_RATIO:

@@ -30,9 +30,9 @@ from skshortcut.interventions._internal import (
     score_swaps,
 )
 
-# These are the segmenter's own sample, unless some of that cannot be used.
+# The blocks hold the images that the segmenter was fitted on, so that none is encoded twice.
 MAX_BLOCKS = N_SAMPLED_IMAGES // BLOCK_SIZE
-# Each attribute costs the encoder as many images again as it has in these blocks.
+# This bounds the time that an attribute adds, since the encoder must see each image of its blocks.
 MAX_BLOCKS_OF_AN_ATTRIBUTE = 30
 
 
@@ -40,7 +40,8 @@ class RegionSwapper:
     """Runs the swaps for all of an audit's tasks.
 
     ``order`` has the audited images in a random order that is balanced over the classes.
-    ``patients`` and ``outputs`` cover all images. ``level`` is that of each region or attribute.
+    ``patients`` and ``outputs`` cover all images. ``level`` is the significance level of the
+    test of each region or attribute.
     """
 
     def __init__(
@@ -67,8 +68,8 @@ class RegionSwapper:
         self, strata: np.ndarray, observations: Mapping[str, Observations]
     ) -> dict[str, RegionRecord]:
         """Swap every region, once for all tasks, and return each task's record."""
-        blocks, n_passed_over = self._choose_blocks(strata)
-        n_unusable = max(n_passed_over, self._finder.n_unusable_masks)
+        blocks, n_skipped = self._choose_blocks(strata)
+        n_unusable = max(n_skipped, self._finder.n_unusable_masks)
         tested = self._finder.tested(blocks.ravel())
         numbered = self._finder.numbered(blocks.ravel())
         regions: dict[str | int, Region] = dict(chain(tested.items(), numbered.items()))
@@ -156,7 +157,7 @@ class RegionSwapper:
         )
 
     def _choose_blocks(self, strata: np.ndarray) -> tuple[np.ndarray, int]:
-        """Return the first blocks with usable masks, and the number of images passed over.
+        """Return the first blocks with usable masks, and the number of images that were skipped.
 
         Masks can be slow to make, so only those of the images in the blocks are read.
         """

@@ -80,7 +80,7 @@ class SavedScores:
         )
 
     def examine(self, evidence: Mapping[str, Evidence]) -> Mapping[str, Examination]:
-        """Return nothing, since there is no model to look into."""
+        """Return nothing, since there is no model to examine."""
         return {}
 
 

@@ -49,7 +49,10 @@ class Survey:
 
 @dataclass(frozen=True)
 class Views:
-    """Features of a sample, by name: those in which an attribute may show, and the baselines'."""
+    """Sets of features of a sample, by name.
+
+    ``visible`` are used to predict the attributes, and ``baselines`` to predict the label.
+    """
 
     visible: dict[str, np.ndarray]
     baselines: dict[str, np.ndarray] = field(default_factory=dict)

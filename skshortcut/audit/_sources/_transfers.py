@@ -1,10 +1,10 @@
-"""Gives images the look of an attribute's other values, and records what the model makes of them.
+"""Giving images the appearance of an attribute's other values, and recording the model's scores.
 
 The values are divided into two sides, those that score high and those that score low. How the
 sides' images differ is learned on each half of the patients, and applied to the other half.
 
-A side's *look* is all that sets its images apart. An *aspect* is one part of a look, such as its
-colour, or a mark at a fixed place.
+A side's *appearance* is all that sets its images apart. An *aspect* is one part of that, such as
+its colour, or a mark at a fixed place.
 """
 
 from collections.abc import Mapping
@@ -52,7 +52,7 @@ N_EXAMPLES_A_SIDE = 3
 
 
 @dataclass(frozen=True)
-class _LearnedLooks:
+class _LearnedAppearances:
     """How the two sides' images differ, with the sample on which that was learned.
 
     ``sides`` has ``LOW``, ``HIGH`` or ``MISSING`` for all images that were given, and ``rows`` the
@@ -72,13 +72,13 @@ class _LearnedLooks:
         return [*aspects, ALL_ASPECTS] if len(aspects) > 1 else aspects
 
     def swap(self, image: np.ndarray, index: int, aspect: str, *, as_control: bool) -> np.ndarray:
-        """Give one of the sample the other side's look, as it was learned on other patients."""
-        look = self.cross_fitted.looks[self.cross_fitted.halves[index]]
+        """Give an image of the sample the other side's appearance, learned on other patients."""
+        appearance = self.cross_fitted.appearances[self.cross_fitted.halves[index]]
         if aspect != ALL_ASPECTS:
-            look = look.only([aspect])
+            appearance = appearance.only([aspect])
         side = self.sample.codes[index]
         random_key = int(self.ids[index])
-        return look.apply(image, side, OTHER_SIDE[side], random_key, as_control=as_control)
+        return appearance.apply(image, side, OTHER_SIDE[side], random_key, as_control=as_control)
 
 
 def record_transfers(
@@ -89,8 +89,8 @@ def record_transfers(
 ) -> tuple[dict[str, dict[str, TransferredScores]], dict[str, dict[str, Trace]]]:
     """Return the edited scores and the traces, each by task and then by attribute.
 
-    The tasks whose scores follow an attribute share one set of edits, which the strongest of them
-    chooses. With several tasks, ``findings`` has a column for each.
+    The tasks whose scores follow an attribute share one set of edits, which is made for the task
+    with the strongest association. With several tasks, ``findings`` has a column for each.
     """
     transfers: dict[str, dict[str, TransferredScores]] = {task: {} for task in evidence}
     traces: dict[str, dict[str, Trace]] = {task: {} for task in evidence}
@@ -98,42 +98,42 @@ def record_transfers(
         return transfers, traces
 
     for name in next(iter(evidence.values())).attributes:
-        followers = {task: e for task, e in evidence.items() if _needs_editing(name, e)}
-        if not followers:
+        associated = {task: e for task, e in evidence.items() if _needs_editing(name, e)}
+        if not associated:
             continue
-        leader = max(followers, key=lambda task: _strength(followers[task].associations[name]))
-        looks = _learn_looks(images, followers[leader], name, findings)
-        if looks is None:
+        strongest = max(associated, key=lambda task: _strength(associated[task].associations[name]))
+        learned = _learn_appearances(images, associated[strongest], name, findings)
+        if learned is None:
             continue
 
-        settings = followers[leader].settings
-        # A trace scores one half's images once and the other half's twice, in half a pass at most.
+        settings = associated[strongest].settings
+        # A trace scores three times its number of images, which is at most half of max_images.
         can_trace = bool(reader.layers) and findings is None
         n_traced = min(MAX_TRACED_IMAGES, settings.max_images // 6) if can_trace else 0
         max_scored = MAX_PASSES * settings.max_images - 3 * n_traced
-        records = _score_swaps(reader, images, looks, followers, name, max_scored)
+        records = _score_swaps(reader, images, learned, associated, name, max_scored)
         for task, record in records.items():
             transfers[task][name] = record
 
-        observations = followers[leader].observations
+        observations = associated[strongest].observations
         outcome = measure_transfer(
-            observations, records[leader], settings.alpha, settings.min_shift
+            observations, records[strongest], settings.alpha, settings.min_shift
         )
         if can_trace and outcome.is_shown:
-            trace = _trace(reader, images, looks, n_traced, settings.alpha)
+            trace = _trace(reader, images, learned, n_traced, settings.alpha)
             if trace is not None:
-                traces[leader][name] = trace
+                traces[strongest][name] = trace
     return transfers, traces
 
 
 def _needs_editing(name: str, evidence: Evidence) -> bool:
     """Say whether the score follows an attribute, and not only because it follows another.
 
-    The images of such a bystander carry the other attribute's look, and an edit would copy that.
+    In that case the two sides' images differ by the other attribute, and an edit would copy that.
     """
     association = evidence.associations[name]
-    is_bystander = association.explained_by in evidence.attributes
-    return association.showing_test is not None and not is_bystander
+    is_confounded = association.explained_by in evidence.attributes
+    return association.showing_test is not None and not is_confounded
 
 
 def _strength(association: Association) -> float:
@@ -166,16 +166,16 @@ def _split_into_sides(association: Association) -> Attribute:
     return Attribute(np.where(attribute.is_known, side_of_value[attribute.codes], MISSING), names)
 
 
-def _learn_looks(
+def _learn_appearances(
     images: Images, evidence: Evidence, name: str, findings: np.ndarray | None
-) -> _LearnedLooks | None:
+) -> _LearnedAppearances | None:
     """Learn how the sides differ, or return ``None`` if too few patients share a label."""
     observations = evidence.observations
     settings = evidence.settings
     labels = observations.cases.codes
     sides = _split_into_sides(evidence.associations[name])
 
-    # Take each cell of label and side in turn, so that the small ones are there in full.
+    # Take each combination of label and side in turn, so that the rare ones are all included.
     ids = np.asarray(observations.ids)
     known = np.flatnonzero(sides.is_known)
     cells = 2 * labels[known] + sides.codes[known]
@@ -199,7 +199,7 @@ def _learn_looks(
     n_read = len(sample.codes)  # fewer, if not all fit in memory
     sides_of_all = np.full(len(images), MISSING)
     sides_of_all[observations.rows] = sides.codes
-    return _LearnedLooks(
+    return _LearnedAppearances(
         sides=Attribute(sides_of_all, sides.values),
         rows=image_rows[:n_read],
         ids=ids[rows[:n_read]],
@@ -230,24 +230,24 @@ def _has_both_sides(labels: np.ndarray, sides: np.ndarray) -> np.ndarray:
 def _score_swaps(
     reader: ModelReader,
     images: Images,
-    looks: _LearnedLooks,
-    followers: Mapping[str, Evidence],
+    learned: _LearnedAppearances,
+    associated: Mapping[str, Evidence],
     name: str,
     max_scored: int,
 ) -> dict[str, TransferredScores]:
-    """Swap looks on more and more images, until every task's outcome is settled."""
-    aspects = looks.aspects
-    usable = np.flatnonzero(_has_both_sides(looks.sample.classes, looks.sample.codes))
-    examples = _examples(looks, usable)
+    """Swap the appearance of more and more images, until every task's outcome is settled."""
+    aspects = learned.aspects
+    usable = np.flatnonzero(_has_both_sides(learned.sample.classes, learned.sample.codes))
+    examples = _examples(learned, usable)
     n_versions = 2 * len(aspects)
     usable = usable[: max_scored // n_versions] if aspects else usable[:0]
     steps = list(doubling_steps(INITIAL_SAMPLE_SIZE, len(usable)))
-    is_grey = bool(np.allclose(looks.sample.pixels[:16], looks.sample.pixels[:16, :1]))
+    is_grey = bool(np.allclose(learned.sample.pixels[:16], learned.sample.pixels[:16, :1]))
 
     def versions(pictures: Pictures, indices: np.ndarray) -> list[Pictures]:
         return [
             [
-                looks.swap(picture, index, aspect, as_control=as_control)
+                learned.swap(picture, index, aspect, as_control=as_control)
                 for picture, index in zip(pictures, indices, strict=True)
             ]
             for aspect in aspects
@@ -255,23 +255,23 @@ def _score_swaps(
         ]
 
     def records_of(outputs: np.ndarray) -> dict[str, TransferredScores]:
-        edited_rows = looks.rows[usable[: outputs.shape[1]]]
+        edited_rows = learned.rows[usable[: outputs.shape[1]]]
         return {
             task: _record(
-                evidence, name, looks, edited_rows, outputs, len(steps), is_grey, examples
+                evidence, name, learned, edited_rows, outputs, len(steps), is_grey, examples
             )
-            for task, evidence in followers.items()
+            for task, evidence in associated.items()
         }
 
     edit = Edit("transferred", versions)
-    sample_images = images.take(looks.rows)
+    sample_images = images.take(learned.rows)
     outputs = np.empty((n_versions, 0, reader.n_outputs))
     records = records_of(outputs)
     for step in steps:
         new_outputs = score_edited(reader, edit, sample_images, usable[step])
         outputs = np.concatenate([outputs, new_outputs], axis=1)
         records = records_of(outputs)
-        if all(_is_settled(followers[task], record) for task, record in records.items()):
+        if all(_is_settled(associated[task], record) for task, record in records.items()):
             break
     return records
 
@@ -288,7 +288,7 @@ def _is_settled(evidence: Evidence, record: TransferredScores) -> bool:
 def _record(
     evidence: Evidence,
     name: str,
-    looks: _LearnedLooks,
+    learned: _LearnedAppearances,
     edited_rows: np.ndarray,
     outputs: np.ndarray,
     n_steps: int,
@@ -303,7 +303,7 @@ def _record(
     columns = labels if scored_class is None else np.full_like(labels, scored_class)
     unedited = observations.margins[np.arange(len(labels)), columns]
 
-    side_codes = looks.sides.codes[observations.rows]
+    side_codes = learned.sides.codes[observations.rows]
     sides = _signed_sides(side_codes, labels, unedited)
 
     is_audited, rows = observations.locate(edited_rows)
@@ -311,7 +311,7 @@ def _record(
     rows = rows[is_on_a_side]
     margins = observations.margins_of(outputs[:, is_audited][:, is_on_a_side])
     scores = margins[:, np.arange(len(rows)), columns[rows]]
-    by_aspect = scores.reshape(len(looks.aspects), 2, len(rows))
+    by_aspect = scores.reshape(len(learned.aspects), 2, len(rows))
     # The outcome is tested after every step, so the steps share the attribute's level.
     n_tests = len(evidence.attributes) * n_steps
     return TransferredScores(
@@ -319,7 +319,7 @@ def _record(
         unedited=unedited,
         sides=sides,
         rows=rows,
-        scores=dict(zip(looks.aspects, by_aspect, strict=True)),
+        scores=dict(zip(learned.aspects, by_aspect, strict=True)),
         level=evidence.settings.budget.level(_budget.ATTRIBUTE_EDITS, n_tests),
         is_grey=is_grey,
         examples=examples,
@@ -339,36 +339,38 @@ def _signed_sides(side_codes: np.ndarray, labels: np.ndarray, scores: np.ndarray
     return -sides if is_reversed else sides
 
 
-def _examples(looks: _LearnedLooks, usable: np.ndarray) -> tuple[Example, ...]:
+def _examples(learned: _LearnedAppearances, usable: np.ndarray) -> tuple[Example, ...]:
     """Take the first few images of each side, so that none is picked for its effect."""
-    if not looks.aspects:
+    if not learned.aspects:
         return ()
     examples = []
     for side in (LOW, HIGH):
-        source = looks.sides.values[side]
-        target = looks.sides.values[OTHER_SIDE[side]]
-        for index in usable[looks.sample.codes[usable] == side][:N_EXAMPLES_A_SIDE]:
-            before = looks.sample.pixels[index]
-            after = looks.swap(before, index, ALL_ASPECTS, as_control=False)
+        source = learned.sides.values[side]
+        target = learned.sides.values[OTHER_SIDE[side]]
+        for index in usable[learned.sample.codes[usable] == side][:N_EXAMPLES_A_SIDE]:
+            before = learned.sample.pixels[index]
+            after = learned.swap(before, index, ALL_ASPECTS, as_control=False)
             examples.append(Example(source, target, thumbnail(before), thumbnail(after)))
     return tuple(examples)
 
 
 def _trace(
-    reader: ModelReader, images: Images, looks: _LearnedLooks, n_images: int, alpha: float
+    reader: ModelReader, images: Images, learned: _LearnedAppearances, n_images: int, alpha: float
 ) -> Trace | None:
-    """Follow the high side's look through the layers, if enough images of each class can vote."""
-    sample = looks.sample
-    halves = looks.cross_fitted.halves
+    """Trace the high side's appearance through the layers, if each class has enough images."""
+    sample = learned.sample
+    halves = learned.cross_fitted.halves
     is_marked = sample.classes == marked_class(sample.classes, sample.codes == HIGH)
-    voters = np.flatnonzero(halves == 0)[:n_images]
+    reference = np.flatnonzero(halves == 0)[:n_images]
     queries = np.flatnonzero(halves == 1)[:n_images]
-    if np.bincount(is_marked[voters], minlength=2).min() < MIN_REFERENCE_PER_CLASS:
+    if np.bincount(is_marked[reference], minlength=2).min() < MIN_REFERENCE_PER_CLASS:
         return None
 
-    def with_looks(indices: np.ndarray, has_cue: np.ndarray) -> Images:
-        look = looks.cross_fitted.looks[halves[indices[0]]]
+    def with_appearances(indices: np.ndarray, has_cue: np.ndarray) -> Images:
+        appearance = learned.cross_fitted.appearances[halves[indices[0]]]
         moves = np.column_stack([sample.codes[indices], np.where(has_cue, HIGH, LOW)])
-        return TransferredImages(images.take(looks.rows[indices]), look, moves)
+        return TransferredImages(images.take(learned.rows[indices]), appearance, moves)
 
-    return trace_flips(reader, with_looks, is_marked, voters, queries, sample.patients, alpha)
+    return trace_flips(
+        reader, with_appearances, is_marked, reference, queries, sample.patients, alpha
+    )
