@@ -3,6 +3,8 @@
 import argparse
 import io
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +25,20 @@ from skshortcut.cli._auditing import (
     check_flags,
     fitted_audit,
     threshold_of,
+    try_model,
 )
 from skshortcut.cli._compare import write_comparison
 from skshortcut.cli._errors import Faults, prefix_errors
-from skshortcut.cli._flags import add_bags_flag, add_model_flags, add_report_flags, add_table_flags
+from skshortcut.cli._flags import (
+    DECISION_GROUP,
+    FILES_GROUP,
+    add_bags_flag,
+    add_model_flags,
+    add_report_flags,
+    add_table_flags,
+)
 from skshortcut.cli._folder import folder_parts
+from skshortcut.cli._help import CommandParser
 from skshortcut.cli._model import meaning_options, read_model, running_options
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._regions import (
@@ -65,36 +76,72 @@ PRINTED_COLUMNS = (
 )
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "The first of --attributes is removed, unless --remove names something else. The exit code "
-        "is 5 if no repair helps, and no checkpoint is then written; or if the comparison shows "
-        "that the repaired model is worse or less sensitive."
+def add_arguments(parser: CommandParser) -> None:
+    """Add the flags of ``repair``."""
+    parser.introduce(
+        examples=[
+            "xrays/ --config audit/config.toml --remove background",
+            "--table held_out.csv --image file --label finding\n"
+            "--group patient --attributes site --model timm/resnet18\n"
+            "--checkpoint best.pt --preprocess published",
+        ],
+        usual_flags=[
+            *("folder", "--table", "--image", "--label", "--group", "--attributes"),
+            *("--model", "--checkpoint", "--preprocess", "--positive"),
+            *("--remove", "--threshold", "--out", "--config"),
+        ],
+        notes="The exit code is 0 only if the comparison shows that the repaired model is better, "
+        "and not clearly less sensitive. Otherwise it is 5, and an earlier run's model is kept.",
     )
-    add_model_flags(parser)
     add = add_table_flags(parser)
-    add_bags_flag(add)
     add(
         "--test-table",
         type=Path,
         metavar="FILE",
-        help="to compare on; default: FOLDER's test if it has val, or else a third of the patients",
+        help="A table of other images, on which to compare the two models. Default: FOLDER's test "
+        "if it also has val, or else a third of the patients.",
     )
-    add = parser.add_argument_group("the repair").add_argument
+    add_bags_flag(parser.group(FILES_GROUP))
+    add_model_flags(parser)
+
+    add = parser.group("the repair")
     add(
         "--remove",
         nargs="+",
         default=[],
         metavar="CUE",
-        help=f"attributes; or {BACKGROUND} and the numbers of regions, as the audit shows them",
+        help=f"What the model should stop relying on: some of --attributes, or {BACKGROUND} and "
+        "the numbers of regions in the audit's report. Default: the first of --attributes.",
     )
     add_encoder_flag(add)
-    add("--method", default="auto", help="erase, last_layer, edit, fine_tune, distill or auto")
-    add("--prevalence", type=float, help="that the probabilities assume; default: keep sensitivity")
-    add("--layer", help="train only this layer and the last")
-    add("--lr", type=float, help="default: lower for larger networks")
-    add("--max-epochs", type=int, default=5, help="default: %(default)s")
-    add_decision_flags(add_report_flags(parser, "repair"))
+    add(
+        "--method",
+        default="auto",
+        help="The method of repair: erase, last_layer, edit, fine_tune or distill. Default: auto, "
+        "which compares the first four on held-out patients.",
+    )
+    add(
+        "--prevalence",
+        type=float,
+        metavar="SHARE",
+        help="The share of positives that the repaired model's probabilities should assume. By "
+        "default, it keeps the original's sensitivity instead.",
+    )
+    add("--layer", metavar="NAME", help="Train only this layer and the last one. Default: all.")
+    add(
+        "--lr",
+        type=float,
+        help="The learning rate to train with. Default: lower for larger networks.",
+    )
+    add(
+        "--max-epochs",
+        type=int,
+        default=5,
+        metavar="N",
+        help="The number of passes over the images in training. Default: %(default)s.",
+    )
+    add_decision_flags(parser.group(DECISION_GROUP))
+    add_report_flags(parser, "repair")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -120,17 +167,18 @@ def run(arguments: argparse.Namespace) -> int:
 
     held_out = load_rows(arguments, held_out_rows)
     data, test = _both_sets(arguments, held_out, test_rows)
+    try_model(arguments, model, data)
     segmenter = _segmenter(arguments, held_out, regions)
-    masks = _masks(segmenter, data, regions)
-    repair = _fitted_repair(arguments, model, data, attributes, masks)
+    cue = _masks(segmenter, data, regions) if regions else segmenter
+    repair = _fitted_repair(arguments, model, data, attributes, cue)
     if repair.method_ == UNCHANGED:
         _print_methods(repair)
-        _write_unchanged(output, repair)
+        _write_unchanged(arguments, output, repair)
         return EXIT_CODES["open"]
 
     # To ask for a lead to be removed is to say that it is not the disease.
     arguments.not_disease = [*arguments.not_disease, *attributes]
-    before, _ = audit_with_source(arguments, model, test, segmenter=segmenter)
+    before, _ = audit_with_source(arguments, model, test, segmenter=segmenter if regions else None)
     after = fitted_audit(arguments, repair, test)
     real = compare_audits(before, after)
     proof = real
@@ -144,17 +192,11 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"Nothing was written: {arguments.out} still has an earlier run's model.")
         return EXIT_CODES["open"]
 
-    try:
-        with output.writing() as folder:
-            checkpoint_name = _save_model(repair.model_, folder)
-            write_csv(repair.results_, folder / "methods.csv")
-            before.to_html(folder / "original.html", **names)
-            message = write_comparison(proof, folder, names)
-    except OSError as error:
-        raise InputError(
-            f"The results cannot be written: {error}. They need room in {tempfile.gettempdir()} "
-            f"and in {arguments.out}. Any earlier results are as they were."
-        ) from error
+    with _writing(output) as folder:
+        checkpoint_name = _save_model(repair.model_, folder)
+        write_csv(repair.results_, folder / "methods.csv")
+        before.to_html(folder / "original.html", **names)
+        message = write_comparison(proof, folder, names)
 
     print(message)
     _print_methods(repair)
@@ -211,8 +253,12 @@ def _both_sets(
 
 
 def _segmenter(arguments: argparse.Namespace, held_out: Bunch, regions: list[int | str]) -> Any:
-    """Return the segmenter that the audit of these images had, if regions are to be removed."""
-    if not regions:
+    """Return the segmenter that the audit of these images had.
+
+    It is needed to remove regions. If ``--encoder`` names one, an attribute's cue is looked for in
+    its regions too.
+    """
+    if not regions and not (arguments.encoder and attribute_names(arguments)):
         return None
     segmenter: Any = fitted_segmenter(arguments, held_out)
     if BACKGROUND in regions and not segmenter.has_background_:
@@ -223,8 +269,6 @@ def _segmenter(arguments: argparse.Namespace, held_out: Bunch, regions: list[int
 
 
 def _masks(segmenter: Any, data: Bunch, regions: list[int | str]) -> Any:
-    if not regions:
-        return None
     from skshortcut.discovery._internal import RegionMasks  # which imports torch
 
     return RegionMasks(segmenter, data.X, regions)
@@ -237,7 +281,7 @@ def _region_name(regions: list[int | str]) -> str:
 
 
 def _fitted_repair(
-    arguments: argparse.Namespace, model: Any, data: Bunch, attributes: list[str], masks: Any
+    arguments: argparse.Namespace, model: Any, data: Bunch, attributes: list[str], cue: Any
 ) -> Any:
     from skshortcut.repair import ShortcutRepair  # which imports torch
 
@@ -255,7 +299,7 @@ def _fitted_repair(
         **running_options(arguments),
     )
     columns = attribute_columns(arguments, data, attributes) if attributes else None
-    return repair.fit(data.X, data.y, columns, data.groups, cue=masks)
+    return repair.fit(data.X, data.y, columns, data.groups, cue=cue)
 
 
 def _compare_with_swaps(
@@ -277,7 +321,7 @@ def _compare_with_swaps(
 def _objection(
     arguments: argparse.Namespace, real: AuditComparison, proof: AuditComparison
 ) -> str | None:
-    """Say why the repaired model must not replace the original, if the test images show that."""
+    """Say why the repaired model must not replace the original, unless it is proven better."""
     rates = real.overall_
     has_fallen = (rates["difference_high"] < 0) & (rates["difference"] < -MAX_SENSITIVITY_LOSS)
     fallen = rates.index[has_fallen] if arguments.prevalence is None else []
@@ -290,6 +334,11 @@ def _objection(
         )
     if proof.outcome_ in ("worse", "mixed"):
         return "Do not use this model yet: it ranks some images clearly worse."
+    if proof.outcome_ != "better":
+        return (
+            "Do not use this model yet: these test images do not show that it is better. Compare "
+            "the two on more images that go against the cue."
+        )
     return None
 
 
@@ -304,17 +353,38 @@ def _print_methods(repair: Any) -> None:
         print(f"Not tried: {method}, since {reason}.")
 
 
-def _write_unchanged(output: Output, repair: Any) -> None:
-    """Write the table of methods, unless that would part an earlier model from its own."""
-    folder = output.files.folder
+@contextmanager
+def _writing(output: Output) -> Iterator[Path]:
+    """Yield the folder to write into, and explain a failure such as a full disk."""
+    try:
+        with output.writing() as folder:
+            yield folder
+    except OSError as error:
+        raise InputError(
+            f"The results cannot be written: {error}. They need room in {tempfile.gettempdir()} "
+            f"and in {output.files.folder}. Any earlier results are as they were."
+        ) from error
+
+
+def _write_unchanged(arguments: argparse.Namespace, output: Output, repair: Any) -> None:
+    """Write the methods and any model at a new prevalence, unless an earlier model would go."""
     if _has_checkpoint(output):
         print(
-            f"No repair helps, so nothing was written. {folder} still has an earlier run's model."
+            f"No repair helps, so nothing was written. {arguments.out} still has an earlier run's "
+            "model."
         )
         return
-    with output.writing() as scratch:
-        write_csv(repair.results_, scratch / "methods.csv")
-    print("No repair helps, so no checkpoint was written.")
+
+    message = "No repair helps, so no checkpoint was written."
+    with _writing(output) as folder:
+        write_csv(repair.results_, folder / "methods.csv")
+        if arguments.prevalence is not None:
+            checkpoint = arguments.out / _save_model(repair.model_, folder)
+            message = (
+                f"No repair helps. {checkpoint} ranks images as the original does, with its "
+                f"probabilities moved to a prevalence of {arguments.prevalence:g}."
+            )
+    print(message)
 
 
 def _save_model(model: Any, folder: Path) -> str:

@@ -26,8 +26,9 @@ _AGREEMENT = {
     "train": 1.0,
     "repair": 0.7,
     "test": 0.5,
-    # Not 0.5, where the shortcut model is at chance and the audit would give no verdict.
-    "audit": 0.8,
+    # Not 0.5, where the shortcut model is at chance and the audit would give no verdict. A repair
+    # keeps the sensitivity on images like its own, so the two shares are the same.
+    "audit": 0.7,
 }
 _LEARNING_RATE = 3e-3
 

@@ -21,8 +21,8 @@ from skshortcut.repair._selection import CrossValidation, Trial
 # A head without a bias is refused if it loses more than this share of a class's predictions.
 MAX_SHARE_MISPREDICTED = 0.05
 
-# A model that loses more sensitivity on its own images gets new offsets. If it has no head, it is
-# trained to them anew, up to so many times.
+# A model without a head that loses more sensitivity on its own images is trained to new offsets, up
+# to so many times.
 MAX_SENSITIVITY_LOSS = 0.05
 MAX_TRAININGS_WITHOUT_HEAD = 3
 
@@ -61,6 +61,7 @@ def build_validated(method: RepairMethod, validation: CrossValidation, trial: Tr
 
     failure = _describe_failure(candidate, validation, trial)
     if failure is None:
+        offsets = offsets - validation.centre(candidate, problem.real.rows)
         return _assemble(problem, candidate, _checked_offsets(problem, candidate, offsets))
     failure = f"Training {method.name} on all images went wrong: {failure}."
     advice = "A lower lr may train more steadily."
@@ -72,7 +73,8 @@ def build_validated(method: RepairMethod, validation: CrossValidation, trial: Tr
     )
     warnings.warn(ResultWarning(message, "lr"), stacklevel=4)
     fold, candidate = trial.best_fold
-    return _assemble(problem, candidate, validation.offsets(trial, fold))
+    centre = validation.centre(candidate, np.flatnonzero(problem.folds != fold))
+    return _assemble(problem, candidate, validation.offsets(trial, fold) - centre)
 
 
 def build_unvalidated(method: RepairMethod) -> nn.Module:
@@ -95,7 +97,7 @@ def _checked_offsets(
     if problem.head is None or operating_point.prior is not None:
         return offsets
     logits = candidate.logits(problem.real)
-    if operating_point.sensitivity_lost(logits + offsets) <= MAX_SENSITIVITY_LOSS:
+    if operating_point.sensitivity_lost(logits + offsets) <= 0:
         return offsets
     return operating_point.matching_offsets(logits, problem.real.rows)
 

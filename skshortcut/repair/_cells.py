@@ -11,6 +11,7 @@ import pandas as pd
 
 from skshortcut._stats import MIN_PATIENTS
 from skshortcut._utils.attributes import Attribute
+from skshortcut.exceptions import InputError
 from skshortcut.training._internal import cell_weights, cells_of
 
 # A cell with fewer patients is not judged, and is weighted as if it had this many images.
@@ -109,9 +110,10 @@ class Cells:
             listed += f", and {len(small_cells) - MAX_NAMED_CELLS} more cells"
         advice = f"Collect about {ADVISED_CELL_SIZE} patients each of: {listed}."
         if not _has_two_values(counts > 0):
-            raise ValueError(
+            raise InputError(
                 "No label has two values of the attribute, so a repair cannot tell it from the "
-                f"label. {advice} Or point at the cue with cue=: masks, an injector or a detector."
+                f"label. {advice} Or say where the cue is, with cue=.",
+                "cue",
             )
         return f"Some cells are empty or tiny, so the repair may leave the cue in use. {advice}"
 

@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from skshortcut._utils.attributes import Attribute
 from skshortcut._utils.columns import read_attribute, read_columns
+from skshortcut.discovery import RegionSegmenter
 from skshortcut.exceptions import InputError
 from skshortcut.images import Images, open_images
 from skshortcut.injectors import BaseInjector
-from skshortcut.interventions._internal import Sample, can_be_edited, learn_appearance
+from skshortcut.interventions._internal import (
+    Sample,
+    boolean_masks,
+    can_be_edited,
+    learn_appearance,
+)
 from skshortcut.repair._cells import MIN_CELL_SIZE
 from skshortcut.repair._editors import CueEditor, InjectorEditor, MarkEditor, RegionEditor
 from skshortcut.repair._masks import Masks
@@ -29,11 +36,15 @@ N_PLANTED_IMAGES = 300
 
 @dataclass(frozen=True)
 class Cues:
-    """The ``attributes`` by name, and any ``injector`` or ``masks`` that point at the cue."""
+    """The ``attributes`` by name, and any ``injector`` or ``masks`` that point at the cue.
+
+    A ``segmenter`` does not point at it, but offers regions in which to look for it.
+    """
 
     attributes: dict[str, Attribute]
     injector: BaseInjector | None = None
     masks: Masks | None = None
+    segmenter: RegionSegmenter | None = None
 
     @classmethod
     def read(
@@ -47,10 +58,19 @@ class Cues:
         }
         if cue is None:
             return cls(attributes)
-        if len(attributes) > 1:
-            raise InputError("cue points at one attribute. Repair the others apart.", "cue")
         if not can_be_edited(images.first().pixels[0]):
-            raise InputError("cue needs 2-D images, which can be edited.", "cue")
+            raise InputError("cue= needs 2-D images, which can be edited.", "cue")
+        if isinstance(cue, RegionSegmenter):
+            check_is_fitted(cue)
+            if not attributes:
+                raise InputError(
+                    "A segmenter's regions are searched for the cue of an attribute. Pass one, or "
+                    "pass the masks of the region to remove, such as its background(X).",
+                    "attribute",
+                )
+            return cls(attributes, segmenter=cue)
+        if len(attributes) > 1:
+            raise InputError("cue= points at one attribute. Repair the others apart.", "cue")
 
         if isinstance(cue, BaseInjector):
             # The pixels cannot say which value has the cue, since the classes differ as well.
@@ -100,12 +120,12 @@ def read_masks(cue: Any, images: Images) -> Masks:
     """Read masks that are given, or that a detector makes."""
     given = open_images(cue.masks(images) if hasattr(cue, "masks") else cue)
     if len(given) != len(images):
-        raise InputError(f"cue has {len(given)} masks for {len(images)} images.", "cue")
-    masks = Masks.read(given)
+        raise InputError(f"cue= has {len(given)} masks for {len(images)} images.", "cue")
+    masks = Masks(boolean_masks(given))
     if masks.is_marked.sum() < 2:
-        raise InputError("cue marks next to no image. Masks are non-zero on the cue.", "cue")
+        raise InputError("The masks of cue= are empty in nearly every image.", "cue")
     if masks.areas.min() == 1:
-        raise InputError("cue covers the whole of each image. Masks are zero elsewhere.", "cue")
+        raise InputError("The masks of cue= cover the whole of every image.", "cue")
     return masks
 
 

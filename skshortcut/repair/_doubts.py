@@ -82,6 +82,12 @@ def _no_reliance(validation: CrossValidation) -> str:
         real.images.logits, label_noise=0
     ):
         return "These images do not show that the model relies on the cue."
+    if real.shows_reliance(real.images.logits):
+        return (
+            "The score follows the cue no more than a difference in the patients' severity could "
+            "explain, and no edit shows that the model reads it. To cancel such a difference would "
+            "plant a shortcut. Point at the cue with cue=, or add images that go against it."
+        )
     return (
         f"The score follows the cue no more than {real.label_noise:.0%} of wrong labels would "
         "explain, and no edit shows that the model reads it. If the labels are confirmed, pass "

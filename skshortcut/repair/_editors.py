@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from skshortcut.images import Images
 from skshortcut.injectors import BaseInjector
-from skshortcut.interventions._internal import Appearance, swap_in_place, swap_mark
+from skshortcut.interventions._internal import Appearance, Swap, swap_in_place, swap_mark
 from skshortcut.repair._masks import Masks
 
 
@@ -106,14 +106,15 @@ class MarkEditor:
 
 @dataclass(frozen=True)
 class RegionEditor:
-    """Refills a region that all images have, such as the background, from a donor of a value."""
+    """Refills a region, such as the background, from a donor of a value."""
 
     images: Images
     masks: Masks
     values: np.ndarray
+    swap: Swap = swap_in_place
 
     def edit(self, image: np.ndarray, row: int, value: int, rng: np.random.Generator) -> np.ndarray:
         """Give the image at a row the region of another image."""
         donor = rng.choice(np.flatnonzero(self.values == value))
         donor_image = _read_image(self.images, donor)
-        return swap_in_place(image, self.masks[row], donor_image, self.masks[donor])
+        return self.swap(image, self.masks[row], donor_image, self.masks[donor])

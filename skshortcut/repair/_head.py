@@ -170,7 +170,7 @@ class FeatureCollector:
 
 def as_float64(tensor: torch.Tensor) -> np.ndarray:
     """Copy a tensor into an array."""
-    return tensor.double().numpy(force=True).copy()
+    return tensor.cpu().double().numpy(force=True).copy()
 
 
 def _constant_direction(features: np.ndarray) -> np.ndarray:

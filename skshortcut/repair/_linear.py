@@ -77,7 +77,7 @@ class WeightedRegression:
         self.weights = weights
         self._centre = np.average(features, axis=0, weights=weights)
         spread = np.sqrt(np.average((features - self._centre) ** 2, axis=0, weights=weights))
-        self._spread = np.maximum(spread, MIN_RELATIVE_SPREAD * spread.mean() + 1e-12)
+        self._spread = floored_spread(spread)
         self._standardised = ((features - self._centre) / self._spread).astype(np.float32)
 
         if nuisance is None:
@@ -133,6 +133,11 @@ class WeightedRegression:
             is_held_out = folds == fold
             logits[is_held_out] = self.fit(C, ~is_held_out).logits(self.features[is_held_out])
         return logits
+
+
+def floored_spread(spread: np.ndarray) -> np.ndarray:
+    """Return what to divide the features by, given their standard deviations."""
+    return np.maximum(spread, MIN_RELATIVE_SPREAD * spread.mean() + 1e-12)
 
 
 def usable_folds(folds: np.ndarray, labels: np.ndarray) -> list[int]:

@@ -12,6 +12,8 @@ import numpy as np
 from skshortcut._runtime import Meaning, SklearnModel
 from skshortcut._stats import Estimate, auc, balanced_order, interval, mean_over_classes
 from skshortcut._utils.attributes import Attribute
+from skshortcut.discovery import RegionSegmenter
+from skshortcut.discovery._internal import segment
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.interventions._internal import (
@@ -20,12 +22,13 @@ from skshortcut.interventions._internal import (
     Sample,
     label_columns,
     learn_appearance,
+    swap_mark,
 )
 from skshortcut.repair._edited_images import EditedImages, other_values
-from skshortcut.repair._editors import AppearanceEditor, CueEditor, MarkEditor
+from skshortcut.repair._editors import AppearanceEditor, CueEditor, MarkEditor, RegionEditor
 from skshortcut.repair._linear import effects_within_labels
 from skshortcut.repair._masks import Masks
-from skshortcut.repair._reliance import ALPHA, centred_ranks, favoured_values
+from skshortcut.repair._reliance import ALPHA, favoured_side
 from skshortcut.repair._saliency import strongest_spots
 from skshortcut.training._internal import cells_of
 
@@ -56,6 +59,7 @@ class CueLocator:
     labels: np.ndarray
     patients: np.ndarray | None
     margins: np.ndarray
+    segmenter: RegionSegmenter | None
     seed: int
 
     def locate(self, attribute: Attribute) -> CueEditor | None:
@@ -63,7 +67,7 @@ class CueLocator:
         best_editor = None
         best_fidelity = MIN_FIDELITY
         for editor in self._candidates(attribute):
-            fidelity = self.fidelity(editor)
+            fidelity = self._fidelity(editor)
             if fidelity >= SUFFICIENT_FIDELITY:
                 return editor
             if fidelity > best_fidelity:
@@ -71,7 +75,11 @@ class CueLocator:
                 best_fidelity = fidelity
         return best_editor
 
-    def fidelity(self, editor: CueEditor) -> float:
+    def is_faithful(self, editor: CueEditor) -> bool:
+        """Say whether an edit reproduces most of the gap between its own values."""
+        return self._fidelity(editor) > MIN_FIDELITY
+
+    def _fidelity(self, editor: CueEditor) -> float:
         """Return from 0 to 1 how closely an edit reproduces the gap, in its worst direction.
 
         Half of the gap and twice the gap both give 0.5.
@@ -99,7 +107,7 @@ class CueLocator:
         return min(fidelities)
 
     def _candidates(self, attribute: Attribute) -> Iterator[CueEditor]:
-        """Yield each aspect of an appearance alone, then marks, then all aspects together."""
+        """Yield each aspect of an appearance alone, then marks, all aspects together, regions."""
         common_values = np.flatnonzero(attribute.counts >= MIN_IMAGES_OF_VALUE)
         if 2 < len(common_values) <= MAX_VALUES_APART:
             is_common = np.isin(attribute.codes, common_values)
@@ -122,19 +130,17 @@ class CueLocator:
             yield from self._marks(sides)
             yield from self._marks(np.where(sides >= 0, 1 - sides, -1))
         yield AppearanceEditor(learn_appearance(sample, self.seed), sides, self.labels)
+        if self.segmenter is not None:
+            yield from self._regions(self.segmenter, sides)
 
     def _two_sides(self, attribute: Attribute) -> np.ndarray:
-        """Pool the values into the two sides that the model's score tells apart best.
-
-        Many small sites often share one cue, which none has the images to show alone.
-        """
+        """Return 1 for the values that the model's score favours, 0 for others, -1 for a blank."""
         is_known = attribute.is_known
-        codes = attribute.codes[is_known]
-        effects = self._effects(attribute.codes)
-        scored_class = effects[codes].var(axis=0).argmax()
-        ranks = centred_ranks(self.margins[is_known, scored_class], self.labels[is_known])
-        is_favoured = favoured_values(ranks, codes, len(attribute.values))
-        return np.where(is_known, is_favoured[attribute.codes], -1)
+        sides = np.full(len(is_known), -1)
+        sides[is_known], _ = favoured_side(
+            self.margins[is_known], self.labels[is_known], attribute.codes[is_known]
+        )
+        return sides
 
     def _marks(self, sides: np.ndarray) -> Iterator[MarkEditor]:
         """Take the spot that the model reads most in each image of side 1 for a mark, if it can."""
@@ -151,6 +157,23 @@ class CueLocator:
         masks = Masks(next(spots) if side == 1 else no_mark for side in sides)
         spots.close()
         yield MarkEditor(self.images, masks, sides, donors)
+
+    def _regions(self, segmenter: RegionSegmenter, sides: np.ndarray) -> Iterator[RegionEditor]:
+        """Take each of the segmenter's marks for the cue, and then the background.
+
+        Its other regions are left out, since they hold the subject.
+        """
+        marks = {number: Masks() for number in segmenter.marks_}
+        backgrounds = Masks()
+        for numbers, background in segment(segmenter, self.images, as_thumbnails=True):
+            backgrounds.append(background)
+            for number, masks in marks.items():
+                masks.append(numbers == number)
+
+        for masks in marks.values():
+            yield RegionEditor(self.images, masks, sides, swap_mark)
+        if segmenter.has_background_:
+            yield RegionEditor(self.images, backgrounds, sides)
 
     def _hides_disease(self, rows: np.ndarray, after: np.ndarray, values: np.ndarray) -> bool:
         """Say whether an edit clearly costs the model most of its AUC above chance."""

@@ -15,6 +15,7 @@ from skshortcut._utils.validation import listing
 from skshortcut.features._internal import ModelReader
 from skshortcut.images import Images
 from skshortcut.interventions._internal import can_be_edited
+from skshortcut.repair._case_mix import CaseMix, estimate_case_mix
 from skshortcut.repair._cells import Cells, codes_with_blank
 from skshortcut.repair._cues import Cues
 from skshortcut.repair._edited_images import randomised_pairs
@@ -103,6 +104,18 @@ class RepairProblem:
         """The fold of each real image."""
         return assign_folds(self.ids, self.cells.numbers, self.cells.patients, N_FOLDS, self.seed)
 
+    @cached_property
+    def case_mix(self) -> CaseMix:
+        """What a difference in severity between the attribute's values accounts for."""
+        cells = self.cells
+        features = self.real.features
+        if not cells.has_counterexamples:
+            return CaseMix(False, features)
+        margins = margins_of(self.real.logits)
+        return estimate_case_mix(
+            features, margins, cells.labels, cells.values, cells.patients, self.folds
+        )
+
     def inner_folds(self, rows: np.ndarray) -> np.ndarray:
         """Divide some real images into folds anew, for a method to choose its own settings on."""
         cells = self.cells.numbers[rows]
@@ -127,22 +140,19 @@ class RepairProblem:
     def editors(self) -> dict[str, CueEditor]:
         """An editor for each cue that is pointed at, or that can be located."""
         images = self.real.images
-        labels = self.cells.labels
-        if self.cues.is_pointed_at:
-            return self.cues.pointed_editors(images, labels, self._even_predictions(), self.seed)
         if not can_be_edited(images.first().pixels[0]):
             return {}
 
-        margins = margins_of(self.real.logits)
-        patients = self.cells.patients
-        locator = CueLocator(
-            self.reader, self.meaning, images, self.ids, labels, patients, margins, self.seed
-        )
+        if self.cues.is_pointed_at:
+            predicted = self._even_predictions()
+            pointed = self.cues.pointed_editors(images, self.cells.labels, predicted, self.seed)
+            return {name: editor for name, editor in pointed.items() if self._is_credible(editor)}
+
         editors = {}
         for name, attribute in self.cues.attributes.items():
             # An edit is checked against the gap in score, so there must be one.
-            meter = self.reliance_meter(self.real.rows, codes_with_blank(attribute))
-            editor = locator.locate(attribute) if meter.is_shown(margins, label_noise=0) else None
+            has_gap = self._has_gap(codes_with_blank(attribute))
+            editor = self._locator.locate(attribute) if has_gap else None
             if editor is not None:
                 editors[name] = editor
         return editors
@@ -154,6 +164,12 @@ class RepairProblem:
             return "it needs an attribute, or cue="
         if not can_be_edited(self.real.images.first().pixels[0]):
             return "it needs 2-D images"
+        if self.cues.is_pointed_at and not self.editors:
+            return (
+                "adding and removing what cue= points at does not reproduce the gap in the model's "
+                "score, or hides the disease. Check that it covers the whole cue and nothing else, "
+                "or leave it out to have the cue searched for"
+            )
         missing = [name for name in self.cues.attributes if name not in self.editors]
         if missing:
             return (
@@ -169,6 +185,32 @@ class RepairProblem:
         outputs, features = read_with_features(self.reader, self.head, pairs)
         logits = special.log_expit(self.meaning.margins(outputs))
         return ScoredImages(pairs, pairs.rows, pairs.values, logits, features)
+
+    @property
+    def _locator(self) -> CueLocator:
+        return CueLocator(
+            reader=self.reader,
+            meaning=self.meaning,
+            images=self.real.images,
+            ids=self.ids,
+            labels=self.cells.labels,
+            patients=self.cells.patients,
+            margins=margins_of(self.real.logits),
+            segmenter=self.cues.segmenter,
+            seed=self.seed,
+        )
+
+    def _has_gap(self, values: np.ndarray) -> bool:
+        """Say whether the score clearly differs by these values, among images of one label."""
+        rows = np.flatnonzero(values >= 0)
+        meter = self.reliance_meter(rows, values[rows])
+        return meter.is_shown(margins_of(self.real.logits[rows]), label_noise=0)
+
+    def _is_credible(self, editor: CueEditor) -> bool:
+        """Check the user's edit against the gap in score, if there is one that a cue must cause."""
+        if not self.cells.has_counterexamples or self.case_mix.may_explain_gap:
+            return True
+        return not self._has_gap(editor.values) or self._locator.is_faithful(editor)
 
     def _even_predictions(self) -> np.ndarray:
         """Return the classes that the model would predict if all were equally common."""

@@ -21,6 +21,7 @@ from skshortcut._stats import (
     mean_of,
     patient_weights,
 )
+from skshortcut.repair._linear import effects_within_labels
 
 ALPHA = 0.05
 
@@ -79,15 +80,15 @@ class RelianceMeter:
 
         Among many values, some are favoured by chance. So for each fold the others decide.
         """
-        ranks = centred_ranks(score, self._strata)
+        ranks = _centred_ranks(score, self._strata)
         n_values = self.values.max() + 1
         if len(np.unique(self.values)) <= 2:
-            return favoured_values(ranks, self.values, n_values)[self.values]
+            return _favoured_values(ranks, self.values, n_values)[self.values]
 
         is_favoured = np.zeros(len(score), dtype=bool)
         for fold in np.unique(self.folds):
             is_inside = self.folds == fold
-            favoured = favoured_values(ranks[~is_inside], self.values[~is_inside], n_values)
+            favoured = _favoured_values(ranks[~is_inside], self.values[~is_inside], n_values)
             is_favoured[is_inside] = favoured[self.values[is_inside]]
         return is_favoured
 
@@ -118,13 +119,28 @@ class RelianceMeter:
         return max(float(np.mean(by_class)), 0.0)
 
 
-def centred_ranks(score: np.ndarray, strata: np.ndarray) -> np.ndarray:
+def favoured_side(
+    margins: np.ndarray, labels: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """Pool the values into the two sides that the model's score tells apart best.
+
+    Return which images are on the side that scores higher, and the class for which it does. Many
+    small sites often share one cue, which none has the images to show alone.
+    """
+    effects = effects_within_labels(margins, labels, values)
+    # Of two classes, each one's margin is the other's negative.
+    scored_class = 1 if margins.shape[1] == 2 else int(effects[values].var(axis=0).argmax())
+    ranks = _centred_ranks(margins[:, scored_class], labels)
+    return _favoured_values(ranks, values, values.max() + 1)[values], scored_class
+
+
+def _centred_ranks(score: np.ndarray, strata: np.ndarray) -> np.ndarray:
     """Rank the images within each stratum, on a scale from -0.5 to 0.5."""
     by_stratum = pd.Series(score).groupby(strata)
     return ((by_stratum.rank() - 0.5) / by_stratum.transform("size") - 0.5).to_numpy()
 
 
-def favoured_values(ranks: np.ndarray, values: np.ndarray, n_values: int) -> np.ndarray:
+def _favoured_values(ranks: np.ndarray, values: np.ndarray, n_values: int) -> np.ndarray:
     """Split the values in two by their mean ranks, and mark the higher side; ``(n_values,)``.
 
     The split is that with the most variance between its sides, as in a regression tree.

@@ -24,7 +24,8 @@ def results_table(validation: CrossValidation, trials: dict[str, Trial]) -> pd.D
         records[name] = _record(validation, trial, predicted)
         if operating_point.positive is not None:
             positive = operating_point.positive
-            records[name]["offset"] = offsets[positive] - offsets[1 - positive]
+            shifts = offsets - validation.even_offsets(trial)
+            records[name]["offset"] = shifts[positive] - shifts[1 - positive]
     return pd.DataFrame.from_dict(records, orient="index").rename_axis("method")
 
 

@@ -11,7 +11,8 @@ from skshortcut._utils.progress import progress
 from skshortcut.repair._judging import Judge, Judgement
 from skshortcut.repair._linear import usable_folds
 from skshortcut.repair._methods import RepairMethod
-from skshortcut.repair._methods._base import Candidate
+from skshortcut.repair._methods._base import Candidate, NewHead
+from skshortcut.repair._operating_point import balancing_offsets
 from skshortcut.repair._problem import RepairProblem
 
 UNCHANGED = "unchanged"
@@ -33,6 +34,7 @@ class Trial:
     judgements: dict[str, Judgement]
     seconds: float = 0.0
     best_fold: tuple[int, Candidate] | None = None
+    trains_network: bool = False
 
 
 class CrossValidation:
@@ -70,8 +72,14 @@ class CrossValidation:
         """Whether the original is shown to rely on a cue. If none is named, that is not asked."""
         if not self._has_cue:
             return True
-        judges = [self.judges[name] for name in self.deciding]
-        return any(judge.shows_reliance(judge.images.logits) for judge in judges)
+        showing = [
+            name
+            for name in self.deciding
+            if self.judges[name].shows_reliance(self.judges[name].images.logits)
+        ]
+        if EDITED in showing:
+            return True
+        return REAL in showing and not self.problem.case_mix.may_explain_gap
 
     def run(self, method: RepairMethod) -> Trial:
         """Fit a method without each fold, and score that fold."""
@@ -82,18 +90,35 @@ class CrossValidation:
         best_auc = -np.inf
         best_fold = None
         for fold in progress(self.folds, label=method.name, verbose=problem.reader.verbose):
-            candidate = method.fit(np.flatnonzero(problem.folds != fold), no_offsets)
+            training_rows = np.flatnonzero(problem.folds != fold)
+            candidate = method.fit(training_rows, no_offsets)
+            centre = self.centre(candidate, training_rows)
             held_out_rows = np.flatnonzero(problem.folds == fold)
             for name, judge in self.judges.items():
                 is_held_out = self.is_in_fold(name, fold)
-                logits[name][is_held_out] = candidate.logits(judge.images.of_rows(held_out_rows))
+                held_out = judge.images.of_rows(held_out_rows)
+                logits[name][is_held_out] = candidate.logits(held_out) - centre
 
             name = self.deciding[0]
             fold_auc = self.judges[name].balanced_auc(logits[name], self.is_in_fold(name, fold))
             if fold_auc.value > best_auc:
                 best_auc = fold_auc.value
                 best_fold = (fold, candidate)
-        return Trial(logits, self._judge(logits), time.monotonic() - start, best_fold)
+        seconds = time.monotonic() - start
+        return Trial(logits, self._judge(logits), seconds, best_fold, method.trains_network)
+
+    def centre(self, candidate: Candidate, rows: np.ndarray) -> np.ndarray:
+        """Return a network's mean logits for the real images that it was trained on.
+
+        Each training ends with another bias. Only measured from this point does the threshold of
+        the folds' networks suit the last one. A head's fit sets its own bias, and a network without
+        a head cannot be shifted.
+        """
+        cells = self.problem.cells
+        if isinstance(candidate, NewHead) or self.problem.head is None:
+            return np.zeros(len(cells.classes))
+        logits = candidate.logits(self.problem.real.of_rows(rows))
+        return np.average(logits, axis=0, weights=cells.weights(rows))
 
     def is_in_fold(self, name: str, fold: int) -> np.ndarray:
         """Mark the images of one set that belong to a fold."""
@@ -132,9 +157,21 @@ class CrossValidation:
         """Return what to add to a method's logits, as measured on all folds or on one."""
         operating_point = self.problem.operating_point
         if operating_point.prior is not None:
-            return np.log(operating_point.prior)
+            return self.even_offsets(trial, fold) + np.log(operating_point.prior)
+        return operating_point.matching_offsets(*self._held_out(trial, fold))
+
+    def even_offsets(self, trial: Trial, fold: int | None = None) -> np.ndarray:
+        """Return the offsets with which a method treats the classes as equally common."""
+        cells = self.problem.cells
+        if not trial.trains_network:  # a head's fit has seen to that
+            return np.zeros(len(cells.classes))
+        logits, rows = self._held_out(trial, fold)
+        return balancing_offsets(logits, cells.labels[rows], cells.weights(rows))
+
+    def _held_out(self, trial: Trial, fold: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the logits and the rows of the real images of all folds, or of one."""
         is_used = slice(None) if fold is None else self.is_in_fold(REAL, fold)
-        return operating_point.matching_offsets(trial.logits[REAL][is_used], self.rows[is_used])
+        return trial.logits[REAL][is_used], self.rows[is_used]
 
     @property
     def _has_cue(self) -> bool:

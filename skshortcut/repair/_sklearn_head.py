@@ -110,7 +110,7 @@ def _read_embeddings(reader: ModelReader, images: Images) -> tuple[np.ndarray, n
     collector = FeatureCollector()
 
     def collect(_: nn.Module, inputs: tuple[torch.Tensor]) -> None:
-        collector.add(inputs[0].double())
+        collector.add(inputs[0].cpu().double())
 
     with model.embedding.register_forward_pre_hook(collect):
         outputs = reader.read(images, on_batch=collector.end_batch)

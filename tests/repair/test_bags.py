@@ -30,5 +30,5 @@ def test_what_needs_pixels_or_training_is_refused():
     bags, y, site = make_slides(40)
     with pytest.raises(ValueError, match="last layer only"):
         ShortcutRepair(Attention(), "fine_tune", bags=True).fit(bags, y, site)
-    with pytest.raises(ValueError, match="cue needs 2-D images"):
+    with pytest.raises(ValueError, match="cue= needs 2-D images"):
         ShortcutRepair(Attention(), bags=True).fit(bags, y, cue=bags)

@@ -62,7 +62,7 @@ def test_the_network_is_tuned_only_where_the_head_is_not_enough(is_merged, rng):
 def test_without_a_counterexample_the_cue_must_be_pointed_at(pointer, rng):
     X, y, site = stamped(rng, 240, 1)
     repair = ShortcutRepair(Stamped(), ["last_layer", "edit"], batch_size=8, prevalence=0.5)
-    with pytest.raises(ValueError, match="point at the cue"):
+    with pytest.raises(ValueError, match="say where the cue is"):
         repair.fit(X, y, site)
     given = {"cue": np.float32(0.9) == X}
     if pointer == "injector":

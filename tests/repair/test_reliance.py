@@ -40,7 +40,9 @@ def test_a_model_is_left_alone_if_wrong_labels_explain_its_reliance(rng):
 
     with pytest.warns(UserWarning, match="5% of wrong labels would explain.*label_noise=0"):
         assert kept(0) == "unchanged"
-    assert kept(0, label_noise=0) == kept(4) == "erase"
+    with pytest.warns(UserWarning, match="difference in the patients' severity could explain"):
+        assert kept(0, label_noise=0) == "unchanged"
+    assert kept(4) == "erase"
 
 
 def test_a_method_that_loses_the_disease_with_the_cue_is_not_kept(rng):

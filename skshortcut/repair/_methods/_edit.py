@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from tqdm import tqdm
 
 from skshortcut._runtime import placement
-from skshortcut._stats import Estimate, auc, mean_over_classes, standard_error
+from skshortcut._stats import Estimate, auc, bounded_interval, mean_over_classes, standard_error
 from skshortcut._utils.progress import progress
 from skshortcut.images import Images
 from skshortcut.images._internal import ModelInput
@@ -18,10 +18,11 @@ from skshortcut.repair._linear import WeightedRegression, cue_effects, usable_fo
 from skshortcut.repair._methods._base import Candidate, NewHead, NewNetwork, RepairMethod
 from skshortcut.repair._operating_point import balancing_offsets
 from skshortcut.repair._problem import RepairProblem, margins_of
+from skshortcut.repair._reliance import ALPHA
 from skshortcut.repair._training import Trainer
 from skshortcut.training._internal import TrainingSet, cell_weights
 
-# The network is not tried if the head alone reaches this AUC, and not kept for a smaller gain.
+# The network is not tried if the head alone may reach this AUC, nor kept for a smaller gain.
 AUC_CEILING = 0.98
 MIN_GAIN_OF_NETWORK = 0.01
 
@@ -66,7 +67,7 @@ class Edit(RepairMethod):
             return mean_over_classes(auc, margins, problem.cells.labels[held_out.rows])
 
         head_auc = auc_of(self._fit_head(rows))
-        if head_auc.value >= AUC_CEILING:
+        if bounded_interval(head_auc, held_out.rows, 2 * ALPHA).high >= AUC_CEILING:
             return False
         network = self._fit_network(rows, np.zeros(len(problem.cells.classes)))
         self._trial_networks[rows.tobytes()] = network

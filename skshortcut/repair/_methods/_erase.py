@@ -32,7 +32,7 @@ class Erase(RepairMethod):
 
     def fit(self, rows: np.ndarray, offsets: np.ndarray) -> NewHead:
         original = cast(Linear, self._original())
-        features = self.problem.real.features[rows].astype(np.float64)
+        features = self.problem.case_mix.features[rows].astype(np.float64)
         labels = self.problem.cells.labels[rows]
         _, values = np.unique(self.problem.cells.values[rows], return_inverse=True)
         weights = self._weights(rows)

@@ -2,16 +2,12 @@
 
 import numpy as np
 
-from skshortcut.repair._linear import WeightedRegression, cue_effects
+from skshortcut.repair._linear import WeightedRegression
 from skshortcut.repair._methods._base import NewHead, RepairMethod
 
 
 class LastLayer(RepairMethod):
-    """Fits the head again with all cells of equal weight, after Kirichenko et al. (2023).
-
-    A regression can memorise a few images of great weight, and read the cue in all others. So the
-    mean effect of the attribute on its logits is penalised too.
-    """
+    """Fits the head again with all cells of equal weight, after Kirichenko et al. (2023)."""
 
     name = "last_layer"
     trains_network = False
@@ -20,8 +16,7 @@ class LastLayer(RepairMethod):
         return self._obstacle_to_new_head() or self._obstacle_to_weighting()
 
     def fit(self, rows: np.ndarray, offsets: np.ndarray) -> NewHead:
-        features = self.problem.real.features[rows]
+        features = self.problem.case_mix.features[rows]
         labels = self.problem.cells.labels[rows]
-        nuisance = cue_effects(features, labels, self.problem.cells.values[rows])
-        regression = WeightedRegression(features, labels, self._weights(rows), nuisance)
+        regression = WeightedRegression(features, labels, self._weights(rows))
         return NewHead(regression.fit_by_cross_validation(self.problem.inner_folds(rows)))
