@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scans import Reader, scans
+from torch import nn
 
 from skshortcut import PredictionDepth, ShortcutAudit
 from skshortcut._utils import memo
@@ -21,7 +22,12 @@ def n_searches(monkeypatch):
 
 def test_another_head_on_the_same_layers_is_not_searched_again(rng, n_searches):
     X, y, _ = scans(rng, 64)
-    first, second = (ShortcutAudit(Reader(mark)).fit(X, y) for mark in (0, 0.01))
+    model = nn.Sequential(Reader(), nn.Unflatten(0, (-1, 1)), nn.Linear(1, 1))
+    audits = []
+    for weight in (1, 2):
+        nn.init.constant_(model[2].weight, weight)
+        audits.append(ShortcutAudit(model, scale="logit").fit(X, y))
+    first, second = audits
     assert n_searches() == 1
     pd.testing.assert_series_equal(first.images_["depth"], second.images_["depth"])
 

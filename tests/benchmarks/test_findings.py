@@ -38,8 +38,8 @@ def test_a_pretrained_vit_goes_from_images_to_depths_to_maps():
     X, y = sample("cifar10", "train", 16, [0, 1])
     extractor = LayerFeatureExtractor(model, preprocess=Preprocess(224, mean=0.5, std=0.5))
     depths = make_pipeline(extractor, PredictionDepth()).fit(X, y).score_samples(X[:4])
-    assert extractor.layer_table_["grid"].tolist() == [(14, 14)] * 12
-    maps = ProbeGradCAM(extractor, int(depths.max())).fit(X, y).transform(X[:4])
+    assert extractor.layer_table_["grid"].tolist() == [(14, 14)] * 12 + [()]
+    maps = ProbeGradCAM(extractor, min(11, int(depths.max()))).fit(X, y).transform(X[:4])
     assert maps.shape == (4, 32, 32) and (maps.max(axis=(1, 2)) == 1).all()
 
 

@@ -105,7 +105,8 @@ def test_how_often_a_rare_mark_is_found_and_decoded(readings, prevalence, figure
 
             is_correct = margins.argmax(axis=1) == labels
             predictions = Predictions(margins, labels, is_correct, None, np.arange(2))
-            strengths = find_leads(sample, predictions, ids, seed=seed).strengths
+            searched = {layer: values for layer, values in sample.items() if layer != "fc:input"}
+            strengths = find_leads(searched, predictions, ids, seed=seed).strengths
             aucs = [auc(lead, has_mark[rows], within=labels).value for lead in strengths.T]
             is_found = max(max(value, 1 - value) for value in aucs) >= 0.8
 

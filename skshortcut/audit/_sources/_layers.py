@@ -52,10 +52,12 @@ def record_layers(
         observations.patients_of(rows),
         cases.classes,
     )
+    # The head's input only repeats the score, so it holds no lead.
+    searched = {layer.name: summaries[layer.name] for layer in reader.layers_before_head}
     record = LayerRecord(
         names=features.layer_names,
         rows=rows,
-        leads=find_leads(summaries, predictions, features.sample_ids, seed=evidence.settings.seed),
+        leads=find_leads(searched, predictions, features.sample_ids, seed=evidence.settings.seed),
         decoding=_decode_cues(features, rows, evidence, reader.verbose),
         depths=np.full(len(rows), np.nan),
     )

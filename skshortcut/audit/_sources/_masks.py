@@ -1,6 +1,5 @@
 """Where each region lies in each image: from the user's masks, from an encoder, or by its place."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from skshortcut.images import Images, open_images
 from skshortcut.images._internal import thumbnail_size
 from skshortcut.interventions._internal import (
     Region,
+    boolean_masks,
     border,
     can_be_edited,
     corners,
@@ -130,7 +130,9 @@ class RegionFinder:
     def _anatomy_of(self, rows: np.ndarray) -> dict[int, np.ndarray]:
         new_rows = [row for row in rows.tolist() if row not in self._anatomy]
         if new_rows and self._anatomy_masks is not None:
-            for row, mask in zip(new_rows, _read(self._anatomy_masks.take(new_rows)), strict=True):
+            for row, mask in zip(
+                new_rows, boolean_masks(self._anatomy_masks.take(new_rows)), strict=True
+            ):
                 self._anatomy[row] = covering_mask(mask, self._sides)
         return {row: self._anatomy[row] for row in rows.tolist()}
 
@@ -153,7 +155,7 @@ def _open_masks(masks: Any, images: Images, first_image: np.ndarray) -> Images:
         raise ValueError(f"There are {len(masks)} masks for {len(images)} images.")
     if masks.first().pixels[0].ndim != first_image.ndim:
         raise ValueError("Each mask needs as many axes as its image, so a volume needs a 3-D mask.")
-    if not any(_is_usable(mask) for mask in _read(masks)):
+    if not any(_is_usable(mask) for mask in boolean_masks(masks)):
         raise ValueError(
             "Every mask is all inside or all outside. A mask must be non-zero on the anatomy, and "
             "zero elsewhere."
@@ -165,14 +167,7 @@ def _count_unusable(masks: Images | None) -> int:
     """Count the masks that are empty or full, unless an encoder would have to make them all."""
     if masks is None or isinstance(masks, RegionMasks):
         return 0
-    return sum(not _is_usable(mask) for mask in _read(masks))
-
-
-def _read(masks: Images) -> Iterator[np.ndarray]:
-    # A few at a time, since a mask may be large or slow to make, and the caller may need only one.
-    for batch in masks.batches(masks.how_many_fit(8)):
-        for mask in batch.pixels:
-            yield mask.max(axis=0) > 0
+    return sum(not _is_usable(mask) for mask in boolean_masks(masks))
 
 
 def _is_usable(anatomy: np.ndarray) -> bool:

@@ -49,7 +49,7 @@ class ModelSource:
         if self._reader.description.bags:
             _refuse_for_bags(masks=masks, injectors=audit.injectors, encoder=audit.encoder)
         check_feature_count(audit, self._images, reset=True)
-        self._reader.plan(self._images, audit.layers)
+        self._reader.plan(self._images, audit.layers, for_probes=True)
         self._reader.start(self._images)
         self.n_images = len(self._images)
         self.n_outputs = self._reader.n_outputs
