@@ -1,10 +1,6 @@
 """Statistics on arrays: resampling, AUCs, effects and tests. No torch, and no words for users."""
 
-from skshortcut._stats._association import (
-    AssociationTest,
-    association_test,
-    information_to_rule_out,
-)
+from skshortcut._stats._association import AssociationTest, association_test
 from skshortcut._stats._auc import (
     attribute_auc,
     auc,
@@ -77,4 +73,5 @@ from skshortcut._stats._retraining import (
     significance,
 )
 from skshortcut._stats._reweighting import mixed_rate, weighted_auc, weighted_share
+from skshortcut._stats._sample_size import GroupMeans
 from skshortcut._stats._sites import SiteSample, sample_of_means, sample_of_ratios

@@ -48,8 +48,6 @@ class AssociationTest:
         With all labels together, the interval of every value lies within the minimum effect.
     is_ruled_out_in_each_label : bool
         The same holds in each label on its own.
-    open_values : ndarray of int
-        The values whose effect is not ruled out, with all labels together.
     strength : float
         The evidence for an effect, less a penalty for the number of values, as in the Bayesian
         information criterion. It serves to compare attributes.
@@ -62,7 +60,6 @@ class AssociationTest:
     is_shown: bool
     is_ruled_out: bool
     is_ruled_out_in_each_label: bool
-    open_values: np.ndarray
     strength: float
 
     def effect_of(self, contrast: RankContrast) -> float:
@@ -103,7 +100,7 @@ def association_test(
 
     significant = [contrast for contrast in contrasts if contrast.effect.p_value < level]
     shown = [contrast for contrast in significant if abs(contrast.effect.value) >= min_effect]
-    open_values = np.flatnonzero(_largest_plausible_effects(pooled, alpha / 2) >= min_effect)
+    is_small = _largest_plausible_effects(pooled, alpha / 2).max() < min_effect
     # Every label must pass, so one side of each interval is enough (an intersection-union test).
     is_small_in_each = all(_largest_plausible_effects(f, alpha).max() < min_effect for f in fits)
     penalty = _omnibus_df(pooled) * np.log(pooled.sizes.sum())
@@ -113,20 +110,10 @@ def association_test(
         pooled=pooled,
         is_significant=bool(significant),
         is_shown=bool(shown),
-        is_ruled_out=not shown and not len(open_values),
+        is_ruled_out=not shown and bool(is_small),
         is_ruled_out_in_each_label=not shown and is_small_in_each,
-        open_values=open_values,
         strength=float(_omnibus_statistics(pooled).max() - penalty),
     )
-
-
-def information_to_rule_out(min_effect: float, alpha: float) -> float:
-    """Return the information with which a value without any effect is ruled out, with ``POWER``.
-
-    A patient gives at most 1, and a quarter where two values are equally common.
-    """
-    z = special.ndtri(1 - alpha / 2) + special.ndtri((1 + POWER) / 2)
-    return float(RANK_VARIANCE * (z / min_effect) ** 2)
 
 
 def _contrasts(

@@ -4,16 +4,15 @@ A small site cannot show on its own that it is like the others. Many of them tog
 differ by little more than their patients' noise explains.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
 
 from skshortcut._stats._gaps import Gaps
 
 MAX_VARIANCE = 0.25  # of anything that has a range of one
-MAX_ADDED_PATIENTS = 1e6  # at each site; where so many would not do, none would
 
 
 @dataclass(frozen=True)
@@ -61,22 +60,6 @@ class SiteSample:
     def sites_differ(self, alpha: float) -> bool:
         """Test that the spread is above zero, by the usual F test."""
         return self._statistic(spread=0) > self._quantile(1 - alpha)
-
-    def patients_to_add(self, max_spread: float, alpha: float, power: float) -> float:
-        """Return the patients that each site lacks for a small spread, if no site differs."""
-
-        def shortfall(n_added: float) -> float:
-            larger = replace(self, n_patients=self.n_patients + n_added)
-            squares = self.within_variance * larger.within_df - MAX_VARIANCE
-            larger = replace(larger, within_squares=squares)
-            statistic = larger._statistic_of_equal_sites(max_spread) * larger._quantile(power)
-            return statistic - larger._quantile(alpha)
-
-        if shortfall(0) <= 0:
-            return 0.0
-        if shortfall(MAX_ADDED_PATIENTS) > 0:
-            return MAX_ADDED_PATIENTS
-        return float(optimize.brentq(shortfall, 0, MAX_ADDED_PATIENTS, xtol=0.1))
 
     def _weights(self, spread: float) -> np.ndarray:
         """Return one over the variance of each site's estimate, if the sites have this spread."""

@@ -79,6 +79,11 @@ class Association:
         return None
 
     @property
+    def is_inseparable(self) -> bool:
+        """Whether the confounders determine the cue, so that it cannot be tested beside them."""
+        return self.adjusted is None and self.unadjusted is not None
+
+    @property
     def is_ruled_out(self) -> bool:
         """Whether an effect of the size that counts is ruled out, with all labels together."""
         if self.showing_test is not None or self.blanks_differ:

@@ -16,8 +16,8 @@ from skshortcut.audit._observations import Task
 from skshortcut.audit._pipeline import AuditResult
 from skshortcut.audit._review import review_list
 from skshortcut.audit._sources import Source
-from skshortcut.audit._summary import exhibits, summarise
-from skshortcut.reports._internal import Wording, report
+from skshortcut.audit._summary import exhibits, summarise, wording_of_summary
+from skshortcut.reports._internal import report
 
 
 def _table(name: str) -> Any:
@@ -76,7 +76,8 @@ class ShortcutAudit(ModelAudit):
         Verdicts that flag the model, besides ``"evidence_of_use"``. Each adds its own false
         positives to those that ``alpha`` bounds.
     max_images : int, default=2000
-        The most images for edits, decoding, leads and depth. All are scored.
+        The most images for edits, decoding and leads. Depth is measured on about 250 of them for
+        each class. All images are scored.
     random_state : int, RandomState or None, default=0
         Seeds that sample, and the folds.
     verbose : bool or "auto", default="auto"
@@ -123,7 +124,9 @@ class ShortcutAudit(ModelAudit):
     gaps_ : DataFrame
         By attribute, value and measure: the group's ``own`` figure, that of the ``rest``, their
         ``gap`` with its interval, and the ``outcome``: ``"worse"``, ``"open"`` or ``"ruled_out"``.
-        ``explained_by`` is ``"wrong labels"`` where only they keep it from being ``"worse"``.
+        ``explained_by`` is ``"wrong labels"`` where only they keep it from being ``"worse"``. The
+        outcome rests on two one-sided bounds: ``at_least``, which is corrected for the number of
+        rows, and ``at_most``.
     new_site_ : DataFrame
         What to expect at a site that was not audited, by attribute and measure (``auc``,
         ``sensitivity`` and ``specificity``): the ``typical`` figure, and the 90% prediction
@@ -139,6 +142,7 @@ class ShortcutAudit(ModelAudit):
         The AUROC of decoding each cue, by layer.
     images_ : DataFrame
         For each image: label, prediction, score, depth, attributes and measured properties.
+        ``depth`` is NaN outside the sample on which it was measured.
     classes_ : ndarray of shape (n_classes,)
         The labels, in the order of the model's outputs.
 
@@ -269,5 +273,5 @@ class ShortcutAudit(ModelAudit):
         ``names`` are the ``title``, ``class_names`` and ``attribute_names`` of :meth:`summary`.
         """
         summary = self.summary(**names)
-        words = Wording.of(summary, summary["class_names"], summary["attribute_names"])
+        words = wording_of_summary(self._result, summary)
         write_text(report(summary, exhibits(self._result), words, thumbnails=thumbnails), path)

@@ -27,7 +27,7 @@ from skshortcut.audit._sources import Source
 from skshortcut.audit._sources._saved_scores import SavedScores
 from skshortcut.audit._summary import plain_parameters
 from skshortcut.exceptions import Code, InputError, Problem, ResultWarning
-from skshortcut.reports._internal import Wording, describe_problem, render
+from skshortcut.reports._internal import Wording, attributed, describe_problem, render
 
 if TYPE_CHECKING:
     from skshortcut._runtime import Output, Preprocessing
@@ -240,7 +240,7 @@ class ModelAudit(BaseAudit, SharingEstimator):
     def _repr_html_(self) -> str:
         if not self.__sklearn_is_fitted__():
             return estimator_html_repr(self)
-        return render(self._notebook_template, **self.summary())
+        return render(self._notebook_template, summary=self.summary())
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
@@ -296,16 +296,24 @@ def _warn_of_problems(fit: ModelFit) -> None:
         no_verdict = f"The audit gives no verdict{'' if name == ONLY_TASK else f' for {name!r}'}."
         if name not in fit.results:
             sentences.append(f"{no_verdict} {no_labels_message()}")
-            continue
-        result = fit.results[name]
-        if not result.performance.performs:
-            sentences.append(f"{no_verdict} {result.performance.message}")
-        checks = result.description.checks
-        for problem, sentence in zip(checks.problems, checks.warnings, strict=True):
-            if problem.code not in _QUIET_PROBLEMS:
-                sentences.append(sentence)
+        elif not fit.results[name].performance.performs:
+            sentences.append(f"{no_verdict} {fit.results[name].performance.message}")
+
+    noticed = {repr(name): _loud_warnings(result) for name, result in fit.results.items()}
+    sentences += attributed(noticed)
     if sentences:
-        warnings.warn(" ".join(dict.fromkeys(sentences)), ResultWarning, stacklevel=3)
+        warnings.warn(" ".join(sentences), ResultWarning, stacklevel=3)
+
+
+def _loud_warnings(result: AuditResult) -> list[str]:
+    checks = result.description.checks
+    sentences = []
+    for problem, sentence in zip(checks.problems, checks.warnings, strict=True):
+        if problem.code not in _QUIET_PROBLEMS:
+            sentences.append(sentence)
+        if problem.code is Code.UNNAMED_LEADS:
+            sentences.append("A Series goes by its own name, so rename the Series.")
+    return sentences
 
 
 def no_labels_message() -> str:

@@ -1,5 +1,6 @@
 """``compare_audits``: two models on the same images."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,15 @@ from skshortcut.audit._groupings import for_tables
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._pipeline import AuditResult
 from skshortcut.audit._ranking import balancing_strata, compare_rankings
-from skshortcut.audit._result import WRONG_LABELS, Verdict
-from skshortcut.audit._summary import provenance, records
-from skshortcut.reports._internal import Wording, describe_change, presences_among, render
+from skshortcut.audit._result import WRONG_LABELS, CueKind, Verdict
+from skshortcut.audit._summary import describe_threshold, provenance, records
+from skshortcut.reports._internal import (
+    Wording,
+    attributed,
+    comparison_report,
+    describe_change,
+    presences_among,
+)
 
 
 def _table(name: str) -> Any:
@@ -105,17 +112,26 @@ class AuditComparison:
         groups = {name: for_tables(attribute) for name, attribute in attributes.items()}
         strata, balanced = balancing_strata(groups, cases.codes)
         may_be_blind = (_may_be_blind(before, balanced), _may_be_blind(after, balanced))
-        ranking, outcome, is_in_doubt = compare_rankings(
-            *observations, groups, strata, settings.alpha, may_be_blind
-        )
+        ranking = compare_rankings(*observations, groups, strata, settings.alpha, may_be_blind)
         by_group, worst = group_changes(models, groups)
         verdicts = {"before": before.findings_["verdict"], "after": after.findings_["verdict"]}
-        cautions = first.description.checks.warnings + second.description.checks.warnings
+        cautions = {
+            "the first model": first.description.checks.warnings,
+            "the second model": second.description.checks.warnings,
+        }
+        kinds = pd.concat([before.findings_["kind"], after.findings_["kind"]])
 
-        self._classes = before.classes_
-        self._presences = presences_among(groups)
+        self._wording = partial(
+            Wording,
+            before.classes_,
+            pairs={name: pair.names for name, pair in first.evidence.pairs.items()},
+            presences=presences_among(groups),
+            values=[value for attribute in groups.values() for value in attribute.values],
+            bags=before._fit.parameters["bags"],
+            has_patients=cases.patient_names is not None,
+        )
         self._tables = {
-            "ranking": ranking,
+            "ranking": ranking.table,
             "overall": overall_changes(models),
             "harm": harm_changes(models, attributes),
             "groups": by_group,
@@ -124,8 +140,9 @@ class AuditComparison:
             "operating_points": operating_points(models),
         }
         self._figures: dict[str, Any] = {
-            "outcome": outcome,
-            "may_be_wrong_labels": is_in_doubt,
+            "outcome": ranking.outcome,
+            "may_be_wrong_labels": ranking.may_be_wrong_labels,
+            "beats_chance": ranking.beats_chance,
             "swapped": None,
             "n_images": models.before.n_images,
             "fewest_patients": _fewest_patients(models.before, strata),
@@ -133,7 +150,9 @@ class AuditComparison:
             "positive": cases.classes[1] if models.before.has_positive_class else None,
             "sources": [first.subject.kind, second.subject.kind],
             "decisions": [first.status, second.status],
-            "warnings": list(dict.fromkeys(cautions)),
+            "thresholds": [describe_threshold(model) for model in observations],
+            "properties": kinds.index[kinds == CueKind.PROPERTY].unique().tolist(),
+            "warnings": attributed(cautions),
             "settings": {
                 "alpha": settings.alpha,
                 **_settings_of("before", first),
@@ -145,7 +164,7 @@ class AuditComparison:
         self, *, title: str | None = None, class_names: Any = None, attribute_names: Any = None
     ) -> dict[str, Any]:
         """Return all results as plain data; see :meth:`ShortcutAudit.summary` for the names."""
-        words = Wording(self._classes, class_names, attribute_names, presences=self._presences)
+        words = self._wording(class_names, attribute_names)
         summary = {
             **provenance(),
             **{name: records(table) for name, table in self._tables.items()},
@@ -163,7 +182,9 @@ class AuditComparison:
 
     def to_html(self, path: PathLike, **names: Any) -> None:
         """Write the comparison as one offline file; :meth:`summary` takes the ``names``."""
-        write_text(render("comparison.html", **self.summary(**names)), path)
+        summary = self.summary(**names)
+        words = self._wording(summary["class_names"], summary["attribute_names"])
+        write_text(comparison_report(summary, words), path)
 
     def __repr__(self) -> str:
         return f"<AuditComparison: {self.summary()['headline']}>"
@@ -179,6 +200,7 @@ def compare_audits(before: ShortcutAudit, after: ShortcutAudit) -> AuditComparis
     before, after : ShortcutAudit
         Fitted on the same images in the same order, with the same labels, patients and attributes.
         Images that either audit left out, as used in training, are left out of the comparison.
+        Each model's rates are taken at the ``threshold`` of its own audit.
 
     Returns
     -------

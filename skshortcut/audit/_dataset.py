@@ -23,11 +23,12 @@ from skshortcut.audit._base import BaseAudit, copy_of_result
 from skshortcut.audit._cases import ONLY_TASK, Cases, read_cases, read_findings
 from skshortcut.audit._data_pipeline import DatasetResult, DatasetSettings, run_dataset_audit
 from skshortcut.audit._settings import check_shared_parameters, read_choices
+from skshortcut.audit._sources._near_images import MAX_MISSES_IN_A_ROW
 from skshortcut.audit._summary import provenance, records
 from skshortcut.exceptions import InputError
 from skshortcut.images import open_images
 from skshortcut.images._internal import open_bags
-from skshortcut.reports._internal import Wording, narrate_data, render
+from skshortcut.reports._internal import Wording, data_report, narrate_data
 
 # Not the copies, which would name images.
 _SUMMARY_TABLES = ("risks", "baselines", "cells", "neighbours", "split")
@@ -198,17 +199,35 @@ class DatasetAudit(BaseAudit):
             "too_rare": result.too_rare,
             "leaks": result.leaks,
             "checks": dict(result.counts),
+            "max_misses_in_a_row": MAX_MISSES_IN_A_ROW,
             "settings": dict(result.parameters),
             **{name: records(result.tables[name]) for name in _SUMMARY_TABLES},
         }
-        words = Wording(
-            result.label_names, class_names, attribute_names, result.pairs, result.presences
-        )
+        words = self._wording(class_names, attribute_names)
         return narrate_data(to_jsonable(summary), words, title)
 
     def to_html(self, path: PathLike, **names: Any) -> None:
-        """Write the report as one offline file; :meth:`summary` takes the ``names``."""
-        write_text(render("data.html", **self.summary(**names)), path)
+        """Write the report as one offline file; :meth:`summary` takes the ``names``.
+
+        It lists the copies by their positions.
+        """
+        summary = self.summary(**names)
+        words = self._wording(summary["class_names"], summary["attribute_names"])
+        write_text(data_report(summary, words, records(self.copies_)), path)
+
+    def _wording(self, class_names: Any, attribute_names: Mapping[str, str] | None) -> Wording:
+        result = self._result
+        values = [*result.tables["risks"]["value"].dropna()]
+        values += list(result.tables["cells"].index.unique("value"))
+        return Wording(
+            result.label_names,
+            class_names,
+            attribute_names,
+            pairs=result.pairs,
+            presences=result.presences,
+            values=values,
+            bags=result.source == "bags",
+        )
 
     @property
     def _result(self) -> DatasetResult:

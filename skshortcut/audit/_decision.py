@@ -30,7 +30,7 @@ def decide(
     if not attribute_names:
         return Status.OPEN
     for answer in checked.answers:
-        if answer.outcome is not Outcome.RULED_OUT and _is_required(answer, require):
+        if answer.outcome is not Outcome.RULED_OUT and is_required(answer, require):
             return Status.OPEN
     return Status.CLEAR
 
@@ -60,7 +60,7 @@ def harms(checked: CheckResult, fail_on: Collection[str]) -> list[Answer]:
     ]
 
 
-def _is_required(answer: Answer, require: Collection[str]) -> bool:
+def is_required(answer: Answer, require: Collection[str]) -> bool:
     """Say whether a question must be ruled out. All must, unless ``require`` names some."""
     if not require or not answer.concerns:
         return True

@@ -1,7 +1,7 @@
 """The last step of an audit: the checks' results, laid out as the user reads them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,16 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from skshortcut.audit._checks._problems import count_copies
-from skshortcut.audit._decision import Status, failed_cues, harms
+from skshortcut.audit._decision import Status
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._groupings import for_tables
+from skshortcut.audit._reasons import list_reasons
 from skshortcut.audit._result import (
-    Answer,
     CheckResult,
     CueKind,
     CueResult,
-    Outcome,
-    Question,
     Verdict,
 )
-from skshortcut.audit._sites import TOGETHER
 from skshortcut.exceptions import Problem
 from skshortcut.reports._internal import Remark, Wording, describe_problem, note, presences_among
 
@@ -45,25 +42,54 @@ class Description:
 
 def describe(evidence: Evidence, checked: CheckResult, status: Status) -> Description:
     """Lay out what was found."""
+    reasons = list_reasons(evidence, checked, status)
+    requests = {request["attribute"]: request for request in reasons["requests"]}
+    cue_results = [
+        _with_request(result, requests.get(result.cue)) for result in checked.cue_results
+    ]
     verdicts = list(Verdict)
-    cue_results = sorted(
-        checked.cue_results, key=lambda f: (f.is_incidental, verdicts.index(f.verdict))
-    )
+    cue_results.sort(key=lambda result: (result.is_incidental, verdicts.index(result.verdict)))
     return Description(
         findings=_findings_table(evidence, cue_results),
         remarks=[cue_result.remarks for cue_result in cue_results],
         images=_images_table(evidence),
         checks=_counts_and_problems(evidence, checked.problems),
-        reasons=_reasons(evidence, checked, status),
+        reasons=reasons,
     )
+
+
+def wording_of(
+    evidence: Evidence, class_names: Any = None, attribute_names: Any = None, *, bags: bool = False
+) -> Wording:
+    """Return the words for an audit's classes, attributes and their values."""
+    cases = evidence.observations.cases
+    return Wording(
+        evidence.observations.task.classes.labels,
+        class_names,
+        attribute_names,
+        pairs={name: pair.names for name, pair in evidence.pairs.items()},
+        presences=presences_among(evidence.attributes),
+        values=[value for grouping in evidence.groupings for value in grouping.attribute.values],
+        bags=bags,
+        has_patients=cases.patient_names is not None,
+    )
+
+
+def _with_request(cue_result: CueResult, request: dict[str, Any] | None) -> CueResult:
+    """Add the patients to collect to the remarks on a cue that cannot be told."""
+    if request is None or cue_result.verdict is not Verdict.CANNOT_TELL:
+        return cue_result
+    remark = {
+        "code": "fill_cells",
+        "part": "collect",
+        "number": request["needed"],
+        "quota": request["quota"],
+    }
+    return replace(cue_result, remarks=(*cue_result.remarks, remark))
 
 
 def _findings_table(evidence: Evidence, cue_results: Sequence[CueResult]) -> pd.DataFrame:
-    words = Wording(
-        evidence.observations.cases.classes,
-        pairs={name: pair.names for name, pair in evidence.pairs.items()},
-        presences=presences_among(evidence.attributes),
-    )
+    words = wording_of(evidence)
     rows = []
     for cue_result in cue_results:
         is_edit = cue_result.kind in (CueKind.MASKED, CueKind.PLANTED)
@@ -131,68 +157,3 @@ def _counts_and_problems(evidence: Evidence, problems: Sequence[Problem]) -> Bun
         problems=list(problems),
         warnings=[describe_problem(problem, words) for problem in problems],
     )
-
-
-def _reasons(evidence: Evidence, checked: CheckResult, status: Status) -> dict[str, Any]:
-    """List what is behind the decision, as the JSON's ``decision`` has it."""
-    settings = evidence.settings
-    required = list(settings.require or evidence.attributes)
-    if status is Status.NO_VERDICT:
-        checked = CheckResult()
-        required = []
-    answers = checked.answers
-
-    flagging = harms(checked, settings.fail_on)
-    losses = [
-        {**a.figures, "outcome": "rests"} for a in flagging if a.question is Question.AUC_LOSS
-    ]
-    gaps = [dict(a.figures) for a in flagging if a.question is Question.GROUP_GAP]
-    # Reading labels again would change nothing for a cue that is shown to be used or harmful.
-    settled_cues = {cue_result.cue for cue_result in failed_cues(checked, fail_on=())}
-    settled_cues |= {answer.cue for answer in harms(checked, fail_on=())} | set(
-        checked.may_be_disease
-    )
-    unsettled = [answer for answer in answers if answer.cue not in settled_cues]
-    in_doubt = [a for a in unsettled if a.outcome is Outcome.HARM_OR_WRONG_LABELS]
-    return {
-        "status": status.value,
-        "failed": [cue_result.cue for cue_result in failed_cues(checked, settings.fail_on)],
-        "rests": losses,
-        "worse": sorted(gaps, key=lambda gap: -gap["gap_low"]),
-        "open": _open_questions(answers),
-        "required": required,
-        "cleared_together": _cleared_together(answers),
-        "problems": [a.cue for a in answers if a.question is Question.PROBLEM],
-        "unless_labels_are_wrong": [{"question": a.question, **a.figures} for a in in_doubt],
-        "read_again": _images_to_read_again(unsettled),
-    }
-
-
-def _open_questions(answers: Sequence[Answer]) -> dict[str, list[str]]:
-    """List, by cue, the questions that are not ruled out."""
-    questions: dict[str, list[str]] = {}
-    for answer in answers:
-        if answer.outcome is Outcome.RULED_OUT or answer.question is Question.PROBLEM:
-            continue
-        of_this_cue = questions.setdefault(answer.cue, [])
-        if answer.question.value not in of_this_cue:
-            of_this_cue.append(answer.question.value)
-    return questions
-
-
-def _cleared_together(answers: Sequence[Answer]) -> list[str]:
-    """Name the attributes that are cleared by their sites' spread, and not site by site."""
-    unsettled = _open_questions(answers)
-    cues = [a.cue for a in answers if a.figures.get(TOGETHER) and a.cue not in unsettled]
-    return list(dict.fromkeys(cues))
-
-
-def _images_to_read_again(answers: Sequence[Answer]) -> list[dict[str, Any]]:
-    """List each suspect cell once, those with the most labels in doubt first."""
-    cells = {
-        (cell.attribute, cell.value, cell.label): cell
-        for answer in answers
-        for cell in answer.suspect_labels
-    }
-    by_doubt = sorted(cells.values(), key=lambda cell: -cell.images * cell.wrong_share)
-    return [asdict(cell) for cell in by_doubt]

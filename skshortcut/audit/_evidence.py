@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from skshortcut._utils.attributes import Attribute
 from skshortcut.audit._associations import Association
+from skshortcut.audit._group_comparisons import GroupComparison, compare_groups
 from skshortcut.audit._groupings import Grouping, Pair
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._records import Examination
@@ -34,6 +36,14 @@ class Evidence:
     groupings: tuple[Grouping, ...]
     associations: Mapping[str, Association]
     examination: Examination = field(default_factory=Examination)
+
+    @cached_property
+    def group_comparisons(self) -> list[tuple[Grouping, list[GroupComparison]]]:
+        """Each grouping, with its groups' AUCs and rates. Several checks read them."""
+        return [
+            (grouping, compare_groups(self.observations, grouping.attribute))
+            for grouping in self.groupings
+        ]
 
     @property
     def may_be_disease(self) -> tuple[str, ...]:

@@ -40,11 +40,12 @@ def compare_groups(observations: Observations, attribute: Attribute) -> list[Gro
     for label in np.unique(labels)[::-1]:
         is_correct = observations.is_correct
         gaps = rate_gaps(is_correct, labels == label, groups.codes, observations.patients)
-        comparisons.append(GroupComparison(groups, _recall_name(observations, label), label, gaps))
+        comparisons.append(GroupComparison(groups, recall_name(observations, label), label, gaps))
     return comparisons
 
 
-def _recall_name(observations: Observations, label: int) -> str:
+def recall_name(observations: Observations, label: int) -> str:
+    """Name the share of a class that is predicted right."""
     if observations.has_positive_class:
         return "sensitivity" if label == 1 else "specificity"
     return f"recall ({observations.cases.classes[label]})"

@@ -9,7 +9,6 @@ import pandas as pd
 
 from skshortcut._utils.attributes import MISSING, Attribute
 
-EVERYONE = "(all)"
 BLANK = "(blank)"
 # Of many values, tables merge those with fewer images, since no rate means anything there.
 MIN_IMAGES_IN_A_ROW = 3

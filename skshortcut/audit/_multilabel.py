@@ -17,7 +17,7 @@ from skshortcut.audit._cases import ONLY_TASK, Cases, read_findings
 from skshortcut.audit._decision import Status, combine_statuses
 from skshortcut.audit._observations import Task
 from skshortcut.audit._sources import Source
-from skshortcut.audit._summary import provenance, records
+from skshortcut.audit._summary import provenance, records, wording_of_summary
 from skshortcut.exceptions import Code, InputError
 from skshortcut.reports._internal import Wording, findings_report, narrate_findings
 
@@ -159,18 +159,19 @@ class MultiLabelAudit(ModelAudit):
     ) -> dict[str, Any]:
         """Return all results as plain data. ``class_names`` is a dict of words for the findings."""
         performance = self.performance_
-        finding_names = Wording(performance.index.to_numpy(str), class_names).by_label
+        bags = self._fit.parameters["bags"]
+        words = Wording(performance.index.to_numpy(str), class_names, bags=bags)
         audits = {}
         for name, audit in self.audits_.items():
-            labels = [f"non-{finding_names[name]}", finding_names[name]]
+            labels = [f"non-{words.label(name)}", words.label(name)]
             audits[name] = audit.summary(class_names=labels, attribute_names=attribute_names)
         figures = {
             "status": self.decision_,
-            "finding_names": finding_names,
             "performance": records(performance),
             "settings": dict(self._fit.parameters),
         }
-        return narrate_findings(to_jsonable(provenance() | figures) | {"audits": audits}, title)
+        summary = to_jsonable(provenance() | figures) | {"audits": audits}
+        return narrate_findings(summary, words, title)
 
     def to_html(self, path: PathLike, *, thumbnails: bool = False, **names: Any) -> None:
         """Write one offline report, with a grid; :meth:`summary` takes the ``names``.
@@ -181,7 +182,12 @@ class MultiLabelAudit(ModelAudit):
         pictures: dict[str | int, Any] = {}
         for result in self._results.values():
             pictures.update(result.evidence.examination.regions.pictures)
-        write_text(findings_report(self.summary(**names), pictures, thumbnails=thumbnails), path)
+        summary = self.summary(**names)
+        words = {
+            name: wording_of_summary(result, summary["audits"][name])
+            for name, result in self._results.items()
+        }
+        write_text(findings_report(summary, words, pictures, thumbnails=thumbnails), path)
 
     def _by_finding(self, table_name: str) -> pd.DataFrame:
         tables = {name: result.checked.tables[table_name] for name, result in self._results.items()}

@@ -36,8 +36,9 @@ def measure_performance(observations: Observations, alpha: float) -> Performance
     message = ""
     if code is not None:
         details = {"auc": interval.value, "low": interval.low, "high": interval.high}
-        problem = Problem(code, details | {"fewest": MIN_CLASS_SIZE})
-        message = describe_problem(problem, Wording(observations.cases.classes))
+        has_patients = observations.cases.patient_names is not None
+        words = Wording(observations.cases.classes, has_patients=has_patients)
+        message = describe_problem(Problem(code, details), words)
     return Performance(*interval, performs=code is None, message=message, code=code)
 
 

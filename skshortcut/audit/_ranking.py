@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,9 +19,10 @@ from skshortcut._stats import (
     mean_over_classes,
 )
 from skshortcut._utils.attributes import Attribute
-from skshortcut.audit._groupings import EVERYONE, coarsened, rows_by_value
+from skshortcut.audit._groupings import coarsened, rows_by_value
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._result import interval_columns
+from skshortcut.reports._internal import EVERYONE
 
 # A further attribute is balanced if it is correlated with the label at this p-value...
 CORRELATION_P_VALUE = 0.01
@@ -28,6 +30,19 @@ CORRELATION_P_VALUE = 0.01
 MIN_SHARE_KEPT = 0.9
 # A group's AUC that moves this far against the others forbids a plain "better" or "worse".
 CONTRARY_CHANGE = 0.05
+
+
+class RankingChange(NamedTuple):
+    """The balanced AUC of all images and within each value, and what follows from that ``table``.
+
+    ``may_be_wrong_labels`` says that they could explain the change in all images, which is then
+    unclear. ``beats_chance`` is of each model.
+    """
+
+    table: pd.DataFrame
+    outcome: str
+    may_be_wrong_labels: bool
+    beats_chance: tuple[bool, bool]
 
 
 def balancing_strata(
@@ -72,11 +87,11 @@ def compare_rankings(
     strata: np.ndarray,
     alpha: float,
     may_be_blind: tuple[bool, bool],
-) -> tuple[pd.DataFrame, str, bool]:
-    """Return the balanced AUC of all images and within each value, and the outcome.
+) -> RankingChange:
+    """Compare the two models' AUCs, with the ``strata`` balanced.
 
     ``may_be_blind`` says of each model whether wrong labels would explain how its score follows the
-    attributes. The third result is whether they could also explain a change, which is then unclear.
+    attributes.
     """
     everyone = np.arange(before.n_images)
     groups = {
@@ -109,7 +124,8 @@ def compare_rankings(
         estimate = _balanced_auc(observations, everyone, strata)
         return bounded_interval(estimate, before.patients, alpha).low > 0.5
 
-    return table, _outcome(table, beats_chance(before), beats_chance(after)), is_in_doubt
+    above_chance = (beats_chance(before), beats_chance(after))
+    return RankingChange(table, _outcome(table, *above_chance), is_in_doubt, above_chance)
 
 
 def _has_enough_patients(observations: Observations, rows: np.ndarray) -> bool:

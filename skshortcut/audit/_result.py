@@ -55,6 +55,22 @@ class Outcome(StrEnum):
     RULED_OUT = auto()
 
 
+class Obstacle(StrEnum):
+    """Why a question is not settled. The report explains each, and has a step for each."""
+
+    MAY_BE_DISEASE = auto()  # the attribute was made from a lead
+    WRONG_LABELS = auto()  # they could cause what was seen
+    ASSOCIATED = auto()  # the score follows the cue, and no edit has shown why
+    EXPLAINED = auto()  # the same, but another attribute or a covariate accounts for it
+    UNCERTAIN_SIZE = auto()  # a harm is shown, and may or may not be large enough to count
+    FALSE_ALARMS = auto()  # a small gap in specificity clearly cuts the predictive value
+    EXACT_VALUES = auto()  # a quantity's exact values differ, as numbered sites would
+    NO_THRESHOLD = auto()
+    BLANKS = auto()  # the images without a value score differently
+    NOT_COMPARABLE = auto()  # the label or a confounder determines the attribute
+    FEW_PATIENTS = auto()
+
+
 @dataclass(frozen=True)
 class CueResult:
     """A cue's verdict, with the figures and the remarks that go with it.
@@ -104,6 +120,8 @@ class Answer:
         What the report says of a harm.
     suspect_labels : tuple of SuspectLabels
         The images to read again, where wrong labels could be the explanation.
+    obstacle : Obstacle
+        What keeps the question open, if it is.
     """
 
     question: Question
@@ -112,6 +130,7 @@ class Answer:
     concerns: tuple[str, ...] = ()
     figures: Mapping[str, Any] = field(default_factory=dict)
     suspect_labels: tuple[SuspectLabels, ...] = ()
+    obstacle: Obstacle = Obstacle.FEW_PATIENTS
 
 
 @dataclass(frozen=True)

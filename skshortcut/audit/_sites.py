@@ -10,7 +10,6 @@ import numpy as np
 from scipy import special
 
 from skshortcut._stats import (
-    POWER,
     RANK_VARIANCE,
     SiteSample,
     ranks_within_labels,
@@ -18,7 +17,7 @@ from skshortcut._stats import (
     sample_of_ratios,
 )
 from skshortcut._utils.attributes import RARE, Attribute
-from skshortcut.audit._group_comparisons import GroupComparison, compare_groups
+from skshortcut.audit._group_comparisons import GroupComparison
 from skshortcut.audit._groupings import BLANK, for_tables
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._settings import Settings
@@ -53,7 +52,7 @@ def are_served_alike(comparison: GroupComparison, settings: Settings) -> bool:
     sample = site_figures(comparison)
     if sample.n_sites < MIN_SITES:
         return False
-    return sample.spread_is_below(_max_spread_of_figures(settings), settings.alpha)
+    return sample.spread_is_below(max_spread_of_figures(settings), settings.alpha)
 
 
 def may_be_served_differently(
@@ -88,27 +87,8 @@ def are_scored_alike(
     )
 
 
-def patients_to_clear(
-    observations: Observations, attribute: Attribute, settings: Settings
-) -> float:
-    """Return how many more patients would clear sites that are alike, as many at each."""
-    tests = list(_mean_ranks(observations, attribute, observations.score[:, None], settings))
-    for comparison in compare_groups(observations, attribute):
-        tests.append((site_figures(comparison), _max_spread_of_figures(settings)))
-    tests = [(sample, limit) for sample, limit in tests if sample.n_sites > 1 and limit > 0]
-
-    n_patients = observations.weights_of(np.flatnonzero(attribute.is_known)).sum()
-    totals = [0.0]
-    for sample, max_spread in tests:
-        power = POWER ** (1 / len(tests))  # all of them must pass
-        n_added = sample.n_sites * sample.patients_to_add(max_spread, settings.alpha, power)
-        share_of_patients = sample.n_patients.sum() / n_patients
-        totals.append(n_added / share_of_patients)
-    # With enough patients already, the sites do differ somewhat: ask for as many again.
-    return max(totals) or n_patients
-
-
-def _max_spread_of_figures(settings: Settings) -> float:
+def max_spread_of_figures(settings: Settings) -> float:
+    """Return the spread of the sites' AUCs, or of their rates, below which they are alike."""
     return settings.max_gap / special.ndtri(1 - MAX_SHARE_SERVED_WORSE)
 
 

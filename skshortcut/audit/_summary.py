@@ -15,9 +15,12 @@ from sklearn.base import BaseEstimator
 
 from skshortcut._stats import depth_counts
 from skshortcut._utils.files import to_jsonable
+from skshortcut.audit._description import wording_of
+from skshortcut.audit._group_comparisons import recall_name
 from skshortcut.audit._groupings import for_tables
+from skshortcut.audit._observations import Observations
 from skshortcut.audit._pipeline import AuditResult
-from skshortcut.audit._records import OUTSIDE_ANATOMY, Subject
+from skshortcut.audit._records import OUTSIDE_ANATOMY, Examination, Subject
 from skshortcut.audit._settings import named_injectors
 from skshortcut.reports._internal import Exhibits, Wording, narrate, presences_among
 
@@ -75,16 +78,61 @@ def _name_of_encoder(encoder: Any) -> str | None:
     return PurePath(encoder).name if isinstance(encoder, str) else type(encoder).__name__
 
 
+def describe_threshold(observations: Observations) -> dict[str, Any]:
+    """Say by which ``rule`` the predictions were made, and give the threshold's ``value``."""
+    if observations.task.threshold is not None:
+        return {"rule": "given", "value": float(observations.task.threshold)}
+    if observations.predicted is None:
+        return {"rule": "none", "value": None}
+    if observations.cut is None:
+        return {"rule": "own", "value": None}
+    if not observations.cases.is_binary:
+        return {"rule": "likeliest", "value": None}
+    return {"rule": "default", "value": float(special.expit(observations.cut))}
+
+
 def summarise(
     result: AuditResult,
     parameters: Mapping[str, Any],
-    title: str | None,
-    class_names: Any,
-    attribute_names: Mapping[str, str] | None,
+    title: str | None = None,
+    class_names: Any = None,
+    attribute_names: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Gather a result's figures, and add the sentences that go with them."""
     figures = to_jsonable(provenance() | _figures(result) | {"settings": dict(parameters)})
-    return narrate(figures, Wording.of(figures, class_names, attribute_names), title)
+    words = wording_of(result.evidence, class_names, attribute_names, bags=parameters["bags"])
+    return narrate(figures, words, title)
+
+
+def wording_of_summary(result: AuditResult, summary: Mapping[str, Any]) -> Wording:
+    """Return the words in which a result's summary was written."""
+    names = (summary["class_names"], summary["attribute_names"])
+    return wording_of(result.evidence, *names, bags=summary["settings"]["bags"])
+
+
+def _recalls(observations: Observations) -> list[dict[str, Any]]:
+    """Give the share of each class that is predicted right, the positive class first."""
+    if observations.predicted is None:
+        return []
+    cases = observations.cases
+    return [
+        {
+            "label": cases.classes[code].item(),
+            "measure": recall_name(observations, code),
+            "recall": observations.is_correct[cases.codes == code].mean(),
+        }
+        for code in np.unique(cases.codes)[::-1]
+    ]
+
+
+def _sample_sizes(examination: Examination) -> dict[str, Any]:
+    """Count the images on which each part of the examination rests."""
+    regions = [*examination.regions.tested.values(), *examination.regions.segmented.values()]
+    return {
+        "layers": len(examination.layers.rows) if examination.layers else 0,
+        "swaps": max((swaps.moves.size for swaps in regions), default=0),
+        "edits": {name: len(transfer.rows) for name, transfer in examination.transfers.items()},
+    }
 
 
 def _figures(result: AuditResult) -> dict[str, Any]:
@@ -117,6 +165,9 @@ def _figures(result: AuditResult) -> dict[str, Any]:
         "scale": observations.meaning.scale,
         "has_threshold": observations.predicted is not None,
         "has_own_rule": observations.predicted is not None and observations.cut is None,
+        "threshold": describe_threshold(observations),
+        "recalls": _recalls(observations),
+        "sample_sizes": _sample_sizes(evidence.examination),
         "has_pixels": bool(evidence.examination.regions.tested),
         "has_masks": OUTSIDE_ANATOMY in evidence.examination.regions.tested,
         "traces": traces,
@@ -137,8 +188,8 @@ def exhibits(result: AuditResult) -> Exhibits:
         classes=observations.cases.classes,
         codes=observations.cases.codes,
         scores=observations.score,
-        chances=to_unit_range(observations.score),
-        cut=np.nan if observations.cut is None else float(to_unit_range(observations.cut)),
+        probabilities=to_unit_range(observations.score),
+        threshold=None if observations.cut is None else float(to_unit_range(observations.cut)),
         values={name: for_tables(attribute) for name, attribute in evidence.attributes.items()},
         layers=evidence.examination.layers,
         regions=evidence.examination.regions.pictures,

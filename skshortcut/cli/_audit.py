@@ -45,6 +45,7 @@ from skshortcut.cli._regions import (
     segmenter_if_possible,
 )
 from skshortcut.cli._table import Rows, attribute_names, load_rows, read_rows
+from skshortcut.reports._internal import page_as_text
 
 FILES = ("report.html", "report.json", "images.csv", "review.csv", CUES_FILE, "copies.csv")
 
@@ -206,9 +207,9 @@ def run(arguments: argparse.Namespace) -> int:
         audit.to_csv(folder / "images.csv", identifiers=arguments.identifiers)
         for name, table in tables.items():
             write_csv(table, folder / name)
-    for sentence in found_in_data:
-        print(sentence)
-    _print_result(audit, names)
+    if found_in_data:
+        print(*found_in_data, sep="\n", end="\n\n")
+    print(page_as_text(audit.summary(**names)["first_page"]), end="\n\n")
     print(f"Report: {arguments.out / 'report.html'}")
     return EXIT_CODES[audit.decision_]
 
@@ -254,25 +255,3 @@ def _cues(
 
     measure = partial(lead_strengths, audit._result, source)
     return cues_table(arguments, data, measure(), val, measure)
-
-
-def _print_result(audit: Any, names: dict[str, Any]) -> None:
-    """Print each finding's verdicts, then the cautions, the headline and the first step."""
-    audits = {"": audit} if isinstance(audit, ShortcutAudit) else audit.audits_
-    cautions = []
-    for finding, finding_audit in audits.items():
-        _print_verdicts(finding_audit, heading=f"{finding}: " if finding else "")
-        cautions += finding_audit.checks_.warnings
-    page = audit.summary(**names)["first_page"]
-    print(*dict.fromkeys(cautions), page["headline"], *page["next"][:1], sep="\n")
-
-
-def _print_verdicts(audit: ShortcutAudit, heading: str) -> None:
-    performance = audit.performance_
-    if not performance.performs:
-        print(f"{heading}No verdict. {performance.message}")
-        return
-    print(f"{heading}AUC {performance.auc:.2f}")
-    table = audit.findings_[["verdict", "evidence", "effect"]]
-    if len(table):
-        print(table.to_string(float_format="{:+.2f}".format, na_rep=""))

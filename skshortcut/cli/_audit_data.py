@@ -21,6 +21,7 @@ from skshortcut.cli._help import CommandParser
 from skshortcut.cli._model import bags_option
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_columns, attribute_names, load_rows, read_rows
+from skshortcut.reports._internal import page_as_text
 
 
 def add_arguments(parser: CommandParser) -> None:
@@ -95,11 +96,7 @@ def run(arguments: argparse.Namespace) -> int:
         audit.to_html(folder / "report.html", **names)
         audit.to_json(folder / "report.json", **names)
         write_csv(copies_by_line(arguments, data.text, audit.copies_), folder / "copies.csv")
-    table = audit.risks_[["auc_alone", "auc_visible", "risk"]]
-    if len(table):
-        print(table.to_string(float_format="{:.2f}".format, na_rep=""))
-    page = audit.summary(**names)["first_page"]
-    print(page["headline"], *page["next"][:1], sep="\n")
+    print(page_as_text(audit.summary(**names)["first_page"]), end="\n\n")
     if len(audit.copies_) > 0:
         print(f"Copies: {arguments.out / 'copies.csv'}")
     print(f"Report: {arguments.out / 'report.html'}")

@@ -20,6 +20,7 @@ from skshortcut.cli._help import CommandParser
 from skshortcut.cli._model import read_model
 from skshortcut.cli._output import Output, report_names
 from skshortcut.cli._table import attribute_names, load_rows, read_rows
+from skshortcut.reports._internal import comparison_page, page_as_text
 
 
 def add_arguments(parser: CommandParser) -> None:
@@ -120,6 +121,4 @@ def write_comparison(comparison: AuditComparison, folder: Path, names: dict[str,
     """Write the page and its JSON, and return what to print."""
     comparison.to_html(folder / "comparison.html", **names)
     comparison.to_json(folder / "comparison.json", **names)
-    summary = comparison.summary(**names)
-    lines = [summary["headline"], *summary["details"], *summary["warnings"], *summary["next"]]
-    return "\n".join(lines)
+    return page_as_text(comparison_page(comparison.summary(**names))) + "\n"

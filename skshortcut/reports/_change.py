@@ -1,139 +1,298 @@
-"""A comparison of two models in plain sentences. Only corrected intervals make a gain or a loss."""
+"""A comparison of two models in plain sentences.
 
+A figure *rose* or *fell* if that holds after correction for the number of rows in its table. It
+*may have* if only its own interval leaves out zero. The headline names every loss of either kind.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
-from skshortcut.reports._headline import Summary, group_in_words
-from skshortcut.reports._wording import Wording, counted, sentence
+from skshortcut.reports._english import (
+    Row,
+    Summary,
+    capitalised,
+    counted,
+    difference,
+    distinct,
+    figure,
+    first_few,
+    joined,
+    sentence,
+)
+from skshortcut.reports._first_page import MAX_CAUTIONS, name_threshold
+from skshortcut.reports._grid import STATUS_NAMES
+from skshortcut.reports._replies import MAX_GROUPS_IN_A_HEADLINE, MAX_GROUPS_IN_AN_ANSWER
+from skshortcut.reports._wording import EVERYONE, Wording, groups_of
 
-_OPENINGS = {
-    "better": "The second model ranks images better",
-    "worse": "The second model ranks images worse",
-    "mixed": "The second model ranks images better for some patients and worse for others",
-    "unclear": "These images do not show that either model ranks images better",
-}
-_STEPS = {
-    "better": (
-        "Check the second model's rates at the threshold in use, and read its own audit, before it "
-        "replaces the first."
-    ),
-    "worse": "Keep the first model.",
-    "mixed": (
-        "Keep the first model for those who lose, and have a person review the second's errors "
-        "there."
-    ),
-    "unclear": "Keep the first model, or compare again on more patients of the smallest groups.",
-}
-_MOST_NAMED, _HANDFUL = 3, 20
+_HANDFUL = 20  # patients, in the smallest group
+_MAX_EXAMPLES = 3  # one for the AUC, and one for each of two rates
 _MEASURES_OF_ALL_CLASSES = ("auc", "accuracy", "balanced_accuracy")
-Row = dict[str, Any]
-
-
-def _moved(row: Row, spec: str) -> str:
-    before, after = format(row["before"], spec), format(row["after"], spec)
-    return (
-        f"{row['change']} from {before} to {after}"
-        if row["change"] != "unclear"
-        else f"is {before} and {after}, which may differ by chance"
-    )
-
-
-def _ranked(row: Row, summary: Summary, words: Wording) -> str:
-    if row["after"] is None:
-        return f"no value of {words.cues(summary['balanced'])} has both labels"
-    if row is not summary["ranking"][0]:
-        return f"{group_in_words(row, words)}, the AUC {_moved(row, '.2f')}"
-    balanced = f"with {words.cues(summary['balanced'])} balanced, " * bool(summary["balanced"])
-    if summary["may_be_wrong_labels"]:
-        return (
-            f"{balanced}the AUC is {row['before']:.2f} and {row['after']:.2f}, which wrong labels "
-            "could explain"
-        )
-    return f"{balanced}the AUC {_moved(row, '.2f')}"
-
-
-def _at_threshold(row: Row, summary: Summary, words: Wording) -> str:
-    name = f"recall ({row['label']})"
-    if summary["positive"] is not None:
-        name = "sensitivity" if row["label"] == summary["positive"] else "specificity"
-    return (
-        f"{group_in_words(row, words)}, {words.measure(name)} {_moved(row, '.0%')} "
-        f"({counted(row['images'], 'image')})"
-    )
-
-
-def _rates_in_use(summary: Summary, words: Wording) -> str:
-    """Open the headline with the rate of each of two classes, on real images."""
-    overall = (summary["swapped"] or summary)["overall"]
-    rates = [row for row in overall if row["measure"] not in _MEASURES_OF_ALL_CLASSES]
-    if not rates or rates[0]["before"] is None:
-        return ""
-    first, second = (words.measure(row["measure"]) for row in rates)
-    first_change, second_change = (
-        f"from {row['before']:.0%} to {row['after']:.0%}" for row in rates
-    )
-    return f"At the threshold in use, {first} goes {first_change}, and {second} {second_change}. "
-
-
-def _caveats(summary: Summary) -> list[str]:
-    """Say what the outcome rests on, where that is less than the reader would assume."""
-    caveats = []
-    if summary["outcome"] == "better" and summary["fewest_patients"] < _HANDFUL:
-        few = counted(summary["fewest_patients"], "patient")
-        caveats.append(f"That rests on a handful: the smallest group has {few}.")
-    if summary["swapped"]:
-        caveats.append(
-            f"That, and all below, rests on images whose {summary['swapped']['region']} was "
-            "swapped with another image's. No real image has shown it."
-        )
-    return caveats
 
 
 def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
-    """Return the ``headline``, the models, who gains and who loses, and the ``next`` step."""
-    whole, settings, sides = summary["ranking"][0], summary["settings"], {}
-    for change in ("rose", "fell"):
-        ranks, rates = (
-            sorted(
-                (row for row in summary[table] if row["change"] == change),
-                key=lambda row: (row is not whole, -abs(row["difference"])),
-            )
-            for table in ("ranking", "groups")
-        )
-        sides[change] = (
-            [_ranked(row, summary, words) for row in ranks],
-            [_at_threshold(row, summary, words) for row in rates],
-        )
-    reasons = [
-        text for ranks, _ in sides.values() for text in ranks[:1] if summary["outcome"] != "unclear"
-    ]
-    gains, losses = (
-        [f"{sentence(text)}." for texts in sides[change] for text in texts[:_MOST_NAMED]]
-        for change in sides
-    )
-    names = [settings[side] for side in ("before", "after")]
-    if names[0] == names[1] and settings["before_weights_xxh3"]:
-        names = [
-            f"{settings[side]} (weights {settings[f'{side}_weights_xxh3'][:8]})"
-            for side in ("before", "after")
-        ]
-    auc = next(row for row in summary["overall"] if row["measure"] == "auc")
-    both = f"The first is {names[0]}, and the second is {names[1]}."
-    state = "after swapping" if summary["swapped"] else "as they are"
-    subject = (
-        f"{both if names[0] != names[1] else f'Both are {names[0]}.'} On "
-        f"{counted(summary['n_images'], 'image')} {state}, their AUCs are {auc['before']:.2f} "
-        f"and {auc['after']:.2f}. Their own "
-        "audits' decisions are "
-        + " and ".join(f"“{status.replace('_', ' ')}”" for status in summary["decisions"])
-        + "."
-    )
-    evidence = ", but ".join(reasons) or _ranked(whole, summary, words)
-    outcome = f"{_OPENINGS[summary['outcome']]}: {evidence}."
+    """Return the ``headline``, the models, who gains and who loses, and the ``next`` steps."""
+    overall, *changes = _changes(summary)
+    gains = _with_trend(changes, "rose")
+    losses = _with_trend(changes, "fell")
+    possible_losses = _with_trend(changes, "may have fallen")
+
+    gain_sentences = _name_all(gains, "It gains", words) or ["No group clearly gains."]
+    loss_sentences = _name_all(losses, "It loses", words) or ["No group clearly loses."]
+    if possible_losses:
+        loss_sentences += _name_all(possible_losses, "It may lose", words, n_examples=1)
+    subject = _subject(summary, words)
     return {
-        "headline": _rates_in_use(summary, words) + " ".join([outcome, *_caveats(summary)]),
+        "headline": _headline(summary, overall, gains, losses, possible_losses, words),
+        "figures": _rates_in_use(summary, words),
         "subject": subject,
-        "gains": gains or ["No group clearly gains."],
-        "losses": losses or ["No group clearly loses."],
-        "details": [subject, *gains, *losses],
-        "next": [_STEPS[summary["outcome"]]],
+        "gains": gain_sentences,
+        "losses": loss_sentences,
+        "details": [subject, *gain_sentences, *loss_sentences],
+        "next": _steps(summary, losses + possible_losses, words),
+        "cautions": first_few(summary["warnings"], MAX_CAUTIONS, "under “Limits”, in the report"),
     }
+
+
+def comparison_page(summary: Summary) -> dict[str, Any]:
+    """Lay a described comparison out as an audit's first page is."""
+    page = {key: summary[key] for key in ("headline", "figures", "subject", "next", "cautions")}
+    questions = [
+        {"question": "Who gains with the second model?", "sentences": summary["gains"]},
+        {"question": "Who loses with the second model?", "sentences": summary["losses"]},
+    ]
+    return page | {"status": summary["outcome"], "questions": questions}
+
+
+def trend(row: Row) -> str:
+    """Say what a row shows of its figure: that it rose or fell, that it may have, or nothing."""
+    if row.get("change") in ("rose", "fell"):
+        return row["change"]
+    if row["difference_high"] is not None and row["difference_high"] < 0:
+        return "may have fallen" if "change" in row else "fell"
+    if row["difference_low"] is not None and row["difference_low"] > 0:
+        return "may have risen" if "change" in row else "rose"
+    return ""
+
+
+def _changes(summary: Summary) -> list[Row]:
+    """List every AUC and rate with its ``measure`` and its group, the AUC of all images first."""
+    changes = [row | {"measure": "auc"} for row in summary["ranking"]]
+    changes += [row | {"attribute": EVERYONE, "value": EVERYONE} for row in _rates(summary)]
+    changes += [row | {"measure": rate_name(summary, row["label"])} for row in summary["groups"]]
+    return changes
+
+
+def _rates(summary: Summary) -> list[Row]:
+    """Return the rate of each of two classes, over all images as they are."""
+    overall = (summary["swapped"] or summary)["overall"]
+    rates = [row for row in overall if row["measure"] not in _MEASURES_OF_ALL_CLASSES]
+    return [row for row in rates if row["before"] is not None]
+
+
+def rate_name(summary: Summary, label: Any) -> str:
+    """Name the share of a class that is right, as an audit does."""
+    if summary["positive"] is None:
+        return f"recall ({label})"
+    return "sensitivity" if label == summary["positive"] else "specificity"
+
+
+def _with_trend(changes: Sequence[Row], name: str) -> list[Row]:
+    """Pick the changes with one trend, the largest first."""
+    rows = [row for row in changes if trend(row) == name]
+    return sorted(rows, key=lambda row: -abs(row["difference"]))
+
+
+def _movement(row: Row) -> str:
+    """Say "rose from 0.80 to 0.93"."""
+    before = figure(row["before"], row["measure"])
+    after = figure(row["after"], row["measure"])
+    if before != after:
+        return f"{trend(row) or 'went'} from {before} to {after}"
+    if trend(row):
+        return f"{trend(row)} very slightly, from {before}"
+    return f"stayed at {after}"
+
+
+def _change_in_words(row: Row, words: Wording) -> str:
+    group = words.where(row["attribute"], row["value"])
+    return f"{group}, {words.measure(row['measure'])} {_movement(row)}"
+
+
+def _name_all(
+    rows: Sequence[Row], opening: str, words: Wording, n_examples: int = _MAX_EXAMPLES
+) -> list[str]:
+    """Give the largest change in each measure and, if those leave a group out, name them all."""
+    largest_by_measure: dict[str, Row] = {}
+    for row in rows:
+        largest_by_measure.setdefault(row["measure"], row)
+    examples = list(largest_by_measure.values())[:n_examples]
+    sentences = [sentence(_change_in_words(row, words)) for row in examples]
+    if len(rows) > len(examples):
+        groups = words.groups(rows, MAX_GROUPS_IN_AN_ANSWER)
+        sentences.append(f"{opening} {groups}. The tables mark all {len(rows)} of these changes.")
+    return [" ".join(sentences)] if sentences else []
+
+
+def _headline(
+    summary: Summary,
+    overall: Row,
+    gains: Sequence[Row],
+    losses: Sequence[Row],
+    possible_losses: Sequence[Row],
+    words: Wording,
+) -> str:
+    outcome = summary["outcome"]
+    sentences = [_decision(outcome, losses, possible_losses), _overall_auc(summary, overall, words)]
+
+    # An AUC that rose in some group is a reason for the outcome, or at odds with it.
+    rises = [row for row in gains if row["measure"] == "auc"]
+    if rises and (outcome == "mixed" or trend(overall) != "rose"):
+        sentences.append(sentence(_change_in_words(rises[0], words)))
+    if outcome == "unclear" and not summary["beats_chance"][_leader(overall)]:
+        sentences.append("The one with the higher AUC is not shown to beat chance.")
+    sentences += _losses_in_brief(losses, possible_losses, outcome, words)
+
+    if outcome == "better" and summary["decisions"][1] == "flagged":
+        sentences.append("Its own audit still flags it.")
+    if outcome == "better" and summary["fewest_patients"] < _HANDFUL:
+        few = counted(summary["fewest_patients"], "patient")
+        sentences.append(f"The gain rests on a handful: the smallest group has {few}.")
+    if summary["swapped"]:
+        sentences.append(
+            f"This rests on images whose {summary['swapped']['region']} was swapped with another "
+            "image's. No real image has shown it."
+        )
+    return " ".join(sentences)
+
+
+def _leader(overall: Row) -> int:
+    """Return 1 if the second model has the higher AUC, and else 0."""
+    return int((overall["difference"] or 0) > 0)
+
+
+def _decision(outcome: str, losses: Sequence[Row], possible_losses: Sequence[Row]) -> str:
+    if outcome == "worse":
+        return "The second model is worse."
+    if outcome == "mixed":
+        return "The second model is better for some patients, and worse for others."
+    if outcome == "unclear":
+        return "Neither model is shown to be better."
+    if losses:
+        return "The second model is better overall, but not for everyone."
+    if possible_losses:
+        return "The second model is better overall, but perhaps not for everyone."
+    return "The second model is better."
+
+
+def _overall_auc(summary: Summary, overall: Row, words: Wording) -> str:
+    if overall["after"] is None:
+        return f"No group by {words.cues(summary['balanced'])} has both diagnoses."
+    clause = f"the AUC {_movement(overall)}"
+    if summary["balanced"]:
+        clause = f"without any help from {words.cues(summary['balanced'], 'or')}, {clause}"
+    if summary["may_be_wrong_labels"]:
+        return sentence(f"{clause}, but wrong labels could explain that")
+    if not trend(overall) and overall["difference_low"] is not None:
+        low = difference(overall["difference_low"], "auc")
+        high = difference(overall["difference_high"], "auc")
+        return sentence(f"{clause}; the true change may be anything from {low} to {high}")
+    return sentence(clause)
+
+
+def _losses_in_brief(
+    losses: Sequence[Row], possible_losses: Sequence[Row], outcome: str, words: Wording
+) -> list[str]:
+    """Give the largest loss, and the largest in an AUC, on which the outcome rests."""
+    rows = [*losses, *possible_losses]
+    if not rows:
+        return []
+    in_auc = [row for row in rows if row["measure"] == "auc"]
+    examples = in_auc[:1]
+    largest = max(rows, key=lambda row: -row["difference"])
+    if largest not in examples and (outcome == "better" or not examples):
+        examples.append(largest)
+    clauses = [_change_in_words(row, words) for row in examples]
+    sentences = [sentence(clause) for clause in clauses]
+    if outcome != "worse":
+        sentences[0] = sentence(f"but {clauses[0]}")
+    if not set(groups_of(rows)) <= set(groups_of(examples)):
+        verb = "loses"
+        if possible_losses:
+            verb = "loses or may lose" if losses else "may lose"
+        sentences.append(f"In all, it {verb} {words.groups(rows, MAX_GROUPS_IN_A_HEADLINE)}.")
+    return sentences
+
+
+def _rates_in_use(summary: Summary, words: Wording) -> str:
+    """Give each model's threshold, and the rate of each of two classes on real images."""
+    rules = [threshold["rule"] for threshold in summary["thresholds"]]
+    if "none" in rules:
+        return "A threshold is missing, so sensitivity and specificity were not compared."
+    rates = _rates(summary)
+    if not rates:  # there are more classes than two
+        (accuracy,) = [row for row in summary["overall"] if row["measure"] == "accuracy"]
+        return f"The share of right answers {_movement(accuracy)}."
+
+    thresholds = distinct(map(name_threshold, summary["thresholds"]))
+    at = thresholds[0]
+    if len(thresholds) == 2:
+        at = f"{thresholds[0]} for the first model and {thresholds[1]} for the second"
+    changes = [f"{words.measure(row['measure'])} {_movement(row)}" for row in rates]
+    real = " on the real images" if summary["swapped"] else ""
+    return f"At {at}, {joined(changes)}{real}."
+
+
+def _subject(summary: Summary, words: Wording) -> str:
+    settings = summary["settings"]
+    first = settings["before"]
+    second = settings["after"]
+    if first == second and settings["before_weights_xxh3"] != settings["after_weights_xxh3"]:
+        first += f" (weights {str(settings['before_weights_xxh3'])[:8]})"
+        second += f" (weights {str(settings['after_weights_xxh3'])[:8]})"
+    models = f"The first is {first}, and the second is {second}."
+    if first == second:
+        models = f"Both are {first}."
+
+    (auc,) = [row for row in summary["overall"] if row["measure"] == "auc"]
+    samples = counted(summary["n_images"], words.sample)
+    state = "after swapping" if summary["swapped"] else "as they are, where a shortcut can help"
+    decisions = [STATUS_NAMES[status] for status in summary["decisions"]]
+    return (
+        f"{capitalised(models)} On the {samples} {state}, their AUCs are {_auc(auc['before'])} and "
+        f"{_auc(auc['after'])}. Their own audits say “{decisions[0]}” and “{decisions[1]}”."
+    )
+
+
+def _auc(value: float | None) -> str:
+    return "not known" if value is None else figure(value, "auc")
+
+
+def _steps(summary: Summary, losses: Sequence[Row], words: Wording) -> list[str]:
+    """No step moves some groups to the second model, since a loss in them may have been missed."""
+    outcome = summary["outcome"]
+    if outcome == "worse":
+        return ["Keep the first model."]
+
+    groups = words.groups(losses, MAX_GROUPS_IN_A_HEADLINE)
+    steps = []
+    if outcome != "better":
+        steps.append("Keep the first model for now.")
+        if any(row["measure"] == "auc" for row in losses):
+            steps.append(f"Have a clinician review the second model's errors {groups}.")
+    elif losses:
+        steps.append(
+            "Before the second model replaces the first, have a clinician judge whether its "
+            f"results are acceptable {groups}."
+        )
+    if any(threshold["rule"] == "none" for threshold in summary["thresholds"]):
+        steps.append("Compare again with the threshold that each model is used with.")
+    if outcome == "better":
+        if summary["decisions"][1] != "clear":
+            decision = STATUS_NAMES[summary["decisions"][1]]
+            steps.append(
+                f"The second model is the better choice, but its own audit says “{decision}”. "
+                "Follow that audit's steps before relying on it."
+            )
+        elif not steps:
+            steps.append("Replace the first model with the second.")
+    return steps

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import base64
 import io
-import textwrap
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -24,29 +23,44 @@ from skshortcut.displays import (
     TraceDisplay,
     TransferDisplay,
 )
-from skshortcut.displays._internal import escape_text
-from skshortcut.reports._wording import Wording, clipped
+from skshortcut.reports._english import Summary, counted, distinct
+from skshortcut.reports._wording import Wording
 
 if TYPE_CHECKING:
     from skshortcut.discovery import Gallery
 
-_MOST_ATTRIBUTES, _MOST_VALUES = 4, 6
+# Whatever is flagged is drawn. Others fill the page up to these numbers.
+_N_ATTRIBUTES_DRAWN = 4
+_N_VALUES_DRAWN = 6
 _SHARES = ["share", "share_low", "share_high"]
-_WIDTH, _LONGEST_IN_A_LEGEND = 8.5, 14
+# In inches.
+_WIDTH = 8.5
+_BOXES_HEIGHT = 0.42
+_LEGEND_ROW_HEIGHT = 0.18
 
 
 class Exhibits(NamedTuple):
-    """By image: the code of its class, its score, that in 0..1 and each attribute's value.
+    """What the figures need, and the summary does not hold.
 
-    ``layers`` has any heat maps and galleries, ``regions`` a picture of each region, and
-    ``examples`` each attribute's edited images.
+    Attributes
+    ----------
+    classes : ndarray
+    codes, scores, probabilities : ndarray of shape (n_images,)
+        Each image's class, its score, and that score on a scale from 0 to 1.
+    threshold : float or None
+        On that scale.
+    values : dict of Attribute
+    layers : LayerRecord or None
+        It has any heat maps and galleries.
+    regions, examples : dict
+        A picture of each region, and each attribute's edited images.
     """
 
     classes: np.ndarray
     codes: np.ndarray
     scores: np.ndarray
-    chances: np.ndarray
-    cut: float
+    probabilities: np.ndarray
+    threshold: float | None
     values: dict[str, Attribute]
     layers: Any
     regions: Mapping[Any, Any]
@@ -65,7 +79,8 @@ def picture(draw: Callable[[Any], Any], height: float, text: str) -> Picture:
     import matplotlib
     from matplotlib.figure import Figure
 
-    figure, file = Figure(figsize=(_WIDTH, height), layout="constrained"), io.BytesIO()
+    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+    file = io.BytesIO()
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}),
         warnings.catch_warnings(),
@@ -78,98 +93,94 @@ def picture(draw: Callable[[Any], Any], height: float, text: str) -> Picture:
     return Picture(base64.b64encode(file.getvalue()).decode(), text)
 
 
-def by_group(summary: dict[str, Any], exhibits: Exhibits, words: Wording) -> list[Picture]:
-    """Draw ROC curves, scores and calibration for the attributes, the flagged ones first."""
+def by_group(summary: Summary, exhibits: Exhibits, words: Wording) -> list[Picture]:
+    """Draw scores, ROC curves and calibration for every flagged attribute, and for a few others."""
+    if len(exhibits.classes) != 2:
+        return []
     decision = summary["decision"]
-    names = [row["attribute"] for row in decision["worse"] + decision["rests"]]
-    flagged = [
-        name for name in dict.fromkeys(decision["failed"] + names) if name in exhibits.values
+    harmed = [row["attribute"] for row in decision["worse"] + decision["rests"]]
+    flagged = [name for name in distinct(decision["failed"] + harmed) if name in exhibits.values]
+    attributes = [row["cue"] for row in summary["findings"] if row["kind"] == "attribute"]
+    n_drawn = max(len(flagged), _N_ATTRIBUTES_DRAWN)
+    names = distinct(flagged + attributes)[:n_drawn]
+    return [
+        _of_attribute(summary, exhibits, name, words)
+        for name in names
+        if exhibits.values[name].is_known.any()
     ]
-    others = [
-        row["cue"]
-        for row in summary["findings"]
-        if row["kind"] == "attribute" and row["cue"] not in flagged
-    ]
-    names = flagged + others[: max(0, _MOST_ATTRIBUTES - len(flagged))]
-    names = [
-        name for name in names if len(exhibits.classes) == 2 and any(exhibits.values[name].text)
-    ]
-    return [_of_attribute(summary, exhibits, name, words) for name in names]
 
 
-def _values_to_show(summary: dict[str, Any], name: str, counts: pd.Series) -> list[str]:
+def _values_to_show(summary: Summary, name: str, commonest_first: Sequence[str]) -> list[str]:
     """Take every value that the report flags or names, and then the commonest."""
-    remarks = [r for row in summary["findings"] if row["cue"] == name for r in row["remarks"]]
     named = [row["value"] for row in summary["decision"]["worse"] if row["attribute"] == name]
-    named += [r[key] for r in remarks for key in ("value", "highest", "lowest") if key in r]
-    named = [value for value in dict.fromkeys(named) if value in counts.index]
-    others = [value for value in counts.index if value not in named]
-    return named + others[: max(1, _MOST_VALUES - len(named))]
+    for row in summary["findings"]:
+        if row["cue"] == name:
+            for remark in row["remarks"]:
+                named += [remark[key] for key in ("value", "highest", "lowest") if key in remark]
+    named = [value for value in distinct(named) if value in commonest_first]
+    n_drawn = max(len(named) + 1, _N_VALUES_DRAWN)
+    return distinct([*named, *commonest_first])[:n_drawn]
 
 
-def _of_attribute(
-    summary: dict[str, Any], exhibits: Exhibits, name: str, words: Wording
-) -> Picture:
-    attribute, values = exhibits.values[name], exhibits.values[name].text.astype(str)
-    classes = [clipped(words.label(y), 24) for y in exhibits.classes]
-    counts = pd.Series(values[values != ""]).value_counts()
-    shown = _values_to_show(summary, name, counts)
-    if attribute.numbers is not None:
-        shown.sort(key=attribute.values.index)
-    # Legends are sorted, and have room for a number only; the boxes above them have the names.
-    is_numbered = attribute.numbers is not None or max(map(len, shown)) > _LONGEST_IN_A_LEGEND
-    keys = {
-        value: f"{i:0{len(str(len(shown)))}d}" if is_numbered else value
-        for i, value in enumerate(shown, 1)
+def _of_attribute(summary: Summary, exhibits: Exhibits, name: str, words: Wording) -> Picture:
+    attribute = exhibits.values[name]
+    values = attribute.text.astype(str)
+    commonest_first = list(pd.Series(values[attribute.is_known]).value_counts().index)
+    shown = _values_to_show(summary, name, commonest_first)
+    shown.sort(key=attribute.values.index)
+    class_names = [words.label(label) for label in exhibits.classes]
+
+    probabilities = exhibits.probabilities
+    codes = exhibits.codes
+    boxes = {
+        value: {
+            class_name: probabilities[(values == value) & (codes == code)]
+            for code, class_name in enumerate(class_names)
+        }
+        for value in shown
+    }
+    # The ROC curves are drawn in sorted order, so these get the same colours.
+    curves = {
+        value: (codes[values == value], probabilities[values == value]) for value in sorted(shown)
     }
     rows = np.flatnonzero(np.isin(values, shown))
-    y, chances, key = (
-        exhibits.codes[rows],
-        exhibits.chances[rows],
-        pd.Series(values[rows]).map(keys).to_numpy(str),
-    )
-    boxes, curves = {}, {}
-    for value, own in sorted(keys.items(), key=lambda item: item[1]):
-        label = textwrap.fill(f"{own}. {clipped(value, 75)}", 40) if is_numbered else value
-        boxes[label] = {classes[code]: chances[(key == own) & (y == code)] for code in (0, 1)}
-        curves[own] = y[key == own], chances[key == own]
-    heights = [max(1.6, 0.9 + 0.42 * len(shown)), max(3.4, 0.22 * len(shown))]
+    heights = [1.3 + _BOXES_HEIGHT * len(shown), 3.4 + _LEGEND_ROW_HEIGHT * len(shown)]
 
     def draw(figure: Any) -> None:
         top, bottom = figure.subfigures(2, height_ratios=heights)
-        ScoreDisplay(boxes, None if np.isnan(exhibits.cut) else exhibits.cut).plot(
-            ax := top.subplots()
-        )
-        ax.set_yticks(range(len(boxes)), map(escape_text, boxes))
+        ScoreDisplay(boxes, exhibits.threshold).plot(top.subplots())
         left, right = bottom.subplots(1, 2)
-        if 0 < y.sum() < len(y):
-            SubgroupRocDisplay.from_predictions(y, exhibits.scores[rows], key, ax=left)
+        if len(np.unique(codes[rows])) == 2:
+            scores = exhibits.scores[rows]
+            SubgroupRocDisplay.from_predictions(codes[rows], scores, values[rows], ax=left)
         if summary["calibration"]:
-            GroupCalibrationDisplay(curves).plot(right).ax_.set_aspect("equal")
+            GroupCalibrationDisplay(curves).plot(right).ax_.set_aspect("equal", anchor="SW")
         else:
             right.remove()
 
-    some = f" Of {len(counts)} values, those that the report names and the commonest are shown."
-    return picture(
-        draw,
-        sum(heights),
-        f"By {words.cue(name)}: the spread of the {classes[1]} score for each value and label, and "
-        f"below, the ROC curve{' and the calibration' * bool(summary['calibration'])} within each "
-        "value." + some * (len(shown) < len(counts)),
+    below = "the ROC curve and the calibration" if summary["calibration"] else "the ROC curve"
+    caption = (
+        f"By {words.cue(name)}: the spread of the score for {class_names[1]}, for each value and "
+        f"diagnosis. Below is {below} within each value."
     )
+    if len(shown) < len(commonest_first):
+        caption += (
+            f" Of {len(commonest_first)} values, those that the report names and the commonest "
+            "are shown."
+        )
+    return picture(draw, sum(heights), caption)
 
 
-def of_transfers(
-    summary: dict[str, Any], examples: Mapping[str, Any], words: Wording
-) -> list[Picture]:
+def of_transfers(summary: Summary, examples: Mapping[str, Any], words: Wording) -> list[Picture]:
     """Draw each aspect's share of an attribute's gap and, if there are any, its edited images."""
     table = pd.DataFrame(summary["explained"], columns=["attribute", "aspect", *_SHARES])
     pictures = []
-    for name, own in table.groupby("attribute", sort=False):
-        shares = own.set_index("aspect")[_SHARES].astype(float)
+    for name, rows in table.groupby("attribute", sort=False):
+        shares = rows.set_index("aspect")[_SHARES].astype(float)
         if shares["share"].fillna(0).any():
             display = TransferDisplay(shares, examples.get(name, ()))
-            pictures.append(_of_transfer(display, words.cue(name)))
+            n_edited = summary["sample_sizes"]["edits"][name]
+            pictures.append(_of_transfer(display, words.cue(name), n_edited))
         if name in summary["traces"]:
             pictures.append(_of_trace(summary["traces"][name], words.cue(name)))
     return pictures
@@ -185,13 +196,17 @@ def _of_trace(trace: dict[str, Any], name: str) -> Picture:
     )
 
 
-def _of_transfer(display: TransferDisplay, name: str) -> Picture:
-    shown = " Below, images as they are and with all of the other value's look."
+def _of_transfer(display: TransferDisplay, name: str, n_edited: int) -> Picture:
+    caption = (
+        f"The share of the difference in score by {name} that each kind of edit reproduces, with "
+        f"its interval. It rests on {counted(n_edited, 'edited image')}."
+    )
+    if display.examples:
+        caption += " Below, images as they are and with all of the other value's look."
     return picture(
         lambda figure: display.plot(figure.subplots()),
         display.size[1] * _WIDTH / display.size[0],
-        f"The share of the gap in score by {name} that each kind of edit reproduces, with its "
-        f"interval.{shown * bool(display.examples)}",
+        caption,
     )
 
 
@@ -212,43 +227,57 @@ def _of_lead(name: str, display: CueDisplay) -> Picture:
     )
 
 
-def of_layers(summary: dict[str, Any], shown: Any, *, thumbnails: bool) -> list[Picture]:
+def of_layers(summary: Summary, layers: Any, words: Wording, *, thumbnails: bool) -> list[Picture]:
     """Draw decoding, depth and heat maps, as far as there are any."""
-    pictures, layers = [], summary["layers"]
+    pictures = []
     if summary["encoding"]:
-        encoding = pd.DataFrame(summary["encoding"], layers, dtype=float)
-        encoding = encoding.rename(columns=summary["attribute_names"])
-        pictures.append(
-            picture(
-                lambda figure: EncodingDisplay(encoding).plot(figure.subplots()),
-                2.4 + 0.25 * encoding.shape[1],
-                "How well each cue can be decoded from each layer, among images of one label. "
-                "0.5 is chance.",
-            )
-        )
+        pictures.append(_of_decoding(summary, words))
     if sum(summary["depth_counts"]):
-        depths = np.repeat(range(len(layers)), summary["depth_counts"])
-        pictures.append(
-            picture(
-                lambda figure: DepthDisplay(depths, layers).plot(figure.subplots()),
-                4,
-                "The layer at which each image is decided, by the votes of the other patients' "
-                f"images. The commonest is {layers[np.argmax(summary['depth_counts'])]}.",
-            )
-        )
-    if shown is not None and shown.maps:
-        from skshortcut.images import open_images
-
-        images, grid = open_images(shown.pictures, 1), (1 + thumbnails, len(shown.maps))
-        titles = [f"{y}, depth {depth:.0f}\nseen as {seen}" for y, depth, seen in shown.captions]
-        maps = HeatMapDisplay(images, shown.maps, titles, show_images=thumbnails)
-        pictures.append(
-            picture(
-                lambda figure: maps.plot(figure.subplots(*grid)),
-                0.3 + 1.6 * grid[0],
-                "Heat maps of the shallowest images of each label: the last layer's evidence for "
-                "and against the class that it sees."
-                f"{' The images themselves are withheld.' * (not thumbnails)}",
-            )
-        )
+        pictures.append(_of_depths(summary, words))
+    if layers is not None and layers.maps:
+        pictures.append(_of_heat_maps(summary, layers, words, thumbnails=thumbnails))
     return pictures
+
+
+def _of_decoding(summary: Summary, words: Wording) -> Picture:
+    encoding = pd.DataFrame(summary["encoding"], summary["layers"], dtype=float)
+    encoding = encoding.rename(columns=words.attributes)
+    return picture(
+        lambda figure: EncodingDisplay(encoding).plot(figure.subplots()),
+        2.4 + 0.25 * encoding.shape[1],
+        f"How well each cue can be decoded from each layer, among {words.samples_of([])}; 0.5 is "
+        f"chance. It rests on {counted(summary['sample_sizes']['layers'], words.sample)}.",
+    )
+
+
+def _of_depths(summary: Summary, words: Wording) -> Picture:
+    names = summary["layers"]
+    depths = np.repeat(range(len(names)), summary["depth_counts"])
+    return picture(
+        lambda figure: DepthDisplay(depths, names).plot(figure.subplots()),
+        4,
+        f"The layer at which each of {counted(len(depths), words.sample)} is decided, by the votes "
+        "of other patients. They were drawn at random, with up to equally many of each diagnosis. "
+        f"The commonest layer is {names[np.argmax(summary['depth_counts'])]}.",
+    )
+
+
+def _of_heat_maps(summary: Summary, layers: Any, words: Wording, *, thumbnails: bool) -> Picture:
+    from skshortcut.images import open_images
+
+    titles = [f"{y}, depth {depth:.0f}\nseen as {seen}" for y, depth, seen in layers.captions]
+    images = open_images(layers.pictures, 1)
+    display = HeatMapDisplay(images, layers.maps, titles, show_images=thumbnails)
+    n_rows = 2 if thumbnails else 1
+    caption = (
+        "Heat maps of the shallowest images of each label, among those "
+        f"{sum(summary['depth_counts']):,}: the last layer's evidence for and against the class "
+        "that it sees."
+    )
+    if not thumbnails:
+        caption += " The images themselves are withheld."
+    return picture(
+        lambda figure: display.plot(figure.subplots(n_rows, len(layers.maps))),
+        0.3 + 1.6 * n_rows,
+        caption,
+    )

@@ -1,108 +1,172 @@
-"""The audits of several findings as one summary, with a grid of findings by cue."""
+"""The audits of several findings as one summary: a grid, and one first page for all of them."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from skshortcut.exceptions import Code
-from skshortcut.reports._first_page import how_read
-from skshortcut.reports._headline import Summary, reasons
-from skshortcut.reports._wording import Wording, counted, joined, sentence
+from skshortcut.reports._english import (
+    Summary,
+    attributed,
+    capitalised,
+    counted,
+    distinct,
+    first_few,
+    joined,
+)
+from skshortcut.reports._first_page import assemble_page, assumptions, count_samples, name_threshold
+from skshortcut.reports._headline import mostly_missed
+from skshortcut.reports._narration import cautions_of
+from skshortcut.reports._wording import Wording
 
-_MOST_NAMED = 3
-_STATUSES = {
+# The gravest first.
+STATUS_NAMES = {
     "flagged": "flagged",
-    "open": "left open",
-    "no_verdict": "without a verdict",
+    "open": "not cleared",
+    "no_verdict": "no verdict",
     "clear": "cleared",
 }
+_OPENINGS = {
+    "flagged": "Do not rely on this model for {} yet.",
+    "open": "Not cleared for {}.",
+    "no_verdict": "No verdict for {}.",
+    "clear": "Cleared for {}.",
+}
+_MAX_FINDINGS_NAMED = 6
+_MAX_STEPS = 4
 
 
-def narrate_findings(summary: Summary, title: str | None) -> Summary:
-    """Add the grid and the first page to the narrated audits of several findings."""
-    audits, names = summary["audits"], summary["finding_names"]
-    largest = max(audits.values(), key=lambda own: own["checks"]["n_images"])
-    rows = [row for own in audits.values() for row in own["findings"]]
-    cues = [row["attribute"] for row in largest["harm"]]
-    cues += [
-        row["cue"] for row in rows if row["evidence"] == "intervention" or row["kind"] == "pair"
-    ]
+def narrate_findings(summary: Summary, words: Wording, title: str | None) -> Summary:
+    """Add the grid and the first page to the narrated ``audits`` of several findings.
+
+    ``words`` names the findings as its classes.
+    """
+    audits = summary["audits"]
+    largest = max(audits.values(), key=lambda audit: audit["checks"]["n_images"])
     statuses = {
-        name: audits[name]["first_page"]["status"] if name in audits else "no_verdict"
-        for name in names
+        name: audits[name]["decision"]["status"] if name in audits else "no_verdict"
+        for name in words.by_label
     }
-    cautions = [
-        text
-        for own in (largest, *audits.values())
-        for text, problem in zip(own["checks"]["warnings"], own["checks"]["problems"], strict=True)
-        if own is largest or problem["code"] == Code.LABEL_MISSED
-    ]
+    order = sorted(
+        statuses,
+        key=lambda name: (list(STATUS_NAMES).index(statuses[name]), -_gravity(audits.get(name))),
+    )
+    cue_names = {
+        row["cue"]: audit["cue_names"][row["cue"]]
+        for audit in audits.values()
+        for row in audit["findings"]
+        if row["kind"] != "property"
+    }
+    cautions = {words.label(name): cautions_of(audit) for name, audit in audits.items()}
     summary = summary | {
         "title": title or largest["title"],
+        "finding_names": words.by_label,
         "attribute_names": largest["attribute_names"],
-        "cues": list(dict.fromkeys(cues)),
-        "statuses": dict(sorted(statuses.items(), key=lambda item: list(_STATUSES).index(item[1]))),
+        "cues": list(cue_names),
+        "cue_names": cue_names,
+        "statuses": {name: statuses[name] for name in order},
         "grid": {
-            name: {row["cue"]: row["verdict"] for row in own["findings"]}
-            for name, own in audits.items()
+            name: {row["cue"]: row["verdict"] for row in audit["findings"]}
+            for name, audit in audits.items()
         },
-        "warnings": [*dict.fromkeys(cautions), *filter(None, [largest["left_out"]])],
-        "limits": largest["limits"],
+        "warnings": attributed(cautions),
+        "limits": distinct(limit for audit in audits.values() for limit in audit["limits"]),
     }
-    return summary | {"first_page": _first_page(summary, largest)}
-
-
-def _first_page(summary: Summary, largest: Summary) -> dict[str, Any]:
-    names, by_status = summary["finding_names"], dict[str, list[str]]()
-    for name, status in summary["statuses"].items():
-        by_status.setdefault(status, []).append(name)
-    status = summary["status"]
-    concerned = (
-        by_status[status]
-        if status != "open"
-        else [n for n in names if n not in by_status.get("clear", ())]
-    )
-    shown = joined(names[name] for name in concerned)
-    if len(concerned) > _MOST_NAMED:
-        shown = f"{len(concerned)} of its {len(names)} findings"
-    gravest = max(concerned, key=lambda name: _gravity(summary["audits"].get(name)))
-    own = summary["audits"].get(gravest, largest)
-    words = Wording.of(own, own["class_names"], own["attribute_names"])
-    which = f" For {names[gravest]}:" * (len(concerned) > 1)
-    headline = {
-        "flagged": f"Do not rely on this model for {shown} yet.{which} "
-        + " ".join(reasons(own, words)[:1]),
-        "open": f"Not cleared for {shown}. The grid and the cautions say what is left open.",
-        "no_verdict": f"No verdict for {shown}, where the model is not shown to beat chance.",
-        "clear": f"For every finding: {own['first_page']['headline']}",
-    }[status]
-    checks = largest["checks"]
-    patients = f" of {counted(checks['n_groups'], 'patient')}" if checks["n_groups"] else ""
-    tally = joined(f"{len(own)} {_STATUSES[status]}" for status, own in by_status.items())
-    reading = how_read(largest, words, ", and a finding is positive where it is present")
-    subject = (
-        f"{sentence(summary['settings']['model'])}, on "
-        f"{counted(checks['n_images'], 'image')}{patients}. {reading}"
-    )
-    figures = (
-        f"Of {counted(len(names), 'finding')}: {tally}. The grid has each one's sensitivity and "
-        "specificity."
-    )
-    return {
-        "status": status,
-        "headline": headline,
-        "subject": subject,
-        "figures": figures,
-        "audited": f"{subject} {figures}",
-    } | {
-        part: [f"For {names[gravest]}: {text}" for text in own["first_page"][part][:1]]
-        for part in ("answer", "harm", "hurt", "next")
-    }
+    return summary | {"first_page": _first_page(summary, largest, words)}
 
 
 def _gravity(audit: Summary | None) -> float:
-    """The most AUC that a finding owes to one attribute, or the least by which a group is worse."""
+    """Return a finding's largest harm: a loss of AUC, or the least by which a group is worse."""
     if audit is None:
         return -1
-    losses = [
-        row["auc"] - row["auc_balanced"] for row in audit["harm"] if row["auc_balanced"] is not None
+    losses = [row["auc"] - row["auc_balanced"] for row in audit["decision"]["rests"]]
+    gaps = [row["at_least"] for row in audit["decision"]["worse"]]
+    return max([0, *losses, *gaps])
+
+
+def _first_page(summary: Summary, largest: Summary, words: Wording) -> dict[str, Any]:
+    pages = {
+        name: summary["audits"][name]["first_page"]
+        for name in summary["statuses"]
+        if name in summary["audits"]
+    }
+    model = capitalised(summary["settings"]["model"])
+    findings = counted(len(summary["statuses"]), "finding")
+    return assemble_page(
+        summary["status"],
+        headline=_headline(summary, pages, words),
+        figures=_thresholds(summary),
+        subject=(
+            f"{model}, for {findings}, on {count_samples(largest['checks'], words)}. "
+            f"{assumptions(largest, words)}"
+        ),
+        questions=[_question(pages, position, words) for position in range(3)],
+        steps=_steps(pages, words),
+        cautions=summary["warnings"],
+    )
+
+
+def _findings(names: Sequence[str], words: Wording) -> str:
+    """Name all of some findings, or else count them."""
+    if len(names) > _MAX_FINDINGS_NAMED:
+        return f"{len(names)} of its {len(words.by_label)} findings"
+    return joined(map(words.label, names), most=_MAX_FINDINGS_NAMED)
+
+
+def _headline(summary: Summary, pages: Summary, words: Wording) -> str:
+    """Give every finding's decision, and the reasons for the gravest one's."""
+    gravest, gravest_page = next(iter(pages.items()))
+    sentences = []
+    for status, opening in _OPENINGS.items():
+        names = [name for name in summary["statuses"] if summary["statuses"][name] == status]
+        if names:
+            sentences.append(opening.format(_findings(names, words)))
+        if gravest in names:
+            which = f"For {words.label(gravest)}: " if len(names) > 1 else ""
+            sentences.append(which + gravest_page["reasons"])
+
+    mostly_wrong = [
+        name
+        for name, page in pages.items()
+        if name != gravest and page["status"] == "clear" and mostly_missed(summary["audits"][name])
     ]
-    return max([0, *losses, *(row["gap_low"] for row in audit["decision"]["worse"])])
+    if mostly_wrong:
+        findings = _findings(mostly_wrong, words)
+        sentences.append(f"Beware that sensitivity or specificity is below 50% for {findings}.")
+    return " ".join(sentences)
+
+
+def _thresholds(summary: Summary) -> str:
+    thresholds = [audit["threshold"] for audit in summary["audits"].values()]
+    names = distinct(name_threshold(row) for row in thresholds if row["rule"] != "none")
+    if not names:
+        return (
+            "The grid has each finding's AUC. No threshold was given, so no sensitivity is claimed."
+        )
+    at = names[0] if len(names) == 1 else "its own threshold"
+    return f"The grid has each finding's reasons, and its sensitivity and specificity at {at}."
+
+
+def _question(pages: Summary, position: int, words: Wording) -> dict[str, Any]:
+    """Answer for every finding, and give the sentences of the gravest."""
+    questions = {name: page["questions"][position] for name, page in pages.items()}
+    names_by_answer = {
+        answer: [name for name in questions if questions[name]["answer"] == answer]
+        for answer in ("yes", "not known", "no")
+    }
+    names_by_answer = {answer: names for answer, names in names_by_answer.items() if names}
+    gravest = next(iter(names_by_answer.values()))[0]
+    tally = " ".join(
+        f"{capitalised(answer)} for {_findings(names, words)}."
+        for answer, names in names_by_answer.items()
+    )
+    example = f"For {words.label(gravest)}: {questions[gravest]['sentences'][0]}"
+    return questions[gravest] | {"sentences": [tally, example]}
+
+
+def _steps(pages: Summary, words: Wording) -> list[str]:
+    """Give the first step for each finding that is not cleared or, if all are, for each."""
+    concerned = {name: page for name, page in pages.items() if page["status"] != "clear"} or pages
+    first_steps = {
+        words.label(name): page["next"][:1] if name in concerned else []
+        for name, page in pages.items()
+    }
+    return first_few(attributed(first_steps), _MAX_STEPS, "in the findings' own sections")

@@ -3,22 +3,24 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from skshortcut.reports._wording import Wording, sentence
+from skshortcut.reports._english import capitalised
+from skshortcut.reports._wording import Wording
 
 Remark = Mapping[str, Any]  # a "code", the "part" of the note that it belongs to, and its details
 
 MEANINGS = {
     "evidence_of_use": "An edit of this cue moves the score more than a control edit does.",
     "associated": (
-        "Among images of one label, the score differs by it, and no edit has shown why. The model "
-        "may read it. More or less severe cases, another attribute or wrong labels can do the same."
+        "Among patients with the same diagnosis, the score differs by it, and no edit has shown "
+        "why. The model may read it. More or less severe cases, another attribute or wrong labels "
+        "can do the same."
     ),
     "encoded_only": (
         "The model's layers hold it, but an effect on the score of the size that counts is ruled "
         "out."
     ),
     "not_detected": "An effect of the size that counts is ruled out. A smaller one may exist.",
-    "cannot_tell": "These images neither show an effect nor rule one out.",
+    "cannot_tell": "These data neither show an effect nor rule one out.",
 }
 REVIEW_REASONS = {
     "conflict": "An exact copy of it has another label.",
@@ -30,17 +32,17 @@ REVIEW_REASONS = {
 }
 _REMARKS = {
     # What was seen.
-    "constant": "It hardly varies among these images.",
+    "constant": "It hardly varies among these {sample}s.",
     "same_as_label": (
         "No label has two values of it to compare, so it cannot be told from the label."
     ),
     "differs": (
-        "Among {among}, {scores} differ by {cue}: they are highest for “{highest}” and lowest for "
-        "“{lowest}”."
+        "Among {among}, {scores} differ by {cue}: they are highest for {highest} and lowest for "
+        "{lowest}."
     ),
     "higher": "Among {among}, {scores} are higher {group}.",
     "lower": "Among {among}, {scores} are lower {group}.",
-    "few_edited": "It needs {fewest} patients or images.",
+    "few_edited": "It needs {fewest} {unit}s.",
     "planting_moves": "Adding {cue} moves the score more than a control edit does.",
     # What came of swapping a region.
     "carries_decision": "{cue} carries {fraction:.0%} of its decision.",
@@ -55,19 +57,19 @@ _REMARKS = {
     "may_hold_subject": "It may hold some of the subject, which masks of the anatomy would settle.",
     # What else may explain it.
     "may_be_disease": "That may be the disease itself.",
-    "not_in_every_label": "It is ruled out over all images, but not in each label on its own.",
+    "not_in_every_label": "It is ruled out overall, but not for each diagnosis on its own.",
     "sites_alike": (
         "Its values differ too little to count, taken together. A single small one may differ more."
     ),
-    "inseparable": "It cannot be told apart from {confounders} in these images.",
+    "inseparable": "It cannot be told apart from {confounders} in these {sample}s.",
     "explained": "Allowing for {confounders}, that is no longer shown.",
     "wrong_labels": "Wrong labels could cause that, even if the model ignores {cue}.",
     "small": "The score does move with it, but by less than the size that counts.",
     "borderline": (
-        "The score differs a little by {cue}. There are too few images to say whether that matters."
+        "The score differs a little by {cue}. It takes more {unit}s to say whether that matters."
     ),
     # What came of giving images another value's look.
-    "look_read": "About {share} of the gap in score by {cue} comes from {aspects}.",
+    "look_read": "Of the difference in score by {cue}, edits reproduce {shares}.",
     "look_moves": "Another value's look moves an image's score more than a control edit does.",
     "background_moves": "Another value's background moves an image's score towards that value's.",
     "look_unconfirmed": (
@@ -76,28 +78,14 @@ _REMARKS = {
     ),
     # What to collect.
     "collect": "Collect about {number:,} more {unit}s.",
-    "collect_other_value": "Collect about {number:,} {unit}s with another {cue}.",
-    "fill_blanks": "Fill in {cue} where it is blank; if a blank means “no”, write that.",
-    "collect_in_a_label": (
-        "Collect, within one label, about {number:,} {unit}s for each value of {cue}."
+    "fill_cells": (
+        "Collect about {number:,} more {unit}s, until every group by {cue} has {quota:,} with each "
+        "diagnosis."
     ),
-    "collect_alike": (
-        "Collect, within one label, about {number:,} {unit}s for each value of {cue}, alike in "
-        "{confounders}."
-    ),
-    "collect_evenly": (
-        "Collect about {number:,} more {unit}s, with the values of {cue} equally common in each "
-        "label."
-    ),
-    "collect_for_sites": (
-        "Collect about {number:,} more {unit}s in all, as many for each {cue}, and with every "
-        "diagnosis at each."
-    ),
-    "collect_by_value": "Collect about this many more {unit}s for each {cue}: {sizes}.",
     # What was left out.
     "unusable_masks": "Left out, for a mask that is empty or full: {n_images}.",
     "blanks": "Left out for a blank value: {n_images}.",
-    "blanks_differ": "They score differently from the rest.",
+    "blanks_differ": "They score differently from the rest. Fill them in.",
     "small_values": "Too small to test well, with so few {unit}s: {sizes}.",
     "empty_cells": "Empty cells: {cells}.",
     "some_labels": "It could be compared among {among} only, which leaves out {n_images}.",
@@ -108,4 +96,4 @@ def note(cue: str, remarks: Sequence[Remark], words: Wording, *parts: str) -> st
     """Join the remarks on a cue: all of them, or those of some parts."""
     chosen = [remark for remark in remarks if not parts or remark["part"] in parts]
     filled = [words.fill(_REMARKS[remark["code"]], {**remark, "cue": cue}) for remark in chosen]
-    return " ".join(map(sentence, filled))
+    return " ".join(map(capitalised, filled))

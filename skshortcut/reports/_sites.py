@@ -8,15 +8,15 @@ from typing import Any
 import pandas as pd
 
 from skshortcut._stats import NEW_SITE_COVERAGE
+from skshortcut._utils.shortening import shorten_names
 from skshortcut.displays._internal import draw_forest, forest_height
+from skshortcut.reports._english import Summary, capitalised, joined
 from skshortcut.reports._figures import Picture, picture
-from skshortcut.reports._headline import Summary
-from skshortcut.reports._notes import note
-from skshortcut.reports._wording import Wording, clipped, joined, sentence
+from skshortcut.reports._wording import Wording
 
 _PLACE = re.compile("site|hospital|cent(re|er)|clinic|institution|source|scanner", re.IGNORECASE)
 _SITES_ON_A_SHEET = 50
-_MAX_NAME_LENGTH = 40  # a longer one would leave too little room for three panels
+_MAX_NAME_WIDTH = 40  # a longer one would leave too little room for three panels
 
 
 def shown_samples(summary: Summary) -> list[dict[str, Any]]:
@@ -45,17 +45,6 @@ def at_a_new_site(summary: Summary, words: Wording) -> list[str]:
     return [f"{' '.join(sentences)} That is optimistic if the model was trained on these sites."]
 
 
-def collect_for_sites(summary: Summary, cue: str, words: Wording) -> str:
-    """Give the one total of patients that would clear a sample of sites, or else ``""``."""
-    unit = "patient" if summary["checks"]["n_groups"] else "image"
-    remarks = [
-        {"code": "collect_for_sites", "number": row["patients_to_collect"], "unit": unit}
-        for row in summary["site_samples"]
-        if row["attribute"] == cue and not row["is_quantity"]
-    ]
-    return note(cue, remarks, words)
-
-
 def forest_plots(summary: Summary, words: Wording) -> list[Picture]:
     """Draw the forest plots of every attribute that is shown."""
     names = [sample["attribute"] for sample in shown_samples(summary)]
@@ -65,7 +54,7 @@ def forest_plots(summary: Summary, words: Wording) -> list[Picture]:
 def _forest_plots_of(summary: Summary, name: str, words: Wording) -> Iterator[Picture]:
     """Draw the sites from the largest down, on as many sheets as they need."""
     sites = pd.DataFrame([row for row in summary["sites"] if row["attribute"] == name])
-    sites["label"] = [clipped(value, _MAX_NAME_LENGTH) for value in sites["value"]]
+    sites["label"] = sites["value"].map(shorten_names(sites["value"], _MAX_NAME_WIDTH))
     sizes = sites.groupby("value")["patients"].sum().sort_values(ascending=False, kind="stable")
     ranges = pd.DataFrame(_ranges(summary, name))
     ranges["title"] = [_title(measure, words) for measure in ranges["measure"]]
@@ -86,7 +75,7 @@ def _ranges(summary: Summary, name: str) -> list[dict[str, Any]]:
 
 
 def _title(measure: str, words: Wording) -> str:
-    return sentence(words.measure(measure).removeprefix("the "))
+    return capitalised(words.measure(measure).removeprefix("the "))
 
 
 def _range_in_words(row: dict[str, Any], words: Wording) -> str:

@@ -1,126 +1,230 @@
-"""What the reader of an audit can do next, with what they hold."""
+"""What the reader of an audit can do next. Every harm and every doubt has its step."""
 
-from skshortcut.exceptions import Code
-from skshortcut.reports._headline import (
-    Summary,
-    associated_attributes,
-    group_in_words,
-    unnamed_leads,
-)
+from collections.abc import Sequence
+
+from skshortcut.reports._auc_loss import shown_losses
+from skshortcut.reports._cue_use import used_cues
+from skshortcut.reports._english import Summary, distinct, joined
+from skshortcut.reports._group_gaps import shown_gaps
+from skshortcut.reports._headline import deciding_doubts, mostly_missed, undermining_problems
 from skshortcut.reports._notes import note
-from skshortcut.reports._regions import steps_for_regions
-from skshortcut.reports._sites import collect_for_sites
-from skshortcut.reports._wording import Wording, joined
+from skshortcut.reports._problems import advice_for
+from skshortcut.reports._replies import MAX_GROUPS_IN_A_HEADLINE, Doubt, Reply, by_obstacle
+from skshortcut.reports._wording import Wording
 
-_MOST_STEPS = 3
-_MORE_IMAGES = "Audit again with more images of each class, from other patients."
-_WITHOUT_A_VERDICT = {Code.SMALL_CLASS: _MORE_IMAGES, Code.TOO_FEW_IMAGES: _MORE_IMAGES}
-# By what was audited. Only a torch module can be repaired here.
-_FOR_A_CUE = {
-    "module": (
-        "Repair the model for {cues}, on held-out images that have every value with every label. "
-        "Then compare the two models on other images."
-    ),
-    "opaque": (
-        "Ask the model's maker to train it so that {cues} says nothing of the label, and compare "
-        "the new model with this one."
-    ),
-    "scores": (
-        "Send this report to the model's maker, and ask for an audit with the model and the "
-        "images, which can tell whether it reads {cues}."
-    ),
-}
+_MAX_CELLS_NAMED = 4  # those of two values and two labels. More are left to a table.
+
+_ASK_THE_MAKER = (
+    "Send this report to the model's maker, and ask for an audit of the model itself on the "
+    "{sample}s, which can tell whether it uses {cues}."
+)
+_RECORD_SEVERITY = (
+    "Record how severe each case is, and audit again with that as a covariate, to learn whether it "
+    "accounts for the difference by {cues}."
+)
+_COMPARE = "Then compare the two models on other {sample}s."
 _CHECK_BACKGROUND = (
     "Check in the figure of the regions that the background cannot show the disease."
 )
+_RETRAIN = (
+    "Ask the model's maker to train it on data in which the diagnosis cannot be told from {cues}. "
+    f"{_COMPARE}"
+)
+_JUDGE_SIZE = "Have a clinician judge whether the difference by {cues} is acceptable."
+
+# By what was audited. Only a torch module can be repaired here.
+_FOR_AN_ATTRIBUTE = {
+    "module": (
+        "Repair the model for {cues}, on held-out {sample}s that have every value with every "
+        f"diagnosis. {_COMPARE}"
+    ),
+    "opaque": _RETRAIN,
+    "scores": _RETRAIN,
+}
 _FOR_A_BACKGROUND = {
     "module": f"{_CHECK_BACKGROUND} Then run skshortcut repair with --remove background.",
     "opaque": f"{_CHECK_BACKGROUND} Then ask the model's maker to train it on mixed backgrounds.",
 }
-_RECORD_SEVERITY = (
-    "Record how severe each case is, on a fine scale, and give that as a covariate, to learn "
-    "whether it accounts for {cues}."
+_FOR_ANOTHER_CUE = (
+    "Remove {cues} from the images, or have the model trained on images in which it says nothing "
+    "about the diagnosis."
 )
 _FOR_AN_ASSOCIATION = {
     "module": _RECORD_SEVERITY,
     "opaque": _RECORD_SEVERITY,
-    "scores": _FOR_A_CUE["scores"],
+    "scores": _ASK_THE_MAKER,
 }
-_MOST_GROUPS_TO_READ = 2
+_FOR_AN_OBSTACLE = {
+    "may_be_disease": (
+        "Look at the images of {cues}. If what they share is not the disease, say so, and audit "
+        "again."
+    ),
+    "explained": (
+        "Have a clinician judge whether {confounders} is a fair reason for the scores to differ by "
+        "{cues}."
+    ),
+    "uncertain_size": _JUDGE_SIZE,
+    "false_alarms": _JUDGE_SIZE,
+    "exact_values": (
+        "If the values of {cues} are names, such as the numbers of sites, write them as text and "
+        "audit again."
+    ),
+    "no_threshold": "Audit again with the threshold that is in use.",
+    "blanks": "Fill in {cues} where it is blank. If a blank means “no”, write that.",
+    "no_attributes": "Audit again with each {sample}'s site, scanner and other attributes.",
+}
+
+
+def next_steps(summary: Summary, replies: Sequence[Reply], words: Wording) -> list[str]:
+    """List the steps, the most pressing first. There is always one."""
+    status = summary["decision"]["status"]
+    if status == "no_verdict":
+        return [advice_for(summary["performance"]["code"], words)]
+
+    steps = [advice_for(problem.code, words) for problem in undermining_problems(summary)]
+    against_harms = _against_harms(summary, words)
+    if against_harms:  # settling the doubts would not change the decision
+        steps += against_harms
+    else:
+        doubts = [d for reply in replies for d in deciding_doubts(reply, is_required=True)]
+        steps += _against_doubts(summary, doubts, words)
+        steps += _for_regions(summary, replies[0].doubts)
+        if mostly_missed(summary) and not summary["decision"]["problems"]:
+            steps.append(_for_missed_classes(summary))
+
+    leads = [row["cue"] for row in summary["leads"] if row["priority"] and not row["matches"]]
+    if leads:
+        steps.append(f"Look at the images of {joined(leads)}, which the score also follows.")
+    return distinct(steps) or ["Audit again when the sites, the scanners or the patients change."]
+
+
+def _against_harms(summary: Summary, words: Wording) -> list[str]:
+    source = summary["source"]
+    used = used_cues(summary)
+    attributes = [row["cue"] for row in used if row["kind"] in ("attribute", "pair")]
+    attributes += [row["attribute"] for row in shown_losses(summary)]
+    regions = [row["cue"] for row in used if row["kind"] == "masked"]
+    others = [row["cue"] for row in used if row["kind"] == "planted"]
+
+    steps = []
+    if attributes:
+        steps.append(words.fill(_FOR_AN_ATTRIBUTE[source], {"cues": attributes}))
+    if "background (masked)" in regions:
+        steps.append(_FOR_A_BACKGROUND[source])
+    elif not attributes:  # the attribute's repair covers the region that shows it
+        others = regions + others
+    if others:
+        steps.append(words.fill(_FOR_ANOTHER_CUE, {"cues": others}))
+
+    gaps = shown_gaps(summary)
+    if gaps:
+        steps.append(
+            f"Have a clinician review the model's errors "
+            f"{words.groups(gaps, MAX_GROUPS_IN_A_HEADLINE)}."
+        )
+    return steps
+
+
+def _against_doubts(summary: Summary, doubts: Sequence[Doubt], words: Wording) -> list[str]:
+    steps = []
+    lacking_patients = []
+    for obstacle, alike in by_obstacle(doubts).items():
+        cues = distinct(cue for doubt in alike for cue in doubt.cues)
+        if obstacle == "wrong_labels":
+            steps.append(_read_again(summary, words))
+        elif obstacle == "associated":
+            steps.append(words.fill(_FOR_AN_ASSOCIATION[summary["source"]], {"cues": cues}))
+        elif obstacle in ("few_patients", "not_comparable"):
+            lacking_patients += cues
+        elif obstacle in _FOR_AN_OBSTACLE:
+            findings = [row for row in summary["findings"] if row["cue"] in cues]
+            confounders = [row["explained_by"] for row in findings if row["explained_by"]]
+            details = {"cues": cues, "confounders": confounders}
+            steps.append(words.fill(_FOR_AN_OBSTACLE[obstacle], details))
+    return steps + _collect(summary, distinct(lacking_patients), words)
+
+
+def _collect(summary: Summary, cues: Sequence[str], words: Wording) -> list[str]:
+    """Ask for patients. More of them would not clear a cue that the score is known to follow."""
+    requests = [row for row in summary["decision"]["requests"] if row["attribute"] in cues]
+    steps = [_request_in_words(requests, words)] if requests else []
+
+    requested = [request["attribute"] for request in requests]
+    for row in summary["findings"]:
+        if row["cue"] not in cues or row["cue"] in requested or row["verdict"] == "associated":
+            continue
+        advice = note(row["cue"], row["remarks"], words, "collect") or (
+            f"No number of {words.unit}s would do. Audit scores with fewer ties, or allow a larger "
+            "difference."
+        )
+        steps.append(f"For {words.cue(row['cue'])}: {advice}")
+    return steps
+
+
+def _request_in_words(requests: Sequence[Summary], words: Wording) -> str:
+    quotas = joined(
+        f"every group by {words.cue(request['attribute'])} has {request['quota']:,}"
+        for request in requests
+    )
+    cells = [
+        f"{cell['needed']:,} {words.label(cell['label'])} "
+        + words.having(request["attribute"], [cell["value"]])
+        for request in requests
+        for cell in request["cells"]
+    ]
+    # One new patient has a value of every attribute, and so counts towards each request.
+    total = max(request["needed"] for request in requests)
+    about = "at least " if len(requests) > 1 else ""
+    sentences = [
+        f"Collect {about}{total:,} more {words.unit}s, until {quotas} with each diagnosis."
+    ]
+    if len(cells) <= _MAX_CELLS_NAMED:
+        sentences.append(f"That is {joined(cells)}.")
+    else:
+        sentences.append(f"The table “What to collect” has all {len(cells)} numbers.")
+    for request in requests:
+        if request["alike_in"]:
+            sentences.append(
+                f"The groups by {words.cue(request['attribute'])} must be alike in "
+                f"{words.cues(request['alike_in'])}."
+            )
+    sentences.append("If the model treats the groups alike, that settles it about 8 times in 10.")
+    return " ".join(sentences)
 
 
 def _read_again(summary: Summary, words: Wording) -> str:
-    """Name the images whose labels would settle the doubt. The report's table lists them all."""
+    """Name the images whose labels would settle the doubt."""
     cells = summary["decision"]["read_again"]
-    groups = [
+    which = joined(
         f"the {cell['images']:,} labelled {words.label(cell['label'])} "
-        + group_in_words(cell, words)
-        for cell in cells[:_MOST_GROUPS_TO_READ]
-    ]
-    if len(cells) > len(groups):
-        groups.append("the others that the report lists")
+        + words.having(cell["attribute"], [cell["value"]])
+        for cell in cells
+    )
+    if len(cells) > _MAX_CELLS_NAMED // 2:
+        which = f"all {len(cells)} groups in the table “Labels to check”"
     return (
-        f"Have these images read again, without the model's scores: {joined(groups)}. Then audit "
+        f"Have these {words.sample}s read again, without the model's scores: {which}. Then audit "
         "again with the corrected labels, and with no allowance for wrong ones."
     )
 
 
-def next_steps(summary: Summary, words: Wording) -> list[str]:
-    """List the steps, the most pressing first. There is always one."""
-    decision = summary["decision"]
-    if decision["status"] == "no_verdict":
-        usual = (
-            "Check that these scores give the AUC that the model's maker reports, then audit again."
-        )
-        return [_WITHOUT_A_VERDICT.get(summary["performance"]["code"], usual)]
-    rows = {row["cue"]: row for row in summary["findings"]}
-    used = [cue for cue, row in rows.items() if row["verdict"] == "evidence_of_use"]
-    named = [cue for cue in used if rows[cue]["kind"] in ("attribute", "pair")]
-    named += [row["attribute"] for row in decision["rests"][:1] if row["attribute"] not in named]
-    steps = ["Settle the first of the cautions, and audit again."] * bool(decision["problems"])
-    if named:
-        steps.append(_FOR_A_CUE[summary["source"]].format(cues=words.cues(named)))
-    elif "background (masked)" in used:
-        steps.append(_FOR_A_BACKGROUND[summary["source"]])
-    elif used:
-        steps.append(
-            "Remove the cue from the images, or have the model trained with it on every label "
-            "alike."
-        )
-    steps += [
-        f"Have a person review the errors {group_in_words(row, words)}, and do not rely on the "
-        "model there."
-        for row in decision["worse"][:1]
-    ]
-    if decision["read_again"]:
-        steps.append(_read_again(summary, words))
-    followed = associated_attributes(summary)
-    to_look_at = [cue for cue in unnamed_leads(summary) if cue in decision["open"]]
-    if to_look_at:
-        steps.append(
-            f"Look at the images of {words.cues(to_look_at)}. If what they share is not the "
-            "disease, say so, and audit again."
-        )
-        named += to_look_at  # they need no other step
-    unexplained = [cue for cue in followed if not rows[cue]["explained_by"] and cue not in named]
-    if unexplained:
-        steps.append(_FOR_AN_ASSOCIATION[summary["source"]].format(cues=words.cues(unexplained)))
-    steps += steps_for_regions(summary)
-    if not summary["has_threshold"]:
-        steps.append("Audit again with the threshold that is in use.")
-    unsettled = [cue for cue in decision["open"] if cue not in (*named, *used, *followed)]
-    for cue in unsettled[:2] if not decision["worse"] else ():
-        usual = (
-            "Collect more patients with each diagnosis for the smallest groups by "
-            f"{words.cue(cue)}."
-        )
-        remarks = rows[cue]["remarks"] if cue in rows else []  # a pair may have no verdict
-        advice = note(cue, remarks, words, "collect") or collect_for_sites(summary, cue, words)
-        steps.append(advice or usual)
-    if leads := [row["cue"] for row in summary["leads"] if row["priority"] and not row["matches"]]:
-        steps.append(f"Look at the images of {joined(leads)}, which the score also follows.")
-    if not summary["harm"]:
-        steps.append("Audit again with the site, the scanner and other attributes of each image.")
-    return steps[:_MOST_STEPS] or [
-        "Audit again when the sites, the scanners or the patients change."
-    ]
+def _for_regions(summary: Summary, doubts: Sequence[Doubt]) -> list[str]:
+    """Ask which regions are the anatomy, or say how to have regions examined."""
+    if summary["has_masks"] or not summary["has_pixels"]:
+        return []
+    if summary["regions"]:
+        return ["Pick out the regions that can show the disease, and audit again with --anatomy."]
+    if any(doubt.obstacle in ("no_attributes", "unknown_anatomy") for doubt in doubts):
+        return [
+            "Regions were not examined. To see which carry the decision, audit again with "
+            "--encoder facebook/dinov2-small."
+        ]
+    return []
+
+
+def _for_missed_classes(summary: Summary) -> str:
+    if summary["threshold"]["rule"] == "given":
+        return "Have a clinician judge whether so many errors are acceptable at this threshold."
+    if len(summary["classes"]) == 2:
+        return "Choose a threshold at which the errors are acceptable, and audit again with it."
+    return "Have a clinician judge whether so many errors are acceptable."

@@ -1,16 +1,22 @@
-"""The user's names for classes and attributes, and small pieces of English."""
+"""The user's names for classes, attributes and groups, as a sentence uses them."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from skshortcut._utils.attributes import ABSENT_AND_PRESENT, Attribute
+from skshortcut._utils.shortening import shorten_names, text_width
 from skshortcut._utils.validation import listing
 from skshortcut.exceptions import InputError
+from skshortcut.reports._english import Row, counted, distinct, joined
 
-_REGIONS = {
+EVERYONE = "(all)"  # the attribute and the value of a table's row for all images
+MAX_NAME_WIDTH = 60  # in columns; about half a printed line
+
+REGIONS = {
     "background (masked)": "the background",
     "border (masked)": "the border of the image",
     "corners (masked)": "the corners of the image",
@@ -18,9 +24,10 @@ _REGIONS = {
 }
 _ASPECTS = {
     "background": "what surrounds the subject",
+    "colour": "colour",
     "tone": "brightness and contrast",
     "texture": "sharpness or noise",
-    "layout": "something at a fixed place, such as a mark or a frame",
+    "layout": "the layout (framing, tilt, or anything at a fixed place)",
     "patch": "a small mark that moves",
 }
 # Every image has one of these, so their 0 and 1 are codes, and no image is "without site".
@@ -33,46 +40,71 @@ def presences_among(attributes: Mapping[str, Attribute]) -> list[str]:
     """Name the attributes that say whether something, such as hair, is there."""
     return [
         name
-        for name, own in attributes.items()
-        if {value.lower() for value in own.values} in ABSENT_AND_PRESENT
+        for name, attribute in attributes.items()
+        if {value.lower() for value in attribute.values} in ABSENT_AND_PRESENT
         and not _ALWAYS_THERE.search(name)
     ]
 
 
+def name_scores(columns: Sequence[Any] | None, file: str = "") -> str:
+    """Name saved scores by their columns and their file, as far as those are known."""
+    parts = ["the saved scores"]
+    if columns:
+        short_names = shorten_names(columns, MAX_NAME_WIDTH)
+        parts.append(joined((f"“{short_names[str(name)]}”" for name in columns), most=3))
+    if file:
+        parts.append(f"in {file}")
+    return " ".join(parts)
+
+
 class Wording:
-    """Names for classes, by label or in output order, and for attributes."""
+    """The words for one audit.
+
+    Parameters
+    ----------
+    classes : ndarray
+    class_names : dict or sequence, default=None
+        By label, or in the order of ``classes``.
+    attribute_names : dict, default=None
+    pairs : dict, default=None
+        The two attributes of each pair.
+    presences : sequence of str, default=()
+        See :func:`presences_among`.
+    values : sequence of str, default=()
+        The values of all attributes, so that long ones can be shortened and stay distinct.
+    bags, has_patients : bool, default=False
+
+    Attributes
+    ----------
+    sample : {"image", "slide"}
+    unit : {"patient", "image", "slide"}
+        What counts as independent.
+    """
 
     def __init__(
         self,
         classes: np.ndarray,
         class_names: Any = None,
         attribute_names: Mapping[str, str] | None = None,
+        *,
         pairs: Mapping[str, Sequence[str]] | None = None,
         presences: Sequence[str] = (),
+        values: Sequence[str] = (),
+        bags: bool = False,
+        has_patients: bool = False,
     ) -> None:
-        labels = [str(label) for label in classes.tolist()]
-        given = {} if class_names is None else class_names
-        if not isinstance(given, Mapping):
-            if len(given) != len(labels):
-                raise InputError(
-                    f"class_names has {len(given)} names for {len(labels)} classes.", "class_names"
-                )
-            given = dict(zip(labels, given, strict=True))
-        names = {str(label): str(name) for label, name in given.items()}
-        if unknown := sorted(set(names) - set(labels)):
-            raise ValueError(
-                f"class_names names {listing(unknown)}, but the classes are {listing(labels)}."
-            )
-        prefix = "" if classes.dtype.kind in "US" else "class "
-        self.by_label = {label: names.get(label, prefix + label) for label in labels}
-        self.pairs, self.presences = pairs or {}, presences
+        self.by_label = _name_classes(classes.tolist(), class_names)
         self.attributes = {str(key): str(name) for key, name in (attribute_names or {}).items()}
+        self.pairs = pairs or {}
+        self.sample = "slide" if bags else "image"
+        self.unit = "patient" if has_patients else self.sample
+        self._presences = presences
+        self._values = values
 
-    @classmethod
-    def of(cls, summary: Mapping[str, Any], class_names: Any, attribute_names: Any) -> "Wording":
-        """Return the words for an audit's summary."""
-        classes = np.array(summary["classes"])
-        return cls(classes, class_names, attribute_names, summary["pairs"], summary["presences"])
+    @cached_property
+    def _short_values(self) -> dict[str, str]:
+        too_long = [value for value in self._values if text_width(value) > MAX_NAME_WIDTH]
+        return shorten_names(too_long, MAX_NAME_WIDTH)
 
     def label(self, label: Any) -> str:
         """Name a class."""
@@ -86,83 +118,127 @@ class Wording:
             return " combined with ".join(map(self.cue, self.pairs[name]))
         if name.endswith(" (planted)"):
             return f"the planted {name.removesuffix(' (planted)')}"
-        return _REGIONS.get(name, name)
+        return REGIONS.get(name, name)
 
-    def where(self, name: str, value: str) -> str:
-        """Name the images that have a value."""
-        if name in self.presences and value.lower() in set.union(*ABSENT_AND_PRESENT):
-            is_absent = value.lower() in ("0", "false", "no")
-            return f"on images {'without' if is_absent else 'with'} {self.cue(name)}"
-        return f"where {self.cue(name)} is “{clipped(value)}”"
+    def cues(self, names: Iterable[str], conjunction: str = "and") -> str:
+        """Name several cues, each once."""
+        return joined(map(self.cue, distinct(names)), conjunction)
+
+    def value(self, value: str) -> str:
+        """Quote a value of an attribute."""
+        return f"“{self._short_values.get(value, value)}”"
 
     def measure(self, name: str) -> str:
         """Name a column of figures, such as ``"auc"`` or ``"recall (3)"``."""
-        recalls = {
-            f"recall ({label})": f"the recall of {shown}" for label, shown in self.by_label.items()
-        }
-        return (recalls | {"auc": "the AUC"}).get(name, name)
+        if name == "auc":
+            return "the AUC"
+        for label, class_name in self.by_label.items():
+            if name == f"recall ({label})":
+                return f"the recall of {class_name}"
+        return name
 
-    def cues(self, names: Iterable[str], conjunction: str = "and") -> str:
-        """Name several."""
-        return joined(map(self.cue, names), conjunction)
+    def having(self, name: str, values: Sequence[str]) -> str:
+        """Say "with hair", or "where site is “A” or “B”"."""
+        if name in self._presences and len(values) == 1:
+            value = values[0].lower()
+            if value in ("0", "false", "no"):
+                return f"without {self.cue(name)}"
+            if value in set.union(*ABSENT_AND_PRESENT):
+                return f"with {self.cue(name)}"
+        quoted = joined(map(self.value, values), "or", most=len(values))
+        return f"where {self.cue(name)} is {quoted}"
 
-    def images(self, labels: Sequence[Any]) -> str:
+    def where(self, name: str, *values: str) -> str:
+        """Name the images that have one of some values: "on images with hair"."""
+        if name == EVERYONE:
+            return f"over all {self.sample}s"
+        having = self.having(name, values)
+        return having if having.startswith("where") else f"on {self.sample}s {having}"
+
+    def groups(self, rows: Iterable[Row], most: int) -> str:
+        """Name the groups of some rows or, if there are more than ``most``, count them.
+
+        It never names only some, so advice that uses it covers them all.
+        """
+        groups = groups_of(rows)
+        if len(groups) > most:
+            return f"in {len(groups)} groups by {self.cues(name for name, _ in groups)}"
+        values_by_name: dict[str, list[str]] = {}
+        for name, value in groups:
+            values_by_name.setdefault(name, []).append(value)
+        return ", and ".join(self.where(name, *values) for name, values in values_by_name.items())
+
+    def samples_of(self, labels: Sequence[Any]) -> str:
         """Say "benign images", or how many classes; no labels stand for each in turn."""
-        if 0 < len(labels) <= 2:
-            return f"{joined(map(self.label, labels))} images"
-        return f"images of {len(labels)} classes" if labels else "images with the same diagnosis"
+        if not labels:
+            return f"{self.sample}s with the same diagnosis"
+        if len(labels) <= 2:
+            return f"{joined(map(self.label, labels))} {self.sample}s"
+        return f"{self.sample}s of {len(labels)} classes"
 
     def fill(self, template: str, details: Mapping[str, Any]) -> str:
         """Fill a sentence, putting each detail in words as its key says."""
         spellings: dict[str, Callable[[Any], str]] = {
             "cue": self.cue,
+            "cues": self.cues,
             "confounders": self.cues,
-            "share": lambda share: f"{min(round(20 * share) / 20, 1):.0%}",
-            "aspects": lambda names: " and from ".join(_ASPECTS.get(name, name) for name in names),
-            "group": lambda pair: self.where(*pair),
+            "leads": self.cues,
             "label": self.label,
             "labels": lambda labels: joined(map(self.label, labels)),
-            "among": self.images,
-            "scores": lambda label: (
-                "scores for their own class" if label is None else f"{self.label(label)} scores"
-            ),
-            "n_images": lambda number: counted(number, "image"),
-            **dict.fromkeys(("value", "highest", "lowest"), clipped),
+            "among": self.samples_of,
+            "scores": self._scores_of,
+            "highest": self.value,
+            "lowest": self.value,
+            "n_images": lambda number: counted(number, self.sample),
             "rows": lambda rows: joined(map(str, rows)),
-            "sizes": lambda sizes: joined(f"“{value}” ({n:,})" for value, n in sizes.items()),
-            "cells": lambda cells: joined(f"“{value}” with {self.label(y)}" for value, y in cells),
+            "sizes": lambda sizes: joined(f"{self.value(v)} ({n:,})" for v, n in sizes.items()),
+            "cells": lambda cells: joined(
+                f"{self.value(v)} with {self.label(y)}" for v, y in cells
+            ),
+            "shares": lambda shares: joined(
+                f"{share:.0%} through {_ASPECTS[aspect]}" for aspect, share in shares.items()
+            ),
         }
+        fields = {"sample": self.sample, "unit": self.unit}
+        for key, detail in details.items():
+            if key in spellings:
+                fields[key] = spellings[key](detail)
+            else:
+                fields.setdefault(key, detail)
         if "cue" in details and "value" in details:
-            details = {**details, "group": (details["cue"], details["value"])}
-        return template.format(
-            **{key: spellings[key](v) if key in spellings else v for key, v in details.items()}
+            fields["group"] = self.where(details["cue"], details["value"])
+        return template.format(**fields)
+
+    def _scores_of(self, label: Any) -> str:
+        if label is None:
+            return "the scores for their own class"
+        return f"the scores for {self.label(label)}"
+
+
+def groups_of(rows: Iterable[Row]) -> list[tuple[str, str]]:
+    """List the attribute and the value of some rows, each group once.
+
+    All images together are listed only if no group is.
+    """
+    groups = distinct((row["attribute"], row["value"]) for row in rows)
+    return [group for group in groups if group != (EVERYONE, EVERYONE)] or groups
+
+
+def _name_classes(classes: list[Any], class_names: Any) -> dict[str, str]:
+    """Return each class's name, by its label as text."""
+    labels = [str(label) for label in classes]
+    given = {} if class_names is None else class_names
+    if not isinstance(given, Mapping):
+        if len(given) != len(labels):
+            raise InputError(
+                f"class_names has {len(given)} names for {len(labels)} classes.", "class_names"
+            )
+        given = dict(zip(labels, given, strict=True))
+    names = {str(label): str(name) for label, name in given.items()}
+    unknown = sorted(set(names) - set(labels))
+    if unknown:
+        raise ValueError(
+            f"class_names names {listing(unknown)}, but the classes are {listing(labels)}."
         )
-
-
-def joined(items: Iterable[str], conjunction: str = "and", most: int = 5) -> str:
-    """Join a few items as a sentence does, and count the rest."""
-    shown = list(items)
-    if len(shown) > most:
-        shown[most - 1 :] = [f"{len(shown) - most + 1} more"]
-    return f" {conjunction} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def counted(number: float, noun: str) -> str:
-    """Say "1 image" or "1,200 images"."""
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
-
-
-def sentence(text: str) -> str:
-    """Start with a capital, and leave the rest as it is."""
-    return text[:1].upper() + text[1:]
-
-
-def name_scores(columns: Sequence[Any] | None, file: str = "") -> str:
-    """Name saved scores by their columns and their file, as far as those are known."""
-    named = f" {joined((f'“{clipped(str(name))}”' for name in columns), most=3)}" if columns else ""
-    return f"the saved scores{named}{f' in {file}' * bool(file)}"
-
-
-def clipped(name: str, longest: int = 60) -> str:
-    """Shorten a long name in the middle, since either end may tell it from others."""
-    return name if len(name) <= longest else f"{name[: longest // 2]}…{name[1 - longest // 2 :]}"
+    prefix = "" if all(isinstance(label, str) for label in classes) else "class "
+    return {label: names.get(label, prefix + label) for label in labels}

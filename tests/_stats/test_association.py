@@ -10,7 +10,6 @@ from skshortcut._stats import (
     association_test,
     fit_ranks,
     indicator_columns,
-    information_to_rule_out,
     patient_weights,
     ranks_within_labels,
     spline_columns,
@@ -96,9 +95,3 @@ def test_without_an_effect_the_level_holds_for_patients_with_many_images(n_value
         scores = rng.normal(size=(80, 2))[patients]
         hits += [run(scores, labels, codes, given).is_shown for given in (patients, None)]
     assert hits[0] <= 8 and hits[1] >= 50
-
-
-def test_the_information_that_is_asked_for_rules_an_effect_out_four_times_in_five(rng):
-    codes = np.arange(round(4 * information_to_rule_out(0.1, 0.05))) % 2
-    draws = [run(rng.normal(size=len(codes)), 0 * codes, codes, min_effect=0.1) for _ in range(200)]
-    assert np.mean([draw.is_ruled_out for draw in draws]) == pytest.approx(0.8, abs=0.07)

@@ -57,15 +57,6 @@ def test_sites_with_too_few_patients_prove_nothing(n_hits, n_patients):
     assert not sample_of_counts(n_hits, n_patients).spread_is_below(0.06, 0.05)
 
 
-def test_the_patients_to_add_give_the_power_that_was_asked_for(rng):
-    def draw(n_patients):
-        return sample_of_counts(rng.binomial(n_patients, 0.8, 20), [n_patients] * 20)
-
-    n_added = sample_of_counts([12] * 20, [15] * 20).patients_to_add(0.06, 0.05, power=0.8)
-    passed = [draw(15 + round(n_added)).spread_is_below(0.06, 0.05) for _ in range(200)]
-    assert 0.72 < np.mean(passed) < 0.92
-
-
 def test_the_range_is_that_of_sampling_the_posterior(rng):
     n_hits = np.array([9, 20, 3, 40, 12, 0, 28, 5])
     n_patients = np.array([10, 30, 3, 44, 25, 1, 30, 8])

@@ -91,7 +91,9 @@ def test_a_small_group_gets_an_exact_interval_and_an_effect_its_direction(rng):
         exact = stats.binomtest(round(12 * row["correct"]), 12).proportion_ci()
         assert_allclose([row["correct_low"], row["correct_high"]], exact)
     assert (audit.group_performance_["images"] == 12).sum() == 2
-    assert "class 1 scores are higher where site is “B”" in audit.findings_.loc["site", "note"]
+    assert (
+        "the scores for class 1 are higher where site is “B”" in audit.findings_.loc["site", "note"]
+    )
     with pytest.raises(ValueError, match="not column names"):
         audit.fit(X, y, ["site"])
 

@@ -36,7 +36,7 @@ def test_a_comparison_has_the_differences_that_are_counted_directly(rng, tmp_pat
     )
     found.to_html(tmp_path / "c.html")
     assert (
-        "ranks images better: with" in (page := (tmp_path / "c.html").read_text("utf-8"))
+        "The second model is better" in (page := (tmp_path / "c.html").read_text("utf-8"))
         and "<b>" not in page
     )
 
@@ -113,10 +113,9 @@ def test_reading_a_site_backwards_is_no_gain_if_wrong_labels_could_explain_it(rn
     assert compare(blind, blind + 2 * is_ill).outcome_ == "better"
 
 
-def test_the_headline_opens_with_the_rates_in_use(rng):
+def test_the_rates_in_use_stand_beside_the_headline(rng):
     scores, y, site = two_models(rng)
     before, after = (np.mean(s[y == 1] > 0) for s in scores)
-    headline = compare_audits(*(audit_of(s, y, site) for s in scores)).summary()["headline"]
-    assert headline.startswith(
-        f"At the threshold in use, sensitivity goes from {before:.0%} to {after:.0%}, and spec"
-    )
+    figures = compare_audits(*(audit_of(s, y, site) for s in scores)).summary()["figures"]
+    assert figures.startswith("At the default threshold")
+    assert f"sensitivity went from {before:.0%} to {after:.0%}" in figures

@@ -176,4 +176,4 @@ def test_bags_are_audited_by_their_tiles(rng):
     assert audit.risks_.loc["site", "auc_visible"] > 0.9
     assert audit.baselines_.empty
     assert audit.copies_[["row", "other"]].to_numpy().tolist() == [[0, 198], [1, 199]]
-    assert audit.summary()["first_page"]["subject"].startswith("200 bags")
+    assert audit.summary()["first_page"]["subject"].startswith("200 slides")

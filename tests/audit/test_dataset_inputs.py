@@ -34,7 +34,9 @@ def test_an_attribute_that_identifies_images_is_not_printed():
 def test_many_thin_groups_get_one_total():
     y = np.arange(240) % 2
     audit = DatasetAudit().fit(None, y, {"hospital": pd.Categorical(np.arange(240) // 12)})
-    assert "40 groups are empty or thin. They need about 960" in json.dumps(audit.summary())
+    assert "40 groups are too small to test at all. They need about 960" in json.dumps(
+        audit.summary()
+    )
 
 
 def test_embeddings_are_read_beside_names_that_pandas_saved(tmp_path):

@@ -39,8 +39,9 @@ def test_two_cues_and_case_mix_each_have_their_share(rng, tmp_path):
     truth = pd.Series({"colour": 3 / 8, "texture": 0, "layout": 3 / 8, "patch": 0, "all": 6 / 8})
     pd.testing.assert_series_equal(found["share"], truth, check_names=False, atol=0.08)
     assert found.loc["all", "share_high"] - found.loc["all", "share_low"] < 0.2
-    headline = audit.summary()["first_page"]["headline"]
-    assert "it reads site. About 7" in headline and "from colour" in headline
+    page = audit.summary()["first_page"]
+    assert "Edited images show that it uses site." in page["headline"]
+    assert f"{found.loc['colour', 'share']:.0%} through colour" in page["answer"][0]
     pages = []
     for thumbnails in (False, True):
         audit.to_html(tmp_path / "a.html", thumbnails=thumbnails)

@@ -66,7 +66,7 @@ def test_the_page_names_the_images_to_read_again(rng, tmp_path):
     assert "wrong labels" in set(audit.gaps_["explained_by"])
     assert audit.review_list(10)["reason"].str.contains("Read it again").all()
     audit.to_html(tmp_path / "a.html")
-    assert "Images to read again" in (tmp_path / "a.html").read_text("utf-8")
+    assert "Labels to check" in (tmp_path / "a.html").read_text("utf-8")
 
 
 def test_a_pair_does_not_repeat_the_doubt_about_one_of_its_attributes(rng):

@@ -44,7 +44,7 @@ def test_no_headline_says_that_nothing_was_found_and_a_read_border_is_not_ruled_
     audit = ShortcutAudit(reads(0.3)).fit(*discs(rng, 80)[:2])
     assert verdicts(audit)["border (masked)"] == "cannot_tell"
     assert audit.findings_.loc["border (masked)", "effect"] == pytest.approx(0.3, abs=0.03)
-    assert "regions were not examined, so a shortcut is not ruled out" in headline(audit)
+    assert "not known whether the model uses a shortcut, such as the border" in headline(audit)
     assert audit.regions_.empty
 
 

@@ -37,7 +37,7 @@ def test_small_sites_that_are_alike_are_cleared_together(rng):
     assert audit.findings_.loc["hospital", "verdict"] == "not_detected"
     assert (audit.gaps_["outcome"] == "open").any()  # the table speaks of each site alone
     page = audit.summary()["first_page"]
-    assert "a single small one could still be 0.1 worse" in page["headline"]
+    assert "cleared together, so a single small one could still be" in page["headline"]
 
     ranges = audit.new_site_.loc["hospital"]
     truth = {"auc": special.ndtr(2**0.5), "sensitivity": SENSITIVITY, "specificity": SENSITIVITY}
@@ -79,13 +79,12 @@ def test_sites_that_each_have_one_label_are_not_cleared_together(rng):
     assert audit.new_site_.loc["hospital", "auc"].isna().all()
 
 
-def test_the_advice_is_one_total_and_copies_do_not_lower_it(rng):
+def test_small_sites_are_asked_for_few_patients_each_and_copies_do_not_lower_that(rng):
     scores, y, sites = study(rng, n_sites=20, size=30)
     (step,) = audit_of(scores, y, sites).summary()["first_page"]["next"]
-    (total,) = re.findall(r"Collect about ([\d,]+) more images in all", step)
-    size = 30 + int(total.replace(",", "")) // 40 * 2
-    assert size < 300  # what one site would need on its own
-    assert audit_of(*study(rng, n_sites=20, size=size)).decision_ == "clear"
+    (quota,) = map(int, re.findall(r"every group by hospital has (\d+) with each", step))
+    assert quota < 150  # half of what one site would need on its own
+    assert step.startswith(f"Collect {40 * (quota - 15):,} more images")
 
     patients = np.repeat(np.arange(len(y)), 8)
     copied = audit_of(scores[patients], y[patients], sites[patients], patients)

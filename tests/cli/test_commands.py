@@ -91,7 +91,7 @@ def test_a_lead_goes_from_discover_to_audit(table):
     cues.sample(frac=1).to_csv("cues.csv")
     line = [*SCORES, "--image", "file", "--join", "cues.csv", "--attributes", "cue 1 present"]
     assert main(["audit", *line, "--fail-on", "associated"]) == 5
-    assert "A person must look at the images" in summary()["first_page"]["headline"]
+    assert "may be the disease itself" in summary()["first_page"]["headline"]
     assert main(["audit", *line, "--not-disease", "cue 1 present"]) == 3
 
 
@@ -113,7 +113,7 @@ def test_repair_writes_a_checkpoint_that_compare_finds_better(table, capsys):
     ]
     assert main(line) == 0 and summary("compare/comparison.json")["outcome"] == "better"
     assert main(["compare", *SCORES[:-1], "sound", "used", "--attributes", "site"]) == 0
-    assert "The second model ranks images worse" in capsys.readouterr().out
+    assert "The second model is worse" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -226,7 +226,7 @@ def test_words_need_a_positive_class_for_a_threshold(table, capsys):
     assert main(["audit", *SCORES, "--threshold", "51", "--positive", "abnormal"]) != 2
     found, ill = summary(), table["used"][table["y"] == 1]
     assert found["operating_points"][0]["sensitivity"] == pytest.approx((ill >= 1).mean())
-    assert "abnormal as the positive class" in found["first_page"]["audited"]
+    assert "positive class is abnormal" in found["first_page"]["audited"]
 
 
 @pytest.mark.parametrize(

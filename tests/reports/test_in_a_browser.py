@@ -84,5 +84,5 @@ def test_the_figure_shows_the_flagged_site_though_it_is_the_rarest_of_40(browser
     )
     page = browser.new_page()
     page.set_content(base64.b64decode(sources[0]).decode())
-    frame, name = page.locator("svg").bounding_box(), page.get_by_text("no 39").bounding_box()
+    frame, name = page.locator("svg").bounding_box(), page.get_by_text("no 39").first.bounding_box()
     assert frame["x"] <= name["x"] < name["x"] + name["width"] < frame["x"] + frame["width"]

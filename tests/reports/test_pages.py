@@ -76,17 +76,20 @@ def test_scores_alone_do_not_show_use_and_cannot_be_repaired(rng):
     scores, y, site = two_sites(rng, 600, 3, 0.95)
     page = first_page(pd.Series(scores, name="risk"), y, {"site": site}, covariates={"age": y})
     said = json.dumps(page).lower()
-    assert "with site balanced" in page["headline"] and not re.search("uses|repair", said)
-    assert re.search("“risk”.*class 1 as the positive class.*allows for age", page["subject"])
-    assert "all but gives the label" in page["harm"][0] and "read again" in page["next"][0]
+    assert "if site said nothing" in page["harm"][0] and not re.search("show that it|repair", said)
+    assert re.search("“risk”.*positive class is class 1.*follow age", page["subject"])
+    assert (
+        "Site alone, with no image, gives an AUC of 0.9" in page["harm"][0]
+        and "read again" in page["next"][0]
+    )
 
 
 def test_a_clear_headline_speaks_of_shortcuts_beside_the_rates(rng):
     scores, y, site = two_sites(rng, 4000, 0)
     page = first_page(scores, y, {"site": site})
-    assert page["status"] == "clear" and page["headline"].startswith("No shortcut was found")
+    assert page["status"] == "clear" and page["headline"].startswith("Cleared. No shortcut")
     assert re.search(rf"sensitivity is {np.mean(scores[y == 1] >= 0):.0%} \(", page["figures"])
-    assert page["next"] and "Where site is" in page["hurt"][0]
+    assert page["next"] and page["hurt"][0].startswith("No. No group by site")
 
 
 def test_few_images_of_a_sound_model_are_not_blamed_on_its_weights(rng):
@@ -100,5 +103,5 @@ def test_a_thing_is_present_or_absent_and_a_code_is_quoted(rng):
     scores, y, cue = two_sites(rng, 600, 3)
     for name, words in (("hair", "on images with hair"), ("site", "where site is “1”")):
         page = first_page(scores, y, {name: cue})
-        assert f"scores are higher {words}." in page["answer"][0]
-    assert first_page(scores, y, {"hair": cue > 0})["hurt"][0].startswith("On images with")
+        assert f"are higher {words}." in page["answer"][0]
+    assert first_page(scores, y, {"hair": cue > 0})["hurt"][0].startswith("Yes. On images with")

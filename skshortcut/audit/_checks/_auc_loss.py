@@ -7,6 +7,7 @@ which each value counts as far as it has both labels, and the AUC must fall with
 """
 
 import numpy as np
+import pandas as pd
 
 from skshortcut._stats import (
     Allowance,
@@ -21,8 +22,10 @@ from skshortcut.audit import _budget
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._groupings import Grouping
 from skshortcut.audit._result import (
+    WRONG_LABELS,
     Answer,
     CheckResult,
+    Obstacle,
     Outcome,
     Question,
     SuspectLabels,
@@ -32,6 +35,13 @@ from skshortcut.audit._wrong_labels import allow_for_wrong_labels, aucs_by_class
 
 # A cue that costs two equal groups ``max_gap`` between them costs the whole half as much.
 MIN_LOSS_IN_GAPS = 0.5
+
+_OUTCOME_NAMES = {
+    Outcome.HARM: "rests",
+    Outcome.HARM_OR_WRONG_LABELS: "open",
+    Outcome.OPEN: "open",
+    Outcome.RULED_OUT: "ruled_out",
+}
 
 
 def check_auc_loss(evidence: Evidence) -> CheckResult:
@@ -44,7 +54,9 @@ def check_auc_loss(evidence: Evidence) -> CheckResult:
         answer, is_significant = _answer(evidence, grouping, auc_of_all, level)
         if grouping.is_main or is_significant:
             answers.append(answer)
-    return CheckResult(answers=tuple(without_repeated_doubts(answers)))
+    answers = without_repeated_doubts(answers)
+    table = pd.DataFrame([answer.figures for answer in answers])
+    return CheckResult(answers=tuple(answers), tables={"auc_losses": table})
 
 
 def _answer(
@@ -76,6 +88,9 @@ def _answer(
     upper_bound = interval(loss, patients, 2 * settings.alpha).high
 
     suspects: tuple[SuspectLabels, ...] = ()
+    obstacle = Obstacle.UNCERTAIN_SIZE if lower_bound > 0 else Obstacle.FEW_PATIENTS
+    if np.isnan(loss.value):
+        obstacle = Obstacle.NOT_COMPARABLE
     # A loss must be certain, and large by its estimate. That it is large need not be certain too:
     # a sound model loses nothing, whereas its groups do differ a little.
     if smaller_loss >= min_loss and lower_bound > 0:
@@ -85,13 +100,23 @@ def _answer(
             suspects = ()
         else:
             outcome = Outcome.HARM_OR_WRONG_LABELS
+            obstacle = Obstacle.WRONG_LABELS
     elif upper_bound < min_loss:
         outcome = Outcome.RULED_OUT
     else:
         outcome = Outcome.OPEN
 
-    figures = {"attribute": grouping.cue, "auc": observed.value, "auc_balanced": balanced.value}
-    answer = Answer(Question.AUC_LOSS, grouping.cue, outcome, grouping.concerns, figures, suspects)
+    figures = {
+        "attribute": grouping.cue,
+        "auc": observed.value,
+        "auc_balanced": balanced.value,
+        "at_most": upper_bound,
+        "outcome": _OUTCOME_NAMES[outcome],
+        "explained_by": WRONG_LABELS if outcome is Outcome.HARM_OR_WRONG_LABELS else None,
+    }
+    answer = Answer(
+        Question.AUC_LOSS, grouping.cue, outcome, grouping.concerns, figures, suspects, obstacle
+    )
     return answer, lower_bound > 0
 
 

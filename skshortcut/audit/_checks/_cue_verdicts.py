@@ -12,10 +12,12 @@ from skshortcut.audit._checks._remarks import remarks_on_association
 from skshortcut.audit._edit_effects import measure_background_swap, measure_transfer
 from skshortcut.audit._evidence import Evidence
 from skshortcut.audit._result import (
+    WRONG_LABELS,
     Answer,
     CheckResult,
     CueKind,
     CueResult,
+    Obstacle,
     Outcome,
     Question,
     Verdict,
@@ -75,7 +77,29 @@ def _answer(evidence: Evidence, cue: str) -> Answer:
             outcome = Outcome.RULED_OUT
             figures[TOGETHER] = True
     concerns = evidence.pairs[cue].names if association.kind is CueKind.PAIR else (cue,)
-    return Answer(Question.ASSOCIATION, cue, outcome, concerns, figures, association.suspect_labels)
+    return Answer(
+        Question.ASSOCIATION,
+        cue,
+        outcome,
+        concerns,
+        figures,
+        association.suspect_labels,
+        _obstacle(association),
+    )
+
+
+def _obstacle(association: Association) -> Obstacle:
+    if association.explained_by == WRONG_LABELS:
+        return Obstacle.WRONG_LABELS
+    if association.explained_by is not None:
+        return Obstacle.EXPLAINED
+    if association.showing_test is not None:
+        return Obstacle.ASSOCIATED
+    if association.blanks_differ:
+        return Obstacle.BLANKS
+    if association.adjusted is None:
+        return Obstacle.NOT_COMPARABLE
+    return Obstacle.FEW_PATIENTS
 
 
 def _confirming_edits(evidence: Evidence, cue: str) -> list[str]:

@@ -10,13 +10,14 @@ import pandas as pd
 from skshortcut._stats import Allowance, LabelNoise, blind_auc_gap, blind_recall_gap
 from skshortcut.audit import _budget
 from skshortcut.audit._evidence import Evidence
-from skshortcut.audit._group_comparisons import GroupComparison, compare_groups
+from skshortcut.audit._group_comparisons import GroupComparison
 from skshortcut.audit._groupings import BLANK, Grouping
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._result import (
     WRONG_LABELS,
     Answer,
     CheckResult,
+    Obstacle,
     Outcome,
     Question,
     SuspectLabels,
@@ -31,7 +32,10 @@ from skshortcut.audit._sites import (
 from skshortcut.audit._wrong_labels import allow_for_wrong_labels, aucs_by_class, suspect_labels
 
 _INDEX = ["attribute", "value", "measure"]
-_COLUMNS = ["patients", "own", "rest", "gap", "gap_low", "gap_high", "outcome", "explained_by"]
+_COLUMNS = [
+    *("patients", "own", "rest", "gap", "gap_low", "gap_high"),
+    *("outcome", "explained_by", "at_least", "at_most"),
+]
 _OUTCOME_NAMES = {
     Outcome.HARM: "worse",
     Outcome.HARM_OR_WRONG_LABELS: "open",
@@ -42,7 +46,7 @@ _OUTCOME_NAMES = {
 
 def check_group_gaps(evidence: Evidence) -> CheckResult:
     """Answer for every group of every attribute, and for any other that clearly falls short."""
-    judges = [_Judge(evidence, grouping) for grouping in evidence.groupings]
+    judges = [_Judge(evidence, *compared) for compared in evidence.group_comparisons]
     n_tests = sum(int(c.is_testable.sum()) for judge in judges for c in judge.comparisons)
     level = evidence.settings.budget.level(_budget.GROUP_GAPS, n_tests)
 
@@ -63,10 +67,17 @@ def check_group_gaps(evidence: Evidence) -> CheckResult:
     rows = {tuple(a.figures[key] for key in _INDEX): a.figures for a in main_answers + answers}
     if evidence.observations.predicted is None:
         answers += [
-            Answer(Question.THRESHOLD, name, Outcome.OPEN, (name,)) for name in evidence.attributes
+            Answer(Question.THRESHOLD, name, Outcome.OPEN, (name,), obstacle=Obstacle.NO_THRESHOLD)
+            for name in evidence.attributes
         ]
     answers += [
-        Answer(Question.GROUP_GAP, judge.grouping.cue, Outcome.OPEN, judge.grouping.concerns)
+        Answer(
+            Question.GROUP_GAP,
+            judge.grouping.cue,
+            Outcome.OPEN,
+            judge.grouping.concerns,
+            obstacle=Obstacle.EXACT_VALUES,
+        )
         for judge in judges
         if judge.has_numbered_sites_that_differ()
     ]
@@ -77,11 +88,13 @@ def check_group_gaps(evidence: Evidence) -> CheckResult:
 class _Judge:
     """Answers for the groups of one grouping. What they share is worked out once, if needed."""
 
-    def __init__(self, evidence: Evidence, grouping: Grouping) -> None:
+    def __init__(
+        self, evidence: Evidence, grouping: Grouping, comparisons: list[GroupComparison]
+    ) -> None:
         self.evidence = evidence
         self.observations = evidence.observations
         self.grouping = grouping
-        self.comparisons = compare_groups(self.observations, grouping.attribute)
+        self.comparisons = comparisons
         self.groups = self.comparisons[0].groups
 
     def answers(self, level: float) -> Iterator[tuple[Answer, bool]]:
@@ -105,8 +118,8 @@ class _Judge:
         settings = self.evidence.settings
         grouping = self.grouping
         gaps = comparison.gaps
-        lower_bounds = gaps.bounds(level)[0]
-        is_significant = (lower_bounds > 0) & comparison.is_testable
+        lower_bounds = np.where(comparison.is_testable, gaps.bounds(level)[0], np.nan)
+        is_significant = lower_bounds > 0
         if not (grouping.is_main or is_significant.any()):
             return
         # Every group must be ruled out to clear an attribute, so these bounds need no correction.
@@ -125,14 +138,19 @@ class _Judge:
                 "gap": gaps.rest.values[code] - gaps.own.values[code],
                 "gap_low": reported_low[code],
                 "gap_high": reported_high[code],
+                # The outcome rests on these two bounds, so they are the ones that the page shows.
+                "at_least": lower_bounds[code],
+                "at_most": upper_bounds[code],
             }
             suspects: tuple[SuspectLabels, ...] = ()
-            if is_significant[code] and lower_bounds[code] > settings.max_gap:
+            obstacle = Obstacle.UNCERTAIN_SIZE if is_significant[code] else Obstacle.FEW_PATIENTS
+            if lower_bounds[code] > settings.max_gap:
                 allowance = self._gap_from_wrong_labels(comparison, code)
                 if allowance.is_exceeded_by(figures["gap"], lower_bounds[code], level):
                     outcome = Outcome.HARM
                 else:
                     outcome = Outcome.HARM_OR_WRONG_LABELS
+                    obstacle = Obstacle.WRONG_LABELS
                     suspects = self._suspect_labels(code)
             elif upper_bounds[code] < settings.max_gap:
                 outcome = Outcome.RULED_OUT
@@ -149,8 +167,15 @@ class _Judge:
                 figures[TOGETHER] = True
             if outcome is Outcome.RULED_OUT and _cuts_predictive_value(self.evidence, figures):
                 outcome = Outcome.OPEN
+                obstacle = Obstacle.FALSE_ALARMS
             answer = Answer(
-                Question.GROUP_GAP, grouping.cue, outcome, grouping.concerns, figures, suspects
+                Question.GROUP_GAP,
+                grouping.cue,
+                outcome,
+                grouping.concerns,
+                figures,
+                suspects,
+                obstacle,
             )
             yield answer, is_significant[code]
 

@@ -13,10 +13,11 @@ from skshortcut._stats import (
     share_interval,
 )
 from skshortcut.audit._evidence import Evidence
-from skshortcut.audit._groupings import EVERYONE, for_tables, rows_by_value
+from skshortcut.audit._groupings import for_tables, rows_by_value
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._rates import CLINICAL_RATES, rates_of
 from skshortcut.audit._result import CheckResult, interval_columns
+from skshortcut.reports._internal import EVERYONE
 
 Groups = dict[tuple[str, str], np.ndarray]  # the rows of each attribute and value
 

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._stats import new_site_interval
-from skshortcut.audit._checks._remarks import rounded_up
 from skshortcut.audit._evidence import Evidence
-from skshortcut.audit._group_comparisons import GroupComparison, compare_groups
+from skshortcut.audit._group_comparisons import GroupComparison
 from skshortcut.audit._result import CheckResult
-from skshortcut.audit._sites import is_sample_of_sites, is_site, patients_to_clear, site_figures
+from skshortcut.audit._sites import is_sample_of_sites, is_site, site_figures
 
 _NEW_SITE_COLUMNS = ["attribute", "measure", "typical", "low", "high"]
 
@@ -21,24 +20,21 @@ def tabulate_new_site(evidence: Evidence) -> CheckResult:
     ranges = []
     sites = []
     samples = []
-    for grouping in evidence.groupings:
+    for grouping, comparisons in evidence.group_comparisons:
         name = grouping.cue
         if name not in evidence.attributes or not is_sample_of_sites(grouping.attribute):
             continue
-        comparisons = compare_groups(observations, grouping.attribute)
         if not observations.cases.is_binary:
             comparisons = comparisons[:1]  # the AUC alone
         for comparison in comparisons:
             ranges.append((name, comparison.measure, *new_site_interval(site_figures(comparison))))
             sites += _rows_of_sites(name, comparison, evidence.settings.alpha)
 
-        n_to_collect = patients_to_clear(observations, grouping.attribute, evidence.settings)
         samples.append(
             {
                 "attribute": name,
                 "sites": int(is_site(comparisons[0].groups).sum()),
                 "is_quantity": not grouping.is_main,
-                "patients_to_collect": rounded_up(n_to_collect),
             }
         )
 

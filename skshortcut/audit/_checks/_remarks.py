@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from skshortcut._stats import MIN_PATIENTS, count_patients, information_to_rule_out
+from skshortcut._stats import MIN_PATIENTS, count_patients
 from skshortcut.audit._associations import Association, scored_classes
 from skshortcut.audit._checks._explained_shares import explained_shares
 from skshortcut.audit._edit_effects import MIN_EDITED_PATIENTS, EditEffect
@@ -20,7 +20,6 @@ from skshortcut.audit._observations import Observations
 from skshortcut.audit._records import ALL_ASPECTS, EditedScores, SwappedScores
 from skshortcut.audit._region_shares import RegionEffect, decision_share
 from skshortcut.audit._result import WRONG_LABELS, CueKind, Verdict
-from skshortcut.audit._sites import is_sample_of_sites, patients_to_clear
 from skshortcut.reports._internal import Remark
 
 MIN_NAMED_SHARE = 0.2  # of a gap; a note names the largest aspect, and any other with this much
@@ -37,8 +36,6 @@ def remarks_on_association(
         parts["doubt"] = _doubts(association)
     if cue in evidence.examination.transfers:
         parts["edit"] = _what_the_edits_did(evidence, cue, shown_by)
-    if verdict is Verdict.CANNOT_TELL and association.kind is CueKind.ATTRIBUTE:
-        parts["collect"] = _what_to_collect(evidence, association)
     if association.kind is CueKind.ATTRIBUTE:
         parts["left_out"] = _what_was_left_out(observations, association)
     return _labelled(parts, observations)
@@ -127,7 +124,7 @@ def _doubts(association: Association) -> Iterator[Remark]:
         if is_property:
             yield _remark("may_be_disease")
     elif test is None:
-        if association.unadjusted is not None:
+        if association.is_inseparable:
             yield _remark("inseparable", confounders=association.confounders)
     elif association.sites_score_alike and not test.is_ruled_out_in_each_label:
         yield _remark("sites_alike")
@@ -145,7 +142,7 @@ def _what_the_edits_did(evidence: Evidence, cue: str, shown_by: Sequence[str]) -
         if share is None:
             yield _remark("background_moves")
         else:
-            yield _remark("look_read", share=share.value, aspects=["background"])
+            yield _remark("look_read", shares={"background": share.value})
     if "look" in shown_by:
         yield from _what_the_look_did(evidence, cue)
 
@@ -154,51 +151,16 @@ def _what_the_look_did(evidence: Evidence, cue: str) -> Iterator[Remark]:
     transfer = evidence.examination.transfers[cue]
     intervals = explained_shares(evidence.observations, transfer, evidence.settings.alpha)
     shares = {aspect: share.value for aspect, share in intervals.items() if share.value > 0}
-    share_of_all = shares.pop(ALL_ASPECTS, None)
-    if not shares or share_of_all is None:
+    shares.pop(ALL_ASPECTS, None)
+    if not shares:
         yield _remark("look_moves")
         return
 
+    if transfer.is_grey and "colour" in shares:
+        shares["tone"] = shares.pop("colour")
     largest, *others = sorted(shares, key=shares.__getitem__, reverse=True)
     aspects = [largest, *(aspect for aspect in others if shares[aspect] >= MIN_NAMED_SHARE)]
-    share = shares[largest] if len(aspects) == 1 else share_of_all
-    if transfer.is_grey:
-        aspects = ["tone" if aspect == "colour" else aspect for aspect in aspects]
-    yield _remark("look_read", share=share, aspects=aspects)
-
-
-def _what_to_collect(evidence: Evidence, association: Association) -> Iterator[Remark]:
-    """Say which further patients would settle an open verdict, and about how many."""
-    attribute = association.attribute
-    test = association.adjusted
-    settings = evidence.settings
-    needed = information_to_rule_out(max(settings.min_effect, 0.01), settings.alpha)
-    # Where two values are equally common, a patient of either gives a quarter of information.
-    for_each_of_two = rounded_up(2 * needed)
-
-    if len(attribute.values) < 2 or association.blanks_differ:
-        code = "fill_blanks" if attribute.n_missing else "collect_other_value"
-        yield _remark(code, number=for_each_of_two)
-    elif association.unadjusted is None:
-        yield _remark("collect_in_a_label", number=for_each_of_two)
-    elif test is None:
-        yield _remark("collect_alike", number=for_each_of_two, confounders=association.confounders)
-    elif is_sample_of_sites(attribute):
-        n_to_collect = patients_to_clear(evidence.observations, attribute, settings)
-        yield _remark("collect_for_sites", number=rounded_up(n_to_collect))
-    else:
-        # With enough information already, the effect is near the size that counts: ask for as much
-        # again.
-        information = test.pooled.information
-        missing = np.where(information < needed, needed - information, needed)
-        if len(attribute.values) == 2:
-            yield _remark("collect_evenly", number=rounded_up(4 * missing.max()))
-            return
-        share_of_others = 1 - test.pooled.sizes / test.pooled.sizes.sum()
-        n_patients = missing / share_of_others
-        neediest_first = sorted(test.open_values, key=lambda code: -n_patients[code])
-        sizes = {attribute.values[code]: rounded_up(n_patients[code]) for code in neediest_first}
-        yield _remark("collect_by_value", sizes=sizes)
+    yield _remark("look_read", shares={aspect: shares[aspect] for aspect in aspects})
 
 
 def _what_was_left_out(observations: Observations, association: Association) -> Iterator[Remark]:
@@ -257,13 +219,6 @@ def _what_the_edit_showed(outcome: EditEffect) -> Iterator[Remark]:
 
 def _what_to_edit(outcome: EditEffect, n_patients: int) -> Iterator[Remark]:
     if outcome.effect is None:
-        yield _remark("collect", number=rounded_up(MIN_EDITED_PATIENTS - n_patients))
+        yield _remark("collect", number=max(1, MIN_EDITED_PATIENTS - n_patients))
     else:  # four times the patients halve the interval
-        yield _remark("collect", number=rounded_up(3 * n_patients))
-
-
-def rounded_up(number: float) -> int:
-    """Round a count up to two figures, and to a multiple of five."""
-    n_digits = int(np.log10(max(number, 1))) + 1
-    step = max(5, 10 ** (n_digits - 2))
-    return step * max(1, int(np.ceil(number / step)))
+        yield _remark("collect", number=3 * n_patients)
