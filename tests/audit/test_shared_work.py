@@ -23,6 +23,7 @@ def n_searches(monkeypatch):
 def test_another_head_on_the_same_layers_is_not_searched_again(rng, n_searches):
     X, y, _ = scans(rng, 64)
     model = nn.Sequential(Reader(), nn.Unflatten(0, (-1, 1)), nn.Linear(1, 1))
+    nn.init.zeros_(model[2].bias)
     audits = []
     for weight in (1, 2):
         nn.init.constant_(model[2].weight, weight)

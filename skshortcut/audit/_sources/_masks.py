@@ -154,7 +154,7 @@ def _open_masks(masks: Any, images: Images, first_image: np.ndarray) -> Images:
     if len(masks) != len(images):
         raise ValueError(f"There are {len(masks)} masks for {len(images)} images.")
     if masks.first().pixels[0].ndim != first_image.ndim:
-        raise ValueError("Each mask needs as many axes as its image, so a volume needs a 3-D mask.")
+        raise ValueError("Each mask needs as many axes as its image: a volume's must be a volume.")
     if not any(_is_usable(mask) for mask in boolean_masks(masks)):
         raise ValueError(
             "Every mask is all inside or all outside. A mask must be non-zero on the anatomy, and "
