@@ -142,8 +142,8 @@ def _fewest_folds_for(fraction: float) -> int:
     """Return the fewest folds of which a whole number make up about this fraction."""
     tolerance = 0.5 / MAX_HOLD_OUT_FOLDS
     for n_folds in range(2, MAX_HOLD_OUT_FOLDS):
-        nearest_fraction = round(fraction * n_folds) / n_folds
-        if abs(nearest_fraction - fraction) <= tolerance:
+        n_held_out = round(fraction * n_folds)
+        if 0 < n_held_out < n_folds and abs(n_held_out / n_folds - fraction) <= tolerance:
             return n_folds
     return MAX_HOLD_OUT_FOLDS
 
@@ -151,7 +151,8 @@ def _fewest_folds_for(fraction: float) -> int:
 def hold_out(labels: np.ndarray, groups: np.ndarray | None, fraction: float, seed: int) -> Split:
     """Return the training and held-out rows of one stratified split that divides no group.
 
-    About ``fraction`` of the rows are held out. A rare class may have none among them.
+    About ``fraction`` of the rows are held out, and at least about one in ``MAX_HOLD_OUT_FOLDS``. A
+    rare class may have none among them.
     """
     n_folds = int(min(_fewest_folds_for(fraction), _patients_by_class(labels, groups).max()))
     _check_n_folds(n_folds)

@@ -60,7 +60,7 @@ def test_a_rare_class_limits_the_folds():
         stratified_folds(labels, one_ill_patient, 5, seed=0)
 
 
-@pytest.mark.parametrize("fraction", [0.01, 0.2, 0.35, 0.9])
+@pytest.mark.parametrize("fraction", [0.001, 0.01, 0.2, 0.35, 0.9])
 def test_the_fraction_is_held_out_of_each_class(fraction):
     labels = np.repeat([0, 1], [600, 400])
     train, test = hold_out(labels, None, fraction, seed=0)
