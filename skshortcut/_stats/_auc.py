@@ -2,6 +2,7 @@
 
 The AUC is the Mann-Whitney statistic: the share of the pairs of a positive and a negative image
 that are concordant, which means that the positive one scores higher. A tie counts as one half.
+An image's *placement* is the share of its own pairs that are concordant.
 
 ``score`` and the boolean ``positive`` always have shape ``(n_images,)``. So do ``codes``, which
 number an attribute's values from 0.
@@ -110,7 +111,7 @@ def count_pairs(
     Returns
     -------
     concordant, pairs : ndarray of shape (n_images,)
-        Each image's concordant pairs, and all of its pairs. Their ratio is its placement value.
+        Each image's concordant pairs, and all of its pairs. Their ratio is its placement.
     """
     n_images = len(score)
     if weight is None:
@@ -204,6 +205,7 @@ def balanced_auc(
     influence_on_cell = weight * deviations_in_cells(placement, cell)
     cell_sums = np.bincount(cell, weights=placement, minlength=2 * n_values)
     cell_means = (cell_sums / np.maximum(cell_sizes, 1)).reshape(n_values, 2)
+    # Over the mix, the positives' mean placement is the AUC, and so is the negatives'.
     influence_on_mix = (cell_means.sum(axis=1)[codes] - 2 * value) / n_used
     is_used = weight > 0
     influence = np.where(is_used, influence_on_cell + influence_on_mix, 0)
@@ -258,16 +260,18 @@ def mean_over_classes(area: AucFunction, margins: np.ndarray, labels: np.ndarray
 
     # Influences are summed on the way, since there may be a thousand classes.
     total_influence = np.zeros(n_images)
+    no_influence = np.zeros(1)
     by_class = []
     for label in classes:
         estimate = area(margins[:, label], labels == label)
         total_influence += estimate.influence
-        by_class.append(Estimate(estimate.value, np.zeros(1), estimate.n_patients))
+        by_class.append(Estimate(estimate.value, no_influence, estimate.n_patients))
     mean = mean_of(by_class)
     if np.isnan(mean.value):
         return undefined(n_images)
 
-    # For a small class, measure the images' influence from the mean AUC of all classes.
+    # A small class shows too little variance about its own AUC. So its images' influence is
+    # measured from the mean AUC of all classes.
     class_aucs = np.array([estimate.value for estimate in by_class])
     offsets = np.nan_to_num(class_aucs - mean.value) / class_sizes
     offsets[class_sizes >= MIN_IMAGES_FOR_VARIANCE] = 0

@@ -73,6 +73,9 @@ class Design:
         ``of_labels @ statistics`` is each label's effect.
     shares : ndarray of shape (n_values,)
         Each value's share of the images.
+    shares_of_others : ndarray of shape (n_values,)
+        The share of the images that have another value. A value's effect is this share of its
+        difference from those images, since the mean image includes the value's own.
     images_per_patient : float
         Variances are multiplied by this, as if a patient's images were identical.
     variances : ndarray of shape (n_values,)
@@ -90,6 +93,7 @@ class Design:
         self._solver = np.linalg.solve(gram, self._matrix.T)
 
         self.shares = indicators.mean(axis=0)
+        self.shares_of_others = 1 - self.shares
         self.of_labels = self._solver[1 : 1 + n_labels]
         uncentred = self._solver[1 + n_labels :]
         self.of_values = uncentred - self.shares @ uncentred
@@ -159,11 +163,8 @@ class Differences:
         residuals = _minus_row_medians(self.residuals)
         spread = np.maximum(residuals.std(axis=0), MIN_SPREAD_AFTER_CENTRING * self.spread)
 
-        # An effect is the difference from the mean of all images. That is the difference from the
-        # other values' images, times their share.
-        share_of_others = 1 - self.design.shares[:, None]
         largest_label_effect = np.abs(label_effects).max(axis=0, initial=0)
-        by_severity = MAX_SEVERITY * share_of_others * largest_label_effect
+        by_severity = MAX_SEVERITY * self.design.shares_of_others[:, None] * largest_label_effect
         by_noise = MIN_Z_SCORE * np.sqrt(self.design.variances)[:, None] * spread
         is_unmarked = (np.abs(value_effects) <= by_severity + by_noise).all(axis=0)
         return Differences(
@@ -218,7 +219,7 @@ class Differences:
         signal = (squared_lengths - noise_mean).clip(0)
 
         is_clear = signal > MIN_Z_SCORE * noise_std
-        is_large = np.sqrt(signal) >= MIN_DISTANCE * (1 - self.design.shares)
+        is_large = np.sqrt(signal) >= MIN_DISTANCE * self.design.shares_of_others
         if not (is_clear & is_large).any():
             return None
         signal_share = signal / squared_lengths.clip(MIN_SQUARED_LENGTH)
@@ -249,7 +250,8 @@ def _normal_equations(regression: Differences) -> tuple[np.ndarray, np.ndarray, 
     label_noise = noise_scale * design.of_labels @ design.of_labels.T
     moments = value_effects @ label_effects.T - shared_noise
 
-    # Where the labels hardly differ, the subtraction could leave nothing to divide by.
+    # Where the labels hardly differ, the subtraction could leave nothing to divide by. So at least
+    # half as much as the noise is left.
     eigenvalues, eigenvectors = np.linalg.eigh(label_effects @ label_effects.T - label_noise)
     min_eigenvalue = label_noise.diagonal().mean() / 2 + MIN_VARIANCE
     gram = (eigenvectors * eigenvalues.clip(min_eigenvalue)) @ eigenvectors.T

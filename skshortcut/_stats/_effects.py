@@ -8,6 +8,9 @@ from scipy import stats
 
 POWER = 0.8  # the conventional probability with which a "detectable" effect is found
 
+# Keeps differences that are all equal from being divided by zero.
+MIN_STANDARD_ERROR = 1e-12
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -42,7 +45,8 @@ def paired_t_test(differences: np.ndarray, alpha: float, level: float, min_effec
     """Test whether paired differences, of shape ``(n_patients,)``, have a mean of zero.
 
     The interval has coverage ``1 - alpha``. To be detectable, an effect must be significant at
-    ``level`` and estimated at ``min_effect`` or more.
+    ``level``, which is the threshold on its p-value after any correction for multiple tests. It
+    must also be estimated at ``min_effect`` or more.
     """
     error = stats.sem(differences)
     return _t_effect(differences.mean(), error, len(differences) - 1, alpha, level, min_effect)
@@ -74,7 +78,7 @@ def _t_effect(
     value: float, error: float, df: int, alpha: float, level: float, min_effect: float
 ) -> Effect:
     """Return the t interval and the two-sided t test of an estimate with this standard error."""
-    error = max(error, 1e-12)
+    error = max(error, MIN_STANDARD_ERROR)
     t_interval, t_critical, t_power = stats.t.ppf([1 - alpha / 2, 1 - level / 2, POWER], df)
     return Effect(
         value=float(value),

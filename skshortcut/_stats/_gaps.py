@@ -2,7 +2,8 @@
 
 Both figures are ratios of sums over images, so they share one variance: that of a ratio estimator
 in a cluster sample (Cochran 1977, Sampling Techniques). A cluster is one patient's images with one
-value. ``codes`` has shape ``(n_images,)``, and numbers the values from 0.
+value. ``codes`` has shape ``(n_images,)``, and numbers the values from 0. Any ``patients`` must be
+numbered with integers too.
 """
 
 from dataclasses import dataclass
@@ -70,11 +71,11 @@ class Gaps:
 
         Each bound has shape ``(n_values,)``, and is one-sided at the level ``alpha``.
         """
-        group_low, group_high = self.own.bounds(alpha)
+        own_low, own_high = self.own.bounds(alpha)
         rest_low, rest_high = self.rest.bounds(alpha)
         gap = self.rest.values - self.own.values
-        low = gap - np.hypot(self.rest.values - rest_low, group_high - self.own.values)
-        high = gap + np.hypot(rest_high - self.rest.values, self.own.values - group_low)
+        low = gap - np.hypot(self.rest.values - rest_low, own_high - self.own.values)
+        high = gap + np.hypot(rest_high - self.rest.values, self.own.values - own_low)
         return low, high
 
 
@@ -101,13 +102,16 @@ def _patients_by_value(
 def _ratios(
     sums: np.ndarray, n_patients: np.ndarray, max_sizes: np.ndarray, variance_factor: float
 ) -> Ratios:
-    """Estimate ratios from the sums over clusters of y, x, y², xy and x², in rows of ``sums``."""
+    """Estimate ratios from the sums over clusters of y, x, y², xy and x², in rows of ``sums``.
+
+    A cluster's y is its part of the numerator, and its x is its part of the denominator.
+    """
     sum_y, sum_x, sum_yy, sum_xy, sum_xx = sums
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.where(sum_x > RATIO_TOLERANCE, sum_y / sum_x, np.nan).clip(0, 1)
         variance = (sum_yy - 2 * ratio * sum_xy + ratio**2 * sum_xx) / sum_x**2
-        bessel_factor = 1 - 1 / n_patients
-        corrected_variance = variance_factor * variance / bessel_factor
+        small_sample_bias = 1 - 1 / n_patients  # Bessel's correction divides by this.
+        corrected_variance = variance_factor * variance / small_sample_bias
         effective_size = ratio * (1 - ratio) / corrected_variance
 
     # Where the clusters do not vary, as at 0 and 1, each patient counts as one trial.
@@ -144,14 +148,14 @@ def _compare_ratios(
     sums = np.array(
         [np.bincount(value_of_cluster, term, n_values) for term in (y, x, y**2, x * y, x**2)]
     )
-    group = _ratios(sums, n_patients, max_sizes, variance_factor)
+    own = _ratios(sums, n_patients, max_sizes, variance_factor)
     rest = _ratios(
         _over_other_values(sums),
         _over_other_values(n_patients),
         _over_other_values(max_sizes),
         variance_factor,
     )
-    return Gaps(group, rest, n_patients)
+    return Gaps(own, rest, n_patients)
 
 
 def rate_gaps(

@@ -8,12 +8,17 @@ negatives. A blind model's AUCs and rates are linear in those two shares.
 
 With more classes than two, each is set against the rest, and a wrong label is any other class with
 equal probability.
+
+A model's *skill* is how far above chance it would be on the true labels.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
+
+# Keeps an empty cell from causing a division by zero.
+TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -29,9 +34,10 @@ class Allowance:
     def is_exceeded_by(self, estimate: float, lower_bound: float, level: float) -> bool:
         """Test whether an observed effect exceeds this one, adding their margins in quadrature.
 
-        ``lower_bound`` is the observed effect's one-sided bound at ``level``.
+        ``lower_bound`` is the observed effect's one-sided bound at the significance ``level``.
         """
-        margin = np.hypot(estimate - lower_bound, special.ndtri(level) * self.error)
+        own_margin = -special.ndtri(level) * self.error
+        margin = np.hypot(estimate - lower_bound, own_margin)
         return bool(estimate - max(self.value, 0) > margin)
 
 
@@ -49,8 +55,8 @@ class LabelNoise:
         The share of those images that truly are of the class.
     true_if_not_labelled : ndarray
         The share of the value's other images that truly are of the class.
-    labelled_error, contrast_error : ndarray
-        The standard errors of ``true_if_labelled`` and of ``contrast``.
+    labelled_error, attenuation_error : ndarray
+        The standard errors of ``true_if_labelled`` and of ``attenuation``.
     """
 
     rate: float
@@ -58,7 +64,7 @@ class LabelNoise:
     true_if_labelled: np.ndarray
     true_if_not_labelled: np.ndarray
     labelled_error: np.ndarray
-    contrast_error: np.ndarray
+    attenuation_error: np.ndarray
 
     @property
     def other_counts(self) -> np.ndarray:
@@ -66,12 +72,12 @@ class LabelNoise:
         return self.counts.sum(axis=1, keepdims=True) - self.counts
 
     @property
-    def contrast(self) -> np.ndarray:
+    def attenuation(self) -> np.ndarray:
         """By value and class, the share of a true difference that the recorded labels keep."""
         return self.true_if_labelled - self.true_if_not_labelled
 
     @property
-    def overall_contrast(self) -> np.ndarray:
+    def overall_attenuation(self) -> np.ndarray:
         """The same by class, for all values together."""
         if_labelled = _column_means(self.true_if_labelled, self.counts)
         return if_labelled - _column_means(self.true_if_not_labelled, self.other_counts)
@@ -82,7 +88,7 @@ class LabelNoise:
         ``observed`` is either an AUC minus one half, whose ``ceiling`` is 0.5, or a difference of
         two rates, whose ceiling is 1.
         """
-        return np.clip(np.nan_to_num(observed) / self.overall_contrast.clip(1e-12), 0, ceiling)
+        return np.clip(np.nan_to_num(observed) / self.overall_attenuation.clip(TINY), 0, ceiling)
 
 
 def fit_label_noise(
@@ -104,14 +110,14 @@ def fit_label_noise(
     """
     counts = np.zeros(shape)
     np.add.at(counts, (codes, labels), 1)
-    patients = np.zeros(shape)
-    np.add.at(patients, (codes, labels), weights)
+    patient_counts = np.zeros(shape)
+    np.add.at(patient_counts, (codes, labels), weights)
     is_recorded = counts.any(axis=0)
     n_other_classes = max(int(is_recorded.sum()) - 1, 1)
 
-    other_patients = patients.sum(axis=1, keepdims=True) - patients
+    other_patients = patient_counts.sum(axis=1, keepdims=True) - patient_counts
     upper_bounds = special.betaincinv(
-        patients + 1, other_patients.clip(1e-12), 1 - level / patients.size
+        patient_counts + 1, other_patients.clip(TINY), 1 - level / patient_counts.size
     )
     rate = min(max_rate, n_other_classes * float(upper_bounds[:, is_recorded].min()))
 
@@ -119,14 +125,14 @@ def fit_label_noise(
         inflow = rate / n_other_classes  # the share of another class that gets this one's label
         true = np.clip((recorded - inflow) / (1 - rate - inflow), 0, 1)
         labelled = true * (1 - rate) + (1 - true) * inflow
-        if_labelled = true * (1 - rate) / labelled.clip(1e-12)
-        if_not_labelled = true * rate / (1 - labelled).clip(1e-12)
+        if_labelled = true * (1 - rate) / labelled.clip(TINY)
+        if_not_labelled = true * rate / (1 - labelled).clip(TINY)
         return if_labelled, if_not_labelled
 
     prevalences = counts / counts.sum(axis=1, keepdims=True).clip(1)
     if_labelled, if_not_labelled = true_shares(prevalences)
     # Move each prevalence by its standard error, either way, and see how far the shares move.
-    n_patients = patients.sum(axis=1, keepdims=True).clip(1)
+    n_patients = patient_counts.sum(axis=1, keepdims=True).clip(1)
     prevalence_errors = np.sqrt(prevalences * (1 - prevalences) / n_patients)
     above = np.array(true_shares(prevalences + prevalence_errors))
     below = np.array(true_shares(prevalences - prevalence_errors))
@@ -137,7 +143,7 @@ def fit_label_noise(
         true_if_labelled=if_labelled,
         true_if_not_labelled=if_not_labelled,
         labelled_error=np.abs(labelled_change),
-        contrast_error=np.abs(labelled_change - not_labelled_change),
+        attenuation_error=np.abs(labelled_change - not_labelled_change),
     )
 
 
@@ -160,12 +166,13 @@ def blind_rank_shifts(
 def blind_auc_loss(noise: LabelNoise, aucs: np.ndarray, mixes: np.ndarray) -> Allowance:
     """Return the AUC that is lost when a class and the others are weighted to one mix of values.
 
-    ``mixes`` has shape ``(n_values, n_classes)``. The loss is the mean over the classes.
+    ``mixes`` has shape ``(n_values, n_classes)``, and holds the weight of each value in each
+    class's mix. The loss is the mean over the classes.
     """
     skill = noise.undiluted(aucs - 0.5, 0.5)
-    shares = mixes / mixes.sum(axis=0).clip(1e-12)
-    losses = skill * (noise.overall_contrast - (shares * noise.contrast).sum(axis=0))
-    errors = skill * np.linalg.norm(shares * noise.contrast_error, axis=0)
+    shares = mixes / mixes.sum(axis=0).clip(TINY)
+    losses = skill * (noise.overall_attenuation - (shares * noise.attenuation).sum(axis=0))
+    errors = skill * np.linalg.norm(shares * noise.attenuation_error, axis=0)
     is_compared = mixes.any(axis=0)
     return Allowance(float(losses[is_compared].mean()), float(errors[is_compared].mean()))
 
@@ -175,8 +182,8 @@ def blind_auc_gap(noise: LabelNoise, aucs: np.ndarray, value: int) -> Allowance:
     n_pairs = noise.counts * noise.other_counts
     class_shares = n_pairs / n_pairs.sum(axis=1, keepdims=True).clip(1)
     weights = class_shares * noise.undiluted(aucs - 0.5, 0.5)
-    above_chance = (weights * noise.contrast).sum(axis=1)
-    errors = (weights * noise.contrast_error).sum(axis=1)
+    above_chance = (weights * noise.attenuation).sum(axis=1)
+    errors = (weights * noise.attenuation_error).sum(axis=1)
     return _shortfall(above_chance, errors, n_pairs.sum(axis=1), value)
 
 
@@ -194,11 +201,11 @@ def blind_recall_gap(
 
 
 def _column_means(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return (values * weights).sum(axis=0) / weights.sum(axis=0).clip(1e-12)
+    return (values * weights).sum(axis=0) / weights.sum(axis=0).clip(TINY)
 
 
 def _shortfall(figures: np.ndarray, errors: np.ndarray, sizes: np.ndarray, value: int) -> Allowance:
     """Return the other values' mean figure, weighted by their sizes, minus this value's figure."""
     weights = sizes / max(sizes.sum() - sizes[value], 1)
-    weights[value] = -1
+    weights[value] = -1  # so that the weighted sum is the difference
     return Allowance(float(weights @ figures), float(np.linalg.norm(weights * errors)))

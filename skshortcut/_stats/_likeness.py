@@ -38,7 +38,7 @@ def _nearest(reference: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
     half_squared_norms = (reference**2).sum(axis=1) / 2
     nearest = []
     for chunk in gen_batches(len(queries), ROWS_PER_CHUNK):
-        # These are in the order of the distances.
+        # Half the squared distance, less a constant for each query, which leaves the order alone.
         keys = half_squared_norms - queries[chunk] @ reference.T
         lowest = np.argpartition(keys, k - 1, axis=1)[:, :k]
         order = np.take_along_axis(keys, lowest, axis=1).argsort(axis=1)

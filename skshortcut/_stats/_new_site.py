@@ -50,7 +50,8 @@ def new_site_distribution(sample: SiteSample) -> np.ndarray:
         log_prior_of_spread = np.log(width) - (spread / SPREAD_PRIOR_SCALE) ** 2 / 2
         log_likelihood = np.log(site_given_mean @ likelihoods).sum(axis=1)
         log_posterior = log_likelihood + log_prior_of_mean + log_prior_of_spread
-        distribution = _scaled_to_one(log_posterior) @ site_given_mean
+        distribution = _relative_exp(log_posterior) @ site_given_mean
+        # Adding the maximum back puts all spreads on one scale.
         log_distributions.append(np.log(distribution) + log_posterior.max())
     return special.softmax(log_distributions).sum(axis=0)
 
@@ -61,7 +62,7 @@ def _likelihoods(sample: SiteSample) -> np.ndarray:
     n_hits = sample.estimates * n_trials
     log_likelihoods = np.outer(special.log_expit(LOG_ODDS), n_hits)
     log_likelihoods += np.outer(special.log_expit(-LOG_ODDS), n_trials - n_hits)
-    return _scaled_to_one(log_likelihoods)
+    return _relative_exp(log_likelihoods)
 
 
 def _trials_per_patient(sample: SiteSample) -> float:
@@ -72,17 +73,18 @@ def _trials_per_patient(sample: SiteSample) -> float:
     """
     n_patients = sample.n_patients
     binomial_squares = n_patients @ (sample.estimates * (1 - sample.estimates))
+    # One imaginary patient in both sums gives a ratio of 1 where no patients vary.
     return float((binomial_squares + MAX_VARIANCE) / (sample.within_squares + MAX_VARIANCE))
 
 
 def _normal_rows(spread: float) -> np.ndarray:
     """Return a square matrix, whose rows are normal distributions about each of ``LOG_ODDS``."""
     distances = LOG_ODDS - LOG_ODDS[0]
-    densities = linalg.toeplitz(_scaled_to_one(-((distances / spread) ** 2) / 2))
+    densities = linalg.toeplitz(_relative_exp(-((distances / spread) ** 2) / 2))
     return densities / densities.sum(axis=1, keepdims=True)
 
 
-def _scaled_to_one(log_values: np.ndarray) -> np.ndarray:
+def _relative_exp(log_values: np.ndarray) -> np.ndarray:
     """Exponentiate, scaling each column so that its largest value is 1."""
     relative = log_values - log_values.max(axis=0)
     return np.exp(relative.clip(MIN_LOG_PROBABILITY))

@@ -51,10 +51,12 @@ def odds_ratios(
     label_only = n_with_label - both
     neither = total - both - value_only - label_only
 
+    # The diagonal of each two-by-two table comes first.
     cells = np.stack([both, neither, value_only, label_only]) + 0.5
-    log_ratio = np.log(cells[0] * cells[1] / (cells[2] * cells[3]))
+    log_ratio = np.log(cells[:2].prod(axis=0) / cells[2:].prod(axis=0))
     margin = special.ndtri(1 - alpha / 2) * np.sqrt((1 / cells).sum(axis=0))
 
     at_least = stats.hypergeom.sf(both - 1, total, n_with_label, n_with_value)
+    # At most this many with the label is at least that many without it.
     at_most = stats.hypergeom.sf(value_only - 1, total, total - n_with_label, n_with_value)
     return OddsRatios(log_ratio, margin, np.where(log_ratio > 0, at_least, at_most))

@@ -55,6 +55,7 @@ def _number_patients_by_outcome(
     interchangeable, so it does not matter which of them gets which random weight.
     """
     patient = patient_codes(patients, len(cell))
+    # A different number for each combination of a cell and two booleans.
     outcome = 4 * cell.astype(np.int64) + 2 * before + after
     hashes = np.zeros(patient.max() + 1, dtype=np.uint64)
     np.add.at(hashes, patient, random_keys(outcome, seed=0))

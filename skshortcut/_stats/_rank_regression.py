@@ -21,6 +21,8 @@ RANK_VARIANCE = 1 / 12
 MIN_PATIENTS_FOR_SEPARATE_FIT = 30
 # The number of pieces of the linear spline with which a numeric confounder is adjusted for.
 N_SPLINE_PIECES = 5
+# The design has redundant columns. A singular value below this share of the largest counts as zero.
+SINGULAR_VALUE_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class RankFit:
 
 
 def patient_weights(patients: np.ndarray | None, n_images: int) -> np.ndarray:
-    """Weight each image by one over the number of its patient's images."""
+    """Weight each image by one over the number of its patient's images. Patients are integers."""
     if patients is None:
         return np.ones(n_images)
     return 1 / np.bincount(patients)[patients]
@@ -131,7 +133,7 @@ def fit_ranks(
         A fit for each label, or for the small labels together, in which two values can be compared.
     """
     is_large = np.bincount(labels, weights) >= MIN_PATIENTS_FOR_SEPARATE_FIT
-    strata = np.where(is_large[labels], labels, -1)
+    strata = np.where(is_large[labels], labels, -1)  # the small labels share the stratum -1
     fits = []
     for rows in pd.Series(strata).groupby(strata).indices.values():
         columns = [indicator_columns(labels[rows]), *(block[rows] for block in confounders)]
@@ -154,12 +156,14 @@ def _fit_stratum(
     n_images = len(codes)
     by_value = sparse.csr_array((weights, (codes, np.arange(n_images))), (n_values, n_images))
     weighted_design = design.multiply(weights[:, None]).tocsr()
-    inverse = np.linalg.pinv((design.T @ weighted_design).toarray(), 1e-10, hermitian=True)
+    gram = (design.T @ weighted_design).toarray()
+    inverse = np.linalg.pinv(gram, SINGULAR_VALUE_TOLERANCE, hermitian=True)
 
     residuals = ranks - design @ (inverse @ (weighted_design.T @ ranks))
     sizes = np.bincount(codes, weights, n_values)
     overlap = (by_value @ design).toarray()
-    information = sizes - ((overlap @ inverse) * overlap).sum(axis=1)
+    explained_by_design = ((overlap @ inverse) * overlap).sum(axis=1)
+    information = sizes - explained_by_design
     is_testable = information > 1e-6 * sizes  # anything less is rounding error
     return RankFit(
         labels=tuple(np.unique(labels).tolist()),

@@ -134,6 +134,7 @@ def stratified_folds(
 
     label_codes = np.unique(labels, return_inverse=True)[1]
     group_codes = np.unique(groups, return_inverse=True)[1]
+    # There are no ids here, so the groups' own codes decide the shuffle.
     fold = assign_folds(group_codes, label_codes, group_codes, n_folds, seed)
     return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(n_folds)]
 
@@ -179,6 +180,7 @@ def bootstrap_weights(
     group = np.arange(n_samples) if groups is None else np.unique(groups, return_inverse=True)[1]
     n_groups = int(group.max()) + 1
     rng = np.random.default_rng(seed)
+    # Bytes save memory, and suffice since a group is drawn once on average.
     weights = np.ones((1 + n_resamples, n_samples), dtype=np.uint8)
     for resample in range(1, 1 + n_resamples):
         drawn_groups = rng.integers(n_groups, size=n_groups)

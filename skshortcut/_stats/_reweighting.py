@@ -1,8 +1,8 @@
 """Performance under another mix of cells, by post-stratification.
 
 A cell is the images of one label and one value of an attribute. ``cell`` numbers them, and
-``weight`` gives each cell its new share; both have shape ``(n_images,)``. The new shares are taken
-as known, so only the variation within cells makes an estimate uncertain.
+``weight`` divides each cell's new share among its images; both have shape ``(n_images,)``. The new
+shares are taken as known, so only the variation within cells makes an estimate uncertain.
 """
 
 from collections.abc import Callable, Sequence

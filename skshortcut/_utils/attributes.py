@@ -101,7 +101,7 @@ class Attribute:
         if self.numbers is None:
             return [self]
         bands = self.in_bands(N_BANDS)
-        values_repeat = 2 * len(self.values) <= self.is_known.sum()
+        values_repeat = 2 * len(self.values) <= self.is_known.sum()  # twice each, on average
         if not values_repeat:
             return [bands]
         exact_values = Attribute(self.codes, self.values)
@@ -139,7 +139,8 @@ class Attribute:
         counts = self.counts
         is_kept = counts >= min_images
         if len(counts) > max_values:
-            is_kept &= counts >= np.sort(counts)[::-1][max_values - 2]  # one is for the merged
+            n_kept = max_values - 1  # which leaves room for the merged category
+            is_kept &= counts >= np.sort(counts)[::-1][n_kept - 1]
         if is_kept.all():
             return self
         new_codes = np.where(is_kept, is_kept.cumsum() - 1, is_kept.sum())
@@ -188,7 +189,7 @@ def _date_names(days: np.ndarray) -> list[str]:
 
 def _number_names(numbers: np.ndarray) -> list[str]:
     """Write numbers with the fewest digits, from three, that tell them apart."""
-    for n_digits in range(3, 18):
+    for n_digits in range(3, 18):  # 17 digits tell any two floats apart
         rounded = [float(f"{number:.{n_digits}g}") for number in numbers]
         if len(set(rounded)) == len(numbers):
             break
@@ -197,4 +198,5 @@ def _number_names(numbers: np.ndarray) -> list[str]:
 
 def recode(codes: np.ndarray, new_codes: Any) -> np.ndarray:
     """Replace each code by its entry in ``new_codes``. ``MISSING`` stays."""
+    # MISSING is -1, so it indexes the entry that is appended.
     return np.append(new_codes, MISSING).astype(np.intp)[codes]

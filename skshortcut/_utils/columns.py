@@ -31,12 +31,13 @@ _NUMBER_AND_UNIT = re.compile(r"([-+]?\d+(?: \d{3})*(?:\.\d+)?) ?([^\d\s.,/:-][^
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 _OTHER_DATE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}( .*)?")
 _DATE_FORMATS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
-_LARGEST_EXACT_FLOAT = 10**15  # longer integers are codes, which floats would merge
+_SMALLEST_LONG_CODE = 10**15  # integers of 16 digits or more are codes, which floats could merge
 # Text is meant as a quantity if this share of its distinct values look like numbers or dates.
 _MIN_NUMERIC_SHARE = 0.8
 # Text whose values mostly have fewer images than this is unlikely to be meant as categories.
 _MIN_IMAGES_OF_A_CATEGORY = 10
 # What is typed where a measurement or a date is missing, without its case and its punctuation.
+# The first alternative is empty, for text that is only punctuation, such as "-" or "?".
 _WORDS_FOR_MISSING = re.compile(
     r"|n ?[akr]|nan|nat|null|none|nil|unk(nown)?|missing|unavailable|unspecified|no data"
     r"|not (available|applicable|known|recorded|reported|stated|specified|provided|given|done"
@@ -131,13 +132,13 @@ def _read_series(column: pd.Series, name: str) -> Attribute:
     is_category = isinstance(column.dtype, pd.CategoricalDtype)
     codes, uniques = pd.factorize(column)
     distinct = pd.Series(np.asarray(uniques, dtype=object)).infer_objects()
-    kind = pd.api.types.infer_dtype(distinct)
-    if kind in ("datetime64", "datetime", "date"):
+    dtype_name = pd.api.types.infer_dtype(distinct)
+    if dtype_name in ("datetime64", "datetime", "date"):
         return _from_dates(codes, pd.to_datetime(distinct, utc=True), is_category)
-    if kind in ("timedelta64", "timedelta"):
+    if dtype_name in ("timedelta64", "timedelta"):
         return _from_numbers(codes, (distinct / _DAY).to_numpy(float), is_category, name)
-    is_long_code = kind == "integer" and distinct.abs().max() >= _LARGEST_EXACT_FLOAT
-    if kind in ("integer", "floating", "mixed-integer-float", "decimal") and not is_long_code:
+    is_long_code = dtype_name == "integer" and distinct.abs().max() >= _SMALLEST_LONG_CODE
+    if dtype_name in ("integer", "floating", "mixed-integer-float", "decimal") and not is_long_code:
         return _from_numbers(codes, distinct.to_numpy(float), is_category, name)
     return _from_text(codes, [str(value) for value in distinct], is_category, name)
 
@@ -152,12 +153,13 @@ def _from_numbers(
     names = [f"{value:.15g}" for value in ordered.tolist()]
     if is_category or len(ordered) <= MAX_NUMBERS_AS_CATEGORIES:
         return Attribute(codes, names)
-    return Attribute(codes, names, numbers=np.append(ordered, np.nan)[codes])
+    numbers = np.append(ordered, np.nan)[codes]  # MISSING is -1, and so gets NaN
+    return Attribute(codes, names, numbers)
 
 
 def _from_dates(codes: np.ndarray, distinct: pd.Series, is_category: bool) -> Attribute:
     days = ((distinct - EPOCH) / _DAY).to_numpy(float)
-    as_numbers = _from_numbers(codes, days, is_category, "")
+    as_numbers = _from_numbers(codes, days, is_category, name="A date")
     moments = [str(date).removesuffix("+00:00") for date in sorted(set(distinct))]
     names = [moment.removesuffix(" 00:00:00") for moment in moments]
     return Attribute(as_numbers.codes, names, as_numbers.numbers, is_date=True)
@@ -171,12 +173,12 @@ def _from_text(codes: np.ndarray, distinct: list[str], is_category: bool, name: 
         raise _holds_lists(name)
 
     # Among categories, "unknown" is one of them. Among numbers or dates, it is a blank.
-    is_known = np.array([not says_missing(value) for value in categories.values], dtype=bool)
-    if is_known.sum() <= MAX_NUMBERS_AS_CATEGORIES:
+    is_real_value = np.array([not says_missing(value) for value in categories.values], dtype=bool)
+    if is_real_value.sum() <= MAX_NUMBERS_AS_CATEGORIES:
         return categories
     without_missing = Attribute(
-        recode(categories.codes, np.where(is_known, is_known.cumsum() - 1, MISSING)),
-        np.compress(is_known, categories.values).tolist(),
+        recode(categories.codes, np.where(is_real_value, is_real_value.cumsum() - 1, MISSING)),
+        np.compress(is_real_value, categories.values).tolist(),
     )
     text = pd.Series([unicodedata.normalize("NFKC", value) for value in without_missing.values])
 
@@ -185,7 +187,7 @@ def _from_text(codes: np.ndarray, distinct: list[str], is_category: bool, name: 
         return _from_dates(without_missing.codes, dates, is_category=False)
     numbers = _parse_measurements(text)
     # Digits given as text may be codes. But if words such as "unknown" made them text, convert.
-    if not is_known.all() and text.str.fullmatch(PLAIN_NUMBER_PATTERN).all():
+    if not is_real_value.all() and text.str.fullmatch(PLAIN_NUMBER_PATTERN).all():
         numbers = text.to_numpy(float)
     if numbers is not None:
         return _from_numbers(without_missing.codes, numbers, is_category=False, name=name)

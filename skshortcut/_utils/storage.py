@@ -45,6 +45,7 @@ def allocate(
     n_bytes = n_rows * sum(widths.values()) * np.dtype(dtype).itemsize
     is_small = max_memory == "auto" and n_bytes <= SMALL_ALLOCATION_BYTES
     arrays = {}
+    # Empty arrays always fit, even where the limit is already exceeded.
     if is_small or n_bytes <= max(0, memory_left(max_memory)):
         for name, width in widths.items():
             array = np.zeros((n_rows, width), dtype)

@@ -28,7 +28,7 @@ def roll_by_half(array: np.ndarray) -> np.ndarray:
 def learn_background(
     features: np.ndarray, rolled_features: np.ndarray, seed: int
 ) -> np.ndarray | None:
-    """Return the centres of the subject and of the background, or ``None`` if there is none.
+    """Return the centres of the subject and then of the background, or ``None`` if there is none.
 
     The patches are split into two clusters, and the one that is commoner on the rim is the
     candidate background. But an encoder's features include a patch's position, so even a uniform
@@ -45,8 +45,8 @@ def learn_background(
         Seeds the clustering.
     """
     centres = cluster_centres(relative_to_image(features), 2, seed, n_starts=3)
-    is_second = background_score(features, centres) > 0
-    if is_second[:, _RIM].mean() < is_second[:, _MIDDLE].mean():
+    is_in_second_cluster = background_score(features, centres) > 0
+    if is_in_second_cluster[:, _RIM].mean() < is_in_second_cluster[:, _MIDDLE].mean():
         centres = centres[::-1]
 
     # Rolled back, so that the rim and the middle are again those of the original images.

@@ -173,7 +173,8 @@ def _independent_components(whitened: np.ndarray, by_label: LabelGroups) -> np.n
 
         # The gradient of the squared skewness. Clipping keeps outliers from dominating it.
         clipped = sources.clip(-3, 3)
-        skewness = by_label.means(clipped * clipped * clipped)[by_label.codes]
+        cubes = clipped * clipped * clipped  # numpy's power is much slower
+        skewness = by_label.means(cubes)[by_label.codes]
         skewness_update = centred.T @ (skewness * clipped * clipped) / n_images
 
         # Take the orthogonal matrix that is nearest to the update.

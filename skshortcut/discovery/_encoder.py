@@ -97,7 +97,8 @@ def _to_patches(layer: Layer, activations: torch.Tensor, grid: tuple[int, int]) 
     """Pool a layer's activations to the grid: ``(n_images, n_patches, n_features)``."""
     maps = layer.maps(activations).float().cpu()
     pooled = F.adaptive_avg_pool2d(maps, grid)
-    if layer.grid > grid:
+    is_finer_than_grid = layer.grid > grid
+    if is_finer_than_grid:
         # Averaging alone would erase a thin line.
         pooled = torch.cat([pooled, F.adaptive_max_pool2d(maps, grid)], dim=1)
     patches = pooled.flatten(start_dim=2).transpose(1, 2)

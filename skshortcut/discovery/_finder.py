@@ -217,6 +217,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         self.classes_ = classes.labels
         all_codes = class_codes(labels, self.classes_)
 
+        # The images' ids are not known until they are read, so their positions stand in for them.
         all_rows = np.arange(len(images), dtype=np.uint64)
         rows = sample_by_label(all_rows, all_codes, self.max_images, seed)
         sample = images.take(rows)
@@ -227,7 +228,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         self._meaning = reader.meaning_of(outputs)
         margins = self._meaning.margins(outputs)
         patients = join_copies(ids, None if groups is None else groups[rows])
-        if classes.is_assumed:
+        if classes.is_assumed:  # nothing said which output is for which label
             likelier_order = better_order(margins, codes, patients)
             if likelier_order:
                 raise wrong_order(self.classes_, likelier_order)
@@ -438,7 +439,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         """Measure only the images that ``fit`` did not search. The others get the prediction -1."""
         ids, _ = images.survey(self.verbose)
         searched_rows = self._find_in_searched(ids)
-        strengths = self._result.strengths[searched_rows]
+        strengths = self._result.strengths[searched_rows]  # those of new images are replaced below
 
         # The model or its preprocessing may have changed since, so check a few of the strengths.
         reused_rows = np.flatnonzero(searched_rows >= 0)

@@ -23,12 +23,12 @@ MIN_PRIORITY_AUC = 0.7
 # ...and the balanced accuracy is this much lower where it disagrees with the label.
 MIN_ACCURACY_DROP = 0.15
 
-# A lead in a late layer is a copy of the label, or of the score, if it agrees with it this much.
-LATE_COPY_AGREEMENT = 0.9
+# A lead in a late layer merely repeats the label, or the score, if it agrees with it this much.
+LATE_REPEAT_AGREEMENT = 0.9
 
-# In an early layer, it is a copy of the label only if it agrees with it this much, not
+# In an early layer, it repeats the label only if it agrees with it this much, not
 # counting the images near its threshold.
-EARLY_COPY_AGREEMENT = 0.98
+EARLY_REPEAT_AGREEMENT = 0.98
 
 
 class _Evaluation(NamedTuple):
@@ -133,7 +133,8 @@ def find_leads(
     for index, lead in enumerate(leads):
         strengths[:, index] = lead.strength(summaries[lead.layer])
         evaluation = _evaluate(lead, strengths[test_rows, index], test, len(leads))
-        if _is_copy(lead, strengths[:, index], predictions, _is_late(lead, summaries)):
+        is_late = _is_late(lead, summaries)
+        if _repeats_label_or_score(lead, strengths[:, index], predictions, is_late):
             evaluation = evaluation._replace(priority=False)
         evaluations.append(evaluation)
 
@@ -198,7 +199,9 @@ def _is_late(lead: Lead, summaries: Mapping[str, np.ndarray]) -> bool:
     return layers.index(lead.layer) >= len(layers) / 2
 
 
-def _is_copy(lead: Lead, strength: np.ndarray, predictions: Predictions, is_late: bool) -> bool:
+def _repeats_label_or_score(
+    lead: Lead, strength: np.ndarray, predictions: Predictions, is_late: bool
+) -> bool:
     """Return whether a lead may merely repeat the label, or the model's output.
 
     A strong cue also agrees with the output, but it appears in early layers, before the network can
@@ -209,10 +212,9 @@ def _is_copy(lead: Lead, strength: np.ndarray, predictions: Predictions, is_late
     has_class = predictions.labels == lead.class_index
     agrees = suggests_class == has_class
     if not is_late:
-        return (
-            _balanced_mean(agrees | _is_near_threshold(strength), has_class) >= EARLY_COPY_AGREEMENT
-        )
-    if _balanced_mean(agrees, has_class) >= LATE_COPY_AGREEMENT:
+        may_agree = agrees | _is_near_threshold(strength)
+        return _balanced_mean(may_agree, has_class) >= EARLY_REPEAT_AGREEMENT
+    if _balanced_mean(agrees, has_class) >= LATE_REPEAT_AGREEMENT:
         return True
     if lead.is_in_encoder:
         return False  # the encoder knows nothing of the model's output
@@ -223,7 +225,7 @@ def _is_copy(lead: Lead, strength: np.ndarray, predictions: Predictions, is_late
     centred = LabelGroups(predictions.labels).centre(strength_and_score)
     unit_strength, unit_score = unit_columns(centred).T
     score_correlation = abs(unit_strength @ unit_score)
-    return max(prediction_agreement, score_correlation) >= LATE_COPY_AGREEMENT
+    return max(prediction_agreement, score_correlation) >= LATE_REPEAT_AGREEMENT
 
 
 def _is_near_threshold(strength: np.ndarray) -> np.ndarray:

@@ -14,6 +14,9 @@ from skshortcut.images._internal import Batch, Placement, resized_array, thumbna
 # The standard deviation of the blur of a map, as a share of the image's side.
 BLUR = 0.02
 
+# A diffuse lead's map is measured from this quantile of its positions, so that some stay at zero.
+BASELINE_QUANTILE = 0.25
+
 
 def lead_maps(
     reader: ModelReader, images: Images, lead: Lead, *, as_thumbnails: bool = False
@@ -50,15 +53,15 @@ def _contributions(activations: torch.Tensor, lead: Lead) -> torch.Tensor:
     ``(n_images, *grid)``.
     """
     n_images, _, *grid = activations.shape
-    if not grid:
+    if not grid:  # the layer has no positions
         return torch.zeros(n_images)
     values = activations.flatten(start_dim=2)
 
     if lead.statistic == "mean":
         weights = torch.from_numpy(lead.weights).float()
         contributions = torch.einsum("ncp,c->np", values, weights)
-        background = contributions.quantile(0.25, dim=1, keepdim=True)
-        return (contributions - background).relu().view(n_images, *grid)
+        baseline = contributions.quantile(BASELINE_QUANTILE, dim=1, keepdim=True)
+        return (contributions - baseline).relu().view(n_images, *grid)
 
     # The channels whose peaks rise with the lead vote for the positions of those peaks. Fourth
     # powers leave only the strongest channels and positions.

@@ -1,7 +1,8 @@
 """Marks: small things, such as a stamp or a lesion, that some classes have more often than others.
 
 A mark is too small to get one of a few clusters. So the patches are also cut into many fine
-clusters. One of them, or a group of similar ones, is kept apart if its presence predicts the label.
+clusters. A *group* is one of them, or several similar ones. It becomes a mark if its presence
+predicts the label.
 """
 
 from dataclasses import dataclass
@@ -51,9 +52,10 @@ def learn_marks(features: np.ndarray, labels: np.ndarray, max_marks: int, seed: 
         # A mark's middle and its edges may fall into different clusters, so join those that touch.
         adjoining = [mark for mark in marks if _adjoins(nearest, unclaimed, mark)]
         if adjoining:
-            if _is_small(_areas(nearest, adjoining[0] | unclaimed)):
+            if _is_small(_coverage(nearest, adjoining[0] | unclaimed)):
                 adjoining[0].update(unclaimed)
         elif unclaimed == group and len(marks) < max_marks:
+            # Only a whole group starts a mark, since what is left of one was not tested.
             marks.append(unclaimed)
     return Marks(centres, tuple(tuple(sorted(mark)) for mark in marks))
 
@@ -74,24 +76,24 @@ def _predictive_small_groups(
     """List the small groups whose presence differs by label, by Pearson's chi-squared test."""
     statistics = {}
     for index, group in enumerate(groups):
-        areas = _areas(nearest, group)
-        if not _is_small(areas):
+        coverage = _coverage(nearest, group)
+        if not _is_small(coverage):
             continue
-        test = stats.chi2_contingency(stats.contingency.crosstab(labels, areas > 0).count)
+        test = stats.chi2_contingency(stats.contingency.crosstab(labels, coverage > 0).count)
         if test.pvalue < ALPHA / len(groups):
             statistics[index] = test.statistic
     best_first = sorted(statistics, key=lambda index: -statistics[index])
     return [groups[index] for index in best_first]
 
 
-def _areas(nearest: np.ndarray, clusters: set[int]) -> np.ndarray:
+def _coverage(nearest: np.ndarray, clusters: set[int]) -> np.ndarray:
     """Return the share of each image that some clusters cover."""
     return np.isin(nearest, list(clusters)).mean(axis=(1, 2))
 
 
-def _is_small(areas: np.ndarray) -> bool:
-    is_present = areas > 0
-    return bool(is_present.any() and areas[is_present].mean() <= MAX_MARK_AREA)
+def _is_small(coverage: np.ndarray) -> bool:
+    is_present = coverage > 0
+    return bool(is_present.any() and coverage[is_present].mean() <= MAX_MARK_AREA)
 
 
 def _adjoins(nearest: np.ndarray, clusters: set[int], mark: set[int]) -> bool:

@@ -96,4 +96,5 @@ def cluster_centres(features: np.ndarray, n_clusters: int, seed: int, n_starts: 
 
 def closeness(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Score each patch against each centre, along the last axis. The nearest scores highest."""
+    # Minus half the squared distance, apart from a term that is the same for all centres.
     return features @ centres.T - (centres**2).sum(axis=1) / 2

@@ -70,6 +70,7 @@ class Regions:
         :meth:`segment` reads it at any size.
         """
         areas = closeness(_area_features(features), self.area_centres)
+        # A mark or the background is present where its score is positive.
         marks = self.marks.locate(features) - 0.5
         background = np.full(features.shape[:3], -1.0)
         if self.background_centres is not None:

@@ -218,7 +218,7 @@ def _prior_weights(
     n_minority = (presence**2).sum(axis=0)
     commonness = (n_minority / len(presence) / COMMON_CUE_VARIANCE).clip(0, 1)
     priors *= distinctness**commonness
-    priors[n_minority < 2] = 0
+    priors[n_minority < 2] = 0  # an outlier or two are no cue
     return priors
 
 

@@ -194,7 +194,8 @@ class RegionSegmenter(NativeOutputMixin, SharingEstimator):
         images = dict(zip(ids, batch.pixels, strict=True))
         new_images = {key: image for key, image in images.items() if key not in maps}
         if new_images:
-            patches = encode_patches(self._reader, open_images(list(new_images.values()), 1))
+            opened = open_images(list(new_images.values()), channel_axis=1)
+            patches = encode_patches(self._reader, opened)
             new_maps = self._regions.maps(self._projection(patches))
             maps.update(zip(new_images, new_maps, strict=True))
         return [maps[key] for key in ids]

@@ -23,6 +23,11 @@ SHRINKAGE = 0.3
 # The number of random patches that the whitening and the words are learned from.
 N_TRAINING_PATCHES = 12_000
 
+# Unusual patches are rare, and would get no word. So a larger pool is drawn, and the most unusual
+# share of it is clustered too.
+N_POOL_PATCHES = 4 * N_TRAINING_PATCHES
+UNUSUAL_SHARE = 1 / 16
+
 # An image's match with a word is the mean over this many of its best patches.
 N_BEST_PATCHES = 3
 
@@ -38,7 +43,7 @@ class Vocabulary:
     axes : sequence of Tensor of shape (n_features, n_components)
         Each layer's whitening matrix.
     words : Tensor of shape (n_words, total number of components)
-        The centres of the clusters of patches, with unit length.
+        The direction of each cluster of patches, with unit length.
     """
 
     centres: Sequence[torch.Tensor]
@@ -50,7 +55,7 @@ class Vocabulary:
         """Whiten a sample of the patches, and cluster it by k-means."""
         n_images, n_patches, _ = layers[0].shape
         rng = np.random.default_rng(seed)
-        pool_rows = rng.permutation(n_images * n_patches)[: 4 * N_TRAINING_PATCHES]
+        pool_rows = rng.permutation(n_images * n_patches)[:N_POOL_PATCHES]
         pool = [layer.flatten(0, 1)[pool_rows] for layer in layers]
 
         centres = []
@@ -61,8 +66,7 @@ class Vocabulary:
             axes.append(_whitening_matrix(training_patches))
         whitened = _whiten(pool, centres, axes)
 
-        # Unusual patches are rare and would get no word, so add those of the larger pool.
-        n_unusual = len(whitened) // 16
+        n_unusual = int(UNUSUAL_SHARE * len(whitened))
         unusual_rows = whitened.norm(dim=1).argsort(descending=True)[:n_unusual]
         points = F.normalize(torch.cat([whitened[:N_TRAINING_PATCHES], whitened[unusual_rows]]))
 

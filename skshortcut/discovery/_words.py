@@ -46,6 +46,7 @@ def rank_words(gallery: Gallery, words: Sequence[str], model_name: str) -> pd.Se
 
     prompts = [f"a photo of {word}" for word in words]
     pictures = [to_bytes(image[None], channels=3)[0] for image in gallery.most + gallery.least]
+    # SigLIP was trained on text that is padded to its full length, and needs it.
     inputs = processor(text=prompts, images=pictures, padding="max_length", return_tensors="pt")
     with torch.no_grad():
         outputs = model(**inputs)

@@ -76,7 +76,8 @@ class Appearance:
         if len(image) != self.n_channels:
             # A grey image among colour ones, or the reverse. Edit a converted copy, and convert
             # only the change back, so that the image keeps its colours.
-            converted = sized_like(image, np.empty((self.n_channels, *image.shape[1:])))
+            learned_shape = (self.n_channels, *image.shape[1:])
+            converted = sized_like(image, np.empty(learned_shape))
             edited = self.apply(converted, source, target, key, as_control=as_control)
             return image + sized_like(edited - converted, image)
 
@@ -105,7 +106,8 @@ def _randomise(change: np.ndarray, is_local: bool, rng: np.random.Generator) -> 
     size = change.shape[1:]
     if is_local:
         return change * rng.choice([-1, 1], size)
-    field = resized_array(rng.normal(size=(1, 4, 4)), size)
+    coarse_noise = rng.normal(size=(1, 4, 4))
+    field = resized_array(coarse_noise, size)
     root_mean_square = np.sqrt((change**2).mean(axis=(1, 2), keepdims=True))
     return root_mean_square * (field - field.mean()) / field.std()
 

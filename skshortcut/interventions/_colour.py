@@ -86,6 +86,7 @@ def learn_colour(sample: Sample) -> ToneCurves | None:
 
     darkest = quantiles.min(axis=(0, 2))
     brightest = quantiles.max(axis=(0, 2))
+    # The margin keeps the knots of a constant channel apart.
     knots = np.linspace(darkest, brightest + 1e-6, N_KNOTS, axis=1)
 
     # The weights of linear interpolation: (n_images, n_channels, n_quantiles, n_knots).

@@ -28,6 +28,9 @@ N_IMAGES_FOR_MEDIANS = 64
 # With fewer images than this, a value's variation is not estimated.
 MIN_IMAGES_FOR_VARIATION = 8
 
+# The edge of an edit is softened over a radius of one pixel for this many of the image's side.
+SIDE_PER_FEATHER_RADIUS = 48
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -79,7 +82,8 @@ def learn_layout(sample: Sample) -> Layout | None:
         effects -= global_shift[..., None, None]
 
     weights = _weigh_by_evidence(effects, regression) * is_never_opaque
-    if weights.max() < 1 and not is_opaque.any():
+    lacks_clear_pixel = weights.max() < 1
+    if lacks_clear_pixel and not is_opaque.any():
         return None
 
     weights = _feather(weights) * is_never_opaque
@@ -119,13 +123,11 @@ def _weigh_by_evidence(effects: np.ndarray, regression: Differences) -> np.ndarr
     image_shape = effects.shape[1:]
     design = regression.design
 
-    # An effect is the difference from the mean of all images. That is the difference from the
-    # other values' images, times their share.
-    share_of_others = (1 - design.shares)[:, None, None, None]
+    share_of_others = design.shares_of_others[:, None, None, None]
     effect_sizes = np.abs(effects) / regression.spread.reshape(image_shape)
     is_large = effect_sizes >= MIN_EFFECT_SIZE * share_of_others
 
-    # Where a label has a far larger effect, the value's may be severity that was not all removed.
+    # An effect under half of a label's may be severity that was not all removed.
     label_effect = np.abs(regression.label_effects).max(axis=0, initial=0).reshape(image_shape)
     is_beyond_severity = np.abs(effects) > share_of_others * label_effect / 2
 
@@ -141,7 +143,7 @@ def _feather(weights: np.ndarray) -> np.ndarray:
 
     A hard edge around a gradual change would itself be a mark.
     """
-    radius = max(weights.shape[1:]) // 48
+    radius = max(weights.shape[1:]) // SIDE_PER_FEATHER_RADIUS
     window = 2 * radius + 1
     widened = ndimage.maximum_filter(weights, window, axes=(1, 2))
     return ndimage.uniform_filter(widened, window, axes=(1, 2))

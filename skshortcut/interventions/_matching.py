@@ -15,11 +15,19 @@ from skshortcut.interventions._pixels import downsample
 # Images are searched at this size, for speed.
 SEARCH_SIDE = 48
 
+# The side of the window whose mean is subtracted. Anything much wider is background.
+HIGH_PASS_WINDOW = 7
+
+# Bounds the memory that the maps of correlations take.
+IMAGES_PER_BATCH = 16
+
 
 def extract_details(images: np.ndarray) -> torch.Tensor:
     """Downsample images and subtract the local mean, so a mark looks alike on any background."""
     small = downsample(images, SEARCH_SIDE)
-    local_mean = F.avg_pool2d(small, kernel_size=7, stride=1, padding=3, count_include_pad=False)
+    local_mean = F.avg_pool2d(
+        small, HIGH_PASS_WINDOW, stride=1, padding=HIGH_PASS_WINDOW // 2, count_include_pad=False
+    )
     return small - local_mean
 
 
@@ -43,11 +51,12 @@ def match_templates(
     """
     window = templates.shape[-1]
     unit_templates = F.normalize(templates.flatten(start_dim=1)).view_as(templates)
+    # A window's length is the root of its energy times its size. The size is divided out here.
     kernels = unit_templates / templates[0].numel() ** 0.5
 
     correlations = []
     positions = []
-    for batch in details.split(16):
+    for batch in details.split(IMAGES_PER_BATCH):
         products = F.conv2d(batch, kernels, padding=window // 2)
         correlation_maps = products * (local_energy(batch, window) + energy_floor).rsqrt()
         best = correlation_maps.flatten(start_dim=2).max(dim=2)

@@ -189,7 +189,7 @@ def _learn_mark(sample: Sample, details: torch.Tensor, code: int) -> Mark | None
     correlations, positions = match_templates(details, templates, energy_floor)
     effect_sizes = _effect_sizes(sample, correlations, code)
     best = effect_sizes.argmax()
-    share_of_others = 1 - sample.design.shares[code]
+    share_of_others = sample.design.shares_of_others[code]
     standard_error = np.sqrt(sample.design.variances[code]) / share_of_others
     if effect_sizes[best] < max(MIN_EFFECT_SIZE, MIN_Z_SCORE * standard_error):
         return None
@@ -245,7 +245,7 @@ def _effect_sizes(sample: Sample, correlations: np.ndarray, code: int) -> np.nda
     """
     regression = sample.design.fit(correlations)
     # An effect is measured from the mean of all images. This division measures it from the others.
-    share_of_others = max(1 - sample.design.shares[code], 1e-9)
+    share_of_others = max(sample.design.shares_of_others[code], 1e-9)
     value_effect = regression.value_effects[code] / share_of_others
     label_effect = np.abs(regression.label_effects).max(axis=0, initial=0)
     return (value_effect - LABEL_EFFECT_PENALTY * label_effect) / regression.spread

@@ -48,9 +48,10 @@ def fill_by_mirroring(image: np.ndarray, hole: np.ndarray) -> np.ndarray:
 
 
 def mirror_offsets(hole: np.ndarray) -> np.ndarray:
-    """Return how far away each pixel's mirror image in the edge of ``hole`` lies.
+    """Return the step from each pixel of ``hole`` to its reflection across the hole's edge.
 
-    The result has the shape ``(n_axes, *hole.shape)``, and is 0 outside the hole.
+    Where the reflection is in the hole too, the step leads to the nearest pixel outside. The result
+    has the shape ``(n_axes, *hole.shape)``, and is 0 outside the hole.
     """
     positions = np.indices(hole.shape)
     nearest_outside = ndimage.distance_transform_edt(

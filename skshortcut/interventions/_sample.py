@@ -23,6 +23,9 @@ MAX_SAMPLE_BYTES = 2**28
 # ...unless that would leave fewer than this many.
 MIN_SAMPLE_SIZE = 200
 
+# The common shape of a sample is chosen among this many of its first images.
+N_IMAGES_FOR_SHAPE = 16
+
 
 def can_be_edited(image: np.ndarray) -> bool:
     """Return whether a channels-first array is a picture, and not a vector, signal or volume."""
@@ -151,8 +154,11 @@ class Sample:
 
 
 def _read_at_common_size(images: Images) -> np.ndarray:
-    """Read images into one array, in the shape of the largest of the first few."""
-    largest = max(images.first(16).pixels, key=lambda image: image.shape)
+    """Read images into one array, in the shape of the largest of the first few.
+
+    That is the one with the most channels, and among those the tallest.
+    """
+    largest = max(images.first(N_IMAGES_FOR_SHAPE).pixels, key=lambda image: image.shape)
     reference = downsample(largest[None], MAX_IMAGE_SIDE)[0].numpy()
     max_images = max(MIN_SAMPLE_SIZE, MAX_SAMPLE_BYTES // reference.nbytes)
     images = images.take(slice(max_images))

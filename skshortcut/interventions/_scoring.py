@@ -20,7 +20,7 @@ def score_edited(reader: ModelReader, edit: Edit, images: Images, rows: np.ndarr
     is_planted = edit.design in ("planted", "planted by class")
     batch_size = reader.batch_size
     if is_planted or shrunk_size(images.first().pixels[0], preprocess) is None:
-        preprocess = None
+        preprocess = None  # so that the images are read at their full size
         n_copies = 4  # leave memory for the versions of each image
         batch_size = max(1, images.how_many_fit(n_copies * batch_size) // n_copies)
 

@@ -26,6 +26,9 @@ MIN_GAIN_OF_REMAINING = 0.03
 # ...and this share of the distance that there was before any step.
 MIN_GAIN_OF_INITIAL = 0.01
 
+# Beyond this many standard deviations, an effect adds to the distance only logarithmically.
+CAUCHY_SCALE = 0.5
+
 
 class _Trial(NamedTuple):
     """A candidate step, and the distance between the values once it has edited all images alike."""
@@ -101,8 +104,9 @@ def _distance_between_values(sample: Sample, reference: Sample) -> float:
         effects = differences.effects_apart_from(reference.severity)
         standardised = effects / reference.differences[kind].spread
         whitened = effects @ reference.differences[kind].whitening
+        # Whitening brings out a faint difference, but plays down one that many statistics share.
         for effect_sizes in (standardised, whitened):
             # The Cauchy loss keeps any one statistic from dominating.
-            loss_by_value = np.log1p((2 * effect_sizes) ** 2).mean(axis=1)
+            loss_by_value = np.log1p((effect_sizes / CAUCHY_SCALE) ** 2).mean(axis=1)
             distance += sample.design.shares @ loss_by_value
     return float(distance)

@@ -25,6 +25,7 @@ GRID_SIZE = 8
 
 # Random filters catch what the other statistics miss, such as the direction of a pattern.
 N_RANDOM_FILTERS = 24
+FILTER_SIDE = 5
 
 # The filters are applied at these image sizes, to respond to coarse and to fine patterns.
 FILTER_SCALES = (12, 32, 96)
@@ -67,7 +68,8 @@ def _channel_quantiles(images: np.ndarray) -> np.ndarray:
 def _random_filter_responses(images: np.ndarray) -> dict[str, np.ndarray]:
     """Return the peak and the mean response to fixed random filters, at each scale."""
     n_channels = images.shape[1]
-    weights = np.random.default_rng(0).normal(size=(N_RANDOM_FILTERS, n_channels, 5, 5))
+    shape = (N_RANDOM_FILTERS, n_channels, FILTER_SIDE, FILTER_SIDE)
+    weights = np.random.default_rng(0).normal(size=shape)
     weights -= weights.mean(axis=(2, 3), keepdims=True)
     filters = torch.tensor(weights).float()
 
@@ -75,8 +77,9 @@ def _random_filter_responses(images: np.ndarray) -> dict[str, np.ndarray]:
     scales = sorted({min(scale, longest_side) for scale in FILTER_SCALES})
     statistics = {}
     for scale in scales:
-        padded = F.pad(downsample(images, scale), (2, 2, 2, 2), mode="replicate")
+        padded = F.pad(downsample(images, scale), [FILTER_SIDE // 2] * 4, mode="replicate")
         responses = F.conv2d(padded, filters).flatten(start_dim=2)
+        # The root tempers large responses. A negative peak has none, and counts as zero.
         statistics[f"peaks at {scale}"] = responses.amax(dim=2).sqrt().nan_to_num().numpy()
         statistics[f"means at {scale}"] = responses.abs().mean(dim=2).sqrt().numpy()
     return statistics

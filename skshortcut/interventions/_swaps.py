@@ -1,7 +1,7 @@
 """Giving a region of an image the content of the same region of another image, the *donor*.
 
 Images have the shape ``(n_channels, *sides)``. A mask is boolean, has no channel axis, and may have
-any resolution. Every function here is a :data:`Swap`, and returns a new image or the old one.
+any resolution. Each ``swap_*`` function is a :data:`Swap`, and returns a new image or the old one.
 """
 
 from collections.abc import Callable
@@ -45,7 +45,8 @@ def swap_mark(
 ) -> np.ndarray:
     """Cover the image's mark with its surroundings, and paste the donor's where the donor has it.
 
-    Either image may lack the mark. Mirroring, as for larger regions, would multiply it.
+    Either image may lack the mark. Mirroring the donor's to fill the image's outline, as for larger
+    regions, would make several copies of it.
     """
     covered = swap_in_place(image, mask, image, ~mask)
     is_pasted = resample_mask(donor_mask, image.shape[1:])

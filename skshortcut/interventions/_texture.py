@@ -26,6 +26,9 @@ LEE_OVERSMOOTHING = 1.2
 # The number of images on which the amount of noise is calibrated.
 N_CALIBRATION_IMAGES = 48
 
+# One round of calibration changes a variance by no more than this factor.
+MAX_CORRECTION = 4
+
 
 @dataclass(frozen=True)
 class Sharpness:
@@ -57,6 +60,7 @@ class Sharpness:
         edited = np.zeros_like(image)
         components = split_grey_and_colour(image)
         for component, log_power_ratio in zip(components, log_power_ratios, strict=True):
+            # The gain applies to amplitudes, which are the roots of powers.
             log_gain = np.interp(frequencies, ring_centres, log_power_ratio) / 2
             gain = np.exp(log_gain).clip(max=MAX_GAIN).astype(image.dtype)
             coefficients = fft.dctn(component, axes=(1, 2))
@@ -144,7 +148,7 @@ def learn_noise(sample: Sample) -> Noise | None:
             noisy = noisy.clip(*sample.bounds)
             added_power = np.exp(_log_noise_power(noisy).mean(axis=0)) - clean_power
             correction = excess_power[code] / added_power.clip(min=1e-12)
-            variances[code] *= correction.clip(1 / 4, 4)
+            variances[code] *= correction.clip(1 / MAX_CORRECTION, MAX_CORRECTION)
     return Noise(sample.image_size, variances)
 
 

@@ -127,7 +127,8 @@ class CueTransfer(BaseEstimator):
         _, classes = np.unique(labels, return_inverse=True)
         values = read_attribute(images.matched(attribute, "attribute"), len(images))
         values = values.grouped(classes, images.groups(groups))
-        if values.numbers is not None:
+        is_quantity = values.numbers is not None
+        if is_quantity:
             raise InputError(
                 "attribute is a quantity. Cut it into a few bands, as pandas.qcut does. If its "
                 "numbers are codes, give it dtype='category'.",
