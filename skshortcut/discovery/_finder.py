@@ -197,7 +197,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
         reader, images = ModelReader.of(self, X, self.model)
         if not reader.description.has_layers and self.encoder is None:
             raise TypeError(
-                "The search for leads reads layers, so it needs a torch module or an encoder."
+                "The search for leads reads layers, so it needs a torch module, or else encoder=."
             )
         if reader.description.bags and self.encoder is not None:
             raise InputError("An encoder needs pixels, and bags have none.", "encoder", "bags")
