@@ -42,7 +42,7 @@ def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
         loss_sentences += _name_all(possible_losses, "It may lose", words, n_examples=1)
     subject = _subject(summary, words)
     return {
-        "headline": _headline(summary, overall, gains, losses, possible_losses, words),
+        "headline": _headline(summary, overall, changes, words),
         "figures": _rates_in_use(summary, words),
         "subject": subject,
         "gains": gain_sentences,
@@ -133,19 +133,17 @@ def _name_all(
     return [" ".join(sentences)] if sentences else []
 
 
-def _headline(
-    summary: Summary,
-    overall: Row,
-    gains: Sequence[Row],
-    losses: Sequence[Row],
-    possible_losses: Sequence[Row],
-    words: Wording,
-) -> str:
+def _headline(summary: Summary, overall: Row, changes: Sequence[Row], words: Wording) -> str:
     outcome = summary["outcome"]
+    losses = _with_trend(changes, "fell")
+    possible_losses = _with_trend(changes, "may have fallen")
     sentences = [_decision(outcome, losses, possible_losses), _overall_auc(summary, overall, words)]
 
-    # An AUC that rose in some group is a reason for the outcome, or at odds with it.
-    rises = [row for row in gains if row["measure"] == "auc"]
+    # An AUC that rose in some group is a reason for the outcome, or what keeps it from "worse".
+    aucs = [row for row in changes if row["measure"] == "auc"]
+    rises = _with_trend(aucs, "rose")
+    if outcome == "unclear" and trend(overall) == "fell":
+        rises += _with_trend(aucs, "may have risen")
     if rises and (outcome == "mixed" or trend(overall) != "rose"):
         sentences.append(sentence(_change_in_words(rises[0], words)))
     if outcome == "unclear" and not summary["beats_chance"][_leader(overall)]:

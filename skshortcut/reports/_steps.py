@@ -66,8 +66,8 @@ _FOR_AN_OBSTACLE = {
     "uncertain_size": _JUDGE_SIZE,
     "false_alarms": _JUDGE_SIZE,
     "exact_values": (
-        "If the values of {cues} are names, such as the numbers of sites, write them as text and "
-        "audit again."
+        "If the numbers in {cues} are names, write them with a word, such as “site 7”, and audit "
+        "again."
     ),
     "no_threshold": "Audit again with the threshold that is in use.",
     "blanks": "Fill in {cues} where it is blank. If a blank means “no”, write that.",
