@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from skshortcut._runtime._batching import check_repeatable, differ
+from skshortcut._runtime._failures import error_text
 from skshortcut._runtime._outputs import Output, class_scores, tensors_in
 from skshortcut.exceptions import InputError
 from skshortcut.images._internal import Batch, ModelInput
@@ -76,22 +77,22 @@ def _scores_or_error(
 
     # ``output`` could pick one tile's score, so the whole result is compared too.
     pairs = zip(tensors, tensors_in(longer_result), strict=False)
-    is_pooled = any(tensor.shape == longer.shape for tensor, longer in pairs)
-    if not is_pooled or scores.shape != longer_scores.shape:
+    has_pooled_output = any(tensor.shape == longer.shape for tensor, longer in pairs)
+    if not has_pooled_output or scores.shape != longer_scores.shape:
         return ValueError("it gives scores for each tile, and not for the bag")
     return scores
 
 
 def _failure(bag: torch.Tensor, with_axis: Exception, without_axis: Exception) -> InputError:
-    def quote(error: Exception) -> str:
+    def quote_first(error: Exception) -> str:
         if isinstance(error, ExceptionGroup):  # a function is tried with an array and a tensor
             error = error.exceptions[0]
-        return f"{type(error).__name__}: {error}".rstrip(". \n")
+        return error_text(error)
 
     return InputError(
         "The model must give class scores for one bag, of any number of tiles. With a batch axis, "
-        f"as in {tuple(bag.shape)}, it failed with {quote(with_axis)}. Without, it failed with "
-        f"{quote(without_axis)}.",
+        f"as in {tuple(bag.shape)}, it failed with {quote_first(with_axis)}. Without, it failed "
+        f"with {quote_first(without_axis)}.",
         "model",
         *getattr(with_axis, "parameters", ()),
         *getattr(without_axis, "parameters", ()),
@@ -101,7 +102,10 @@ def _failure(bag: torch.Tensor, with_axis: Exception, without_axis: Exception) -
 def suggest_bags(
     error: InputError, model: nn.Module, prepare: ModelInput, bag: Batch, output: Output
 ) -> InputError:
-    """Reword the error of a model that failed on grey images, after trying one as a ``bag``."""
+    """Reword the error of a model that failed on matrices which were read as grey images.
+
+    ``bag`` is the first of them, read as a bag. The advice is firmer if the model accepts it.
+    """
     try:
         takes_batch_axis(model, prepare(bag), output)
     except ValueError:

@@ -51,11 +51,12 @@ def batch_limits(model: nn.Module, image: torch.Tensor, other: torch.Tensor) -> 
         return BatchLimits(max_size=1)
 
     pairs = list(zip(single_result, copies_result, strict=False))
-    if single_result and not any(double.numel() == 2 * single.numel() for single, double in pairs):
+    grows_with_batch = any(double.numel() == 2 * single.numel() for single, double in pairs)
+    if single_result and not grows_with_batch:
         return BatchLimits(max_size=1)
 
-    has_rows = [_has_row_per_image(single, double) for single, double in pairs]
-    if _mixes_images(model, image, other, copies_result, has_rows):
+    has_row_per_image = [_has_row_per_image(single, double) for single, double in pairs]
+    if _mixes_images(model, image, other, copies_result, has_row_per_image):
         return BatchLimits(max_size=1)
     return BatchLimits()
 
@@ -70,8 +71,8 @@ def _limits_without_single_images(
     """Find the limits of a model that fails on one image, as after a ``squeeze()``."""
     check_repeatable(model, torch.cat([image, image]), copies_result)
 
-    has_rows = [output.shape[:1] == (2,) for output in copies_result]
-    if _mixes_images(model, image, other, copies_result, has_rows):
+    has_row_per_image = [output.shape[:1] == (2,) for output in copies_result]
+    if _mixes_images(model, image, other, copies_result, has_row_per_image):
         raise InputError(
             "The model lets the images of a batch affect one another, and fails on one alone "
             f"with {error!r}. Compute any mean or standard deviation for each image, and not "
@@ -79,7 +80,8 @@ def _limits_without_single_images(
             "model",
         )
 
-    if isinstance(_outputs_or_error(model, torch.cat([image] * 3)), Exception):
+    takes_only_pairs = isinstance(_outputs_or_error(model, torch.cat([image] * 3)), Exception)
+    if takes_only_pairs:
         return BatchLimits(min_size=2, max_size=2)
     return BatchLimits(min_size=2)
 
@@ -95,11 +97,12 @@ def _mixes_images(
     image: torch.Tensor,
     other: torch.Tensor,
     copies_result: Outputs,
-    has_rows: list[bool],
+    has_row_per_image: list[bool],
 ) -> bool:
     """Say whether an image's outputs beside ``other`` differ from those beside a copy of it.
 
-    Both batches have two images, since rounding differs between batch sizes.
+    Both batches have two images, since rounding differs between batch sizes. Only the outputs that
+    are marked in ``has_row_per_image`` are compared.
     """
     batch = torch.cat([image, other])
     pair_result = _outputs_or_error(model, batch)
@@ -107,7 +110,7 @@ def _mixes_images(
         raise model_failure(model, batch, pair_result) from pair_result
 
     for beside_copy, beside_other, is_compared in zip(
-        copies_result, pair_result, has_rows, strict=False
+        copies_result, pair_result, has_row_per_image, strict=False
     ):
         if is_compared and differ(beside_copy[0], beside_other[0]):
             return True

@@ -86,7 +86,7 @@ class Classes:
 
         order = None if names is None else _order_by_names(names, labels, n_outputs)
         if order is None and n_outputs == 1 and ordered is None and positive is not None:
-            order = np.array([1 - positive, positive])
+            order = np.array([1 - positive, positive])  # the one output is the positive class's
         if order is None:
             return cls(labels, positive, is_assumed=ordered is None and positive is None)
 
@@ -140,7 +140,7 @@ def _find_positive(
     if len(labels) != 2:
         return None
     if is_order_stated and n_outputs == 1:
-        return 1
+        return 1  # the class that the output is for, even against the conventions below
 
     words = [str(label).casefold().removesuffix(".0") for label in labels.tolist()]
     for negative, positive in CONVENTIONAL_LABELS:
@@ -198,6 +198,7 @@ def better_order(
         )
         return {0: 1, 1: 0} if auc_interval.high < 0.5 else {}
 
+    # Pair each class with the output that it raises most above that output's mean over the classes.
     class_means = pd.DataFrame(margins).groupby(codes).mean()
     rows, columns = linear_sum_assignment(class_means - class_means.mean(), maximize=True)
 

@@ -173,6 +173,7 @@ def _fitted_description(model: Any, module: nn.Module) -> Description | None:
     if not isinstance(module, SklearnModel):
         return description
 
+    # A Pipeline prepares its images as its extractor does, but gives its own scores.
     if description is None and module.extractor is not None:
         description = replace(module.extractor._reader.description, output=None)
     return replace(description or Description(module), scale=module.scale)

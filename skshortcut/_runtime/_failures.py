@@ -22,12 +22,13 @@ def model_failure(model: nn.Module, batch: torch.Tensor, error: Exception) -> In
     advice, parameter = _advice(model, batch)
     message = (
         f"The model failed on input of shape {tuple(batch.shape[1:])} per sample, with "
-        f"{_error_text(error)}. {advice}"
+        f"{error_text(error)}. {advice}"
     )
     return InputError(message.rstrip(), parameter)
 
 
-def _error_text(error: Exception) -> str:
+def error_text(error: Exception) -> str:
+    """Quote an error's type and message, for use within a sentence."""
     # A function is tried with an array and then with a tensor, so it fails twice.
     errors = error.exceptions if isinstance(error, ExceptionGroup) else [error]
     texts = [f"{type(error).__name__}: {error}".rstrip(". \n") for error in errors]

@@ -87,14 +87,15 @@ class Meaning:
         if threshold is None:
             return 0.0 if self.knots is None else None
 
-        if self.knots is not None and classes.positive == 1:
+        is_score_of_positive_class = classes.positive == 1  # a single score is the second class's
+        if self.knots is not None and is_score_of_positive_class:
             values, margins = self.knots
             low = values[0]
             high = values[-1]
-            is_ambiguous = (
+            may_be_probability = (
                 0 < threshold < 1 and high > MAX_SCORE_FOR_FRACTIONAL_THRESHOLD and not is_stated
             )
-            if low < threshold <= high and not is_ambiguous:
+            if low < threshold <= high and not may_be_probability:
                 return float(margins[np.searchsorted(values, threshold)])
             raise _unsuitable_threshold(
                 threshold,

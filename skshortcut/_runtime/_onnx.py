@@ -178,6 +178,7 @@ def _open_session(path: Path, device: DeviceLike) -> Any:
 
     providers: list[Any] = [CPU_PROVIDER]
     if device_type in ("cuda", "auto") and CUDA_PROVIDER in runtime.get_available_providers():
+        # TF32 rounds more coarsely than float32, so the scores would differ from the CPU's.
         providers.insert(0, (CUDA_PROVIDER, {"device_id": device_index or "0", "use_tf32": "0"}))
 
     options = runtime.SessionOptions()
@@ -220,6 +221,7 @@ def _nested_messages(message: Any) -> Iterator[Any]:
 
 
 def _map_keys(messages: list[Any]) -> list[list[Any]]:
+    """List the classes of each ZipMap, the node that turns probabilities into a map by class."""
     map_keys = []
     for message in messages:
         if getattr(message, "op_type", "") == "ZipMap":
@@ -232,7 +234,8 @@ def _digest(path: Path, messages: list[Any]) -> str:
     """Hash the file, and then the files in which it keeps weights."""
     weight_files = set()
     for message in messages:
-        if getattr(message, "data_location", 0):
+        is_stored_externally = getattr(message, "data_location", 0) != 0
+        if is_stored_externally:
             weight_files |= {item.value for item in message.external_data if item.key == "location"}
 
     digest: Any = xxhash.xxh3_128()

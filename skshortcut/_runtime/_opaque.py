@@ -48,6 +48,7 @@ class OpaqueModel(nn.Module):
 
     def _first_call(self, batch: torch.Tensor) -> Any:
         try:
+            # A copy, since the function may change the array before it fails.
             result = self.function(batch.numpy().copy())
             self.takes_tensors = False
         except Exception as array_error:  # a user's code may raise anything
@@ -72,7 +73,7 @@ def _as_tensors(result: Any) -> Any:
     array = np.asarray(tensors_to_numpy(result))
     if array.dtype == object and array.size:
         array = np.array(array.tolist())  # which finds the type of the objects
-    if array.dtype.kind in "OUS":
+    if array.dtype.kind in "OUS":  # objects or text
         return array
     dtype = np.int64 if array.dtype.kind in "biu" else np.float64
     return torch.tensor(array.astype(dtype))

@@ -54,6 +54,7 @@ def _select(result: Any, output: str | int, n_images: int) -> Any:
     if is_mapping and output in result:
         return result[output]
 
+    # Text is a name, unless it is a position such as "-1", which is how the command line gives one.
     if isinstance(output, str) and not output.removeprefix("-").isdecimal():
         if not is_mapping and not isinstance(result, torch.Tensor) and hasattr(result, output):
             return getattr(result, output)

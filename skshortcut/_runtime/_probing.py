@@ -68,7 +68,9 @@ def _first_trained_batch_norm(model: nn.Module) -> Any:
         module for module in model.modules() if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d)
     )
     norm: Any = next(norms, None)
-    if norm is None or norm.running_var is None or (norm.running_var == 1).all():
+    if norm is None or norm.running_var is None:
+        return None
+    if (norm.running_var == 1).all():  # its initial value
         return None
     if 0 < norm.num_batches_tracked < MIN_TRACKED_BATCHES:  # older weights have no count
         return None
@@ -97,7 +99,7 @@ def _replace_with_noise(
 ) -> torch.Tensor:
     # A map gets one value for each channel, so that pooling does not average the noise away.
     shape = tensor.shape if isinstance(module, nn.Linear) else tensor.shape[:2]
-    generator = torch.Generator().manual_seed(abs(scale))
+    generator = torch.Generator().manual_seed(abs(scale))  # opposite scales give opposite noise
     noise = scale * torch.randn(shape, generator=generator)
     spatial_axes = [1] * (tensor.ndim - len(shape))
     return torch.zeros_like(tensor) + noise.to(tensor).view(*shape, *spatial_axes)
@@ -130,5 +132,6 @@ class LastSigmoid(TorchFunctionMode):
         # With the logits laid out in memory as the probabilities are, the same view selects them.
         all_logits = torch.empty_like(probabilities).copy_(all_logits)
         logits = all_logits.as_strided(scores.shape, scores.stride(), scores.storage_offset())
+        # The model may have edited the probabilities in place since.
         is_unchanged = torch.allclose(logits.sigmoid(), scores, rtol=0.01)
         return logits if is_unchanged else None

@@ -73,7 +73,8 @@ def scale_of(
         np.unique(outputs[is_out_of_range]).size == 1
         and np.unique(outputs).size > MIN_VALUES_FOR_AN_OUTLIER
     )
-    if (are_classes or outputs.min() < 0) and not has_failure_code and not are_shares:
+    may_be_logits = are_classes or outputs.min() < 0
+    if may_be_logits and not has_failure_code and not are_shares:
         if can_be_logits():
             return "logit"
         if are_classes and outputs.max() <= 0 and _sums_to(np.exp(outputs), 1).all():
@@ -121,7 +122,7 @@ def row_total(outputs: np.ndarray) -> float | None:
     total = float(np.median(outputs.sum(axis=1)))
     if abs(total - round(total)) < MIN_SUM_TOLERANCE:
         total = float(round(total))
-    if total < 1:
+    if total < 1:  # more likely sigmoids, or the probabilities of only some classes
         return None
     if total > 1 and np.ptp(outputs, axis=0).max() <= MIN_RANGE_OF_SHARES * total:
         return None

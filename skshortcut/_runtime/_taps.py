@@ -13,12 +13,13 @@ from torch import nn
 from skshortcut._runtime._outputs import tensors_in
 from skshortcut._utils.validation import listing
 
-# Stands for the number of tiles in the shape of a layer of a model of bags, as in ``reshape``.
+# In a model of bags, a layer's shape has this in place of the number of tiles, which varies. It is
+# -1 so that the shape can be passed to ``reshape``.
 ANY_LENGTH = -1
 
 
 class Tap(Protocol):
-    """The input or the output of one call of one module, such as a ``Layer`` of ``features``."""
+    """The input or the output of one call of one module. A feature extractor's layers are taps."""
 
     @property
     def name(self) -> str:

@@ -47,7 +47,7 @@ from skshortcut.cli._regions import (
 from skshortcut.cli._table import Rows, attribute_names, load_rows, read_rows
 from skshortcut.reports._internal import page_as_text
 
-FILES = ("report.html", "report.json", "images.csv", "review.csv", CUES_FILE, "copies.csv")
+OUTPUT_FILES = ("report.html", "report.json", "images.csv", "review.csv", CUES_FILE, "copies.csv")
 
 
 def add_arguments(parser: CommandParser) -> None:
@@ -160,7 +160,7 @@ def run(arguments: argparse.Namespace) -> int:
     with faults:
         check_region_flags(arguments, arguments.anatomy or [], "--anatomy")
     with faults:
-        output = Output(arguments, *FILES)
+        output = Output(arguments, *OUTPUT_FILES)
     with faults:
         check_flags(arguments)
     with faults:
@@ -182,22 +182,29 @@ def run(arguments: argparse.Namespace) -> int:
     val = read_val(arguments, data) if may_have_leads else None
 
     segmenter = _find_regions(arguments, data)
-    tables = {}
+    table_by_file = {}
     found_in_data: list[str] = []
     if arguments.folder and rows.reads_images and not arguments.train_table:
-        found_in_data, tables["copies.csv"], X_train = audit_folder(arguments, data, train, names)
+        folder_audit = audit_folder(arguments, data, train, names)
+        found_in_data = folder_audit.sentences
+        table_by_file["copies.csv"] = folder_audit.copies
         if train is not None:
-            train.X = X_train
+            train.X = folder_audit.X_train
 
     with ExitStack() as cluster:
         with prefix_errors("--scheduler"):
             cluster.enter_context(on_cluster(arguments.scheduler))
-        audited = data.scores if model is None else model
+        model_or_scores = data.scores if model is None else model
         audit, source = audit_with_source(
-            arguments, audited, data, train, segmenter=segmenter, found_in_data=found_in_data
+            arguments,
+            model_or_scores,
+            data,
+            train,
+            segmenter=segmenter,
+            found_in_data=found_in_data,
         )
         if may_have_leads and source.subject.kind == "module":
-            tables[CUES_FILE] = _cues(arguments, data, val, audit, source)
+            table_by_file[CUES_FILE] = _cues(arguments, data, val, audit, source)
 
     with output.writing() as folder:
         audit.to_html(folder / "report.html", thumbnails=arguments.thumbnails, **names)
@@ -205,7 +212,7 @@ def run(arguments: argparse.Namespace) -> int:
             write_csv(audit.review_list(), folder / "review.csv")
         audit.to_json(folder / "report.json", **names)
         audit.to_csv(folder / "images.csv", identifiers=arguments.identifiers)
-        for name, table in tables.items():
+        for name, table in table_by_file.items():
             write_csv(table, folder / name)
     if found_in_data:
         print(*found_in_data, sep="\n", end="\n\n")
@@ -234,7 +241,7 @@ def _find_regions(arguments: argparse.Namespace, data: Bunch) -> Any:
         data.masks = RegionMasks(segmenter, data.X, arguments.anatomy)
         return segmenter
     if arguments.encoder is None and attribute_names(arguments):
-        return None
+        return None  # With attributes to audit, regions are examined only on request.
     return segmenter_if_possible(arguments, data)
 
 

@@ -68,7 +68,7 @@ def add_arguments(parser: CommandParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Audit the data, write the report, and return the exit code of the decision."""
-    from skshortcut.audit import DatasetAudit
+    from skshortcut.audit import DatasetAudit  # which imports torch
 
     attributes = attribute_names(arguments)
     faults = Faults()
@@ -108,7 +108,7 @@ def copies_by_line(
 ) -> pd.DataFrame:
     """Name the two images of each pair by their lines in the table and, if asked, their files.
 
-    A folder's lines count its images in sorted order.
+    A folder's lines count its images in sorted order. ``copies`` is changed in place.
     """
     for column in ("row", "other"):
         if arguments.folder:

@@ -77,7 +77,9 @@ def check_flags(arguments: argparse.Namespace) -> None:
         running_options(arguments)
     for name, value in _decision_options(arguments).items():
         with faults:
-            read_settings(ShortcutAudit(None, **{name: value}), attribute_names(arguments), 1)
+            # An audit with this one setting, so that each flag's fault is reported.
+            audit = ShortcutAudit(None, **{name: value})
+            read_settings(audit, attribute_names(arguments), n_tasks=1)
     for name in arguments.not_disease:
         with faults:
             check_choice("--not-disease", name, attribute_names(arguments))
@@ -89,7 +91,7 @@ def check_classes(arguments: argparse.Namespace, y: Any) -> None:
     if isinstance(y, pd.DataFrame):  # Findings are matched to the outputs, which come later.
         return
     options = meaning_options(arguments, y)
-    labels = np.array(y.unique().tolist())
+    labels = np.array(y.unique().tolist())  # The list lets numpy infer a numeric or string type.
     classes = Classes.read(
         labels,
         n_outputs=len(options["classes"] or labels),

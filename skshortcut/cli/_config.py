@@ -42,10 +42,12 @@ def apply_config(
 
     actions = _actions(parser)
     header = re.match(HEADER.format(command=r"(\S+)"), text)
-    writing_parser = (parser_by_command or {}).get(header[1], parser) if header else parser
+    writing_command = header[1] if header else ""
+    writers_parser = (parser_by_command or {}).get(writing_command, parser)
     ignored = set()
-    if writing_parser is not parser:
-        ignored = {"out", *(_actions(writing_parser).keys() - actions.keys())}
+    if writers_parser is not parser:
+        unshared_settings = _actions(writers_parser).keys() - actions.keys()
+        ignored = {"out", *unshared_settings}
 
     for key, setting in settings.items():
         name = key.replace("-", "_")

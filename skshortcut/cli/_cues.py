@@ -23,7 +23,7 @@ def read_val(arguments: argparse.Namespace, data: Bunch) -> Bunch | None:
         return None
     # The table of --join need not list these images.
     changes: dict[str, Any] = {"join": None, "group": None}
-    if not arguments.bags:
+    if not arguments.bags:  # Read them as grey or as colour, whichever the test images are.
         changes["channels"] = len(data.X.first().pixels[0])
     flags = argparse.Namespace(**vars(arguments) | changes)
     return read_data(flags, parts=["val"], is_training_table=True)
@@ -52,7 +52,8 @@ def _cues_by_image(
 ) -> pd.DataFrame:
     """Return each image's label and key, and each lead's strength and presence in it.
 
-    Embeddings may come without file names. Their lines in the table then take the keys' place.
+    A key is a hash that identifies an image without naming it. Embeddings may come without file
+    names. Their lines in the table then take the keys' place.
     """
     columns = [arguments.label]
     if arguments.identifiers:

@@ -160,7 +160,8 @@ def _describe_depths(result: Bunch) -> str:
 
 
 def _describe_edits(result: Bunch) -> str:
-    share_by_aspect = result.audit.explained_["share"].droplevel(0)
+    share_by_aspect = result.audit.explained_["share"].droplevel(0)  # There is one attribute.
+    # The row "all" is for the edits together.
     share_by_aspect = share_by_aspect.drop("all", errors="ignore").dropna()
     if share_by_aspect.max() > 0:
         return (

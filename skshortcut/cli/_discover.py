@@ -87,12 +87,12 @@ def run(arguments: argparse.Namespace) -> int:
         rows = read_rows(arguments)
         with faults:
             names = report_names(arguments, rows.y, attribute_names(arguments))
-        options_of_classes = meaning_options(arguments, rows.y)
+        output_options = meaning_options(arguments, rows.y)
     faults.raise_any()
 
     data = load_rows(arguments, rows)
     val = read_val(arguments, data)
-    options |= options_of_classes
+    options |= output_options
     encoder = None if arguments.encoder == NO_ENCODER else arguments.encoder
     finder = ShortcutFinder(model, arguments.n_cues, encoder=encoder, **options)
     strengths = finder.fit_transform(data.X, data.y, data.groups)

@@ -56,11 +56,12 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 def _read_archive(path: Path) -> dict[str, np.ndarray]:
     """Read each array that can be read. pandas saves its columns of text as Python objects."""
-    names, _ = read_npz(path, is_wanted=lambda name: False)
+    names, _ = read_npz(path, is_wanted=lambda name: False)  # only list them
     arrays = {}
     for name in names:
         try:
-            arrays.update(read_npz(path, is_wanted=name.__eq__)[1])
+            _, one_array = read_npz(path, is_wanted=name.__eq__)
+            arrays.update(one_array)
         except ValueError as error:
             if len(names) == 1:
                 raise

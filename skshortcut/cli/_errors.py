@@ -67,7 +67,7 @@ def in_flags(problem: BaseException) -> str:
     """Return the message of an error or a warning, with its ``parameters`` spelled as flags."""
     message = str(problem)
     for name in getattr(problem, "parameters", ()):
-        if not name.isidentifier():
+        if not name.isidentifier():  # It goes into a pattern, and no flag has such a name.
             continue
         pattern = rf"""
             (?<![-\w'])                         # Not within a flag, a longer word or a string,

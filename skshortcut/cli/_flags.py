@@ -337,10 +337,10 @@ def add_out_flag(add: AddFlag, default: str) -> None:
     )
 
 
-def add_report_flags(parser: CommandParser, out: str) -> AddFlag:
+def add_report_flags(parser: CommandParser, default_out: str) -> AddFlag:
     """Add the flags of a report, and return the function that adds more to their group."""
     add = parser.group("the report")
-    add_out_flag(add, out)
+    add_out_flag(add, default_out)
     add("--title", metavar="TEXT", help="The heading of the report.")
     add(
         "--names",

@@ -36,7 +36,11 @@ class FolderAudit(NamedTuple):
 def audit_folder(
     arguments: argparse.Namespace, data: Bunch, train: Bunch | None, names: dict[str, Any]
 ) -> FolderAudit:
-    """Audit the data. The audited images come first, so a pair's rows are those of images.csv."""
+    """Audit the held-out images in ``data`` together with the training images, if there are any.
+
+    The held-out images come first, so a pair's rows are those of images.csv. ``names`` is from
+    ``report_names``.
+    """
     from skshortcut.audit import DatasetAudit  # which imports torch
 
     parts = [data] if train is None else [data, train]
@@ -54,7 +58,8 @@ def audit_folder(
         # To avoid reading all training images again, pass the audited images that have a copy among
         # them. One training image is added, because an audit refuses an empty X_train.
         rows = _copied_from_training(audit.copies_, len(data.y), len(images))
-        X_train = images.take([*rows, len(images) - 1])
+        one_training_row = len(images) - 1
+        X_train = images.take([*rows, one_training_row])
     return FolderAudit(sentences, copies_by_line(arguments, cells, audit.copies_), X_train)
 
 

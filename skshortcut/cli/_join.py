@@ -23,7 +23,7 @@ from skshortcut.cli._origin import Origin
 from skshortcut.datasets._internal import cells_differ, is_blank, name_key, plain_path, read_table
 from skshortcut.exceptions import InputError
 
-# Holds the hash of each file's contents, if the table of --join has keys.
+# Holds the hash of each file's contents, if the table of --join has an IMAGE_KEY column.
 CONTENTS_COLUMN = "_contents"
 
 
@@ -229,15 +229,15 @@ def _align_rows(
 
 
 def _check_names_tell_parts_apart(
-    arguments: argparse.Namespace, listed: pd.DataFrame, shortened: pd.Series
+    arguments: argparse.Namespace, listed: pd.DataFrame, join_names: pd.Series
 ) -> None:
     """Refuse to join by names such as ``0.png``, if both train and test have such a file."""
     others = files_of_other_parts(arguments, listed)
     if others.empty:
         return
     others = _normalise_paths(others, arguments.suffix)
-    n_parts = 1 + shortened.str.count("/").max()
-    ambiguous = shortened[shortened.isin(_last_parts(others, n_parts))]
+    n_components = 1 + join_names.str.count("/").max()
+    ambiguous = join_names[join_names.isin(_last_components(others, n_components))]
     if len(ambiguous) > 0:
         raise InputError(
             f"Several parts of {arguments.folder} have a file {listing(ambiguous, 3)}. Write each "
@@ -248,11 +248,11 @@ def _check_names_tell_parts_apart(
 def _check_same_images(arguments: argparse.Namespace, left: pd.Series, right: pd.Series) -> None:
     """Refuse a table that was made from other files of these names, given both sides' hashes."""
     is_known = (left != "") & (right != "")
-    n_others = (is_known & (left != right)).sum()
-    if n_others > 0:
+    n_mismatched = (is_known & (left != right)).sum()
+    if n_mismatched > 0:
         raise InputError(
-            f"{n_others:,} rows of {arguments.join} are about other images, whose files have the "
-            "same names as these. Make that table again, from these images."
+            f"{n_mismatched:,} rows of {arguments.join} are about other images, whose files have "
+            "the same names as these. Make that table again, from these images."
         )
     warn_of_names_alone((~is_known).sum(), arguments.join)
 
@@ -275,8 +275,8 @@ def _normalise_paths(names: pd.Series, suffix: str) -> pd.Series:
     return names.map(posixpath.normpath)
 
 
-def _last_parts(paths: pd.Series, n_parts: int) -> pd.Series:
-    return paths.str.split("/").str[-n_parts:].str.join("/")
+def _last_components(paths: pd.Series, n_components: int) -> pd.Series:
+    return paths.str.split("/").str[-n_components:].str.join("/")
 
 
 def _comparable_file_names(
@@ -288,20 +288,24 @@ def _comparable_file_names(
     the paths that they stand for. Leading folders that only one column gives are dropped. If the
     last two steps would give two files the same name, they are not used.
     """
-    typed_left = _normalise_paths(left, suffix)
-    typed_right = _normalise_paths(right, suffix)
-    if typed_left.isin(typed_right).any():
-        return typed_left, typed_right
+    normalised_left = _normalise_paths(left, suffix)
+    normalised_right = _normalise_paths(right, suffix)
+    if normalised_left.isin(normalised_right).any():
+        return normalised_left, normalised_right
 
-    new_left = _normalise_paths(left.map(plain_path), suffix)
-    new_right = _normalise_paths(right.map(plain_path), suffix)
-    if not new_left.isin(new_right).any():
-        n_parts = 1 + min(new_left.str.count("/").min(), new_right.str.count("/").min())
-        new_left = _last_parts(new_left, n_parts)
-        new_right = _last_parts(new_right, n_parts)
-    if new_left.nunique() < typed_left.nunique() or new_right.nunique() < typed_right.nunique():
-        return typed_left, typed_right
-    return new_left, new_right
+    shortened_left = _normalise_paths(left.map(plain_path), suffix)
+    shortened_right = _normalise_paths(right.map(plain_path), suffix)
+    if not shortened_left.isin(shortened_right).any():
+        n_components = 1 + pd.concat([shortened_left, shortened_right]).str.count("/").min()
+        shortened_left = _last_components(shortened_left, n_components)
+        shortened_right = _last_components(shortened_right, n_components)
+    merges_files = (
+        shortened_left.nunique() < normalised_left.nunique()
+        or shortened_right.nunique() < normalised_right.nunique()
+    )
+    if merges_files:
+        return normalised_left, normalised_right
+    return shortened_left, shortened_right
 
 
 def _merge_column(left: pd.Series, right: pd.Series, images: pd.Series) -> pd.Series:

@@ -104,6 +104,7 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     if getattr(arguments, "table", None):
         subparser.set_defaults(folder=None)
     arguments = parser.parse_args(argv)
+    # A run that overrides nothing may keep its config as it is; see ``Output``.
     arguments.overrides_config = config_text(arguments) != config_text(from_config_alone)
     return arguments
 

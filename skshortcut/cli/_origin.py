@@ -37,7 +37,7 @@ class Origin(NamedTuple):
         return file_paths(self.root.resolve(), names + self.suffix)
 
     def keys(self, names: pd.Series) -> pd.Series:
-        """Return the key of each of these images."""
+        """Return the key of each of these images: a hash of its name and of its contents."""
         embedded = embedded_files(self.path, str(names.name))
         if embedded is None:
             return image_keys(names, self.paths(names))

@@ -140,7 +140,7 @@ def load_rows(arguments: argparse.Namespace, rows: Rows) -> Bunch:
         - ``files``: if no image is read, the images' paths, or ``None`` without ``--image``.
     """
     frame = rows.columns.frame
-    # The loaders need one class for every row.
+    # The loaders need one class for every row, so findings get a stand-in until the end.
     labels = pd.Series(0, index=frame.index) if arguments.labels else rows.y
     with _naming_flag_in_errors(rows.origin):
         if rows.reads_images:
@@ -204,7 +204,7 @@ def _read_labels(arguments: argparse.Namespace, frame: pd.DataFrame) -> Any:
     if arguments.labels:
         return _parse_findings(arguments, _finding_cells(arguments, frame))
     if not arguments.label:
-        return pd.Series(0, index=frame.index)
+        return pd.Series(0, index=frame.index)  # a stand-in, for a command that needs no label
     if arguments.folder and not arguments.label_map:
         # As text, 10 sorts before 2, which is the order that torchvision's ImageFolder trains in.
         return frame[arguments.label]

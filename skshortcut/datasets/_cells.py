@@ -105,7 +105,7 @@ def _as_numbers_if_safe(column: pd.Series) -> pd.Series:
     text = pd.Series(unique_cells, dtype=str)
     text = text[~is_blank(text)]
     has_digits = text.str.contains(r"\d")
-    # Beside a few numbers, "unknown" is one more category.
+    # Among many numbers, a word such as "unknown" is a blank. Among few, it is one more category.
     if has_digits.sum() > MAX_NUMBERS_AS_CATEGORIES and all(map(says_missing, text[~has_digits])):
         text = text[has_digits]
     text = with_decimal_points(text)

@@ -17,6 +17,8 @@ MAX_INTENSITY = 16
 CANVAS_SIZE = 20
 DIGIT_SIZE = 10
 SQUARE_SIZE = 4
+# The square's distance from the top and from the left edge, in pixels.
+SQUARE_MARGIN = 1
 
 # load_marked_digits puts every digit in one fold, and gives each split some of the folds.
 N_FOLDS = 7
@@ -101,13 +103,14 @@ def load_marked_digits(
     y = (digits.target[rows] >= 5).astype(int)
 
     rng = np.random.default_rng([as_seed(random_state), *folds])  # another stream for each split
-    half_bright = digits.images[rows] / (2 * MAX_INTENSITY)
+    half_bright = digits.images[rows] / (2 * MAX_INTENSITY)  # so that the square stands out
     X_plain = _place_at_random(to_bytes(half_bright, size=DIGIT_SIZE)[..., 0], rng)
 
     follows_label = rng.random(len(y)) < tie
     has_square = np.where(follows_label, y == 1, y == 0)
     X = X_plain.copy()
-    X[has_square, 1 : 1 + SQUARE_SIZE, 1 : 1 + SQUARE_SIZE] = 255
+    square = slice(SQUARE_MARGIN, SQUARE_MARGIN + SQUARE_SIZE)
+    X[has_square, square, square] = 255
 
     frame = pd.DataFrame({"digit": digits.target[rows], "square": has_square})
     return Bunch(X=X, y=y, groups=rows.astype(str), frame=frame, X_plain=X_plain)

@@ -216,6 +216,7 @@ def labelled_rows(
         _check_patient_ids(frame[group])
         groups = frame[group].to_numpy(dtype=str)
 
+    # "label" is the column of a folder's class names, which stay text.
     metadata = convert_numeric_columns(frame, identifiers=[*identifiers, group, "label"])
     return Bunch(
         X=None, y=np.array(labels.tolist()), groups=groups, frame=metadata.reset_index(drop=True)
@@ -243,7 +244,10 @@ def _open_files(
 
 
 def join_files(parts: Sequence["ImageFiles"]) -> "ImageFiles":
-    """Concatenate sets of files that were loaded, and checked, with the same options."""
+    """Concatenate sets of files that were loaded, and checked, with the same options.
+
+    If one set is in colour, all are read as colour.
+    """
     first = parts[0]
     has_colour = any(len(part.first().pixels[0]) == 3 for part in parts)
     return type(first)(

@@ -13,7 +13,7 @@ from sklearn.utils import Bunch
 from skshortcut._utils.files import PathLike
 from skshortcut._utils.validation import listing
 from skshortcut.datasets._files import keep_values, load_listed_images
-from skshortcut.datasets._masks import holds_a_mask, is_called_a_mask
+from skshortcut.datasets._masks import is_called_a_mask, is_in_series_of_masks
 from skshortcut.exceptions import DataWarning, InputError
 
 # Files that often lie beside images. They are ignored without a warning.
@@ -115,7 +115,7 @@ def list_classes(
     is_mask = is_called_a_mask(frame["file"])
     _check_every_class_remains(root, frame, is_mask, "are named as masks", RENAME_ADVICE)
     if not silhouettes:
-        is_or_looks_like_mask = is_mask | holds_a_mask(root, frame["file"])
+        is_or_looks_like_mask = is_mask | is_in_series_of_masks(root, frame["file"])
         # If all files look like masks, there are no other images that they could be the masks of.
         if not is_or_looks_like_mask.all():
             is_mask = is_or_looks_like_mask

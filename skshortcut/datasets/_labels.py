@@ -16,7 +16,7 @@ LabelMap = Mapping[Any, Any] | Callable[[Any], Any] | None
 # CheXpert's labeler, among others, writes this for an uncertain finding.
 UNCERTAIN = -1
 
-# At most two zeros may follow, since 1.000 can mean a thousand.
+# An integer may be written as 1.0 or 1.00, but not as 1.000, which can mean a thousand.
 INTEGER_PATTERN = r"([-+]?\d+)(?:[.,]0{1,2})?"
 FRACTION_PATTERN = r"-?\d*[.,]\d+"
 

@@ -24,7 +24,7 @@ MASK_SUFFIX_PATTERN = rf"[-_. ]+{MASK_WORD_PATTERN}([-_ ]?\d+)?$"  # NAME_mask, 
 MASK_PREFIX_PATTERN = rf"(?<=/){MASK_WORD_PATTERN}[-_ ]+"  # mask_NAME
 
 
-def holds_a_mask(root: Path, files: pd.Series) -> pd.Series:
+def is_in_series_of_masks(root: Path, files: pd.Series) -> pd.Series:
     """Mark the files, given relative to ``root``, whose series holds nothing but masks.
 
     A *series* is the files whose paths differ only in their numbers, as ``case1_tumor.png`` and
@@ -57,7 +57,7 @@ def _without_numbers(file: str) -> str:
     """Reduce a path to its first folder, which is the class, and the words of the rest."""
     class_folder, _, rest = file.partition("/")
     words = re.findall(r"[^\W\d_]+", rest.casefold())
-    # The letters of a hash or a UUID are digits too.
+    # A hash or a UUID is a number too, so drop the words that are only hexadecimal digits.
     words = [word for word in words if not re.fullmatch("[a-f]+", word)]
     return "/".join([class_folder, *words])
 
@@ -80,8 +80,9 @@ def _looks_like_a_mask(path: Path, *, may_be_empty: bool) -> bool:
     if is_black.all():
         return may_be_empty
     # A plot or a scanned page has flat regions too, but on white.
-    rim = np.concatenate([is_black[..., [0, -1]].ravel(), is_black[..., [0, -1], :].ravel()])
-    if rim.mean() < 0.5:
+    borders = [is_black[..., [0, -1]].ravel(), is_black[..., [0, -1], :].ravel()]
+    black_share_of_border = np.concatenate(borders).mean()
+    if black_share_of_border < 0.5:
         return False
     if len(np.unique(values)) <= MAX_REGIONS:
         return True

@@ -77,14 +77,14 @@ def load_npz(
         ``frame`` has the label, and a column ``name`` for each further array ``name_<split>``.
     """
     path = Path(path).expanduser()
-    keys, _ = read_npz(path, lambda key: False)
+    keys, _ = read_npz(path, is_wanted=lambda key: False)  # only list them
     if PACKED_KEYS.issubset(keys):
         arrays = _read_packed_split(path, split)
     else:
         arrays = _read_plain_split(path, split)
 
     y, finding_columns = _one_label_per_image(path, arrays, finding)
-    if y.dtype.kind == "u":
+    if y.dtype.kind == "u":  # arithmetic on unsigned labels would wrap around
         y = y.astype(np.int64)
     y = as_labels(y, len(arrays.images))
     labels = set(y.tolist())

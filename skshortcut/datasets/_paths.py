@@ -6,7 +6,8 @@ from urllib.parse import unquote, urlsplit
 
 import pandas as pd
 
-# Label Studio serves a local file at the first, and renames an uploaded one as in the second.
+# Label Studio's addresses for a local a.png and for an uploaded one, which it renames:
+# /data/local-files/?d=a.png and /data/upload/3/8f3a1c2b-a.png.
 LOCAL_FILE_PATTERN = re.compile(r".*/local-files/?\?d=(?P<path>.*)")
 UPLOAD_PATTERN = re.compile(r".*/upload/\d+/[0-9a-f]{8}-(?P<path>.*)")
 URL_PATTERN = re.compile(r"[a-z][a-z0-9]+://")

@@ -120,6 +120,7 @@ def _paths_in_batch_folders(folder: Path, files: pd.Series) -> pd.Series:
 def _drain_labels(path: PathLike, image_column: str, images: pd.Series) -> pd.Series:
     """Look up whether each image shows a chest drain. An image that the table lacks gets ""."""
     table = read_table(path, [image_column, "Drain"])
+    # An uncertain drain stays -1, as a value of its own.
     labels = parse_labels(table["Drain"], blank="drop", uncertain=UNCERTAIN).astype(str)
     labelled_images = _without_chexpert_folder(table.loc[labels.index, image_column])
     drains = images.map(dict(zip(labelled_images, labels, strict=True)))

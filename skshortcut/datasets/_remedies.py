@@ -41,6 +41,7 @@ class LeaveSitesOut(BaseCrossValidator):
     [[0], [3]]
     """
 
+    # With metadata routing on, this asks scikit-learn to pass ``groups`` to ``split``.
     __metadata_request__split = {"groups": True}  # noqa: RUF012
 
     def __init__(self, sites: Any, n_splits: int | None = None) -> None:
@@ -49,7 +50,7 @@ class LeaveSitesOut(BaseCrossValidator):
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of folds. The arguments are ignored."""
-        n_sites = len(np.unique(self._codes(len(self.sites))))
+        n_sites = len(np.unique(self._site_codes(len(self.sites))))
         n_splits = n_sites if self.n_splits is None else self.n_splits
         check_number(f"n_splits, of {n_sites} sites,", n_splits, 2, n_sites, integer=True)
         return n_splits
@@ -69,14 +70,14 @@ class LeaveSitesOut(BaseCrossValidator):
             Each image's patient.
         """
         check_aligned(X=X, y=y, groups=groups, sites=self.sites)
-        sites = self._codes(len(X))
+        sites = self._site_codes(len(X))
         patients = as_groups(groups, len(X))
         for train, test in GroupKFold(self.get_n_splits()).split(sites, groups=sites):
             if patients is not None:
                 train = train[~pd.Index(patients[train]).isin(patients[test])]
             yield train, test
 
-    def _codes(self, n_images: int) -> np.ndarray:
+    def _site_codes(self, n_images: int) -> np.ndarray:
         sites = read_attribute(pd.Categorical(np.ravel(self.sites)), n_images, "sites")
         if sites.n_missing:
             raise InputError(f"sites is blank for {sites.n_missing} images.", "sites")
@@ -90,8 +91,8 @@ def _contingency_table(y: Any, attribute: Any) -> tuple[np.ndarray, np.ndarray, 
     """
     check_aligned(y=y, attribute=attribute)
     classes = np.unique(as_labels(y, len(y)), return_inverse=True)[1]
-    groups = read_attribute(attribute, len(classes)).grouped(classes)
-    codes = np.where(groups.is_known, groups.codes, len(groups.values))
+    categories = read_attribute(attribute, len(classes)).grouped(classes)
+    codes = np.where(categories.is_known, categories.codes, len(categories.values))
     counts = np.zeros((codes.max() + 1, classes.max() + 1))
     np.add.at(counts, (codes, classes), 1)
     counts[~counts.all(axis=1)] = 0
@@ -135,8 +136,9 @@ def untying_weights(y: Any, attribute: Any) -> np.ndarray:
     [0.75, 0.75, 1.5, 1.5, 0.75, 0.75]
     """
     codes, classes, counts = _contingency_table(y, attribute)
-    if_independent = np.outer(counts.sum(axis=1), counts.sum(axis=0))
-    weights = (if_independent / counts.clip(1))[codes, classes]
+    # In proportion to the counts under independence. It is 0 wherever the count is 0.
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0))
+    weights = (expected / counts.clip(min=1))[codes, classes]
     return weights / weights.mean()
 
 

@@ -89,7 +89,7 @@ def header_candidates(path: Path, encoding: str) -> list[HeaderCandidate]:
 
 
 def _check_size(path: Path, size: int) -> None:
-    """Refuse a table with too many characters. Its bytes or its cells may stand in for those."""
+    """Refuse a table whose size, in characters, bytes or cells, exceeds the limit on characters."""
     check_limit(path, size, "characters in a table", SIZE_ADVICE)
 
 

@@ -55,8 +55,10 @@ def _is_footer(is_filled: pd.DataFrame, n_rows: int) -> bool:
     if not is_always_filled.any():
         return False
     share_lacking = (~is_filled.iloc[-n_rows:].loc[:, is_always_filled]).mean(axis=1)
-    steps = np.diff(is_filled.index[: len(is_filled) - n_rows + 1])
-    is_set_apart = steps[-1] > steps[:-1].max()
+    # Empty rows have been dropped, and show as gaps in the line numbers.
+    lines_up_to_footer = is_filled.index[: len(is_filled) - n_rows + 1]
+    gaps = np.diff(lines_up_to_footer)
+    is_set_apart = gaps[-1] > gaps[:-1].max()
     min_share_lacking = 0 if is_set_apart else 0.5
     return bool((share_lacking > min_share_lacking).all())
 

@@ -24,7 +24,7 @@ from skshortcut.images._pixels import as_array
 class Bags(Images):
     """A sequence of bags. A batch of one has the shape ``(1, n_tiles, n_features)``."""
 
-    is_raw = False
+    is_raw = False  # even in files, embeddings are not pixels that await normalising
 
     def how_many_fit(self, batch_size: int = 64) -> int:
         """Return 1, since a bag may be any number of times larger than the first."""
@@ -35,7 +35,8 @@ class Bags(Images):
         n_features = None
         for batch in super().batches(batch_size):
             for row, bag in zip(self._index[batch.rows], batch.pixels, strict=True):
-                n_features = n_features or bag.shape[1]
+                if n_features is None:
+                    n_features = bag.shape[1]
                 if bag.shape[1] != n_features:
                     raise InputError(
                         f"{self._name_of(row)} has {bag.shape[1]} features for each tile, and "
@@ -52,11 +53,11 @@ class BagItems(Bags, ItemImages):
     def _load(self, index: np.ndarray) -> Any:
         bags: list[np.ndarray] = []
         labels: list[Any] = []
-        for row in index:
+        for row in index:  # one at a time, so that an error can name its bag
             with errors_naming(self._name_of(row)):
-                bag, label = super()._load(row[None])
-            bags += bag
-            labels += label or []
+                row_bags, row_labels = super()._load(row[None])
+            bags += row_bags
+            labels += row_labels or []
         return bags, labels or None
 
     def _convert_image(self, image: Any) -> np.ndarray:

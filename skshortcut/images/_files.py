@@ -169,6 +169,7 @@ class MaskFiles(ImageFiles):
     def __init__(self, paths: Sequence[Path], images: ImageFiles) -> None:
         self._image_paths = images.paths
         self.is_absent = np.zeros(len(paths), dtype=bool)
+        # Only whether a value is zero matters, so the widest scale serves for every mask.
         super().__init__(paths, channels=1, bit_depth=16, window=None, orient=images.orient)
 
     def detached(self) -> Images:

@@ -54,7 +54,7 @@ class ModelInput:
             _check_finite(inputs, batch)
         return inputs
 
-    def _naming_images(self, batch: Batch, error: "_PreprocessError") -> ValueError:
+    def _naming_images(self, batch: Batch, error: _PreprocessError) -> ValueError:
         """Return an error that names the images on which ``preprocess`` fails when alone."""
         failing = [row for row, image in enumerate(batch.pixels) if not self._works_on(image[None])]
         if not failing:

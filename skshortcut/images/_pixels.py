@@ -90,7 +90,8 @@ def infer_layout(shape: tuple[int, ...], channel_axis: int | None) -> Layout:
             "X must have shape (N,H,W), (N,C,H,W), (N,H,W,C), (N,C,D,H,W) or (N,F); got samples "
             f"of shape {shape}. Reshape your data so that the first axis counts the samples."
         )
-    if channel_axis not in (None, 1, -1, len(shape)):
+    last_axis_of_batch = len(shape)
+    if channel_axis not in (None, 1, -1, last_axis_of_batch):
         raise ValueError(f"channel_axis must be None, 1 or -1; got {channel_axis!r}.")
 
     if len(shape) == 1:  # a vector of features

@@ -83,7 +83,7 @@ def _make_vgg16(n_classes: int, image_size: int) -> nn.Module:
     with torch.device("meta"):  # so that the 120 million weights of its head are never allocated
         model = vgg16_bn(init_weights=False)
     model.avgpool = nn.AdaptiveAvgPool2d(1)
-    model.classifier = nn.Linear(512, n_classes)
+    model.classifier = nn.Linear(512, n_classes)  # its last convolution has 512 channels
     model.features.to_empty(device="cpu")
     for module in model.features:
         if isinstance(module, nn.Conv2d | nn.BatchNorm2d):

@@ -14,6 +14,7 @@ from skshortcut.exceptions import InputError
 from skshortcut.models._transformers import load_transformers_model, select_hub_arguments
 from skshortcut.models._weights import ClassCountError, load_weights
 
+# A name such as "facebook/dinov2-small", whose first half is not a library's prefix.
 HUB_REPOSITORY = re.compile(r"(?!torchvision/|timm/|transformers/)[\w.-]+/[\w.-]+")
 # The torchvision models that rescale their input if they are built with the published weights.
 RESCALING_MODELS = ("googlenet", "inception_v3")
@@ -99,7 +100,7 @@ def _class_count_parameter(name: str) -> tuple[str | None, dict[str, int]]:
         if parameter in parameters:
             is_required = parameters[parameter].default is inspect.Parameter.empty
             if is_required:
-                return parameter, {parameter: 2}
+                return parameter, {parameter: 2}  # any number would do: the checkpoint corrects it
             return parameter, {}
     # The builders of torchvision and timm pass it on among their keywords.
     if name.startswith(("torchvision.", "timm.", "timm:")):
