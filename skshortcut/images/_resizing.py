@@ -17,7 +17,7 @@ def resize(batch: torch.Tensor, size: int | Sequence[int]) -> torch.Tensor:
     An integer ``size`` holds for every spatial axis. Only 2-D images are antialiased.
     """
     n_axes = batch.ndim - 2
-    shape = (size,) * n_axes if isinstance(size, int) else tuple(size)
+    shape = (size,) * n_axes if isinstance(size, int | np.integer) else tuple(size)
     if batch.shape[2:] == shape:
         return batch
     mode = {1: "linear", 2: "bilinear", 3: "trilinear"}[n_axes]

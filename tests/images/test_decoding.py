@@ -134,3 +134,8 @@ def test_ct_without_a_window_asks_for_one(tmp_path):
     with pytest.raises(ValueError, match="pass window="):
         read_image(path)
     assert_allclose(read_image(path, window=(127.5, 255))[0], GREY / 255, atol=1e-6)
+
+
+def test_a_size_may_be_a_numpy_integer():
+    image = Image.fromarray(GREY)
+    assert_array_equal(read_image(image, size=np.int64(4)), read_image(image, size=4))
