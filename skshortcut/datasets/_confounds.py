@@ -115,6 +115,8 @@ def make_source_confound(
     if test_strength is None:
         test_strength = 1 - strength
     check_number("test_strength", test_strength, 0, 1)
+    if per_class is not None:
+        check_number("per_class", per_class, 1, integer=True)
     if len(pairing) != 2 or len(set(pairing.values())) != 2:
         raise ValueError(f"pairing must give two classes two different sources; got {pairing}.")
     if column not in data.frame:

@@ -207,6 +207,15 @@ def test_nico_has_the_context_outside(tree, tmp_path):
     ]
 
 
+@pytest.mark.parametrize("per_class", [0, -5])
+def test_a_confound_needs_a_positive_class_size(per_class):
+    data = datasets.load_marked_digits(tie=0.5)
+    with pytest.raises(ValueError, match="per_class must be an integer of at least 1"):
+        datasets.make_source_confound(
+            data, {0: False, 1: True}, column="square", per_class=per_class
+        )
+
+
 def test_a_flip_that_the_data_cannot_give_is_refused():
     data = datasets.load_npz(data_file("covid_vs_nih.npz"), group="patient_id")
     with pytest.raises(ValueError, match="class 1 from 'nih', and there are none"):
