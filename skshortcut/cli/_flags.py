@@ -40,13 +40,16 @@ def check_pair(text: str) -> str:
     return text
 
 
-def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
-    """Read each KEY=VALUE. A key may hold an equals sign, as the label ``>=50`` does."""
-    values = {}
-    for pair in pairs:
-        key, _, value = pair.rpartition("=")
-        values[key] = parse_literal(value)
-    return values
+def parse_label_map(pairs: Iterable[str]) -> dict[str, Any]:
+    """Read each LABEL=CLASS. A label may hold an equals sign, as ``>=50`` does."""
+    split_pairs = (pair.rsplit("=", 1) for pair in pairs)
+    return {label: parse_literal(text) for label, text in split_pairs}
+
+
+def parse_model_arguments(pairs: Iterable[str]) -> dict[str, Any]:
+    """Read each KEY=VALUE. A value may hold an equals sign, as a prompt might."""
+    split_pairs = (pair.split("=", 1) for pair in pairs)
+    return {key: parse_literal(text) for key, text in split_pairs}
 
 
 def require(arguments: argparse.Namespace, *names: str) -> None:

@@ -12,7 +12,7 @@ from skshortcut.cli._flags import (
     TRANSFORMERS_PREFIX,
     is_onnx_file,
     parse_literal,
-    parse_pairs,
+    parse_model_arguments,
     require,
 )
 
@@ -36,7 +36,7 @@ def read_model(arguments: argparse.Namespace) -> Any:
     if is_factory and not arguments.embeddings:
         require(arguments, "checkpoint")
     with prefix_errors("--model, --model-args or --checkpoint"):
-        model_arguments = parse_pairs(arguments.model_args)
+        model_arguments = parse_model_arguments(arguments.model_args)
         model = load_model(
             name, arguments.checkpoint, key=arguments.checkpoint_key, **model_arguments
         )

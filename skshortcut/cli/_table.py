@@ -13,7 +13,7 @@ from skshortcut._utils.names import find_mentioned_name
 from skshortcut._utils.validation import listing
 from skshortcut.cli._embeddings import read_embeddings
 from skshortcut.cli._errors import Faults, flag_of, prefix_errors
-from skshortcut.cli._flags import parse_literal, parse_pairs, require
+from skshortcut.cli._flags import parse_label_map, parse_literal, require
 from skshortcut.cli._folder import held_out_part, list_folder
 from skshortcut.cli._join import Columns, read_columns
 from skshortcut.cli._origin import Origin
@@ -310,7 +310,7 @@ def _labels_by_flags(
         cells,
         blank=blank,
         uncertain=parse_literal(arguments.uncertain),
-        label_map=parse_pairs(arguments.label_map) if arguments.label_map else None,
+        label_map=parse_label_map(arguments.label_map) if arguments.label_map else None,
         may_be_empty=is_finding,
     )
 

@@ -18,6 +18,8 @@ from skshortcut.cli._answers import COLUMNS, read_answers
 from skshortcut.cli._embeddings import read_embeddings
 from skshortcut.cli._join import _comparable_file_names
 from skshortcut.cli._keys import image_keys, name_keys
+from skshortcut.cli._main import make_parsers
+from skshortcut.cli._model import read_model
 from skshortcut.exceptions import DataWarning
 
 MATRIX = np.arange(6, dtype="f4").reshape(3, 2)
@@ -135,3 +137,11 @@ def test_bags_are_read_from_a_column_of_files(table, rng):
     assert main(["discover", *model, *line]) == 0
     assert "site" in pd.read_csv("discover/leads.csv")["matches"].tolist()
     assert main(["audit-data", *line]) == 3
+
+
+def test_the_value_of_a_model_argument_may_hold_an_equals_sign(monkeypatch):
+    monkeypatch.setattr("skshortcut.models.load_model", lambda *_, key, **arguments: arguments)
+    parser, _ = make_parsers()
+    line = ["audit", "--model", "a/clip", "--preprocess", "none"]
+    arguments = parser.parse_args([*line, "--model-args", "prompts=['age < 50', 'age >= 50']"])
+    assert read_model(arguments) == {"prompts": ["age < 50", "age >= 50"]}
