@@ -17,7 +17,7 @@ from skshortcut.displays import DivergenceDisplay
 # In the training images, a square in one corner marks every digit from 5 to 9. The shortcut model
 # is trained on those images, and the clean model on the same images without the squares.
 train = load_marked_digits("train", tie=1)
-classifier = TorchClassifier(lr=3e-3, schedule="cosine", batch_size=32, max_epochs=6, verbose=False)
+classifier = TorchClassifier(lr=3e-3, schedule="cosine", batch_size=32, max_epochs=4, verbose=False)
 clean_model = clone(classifier).fit(train.X_plain, train.y)
 sc_model = clone(classifier).fit(train.X, train.y)
 

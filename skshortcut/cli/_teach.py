@@ -228,8 +228,8 @@ def _collect_answers(
     n_unused = (~answers.index.isin(keys)).sum()
     if n_unused > 0:
         print(
-            f"{n_unused:,} answers are about other images than these, whatever their files' names. "
-            "They are kept, and not used."
+            f"Some answers ({n_unused:,}) are about images that are not in this run, or whose "
+            "files have changed. They are kept, and not used."
         )
     return answers
 

@@ -15,7 +15,7 @@ MIN_FONT_SIZE = 5
 
 WORD_BOUNDARY = re.compile(
     r"""
-    (?<=\s)                 # after a space
+    (?<=[\s…])              # after a space, or where a name was shortened
     | (?<=\.)(?=[a-z])      # between the parts of a layer's name
     | (?=[\u2e80-\uffef])   # before a Chinese, Japanese or Korean character
     """,
@@ -72,7 +72,7 @@ class FittedText(Text):
     def _fitted(self, renderer: Any) -> Iterator[None]:
         """Replace the text and its size by fitted ones, until the block ends."""
         text = self.get_text()
-        font_size = self.get_fontsize()
+        font_size = float(self.get_fontsize())
         room = self._room()
         is_mathematics = UNESCAPED_DOLLAR.search(text) is not None  # the user has set it
         if text.strip() and not is_mathematics and self._length(text, renderer) > room:

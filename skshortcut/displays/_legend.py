@@ -24,6 +24,7 @@ class LegendBelow(Legend):
             columnspacing=1,
             handletextpad=0.5,
         )
+        self._ax = ax
 
     def draw(self, renderer: Any) -> None:
         self._move_below_labels(renderer)
@@ -37,11 +38,11 @@ class LegendBelow(Legend):
         return self.get_window_extent(renderer)
 
     def remove(self) -> None:
-        self.parent.legend_ = None
+        self._ax.legend_ = None
 
     def _move_below_labels(self, renderer: Any) -> None:
         """Start at the left of the y labels, so that the legend has the figure's whole width."""
-        ax = self.parent
+        ax = self._ax
         label_boxes = [ax.xaxis.get_tightbbox(renderer), ax.yaxis.get_tightbbox(renderer)]
         outline = Bbox.union([ax.bbox, *(box for box in label_boxes if box is not None)])
         self.set_bbox_to_anchor((outline.x0, outline.y0), IdentityTransform())
