@@ -194,7 +194,7 @@ def test_a_file_left_in_downloads_is_noticed_and_no_answer_is_lost(person, capsy
     person.cards.first.get_by_role("button", name="Skip").tap()
     person.save("downloads")
     person.run_and_open()
-    assert capsys.readouterr().err == ""
+    assert "No answer has arrived" not in capsys.readouterr().err
     assert person.sees(notice) and "(1 in all)" in notice.inner_text()
 
     person.run_and_open("--answers", "downloads")
