@@ -10,6 +10,7 @@ from skshortcut._stats._auc import (
     resampled_group_aucs,
 )
 from skshortcut._stats._contrasts import MIN_PATIENTS, Contrast, cramers_v, find_contrasts
+from skshortcut._stats._depth_noise import noise_level, resampled_terms
 from skshortcut._stats._differences import Design, Differences, estimate_severity
 from skshortcut._stats._divergence import (
     depth_counts,
@@ -63,15 +64,7 @@ from skshortcut._stats._resampling import (
     rarest_finding,
     stratified_folds,
 )
-from skshortcut._stats._retraining import (
-    RULE_ALPHA,
-    ProbeResults,
-    looks_swapped,
-    n_last_layers,
-    noise_level,
-    resampled_terms,
-    significance,
-)
+from skshortcut._stats._retraining import ProbeResults, retraining_test
 from skshortcut._stats._reweighting import mixed_rate, weighted_auc, weighted_share
 from skshortcut._stats._sample_size import GroupMeans
 from skshortcut._stats._sites import SiteSample, sample_of_means, sample_of_ratios

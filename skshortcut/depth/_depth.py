@@ -49,15 +49,16 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
     """Measure how deep in a network each sample is decided.
 
     A k-nearest-neighbour probe classifies the sample at every layer. Its depth is the first layer
-    from which all probes agree with the last one (Baldock et al., 2021). A sample never has a
-    neighbour with its own id or group, so asking about the training images is leave-one-out.
+    from which all probes agree with the last one (Baldock et al., 2021). A sample's copies, and
+    samples from its group, are never its neighbours, so the training images can be scored too.
 
-    Read more in the :doc:`user guide </depth>`.
+    Read more in the :doc:`reference </reference/depth>`.
 
     Parameters
     ----------
     n_neighbors : int, default=29
-        The neighbours that vote. A tied vote goes to the tied class with the nearest neighbour.
+        The number of neighbours that vote. A tied vote goes to the tied class with the
+        nearest neighbour.
     metric : {"manhattan", "euclidean", "cosine"}, default="manhattan"
         The distance between features.
     delta : float, default=0.0
@@ -65,10 +66,10 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
         by less than ``2 * delta`` of the votes; for two classes, where the vote is within
         ``delta`` of one half. Murali et al. use 0.1.
     max_reference : int or None, default=2000
-        The most samples that the probes keep.
+        The largest number of samples that the probes are fitted on.
     balance : bool, default=True
-        Keep equally many of each class. Otherwise a rare class loses every vote, and noise is
-        "decided" at the first layer.
+        Keep equally many samples of each class. Otherwise a rare class loses every vote, and even
+        layers of pure noise give a depth of 0.
     algorithm : {"auto", "brute", "nndescent"}, default="auto"
         ``"auto"`` is exact up to float32 rounding of the features, ``"brute"`` is plain torch,
         and ``"nndescent"`` is approximate.

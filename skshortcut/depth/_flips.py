@@ -45,19 +45,16 @@ class Trace:
 
     @property
     def deciding_layer(self) -> str | None:
-        """The first layer with half as many flips as the last layer.
-
-        It is ``None`` unless both the last layer and the outputs follow the cue.
-        """
-        at_last_layer = Interval(*self.table.iloc[-1])
-        if not (_follows_cue(at_last_layer) and _follows_cue(self.at_outputs)):
+        """The first layer with half as many flips as the outputs, if those follow the cue."""
+        reaches_half = self.table["flipped"] >= self.at_outputs.value / 2
+        if not self.outputs_follow_cue or not reaches_half.any():
             return None
-        reaches_half = self.table["flipped"] >= at_last_layer.value / 2
         return str(reaches_half.idxmax())
 
-
-def _follows_cue(flipped: Interval) -> bool:
-    return flipped.value >= MIN_FLIPPED_SHARE and flipped.low > 0
+    @property
+    def outputs_follow_cue(self) -> bool:
+        """Whether the cue flips enough of the predictions at the outputs to decide them."""
+        return self.at_outputs.value >= MIN_FLIPPED_SHARE and self.at_outputs.low > 0
 
 
 def marked_class(classes: np.ndarray, has_cue: np.ndarray) -> int:

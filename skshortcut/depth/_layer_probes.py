@@ -142,9 +142,9 @@ class LayerProbes:
         message = (
             "Once a sample's own copies and group are left out, class "
             f"{listing(self.classes[is_too_small])} has as few as "
-            f"{n_remaining[is_too_small].min()} references for {self.n_neighbors} votes. Where it "
-            "is outvoted, depths are too shallow. Use more samples and groups, or lower "
-            "n_neighbors."
+            f"{n_remaining[is_too_small].min()} references for {self.n_neighbors} votes. So small "
+            "a class can be outvoted at every layer, which makes depths too shallow. Use more "
+            "samples and groups, or lower n_neighbors."
         )
         if cannot_win.any():
             raise ValueError(message)

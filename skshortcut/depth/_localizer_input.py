@@ -23,7 +23,11 @@ def read_both_sides(
     if reference is None:
         reference = (None, None)
     if not isinstance(reference, tuple | list) or len(reference) != 2:
-        raise InputError("reference must be a pair: the clean and the suspect's.", "reference")
+        raise InputError(
+            "reference must be a pair: the clean model's features of its training images, and the "
+            "shortcut model's.",
+            "reference",
+        )
     clean_reference, shortcut_reference = reference
     clean = read_features(X, "X", clean_reference, labels)
     shortcut = read_features(y, "y", shortcut_reference, labels)
@@ -72,7 +76,7 @@ def read_features(
                 f"{parameter} has no labelled reference: its extractor was fitted without labels, "
                 "or it is plain arrays. Use "
                 "LayerFeatureExtractor(model).fit(X_train, y_train).transform(X), or pass the "
-                "training images' features as reference=(clean, suspect), with labels=."
+                "training images' features as reference=(clean, shortcut), with labels=."
             )
     return models
 
@@ -88,7 +92,7 @@ def _as_features(X: Any, parameter: str) -> LayerFeatures:
         return X
     if not isinstance(X, Mapping):
         raise ValueError(
-            "ShortcutLocalizer takes the clean model's features and then the suspect's, as "
+            "ShortcutLocalizer takes the clean model's features and then the shortcut model's, as "
             "LayerFeatures, dicts of arrays by layer, or a list of them each; "
             f"{parameter} is {type(X).__name__}."
         )
@@ -141,8 +145,8 @@ def _check_distinct_seeds(models: list[LayerFeatures]) -> None:
         layers = reversed(first.layer_names)
         if all(np.array_equal(first[layer], second[layer]) for layer in layers):
             raise ValueError(
-                "Two entries of one side have the same features, so they would hide the noise of "
-                "retraining. Train each model with its own random_state."
+                "Two models in one list have the same features, which would hide how much "
+                "retraining changes. Train each model with its own random_state."
             )
 
 

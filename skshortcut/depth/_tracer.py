@@ -15,7 +15,14 @@ from skshortcut._utils.estimators import SharingEstimator
 from skshortcut._utils.progress import Verbose
 from skshortcut._utils.seeds import RandomStateLike, as_seed
 from skshortcut._utils.validation import check_aligned, check_number, encode_classes, require_labels
-from skshortcut.depth._flips import MIN_REFERENCE_PER_CLASS, CueSetter, marked_class, trace_flips
+from skshortcut.depth._comparison_checks import PROBE_THE_HEAD
+from skshortcut.depth._flips import (
+    MIN_REFERENCE_PER_CLASS,
+    CueSetter,
+    Trace,
+    marked_class,
+    trace_flips,
+)
 from skshortcut.exceptions import InputError
 from skshortcut.features._internal import LayerSpec, ModelReader
 from skshortcut.images import Images
@@ -25,13 +32,13 @@ from skshortcut.interventions._internal import MIN_CAPTURED_SHARE, MIN_VISIBLE_A
 
 
 class ShortcutTracer(SharingEstimator):
-    """Find the layer at which a cue starts to decide, with no clean twin.
+    """Find the layer at which a cue starts to decide a model's answers, without a clean model.
 
     A k-NN probe is fitted at each layer on half of the patients' images, with the cue planted so
     that it follows the label, as it would in training. The probes predict the other half's images
     with the cue and without it, and the predictions that flip are counted.
 
-    Read more in the :doc:`user guide </depth>`.
+    Read more in the :doc:`reference </reference/depth>`.
 
     Parameters
     ----------
@@ -42,7 +49,7 @@ class ShortcutTracer(SharingEstimator):
     max_images : int, default=600
         The most images to use. The probes are fitted on half of them.
     alpha : float, default=0.05
-        Intervals have level ``1 - alpha``, and count patients.
+        The intervals have level ``1 - alpha``, and allow for several images of one patient.
     random_state : int, RandomState or None, default=0
         Seeds the sample and the edits.
     verbose : bool or "auto", default="auto"
@@ -56,14 +63,15 @@ class ShortcutTracer(SharingEstimator):
     output_flips_ : Series
         The same for a probe on the model's outputs.
     deciding_layer_ : str or None
-        The first layer with half of the last layer's flips. ``None`` if the cue flips under 15% of
-        the predictions at the last layer or at the outputs: a layer may hold what the head ignores.
+        The first layer with half as many flips as the outputs. It is ``None`` if the cue flips
+        under 15% of the predictions at the outputs, since a layer may hold what the head ignores.
+        If the outputs follow the cue and no layer shows it, ``fit`` raises an error.
     transfer_ : CueTransfer or None
         The edits that were learned, unless an injector was given.
 
     See Also
     --------
-    ShortcutLocalizer : Compares a model with its clean twin.
+    ShortcutLocalizer : Compares a model with one that was trained without the cue.
     skshortcut.displays.TraceDisplay : Draws the result.
 
     Examples
@@ -114,8 +122,8 @@ class ShortcutTracer(SharingEstimator):
         y : array-like of shape (n_samples,)
             Their classes.
         attribute : array-like of shape (n_samples,), or an injector
-            Each image's site or the like, whose appearance :class:`~skshortcut.CueTransfer` learns.
-            Of several values, the two whose scores are furthest apart are traced.
+            Each image's site, scanner or other attribute. :class:`~skshortcut.CueTransfer` learns
+            how it appears. Of several values, the two whose scores differ most are traced.
         groups : array-like of shape (n_samples,), default=None
             Patients. A patient's images are either all fitted on or all predicted.
         """
@@ -158,6 +166,7 @@ class ShortcutTracer(SharingEstimator):
         trace = trace_flips(
             reader, set_cue, is_marked, reference_rows, query_rows, patients, self.alpha
         )
+        _check_probes_saw_cue(trace)
         if trace.deciding_layer is None and self.transfer_ is not None:
             _check_cue_was_captured(self.transfer_)
 
@@ -188,7 +197,9 @@ class ShortcutTracer(SharingEstimator):
         class_sizes = np.bincount(is_marked[reference_rows], minlength=2)
         if class_sizes.min() < MIN_REFERENCE_PER_CLASS:
             raise InputError(
-                f"Each class needs {2 * MIN_REFERENCE_PER_CLASS} patients or images.", "X"
+                f"Tracing needs at least {2 * MIN_REFERENCE_PER_CLASS} patients, or images without "
+                "groups, of each class. Pass more.",
+                "X",
             )
         return reference_rows, query_rows
 
@@ -270,8 +281,18 @@ def _most_different_pair(
     return np.array(np.unravel_index(distances.argmax(), distances.shape))
 
 
+def _check_probes_saw_cue(trace: Trace) -> None:
+    """Raise if the model follows the cue, and none of the probed layers shows where."""
+    if trace.outputs_follow_cue and trace.deciding_layer is None:
+        raise InputError(
+            f"The cue flips {trace.at_outputs.value:.0%} of the predictions at the model's "
+            f"outputs, but the probes cannot see that at any of these layers. {PROBE_THE_HEAD}.",
+            "layers",
+        )
+
+
 def _check_cue_was_captured(transfer: CueTransfer) -> None:
-    """Raise if the attribute is visible but the edits miss it, so that no flips prove nothing."""
+    """Raise if the edits miss a visible attribute, since a lack of flips then proves nothing."""
     is_visible = transfer.visibility_ >= MIN_VISIBLE_AUC
     is_captured = transfer.captured_ >= MIN_CAPTURED_SHARE
     if is_visible and not is_captured:

@@ -12,7 +12,9 @@ EXPERIMENTS = (
     "murali-context",
     "calibration",
     "discovery",
+    "localizer",
     "regions",
     "repair",
+    "requests",
     "sites",
 )

@@ -2,62 +2,78 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skshortcut._stats import (
-    ProbeResults,
-    depth_counts,
-    divergence_terms,
-    looks_swapped,
-    noise_level,
-    resampled_terms,
-    significance,
-)
+from skshortcut._stats import ProbeResults, retraining_test
 
 N_LAYERS = 4
 
 
-def probed(answers=None, depths=None, *, confidence=0.5, error=0.5):
-    """Make a model of 200 images. By default it is unsure, and often wrong in training."""
-    answers = np.zeros(200, dtype=int) if answers is None else answers.astype(int)
-    depths = np.arange(200.0) % N_LAYERS if depths is None else depths.astype(float)
-    votes = np.where(answers[:, None] == np.arange(2), confidence, 1 - confidence)
-    return ProbeResults(depths, votes, answers[:, None], error)
+def probed(answers, confidence=0.5, depths=None):
+    """Make a model of two classes whose votes give its own answers the share ``confidence``."""
+    answers = answers.astype(int)
+    depths = np.arange(len(answers)) % N_LAYERS if depths is None else depths
+    shares = np.where(answers[:, None] == np.arange(2), confidence, 1 - np.asarray(confidence))
+    return ProbeResults(depths, shares, answers)
 
 
-def compare(clean, shortcut, alpha=0.05):
-    return significance(clean, shortcut, N_LAYERS, paired=True, alpha=alpha)
+def compare(clean, shortcut, patients=None, paired=True, alpha=0.05):
+    return retraining_test(clean, shortcut, N_LAYERS, patients, paired=paired, alpha=alpha)
 
 
-@pytest.mark.parametrize(
-    ("n_flipped", "confidence", "contradiction", "expected"),
-    [(30, 0.9, 0.15, True), (30, 0.7, 0, False), (16, 0.9, 0.08, False)],
-)
-def test_contradictions_must_be_confident_and_beyond_sampling_noise(
-    n_flipped, confidence, contradiction, expected
-):
-    shortcut = probed(np.arange(200) < n_flipped, confidence=confidence)
-    result = compare([probed(confidence=0.9)], [shortcut])
-    assert result.method == "calibrated rule"
-    assert result.statistics["disagreement"] == pytest.approx(n_flipped / 200)
-    assert result.statistics["contradiction"] == pytest.approx(contradiction)
-    assert result.significant == expected
+def test_the_vote_test_is_a_t_test_of_spiegelhalters_terms():
+    is_flipped = np.arange(1000) < 125
+    result = compare([probed(np.zeros(1000), 0.9)], [probed(is_flipped, 0.6)])
+    terms = (is_flipped - 0.1) * (1 - 2 * 0.1)
+    expected = stats.ttest_1samp(terms, 0, alternative="greater")
+    assert result.method == "vote test"
+    assert result.statistics == pytest.approx({"disagreement": 0.125, "contradiction": 0.02})
+    assert result.pvalue == pytest.approx(2 * expected.pvalue, rel=0.05)
 
 
-@pytest.mark.parametrize(("n_images", "expected"), [(200, True), (12, False)])
-def test_depths_alone_count_if_there_are_enough_images(n_images, expected):
-    rows = np.arange(n_images)
-    clean = probed().take(rows)
-    shortcut = probed(depths=np.zeros(200)).take(rows)
-    result = significance([clean], [shortcut], N_LAYERS, paired=False, alpha=0.05)
-    assert result.significant == expected
+@pytest.mark.parametrize(("alpha", "expected"), [(0.05, True), (0.01, False)])
+def test_the_vote_test_honours_alpha_in_either_order(alpha, expected):
+    models = [probed(np.zeros(1000), 0.9)], [probed(np.arange(1000) < 125, 0.6)]
+    assert compare(*models, alpha=alpha).significant == expected
+    assert compare(*reversed(models), alpha=alpha).significant == expected
+
+
+def test_answers_that_are_drawn_at_the_vote_shares_are_rejected_as_often_as_alpha_says(rng):
+    rejected = []
+    for _ in range(500):
+        confidence = rng.uniform(0.5, 0.9, size=(300, 1))
+        clean = probed(np.zeros(300), confidence)
+        retrained = probed(rng.random(300) > confidence[:, 0])
+        rejected.append(compare([clean], [retrained], alpha=0.4).significant)
+    # The retrained model's votes are even, so only one of the two directions can reject.
+    assert np.mean(rejected) == pytest.approx(0.2, abs=0.05)
+
+
+def test_images_of_one_patient_count_once():
+    models = [probed(np.zeros(1000), 0.9)], [probed(np.arange(1000) < 150, 0.6)]
+    assert compare(*models).significant
+    assert not compare(*models, patients=np.arange(1000) // 25).significant
+
+
+def test_equal_answers_never_differ_even_where_they_overrule_the_votes():
+    answers = np.arange(200) % 2
+    assert compare([probed(answers, 0.1)], [probed(answers, 0.9)]).pvalue == 1
+
+
+def test_the_vote_test_takes_many_classes():
+    answers = np.arange(300) % 10
+    shares = np.where(answers[:, None] == np.arange(10), 0.55, 0.05)
+    clean = ProbeResults(np.zeros(300), shares, answers)
+    shifted = ProbeResults(np.zeros(300), np.roll(shares, 1, axis=1), (answers + 1) % 10)
+    result = compare([clean], [shifted])
+    assert result.significant
+    assert result.statistics["contradiction"] == pytest.approx(0.55**2 + 9 * 0.05**2 - 0.05)
 
 
 def test_the_permutation_test_equals_scipys(rng):
     answers = rng.random((7, 200)) < np.repeat([0.2, 0.22], [3, 4])[:, None]
-    disagreement = (answers[:, None] != answers).mean(axis=2)
-    disagreement_counts = np.rint(200 * disagreement)
+    n_different = (answers[:, None] != answers).sum(axis=2)
     expected = stats.permutation_test(
         (np.arange(3), np.arange(3, 7)),
-        lambda first, second: disagreement_counts[np.ix_(first, second)].sum(),
+        lambda first, second: n_different[np.ix_(first, second)].sum(),
         alternative="greater",
     )
     models = [probed(row) for row in answers]
@@ -67,43 +83,24 @@ def test_the_permutation_test_equals_scipys(rng):
 
 
 @pytest.mark.parametrize(
-    ("error", "confidence", "pvalue", "expected"),
-    [(0.4, 0.5, 0.05, True), (0.6, 0.5, 0.1, False), (0.6, 0.9, 0.1, True)],
+    ("n_clean", "n_shortcut", "alpha", "smallest_pvalue"),
+    [(3, 3, 0.05, None), (3, 3, 0.1, 0.1), (4, 3, 0.05, 1 / 35), (4, 3, 0.01, None)],
 )
-def test_a_tie_with_the_reverse_split_goes_to_the_easier_task_or_to_the_rule(
-    error, confidence, pvalue, expected
+def test_seeds_are_permuted_only_if_they_can_reach_alpha(
+    n_clean, n_shortcut, alpha, smallest_pvalue
 ):
-    clean = [probed(confidence=confidence)] * 3
-    shortcut = [probed(np.arange(200) < 60, confidence=confidence, error=error)] * 3
-    result = compare(clean, shortcut)
-    assert result.pvalue == pytest.approx(pvalue)
-    assert result.significant == expected
-    assert not compare(clean, shortcut, alpha=0.01).significant
-    assert looks_swapped(clean, shortcut) == (error > 0.5)
+    clean = [probed(np.zeros(200), 0.9)] * n_clean
+    shortcut = [probed(np.arange(200) < 100, 0.9)] * n_shortcut
+    result = compare(clean, shortcut, alpha=alpha)
+    assert result.significant
+    if smallest_pvalue is None:
+        assert result.method == "vote test"
+    else:
+        assert result.pvalue == pytest.approx(smallest_pvalue)
 
 
-def test_one_pair_of_alike_models_exceeds_the_noise_level_as_often_as_alpha_says(rng):
-    depths = rng.integers(N_LAYERS, size=(2, 200))
-    noise = noise_level([[probed(depths=row)] for row in depths], N_LAYERS, alpha=0.1)
-    assert noise.source == "image sampling"
-    clean_counts, shortcut_counts = rng.multinomial(200, [0.25] * N_LAYERS, size=(2, 2000))
-    largest_terms = divergence_terms(clean_counts, shortcut_counts).max(axis=1)
-    assert np.mean(largest_terms > noise.bits) == pytest.approx(0.1, abs=0.04)
-
-
-def test_with_several_seeds_the_noise_is_what_separates_models_of_one_side():
-    seeds = [probed(), probed(depths=np.arange(200) % 3)]
-    noise = noise_level([seeds, [probed(depths=np.zeros(200))]], N_LAYERS, alpha=0)
-    first, second = [depth_counts(model.depths, N_LAYERS) for model in seeds]
-    assert noise.source == "retraining"
-    assert noise.bits == pytest.approx(divergence_terms(second, first).max())
-
-
-def test_paired_models_are_resampled_together():
-    sides = [[probed()], [probed()]]
-    patients = [[np.arange(200)], [np.arange(200)]]
-    assert not resampled_terms(sides, N_LAYERS, patients, paired=True).any()
-    # By the delta method, a term is the difference of two independent shares, in bits.
-    expected = np.sqrt(2 * 0.25 * 0.75 / 200) / np.log(2)
-    terms = resampled_terms(sides, N_LAYERS, patients, paired=False)
-    assert terms.std() == pytest.approx(expected, rel=0.1)
+def test_unpaired_models_are_compared_by_their_depths_and_only_with_enough_seeds():
+    clean = [probed(np.zeros(200))] * 4
+    shortcut = [probed(np.zeros(90), depths=np.zeros(90))] * 3
+    assert compare(clean, shortcut, paired=False).pvalue == pytest.approx(1 / 35)
+    assert np.isnan(compare(clean[:1], shortcut[:1], paired=False).pvalue)

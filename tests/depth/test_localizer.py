@@ -1,8 +1,8 @@
 import pickle
-from itertools import combinations
 
 import numpy as np
 import pytest
+from moving_mark import max_pooling_network, noisy_images, with_moving_mark
 from networks import tiny_cnn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -10,7 +10,6 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from skshortcut import LayerFeatureExtractor, LayerFeatures, PredictionDepth, ShortcutLocalizer
-from skshortcut._stats import ProbeResults, significance
 from skshortcut.displays import DivergenceDisplay
 
 NAMES = ["a", "b", "c", "d"]
@@ -131,7 +130,7 @@ def trained(rng, truth, cue=None, noise=0.6):
 
 
 @pytest.mark.parametrize(
-    ("n_seeds", "method"), [(1, "calibrated rule"), (2, "calibrated rule"), (3, "permutation test")]
+    ("n_seeds", "method"), [(1, "vote test"), (2, "vote test"), (4, "permutation test")]
 )
 def test_a_cue_is_significant_at_its_layer_in_any_row_order(n_seeds, method, rng):
     truth, cue = np.arange(200) % 2, np.arange(200) // 100
@@ -148,42 +147,9 @@ def test_a_cue_is_significant_at_its_layer_in_any_row_order(n_seeds, method, rng
     assert twins.divergent_layers_ == [] == twins.significant_layers_ and found.divergent_layers_
 
 
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.* tie with their mirror image")
-def test_the_test_over_seeds_flags_at_most_its_share_of_splits(rng):
-    models = [trained(rng, np.arange(200) % 2, noise=1) for _ in range(6)]
-    pvalues = [
-        ShortcutLocalizer()
-        .fit([models[i] for i in range(6) if i not in side], [models[i] for i in side])
-        .significance_.pvalue
-        for side in combinations(range(6), 3)
-    ]
-    assert min(pvalues) == 0.05 and (np.sort(pvalues) >= np.arange(1, 21) / 20).all()
-
-
 def test_one_model_given_twice_is_not_two_seeds():
     with pytest.raises(ValueError, match="its own random_state"):
         ShortcutLocalizer().fit([decided_at([9, 9, 9, 9])] * 4, decided_at([30, 2, 2, 2]))
-
-
-@pytest.mark.filterwarnings("ignore:The model passed first")
-def test_three_seeds_a_side_find_a_cue_that_makes_the_task_no_easier(rng):
-    truth, cue = np.arange(200) % 2, np.arange(200) // 100
-    clean = [trained(rng, truth, noise=0.3) for _ in range(4)]
-    harder = [trained(rng, truth, cue, noise=0.8) for _ in range(3)]
-    found = ShortcutLocalizer().fit(clean[:3], harder).significance_
-    assert found.pvalue == 0.1 and found.significant and "calibrated rule" in found.method
-    assert ShortcutLocalizer().fit(clean, harder).significance_.pvalue == pytest.approx(1 / 35)
-
-
-def test_a_strict_alpha_keeps_the_method_and_says_what_it_needs(rng):
-    truth, cue = np.arange(200) % 2, np.arange(200) // 100
-    sides = [
-        [trained(rng, truth, c, noise) for _ in range(3)] for c, noise in ((None, 0.6), (cue, 0.3))
-    ]
-    with pytest.warns(UserWarning, match="alpha=0.001 needs 7 training seeds"):
-        found = ShortcutLocalizer(alpha=0.001).fit(*sides)
-    assert (found.significance_.method, found.significant_layers_) == ("permutation test", [])
 
 
 def test_swapped_arguments_warn(rng):
@@ -215,43 +181,10 @@ def test_clean_twins_get_no_layer_anywhere_and_are_told_why(rng):
     assert untested.divergent_layers_ == [untested.divergence_.idxmax()]
 
 
-def test_contradictions_are_counted_and_close_calls_are_not(rng):
-    truth = np.arange(200) % 2
-    clean = trained(rng, truth, noise=0.2)
-    flipped = trained(rng, np.where(np.arange(200) < 30, 1 - truth, truth), noise=0.2)
-    unsure = trained(rng, np.where(np.arange(200) < 60, 0.5, truth), noise=0.7)
-    sure, close = (
-        ShortcutLocalizer().fit(clean, other).significance_ for other in (flipped, unsure)
-    )
-    assert sure.significant and sure.statistics["contradiction"] == 0.15
-    assert close.statistics["disagreement"] > 1.5 * close.statistics["contradiction"]
-
-
-@pytest.mark.parametrize(
-    ("n_images", "error", "is_on_easy", "expected"),
-    [
-        (400, 0.05, True, True),
-        (400, 0.1, True, False),
-        (400, 0.05, False, False),
-        (20, 0.05, True, False),
-    ],
-)
-def test_unsure_disagreement_counts_beyond_the_errors_on_easy_images(
-    n_images, error, is_on_easy, expected
-):
-    depths, votes = np.arange(n_images) % 5.0, np.full((n_images, 2), 0.5)
-    differs = depths[:, None] == (0 if is_on_easy else 4)  # a fifth of the images
-    clean, suspect = (
-        ProbeResults(depths, votes, answers, error) for answers in (0 * differs, differs)
-    )
-    found = significance([clean], [suspect], 5, paired=True, alpha=0.05)
-    assert found.significant == expected
-    assert found.statistics["excess_disagreement"] == pytest.approx(0.2 - 2 * error)
-
-
 def test_a_large_divergence_counts_where_the_cue_follows_the_label():
     found = ShortcutLocalizer().fit(decided_at([5, 15, 80, 100]), decided_at([190, 5, 5, 0]))
     assert found.significance_.statistics["disagreement"] == 0 and found.divergent_layers_ == ["a"]
+    assert found.significance_.method == "large divergence"
 
 
 def test_plain_dicts_give_the_same_answer(rng):
@@ -263,7 +196,7 @@ def test_plain_dicts_give_the_same_answer(rng):
     found = ShortcutLocalizer().fit(*tests, reference=training, labels=truth)
     assert found.paired_ and found.transform(tests[1]).any()
     assert found.divergent_layers_ == ShortcutLocalizer().fit(*sides).divergent_layers_
-    with pytest.raises(ValueError, match=r"reference=\(clean, suspect\)"):
+    with pytest.raises(ValueError, match=r"reference=\(clean, shortcut\)"):
         ShortcutLocalizer().fit(*tests)
 
 
@@ -278,8 +211,59 @@ def test_features_that_cannot_show_a_difference_are_refused(rng):
     for message, pair in {
         "different images": (clean[:100], twin[100:]),
         "fewer than 20": (clean[:10], twin[:10]),
+        "20 test images or groups": (clean, twin.replace(groups=np.arange(200) // 20)),
         "only one layer": (with_layers(clean, "d"), with_layers(twin, "d")),
         "at chance": (with_layers(clean, "ab"), with_layers(twin, "ab")),
     }.items():
         with pytest.raises(ValueError, match=message):
             ShortcutLocalizer().fit(*pair)
+
+
+def with_outputs(features, answers):
+    """Give a model of ``trained`` outputs that are right in training, and then these answers."""
+    reference = features.reference.replace(outputs=features.reference.labels)
+    return features.replace(outputs=answers, reference=reference)
+
+
+def test_probes_that_do_not_answer_as_the_outputs_do_are_refused(rng):
+    truth, cue = np.arange(200) % 2, np.arange(200) // 100
+    clean = with_outputs(trained(rng, truth), truth)
+    holds_cue, lacks_cue = trained(rng, truth, cue, noise=0.3), trained(rng, truth)
+    with pytest.raises(ValueError, match=r"cannot see that at the last layer, 'd'\. Use layers="):
+        ShortcutLocalizer().fit(clean, with_outputs(lacks_cue, cue))
+    with pytest.raises(ValueError, match="the models' heads ignore"):
+        ShortcutLocalizer().fit(clean, with_outputs(holds_cue, truth))
+    assert ShortcutLocalizer().fit(clean, with_outputs(holds_cue, cue)).divergent_layers_
+    assert ShortcutLocalizer().fit(clean, with_outputs(lacks_cue, truth)).divergent_layers_ == []
+
+
+def test_models_that_differ_at_no_depth_are_refused():
+    clean = decided_at([40, 0, 0, 0])
+    opposite = clean.replace(layers={name: ~values for name, values in clean.items()})
+    with pytest.raises(ValueError, match="answer differently, but decide at the same depths"):
+        ShortcutLocalizer().fit(clean, opposite)
+
+
+def test_a_few_other_answers_on_a_perfectly_easy_task_are_no_difference():
+    clean = decided_at([2000, 0, 0, 0])
+    is_flipped = np.arange(2000)[:, None] < 20
+    twin = clean.replace(layers=dict(clean.items()) | {"d": ~is_flipped})
+    assert ShortcutLocalizer().fit(clean, twin).divergent_layers_ == []
+
+
+def test_a_moving_mark_is_found_at_the_heads_input_and_refused_without_it(rng, tmp_path):
+    def features(is_shortcut, layers):
+        X, y = noisy_images(rng, 200)
+        if is_shortcut:
+            X = with_moving_mark(X, y == 1, rng)
+        extractor = LayerFeatureExtractor(max_pooling_network(reads_mark=is_shortcut), layers)
+        return extractor.fit(X, y).transform(X_test)
+
+    X_test = with_moving_mark(noisy_images(rng, 200)[0], rng.random(200) < 0.5, rng)
+    localizer = ShortcutLocalizer().fit(features(False, "auto"), features(True, "auto"))
+    assert localizer.divergent_layers_ == ["4:input"]
+
+    features(True, ["0", "1"]).save(tmp_path / "shortcut")
+    saved = LayerFeatures.load(tmp_path / "shortcut")
+    with pytest.raises(ValueError, match="the probes cannot see that"):
+        ShortcutLocalizer().fit(features(False, ["0", "1"]), saved)

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 from looks import LESION, pictures, with_looks
+from moving_mark import max_pooling_network, noisy_images
 from networks import state_of
 from torch import nn
 
 from skshortcut import ShortcutAudit, ShortcutTracer
 from skshortcut.displays import TraceDisplay
-from skshortcut.injectors import SquareInjector
+from skshortcut.injectors import BaseInjector, SquareInjector
 
 LAYERS = [f"stages.{i}" for i in range(4)]
 
@@ -65,7 +66,24 @@ def test_a_site_is_traced_from_learned_edits_here_and_in_the_audit(rng, tmp_path
     assert "Where site takes over" in (tmp_path / "a.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_a_look_that_no_edit_copies_is_refused(rng):
     X, y, site = pictures(rng, 200, channels=1)
     with pytest.raises(ValueError, match="no edit could copy"):
         ShortcutTracer(Entering(1), LAYERS).fit(with_looks(X, site, rng, "stripes"), y, site)
+
+
+class MovingMark(BaseInjector):
+    def draw(self, image, cue, rng):
+        mask = np.zeros(image.shape[1:], dtype=bool)
+        mask[tuple(rng.integers(len(mask), size=2))] = True
+        image[1, mask] = 0.5
+        return image, mask
+
+
+def test_a_moving_mark_is_traced_to_the_heads_input_and_refused_without_it(rng):
+    X, y = noisy_images(rng, 120)
+    tracer = ShortcutTracer(max_pooling_network(reads_mark=True), channel_axis=1)
+    assert tracer.fit(X, y, MovingMark()).deciding_layer_ == "4:input"
+    with pytest.raises(ValueError, match="flips 100% .* cannot see that .* layers='auto'"):
+        tracer.set_params(layers=["0", "1"]).fit(X, y, MovingMark())

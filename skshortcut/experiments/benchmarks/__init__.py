@@ -3,6 +3,7 @@
 from skshortcut.experiments.benchmarks import (
     _calibration,
     _discovery,
+    _localizer_rates,
     _region_trials,
     _repair,
     _sites,
@@ -11,6 +12,7 @@ from skshortcut.experiments.benchmarks import (
 EXPERIMENTS = {
     **_calibration.EXPERIMENTS,
     **_discovery.EXPERIMENTS,
+    **_localizer_rates.EXPERIMENTS,
     **_region_trials.EXPERIMENTS,
     **_repair.EXPERIMENTS,
     **_sites.EXPERIMENTS,

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -21,7 +22,7 @@ from skshortcut.training import TorchClassifier
 
 # Each stage's number of channels and its stride.
 _STAGES = ((8, 1), (16, 2), (16, 1), (32, 2), (32, 1), (32, 1))
-_LAYERS = [f"stages.{position}" for position in range(len(_STAGES))]
+_LAYERS = [f"stages.{position}" for position in range(len(_STAGES))] + ["head:input"]
 
 
 class _Stage(nn.Module):
@@ -64,18 +65,18 @@ class SideEntry(nn.Module):
         return self.head(features.mean(dim=(2, 3)))
 
 
-def entry_trials(scale: Scale) -> list[Trial]:
+def entry_trials(scale: Scale, first_seed: int) -> list[Trial]:
     """Return trials in which a small or a large square enters at each of four layers.
 
     The tag ``side`` is the square's side, as a share of the image's.
     """
     entries = scale.grid([1, 2, 3, 4])
     sides = scale.grid([0.25, 0.5])
-    seeds = scale.grid(range(2))
     trials = []
-    for dataset, entry, side, seed in product(datasets_at(scale), entries, sides, seeds):
+    settings = product(datasets_at(scale), entries, sides)
+    for seed, (dataset, entry, side) in enumerate(settings, start=first_seed):
         images = images_of(scale, dataset)
-        tags = {"part": "layer", "dataset": dataset, "entry": entry, "side": side, "seed": seed}
+        tags = {"part": "entry", "dataset": dataset, "entry": entry, "side": side, "seed": seed}
         trials.append(Trial(tags, locate, {"train": images["train"], "test": images["test"]}))
     return trials
 
@@ -83,8 +84,8 @@ def entry_trials(scale: Scale) -> list[Trial]:
 def locate(tags: Mapping[str, Any], train: Split, test: Split) -> Result:
     """Train a clean and a shortcut model, and compare the localizer's layers with the true one.
 
-    The one row has ``first_offset``, the first named layer's position less the true one's;
-    ``is_listed``, whether the true layer is named; and ``n_listed``, how many are.
+    The one row has ``first_offset``, the first named layer's position minus the true one's, or
+    NaN if no layer is named.
     """
     rng = np.random.default_rng(tags["seed"])
     y = np.asarray(train.y)
@@ -94,15 +95,25 @@ def locate(tags: Mapping[str, Any], train: Split, test: Split) -> Result:
 
     clean = _train_and_extract(X_clean, y, X_test, tags["entry"], seed=2 * tags["seed"])
     shortcut = _train_and_extract(X_shortcut, y, X_test, tags["entry"], seed=2 * tags["seed"] + 1)
-    localizer = ShortcutLocalizer(depth_estimator(len(y))).fit(clean, shortcut)
+    try:
+        layers = ShortcutLocalizer(depth_estimator(len(y))).fit(clean, shortcut).divergent_layers_
+    except ValueError:  # a refusal names no layer
+        layers = []
 
-    offsets = [_LAYERS.index(layer) - tags["entry"] for layer in localizer.divergent_layers_]
-    row = {
-        "first_offset": float(offsets[0]) if offsets else np.nan,
-        "is_listed": float(0 in offsets),
-        "n_listed": float(len(offsets)),
+    first_offset = _LAYERS.index(layers[0]) - tags["entry"] if layers else np.nan
+    return columns_of([{"first_offset": float(first_offset)}])
+
+
+def entry_rates(rows: pd.DataFrame) -> pd.DataFrame:
+    """Count the trials in which any layer is named, the right one, or one beside it."""
+    offsets = rows["first_offset"]
+    counts = {
+        "cases": len(offsets),
+        "named": offsets.notna().sum(),
+        "right_layer": (offsets == 0).sum(),
+        "within_one_layer": (offsets.abs() <= 1).sum(),
     }
-    return columns_of([row])
+    return pd.DataFrame([counts])
 
 
 def _add_cue_channel(X: Any, has_cue: np.ndarray, side_share: float) -> np.ndarray:

@@ -1,146 +1,142 @@
-"""The error rates of the localizer and of the tracer, on models whose truth is known."""
+"""The error rates of the localizer and of the tracer, on random studies with trained models."""
 
 from itertools import product
-from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy import stats
 
-from skshortcut.experiments._experiment import Claim, Scale, where
-from skshortcut.experiments._job import Job, Split
+from skshortcut._stats import share_interval
+from skshortcut.experiments._experiment import Benchmark, Claim, Report, Scale
+from skshortcut.experiments._job import Job
 from skshortcut.experiments._trial import Run, Trial
-from skshortcut.experiments.benchmarks._known_truth import DATASETS, datasets_at, images_of
+from skshortcut.experiments.benchmarks._entry import entry_rates, entry_trials
 from skshortcut.experiments.benchmarks._localizer_trial import (
-    ONE_MODEL_RULE,
-    SEVERAL_SEEDS_RULES,
+    ALPHA,
+    LOCALIZER,
+    SEEDS_IN_A_STUDY,
     TRACER_WITH_INJECTOR,
-    TRACER_WITH_LEARNED_EDITS,
-    compare_twins,
+    run_study,
 )
-from skshortcut.experiments.benchmarks._looks import look_job
+from skshortcut.experiments.benchmarks._scenario_models import load_task
+from skshortcut.experiments.benchmarks._scenarios import TASKS
 
-_N_SPARE_IMAGES = 600
-_N_RESAMPLES = 1000
+FIRST_SEED = 3_000_000  # the test was developed on seeds below 1,000,000
 
-# The targets: how often a rule may flag a clean model, and how often it must flag a harmed one.
-_MAX_FALSE_ALARM_RATE = 0.05
-_MIN_LOCALIZER_POWER = 0.95
-_MIN_TRACER_POWER = 0.8
+# The studies of each task. Networks with max pooling train fastest, so they get two.
+STUDIED_ARCHITECTURES = ("max pooling", "max pooling", "plain", "residual", "pretrained head")
+N_CUES = 5
 
+# The targets in every family of architecture.
+MAX_FALSE_POSITIVE_RATE = 0.05
+MIN_POWER = 0.9
 
-def twin_jobs(scale: Scale) -> list[Job]:
-    """Return the models that ``look_jobs`` lacks: plain ones at other ties, and pretrained ones."""
-    datasets = datasets_at(scale)
-    looks_and_ties = scale.grid(list(product(["noise", "tint", "moving mark"], [0.9, 1.0])))
-    jobs = []
-    for dataset, (look, tie) in product(datasets, looks_and_ties):
-        jobs.append(look_job(scale, dataset, "plain", look, tie, seed=13))
-    for seed in range(4):
-        jobs.append(look_job(scale, datasets[-1], "pretrained", "none", tie=0.5, seed=seed))
-    for look, tie in looks_and_ties:
-        jobs.append(look_job(scale, datasets[-1], "pretrained", look, tie, seed=13))
-    return jobs
+# The tracer agrees with the localizer if their layers are at most this far apart.
+MAX_LAYER_DISTANCE = 2
 
 
-def spare_images(scale: Scale, dataset: str, seed: int) -> Split:
-    """Draw images that no model was trained on."""
-    spare = images_of(scale, dataset)["spare"]
-    rows = np.random.default_rng(seed).permutation(len(spare.X))[:_N_SPARE_IMAGES]
-    return spare.take(rows)
+def _jobs(scale: Scale) -> list[Job]:
+    """Return no jobs, since each trial trains its own models."""
+    return []
 
 
-def twin_trials(scale: Scale, runs: list[Run]) -> list[Trial]:
-    """Return a trial for the models of each dataset and architecture."""
+def _trials(scale: Scale, runs: list[Run], first_seed: int = FIRST_SEED) -> list[Trial]:
     trials = []
-    for dataset, network in product(datasets_at(scale), ("residual", "plain", "pretrained")):
-        inputs: dict[str, Any] = {}
-        for index, run in enumerate(where(runs, dataset=dataset)):
-            # The networks of known_truth_jobs are all residual, and have no such tag.
-            if run.job.tags.get("network", "residual") == network:
-                inputs[f"model {index}"] = run
-        if not inputs:
-            continue
-        inputs["test"] = images_of(scale, dataset)["test"]
-        inputs["spare"] = spare_images(scale, dataset, seed=0)
-        tags = {"part": "twins", "dataset": dataset, "network": network}
-        trials.append(Trial(tags, compare_twins, inputs))
-    return trials
+    studies = scale.grid(list(product(TASKS, STUDIED_ARCHITECTURES)))
+    for number, (task, architecture) in enumerate(studies):
+        tags = {
+            "part": "study",
+            "seed": first_seed + number * SEEDS_IN_A_STUDY,
+            "task": task,
+            "architecture": architecture,
+            "n_cues": 1 if scale.is_smoke else N_CUES,
+        }
+        trials.append(Trial(tags, run_study, {"data": load_task(scale, task)}))
+    return trials + entry_trials(scale, first_seed)
 
 
-def localizer_rates(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Claim]]:
-    """Return how often each rule flags clean models and harmed ones, by architecture and in all."""
-    cases = rows.assign(
-        models=rows["models"].str.split(","),
-        family=rows["dataset"] + rows["network"],  # a model's name is unique within its family
-        half=[DATASETS[dataset].half for dataset in rows["dataset"]],
+def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
+    entries = rows[rows["part"] == "entry"]
+    answers = rows[rows["part"] == "study"].drop(columns="part")
+    answers = answers.loc[:, answers.notna().any() | (answers.columns == "position")]
+    answers = answers.assign(
+        is_named=answers["position"].notna(), is_refused=answers["is_refused"].astype(bool)
     )
-    with_totals = pd.concat([cases.assign(network="all"), cases])
-    grouped = with_totals.groupby(["half", "network", "rule", "truth"])
-    table = grouped[["family", "flagged", "models"]].apply(_flag_rate).astype({"cases": int})
-
-    localizer_rules = [ONE_MODEL_RULE, *SEVERAL_SEEDS_RULES.values()]
-    tracer_rules = [TRACER_WITH_INJECTOR, TRACER_WITH_LEARNED_EDITS]
-    claims = [_false_alarm_claim(table, rule, "clean") for rule in localizer_rules + tracer_rules]
-    claims.append(_false_alarm_claim(table, ONE_MODEL_RULE, "clean and overfitted"))
-    claims += [_power_claim(table, rule, _MIN_LOCALIZER_POWER) for rule in localizer_rules]
-    claims += [_power_claim(table, rule, _MIN_TRACER_POWER) for rule in tracer_rules]
-    return table.reset_index(), claims
+    more_tables = {
+        "other_rules": _other_rules(answers),
+        "agreement": _agreement(answers),
+        "layers": entry_rates(entries),
+        "trials": answers,
+    }
+    return Report(_rates(answers), _claims(answers), more_tables=more_tables)
 
 
-def _flag_rate(cases: pd.DataFrame) -> pd.Series:
-    """Return the share of cases that were flagged, with its 95% interval."""
-    flagged = cases["flagged"].to_numpy(dtype=float)
-    if flagged.min() == flagged.max():
-        # Every resample would give the same rate. Take a Clopper-Pearson interval instead, with
-        # each suspect model, which a case lists last, as one observation.
-        suspects = set(zip(cases["family"], cases["models"].str[-1], strict=True))
-        n_flagged = len(suspects) if flagged[0] else 0
-        low, high = stats.binomtest(n_flagged, len(suspects)).proportion_ci()
-    else:
-        weights = _bootstrap_weights(cases)
-        totals = weights.sum(axis=0)
-        has_cases = totals > 0
-        rates = (flagged @ weights)[has_cases] / totals[has_cases]
-        low, high = np.quantile(rates, [0.025, 0.975])
-    return pd.Series({"cases": len(cases), "flagged": flagged.mean(), "low": low, "high": high})
+def _rates(answers: pd.DataFrame) -> pd.DataFrame:
+    """Count the answers that name a layer, by family of architecture and over all families.
 
-
-def _bootstrap_weights(cases: pd.DataFrame) -> np.ndarray:
-    """Return each case's weight in each resample, of shape (n_cases, n_resamples).
-
-    Cases share models, so it is each family's models that are resampled. A case's weight is the
-    product of the numbers of times that its models are drawn. A family's cases must be adjacent.
+    An interval treats the answers about one cue as a cluster. It cannot allow for the clean models,
+    which all cues of a study share.
     """
-    rng = np.random.default_rng(0)
-    weights = []
-    for _, family in cases.groupby("family", sort=False):
-        names = sorted(set(family["models"].explode()))
-        probabilities = np.full(len(names), 1 / len(names))
-        counts = rng.multinomial(len(names), probabilities, size=_N_RESAMPLES)
-        counts_by_name = dict(zip(names, counts.T, strict=True))
-        for models in family["models"]:
-            weights.append(np.prod([counts_by_name[name] for name in models], axis=0))
-    return np.array(weights)
+    with_totals = pd.concat([answers, answers.assign(architecture="all")])
+    rows = []
+    for (method, truth, architecture), cases in with_totals.groupby(
+        ["method", "truth", "architecture"]
+    ):
+        cues = cases["cue_seed"].to_numpy()
+        rate = share_interval(cases["is_named"].to_numpy(), cues, ALPHA)
+        rows.append(
+            {
+                "method": method,
+                "truth": truth,
+                "architecture": architecture,
+                "cues": len(set(cues)),
+                "cases": len(cases),
+                "named": cases["is_named"].sum(),
+                "refused": cases["is_refused"].sum(),
+                "rate": rate.value,
+                "low": rate.low,
+                "high": rate.high,
+            }
+        )
+    return pd.DataFrame(rows)
 
 
-def _false_alarm_claim(table: pd.DataFrame, rule: str, truth: str) -> Claim:
-    rate, measured = _reported_rate(table, rule, truth)
-    text = f"{rule}: names the layer for at most {_MAX_FALSE_ALARM_RATE:.0%} of {truth} cases"
-    return Claim(text, measured, bool(rate <= _MAX_FALSE_ALARM_RATE))
+def _claims(answers: pd.DataFrame) -> list[Claim]:
+    """Test the targets. Overfitted clean models, and those that a cue moves, count as clean."""
+    claims = []
+    for method in (LOCALIZER, TRACER_WITH_INJECTOR):
+        for architecture, cases in answers[answers["method"] == method].groupby("architecture"):
+            clean = cases.loc[cases["truth"].str.startswith("clean"), "is_named"]
+            harmful = cases.loc[cases["truth"] == "harmful", "is_named"]
+            subject = f"{method}, {architecture}: names a layer for"
+            claims += [
+                Claim(
+                    f"{subject} at most {MAX_FALSE_POSITIVE_RATE:.0%} of clean cases",
+                    f"{clean.sum()} of {len(clean)}",
+                    bool(clean.mean() <= MAX_FALSE_POSITIVE_RATE),
+                ),
+                Claim(
+                    f"{subject} at least {MIN_POWER:.0%} of harmful cases",
+                    f"{harmful.sum()} of {len(harmful)}",
+                    bool(harmful.mean() >= MIN_POWER),
+                ),
+            ]
+    return claims
 
 
-def _power_claim(table: pd.DataFrame, rule: str, target: float) -> Claim:
-    rate, measured = _reported_rate(table, rule, "harmful")
-    text = f"{rule}: names the layer for at least {target:.0%} of harmful cases"
-    return Claim(text, measured, bool(rate >= target))
+def _other_rules(answers: pd.DataFrame) -> pd.DataFrame:
+    """Say how often the paper's two rules find a difference, and how often a swap is suspected."""
+    by_truth = answers[answers["method"] == LOCALIZER].groupby("truth")
+    shares = by_truth[["by_papers_rule", "by_welchs_test", "warns_of_swap"]].mean()
+    return shares.assign(cases=by_truth.size()).reset_index()
 
 
-def _reported_rate(table: pd.DataFrame, rule: str, truth: str) -> tuple[float, str]:
-    """Return a rate over all networks on the reporting half, or NaN, and the same in words."""
-    key = ("reporting", "all", rule, truth)
-    if key not in table.index:
-        return np.nan, "no such case"
-    row = table.loc[key]
-    interval = f"{row['low']:.1%} to {row['high']:.1%}"
-    return row["flagged"], f"{row['flagged']:.1%} ({interval}) of {row['cases']:.0f}"
+def _agreement(answers: pd.DataFrame) -> pd.DataFrame:
+    """Count the harmful cues for which the tracer's layer is near the localizer's median layer."""
+    named = answers[answers["is_named"] & (answers["truth"] == "harmful")]
+    positions = named.groupby(["cue_seed", "method"])["position"].median().unstack()
+    positions = positions.reindex(columns=[LOCALIZER, TRACER_WITH_INJECTOR]).dropna()
+    distances = (positions[LOCALIZER] - positions[TRACER_WITH_INJECTOR]).abs()
+    n_near = (distances <= MAX_LAYER_DISTANCE).sum()
+    return pd.DataFrame({"named_by_both": [len(distances)], "within_two_layers": [n_near]})
+
+
+EXPERIMENTS = {"localizer": Benchmark(_jobs, _trials, _report)}

@@ -1,282 +1,258 @@
-"""Record whether the localizer and the tracer flag models that are known to be clean or harmed.
+"""Run the localizer and the tracer on the models of one random study, whose truth is known.
 
-A *look* is a planted cue, such as a tint or a mark. The models are *twins*: they share a dataset
-and an architecture. A *clean* model was trained with no look, and a *suspect* with one that follows
-the label. Every comparison runs on test images in which one look is on about half of each class.
-
-A *rule* is one way to decide whether to flag a model. A case's *truth* is ``"harmful"`` if it
-should be flagged, and otherwise ``"clean"`` or ``"clean and overfitted"``.
+A study has one architecture and one task. Its *clean* models are trained without a cue, and each of
+its *suspects* with a random cue that follows the label. Every model has its own seed and its own
+sample of the training images. All are tested on images of which a random half has a suspect's cue.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, permutations, product
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import permutations
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
+from torch import nn
 
-from skshortcut._stats import (
-    ProbeResults,
-    depth_counts,
-    divergent_positions,
-    excess_terms,
-    looks_swapped,
-    significance,
-    welch_test,
-)
+from skshortcut._stats import welch_test
 from skshortcut.depth import ShortcutTracer
-from skshortcut.depth._internal import apply_probes, probe_error
+from skshortcut.depth._internal import (
+    ModelMeasurements,
+    compare_sides,
+    measure_model,
+    reason_to_refuse,
+    sides_look_swapped,
+)
 from skshortcut.exceptions import InputError
 from skshortcut.experiments._job import Result, Split, depth_estimator
-from skshortcut.experiments._trial import Run, columns_of
-from skshortcut.experiments.benchmarks._known_truth import MIN_HARMFUL_AUC_DROP, OVERFIT_EPOCHS
-from skshortcut.experiments.benchmarks._looks import LOOKS, correlated_mask, with_look
-from skshortcut.experiments.benchmarks._models import fitted_extractor, scorer
+from skshortcut.experiments._trial import columns_of
+from skshortcut.experiments.benchmarks._audit_rates import MAX_IGNORED_RESPONSE, MIN_HARMFUL_COST
+from skshortcut.experiments.benchmarks._audit_trials import measure_truth
+from skshortcut.experiments.benchmarks._looks import correlated_mask
+from skshortcut.experiments.benchmarks._scenario_models import (
+    N_EPOCHS,
+    ImagePool,
+    fit_network,
+    model_outputs,
+    plant_cue,
+    split_pool,
+)
+from skshortcut.experiments.benchmarks._scenarios import Scenario, draw_scenario
+from skshortcut.features import LayerFeatureExtractor
+from skshortcut.injectors import BaseInjector
 
-# The rules' names in the tables.
-ONE_MODEL_RULE = "one model a side"
-# Keyed by the number of clean seeds. With equal sides, the permutation test finds the true split of
-# the models tied with its reverse, so unequal sides are measured too.
-SEVERAL_SEEDS_RULES = {3: "three seeds a side", 4: "four clean seeds and three suspect"}
+LOCALIZER = "localizer"
 TRACER_WITH_INJECTOR = "tracer, injector"
 TRACER_WITH_LEARNED_EDITS = "tracer, learned edits"
 
-_ALPHA = 0.05
-# The jobs of known_truth_jobs are tagged with a cue, and the others with a look. This translates.
-_LOOK_OF_CUE = {"none": "none", "text": "fixed mark", "square": "moving mark", "noise": "noise"}
+# A study uses this many consecutive seeds at most: one for itself, and one for each model.
+SEEDS_IN_A_STUDY = 100
 
-# Comparisons of several seeds: the size of the suspect side, and how many sides are drawn for each
-# cue and correlation.
-_N_SUSPECT_SEEDS = 3
-_N_CLEAN_DRAWS = 20
-_N_HARMFUL_DRAWS = 10
+N_CLEAN_MODELS = 3
+N_OVERFITTED_MODELS = 2
+N_TEST_IMAGES = 300
+# Each model is trained on its own sample of the study's training images, which is 500 of 800.
+TRAINING_SHARE = 0.625
+# An overfitted model is trained on half as many images, for this many epochs.
+OVERFITTED_EPOCHS = 20
+# Half of the suspects have a cue that always follows the label, as in Boland et al. (2024). For the
+# others, the share of images in which it does is drawn from this up to 1.
+MIN_CORRELATION = 0.9
 
-# The tracer is right if its layer is this close to the one that the localizer ranks highest.
-_MAX_LAYER_DISTANCE = 2
-# The tracer is slow, so it gets few images, and only some of the clean models and looks.
-_MAX_TRACED_IMAGES = 400
-_N_CLEAN_TRACED = 3
-_LOOKS_TRACED_ON_CLEAN = ("fixed mark", "moving mark", "tint", "noise")
-# Learning edits is slower still. These are the first seeds of the clean models and of the suspects.
-_SEEDS_WITH_LEARNED_EDITS = (0, 10)
-# Edits are learned from images in which having the look agrees with the label this often.
-_LEARNED_EDITS_TIE = 0.75
+# Learning edits is slow, so only the first few cues of a study get it. The edits are learned from
+# images in which the cue follows the label this often.
+N_CUES_WITH_LEARNED_EDITS = 2
+LEARNED_EDITS_CORRELATION = 0.75
 
+ALPHA = 0.05
+PERCENTILE = 95
 
-class _Comparison(NamedTuple):
-    """The models on each side of the localizer, the look of its test images, and the truth."""
-
-    truth: str
-    clean_side: Sequence[str]
-    suspect_side: Sequence[str]
-    look: str
+Row = dict[str, Any]
 
 
-class _Models:
-    """The models by name, and what each does on test images with each look.
+@dataclass(frozen=True)
+class _TestedModel:
+    """A model's probes and its AUC, on the test images with one cue."""
 
-    Attributes
-    ----------
-    runs : dict of Run
-        The job that trained each model, with its result.
-    clean, overfitted : list of str
-        The names of the models that trained with no look: normally, and for too long.
-    suspect_looks : dict of str
-        The look of each of the other models, by name.
-    looks : list of str
-        The distinct values of ``suspect_looks``.
-    layers : list of str
-        The probed layers.
-    """
-
-    def __init__(self, runs: Mapping[str, Run], test: Split) -> None:
-        self.runs = runs
-        self.clean: list[str] = []
-        self.overfitted: list[str] = []
-        self.suspect_looks: dict[str, str] = {}
-        for name, run in runs.items():
-            tags = run.job.tags
-            look = tags["look"] if "look" in tags else _LOOK_OF_CUE[tags["cue"]]
-            if look != "none":
-                self.suspect_looks[name] = look
-            elif tags.get("epochs") == OVERFIT_EPOCHS:
-                self.overfitted.append(name)
-            else:
-                self.clean.append(name)
-        self.looks = sorted(set(self.suspect_looks.values()))
-
-        has_look = correlated_mask(test.y, tie=0.5, rng=np.random.default_rng(0))
-        test_sets = {look: with_look(test, look, has_look) for look in self.looks}
-        self.layers: list[str] = []
-        self._probed: dict[tuple[str, str], ProbeResults] = {}
-        self._aucs: dict[tuple[str, str], float] = {}
-        for name in runs:
-            self._measure(name, test_sets)
-
-    def _measure(self, name: str, test_sets: dict[str, Split]) -> None:
-        """Probe and score a suspect model on its own look, and any other model on every look."""
-        run = self.runs[name]
-        extractor = fitted_extractor(run)
-        depth = depth_estimator(len(run.job.train.X)).fit(extractor.reference_)
-        self.layers = depth.layer_names_  # the same for every model
-        error = probe_error(depth)
-        score = scorer(run)
-        looks = [self.suspect_looks[name]] if name in self.suspect_looks else self.looks
-        for look in looks:
-            test = test_sets[look]
-            self._probed[name, look] = apply_probes(depth, extractor.transform(test.X), error)
-            self._aucs[name, look] = roc_auc_score(test.y, score(test.X))
-
-    def probed_sides(
-        self, comparison: _Comparison
-    ) -> tuple[list[ProbeResults], list[ProbeResults]]:
-        """Return the probes' results for the clean side and for the suspect side."""
-        clean = [self._probed[name, comparison.look] for name in comparison.clean_side]
-        suspect = [self._probed[name, comparison.look] for name in comparison.suspect_side]
-        return clean, suspect
-
-    def is_harmed(self, comparison: _Comparison) -> bool:
-        """Return whether the suspect side's mean AUC is much lower than the clean side's."""
-        clean = [self._aucs[name, comparison.look] for name in comparison.clean_side]
-        suspect = [self._aucs[name, comparison.look] for name in comparison.suspect_side]
-        return bool(np.mean(clean) - np.mean(suspect) >= MIN_HARMFUL_AUC_DROP)
+    measurements: ModelMeasurements
+    auc: float
 
 
-def compare_twins(tags: Mapping[str, Any], test: Split, spare: Split, **runs: Run) -> Result:
-    """Return a row for each use of a rule: the ``truth``, whether it ``flagged``, and its models.
+class _Model:
+    """A network that is trained on a sample of the pool, and its fitted probes."""
 
-    The localizer runs on ``test``, and the tracer on ``spare``. No model was trained on either.
-    ``tags`` is unused, but a ``Trial`` passes it to every function.
-    """
-    models = _Models(runs, test)
-    rows = [
-        *_localizer_rows(models),
-        *_tracer_rows_of_suspects(models, spare),
-        *_tracer_rows_of_clean(models, spare),
-    ]
+    def __init__(
+        self, scenario: Scenario, pool: ImagePool, *, with_cue: bool, is_overfitted: bool = False
+    ) -> None:
+        rng = np.random.default_rng([scenario.seed, 5])
+        n_images = int(TRAINING_SHARE * len(pool.images))
+        n_epochs = N_EPOCHS
+        if is_overfitted:
+            n_images //= 2
+            n_epochs = OVERFITTED_EPOCHS
+        sample = pool.take(rng.permutation(len(pool.images))[:n_images])
+
+        images = sample.images
+        labels = sample.is_ill.astype(int)
+        if with_cue:
+            has_cue = correlated_mask(labels, scenario.correlation, rng)
+            images = plant_cue(scenario, images, has_cue, rng)
+
+        self.network = fit_network(scenario, images, labels, n_epochs)
+        self._extractor = LayerFeatureExtractor(self.network, channel_axis=1, verbose=False)
+        reference = self._extractor.fit(images, labels).reference_
+        self._probes = depth_estimator(n_images).fit(reference)
+        self.layer_names = self._extractor.layer_names_
+
+    def test(self, images: np.ndarray, is_ill: np.ndarray) -> _TestedModel:
+        """Measure what the localizer would, once, so that the model can serve in many pairs."""
+        features = self._extractor.transform(images)
+        logits = np.asarray(features.outputs)
+        return _TestedModel(
+            measurements=measure_model(self._probes, features, features.sample_ids),
+            auc=roc_auc_score(is_ill, logits[:, 1] - logits[:, 0]),
+        )
+
+
+class _ScenarioInjector(BaseInjector):
+    """Plants a scenario's cue."""
+
+    def __init__(self, scenario: Scenario, channel_axis: int | None = 1) -> None:
+        super().__init__(channel_axis=channel_axis)
+        self.scenario = scenario
+
+    def draw(
+        self, image: np.ndarray, cue: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the image with the cue, and a mask of the pixels that changed."""
+        (planted,) = plant_cue(self.scenario, image[None], np.array([True]), rng)
+        return planted, (planted != image).any(axis=0)
+
+
+def run_study(tags: Mapping[str, Any], data: Split) -> Result:
+    """Train a study's models, and return a row for each use of the localizer or the tracer."""
+    seeds = iter(range(tags["seed"], tags["seed"] + SEEDS_IN_A_STUDY))
+
+    def next_scenario() -> Scenario:
+        scenario = draw_scenario(next(seeds))
+        rng = np.random.default_rng([scenario.seed, 6])
+        correlation = float(rng.choice([1.0, rng.uniform(MIN_CORRELATION, 1.0)]))
+        return replace(
+            scenario, architecture=tags["architecture"], task=tags["task"], correlation=correlation
+        )
+
+    training_pool, other_images = split_pool(next_scenario(), data)
+    test = other_images.take(np.arange(min(N_TEST_IMAGES, len(other_images.images))))
+    clean = [_Model(next_scenario(), training_pool, with_cue=False) for _ in range(N_CLEAN_MODELS)]
+    overfitted = []
+    if tags["architecture"] != "pretrained head":  # which is not trained by epochs
+        for _ in range(N_OVERFITTED_MODELS):
+            scenario = next_scenario()
+            overfitted.append(_Model(scenario, training_pool, with_cue=False, is_overfitted=True))
+
+    rows = []
+    for cue_number in range(tags["n_cues"]):
+        scenario = next_scenario()
+        suspect = _Model(scenario, training_pool, with_cue=True)
+        setting = {
+            "cue_seed": scenario.seed,
+            "cue": scenario.cue,
+            "cue_size": scenario.cue_size,
+            "correlation": scenario.correlation,
+        }
+        cue_rows = _rows_of_cue(scenario, cue_number, clean, overfitted, suspect, test)
+        rows += [setting | row for row in cue_rows]
     return columns_of(rows)
 
 
-def _row(rule: str, truth: str, flagged: bool, model_names: list[str]) -> dict[str, Any]:
-    return {"rule": rule, "truth": truth, "flagged": bool(flagged), "models": ",".join(model_names)}
+def _rows_of_cue(
+    scenario: Scenario,
+    cue_number: int,
+    clean: list[_Model],
+    overfitted: list[_Model],
+    suspect: _Model,
+    test: ImagePool,
+) -> Iterator[Row]:
+    """Yield the localizer's answer for every pair, and the tracer's for two of the models."""
+    rng = np.random.default_rng([scenario.seed, 7])
+    images = plant_cue(scenario, test.images, rng.random(len(test.images)) < 0.5, rng)
+    tested_clean = [model.test(images, test.is_ill) for model in clean]
+    tested_overfitted = [model.test(images, test.is_ill) for model in overfitted]
+    tested_suspect = suspect.test(images, test.is_ill)
+    layer_names = suspect.layer_names
+
+    for pair in permutations(tested_clean, 2):
+        yield {"truth": "clean", **_localize(*pair, layer_names=layer_names)}
+    for pair in permutations(tested_overfitted, 2):
+        yield {"truth": "clean, overfitted", **_localize(*pair, layer_names=layer_names)}
+    for tested in tested_clean:
+        truth = _truth_of_suspect(tested.auc - tested_suspect.auc)
+        yield {"truth": truth, **_localize(tested, tested_suspect, layer_names=layer_names)}
+
+    learns_edits = cue_number < N_CUES_WITH_LEARNED_EDITS
+    auc_cost = float(np.mean([tested.auc for tested in tested_clean])) - tested_suspect.auc
+    for row in _trace(suspect, scenario, test, learns_edits):
+        yield {"truth": _truth_of_suspect(auc_cost), **row, "auc_cost": auc_cost}
+
+    traced_clean = clean[cue_number % len(clean)]
+    truth = _truth_of_clean(traced_clean.network, scenario, test)
+    for row in _trace(traced_clean, scenario, test, learns_edits):
+        yield {"truth": truth, **row}
 
 
-def _localizer_rows(models: _Models) -> Iterator[dict[str, Any]]:
-    """Yield a row for each comparison, and each of the localizer's rules that applies to it."""
-    for comparison in [*_single_comparisons(models), *_seed_comparisons(models)]:
-        if comparison.truth == "harmful" and not models.is_harmed(comparison):
-            continue  # the look did little harm, so neither answer would be wrong
-        clean, suspect = models.probed_sides(comparison)
-        model_names = [*comparison.clean_side, *comparison.suspect_side]
-        for rule, flagged in _apply_rules(clean, suspect, len(models.layers)).items():
-            yield _row(rule, comparison.truth, flagged, model_names)
+def _truth_of_suspect(auc_cost: float) -> str:
+    return "harmful" if auc_cost >= MIN_HARMFUL_COST else "less harmful"
 
 
-def _single_comparisons(models: _Models) -> Iterator[_Comparison]:
-    """Yield the comparisons with one model on each side."""
-    for (first, second), look in product(permutations(models.clean, 2), models.looks):
-        yield _Comparison("clean", [first], [second], look)
-    for (first, second), look in product(permutations(models.overfitted, 2), models.looks):
-        yield _Comparison("clean and overfitted", [first], [second], look)
-    for suspect, look in models.suspect_looks.items():
-        for clean in models.clean:
-            yield _Comparison("harmful", [clean], [suspect], look)
+def _truth_of_clean(network: nn.Module, scenario: Scenario, test: ImagePool) -> str:
+    """Say whether a cue moves the score of a model that has never seen it, as noise or blur may."""
+    rng = np.random.default_rng([scenario.seed, 8])
+    cued_images = plant_cue(scenario, test.images, np.ones(len(test.images), dtype=bool), rng)
+    without_cue = np.diff(model_outputs(network, test.images))[:, 0]
+    with_cue = np.diff(model_outputs(network, cued_images))[:, 0]
+    response = measure_truth(scenario, test.is_ill, without_cue, with_cue)["response"]
+    if response < MAX_IGNORED_RESPONSE:
+        return "clean, ignores the cue"
+    return "clean, responds to the cue"
 
 
-def _seed_comparisons(models: _Models) -> Iterator[_Comparison]:
-    """Yield the comparisons with several seeds on each side."""
-    if len(models.clean) < max(SEVERAL_SEEDS_RULES) + _N_SUSPECT_SEEDS:
-        return
-
-    # Only known_truth_jobs trains enough seeds of a suspect. Its jobs have the tag "correlation".
-    seeds_by_cue: dict[tuple[str, float], list[str]] = {}
-    for name, look in models.suspect_looks.items():
-        tags = models.runs[name].job.tags
-        if "correlation" in tags:
-            seeds_by_cue.setdefault((look, tags["correlation"]), []).append(name)
-
-    for n_clean in SEVERAL_SEEDS_RULES:
-        rng = np.random.default_rng(0)
-        clean_sides = list(combinations(models.clean, n_clean))
-        for (look, _), suspect_seeds in seeds_by_cue.items():
-            for _ in range(_N_CLEAN_DRAWS):
-                shuffled = rng.permutation(models.clean).tolist()
-                other_clean_models = shuffled[-_N_SUSPECT_SEEDS:]
-                yield _Comparison("clean", shuffled[:n_clean], other_clean_models, look)
-            for index in rng.permutation(len(clean_sides))[:_N_HARMFUL_DRAWS]:
-                yield _Comparison("harmful", clean_sides[index], suspect_seeds, look)
-
-
-def _divergent_positions(
-    clean: list[ProbeResults], suspect: list[ProbeResults], n_layers: int
-) -> list[int]:
-    """Return the positions of the layers that the localizer would name, before any test."""
-    clean_counts = depth_counts(np.concatenate([model.depths for model in clean]), n_layers)
-    suspect_counts = depth_counts(np.concatenate([model.depths for model in suspect]), n_layers)
-    return divergent_positions(excess_terms(clean_counts, suspect_counts))
-
-
-def _apply_rules(
-    clean: list[ProbeResults], suspect: list[ProbeResults], n_layers: int
-) -> dict[str, bool]:
-    """Return whether each rule that fits this many seeds flags the suspect side."""
-    names_layer = bool(_divergent_positions(clean, suspect, n_layers))
-    is_significant = significance(clean, suspect, n_layers, paired=True, alpha=_ALPHA).significant
-    if len(clean) > 1:
-        return {SEVERAL_SEEDS_RULES[len(clean)]: is_significant and names_layer}
+def _localize(clean: _TestedModel, suspect: _TestedModel, *, layer_names: list[str]) -> Row:
+    """Give the answer of ``ShortcutLocalizer()``, by the steps that follow its measurements."""
+    comparison = compare_sides([clean.measurements], [suspect.measurements], layer_names, ALPHA)
+    is_refused = reason_to_refuse(comparison) is not None
+    papers_layers = comparison.most_divergent_layers(PERCENTILE)
+    is_named = comparison.significance.significant and not is_refused
+    welch = welch_test(clean.measurements.results.depths, suspect.measurements.results.depths)
     return {
-        ONE_MODEL_RULE: is_significant and names_layer,
-        "the paper's rule, with no test": names_layer,
-        "Welch's test": welch_test(clean[0].depths, suspect[0].depths).pvalue < _ALPHA,
-        "warns of a swap, in the right order": is_significant and looks_swapped(clean, suspect),
-        "warns of a swap, when swapped": is_significant and looks_swapped(suspect, clean),
+        "method": LOCALIZER,
+        "is_refused": is_refused,
+        "position": layer_names.index(papers_layers[0]) if is_named else np.nan,
+        "auc_cost": clean.auc - suspect.auc,
+        "pvalue": comparison.significance.pvalue,
+        "total_divergence": comparison.divergence.sum(),
+        "by_papers_rule": float(bool(papers_layers)),
+        "by_welchs_test": float(welch.pvalue < ALPHA),
+        "warns_of_swap": float(is_named and sides_look_swapped(comparison)),
     }
 
 
-def _tracer_rows_of_suspects(models: _Models, spare: Split) -> Iterator[dict[str, Any]]:
-    """Trace each harmed model, and flag it if the tracer's layer is near the localizer's."""
-    for name, look in models.suspect_looks.items():
-        comparison = _Comparison("harmful", models.clean, [name], look)
-        if not models.is_harmed(comparison):
-            continue
-        clean, suspect = models.probed_sides(comparison)
-        positions = _divergent_positions(clean, suspect, len(models.layers))
-        if not positions:
-            continue
-        nearby_layers = [
-            layer
-            for position, layer in enumerate(models.layers)
-            if abs(position - positions[0]) <= _MAX_LAYER_DISTANCE
-        ]
-        for rule, layer in _trace(models.runs[name], look, spare).items():
-            yield _row(rule, "harmful", layer in nearby_layers, [name])
+def _trace(model: _Model, scenario: Scenario, test: ImagePool, learns_edits: bool) -> Iterator[Row]:
+    """Trace a cue with its injector and, on request, with edits that are learned from images."""
+    attempts: dict[str, tuple[np.ndarray, Any]] = {
+        TRACER_WITH_INJECTOR: (test.images, _ScenarioInjector(scenario))
+    }
+    if learns_edits:
+        rng = np.random.default_rng([scenario.seed, 9])
+        has_cue = correlated_mask(test.is_ill, LEARNED_EDITS_CORRELATION, rng)
+        images = plant_cue(scenario, test.images, has_cue, rng)
+        attempts[TRACER_WITH_LEARNED_EDITS] = (images, has_cue)
 
-
-def _tracer_rows_of_clean(models: _Models, spare: Split) -> Iterator[dict[str, Any]]:
-    """Trace some clean models, and flag each unless the tracer answers that no layer decides."""
-    looks = [look for look in _LOOKS_TRACED_ON_CLEAN if look in models.looks]
-    for name, look in product(models.clean[:_N_CLEAN_TRACED], looks):
-        for rule, layer in _trace(models.runs[name], look, spare).items():
-            yield _row(rule, "clean", layer is not None, [name])
-
-
-def _trace(run: Run, look: str, spare: Split) -> dict[str, str | None]:
-    """Return the tracer's layer for each rule that applies: a name, ``None`` or ``"refused"``."""
-    model, preprocess = run.model()
-    tracer = ShortcutTracer(
-        model, preprocess=preprocess or "none", max_images=_MAX_TRACED_IMAGES, verbose=False
-    )
-    layers = {}
-
-    injectors = LOOKS[look].injectors
-    if len(injectors) == 1:  # the tracer takes only one injector
-        layers[TRACER_WITH_INJECTOR] = tracer.fit(spare.X, spare.y, injectors[0]).deciding_layer_
-
-    if run.job.tags["seed"] in _SEEDS_WITH_LEARNED_EDITS:
-        has_look = correlated_mask(spare.y, _LEARNED_EDITS_TIE, np.random.default_rng(0))
-        data = with_look(spare, look, has_look)
+    tracer = ShortcutTracer(model.network, channel_axis=1, verbose=False)
+    for method, (images, attribute) in attempts.items():
         try:
-            layers[TRACER_WITH_LEARNED_EDITS] = tracer.fit(data.X, data.y, data.cue).deciding_layer_
-        except InputError:  # no edit could copy the look, which counts against the tracer
-            layers[TRACER_WITH_LEARNED_EDITS] = "refused"
-    return layers
+            layer = tracer.fit(images, test.is_ill.astype(int), attribute).deciding_layer_
+        except InputError:
+            yield {"method": method, "is_refused": True, "position": np.nan}
+            continue
+        position = np.nan if layer is None else model.layer_names.index(layer)
+        yield {"method": method, "is_refused": False, "position": position}

@@ -32,6 +32,7 @@ _TASK_DATA = {
 _IMAGE_SIZE = 32
 _PRETRAINED_IMAGE_SIZE = 64
 _N_TRAINING_IMAGES = 800
+N_EPOCHS = 5
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,9 @@ def train_model(scenario: Scenario, pool: ImagePool) -> nn.Module:
     return fit_network(scenario, images, pool.is_ill.astype(int))
 
 
-def fit_network(scenario: Scenario, images: np.ndarray, labels: np.ndarray) -> nn.Module:
+def fit_network(
+    scenario: Scenario, images: np.ndarray, labels: np.ndarray, n_epochs: int = N_EPOCHS
+) -> nn.Module:
     """Train the scenario's architecture on these images."""
     if scenario.architecture == "pretrained head":
         return fit_pretrained_head(images, labels, _PRETRAINED_IMAGE_SIZE)
@@ -161,7 +164,7 @@ def fit_network(scenario: Scenario, images: np.ndarray, labels: np.ndarray) -> n
         lr=3e-3,
         schedule="cosine",
         batch_size=32,
-        max_epochs=5,
+        max_epochs=n_epochs,
         channel_axis=1,
         random_state=scenario.seed,
         verbose=False,
