@@ -6,6 +6,7 @@ from skshortcut.experiments.benchmarks import (
     _localizer_rates,
     _region_trials,
     _repair,
+    _request_trials,
     _sites,
 )
 
@@ -15,5 +16,6 @@ EXPERIMENTS = {
     **_localizer_rates.EXPERIMENTS,
     **_region_trials.EXPERIMENTS,
     **_repair.EXPERIMENTS,
+    **_request_trials.EXPERIMENTS,
     **_sites.EXPERIMENTS,
 }
