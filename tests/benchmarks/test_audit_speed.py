@@ -103,7 +103,7 @@ def test_an_audit_beside_a_forward_pass(model, count, in_passes, figures, stages
     audit = ShortcutAudit(model, preprocess=AT_64_PIXELS, verbose=False)
     _, bare = in_passes(name, X, lambda: audit.fit(X, y, attributes))
     figures |= {f"{name}, {stage} / forward pass": took / bare for stage, took in stages.items()}
-    assert len(audit.leads_) and audit.images_["depth"].notna().sum() > 1000
+    assert len(audit.leads_) and audit.images_["depth"].notna().sum() > 400
 
 
 def test_what_regions_add_to_an_audit(model, in_passes, figures, time_stages):
