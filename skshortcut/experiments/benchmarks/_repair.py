@@ -31,16 +31,20 @@ def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
         tables[str(part)] = rows_of_part.drop(columns=bookkeeping).dropna(axis=1, how="all")
     real = tables["real"].groupby(["case", "method"], sort=False)[_MEASURES].mean()
     harmful = tables["trained"].dropna(subset="kept")
-    claims = [*_random_claims(tables["simulated"], harmful), *_real_claims(real["worst_group"])]
+    claims = _random_claims(tables["simulated"], harmful, tables["sound"])
+    claims += _real_claims(real["worst_group"])
     return Report(real.reset_index(), claims, more_tables=tables)
 
 
-def _random_claims(simulated: pd.DataFrame, harmful: pd.DataFrame) -> list[Claim]:
+def _random_claims(
+    simulated: pd.DataFrame, harmful: pd.DataFrame, sound: pd.DataFrame
+) -> list[Claim]:
     def keeps_sensitivity(trials: pd.DataFrame) -> pd.Series:
         changed = trials[trials["kept"] != UNCHANGED]
         return (changed["sensitivity_after"] - changed["sensitivity_before"]).abs() <= 0.05
 
-    is_sound = (simulated["reliance"] == 0) & (simulated["case_mix"] == 0)
+    is_sound = simulated["reliance"] == 0
+    has_case_mix = simulated["case_mix"] > 0
     return [
         _share_claim(
             "Trained: a repair's sensitivity is within 5 points of the original's",
@@ -59,7 +63,17 @@ def _random_claims(simulated: pd.DataFrame, harmful: pd.DataFrame) -> list[Claim
         ),
         _share_claim(
             "Simulated: a sound model without case mix is left alone",
-            simulated.loc[is_sound, "kept"] == UNCHANGED,
+            simulated.loc[is_sound & ~has_case_mix, "kept"] == UNCHANGED,
+            least=0.95,
+        ),
+        _share_claim(
+            "Simulated: a sound model with case mix is left alone",
+            simulated.loc[is_sound & has_case_mix, "kept"] == UNCHANGED,
+            least=0.95,
+        ),
+        _share_claim(
+            "Trained: a sound network with case mix is left alone",
+            sound["kept"] == UNCHANGED,
             least=0.95,
         ),
     ]

@@ -20,6 +20,7 @@ from skshortcut.experiments._trial import Run, Trial, columns_of
 from skshortcut.experiments.benchmarks._audit_trials import Row
 from skshortcut.experiments.benchmarks._dfr import dfr_scores
 from skshortcut.experiments.benchmarks._models import encoder_for, logistic_head
+from skshortcut.experiments.benchmarks._repair_trials import FIRST_SEED
 from skshortcut.experiments.benchmarks._traps import ARTEFACTS, lesions, trap_rows
 from skshortcut.features import LayerFeatureExtractor
 from skshortcut.repair import ShortcutRepair
@@ -30,7 +31,7 @@ from skshortcut.training._internal import cell_weights
 WITH_LABEL_NOISE = "auto, of embeddings, allowing 5% of wrong labels"
 BY_BACKGROUND = "auto, by the background"
 
-_SEEDS = range(3)
+_N_SEEDS = 3
 _IMAGE_SIZE = 128
 
 # A group with fewer test images is left out of the accuracies.
@@ -55,7 +56,7 @@ def real_cue_trials(scale: Scale, encoder: Run) -> list[Trial]:
     )
     trials = []
     for case, (pool, test) in pools.items():
-        tags = {"part": "real", "case": case, "n_seeds": len(scale.grid(_SEEDS))}
+        tags = {"part": "real", "case": case, "n_seeds": len(scale.grid(range(_N_SEEDS)))}
         trials.append(Trial(tags, repair_real_cue, {"run": encoder, "pool": pool, "test": test}))
 
     tags = {"part": "real", "case": "place"}
@@ -77,7 +78,7 @@ def _load(scale: Scale, name: str, splits: list[str], cue: str) -> Split:
 
 
 def _waterbirds(scale: Scale) -> dict[str, Split]:
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(FIRST_SEED)
     train, held_out, test = (
         _load(scale, "waterbirds", [split], "place") for split in ("train", "val", "test")
     )
@@ -125,7 +126,7 @@ def repair_real_cue(tags: Mapping[str, Any], run: Run, pool: Split, test: Split)
     network = _FrozenNetwork(run, test)
     features = network.features(pool)
     rows = []
-    for seed in range(tags["n_seeds"]):
+    for seed in range(FIRST_SEED, FIRST_SEED + tags["n_seeds"]):
         train, held_out = (
             _halves_by_group(pool, seed) if pool.groups is not None else _traps(pool, seed)
         )
@@ -140,7 +141,7 @@ def repair_waterbirds(
     """Repair by the recorded place, and by the background of birds that are all on their own."""
     network = _FrozenNetwork(run, test)
     model = network.with_head(network.features(train), train.y)
-    rows = _repair_by_attribute(network, model, held_out, network.features(held_out), seed=0)
+    rows = _repair_by_attribute(network, model, held_out, network.features(held_out), FIRST_SEED)
 
     regions = RegionSegmenter(encoder_for(run), verbose=False).fit(confounded.X, confounded.y)
     if regions.has_background_:
@@ -148,7 +149,7 @@ def repair_waterbirds(
         repair.fit(confounded.X, confounded.y, cue=regions.background(confounded.X))
         offset = repair.results_.loc[repair.method_, "offset"]
         log_odds = network.log_odds(repair.model_)
-        rows.append(_evaluate(BY_BACKGROUND, log_odds, offset, test, 0, repair.method_))
+        rows.append(_evaluate(BY_BACKGROUND, log_odds, offset, test, FIRST_SEED, repair.method_))
     return columns_of(rows)
 
 
@@ -180,22 +181,23 @@ def _repair_by_attribute(
     weights = cell_weights(y, groups, _MIN_GROUP_SIZE)
     original_offset = -np.diff(balancing_offsets(logits, y, weights)).item()
 
-    def evaluate(name: str, repair: ShortcutRepair, method: str) -> Row:
+    def evaluate(name: str, repair: ShortcutRepair) -> Row:
+        method = repair.method_
         offset = original_offset if method == UNCHANGED else repair.results_.loc[method, "offset"]
-        log_odds = network.log_odds(repair.candidates_[method])
-        return _evaluate(name, log_odds, offset, test, seed, method)
+        return _evaluate(name, network.log_odds(repair.model_), offset, test, seed, method)
 
     options: dict[str, Any] = {"random_state": seed, "verbose": False}
     arguments = (y, np.asarray(held_out.cue).astype(str), held_out.groups)
-    auto = ShortcutRepair(model, label_noise=0, refit="all", **options).fit(held_out.X, *arguments)
+    auto = ShortcutRepair(model, label_noise=0, **options).fit(held_out.X, *arguments)
+    named = ShortcutRepair(model[1:], "last_layer", **options).fit(features, *arguments)
     cautious = ShortcutRepair(model[1:], **options).fit(features, *arguments)
     dfr_log_odds = dfr_scores(features, y, groups, network.test_features, seed)
     return [
         _evaluate(UNCHANGED, network.log_odds(model), original_offset, test, seed, UNCHANGED),
         _evaluate("DFR", dfr_log_odds, 0.0, test, seed, "DFR"),
-        *(evaluate(method, auto, method) for method in auto.candidates_ if method != UNCHANGED),
-        evaluate("auto", auto, auto.method_),
-        evaluate(WITH_LABEL_NOISE, cautious, cautious.method_),
+        evaluate("last_layer", named),
+        evaluate("auto", auto),
+        evaluate(WITH_LABEL_NOISE, cautious),
     ]
 
 

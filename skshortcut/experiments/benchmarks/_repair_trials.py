@@ -4,16 +4,14 @@ The repair is told each image's site, and not whether the image has the cue.
 """
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from itertools import count, islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 from torch import nn
 
 from skshortcut.experiments._experiment import Scale
@@ -37,16 +35,21 @@ from skshortcut.experiments.benchmarks._scenarios import (
     draw_scenario,
     simulate_scores,
 )
-from skshortcut.features import LayerFeatureExtractor
 from skshortcut.repair import ShortcutRepair
 
-FIRST_SEED = 2_000_000
-N_SIMULATED = 100
-N_TRAINED = 12
+FIRST_SEED = 3_000_000
+N_SIMULATED = 200
 SEEDS_IN_A_TRIAL = 25
 
-# A model is trained only if its cue is this correlated with the label, since few others are harmed.
+# Networks that were trained with the cue correlated with the label, and networks that were not.
+N_EXPOSED = 30
+N_SOUND = 8
+
+# An exposed network's cue is at least this correlated with the label, since few others are harmed.
 MIN_CORRELATION = 0.85
+
+# A sound network's sites have at least this much case mix.
+MIN_CASE_MIX = 0.5
 
 N_REPAIR_IMAGES = 1000
 N_TEST_IMAGES = 800
@@ -64,18 +67,24 @@ def random_trials(scale: Scale, first_seed: int = FIRST_SEED) -> list[Trial]:
         tags: dict[str, Any] = {"part": "simulated", "first_seed": start, "n_seeds": n_seeds}
         trials.append(Trial(tags, repair_simulations))
 
-    for scenario in scale.grid(list(islice(_scenarios_to_train(first_seed), N_TRAINED))):
-        tags = {"part": "trained", "first_seed": scenario.seed, "is_smoke": scale.is_smoke}
-        trials.append(Trial(tags, train_and_repair, {"data": load_task(scale, scenario.task)}))
+    for part, is_wanted, n_trials in (
+        ("sound", _is_sound_with_case_mix, N_SOUND),
+        ("trained", _is_likely_harmful, N_EXPOSED),
+    ):
+        scenarios = filter(is_wanted, map(draw_scenario, count(first_seed)))
+        for scenario in scale.grid(list(islice(scenarios, n_trials))):
+            tags = {"part": part, "first_seed": scenario.seed, "is_smoke": scale.is_smoke}
+            trials.append(Trial(tags, train_and_repair, {"data": load_task(scale, scenario.task)}))
     return trials
 
 
-def _scenarios_to_train(first_seed: int) -> Iterator[Scenario]:
-    """Yield those that are likely to be harmful. The residual network is too slow to repair."""
-    for scenario in map(draw_scenario, count(first_seed)):
-        is_exposed = scenario.exposure == "correlated" and scenario.correlation >= MIN_CORRELATION
-        if is_exposed and scenario.architecture != "residual":
-            yield scenario
+def _is_likely_harmful(scenario: Scenario) -> bool:
+    return scenario.exposure == "correlated" and scenario.correlation >= MIN_CORRELATION
+
+
+def _is_sound_with_case_mix(scenario: Scenario) -> bool:
+    """Ask that the network met the cue in training, since a new cue can upset it."""
+    return scenario.exposure == "uncorrelated" and scenario.case_mix >= MIN_CASE_MIX
 
 
 def repair_simulations(tags: Mapping[str, Any]) -> Result:
@@ -92,26 +101,31 @@ def _repair_simulation(scenario: Scenario) -> Row:
         cohort, logits = simulate_scores(scenario, n_images, rng)
         return cohort, np.column_stack([logits, cohort.has_cue - scenario.cue_frequency / 2])
 
-    model = _logistic_regression(np.array([1, scenario.reliance]), intercept=0.0)
+    model = LogisticRegression().fit(np.eye(2), [0, 1])
+    model.coef_ = np.array([[1.0, scenario.reliance]])
+    model.intercept_ = np.zeros(1)
     cohort, features = draw(N_REPAIR_IMAGES)
     repair = ShortcutRepair(model, verbose=False)
     repair.fit(features, cohort.labels, pd.Categorical(cohort.sites), cohort.patients)
 
     population, features = draw(N_SIMULATED_FOR_TRUTH)
     positives = features[population.labels == 1]
+    weight_of_logit, weight_of_cue = repair.model_.coef_[0]
     return {
         **asdict(scenario),
         "kept": repair.method_,
+        "reliance_after": weight_of_cue / weight_of_logit,
         "sensitivity_before": model.predict(positives).mean(),
         "sensitivity_after": repair.model_.predict(positives).mean(),
     }
 
 
 def train_and_repair(tags: Mapping[str, Any], data: Split) -> Result:
-    """Train a scenario's model and, if its cue is harmful, repair it and train its clean twin."""
-    scenario = draw_scenario(tags["first_seed"])
-    if tags["is_smoke"]:  # which downloads nothing, and has too few images for a rare cell
-        scenario = replace(scenario, architecture="max pooling", correlation=0.7, prevalence=0.5)
+    """Train a scenario's network, and repair it unless it was exposed to a cue without harm."""
+    # The other architectures take several times as long to repair.
+    scenario = replace(draw_scenario(tags["first_seed"]), architecture="max pooling")
+    if tags["is_smoke"]:  # which has too few images for a rare cell
+        scenario = replace(scenario, correlation=0.7, prevalence=0.5)
     rng = np.random.default_rng([scenario.seed, 6])
     training_pool, pool = split_pool(scenario, data)
     n_test_images = min(N_TEST_IMAGES, len(pool.images) // 2)
@@ -127,50 +141,34 @@ def train_and_repair(tags: Mapping[str, Any], data: Split) -> Result:
     model = train_model(scenario, training_pool)
     before = log_odds_of(model)
     row = asdict(scenario) | measure_truth(scenario, test.is_ill, *before)
-    if row["auc_cost"] < MIN_HARMFUL_COST and not tags["is_smoke"]:
+    is_exposed = scenario.exposure == "correlated"
+    if is_exposed and row["auc_cost"] < MIN_HARMFUL_COST and not tags["is_smoke"]:
         return columns_of([row])
 
     cohort, images = draw_images(scenario, pool, min(N_REPAIR_IMAGES, len(pool.images)), rng)
     images = plant_cue(scenario, images, cohort.has_cue, rng)
-    is_frozen = scenario.architecture == "pretrained head"
-    repair = ShortcutRepair(
-        _as_pipeline(model, images) if is_frozen else model, channel_axis=1, verbose=False
-    )
+    repair = ShortcutRepair(model, channel_axis=1, verbose=False)
     start = time.process_time()
     repair.fit(images, cohort.labels, pd.Categorical(cohort.sites))
     seconds = time.process_time() - start
 
-    after = special.logit(repair.predict_proba(test_images)[:, 1]).reshape(2, -1)
+    after = log_odds_of(repair.model_)
     # Without its offset, the repair is the one that prevalence=0.5 gives.
     offset = repair.results_.loc[repair.method_, "offset"]
-    twin = log_odds_of(train_model(replace(scenario, exposure="absent"), training_pool))
     row |= {
         "kept": repair.method_,
         "is_located": "edit" in repair.results_.index,
         "time": seconds,
+        "response_after": measure_truth(scenario, test.is_ill, *after)["response"],
         "sensitivity_before": _sensitivity(scenario, test, before),
         "sensitivity_after": _sensitivity(scenario, test, after),
         "worst_before": _worst_group(test, before),
         "worst_after": _worst_group(test, after - offset),
-        "worst_of_twin": _worst_group(test, twin),
     }
+    if is_exposed:
+        twin = train_model(replace(scenario, exposure="absent"), training_pool)
+        row["worst_of_twin"] = _worst_group(test, log_odds_of(twin))
     return columns_of([row])
-
-
-def _logistic_regression(weights: np.ndarray, intercept: float) -> LogisticRegression:
-    regression = LogisticRegression().fit(np.eye(2, len(weights)), [0, 1])
-    regression.coef_ = weights[None].astype(float)
-    regression.intercept_ = np.array([intercept])
-    return regression
-
-
-def _as_pipeline(model: nn.Module, images: np.ndarray) -> Any:
-    """Return a frozen network with its head as the Pipeline in which a user would hold them."""
-    extractor = LayerFeatureExtractor(model, "network.fc:input", channel_axis=1, verbose=False)
-    head: Any = model.get_submodule("network.fc")
-    weights = head.weight.diff(dim=0)[0].numpy(force=True)
-    regression = _logistic_regression(weights, head.bias.diff().item())
-    return make_pipeline(extractor.fit(images[:8]), regression)
 
 
 def _sensitivity(scenario: Scenario, test: ImagePool, log_odds: np.ndarray) -> float:
