@@ -136,6 +136,26 @@ def borrowed(model: nn.Module) -> Iterator[None]:
 
 
 @contextmanager
+def channels_last_kernels(model: nn.Module) -> Iterator[None]:
+    """Let a borrowed model convolve with channels-last copies of its kernels.
+
+    Given channels-last input, torch would otherwise make those copies in every forward pass. The
+    model's own parameters are not written to, and are put back on leaving.
+    """
+    with ExitStack() as on_exit:
+        for module in model.modules():
+            # A subclass, or a pruned or normalised layer, may compute its kernel in its own way.
+            if type(module) is not nn.Conv2d or type(module.weight) is not nn.Parameter:
+                continue
+            kernel = module.weight
+            if not kernel.is_contiguous(memory_format=torch.channels_last):
+                on_exit.callback(setattr, module, "weight", kernel)
+                reordered = kernel.detach().contiguous(memory_format=torch.channels_last)
+                module.weight = nn.Parameter(reordered, requires_grad=False)
+        yield
+
+
+@contextmanager
 def _evaluation_mode(model: nn.Module) -> Iterator[None]:
     """Set the flags directly, since an override of ``train`` may have side effects."""
     modes = [(module, module.training) for module in model.modules()]

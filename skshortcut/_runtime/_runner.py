@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, Self, cast
 
@@ -13,7 +13,14 @@ from torch import nn
 
 from skshortcut._runtime._bags import suggest_bags, takes_batch_axis, without_batch_axis
 from skshortcut._runtime._batching import BatchLimits, batch_limits
-from skshortcut._runtime._borrowing import borrowed, exclusive, fingerprint, on_device, placement
+from skshortcut._runtime._borrowing import (
+    borrowed,
+    channels_last_kernels,
+    exclusive,
+    fingerprint,
+    on_device,
+    placement,
+)
 from skshortcut._runtime._description import Description
 from skshortcut._runtime._meaning import Meaning
 from skshortcut._runtime._outputs import class_scores
@@ -62,7 +69,8 @@ class Runner:
     weights : str or None
         A hash of the model's weights. Once it is set, a model with other weights is refused.
     memory_format : torch.memory_format
-        The format in which the model is given its input.
+        The format of the model's input and convolution kernels, in :meth:`read` and
+        :meth:`passing`.
     mixed_precision : bool
         Whether the model runs in bfloat16.
     images_at_once : int
@@ -291,7 +299,7 @@ class Runner:
         layers = self.layers if listeners else []
         limits = self.description.limits
 
-        with self.running() as (model, prepare):
+        with self.running() as (model, prepare), self._with_matching_kernels(model):
 
             def forward(inputs: torch.Tensor, rows: slice) -> torch.Tensor:
                 def notify(layer: Any, tensor: torch.Tensor) -> None:
@@ -330,6 +338,11 @@ class Runner:
                 return outputs.numpy(force=True)
 
             yield score
+
+    def _with_matching_kernels(self, model: nn.Module) -> AbstractContextManager[None]:
+        if self.memory_format == torch.channels_last:
+            return channels_last_kernels(model)
+        return nullcontext()
 
     def decisions(self, images: Images) -> np.ndarray | None:
         """Return what a started model's own ``predict`` decides, from a pass of its own.

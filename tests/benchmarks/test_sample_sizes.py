@@ -88,6 +88,7 @@ def draw(readings, prevalence, seed):
     summaries = {
         layer: np.where(has_mark[:, None, None], with_mark.summaries[layer], values)
         for layer, values in plain.summaries.items()
+        if layer != "fc:input"  # leads are searched for before it
     }
     return has_mark, summaries, np.where(has_mark[:, None], with_mark.outputs, plain.outputs)
 
@@ -105,8 +106,7 @@ def test_how_often_a_rare_mark_is_found_and_decoded(readings, prevalence, figure
 
             is_correct = margins.argmax(axis=1) == labels
             predictions = Predictions(margins, labels, is_correct, None, np.arange(2))
-            searched = {layer: values for layer, values in sample.items() if layer != "fc:input"}
-            strengths = find_leads(searched, predictions, ids, seed=seed).strengths
+            strengths = find_leads(sample, predictions, ids, seed=seed).strengths
             aucs = [auc(lead, has_mark[rows], within=labels).value for lead in strengths.T]
             is_found = max(max(value, 1 - value) for value in aucs) >= 0.8
 

@@ -169,7 +169,7 @@ def test_profile_of_the_search(job, figures, time_stages, metric, bounds):
     seconds = time_stages(
         ("coding the reference", bounds, "__init__"),
         ("scan", bounds, "compare"),
-        ("re-ranking", _kernels, "measure"),
+        ("re-ranking", _kernels, "paired_distances"),
         ("fit", PredictionDepth, "fit"),
         ("search", PredictionDepth, "transform"),
     )
