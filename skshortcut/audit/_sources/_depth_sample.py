@@ -12,8 +12,9 @@ import torch
 from skshortcut._utils.seeds import random_keys
 from skshortcut.features._internal import Layer, PooledFeatures
 
-# The report shows each layer's share of the depths. With two classes of this size, the 95% interval
-# of a share is within 4.4 percentage points, and more classes narrow it.
+# The report shows each layer's share of the depths. With two classes of this size, a share's
+# sampling error is at most 4.4 percentage points, at 95% confidence. The sample is also the probes'
+# reference; tests/benchmarks/test_sample_sizes.py measures how much deeper that makes the depths.
 IMAGES_PER_CLASS = 250
 
 
@@ -57,7 +58,8 @@ class DepthSample:
 
     def contains(self, ids: np.ndarray) -> np.ndarray:
         """Mark the chosen images, given the ids of all."""
-        uniform = (random_keys(ids, self.seed) >> np.uint64(11)) / 2**53  # in 0..1, and below 1
+        # A float holds 53 bits exactly, so no key is rounded up to 1.
+        uniform = (random_keys(ids, self.seed) >> np.uint64(11)) / 2**53
         return uniform < self.probabilities
 
 
