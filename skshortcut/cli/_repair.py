@@ -188,7 +188,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     objection = _objection(arguments, real, proof)
     if objection and _has_checkpoint(output):
-        print(proof.summary(**names)["headline"], objection, sep="\n")
+        summary = proof.summary(**names)
+        print(summary["headline"], summary["figures"], objection, sep="\n")
         print(f"Nothing was written: {arguments.out} still has an earlier run's model.")
         return EXIT_CODES["open"]
 

@@ -135,12 +135,11 @@ def estimate_case_mix(
     is_exceeded = interval(excess, patients, 2 * ALPHA).low > 0
     may_explain_gap = bool(model_gap <= MAX_CASE_MIX_GAP and not is_exceeded)
 
-    is_shown = interval(severity_gap, patients, 2 * ALPHA).low > 0
-    if not is_shown or min(severity_label_gap.value, model_label_gap) <= 0:
+    if min(severity_label_gap.value, model_label_gap) <= 0:
         return CaseMix(may_explain_gap, features)
     # How much more severe the favoured side is, as a share of the way from the others to the class.
-    shift = severity_gap.value / severity_label_gap.value
-    if shift * model_label_gap > MAX_CASE_MIX_GAP:
+    shift = _shrunk(severity_gap, patients) / severity_label_gap.value
+    if shift == 0 or abs(shift) * model_label_gap > MAX_CASE_MIX_GAP:
         return CaseMix(may_explain_gap, features)
     shifts = shift * (is_favoured - is_favoured.mean())
     adjusted = features - np.outer(shifts, gaps.of_label @ features)
@@ -164,6 +163,17 @@ def _discriminants(features: np.ndarray, gaps: _Gaps) -> np.ndarray:
     covariance = residuals.T @ residuals / len(residuals) + RIDGE * np.eye(features.shape[1])
     mean_differences = np.stack([gaps.of_label, gaps.of_side]) @ features
     return np.linalg.solve(covariance, mean_differences.T)
+
+
+def _shrunk(estimate: Estimate, patients: np.ndarray | None) -> float:
+    """Return zero unless an estimate is significant, and nearly all of it if it is precise.
+
+    This is the non-negative garrote of Breiman (1995).
+    """
+    margin_of_error = interval(estimate, patients, 2 * ALPHA).high - estimate.value
+    if not abs(estimate.value) > margin_of_error:
+        return 0.0
+    return estimate.value - margin_of_error**2 / estimate.value
 
 
 def _product(first: Estimate, second: Estimate) -> Estimate:

@@ -73,6 +73,12 @@ class Cells:
         return _has_two_values(self.n_patients >= MIN_CELL_SIZE)
 
     @property
+    def has_tiny_cells(self) -> bool:
+        """Whether some value has too few patients of some label to be given its full weight."""
+        is_used = self.n_patients.any(axis=0)
+        return bool((self.n_patients[:, is_used] < MIN_CELL_SIZE).any())
+
+    @property
     def is_confounded(self) -> bool:
         """Whether there is an attribute, and no label has two of its values."""
         return self.attribute is not None and not _has_two_values(self.n_patients > 0)

@@ -86,7 +86,7 @@ def _no_reliance(validation: CrossValidation) -> str:
         return (
             "The score follows the cue no more than a difference in the patients' severity could "
             "explain, and no edit shows that the model reads it. To cancel such a difference would "
-            "plant a shortcut. Point at the cue with cue=, or add images that go against it."
+            "plant a shortcut. Say where the cue is with cue=, or add images that go against it."
         )
     return (
         f"The score follows the cue no more than {real.label_noise:.0%} of wrong labels would "
@@ -106,11 +106,14 @@ def _doubt_of_method(validation: CrossValidation, name: str, trial: Trial) -> st
     for images in validation.deciding:
         if validation.judges[images].shows_reliance(trial.logits[images]):
             before = validation.original.judgements[images].reliance
-            return (
-                f"Part of the cue is still in use. On {images} images, {name!r} lowers the "
-                f"reliance from {before:.2f} to {trial.judgements[images].reliance:.2f}, where 0.5 "
-                "is none."
+            after = trial.judgements[images].reliance
+            message = (
+                f"Part of the cue may still be in use. On {images} images, {name!r} lowers the "
+                f"reliance from {before:.2f} to {after:.2f}, where 0.5 is none."
             )
+            if images == REAL:
+                message += " The rest may also be a true difference in the patients' severity."
+            return message
     return None
 
 

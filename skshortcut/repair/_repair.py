@@ -46,8 +46,9 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
 
     Each method is judged on patients that it was not fitted on. It succeeds if the model's reliance
     on the cue clearly falls, and its ranking within each value of the cue does not. The best of
-    those is fitted on all images. Only weights change, so the copy loads into the same
-    architecture, and is used at the same threshold.
+    those is fitted on all images. A model is left alone if wrong labels, or a difference in the
+    patients' severity, could explain its reliance, and no edit shows it. Only weights change, so
+    the copy loads into the same architecture, and is used at the same threshold.
 
     Read more in the :doc:`user guide </repair>`.
 
@@ -218,10 +219,11 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
             audit reads it. Without it or ``cue``, images are weighted by the model's errors.
         groups : array-like of shape (n_samples,), default=None
             Patients.
-        cue : masks, injector or CueDetector, default=None
+        cue : masks, injector, CueDetector or RegionSegmenter, default=None
             Points at the cue, for ``"edit"``, which then needs no image that goes against it. Masks
             are non-zero on a mark or on a region, such as a segmenter's ``background(X)``. With an
-            injector, ``attribute`` is 1, True or "yes" for the images that have its cue.
+            injector, ``attribute`` is 1, True or "yes" for the images that have its cue. A
+            fitted segmenter has its marks and its background searched for the attribute's cue.
         """
         self.__dict__.pop("model_", None)  # a failed fit must not look fitted
         names = self._check_parameters()

@@ -68,18 +68,21 @@ class CrossValidation:
         return Trial(logits, self._judge(logits))
 
     @cached_property
+    def showing_reliance(self) -> list[str]:
+        """The sets of images that show the original to rely on a cue."""
+        names = []
+        for name in self.deciding:
+            judge = self.judges[name]
+            if not judge.shows_reliance(judge.images.logits):
+                continue
+            if name == EDITED or not self.problem.case_mix.may_explain_gap:
+                names.append(name)
+        return names
+
+    @property
     def needs_repair(self) -> bool:
         """Whether the original is shown to rely on a cue. If none is named, that is not asked."""
-        if not self._has_cue:
-            return True
-        showing = [
-            name
-            for name in self.deciding
-            if self.judges[name].shows_reliance(self.judges[name].images.logits)
-        ]
-        if EDITED in showing:
-            return True
-        return REAL in showing and not self.problem.case_mix.may_explain_gap
+        return bool(self.showing_reliance) or not self._has_cue
 
     def run(self, method: RepairMethod) -> Trial:
         """Fit a method without each fold, and score that fold."""
@@ -132,7 +135,8 @@ class CrossValidation:
         strengthened = self.strengthened(trial)
         if strengthened:
             return f"strengthens {strengthened}"
-        if not any(judgement.weakened for judgement in judgements):
+        # A network can learn to ignore an edit and still read the real cue, so both must agree.
+        if not all(trial.judgements[name].weakened for name in self.showing_reliance):
             return "does not clearly lower the reliance"
         if any(judgement.ranks_worse for judgement in judgements):
             return "clearly lowers the AUC within a value"

@@ -7,6 +7,8 @@ import torch
 from skshortcut import ShortcutRepair
 from tests.audit.test_bags import Attention, LikeClam, WithoutAnyBatchAxis, make_slides
 
+pytestmark = pytest.mark.usefixtures("few_penalties")
+
 
 @pytest.mark.parametrize(
     ("model", "output", "method"),

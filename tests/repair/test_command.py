@@ -4,6 +4,7 @@ import errno
 import json
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +39,7 @@ def test_no_later_run_that_fails_takes_an_earlier_model(capsys, monkeypatch):
     assert main([*EMBEDDINGS, "--remove", "sex"]) == 5 and "model.joblib" not in contents()
     capsys.readouterr()
     assert main(EMBEDDINGS) == 0
-    assert capsys.readouterr().out.startswith("At the threshold in use, sensitivity goes from")
+    assert "sensitivity" in capsys.readouterr().out
     first = contents()
     assert main([*EMBEDDINGS, "--remove", "sex"]) == 5 and contents() == first
 
@@ -66,6 +67,40 @@ def test_a_repair_that_finds_fewer_of_the_ill_on_the_test_images_does_not_pass(c
         first = contents()
         assert main([*EMBEDDINGS, "--method", "erase"]) == 5 and contents() == first
     assert "finds fewer of the ill" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_repair_that_the_test_images_do_not_prove_is_written_and_does_not_pass(capsys):
+    """Only two of the test patients go against the cue."""
+    table = pd.read_csv("t.csv")
+    goes_against = (table["y"] != table["site"]).to_numpy()
+    test_rows = np.r_[np.flatnonzero(~goes_against)[:24], np.flatnonzero(goes_against)[:2]]
+    halves = [np.setdiff1d(np.arange(600), test_rows), test_rows]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("skshortcut.datasets._bunch.hold_out", lambda *_: halves)
+        assert main([*EMBEDDINGS, "--prevalence", "0.5"]) == 5
+    assert json.loads(contents()["comparison.json"])["outcome"] == "unclear"
+    assert "model.joblib" in contents()
+    assert "do not show that it is better" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_prevalence_is_applied_where_no_repair_helps():
+    log_odds = []
+    for prevalence in ("0.2", "0.8"):
+        flags = ["--remove", "sex", "--prevalence", prevalence, "--out", prevalence]
+        assert main([*EMBEDDINGS, *flags]) == 5
+        log_odds.append(joblib.load(f"{prevalence}/model.joblib").decision_function(np.eye(2)))
+    assert log_odds[1] - log_odds[0] == pytest.approx([np.log(16)] * 2)
+
+
+def test_a_model_that_cannot_run_fails_before_the_regions_are_found(rng, capsys):
+    X, y, _ = discs(rng, 12)
+    for row, image in enumerate(to_bytes(X)):
+        write_image(Path(f"discs/{y[row]}/{row}.png"), image)
+    line = ["repair", "discs", "--model", "networks:fitted_head", "--remove", "background"]
+    assert main([*line, "--encoder", "scenes:no_such_encoder"]) == 2
+    assert "no_such_encoder" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -6,16 +6,18 @@ import pytest
 import torch
 from looks import LESION, pictures, with_looks
 from numpy.testing import assert_array_equal
-from scenes import DISC, discs
+from scenes import DISC, colour_encoder, discs
 from torch import nn
 
-from skshortcut import ShortcutRepair
+from skshortcut import RegionSegmenter, ShortcutRepair
 from skshortcut.images import open_images
 from skshortcut.injectors import SquareInjector
 from skshortcut.repair._cues import Cues
-from skshortcut.repair._editors import MarkEditor
+from skshortcut.repair._editors import MarkEditor, RegionEditor
 from skshortcut.repair._masks import Masks
 from skshortcut.repair._reading import read_problem
+
+pytestmark = pytest.mark.usefixtures("few_penalties")
 
 
 class Stamped(nn.Module):
@@ -106,8 +108,8 @@ class ReadsBrightestSpot(nn.Module):
         return self.head(torch.stack([lesion, x.amax(dim=(1, 2, 3)) - 0.9], dim=1))
 
 
-def editors_of(model, X, y, site):
-    return read_problem(ShortcutRepair(model), X, y, {"site": site}, None, None)[0].editors
+def editors_of(model, X, y, site, cue=None):
+    return read_problem(ShortcutRepair(model), X, y, {"site": site}, None, cue)[0].editors
 
 
 @pytest.mark.slow
@@ -133,6 +135,14 @@ def test_a_lesion_is_not_taken_for_the_cue_of_a_site_with_sicker_patients(rng):
         ShortcutRepair(model, "edit").fit(X, y, {"site": site})
 
 
+def test_masks_that_miss_the_cue_are_not_trained_on(rng):
+    X, y, site = stamped(rng, 160, 0.7)
+    masks = np.float32(0.9) == X
+    assert list(editors_of(Stamped(), X, y, site, masks)) == ["site"]
+    with pytest.raises(ValueError, match="does not reproduce the gap"):
+        ShortcutRepair(Stamped(), "edit").fit(X, y, site, cue=masks[..., ::-1].copy())
+
+
 def test_a_thin_line_survives_in_a_large_mask():
     mask = np.zeros((1500, 1000), dtype=bool)
     mask[:, 500] = True
@@ -148,6 +158,20 @@ class ReadsDiscAndRim(nn.Module):
     def forward(self, x):
         red = x[:, 0, 12:20, 12:20].mean(dim=(1, 2)) - 0.75
         return self.head(torch.stack([red, x[:, 2, :3].mean(dim=(1, 2)) - 0.25], dim=1))
+
+
+@pytest.mark.slow
+def test_a_segmenters_background_is_tried_where_no_other_edit_gives_the_gap(rng, monkeypatch):
+    monkeypatch.setattr("skshortcut.repair._locating.LEARNERS", ())
+    monkeypatch.setattr("skshortcut.interventions._selection.LEARNERS", ())
+    X, y, place = discs(rng, 120, tie=0.7)
+    regions = RegionSegmenter(colour_encoder()).fit(X, y)
+    assert not editors_of(ReadsDiscAndRim(), X, y, place)
+    editor = editors_of(ReadsDiscAndRim(), X, y, place, regions)["site"]
+    assert isinstance(editor, RegionEditor)
+    assert editor.masks[0][0, 0] and not editor.masks[0][16, 16]
+    with pytest.raises(ValueError, match="searched for the cue of an attribute"):
+        ShortcutRepair(ReadsDiscAndRim()).fit(X, y, cue=regions)
 
 
 def test_a_background_is_removed_with_no_attribute_and_no_counterexample(rng):

@@ -12,6 +12,8 @@ from torch.nn import functional as F
 
 from skshortcut import ShortcutAudit, ShortcutRepair, compare_audits
 
+pytestmark = pytest.mark.usefixtures("few_penalties")
+
 LEANING = torch.tensor([[1.0, 0, 2, 0, 0.1], [0, 1, 0, 2, 0.1]])
 
 

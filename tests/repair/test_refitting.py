@@ -38,6 +38,7 @@ def spoil(monkeypatch, fault, is_spoilt):
     monkeypatch.setattr(Trainer, "fit", spoilt)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_classes", "fault"), [(3, stall), (2, go_astray)])
 def test_a_last_training_that_fails_gives_way_to_a_folds(n_classes, fault, monkeypatch, rng):
     X, y, site = cases(rng, 600, 0.7, n_classes)
@@ -79,6 +80,23 @@ def test_a_last_training_that_succeeds_is_the_one_handed_over(rng):
             for validate in (True, False)
         )
     assert torch.equal(checked[0].weight, unchecked[0].weight)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("drift", [-3, 3])
+def test_a_last_training_that_ends_with_another_bias_keeps_the_sensitivity(drift, monkeypatch, rng):
+    fit, trainers = Trainer.fit, []
+
+    def drifting(trainer, *arguments, **options):
+        trainers.append(fit(trainer, *arguments, **options))
+        trainer.model_[3].bias.data[1] += drift * (len(trainers) == 4)
+        return trainer
+
+    monkeypatch.setattr(Trainer, "fit", drifting)
+    X, y, site = cases(rng, 600, 0.6, noise=0.6)
+    repair = repair_of(leaning(), "fine_tune").fit(X, y, site)
+    promised = repair.results_.loc["unchanged", "sensitivity"]
+    assert repair.predict(X[y == 1]).mean() == pytest.approx(promised, abs=0.04)
 
 
 class Gated(nn.Module):

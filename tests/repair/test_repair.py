@@ -22,6 +22,7 @@ def repair_of(model, *method, **options):
     return ShortcutRepair(model, *method, **{"lr": 0.05, "channel_axis": 1} | options)
 
 
+@pytest.mark.usefixtures("few_penalties")
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("method", ["erase", "last_layer", "fine_tune", "distill"])
 def test_each_method_lifts_the_worst_group_and_changes_only_a_copy(method, n_classes, rng):
@@ -145,6 +146,7 @@ def test_one_layer_is_tuned_with_the_last(rng):
     assert moved == [False, True, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["last_layer", "distill"])
 def test_a_transformer(method, rng):
     transformers = pytest.importorskip("transformers")

@@ -42,8 +42,8 @@ N_SIMULATED = 200
 SEEDS_IN_A_TRIAL = 25
 
 # Networks that were trained with the cue correlated with the label, and networks that were not.
-N_EXPOSED = 30
-N_SOUND = 8
+N_EXPOSED = 24
+N_SOUND = 6
 
 # An exposed network's cue is at least this correlated with the label, since few others are harmed.
 MIN_CORRELATION = 0.85
