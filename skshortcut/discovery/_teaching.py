@@ -142,9 +142,15 @@ def _rank_sum_test(scores: np.ndarray, answers: np.ndarray, label_codes: np.ndar
     answered_auc = auc(
         scores[is_answered], is_example[is_answered], within=label_codes[is_answered]
     )
-    n_positives = is_example.sum()
-    n_negatives = (answers == 0).sum()
-    null_standard_error = np.sqrt((1 / n_positives + 1 / n_negatives) / 12)
+    n_yes = np.bincount(label_codes, weights=is_example)
+    n_no = np.bincount(label_codes, weights=answers == 0)
+    n_pairs = n_yes * n_no
+    if not n_pairs.any():
+        return 1.0
+
+    # The variance of each diagnosis's U statistic, if the scores say nothing about the answers.
+    null_variances = n_pairs * (n_yes + n_no + 1) / 12
+    null_standard_error = np.sqrt(null_variances.sum()) / n_pairs.sum()
     return float(special.ndtr((0.5 - answered_auc.value) / null_standard_error))
 
 

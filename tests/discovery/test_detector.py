@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 
 from skshortcut import CueDetector, ShortcutFinder
+from skshortcut.discovery._teaching import _rank_sum_test
 from skshortcut.discovery._vocabulary import Vocabulary
 from skshortcut.displays import QuestionDisplay
 
@@ -67,6 +68,14 @@ def test_its_auc_is_near_the_truth_though_the_questions_were_chosen(rng):
         scores, rest = detector.fit(X, answers).decision_function(X), answers == -1
         errors.append(detector.auc_ - roc_auc_score(has[rest], scores[rest]))
     assert abs(np.mean(errors)) < 0.06
+
+
+def test_the_test_of_skill_keeps_its_level_when_the_answers_follow_the_diagnosis(rng):
+    # Diagnosis 1 has 11 yeses and 2 noes, and diagnosis 0 has 1 yes and 16 noes.
+    diagnoses = np.repeat([1, 1, 0, 0], [11, 2, 1, 16])
+    answers = np.repeat([1, 0, 1, 0], [11, 2, 1, 16])
+    p_values = [_rank_sum_test(rng.normal(size=30), answers, diagnoses) for _ in range(1000)]
+    assert np.mean(np.array(p_values) <= 0.05) == pytest.approx(0.05, abs=0.025)
 
 
 def test_examples_that_share_nothing_give_no_column(rng):
