@@ -316,7 +316,7 @@ class DepthEntropyDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw the bars."""
         default_bin_size = max(PAPER_BIN_SIZE, math.ceil(self.n_layers / MAX_ENTROPY_BINS))
-        bin_size = self.bin_size or default_bin_size
+        bin_size = default_bin_size if self.bin_size is None else self.bin_size
         check_number("bin_size", bin_size, 1, integer=True)
         ax = get_axes(ax, figsize=(7, 4))
 

@@ -46,6 +46,11 @@ def test_divergence_fits_inside_one_axes(images):
     assert len(pyplot.get_fignums()) == 1
 
 
+def test_a_bin_of_no_layers_is_refused():
+    with pytest.raises(ValueError, match="bin_size"):
+        displays.DepthEntropyDisplay([0, 1], [0.5, 1.0], n_layers=2, bin_size=0).plot()
+
+
 def test_history_entropy_and_heat_maps(images):
     X, y = images
     monitor = DepthMonitor(X, y, X).update(tiny_cnn(), 1).update(tiny_cnn(), 5)
