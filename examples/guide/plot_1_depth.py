@@ -36,6 +36,6 @@ display = DepthDisplay.from_estimator(depth, test_feats, by=class_names)
 # %%
 # Performance can differ between subgroups. Each curve compares one of the digits from 5 to 9 with
 # all images of the other class. With ``negatives="all"`` those images belong to every curve, so
-# the subgroup that they are given here does not matter.
+# the subgroup that they are given here, 9, does not matter.
 subgroups = np.where(test.y == 1, test.frame["digit"], 9)
 display = SubgroupRocDisplay.from_estimator(model, test.X, test.y, subgroups, negatives="all")

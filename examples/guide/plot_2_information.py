@@ -15,6 +15,7 @@ from skshortcut.displays import DepthEntropyDisplay
 train = load_digits("train", size=8)
 test = load_digits("test", size=8)
 model = TorchClassifier(max_epochs=3, verbose=False).fit(train.X, train.y)
+# Read the first convolution and the last of each block, each averaged down to a 2 x 2 grid.
 extractor = LayerFeatureExtractor(model, ["conv1", "*.conv2"], pool=2)
 
 information = make_pipeline(extractor, UsableInformation(cv=3, verbose=False))

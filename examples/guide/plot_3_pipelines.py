@@ -17,6 +17,7 @@ from skshortcut.injectors import SquareInjector
 train = load_digits("train", size=8)
 test = load_digits("test", size=8)
 experiment = make_pipeline(SquareInjector(size=2), TorchClassifier(max_epochs=4, verbose=False))
+# At 1 the label always decides which training images get the square, and at 0 it never does.
 for correlation in (1.0, 0.8, 0.0):
     experiment.set_params(squareinjector__correlation=correlation)
     experiment.fit(train.X, train.y)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import count, takewhile
+from itertools import count
 from typing import Any
 
 ELLIPSIS = "…"
@@ -40,6 +40,7 @@ def shorten_names(names: Iterable[Any], max_width: int) -> dict[str, str]:
     for lookalikes in _find_lookalikes(short_names):
         numbers = count(1)
         for name in lookalikes:
+            # This includes the name's own short form, so every lookalike gets a number.
             taken = set(short_names.values())
             while short_names[name] in taken:
                 suffix = f" #{next(numbers)}"
@@ -60,6 +61,7 @@ def _find_lookalikes(short_names: dict[str, str]) -> list[list[str]]:
 
 
 def _shared_start(names: list[str]) -> str:
+    """Return the longest text with which all the names start."""
     shared = ""
     for characters in zip(*names, strict=False):
         if len(set(characters)) > 1:
@@ -79,10 +81,17 @@ def _cut_middle(name: str, max_width: int) -> str:
 def _cut_around_difference(name: str, shared_start: str, max_width: int) -> str:
     """Keep a little of the name's start, and go on from the word in which it first differs."""
     start = _keep_start(name, max_width // 4) + ELLIPSIS
-    letters_backwards = takewhile(_is_narrow_letter_or_digit, reversed(shared_start))
-    start_of_word = _keep_end("".join(letters_backwards)[::-1], max_width // 4)
+    start_of_word = _keep_end(_last_word(shared_start), max_width // 4)
     rest = start_of_word + name.removeprefix(shared_start)
     return start + _cut_middle(rest, max_width - text_width(start))
+
+
+def _last_word(text: str) -> str:
+    """Return the letters and digits that end a text. A wide character, such as 病, is not one."""
+    start = len(text)
+    while start > 0 and _is_narrow_letter_or_digit(text[start - 1]):
+        start -= 1
+    return text[start:]
 
 
 def _keep_start(text: str, max_width: int) -> str:

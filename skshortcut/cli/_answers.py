@@ -22,10 +22,14 @@ from skshortcut.exceptions import InputError
 if TYPE_CHECKING:
     from skshortcut.discovery._internal import Descriptions
 
-# Version 1 of the answers has keys that cover only the files' names.
+# The format of the files of answers. In version 1, an image's key covers only its file's name.
 FORMAT_VERSION = 2
+
+# The formats of the other two files: the images' features, and the task.
 FEATURES_VERSION = 1
 TASK_VERSION = 1
+
+# An answer's time is in milliseconds since 1970, by the clock of the browser that saved it.
 COLUMNS = [IMAGE_KEY, "cue", "answer", "time", "format_version"]
 
 # The answers, as ``CueDetector.fit`` takes them.
@@ -135,7 +139,7 @@ def _read_answer_file(path: Path, cue: str) -> pd.DataFrame:
 
     if (table["format_version"] > FORMAT_VERSION).any():
         raise InputError(f"{path} was written by a later skshortcut. Upgrade it.")
-    table["format_version"] = FORMAT_VERSION
+    table["format_version"] = FORMAT_VERSION  # the version in which these rows are written again
     # A name such as "+ve" is saved after a quote, so that a spreadsheet does not run it.
     table["cue"] = table["cue"].replace(f"'{cue}", cue)
     other_cues = sorted(set(table["cue"]) - {cue.strip()})  # cells are read without outer spaces
@@ -150,7 +154,7 @@ def _read_answer_file(path: Path, cue: str) -> pd.DataFrame:
 
 
 def write_descriptions(descriptions: Descriptions, encoder: str, path: Path) -> None:
-    """Save the images' features, so that the next run need not encode the images again."""
+    """Save a detector's vocabulary and the images' features, for the next run to reuse."""
     arrays: dict[str, Any] = {
         **descriptions.vocabulary.arrays(),
         "ids": descriptions.ids,

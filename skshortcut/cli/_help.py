@@ -16,7 +16,8 @@ class CommandParser(argparse.ArgumentParser):
     """The parser of one command. Call :meth:`introduce`, and then add flags with :meth:`group`."""
 
     def __init__(self, **options: Any) -> None:
-        # The default formatter would join the lines of the examples.
+        # The default formatter would join the lines of the examples. ``--help`` is added later, so
+        # that it is listed last.
         super().__init__(
             formatter_class=argparse.RawDescriptionHelpFormatter, add_help=False, **options
         )

@@ -58,14 +58,18 @@ def warn_of_names_alone(n_rows: int, source: Path) -> None:
         )
 
 
-def complete_keys(stored: pd.Series, keys: pd.Series, source: Path) -> pd.Series:
-    """Replace each key of a file that has only a name by the first of ``keys`` with that name."""
-    key_by_name = pd.Series(keys.to_numpy(), index=name_half(keys))
-    key_by_name = key_by_name[contents_half(key_by_name) != ""]
+def complete_keys(stored_keys: pd.Series, known_keys: pd.Series, source: Path) -> pd.Series:
+    """Return the keys that were read from the file ``source``, with missing second halves added.
+
+    A stored key that covers only a name becomes the first whole key in ``known_keys`` that has that
+    name. Any other is returned as it is.
+    """
+    whole_keys = known_keys[contents_half(known_keys) != ""]
+    key_by_name = pd.Series(whole_keys.to_numpy(), index=name_half(whole_keys))
     key_by_name = key_by_name[~key_by_name.index.duplicated()]
-    is_name_only = stored.isin(key_by_name.index)
+    is_name_only = stored_keys.isin(key_by_name.index)
     warn_of_names_alone(is_name_only.sum(), source)
-    return stored.mask(is_name_only, stored.map(key_by_name))
+    return stored_keys.mask(is_name_only, stored_keys.map(key_by_name))
 
 
 def _start_of(file: Path | bytes) -> bytes | None:

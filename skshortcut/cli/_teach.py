@@ -50,12 +50,13 @@ from skshortcut.exceptions import DataWarning
 if TYPE_CHECKING:
     from skshortcut.discovery import CueDetector
 
-ANSWERS_FILE = "taught.csv"
+# Every answer so far. It merges the files that the page saves, which are named answers-*.csv.
+TAUGHT_FILE = "taught.csv"
 FEATURES_FILE = "features.npz"
 QUESTIONS_FILE = "questions.html"
 CUE_FILE = "cue.csv"
 TASK_FILE = "task.json"
-OUTPUT_FILES = (ANSWERS_FILE, FEATURES_FILE, QUESTIONS_FILE, CUE_FILE, TASK_FILE)
+OUTPUT_FILES = (TAUGHT_FILE, FEATURES_FILE, QUESTIONS_FILE, CUE_FILE, TASK_FILE)
 
 
 def add_arguments(parser: CommandParser) -> None:
@@ -131,26 +132,27 @@ def run(arguments: argparse.Namespace) -> int:
     with faults:
         output = Output(arguments, *OUTPUT_FILES)
     with faults:
-        rows = read_rows(arguments, parts=list(folder_parts(arguments)), needs_label=False)
+        table_rows = read_rows(arguments, parts=list(folder_parts(arguments)), needs_label=False)
     faults.raise_any()
 
     folder = output.files.folder
-    data = load_rows(arguments, rows)
+    data = load_rows(arguments, table_rows)
     keys = pd.Index(data.origin.keys(data.text[arguments.image]))
 
-    task = read_task(folder / TASK_FILE, arguments.name, folder / ANSWERS_FILE)
+    task = read_task(folder / TASK_FILE, arguments.name, folder / TAUGHT_FILE)
     answers = _collect_answers(arguments, data, keys, folder, task)
     _warn_of_missing_answers(task, answers, keys, folder)
-    codes = answers["answer"].map(ANSWER_CODES).reindex(keys, fill_value=UNANSWERED).to_numpy()
-    n_yes = np.sum(codes == YES)
-    n_no = np.sum(codes == NO)
+    code_by_key = answers["answer"].map(ANSWER_CODES)
+    answer_codes = code_by_key.reindex(keys, fill_value=UNANSWERED).to_numpy()
+    n_yes = np.sum(answer_codes == YES)
+    n_no = np.sum(answer_codes == NO)
 
     # A skipped image is not asked about again, and one that is listed twice is shown once.
     was_asked = keys.isin(answers.index)
     asked_rows = np.flatnonzero(was_asked & ~keys.duplicated())
     unasked_rows = np.flatnonzero(~was_asked & ~keys.duplicated())
     if n_yes >= MIN_EXAMPLES:
-        detector = _fit_detector(arguments, data, codes, folder / FEATURES_FILE)
+        detector = _fit_detector(arguments, data, answer_codes, folder / FEATURES_FILE)
         question_rows = _questions_from_detector(arguments, detector, data, unasked_rows)
     elif arguments.leads is not None:
         detector = None
@@ -174,11 +176,11 @@ def run(arguments: argparse.Namespace) -> int:
         write_text(page, scratch / QUESTIONS_FILE)
         write_task(task, scratch / TASK_FILE)
         if task.has_answers:
-            write_csv(answers, scratch / ANSWERS_FILE)
+            write_csv(answers, scratch / TAUGHT_FILE)
         if detector is not None:
-            write_descriptions(detector._known, arguments.encoder, scratch / FEATURES_FILE)
+            write_descriptions(detector._descriptions, arguments.encoder, scratch / FEATURES_FILE)
             if detector.has_skill_:
-                cue_table = _cue_table(arguments.name, detector, data, codes, keys)
+                cue_table = _cue_table(arguments.name, detector, data, answer_codes, keys)
                 write_csv(cue_table, scratch / CUE_FILE)
 
     print(f"Answers so far: {n_yes} yes, {n_no} no.")
@@ -192,6 +194,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _check_flags(arguments: argparse.Namespace, faults: Faults) -> None:
     with faults:
         require(arguments, "name")
+        # The page saves the name as it is, and a spreadsheet would run one such as "=ruler".
         if not arguments.name[0].isalnum():
             raise ValueError("--name must start with a letter or a digit.")
     with faults:
@@ -209,7 +212,9 @@ def _collect_answers(
     examples = examples_as_answers(example_keys, cue)
 
     no_answers = examples.iloc[:0]
-    taught = read_answers(folder.glob(ANSWERS_FILE), no_answers, cue, keys.to_series())
+    taught_files = folder.glob(TAUGHT_FILE)  # none in the first run
+    taught = read_answers(taught_files, no_answers, cue, keys.to_series())
+    # --examples replaces only the earlier examples that are among this run's images.
     is_earlier_example = is_example(taught) & taught.index.isin(keys)
     if arguments.examples:
         taught = taught[~is_earlier_example]
@@ -278,13 +283,14 @@ def _example_rows(arguments: argparse.Namespace, data: Bunch) -> list[int]:
     missing = [example for example, row in rows.items() if row is None]
     if missing:
         raise ValueError(
-            f"--examples names {listing(missing)}, unlike the images' {listing(names, 2)}."
+            f"--examples names {listing(missing)}, which cannot be found among the images. Those "
+            f"have names such as {listing(names, 2)}."
         )
     return [row for row in rows.values() if row is not None]
 
 
 def _fit_detector(
-    arguments: argparse.Namespace, data: Bunch, codes: np.ndarray, features_path: Path
+    arguments: argparse.Namespace, data: Bunch, answer_codes: np.ndarray, features_path: Path
 ) -> CueDetector:
     """Fit a detector to the answers, on the features of an earlier run if there are any."""
     from skshortcut.discovery import CueDetector
@@ -292,8 +298,8 @@ def _fit_detector(
     detector = CueDetector(arguments.encoder, device=arguments.device)
     descriptions = read_descriptions(features_path, arguments.encoder)
     if descriptions is not None:
-        detector._known = descriptions
-    detector.fit(data.X, codes, data.groups, labels=data.y)
+        detector._descriptions = descriptions
+    detector.fit(data.X, answer_codes, data.groups, labels=data.y)
     return detector
 
 
@@ -347,10 +353,11 @@ def _questions_page(
 
 
 def _cue_table(
-    cue: str, detector: CueDetector, data: Bunch, codes: np.ndarray, keys: pd.Index
+    cue: str, detector: CueDetector, data: Bunch, answer_codes: np.ndarray, keys: pd.Index
 ) -> pd.DataFrame:
     """Say of each image whether it has the cue. A person's answer overrules the detector."""
     scores = detector.decision_function(data.X)
-    has_cue = np.where(codes == UNANSWERED, scores > 0, codes)
+    detected = np.where(scores > 0, YES, NO)
+    has_cue = np.where(answer_codes == UNANSWERED, detected, answer_codes)
     columns = {cue: has_cue, f"{cue} score": scores.round(4)}
     return pd.DataFrame(columns, index=keys.rename(IMAGE_KEY))

@@ -1,4 +1,8 @@
-"""The estimator that learns to detect a cue from a few examples."""
+"""The estimator that learns to detect a cue from a few examples.
+
+Images are described as a bag of visual words. A *word* is a cluster of an encoder's patches, the
+*vocabulary* is the set of words, and an image's features say how well it matches each word.
+"""
 
 import warnings
 from typing import Any, Self
@@ -40,8 +44,11 @@ MASK_THRESHOLD = 0.4
 # since each of its patches sees the whole image.
 MAX_MASK_AREA = 1 / 3
 
+# Questions come from this upper share of the ranking. The rest is least likely to have the cue.
+QUERIED_SHARE = 0.8
+
 NO_SKILL_MESSAGE = (
-    "The examples share nothing that sets them apart from the other images, as far as is shown. "
+    "The examples share nothing that the detector can use to tell them from the other images. "
     "Answer more of query's questions, or give plainer examples."
 )
 
@@ -52,7 +59,7 @@ class CueDetector(ClassifierMixin, SharingEstimator):
     An encoder's patches are clustered, and each image is described by how near its best patches
     come to each cluster, so a small cue counts as much as a large one. That is done once: fitting
     again on the same images, with more answers, takes about a second. The audited model plays no
-    part, so the column cannot be its score in disguise.
+    part, so the detector's predictions cannot be that model's score in disguise.
 
     Read more in the :doc:`user guide </teaching>`.
 
@@ -99,7 +106,7 @@ class CueDetector(ClassifierMixin, SharingEstimator):
 
     # These outlive a fit, so that the next one need not encode the images again.
     _reader: ModelReader
-    _known: Descriptions  # the vocabulary, and the features of the images given to fit
+    _descriptions: Descriptions  # the vocabulary, and the features of the images given to fit
     _encoding_settings: dict[str, Any]
 
     def __init__(
@@ -167,7 +174,7 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         return self._score(features)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return 1 where the cue is, and else 0. The column can serve as an attribute."""
+        """Return 1 where the cue is, and else 0. An audit can take this as an attribute."""
         check_is_fitted(self)
         if not self.has_skill_:
             raise InputError(NO_SKILL_MESSAGE, "y")
@@ -189,8 +196,7 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         # Space the questions quadratically over the upper part of the ranking. Adding 0, 1, 2...
         # keeps any two from coinciding.
         n_questions = min(n, len(candidates))
-        share_spanned = 0.8
-        span = share_spanned * (len(candidates) - n_questions)
+        span = QUERIED_SHARE * (len(candidates) - n_questions)
         n_skipped = (span * np.linspace(0, 1, n_questions) ** 2).astype(int)
         return candidates[n_skipped + np.arange(n_questions)]
 
@@ -208,11 +214,11 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         maps = []
 
         def add_maps(layers: list[torch.Tensor], batch: Batch) -> None:
-            similarities = self._known.vocabulary.similarities(layers).numpy()
+            similarities = self._descriptions.vocabulary.similarities(layers).numpy()
             # A patch counts for a word only if it matches about as well as most images' best
             # patches do, which is from one standard deviation below their mean.
             matches = (self._standardise(similarities) + 1).clip(min=0)
-            evidence = (matches @ self._classifier.weights).clip(min=0)
+            evidence = (matches @ self._classifier.coefficients).clip(min=0)
             coarse_maps = torch.from_numpy(evidence).float().view(-1, *grid)
             for coarse, image, size in zip(coarse_maps, batch.pixels, batch.shapes, strict=True):
                 maps.append(upsample_map(coarse, image, placement, size))
@@ -245,30 +251,32 @@ class CueDetector(ClassifierMixin, SharingEstimator):
         settings["random_state"] = seed
         if not isinstance(self.encoder, str):
             settings["encoder"] = fingerprint(unwrap(self.encoder))  # it may have been trained
-        if getattr(self, "_encoding_settings", settings) != settings:
+        # Before a first fit there are no settings, but ``teach`` may have put in saved features.
+        if hasattr(self, "_encoding_settings") and self._encoding_settings != settings:
             self.__dict__.pop("_reader", None)
-            self.__dict__.pop("_known", None)
+            self.__dict__.pop("_descriptions", None)
         self._encoding_settings = settings
 
         if not hasattr(self, "_reader"):
             self._reader = open_encoder(self, images, self.preprocess)
-        is_encoded = hasattr(self, "_known") and np.array_equal(self._known.ids, unique_ids)
-        if not is_encoded:
+        earlier = getattr(self, "_descriptions", None)
+        if earlier is None or not np.array_equal(earlier.ids, unique_ids):
             unique_images = images.take(first_rows)
-            self._known = _learn_descriptions(self._reader, unique_images, unique_ids, seed)
-        return self._known.rows[np.searchsorted(unique_ids, ids)]
+            self._descriptions = _learn_descriptions(self._reader, unique_images, unique_ids, seed)
+        return self._descriptions.rows[np.searchsorted(unique_ids, ids)]
 
     def _features_of(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the images' features and ids, encoding only those that ``fit`` has not."""
         check_is_fitted(self)
         images = self._reader.description.open(X)
         ids, _ = images.survey(self.verbose)
-        stored_rows = pd.Index(self._known.ids).get_indexer(ids)
-        features = self._known.rows[stored_rows]
+        stored_rows = pd.Index(self._descriptions.ids).get_indexer(ids)
+        # A new image has the position -1, and so gets another's features until it is encoded below.
+        features = self._descriptions.rows[stored_rows]
         new_rows = np.flatnonzero(stored_rows == -1)
         if len(new_rows) > 0:
             new_images = images.take(new_rows)
-            features[new_rows] = _describe(self._reader, new_images, self._known.vocabulary)
+            features[new_rows] = _describe(self._reader, new_images, self._descriptions.vocabulary)
         return features, ids
 
     def _standardise(self, features: np.ndarray) -> np.ndarray:
@@ -276,7 +284,8 @@ class CueDetector(ClassifierMixin, SharingEstimator):
 
     def _score(self, features: np.ndarray) -> np.ndarray:
         """Return ``decision_function`` for images that are already encoded."""
-        return self._standardise(features) @ self._classifier.weights - self._classifier.threshold
+        scores = self._standardise(features) @ self._classifier.coefficients
+        return scores - self._classifier.threshold
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "auc_")

@@ -44,7 +44,7 @@ def galleries(
     reader: ModelReader,
     images: Images,
     leads: Leads,
-    labels: np.ndarray,
+    label_codes: np.ndarray,
     classes: np.ndarray,
     *,
     n_images: int = 4,
@@ -53,8 +53,9 @@ def galleries(
 ) -> dict[str, Gallery]:
     """Make a gallery of up to ``n_images`` pairs a label, for all leads or for those in ``cues``.
 
-    ``leads.strengths`` must be those in ``images``, and ``labels`` holds the index of each image's
-    class. There is no gallery if no label has two images.
+    ``leads.strengths`` must be those in ``images``, and ``label_codes`` holds each image's index
+    into ``classes``. ``reader`` runs the audited model. ``encoder`` runs the pretrained network in
+    which some leads were found, if there was one. A gallery needs a label with two images.
     """
     gallery_by_name = {}
     for index, (name, lead) in enumerate(leads.leads.items()):
@@ -65,8 +66,8 @@ def galleries(
         codes: list[int] = []
         strongest_rows: list[int] = []
         weakest_rows: list[int] = []
-        for code in _choose_labels(strength, labels, len(classes)):
-            rows = np.flatnonzero(labels == code)
+        for code in _choose_labels(strength, label_codes, len(classes)):
+            rows = np.flatnonzero(label_codes == code)
             weakest_first = rows[np.argsort(strength[rows])]
             n_pairs = min(n_images, len(rows) // 2)
             codes.extend([code] * n_pairs)
@@ -87,10 +88,11 @@ def galleries(
     return gallery_by_name
 
 
-def _choose_labels(strength: np.ndarray, labels: np.ndarray, n_classes: int) -> list[int]:
+def _choose_labels(strength: np.ndarray, label_codes: np.ndarray, n_classes: int) -> list[int]:
     """Return the labels that have the most images both with and without the lead."""
-    n_present = np.bincount(labels[strength > 0], minlength=n_classes)
-    n_absent = np.bincount(labels[strength <= 0], minlength=n_classes)
+    # A lead is present where its strength is above zero.
+    n_present = np.bincount(label_codes[strength > 0], minlength=n_classes)
+    n_absent = np.bincount(label_codes[strength <= 0], minlength=n_classes)
     n_pairs = np.minimum(n_present, n_absent)
     n_total = n_present + n_absent
     best_first = np.lexsort((-n_total, -n_pairs))  # by pairs, and then by size

@@ -72,6 +72,7 @@ def prepare_for_images(axes: np.ndarray, anchor: str = "N") -> None:
     """Remove the ticks and frames from a grid of axes, and put each image at the top of its place.
 
     An image seldom fills its place. Only at the top does the layout see how tall its title is.
+    ``anchor`` is a compass point, as for ``Axes.set_anchor``.
     """
     for ax in axes.flat:
         ax.set(xticks=[], yticks=[], frame_on=False, anchor=anchor)
@@ -93,7 +94,8 @@ def undefined_position(n_layers: int) -> float:
 def label_layers(ax: Any, layer_names: Sequence[str], *, show_undefined: bool = False) -> None:
     """Name the layers along the x axis or, where the names do not fit, number some of them.
 
-    The names are the major ticks, and the numbers are the minor ones.
+    Each name is followed by the layer's number, which is its depth. The names are the major ticks,
+    and the bare numbers are minor ticks that are drawn to look the same.
     """
     from skshortcut.displays._ticks import LayerNameLocator, LayerNumberLocator
 
@@ -103,15 +105,15 @@ def label_layers(ax: Any, layer_names: Sequence[str], *, show_undefined: bool = 
         labels[position] = f"{label}  {position}"
     max_name_width = max(map(text_width, labels.values()))
 
-    undefined = None
+    undefined_tick = None
     if show_undefined:
-        undefined = undefined_position(n_layers)
-        labels[undefined] = "undefined"
+        undefined_tick = undefined_position(n_layers)
+        labels[undefined_tick] = "undefined"
 
     ax.tick_params(axis="x", which="both", labelsize="small", length=3.5)
     ax.tick_params(axis="x", which="major", labelrotation=90)
     ax.set_xticks(list(labels), list(labels.values()))
-    name_locator = LayerNameLocator(n_layers, max_name_width, undefined)
+    name_locator = LayerNameLocator(n_layers, max_name_width, undefined_tick)
     ax.xaxis.set_major_locator(name_locator)
     ax.xaxis.set_minor_locator(LayerNumberLocator(name_locator))
     ax.xaxis.set_minor_formatter("{x:.0f}")
@@ -122,12 +124,12 @@ def label_layers(ax: Any, layer_names: Sequence[str], *, show_undefined: bool = 
     ax.set_xlabel("Layer")
 
 
-def label_positions(axis: Any, labels: Sequence[str], *, keep: int = 0) -> None:
-    """Label the positions 0, 1, 2... of an axis, or as many as fit. ``keep`` is among those."""
+def label_positions(axis: Any, labels: Sequence[str], *, always_shown: int = 0) -> None:
+    """Label as many of the positions 0, 1, 2... as fit, including the position ``always_shown``."""
     from skshortcut.displays._ticks import SpacedLocator
 
     axis.set_ticks(range(len(labels)), labels)
-    axis.set_major_locator(SpacedLocator(len(labels), keep))
+    axis.set_major_locator(SpacedLocator(len(labels), always_shown))
 
 
 def add_legend(ax: Any) -> None:

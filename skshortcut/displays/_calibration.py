@@ -18,7 +18,8 @@ from skshortcut.displays._text import name_labels
 
 # A group gets one bin for this many images, so that each point of its curve is fairly precise.
 IMAGES_PER_BIN = 40
-# More points than this would clutter the plot.
+# A curve needs two points, and more than eight would clutter the plot.
+MIN_BINS = 2
 MAX_BINS = 8
 MARKERS = ("o", "s", "^", "D", "v", "P")
 
@@ -61,7 +62,7 @@ class GroupCalibrationDisplay:
         labels = name_labels(self.groups)
         for name, label, color, marker in zip(self.groups, labels, colors, cycle(MARKERS)):
             y, probabilities = self.groups[name]
-            n_bins = int(np.clip(len(y) // IMAGES_PER_BIN, 2, MAX_BINS))
+            n_bins = int(np.clip(len(y) // IMAGES_PER_BIN, MIN_BINS, MAX_BINS))
             observed, predicted = calibration_curve(
                 y, probabilities, pos_label=1, n_bins=n_bins, strategy="quantile"
             )

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 IMAGE_INCHES = 1.1
 # Images with the cue, their heat maps, and images without it.
 ROWS_PER_GALLERY = 3
-# In columns. A class's title spans several images, so it can be longer than other names.
+# In characters. A class's title spans several images, so it can be longer than other names.
 MAX_CLASS_NAME_WIDTH = 40
 
 
@@ -36,7 +36,7 @@ class CueDisplay:
     galleries : dict of Gallery
         By lead, from :meth:`ShortcutFinder.gallery <skshortcut.ShortcutFinder.gallery>`.
     class_names : sequence of str, default=None
-        Words for the classes, in the order of the model's outputs.
+        Words for the galleries' ``classes``, which are in the order of the model's outputs.
 
     Attributes
     ----------

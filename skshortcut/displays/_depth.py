@@ -34,8 +34,11 @@ MAX_ENTROPY_BINS = 10
 # The labels of more bins do not fit side by side in a paper's column, and are turned upright.
 MAX_HORIZONTAL_BIN_LABELS = 5
 
-# The number of layers in a bin of depth in Murali et al.
-PAPER_BIN_SIZE = 4
+# By default a bin of depth has at least this many layers, which is the number in Murali et al.
+MIN_DEFAULT_BIN_SIZE = 4
+
+# The share of a layer's width that its bars fill together.
+BARS_WIDTH = 0.85
 
 
 class DepthDisplay:
@@ -99,7 +102,7 @@ class DepthDisplay:
         n_layers = len(self.layer_names)
         has_undefined = any(np.isnan(depths).any() for depths in depths_by_group.values())
         colors = distinct_colors(n_groups)
-        bar_width = 0.85 / n_groups
+        bar_width = BARS_WIDTH / n_groups
 
         names = name_labels(depths_by_group)
         for index, depths in enumerate(depths_by_group.values()):
@@ -237,7 +240,7 @@ class DepthHistoryDisplay:
             alarm_row = epochs.index(self.alarm_epoch)
             labels[alarm_row] = f"alarm: {labels[alarm_row]}"
         ax.tick_params(axis="y", labelsize="small")
-        label_positions(ax.yaxis, labels, keep=alarm_row)
+        label_positions(ax.yaxis, labels, always_shown=alarm_row)
 
 
 class DepthEntropyDisplay:
@@ -315,7 +318,7 @@ class DepthEntropyDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the bars."""
-        default_bin_size = max(PAPER_BIN_SIZE, math.ceil(self.n_layers / MAX_ENTROPY_BINS))
+        default_bin_size = max(MIN_DEFAULT_BIN_SIZE, math.ceil(self.n_layers / MAX_ENTROPY_BINS))
         bin_size = default_bin_size if self.bin_size is None else self.bin_size
         check_number("bin_size", bin_size, 1, integer=True)
         ax = get_axes(ax, figsize=(7, 4))
@@ -324,6 +327,7 @@ class DepthEntropyDisplay:
         bin_indices = np.asarray(self.depths, dtype=float) // bin_size
         entropy = pd.Series(np.asarray(self.entropy))
         bins = entropy.groupby(bin_indices).agg(["mean", "sem", "size"])
+        # An empty bin gets no bar, and a bin of one image gets no whisker.
         bins = bins.reindex(range(n_bins)).fillna(0)
         ax.bar(bins.index, bins["mean"], yerr=bins["sem"], color=BLUE, capsize=3)
 

@@ -130,6 +130,7 @@ class DivergenceDisplay:
         bars = ax.bar(positions, self.divergence, color=np.where(is_divergent, HIGHLIGHT, GRAY))
 
         if len(self.divergent_layers) > 0:
+            # One entry in the legend stands for all highlighted bars.
             first_layer, *other_layers = self.divergent_layers
             position = layer_names.index(first_layer)
             label = f"{position}: {layer_labels(layer_names)[position]}"

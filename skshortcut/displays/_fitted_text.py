@@ -74,7 +74,9 @@ class FittedText(Text):
         text = self.get_text()
         font_size = float(self.get_fontsize())
         room = self._room()
-        is_mathematics = UNESCAPED_DOLLAR.search(text) is not None  # the user has set it
+        # The displays escape every dollar sign, so this is a formula that the user added later. A
+        # line break could split it.
+        is_mathematics = UNESCAPED_DOLLAR.search(text) is not None
         if text.strip() and not is_mathematics and self._length(text, renderer) > room:
             words = WORD_BOUNDARY.split(text)
             longest_word = max(self._length(word, renderer) for word in words)
@@ -100,10 +102,10 @@ class FittedText(Text):
         # A browser draws the wide characters of an SVG file even if no font here has them. Each is
         # as wide as an em dash.
         stand_in = "".join("—" if text_width(character) == 2 else character for character in text)
-        probe = Text(
+        unwrapped = Text(
             text=stand_in.strip(), fontproperties=self.get_fontproperties(), figure=self.figure
         )
-        return probe.get_window_extent(renderer).width
+        return unwrapped.get_window_extent(renderer).width
 
     def _break_lines(self, text: str, room: float, renderer: Any) -> Iterator[str]:
         """Yield lines that fit. A word is broken only if it is longer than a line."""

@@ -12,7 +12,7 @@ from skshortcut.displays._images import draw_gray_image, draw_heat_map, draw_ima
 from skshortcut.displays._pipelines import input_of_last_step, last_step
 from skshortcut.displays._text import abbreviate_parents, name_labels
 
-# In columns. A longer line of a title is shortened, or the titles would crowd out the images.
+# In characters. A longer line of a title is shortened, or the titles would crowd out the images.
 MAX_TITLE_LINE_WIDTH = 30
 
 

@@ -69,6 +69,7 @@ class QuestionDisplay:
 
         batches = open_images(self.images).batches(1)  # one by one, as their sizes may differ
         for cell, batch, row in zip(self.axes_.flat, batches, self.rows, strict=False):
+            # ``to_bytes`` takes ``Images``, so the batch of one is wrapped as such.
             image = open_images(np.asarray(batch.pixels), channel_axis=1)
             cell.imshow(to_bytes(image, channels=3)[0])
             cell.set_title(f"row {row}", fontsize="small")

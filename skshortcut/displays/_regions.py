@@ -34,7 +34,11 @@ def draw_regions(
     *,
     show_images: bool,
 ) -> None:
-    """Draw a column for each row of ``shares``: a bar, the region's place, and any images."""
+    """Draw a column for each row of ``shares``: a bar, the region's place, and any images.
+
+    ``shares`` has the columns ``share``, ``share_low`` and ``share_high``. Its index has a number
+    for each region that the segmenter found, and a word for any other, such as the background.
+    """
     n_picture_rows = 1 + len(EXAMPLE_ROWS) if show_images else 1
     grid = figure.add_gridspec(
         1 + n_picture_rows, len(shares), height_ratios=[2.2] + [1] * n_picture_rows
@@ -67,7 +71,7 @@ def _draw_bars(ax: Any, shares: pd.DataFrame) -> None:
     ax.bar(positions, percent, width=0.6, yerr=[percent - low, high - percent], color=colors)
     for position, value, top in zip(positions, percent.fillna(0), high, strict=True):
         text = "unknown" if np.isnan(top) else f"{round(value)}%"
-        above_whisker = (position, np.fmax(top, 0))
+        above_whisker = (position, np.fmax(top, 0))  # at zero if the top is negative or NaN
         ax.annotate(text, above_whisker, xytext=(0, 2), textcoords="offset points", ha="center")
 
     names = [
@@ -92,8 +96,9 @@ def _draw_outlined(ax: Any, image: np.ndarray, mask: np.ndarray) -> None:
     rows = _cell_centers(mask.shape[0], height)
     columns = _cell_centers(mask.shape[1], width)
     ax.set_autoscale_on(False)  # the padding lies outside the image
-    ax.contourf(columns, rows, padded, [0.5, 1.5], colors=OUTLINE_COLOR, alpha=0.22)
-    ax.contour(columns, rows, padded, [0.5], colors=OUTLINE_COLOR, linewidths=0.8)
+    # The mask is 0 or 1, so its edge lies at 0.5. Tint what is inside, and then draw the edge.
+    ax.contourf(columns, rows, padded, levels=[0.5, 1.5], colors=OUTLINE_COLOR, alpha=0.22)
+    ax.contour(columns, rows, padded, levels=[0.5], colors=OUTLINE_COLOR, linewidths=0.8)
 
 
 def _cell_centers(n_cells: int, n_pixels: int) -> np.ndarray:

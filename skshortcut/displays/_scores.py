@@ -13,6 +13,8 @@ HATCHES = ("", "////", "....", "xxxx")
 MARKERS = ("o", "s", "^", "D")
 # The part of a group's row that its boxes fill.
 GROUP_HEIGHT = 0.8
+# The part of a label's place in that row that its box fills.
+BOX_HEIGHT = 0.85
 
 
 class ScoreDisplay:
@@ -62,7 +64,8 @@ class ScoreDisplay:
             ax.axvline(self.threshold, color="gray", linestyle="--", label="threshold")
 
         ax.set_yticks(range(n_groups), name_labels(self.scores))
-        ax.set(xlabel="Score", xlim=(-0.03, 1.03), ylim=(n_groups - 0.4, -0.6))
+        ax.set(xlabel="Score", xlim=(-0.03, 1.03))
+        ax.set_ylim(n_groups - 0.4, -0.6)  # the first group is at the top
         add_legend(ax)
         fit_text(ax)
         self.ax_ = ax
@@ -93,7 +96,7 @@ class ScoreDisplay:
         ax.barh(
             y,
             width=upper_quartile - lower_quartile,
-            height=0.85 * height_per_label,
+            height=BOX_HEIGHT * height_per_label,
             left=lower_quartile,
             label=legend_entry,
             color=color,

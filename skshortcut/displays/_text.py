@@ -7,7 +7,7 @@ from typing import Any
 
 from skshortcut._utils.shortening import shorten_names, text_width
 
-# In columns. A longer name would leave too little room for the plot in a figure 3.3 inches wide.
+# In characters. A longer name would leave too little room for the plot in a figure 3.3 inches wide.
 MAX_NAME_WIDTH = 20
 
 

@@ -20,35 +20,36 @@ MAX_NAME_LENGTH_SHARE = 1 / 3
 class SpacedLocator(Locator):
     """Ticks at 0, 1, 2... or at every n-th of them, so that each has room for a line of text.
 
-    There is always a tick at the position ``keep``.
+    There is always a tick at the position ``always_shown``.
     """
 
-    def __init__(self, n_positions: int, keep: int = 0) -> None:
+    def __init__(self, n_positions: int, always_shown: int = 0) -> None:
         self.n_positions = n_positions
-        self.keep = keep
+        self.always_shown = always_shown
 
     def __call__(self) -> list[float]:
         step = math.ceil(LINE_HEIGHT * _font_size_in_data_units(self.axis))
-        return list(range(self.keep % step, self.n_positions, step))
+        return list(range(self.always_shown % step, self.n_positions, step))
 
 
 class LayerNameLocator(Locator):
     """A tick for each layer if there is room for all names, and one for any undefined depths.
 
-    ``max_name_width`` is the width of the longest name, in characters.
+    ``max_name_width`` is the width of the longest name, in characters. ``undefined_tick`` is the
+    position of the slot for undefined depths, or ``None`` if there is none.
     """
 
-    def __init__(self, n_layers: int, max_name_width: int, undefined: float | None) -> None:
+    def __init__(self, n_layers: int, max_name_width: int, undefined_tick: float | None) -> None:
         self.n_layers = n_layers
         self.max_name_width = max_name_width
-        self.undefined = undefined
+        self.undefined_tick = undefined_tick
 
     def __call__(self) -> list[float]:
         positions: list[float] = []
         if self.has_room_for_names():
             positions.extend(range(self.n_layers))
-        if self.undefined is not None:
-            positions.append(self.undefined)
+        if self.undefined_tick is not None:
+            positions.append(self.undefined_tick)
         return positions
 
     def has_room_for_names(self) -> bool:
@@ -60,20 +61,20 @@ class LayerNameLocator(Locator):
 
 
 class LayerNumberLocator(MaxNLocator):
-    """Ticks at round layer numbers, if the other locator has no room for the layers' names."""
+    """Ticks at round layer numbers, if ``name_locator`` has no room for the layers' names."""
 
-    def __init__(self, names: LayerNameLocator) -> None:
+    def __init__(self, name_locator: LayerNameLocator) -> None:
         super().__init__(nbins="auto", steps=[1, 2, 5, 10], integer=True)
-        self.names = names
+        self.name_locator = name_locator
 
     def __call__(self) -> Sequence[float]:
-        if self.names.has_room_for_names():
+        if self.name_locator.has_room_for_names():
             return []
-        last_position: float = self.names.n_layers - 1
-        if self.names.undefined is not None:
+        last_position: float = self.name_locator.n_layers - 1
+        if self.name_locator.undefined_tick is not None:
             # This keeps a number of three digits clear of the label "undefined".
             clearance = (3 * CHARACTER_WIDTH + LINE_HEIGHT) * _font_size_in_data_units(self.axis)
-            last_position = min(last_position, self.names.undefined - clearance / 2)
+            last_position = min(last_position, self.name_locator.undefined_tick - clearance / 2)
         return [position for position in super().__call__() if 0 <= position <= last_position]
 
 

@@ -18,12 +18,15 @@ EXAMPLES_HEIGHT_INCHES = 3.6
 class TransferDisplay:
     """A bar for each aspect's share of a gap in score, above any images before and after the edit.
 
+    An aspect is a part of the images' appearance, such as their colour or their texture.
+
     Read more in the :doc:`user guide </edits>`.
 
     Parameters
     ----------
     shares : DataFrame
         By aspect: ``share``, ``share_low`` and ``share_high``, as an audit's ``explained_`` has.
+        The row ``"all"``, for all aspects together, is drawn in grey.
     examples : sequence of tuple, default=()
         For each image: its value of the attribute, the value whose appearance it was given, and its
         channels-first pixels before and after the edit.
@@ -82,17 +85,19 @@ class TransferDisplay:
 
     def _draw_examples(self, axes: np.ndarray) -> None:
         """Draw each image above its edit, on axes of shape (2, n_examples)."""
-        values = [value for source, target, *_ in self.examples for value in (source, target)]
+        values = []
+        for old_value, new_value, _, _ in self.examples:
+            values.extend([old_value, new_value])
         label_by_value = dict(zip(values, name_labels(values), strict=True))
 
-        for column, (source, target, before, after) in enumerate(self.examples):
+        for column, (old_value, new_value, before, after) in enumerate(self.examples):
             top, bottom = axes[:, column]
             # Both are drawn on one scale, or a change of brightness would not show.
             scale = pixel_scale(np.stack([before, after]))
             draw_image(top, before, scale)
             draw_image(bottom, after, scale)
-            top.set_title(label_by_value[source], fontsize="small")
-            bottom.set_title(f"as {label_by_value[target]}", fontsize="small")
+            top.set_title(label_by_value[old_value], fontsize="small")
+            bottom.set_title(f"as {label_by_value[new_value]}", fontsize="small")
 
         prepare_for_images(axes)
         fit_text(*axes.flat)

@@ -143,9 +143,11 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
             raise TypeError("extractor must be a LayerFeatureExtractor; wrap the model in one.")
         images = self.extractor.open(X)
         check_feature_count(self, images, reset=True)
-        name = self.layer
-        if not isinstance(name, str):
-            name = find_explained_layer(self.extractor._planned_copy(images), name)
+        if isinstance(self.layer, str):
+            name = self.layer
+        else:
+            # A position needs the list of layers, which this copy finds without extracting any.
+            name = find_explained_layer(self.extractor._planned_copy(images), self.layer)
 
         extractor = clone(self.extractor).set_params(layers=[name])
         if isinstance(extractor.layout, dict):
@@ -178,12 +180,13 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
             which nothing stands out. Those are all zero, and there is a warning.
         """
         check_is_fitted(self)
-        reader = self.extractor_._extraction().reader
+        reader = self.extractor_._extraction().reader  # with the current device and batch size
         images = reader.description.open(X)
         check_feature_count(self, images, reset=False)
         groups = images.groups(groups)
-        limits = reader.description.limits
-        batch_size = images.how_many_fit(min(reader.batch_size, limits.max_size, MAX_BATCH_SIZE))
+        batch_limits = reader.description.limits
+        largest_batch = min(reader.batch_size, batch_limits.max_size, MAX_BATCH_SIZE)
+        batch_size = images.how_many_fit(largest_batch)
 
         maps = []
         explained_class = []
@@ -193,15 +196,17 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
             for batch in images.batches(batch_size):
                 n_images = len(batch.pixels)
                 # For a model that cannot take so few images, the batch is repeated.
-                inputs = limits.padded(prepare(batch))
-                source_rows = np.arange(len(inputs)) % n_images
-                input_groups = None if groups is None else groups[batch.rows][source_rows]
+                inputs = batch_limits.padded(prepare(batch))
+                image_of_input = np.arange(len(inputs)) % n_images
+                input_ids = batch.ids[image_of_input]
+                input_groups = None if groups is None else groups[batch.rows][image_of_input]
 
-                at_layer = self._gradient(model, inputs, batch.ids[source_rows], input_groups)
-                input_maps, peak_values = self._input_maps(model, inputs, at_layer)
+                layer_gradient = self._gradient(model, inputs, input_ids, input_groups)
+                input_maps, peak_values = self._input_maps(model, inputs, layer_gradient)
                 for i, image in enumerate(batch.pixels):
-                    maps.append(place_on_image(input_maps[i], image) * peak_values[i])
-                explained_class.append(at_layer.explained_class[:n_images])
+                    placed_map = place_on_image(input_maps[i], image)  # rescaled to a peak of 1
+                    maps.append(peak_values[i] * placed_map)
+                explained_class.append(layer_gradient.explained_class[:n_images])
                 bar.update(n_images)
 
         is_empty = np.array([not heat_map.any() for heat_map in maps])
@@ -239,9 +244,9 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         if self.head != "output":
             self._probe = self._fit_probe(reference, name)
         elif self.classes_ is not None:
-            # A wrapped classifier may have classes that the reference lacks.
-            n_classes = len(getattr(description.wrapper, "classes_", self.classes_))
-            model_classes = description.read_classes(self.classes_, n_classes)
+            # A classifier that wraps the network may have outputs for classes that ``y`` lacks.
+            n_outputs = len(getattr(description.wrapper, "classes_", self.classes_))
+            model_classes = description.read_classes(self.classes_, n_outputs)
             self._classes_in_output_order = model_classes.labels
 
         self.extractor_ = extractor
@@ -292,7 +297,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
         )
 
     def _input_maps(
-        self, model: nn.Module, inputs: torch.Tensor, at_layer: LayerGradient
+        self, model: nn.Module, inputs: torch.Tensor, layer_gradient: LayerGradient
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return maps over the model's input, and the peak that each is to have on its image."""
         layer = self._layer
@@ -301,16 +306,18 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
             method = "traced" if self.head == "contrast" else "gradcam"
 
         if method in ("gradcam", "hirescam"):
-            activation = layer.maps(at_layer.activation)
-            gradient = layer.maps(at_layer.gradient)
+            activation = layer.maps(layer_gradient.activation)
+            gradient = layer.maps(layer_gradient.gradient)
             maps = _class_activation_maps(activation, gradient, method)
             return maps, np.ones(len(maps), dtype=np.float32)
 
         if method == "traced":
             positive_only = self.target_class is not None
-            maps = traced_maps(model, inputs, layer, at_layer.gradient, positive_only=positive_only)
+            maps = traced_maps(
+                model, inputs, layer, layer_gradient.gradient, positive_only=positive_only
+            )
         else:
-            maps = unsigned_maps(model, inputs, layer, at_layer.gradient)
+            maps = unsigned_maps(model, inputs, layer, layer_gradient.gradient)
         # These maps are already scaled: a low peak means that occlusion did not confirm it.
         return maps, maps.reshape(len(maps), -1).max(axis=1)
 
@@ -327,7 +334,7 @@ class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
 
 def find_explained_layer(extractor: LayerFeatureExtractor, layer: str | int) -> str:
     """Name the layer whose map is drawn for ``layer``: for the head's input, the one before."""
-    names_before_head = [plan.name for plan in extractor._reader.layers_before_head]
+    names_before_head = [earlier.name for earlier in extractor._reader.layers_before_head]
     if isinstance(layer, int | np.integer) and layer < 0:
         return find_layer(names_before_head, layer)
     name = find_layer(extractor.layer_names_, layer)

@@ -79,6 +79,7 @@ def knn_gradient(
         explained_codes = class_codes([target_class] * len(queries), probe.classes_, "target_class")
 
     if head == "contrast":
+        # The nearest neighbours may all be of one class, and this score needs some on each side.
         neighbors = _neighbors_in_and_out_of_class(probe, queries, reference_codes, explained_codes)
         score_function = _contrast_score
     else:
@@ -211,7 +212,7 @@ def _select_scores(
                 "be independent findings, so the largest is not a prediction. Pass target_class "
                 "with the position of the output to explain."
             )
-        target_class = target_class or 0
+        target_class = target_class or 0  # by default, the only output
         check_number("target_class, as a position,", target_class, 0, n_outputs - 1, integer=True)
 
     if target_class is None:

@@ -24,7 +24,8 @@ from skshortcut.images._internal import coordinates
 # The standard deviation of the blur that makes the baseline, as a share of each side.
 BASELINE_SIGMA = 1 / 8
 
-# The standard deviation of the blur that smooths the attributions, as a share of each side.
+# The standard deviation of the blur that smooths the attributions, as a share of each side: one
+# and a half pixels in an image of 32.
 SMOOTHING_SIGMA = 1.5 / 32
 
 # The points between the baseline and the image at which the gradient is taken.
@@ -142,7 +143,7 @@ def _reweight_by_occlusion(
     for _ in range(N_OCCLUDED_SPOTS):
         remaining = magnitude * not_yet_occluded
         peak_positions = positions[remaining.argmax(axis=1)]
-        # A disc with a soft edge around each image's peak.
+        # A disc around each image's peak. The fourth power makes it flat, with a soft edge.
         mask = np.exp(-((cdist(peak_positions, positions) / OCCLUSION_RADIUS) ** 4))
 
         score_drop = original_score - score_with_blur(mask.reshape(shape))

@@ -106,8 +106,7 @@ def divergent_maps(
         ``indices`` has the images' positions in ``X``, and ``layers`` the layer of each map, with
         the most divergent first. ``maps``, ``explained_class`` and ``empty`` are as from
         :meth:`ProbeGradCAM.explain <skshortcut.ProbeGradCAM.explain>`. An image whose depth is the
-        head's input is explained at the layer before it. Images
-        that are decided at the head's input are explained at the layer before it.
+        head's input is explained at the layer before it.
     """
     if max_images is not None:
         check_number("max_images", max_images, 1, integer=True)

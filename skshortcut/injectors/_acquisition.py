@@ -49,6 +49,13 @@ class AcquisitionInjector(BaseInjector):
     correlation, target_class, test_rate, channel_axis, random_state
         See :class:`BaseInjector`.
 
+    Attributes
+    ----------
+    classes_ : ndarray
+        The class labels.
+    strength_ : float
+        The strength that is used: ``strength``, or the default for ``kind``.
+
     See Also
     --------
     BaseInjector : Documents the methods, and how to write another injector.

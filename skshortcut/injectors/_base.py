@@ -34,6 +34,9 @@ _DRAWING_STREAM = 1
 # Larger pixels are taken for a scale such as 0..255, on which a cue in 0..1 would be invisible.
 _MAX_PIXEL_MAGNITUDE = 16
 
+# That check reads at most this many images at a time.
+_CHECK_BATCH_SIZE = 256
+
 
 class BaseInjector(NativeOutputMixin, BaseEstimator):
     """Base class for planting a cue that correlates with the label in training, but not in tests.
@@ -150,12 +153,13 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         check_number("correlation", self.correlation, 0, 1)
         images = open_images(X, self.channel_axis)
         check_feature_count(self, images, reset=True)
-        labels = require_labels(None, images.labels(y), len(images), self)
+        labels = require_labels(None, images.labels(y), len(images), owner=self)
         self.classes_, label_codes = encode_classes(labels)
 
         if not self.one_cue_per_class:
             check_number("test_rate", self.test_rate, 0, 1)
             target = self.classes_[-1] if self.target_class is None else self.target_class
+            # The index in ``classes_`` of the class that has the cue in training.
             self._target = class_codes([target], self.classes_, "target_class")[0]
 
         self._fit_cue()
@@ -167,9 +171,9 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         """Refuse pixels that are far outside 0..1. A table of features may have any scale."""
         # An array is cheap to read in full, which also checks that it is finite.
         sample = images if isinstance(images, ArrayImages) else images.take(slice(1))
-        batches = sample.batches(sample.how_many_fit(256))
+        batches = sample.batches(sample.how_many_fit(_CHECK_BATCH_SIZE))
         magnitude = max(np.abs(batch.pixels).max() for batch in batches)
-        is_table = hasattr(self, "n_features_in_")
+        is_table = hasattr(self, "n_features_in_")  # which is set only for a 2-D array
         if magnitude > _MAX_PIXEL_MAGNITUDE and not is_table:
             raise ValueError(
                 f"Pixels reach {magnitude:.3g}, but a cue's colours and strengths are meant for "
@@ -179,7 +183,7 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit, and return ``X`` as training images, in which the cue correlates with ``y``."""
         images, label_codes = self._fit(X, y)
-        planted = _Planted(self, images, codes=label_codes)
+        planted = _Planted(self, images, label_codes=label_codes)
         return restore_container(X, images, planted)
 
     def transform(self, X: Any) -> Any:
@@ -213,7 +217,7 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         images = self._open(X)
         label_codes = None if y is None else class_codes(images.labels(y), self.classes_)
         if cue is None:
-            image_ids, _ = images.survey()
+            image_ids, _ = images.survey()  # hashes of their pixels
             cues = self._assign_cues(image_ids, label_codes)
         else:
             cues = self._check_cues(cue, len(images))
@@ -246,7 +250,8 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
         else:
             if cues.dtype.kind == "b":
                 return np.where(cues, CUE_PRESENT, NO_CUE)
-            # Refuse a mix of 0 and 1: the caller would mean "absent" by 0, which here is "present".
+            # Any one index stands for "present". Two, such as 0 and 1, are refused: the caller
+            # would mean "absent" by 0.
             if are_integers and len(np.unique(cues[cues != NO_CUE])) <= 1:
                 return np.where(cues >= 0, CUE_PRESENT, NO_CUE)
             expected = "booleans, or -1 (absent) and 0 (present)"
@@ -325,7 +330,7 @@ class _Planted(Images):
     """Images that get their cue as they are read.
 
     Each image gets its entry of ``cues``, if that is given. Otherwise the injector assigns the
-    cues, as in training if ``codes`` has each image's class index, and else as at test time.
+    cues, as in training if ``label_codes`` has each image's class index, and else as at test time.
     """
 
     def __init__(
@@ -333,20 +338,20 @@ class _Planted(Images):
         injector: BaseInjector,
         source: Images,
         *,
-        codes: np.ndarray | None = None,
+        label_codes: np.ndarray | None = None,
         cues: np.ndarray | None = None,
     ) -> None:
         super().__init__(len(source))
         self.injector = copy.copy(injector)  # a later fit or set_params must not change these
         self.source = source
-        self.codes = codes
+        self.label_codes = label_codes
         self.cues = cues
         self.is_random = source.is_random
 
     def plant(self, batch: Batch, index: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return an ``(image, mask)`` pair for each image of a batch, read from rows ``index``."""
         if self.cues is None:
-            label_codes = None if self.codes is None else self.codes[index]
+            label_codes = None if self.label_codes is None else self.label_codes[index]
             cues = self.injector._assign_cues(batch.ids, label_codes)
         else:
             cues = self.cues[index]
@@ -359,7 +364,7 @@ class _Planted(Images):
         return next(iter(self._load_many([index])))
 
     def _load_many(self, indices: Sequence[np.ndarray]) -> Iterable[tuple[Any, Any]]:
-        # One pass over the source, so that it can read ahead.
+        # One pass over the source, so that it can read ahead. Only the last batch may be smaller.
         selected = self.source.take(np.concatenate(indices))
         batches = selected.batches(batch_size=len(indices[0]))
         for batch, index in zip(batches, indices, strict=True):

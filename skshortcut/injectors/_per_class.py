@@ -122,7 +122,7 @@ class _Donors:
 
     def __init__(self, X: Any, y: Any, injector: BaseInjector) -> None:
         self.images = open_images(X)
-        labels = require_labels(None, self.images.labels(y), len(self.images), injector)
+        labels = require_labels(None, self.images.labels(y), len(self.images), owner=injector)
         self.pools = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         if len(self.pools) < len(injector.classes_):
             raise ValueError(
@@ -236,7 +236,8 @@ def _striped_background(
 ) -> np.ndarray:
     """Return stripes with a random phase, which broadcast to the shape ``(C, H, W)``.
 
-    ``class_fraction``, from 0 to 1, sets their direction and their hue or shade of grey.
+    ``class_fraction`` is the class's index divided by the number of classes. It sets the stripes'
+    direction, and their hue or shade of grey.
     """
     down, right = _centred_coordinates(shape[1:])
     angle = np.pi * class_fraction

@@ -118,6 +118,7 @@ class AttributeProbe(BaseEstimator):
         sample = features.replace(labels=labels, groups=groups)[rows]
         results = decode(sample, {"attribute": values[rows]}, seed, self.verbose)
         if "attribute" not in results:
+            # scikit-learn's estimator checks look for the words "one class" and "1 sample".
             raise ValueError(
                 f"No label has two values of the attribute with {MIN_PATIENTS} samples or groups "
                 "each, so it cannot be told from the label. An attribute with one class, or a set "
@@ -139,8 +140,10 @@ class AttributeProbe(BaseEstimator):
 
 def _as_categories(attribute: Any, labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """Return an attribute as text, with a quantity cut at its median and "" where it is missing."""
-    halves = read_attribute(attribute, len(labels)).grouped(labels, groups).in_bands(2)
-    return halves.with_rare_merged(MIN_PATIENTS).text.astype(str)
+    values = read_attribute(attribute, len(labels)).grouped(labels, groups)
+    categories = values.in_bands(2)  # this changes only a quantity
+    categories = categories.with_rare_merged(MIN_PATIENTS)
+    return categories.text.astype(str)
 
 
 def sample_by_label(

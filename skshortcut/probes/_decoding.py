@@ -1,7 +1,8 @@
 """Predict attributes from each layer's features by cross-fitted ridge regression.
 
 An attribute is split into *contrasts*: among the samples of one label, those with one value of the
-attribute against the others. Each contrast is a binary target, and all share one regression.
+attribute against the others. Each contrast is a binary target, and all share one regression. A
+contrast's ``rows`` are the samples of its label, and ``inside`` marks those that have its value.
 """
 
 from collections.abc import Mapping
@@ -33,10 +34,6 @@ class _Fold(NamedTuple):
     train: np.ndarray
     test: np.ndarray
     targets: np.ndarray
-
-    @classmethod
-    def of(cls, test: np.ndarray, targets: np.ndarray) -> "_Fold":
-        return cls(~test, test, _center(targets[~test]))
 
 
 def decode(
@@ -79,7 +76,10 @@ def decode(
     for column, contrast in enumerate(contrasts):
         targets[contrast.rows, column] = contrast.inside
     fold_numbers = _assign_folds(features.sample_ids, patients, seed)
-    folds = [_Fold.of(fold_numbers == number, targets) for number in np.unique(fold_numbers)]
+    folds = []
+    for number in np.unique(fold_numbers):
+        test = fold_numbers == number
+        folds.append(_Fold(train=~test, test=test, targets=_center(targets[~test])))
 
     def predict_from(layer: str) -> np.ndarray:
         return _cross_val_predict(features[layer], labels, folds)
@@ -132,6 +132,7 @@ def _mean_auroc(
         mean_auroc += weights[column] * estimate.value
         influence[contrast.rows] += weights[column] * estimate.influence
 
+    # ``standard_error`` counts the patients itself, and does not read ``n_patients``.
     mean_estimate = Estimate(mean_auroc, influence, n_patients=smaller_sides.sum())
     error, _ = standard_error(mean_estimate, patients)
     # Each image is both scored and trained on, which at chance doubles the variance.
@@ -159,7 +160,8 @@ def _predict_primal(X: np.ndarray, labels: np.ndarray, folds: list[_Fold]) -> np
 
     predictions = np.zeros((len(X), folds[0].targets.shape[1]))
     for train, test, targets in folds:
-        X_test = X[test]  # numpy halves the work of a product of an array with itself
+        # Index once: numpy halves the work of ``A.T @ A`` only if both are the same array.
+        X_test = X[test]
         training_gram = gram - X_test.T @ X_test
         coef = _solve_ridge(training_gram, X[train].T @ targets, penalty)
         predictions[test] = X_test @ coef

@@ -76,7 +76,7 @@ def compare_difficulty(
     """
     check_number("alpha", alpha, 1e-3, 0.5)
     images = open_images(X, getattr(classifier, "channel_axis", None))
-    labels = require_labels(None, images.labels(y), len(images), classifier)
+    labels = require_labels(None, images.labels(y), len(images), owner=classifier)
     cues = as_labels(images.matched(cue, "cue"), len(images))
     _check_tasks_differ(labels, cues)
 
@@ -109,8 +109,9 @@ def compare_difficulty(
 def _check_tasks_differ(labels: np.ndarray, cues: np.ndarray) -> None:
     """Raise if the label is a function of the cue, or the cue a function of the label."""
     pair_occurs = pd.crosstab(labels, cues).to_numpy() > 0
-    # Then each value of the one with more values occurs with a single value of the other.
-    if pair_occurs.sum() == max(pair_occurs.shape):
+    label_determines_cue = (pair_occurs.sum(axis=1) == 1).all()
+    cue_determines_label = (pair_occurs.sum(axis=0) == 1).all()
+    if label_determines_cue or cue_determines_label:
         raise ValueError(
             "Here the cue and the label determine one another, so the two tasks are one. Pass "
             "images in which the cue varies within a class, as from injector.inject(X)."
@@ -132,6 +133,7 @@ def _measure_task(
     """
     information = UsableInformation(classifier, cv=None).fit(images[train], target[train])
     remaining_entropy = information.pointwise_entropy(images[test], target[test])
+    # PVI is the entropy without the image, minus the entropy that remains with it.
     prior_entropy = remaining_entropy + information.pvi(images[test], target[test])
 
     extractor = LayerFeatureExtractor(information.estimator_).fit(images[train], target[train])

@@ -27,14 +27,17 @@ from skshortcut.images import Images, open_images
 from skshortcut.images._internal import check_feature_count
 from skshortcut.probes._linear import LinearProbe
 
+# Equal rows of features are either copies of one image, which must stay in one fold, or separate
+# samples of a discrete input, such as a site. The next four numbers tell the two apart.
+
 # An input may be discrete if its distinct rows occur this many times on average...
 MIN_DISCRETE_REPEATS = 10
 
 # ...or if more than this share of them occur with several labels, which copies seldom do.
-MAX_SHARE_WITH_SEVERAL_LABELS = 0.1
+MAX_CONFLICTING_SHARE_OF_COPIES = 0.1
 
-# It then is discrete if it has at most this many distinct rows...
-MAX_ARBITRARY_ROWS = 4
+# It then is discrete if it has at most this many distinct rows, whatever they hold...
+MAX_DISTINCT_ROWS = 4
 
 # ...or if its rows are integers, of which at most this many are not zero, as in a one-hot table.
 MAX_NONZERO_PER_ROW = 8
@@ -157,7 +160,8 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         self._layer_name = find_layer(
             list(samples.layers), -1 if samples.are_images else self.layer
         )
-        self._takes_plain_arrays = not (samples.are_images or isinstance(X, LayerFeatures))
+        # A plain 2-D array carries no labels, so ``score_samples`` is then unavailable.
+        self._was_fitted_on_array = not (samples.are_images or isinstance(X, LayerFeatures))
         self._seed = as_seed(self.random_state)
         self._prior_weight = 1 / (len(codes) + 1)
 
@@ -189,7 +193,7 @@ class UsableInformation(TransformerMixin, BaseEstimator):
         pvi, _ = self._pvi_and_label_codes(self._read(X, y), y)
         return pvi
 
-    @available_if(lambda self: not getattr(self, "_takes_plain_arrays", False))
+    @available_if(lambda self: not getattr(self, "_was_fitted_on_array", False))
     def score_samples(self, X: Any) -> np.ndarray:
         """Return :meth:`pvi` for samples that carry their labels, as a torch dataset does.
 
@@ -345,10 +349,10 @@ def _is_discrete(samples: _Samples, codes: np.ndarray) -> bool:
     n_labels_by_row = pd.Series(codes).groupby(samples.ids).nunique()
     n_distinct = len(n_labels_by_row)
     repeats_often = len(samples.ids) >= MIN_DISCRETE_REPEATS * n_distinct
-    has_conflicting_labels = (n_labels_by_row > 1).mean() > MAX_SHARE_WITH_SEVERAL_LABELS
+    has_conflicting_labels = (n_labels_by_row > 1).mean() > MAX_CONFLICTING_SHARE_OF_COPIES
     if not (repeats_often or has_conflicting_labels):
         return False
-    if n_distinct <= MAX_ARBITRARY_ROWS:
+    if n_distinct <= MAX_DISTINCT_ROWS:
         return True
 
     # Oversampled images repeat too, but their features are neither integers nor sparse.
