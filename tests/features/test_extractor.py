@@ -108,7 +108,7 @@ def test_wrappers_are_unwrapped(images):
         feats = extract(wrapper, X)
         assert feats.layer_names == expected.layer_names
         assert_allclose(feats, expected, atol=1e-6)
-    assert extract(nn.Sequential(compiled), X).layer_names == ["0.0", "0.2", "0.6"]
+    assert extract(nn.Sequential(compiled), X).layer_names == ["0.0", "0.2", "0.6", "0.9:input"]
 
 
 def test_a_classifier_brings_its_preprocessing(images):
