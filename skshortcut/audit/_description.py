@@ -83,6 +83,7 @@ def _with_request(cue_result: CueResult, request: dict[str, Any] | None) -> CueR
         "code": "fill_cells",
         "part": "collect",
         "number": request["needed"],
+        "kind": request["kind"],
         "quota": request["quota"],
     }
     return replace(cue_result, remarks=(*cue_result.remarks, remark))

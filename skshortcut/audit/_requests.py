@@ -88,6 +88,7 @@ def _request(evidence: Evidence, name: str, power: float) -> dict[str, Any] | No
     association = evidence.associations[name]
     return {
         "attribute": name,
+        "kind": "value" if attribute.numbers is None else "band",
         "quota": quota,
         "needed": sum(cell["needed"] for cell in cells),
         "cells": cells,
@@ -149,7 +150,7 @@ def _test_of_ranks(
     """Describe the test of an association. Ties shrink an effect, as they do the variance."""
     rows = _rows_of(observations, attribute, label)
     columns = [code for code in scored_classes(observations) if code is not None]
-    scores = observations.margins[np.ix_(rows, columns)]
+    scores = observations.margins[rows][:, columns]
     weights = observations.weights_of(rows)
     ranks = ranks_within_labels(scores, observations.cases.codes[rows], weights)
     means = _group_means(observations, attribute, rows, ranks)

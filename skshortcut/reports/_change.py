@@ -10,9 +10,10 @@ from typing import Any
 from skshortcut.reports._english import (
     Row,
     Summary,
+    at_least,
+    at_most,
     capitalised,
     counted,
-    difference,
     distinct,
     figure,
     first_few,
@@ -38,8 +39,9 @@ def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
 
     gain_sentences = _name_all(gains, "It gains", words) or ["No group clearly gains."]
     loss_sentences = _name_all(losses, "It loses", words) or ["No group clearly loses."]
-    if possible_losses:
-        loss_sentences += _name_all(possible_losses, "It may lose", words, n_examples=1)
+    losing_groups = groups_of(losses)
+    elsewhere = [row for row in possible_losses if groups_of([row])[0] not in losing_groups]
+    loss_sentences += _name_all(elsewhere, "It may lose", words, n_examples=1)
     subject = _subject(summary, words)
     return {
         "headline": _headline(summary, overall, changes, words),
@@ -77,7 +79,7 @@ def trend(row: Row) -> str:
 def _changes(summary: Summary) -> list[Row]:
     """List every AUC and rate with its ``measure`` and its group, the AUC of all images first."""
     changes = [row | {"measure": "auc"} for row in summary["ranking"]]
-    changes += [row | {"attribute": EVERYONE, "value": EVERYONE} for row in _rates(summary)]
+    changes += [{**row, "attribute": EVERYONE, "value": EVERYONE} for row in _rates(summary)]
     changes += [row | {"measure": rate_name(summary, row["label"])} for row in summary["groups"]]
     return changes
 
@@ -121,16 +123,18 @@ def _change_in_words(row: Row, words: Wording) -> str:
 def _name_all(
     rows: Sequence[Row], opening: str, words: Wording, n_examples: int = _MAX_EXAMPLES
 ) -> list[str]:
-    """Give the largest change in each measure and, if those leave a group out, name them all."""
+    """Give every change or else name every group, with the largest change in each measure."""
+    if len(rows) <= n_examples:
+        return [" ".join(sentence(_change_in_words(row, words)) for row in rows)] if rows else []
+
     largest_by_measure: dict[str, Row] = {}
     for row in rows:
         largest_by_measure.setdefault(row["measure"], row)
-    examples = list(largest_by_measure.values())[:n_examples]
-    sentences = [sentence(_change_in_words(row, words)) for row in examples]
-    if len(rows) > len(examples):
-        groups = words.groups(rows, MAX_GROUPS_IN_AN_ANSWER)
-        sentences.append(f"{opening} {groups}. The tables mark all {len(rows)} of these changes.")
-    return [" ".join(sentences)] if sentences else []
+    examples = [_change_in_words(row, words) for row in largest_by_measure.values()]
+    groups = words.groups(rows, MAX_GROUPS_IN_AN_ANSWER)
+    if len(groups_of(rows)) > MAX_GROUPS_IN_AN_ANSWER:
+        groups += ", which the tables mark"
+    return [f"{opening} {groups}. For example: {'; '.join(examples[:n_examples])}."]
 
 
 def _headline(summary: Summary, overall: Row, changes: Sequence[Row], words: Wording) -> str:
@@ -148,7 +152,7 @@ def _headline(summary: Summary, overall: Row, changes: Sequence[Row], words: Wor
         sentences.append(sentence(_change_in_words(rises[0], words)))
     if outcome == "unclear" and not summary["beats_chance"][_leader(overall)]:
         sentences.append("The one with the higher AUC is not shown to beat chance.")
-    sentences += _losses_in_brief(losses, possible_losses, outcome, words)
+    sentences += _losses_in_brief(losses, possible_losses, outcome, overall, words)
 
     if outcome == "better" and summary["decisions"][1] == "flagged":
         sentences.append("Its own audit still flags it.")
@@ -191,14 +195,18 @@ def _overall_auc(summary: Summary, overall: Row, words: Wording) -> str:
     if summary["may_be_wrong_labels"]:
         return sentence(f"{clause}, but wrong labels could explain that")
     if not trend(overall) and overall["difference_low"] is not None:
-        low = difference(overall["difference_low"], "auc")
-        high = difference(overall["difference_high"], "auc")
-        return sentence(f"{clause}; the true change may be anything from {low} to {high}")
+        low = at_least(overall["difference_low"], "auc")
+        high = at_most(overall["difference_high"], "auc")
+        return sentence(f"{clause}; the true change lies between {low} and {high}")
     return sentence(clause)
 
 
 def _losses_in_brief(
-    losses: Sequence[Row], possible_losses: Sequence[Row], outcome: str, words: Wording
+    losses: Sequence[Row],
+    possible_losses: Sequence[Row],
+    outcome: str,
+    overall: Row,
+    words: Wording,
 ) -> list[str]:
     """Give the largest loss, and the largest in an AUC, on which the outcome rests."""
     rows = [*losses, *possible_losses]
@@ -211,7 +219,7 @@ def _losses_in_brief(
         examples.append(largest)
     clauses = [_change_in_words(row, words) for row in examples]
     sentences = [sentence(clause) for clause in clauses]
-    if outcome != "worse":
+    if outcome in ("better", "mixed") or trend(overall) == "rose":
         sentences[0] = sentence(f"but {clauses[0]}")
     if not set(groups_of(rows)) <= set(groups_of(examples)):
         verb = "loses"

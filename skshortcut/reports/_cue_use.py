@@ -10,7 +10,6 @@ from skshortcut.reports._wording import Wording
 
 QUESTION = "Does the model use a cue other than the disease?"
 _N_REGIONS_NAMED = 3
-_SCALE = "on a scale from 0 to 0.5"
 # The border and the corners may hold some of the subject. These two are known not to.
 _OUTSIDE_THE_SUBJECT = ("background (masked)", "outside the anatomy (masked)")
 
@@ -81,10 +80,19 @@ def _describe_association(
         if obstacle == "explained":
             sentences.append(note(row["cue"], row["remarks"], words, "doubt"))
         elif row["effect"] is not None:
-            sentences.append(f"The difference is {abs(row['effect']):.2f}, {_SCALE}.")
+            sentences.append(f"In effect, one group outscores another in {_pairs(row['effect'])}.")
     if obstacle == "associated":
         sentences.append("More severe cases in one group would look the same.")
+        if any(row["cue"] in summary["sample_sizes"]["edits"] for row in associated):
+            sentences.append("Editing the images did not show which it is.")
+        else:
+            sentences.append("Only edited images could show which it is, and none were made.")
     return sentences
+
+
+def _pairs(effect: float) -> str:
+    """Give an association's effect as the AUC that it stands for."""
+    return f"{0.5 + abs(effect):.0%} of pairs, where 50% would be no difference"
 
 
 def _doubts_about_regions(summary: Summary, words: Wording) -> list[Doubt]:
@@ -139,8 +147,8 @@ def _ruled_out(summary: Summary, doubts: Sequence[Doubt], words: Wording) -> lis
     if attributes:
         sentences.append(
             f"Among {words.samples_of([])}, its scores hardly differ by "
-            f"{words.cues(attributes, 'or')}: by less than {summary['settings']['min_effect']:g}, "
-            f"{_SCALE}."
+            f"{words.cues(attributes, 'or')}: no group outscores another in as many as "
+            f"{_pairs(summary['settings']['min_effect'])}."
         )
     if edited:
         sentences.append(f"Edits of {words.cues(edited, 'or')} hardly move its score.")

@@ -1,5 +1,7 @@
 """The audit of a dataset in plain sentences."""
 
+from collections.abc import Sequence
+
 from skshortcut.reports._english import (
     Row,
     Summary,
@@ -253,24 +255,43 @@ def _thin_cells(summary: Summary, words: Wording) -> list[str]:
         ]
     risky = {row["attribute"] for row in summary["risks"] if row["risk"] != "low"}
     thin.sort(key=lambda row: (row["attribute"] not in risky, -row["needed"]))
-    wanted = joined(
+    return [f"Some groups are too small to test at all. They need {_wanted(thin, words)}."]
+
+
+def _wanted(cells: Sequence[Row], words: Wording) -> str:
+    return "about " + joined(
         f"{row['needed']} {class_of(row, words)} patients "
         f"{words.having(row['attribute'], [row['value']])}"
-        for row in thin
+        for row in cells
     )
-    return [f"Some groups are too small to test at all. They need about {wanted}."]
+
+
+def _against_risks(summary: Summary, words: Wording) -> list[str]:
+    """Weights can undo a correlation only if every value occurs with every label."""
+    predictive = [row["attribute"] for row in summary["risks"] if row["predicts_label"]]
+    empty = [
+        row for row in summary["cells"] if row["attribute"] in predictive and not row["images"]
+    ]
+    steps = []
+    if empty:
+        wanted = f"the {len(empty)} empty groups that the table of groups lists"
+        if len(empty) <= _MAX_CELLS_NAMED:
+            wanted = _wanted(empty, words)
+        steps.append(f"Collect what is missing, since no weighting can stand in for it: {wanted}.")
+    if predictive:
+        opening = "Then weight" if empty else "Weight"
+        steps.append(
+            f"{opening} or subsample the training {words.sample}s so that the label cannot be told "
+            f"from {words.cues(predictive, 'or')}."
+        )
+    return steps
 
 
 def _steps(summary: Summary, words: Wording) -> list[str]:
     steps = []
     if summary["leaks"]:
         steps.append("Split by patient, and keep one of each set of copies.")
-    predictive = [row["attribute"] for row in summary["risks"] if row["predicts_label"]]
-    if predictive:
-        steps.append(
-            f"Weight or subsample the training {words.sample}s so that the label cannot be told "
-            f"from {words.cues(predictive, 'or')}. Test on sites that were held out of training."
-        )
+    steps += _against_risks(summary, words)
     if _giving_label(summary, "properties"):
         steps.append("Find where each label's files came from, and save them all alike.")
     if _giving_label(summary, "border"):

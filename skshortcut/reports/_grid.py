@@ -165,7 +165,7 @@ def _question(pages: Summary, position: int, words: Wording) -> dict[str, Any]:
 def _steps(pages: Summary, words: Wording) -> list[str]:
     """Give the first step for each finding that is not cleared or, if all are, for each."""
     concerned = {name: page for name, page in pages.items() if page["status"] != "clear"} or pages
-    first_steps = {
+    first_steps: dict[str, list[str]] = {
         words.label(name): page["next"][:1] if name in concerned else []
         for name, page in pages.items()
     }

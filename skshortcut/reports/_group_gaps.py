@@ -129,7 +129,7 @@ def _shown(gaps: Sequence[Row], words: Wording) -> list[str]:
     if len(groups_of(gaps)) > len(groups_of(gaps[:MAX_EXAMPLES])):
         sentences.append(f"In all, it does worse {_all_groups(gaps, words)}.")
     elif len(gaps) > MAX_EXAMPLES:
-        sentences.append(f"The table of gaps has {len(gaps) - MAX_EXAMPLES} more there.")
+        sentences.append(f"The table of gaps lists all {len(gaps)} such gaps.")
     return sentences
 
 
@@ -172,13 +172,22 @@ def _describe(summary: Summary, words: Wording, obstacle: str, rows: Sequence[Ro
     elif example is None or len(groups_of(rows)) > 1:
         sentences.append(f"It may do worse {_all_groups(rows, words)}.")
     if example is not None:
-        bound = at_most(example["at_most"], example["measure"])
         size = counted(example["patients"], words.unit)
         sentences.append(
-            f"{_gap_in_words(example, words)}. That rests on {size}, and the gap may be up to "
-            f"{bound}."
+            f"{_gap_in_words(example, words)}. That rests on {size}, and {_range(example)}."
         )
+    if obstacle == "uncertain_size":
+        sentences.append(f"It counts from {gap_that_counts(summary)}.")
     return sentences
+
+
+def _range(row: Row) -> str:
+    upper_bound = at_most(row["at_most"], row["measure"])
+    if row["at_least"] < 0.01:  # which would be written as zero, or less
+        return f"the gap may be up to {upper_bound}"
+    return (
+        f"the gap is at least {at_least(row['at_least'], row['measure'])} and at most {upper_bound}"
+    )
 
 
 def _clearest_gap(rows: Sequence[Row]) -> Row | None:

@@ -36,10 +36,10 @@ def headline_reasons(summary: Summary, replies: Sequence[Reply], words: Wording)
         together = cleared_only_together(summary)
         if together:
             sentences.append(
-                f"The groups by {words.cues(together)} were cleared together, so a single small "
-                "one could still be."
+                f"The groups by {words.cues(together)} were cleared together, so one small group "
+                "could still be served worse."
             )
-    sentences += _what_is_open(replies, words, is_required=status == "open")
+    sentences += _what_is_open(summary, replies, words, is_required=status == "open")
     if "label_missed" not in summary["decision"]["problems"]:
         sentences += _mostly_wrong(summary, words)
     if status == "clear":
@@ -67,9 +67,11 @@ def deciding_doubts(reply: Reply, *, is_required: bool) -> list[Doubt]:
     return [d for d in reply.doubts if (d.is_required or has_no_attributes) == is_required]
 
 
-def _what_is_open(replies: Sequence[Reply], words: Wording, *, is_required: bool) -> list[str]:
+def _what_is_open(
+    summary: Summary, replies: Sequence[Reply], words: Wording, *, is_required: bool
+) -> list[str]:
     clauses = []
-    doubts = []
+    doubts: list[Doubt] = []
     for reply in replies:
         of_this_reply = deciding_doubts(reply, is_required=is_required)
         # A doubt about no cue in particular is the same for all questions: ask only the first.
@@ -79,6 +81,8 @@ def _what_is_open(replies: Sequence[Reply], words: Wording, *, is_required: bool
             doubts += of_this_reply
     if not clauses:
         return []
+    if not summary["decision"]["requests"]:  # then more patients are not what is needed
+        doubts = [doubt for doubt in doubts if doubt.obstacle != "few_patients"] or doubts
     return [f"It is not known {either(clauses)}.", reasons_for(doubts, words)]
 
 

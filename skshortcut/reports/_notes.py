@@ -79,8 +79,8 @@ _REMARKS = {
     # What to collect.
     "collect": "Collect about {number:,} more {unit}s.",
     "fill_cells": (
-        "Collect about {number:,} more {unit}s, until every group by {cue} has {quota:,} with each "
-        "diagnosis."
+        "Collect about {number:,} more {unit}s, until every {kind} of {cue} has {quota:,} with "
+        "each diagnosis."
     ),
     # What was left out.
     "unusable_masks": "Left out, for a mask that is empty or full: {n_images}.",

@@ -14,9 +14,9 @@ MAX_EXAMPLES = 2  # of the cues or groups whose figures an answer spells out
 _BECAUSE = {
     "may_be_disease": "{cues} came from the model's own layers, and may be the disease itself",
     "wrong_labels": "wrong labels could explain the difference by {cues}",
-    "associated": "its scores differ by {cues}, and no edit of the {sample}s has shown why",
+    "associated": "its scores differ by {cues}, which does not yet prove that it uses {cues}",
     "explained": "its scores differ by {cues}, though something else may account for that",
-    "uncertain_size": "there is a difference by {cues}, but its size is too uncertain",
+    "uncertain_size": "a difference by {cues} is shown, but not that it is large enough to count",
     "false_alarms": "a few more false alarms can matter where the disease is this rare",
     "exact_values": "the exact values of {cues} differ from each other",
     "no_threshold": "no threshold was given",

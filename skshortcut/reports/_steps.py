@@ -163,7 +163,7 @@ def _collect(summary: Summary, cues: Sequence[str], words: Wording) -> list[str]
 
 def _request_in_words(requests: Sequence[Summary], words: Wording) -> str:
     quotas = joined(
-        f"every group by {words.cue(request['attribute'])} has {request['quota']:,}"
+        f"every {request['kind']} of {words.cue(request['attribute'])} has {request['quota']:,}"
         for request in requests
     )
     cells = [
@@ -188,7 +188,7 @@ def _request_in_words(requests: Sequence[Summary], words: Wording) -> str:
                 f"The groups by {words.cue(request['attribute'])} must be alike in "
                 f"{words.cues(request['alike_in'])}."
             )
-    sentences.append("If the model treats the groups alike, that settles it about 8 times in 10.")
+    sentences.append("If the model treats the groups alike, that settles it 8 or 9 times in 10.")
     return " ".join(sentences)
 
 

@@ -162,7 +162,7 @@ class Wording:
         """
         groups = groups_of(rows)
         if len(groups) > most:
-            return f"in {len(groups)} groups by {self.cues(name for name, _ in groups)}"
+            return f"for {len(groups)} values of {self.cues(name for name, _ in groups)}"
         values_by_name: dict[str, list[str]] = {}
         for name, value in groups:
             values_by_name.setdefault(name, []).append(value)
