@@ -20,7 +20,7 @@ from skshortcut.repair._cells import Cells, codes_with_blank
 from skshortcut.repair._cues import Cues
 from skshortcut.repair._edited_images import randomised_pairs
 from skshortcut.repair._editors import CueEditor
-from skshortcut.repair._head import Head
+from skshortcut.repair._head import Head, TorchHead
 from skshortcut.repair._locating import CueLocator
 from skshortcut.repair._operating_point import OperatingPoint, balancing_offsets
 from skshortcut.repair._reliance import RelianceMeter
@@ -98,6 +98,14 @@ class RepairProblem:
     def is_sklearn(self) -> bool:
         """Whether the model is a scikit-learn estimator, of which only the head can change."""
         return isinstance(self.reader.module, SklearnModel)
+
+    @property
+    def trains_only_head(self) -> bool:
+        """Whether there is nothing to train but the head, as when ``layer`` names it."""
+        if not isinstance(self.head, TorchHead):
+            return False
+        trained = filter(self.training.is_trained, dict(self.reader.module.named_parameters()))
+        return set(trained) <= set(self.head.parameter_names)
 
     @cached_property
     def folds(self) -> np.ndarray:

@@ -94,13 +94,17 @@ class TrainingSettings:
         trainer.offsets = offsets
         return trainer
 
+    def is_trained(self, parameter_name: str) -> bool:
+        """Say whether a parameter is to be trained."""
+        if self.trained_names is None:
+            return True
+        return any(f"{parameter_name}.".startswith(f"{name}.") for name in self.trained_names)
+
     def _with_trained_weights(self, model: nn.Module) -> nn.Module:
         """Return a copy in which only the weights that are to be trained are unfrozen."""
-        model = copy_of(model).requires_grad_(True)
-        if self.trained_names is not None:
-            prefixes = tuple(f"{name}." for name in self.trained_names)
-            for name, parameter in model.named_parameters():
-                parameter.requires_grad_(f"{name}.".startswith(prefixes))
+        model = copy_of(model)
+        for name, parameter in model.named_parameters():
+            parameter.requires_grad_(self.is_trained(name))
         return model
 
 

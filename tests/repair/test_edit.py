@@ -60,6 +60,14 @@ def test_the_network_is_tuned_only_where_the_head_is_not_enough(is_merged, rng):
     assert torch.equal(repair.model_.first.weight, model.first.weight) != is_merged
 
 
+def test_naming_the_last_layer_trains_no_network(rng, monkeypatch):
+    monkeypatch.delattr("skshortcut.repair._methods._edit.Edit._fit_network")
+    X, y, site = stamped(rng, 240, 0.7)
+    model = Stamped(is_merged=True)
+    repair = ShortcutRepair(model, "edit", validate=False, layer="last")
+    assert repair.fit(X, y, site, cue=np.float32(0.9) == X).model_.last.weight != model.last.weight
+
+
 @pytest.mark.parametrize("pointer", ["masks", "injector"])
 def test_without_a_counterexample_the_cue_must_be_pointed_at(pointer, rng):
     X, y, site = stamped(rng, 240, 1)

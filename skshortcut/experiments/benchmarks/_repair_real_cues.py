@@ -39,7 +39,7 @@ _MIN_GROUP_SIZE = 5
 
 # Waterbirds' images for the head, for the repair by background, and of each group for the test.
 _N_TRAINING_BIRDS = 1000
-_N_SEGMENTED_BIRDS = 800
+_N_SEGMENTED_BIRDS = 400
 _N_TEST_BIRDS_PER_GROUP = 500
 
 

@@ -38,7 +38,7 @@ from skshortcut.experiments.benchmarks._scenarios import (
 from skshortcut.repair import ShortcutRepair
 
 FIRST_SEED = 3_000_000
-N_SIMULATED = 200
+N_SIMULATED = 150
 SEEDS_IN_A_TRIAL = 25
 
 # Networks that were trained with the cue correlated with the label, and networks that were not.

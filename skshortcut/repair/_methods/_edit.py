@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from tqdm import tqdm
 
 from skshortcut._runtime import placement
-from skshortcut._stats import Estimate, auc, bounded_interval, mean_over_classes, standard_error
+from skshortcut._stats import Estimate, auc, interval, mean_over_classes, standard_error
 from skshortcut._utils.progress import progress
 from skshortcut.images import Images
 from skshortcut.images._internal import ModelInput
@@ -22,7 +22,7 @@ from skshortcut.repair._reliance import ALPHA
 from skshortcut.repair._training import Trainer
 from skshortcut.training._internal import TrainingSet, cell_weights
 
-# The network is not tried if the head alone may reach this AUC, nor kept for a smaller gain.
+# The network is not tried if the head alone reaches this AUC, and not kept for a smaller gain.
 AUC_CEILING = 0.98
 MIN_GAIN_OF_NETWORK = 0.01
 
@@ -54,24 +54,30 @@ class Edit(RepairMethod):
         """Whether the network ranks one fold's edited images clearly better than a new head.
 
         Finding out trains a network, which is kept for when ``fit`` is asked for the same rows.
+        That is slow, so it is tried only if giving up the cue clearly costs the head some of the
+        AUC that the original has on real images.
         """
         problem = self.problem
         folds = usable_folds(problem.folds, problem.cells.labels)
-        if problem.is_sklearn or problem.head is None or not folds:
-            return problem.head is None
+        if problem.head is None:
+            return True
+        if problem.is_sklearn or problem.trains_only_head or not folds:
+            return False
         rows = np.flatnonzero(problem.folds != folds[0])
-        held_out = problem.edited.of_rows(np.flatnonzero(problem.folds == folds[0]))
+        held_out_rows = np.flatnonzero(problem.folds == folds[0])
+        held_out = problem.edited.of_rows(held_out_rows)
 
-        def auc_of(candidate: Candidate) -> Estimate:
-            margins = margins_of(candidate.logits(held_out))
-            return mean_over_classes(auc, margins, problem.cells.labels[held_out.rows])
+        def auc_of(logits: np.ndarray) -> Estimate:
+            return mean_over_classes(auc, margins_of(logits), problem.cells.labels[held_out.rows])
 
-        head_auc = auc_of(self._fit_head(rows))
-        if bounded_interval(head_auc, held_out.rows, 2 * ALPHA).high >= AUC_CEILING:
+        head_auc = auc_of(self._fit_head(rows).logits(held_out))
+        original_auc = auc_of(problem.real.logits[held_out.rows])
+        cost = interval(original_auc - head_auc, held_out.rows, ALPHA)
+        if head_auc.value >= AUC_CEILING or not cost.low > 0:
             return False
         network = self._fit_network(rows, np.zeros(len(problem.cells.classes)))
         self._trial_networks[rows.tobytes()] = network
-        gain = auc_of(network) - head_auc
+        gain = auc_of(network.logits(held_out)) - head_auc
         error, _ = standard_error(gain, held_out.rows)
         return bool(gain.value > max(MIN_GAIN_OF_NETWORK, error))
 
