@@ -164,7 +164,6 @@ def _figures(result: AuditResult) -> dict[str, Any]:
         "positive": None if classes.positive is None else classes.labels[classes.positive],
         "scale": observations.meaning.scale,
         "has_threshold": observations.predicted is not None,
-        "has_own_rule": observations.predicted is not None and observations.cut is None,
         "threshold": describe_threshold(observations),
         "recalls": _recalls(observations),
         "sample_sizes": _sample_sizes(evidence.examination),

@@ -37,8 +37,13 @@ def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
     losses = _with_trend(changes, "fell")
     possible_losses = _with_trend(changes, "may have fallen")
 
-    gain_sentences = _name_all(gains, "It gains", words) or ["No group clearly gains."]
-    loss_sentences = _name_all(losses, "It loses", words) or ["No group clearly loses."]
+    if summary["balanced"]:  # which has an attribute if any was given
+        no_gain = "No group clearly gains."
+        no_loss = "No group clearly loses."
+    else:
+        no_gain = no_loss = "No attribute was given, so no groups were compared."
+    gain_sentences = _name_all(gains, "It gains", words) or [no_gain]
+    loss_sentences = _name_all(losses, "It loses", words) or [no_loss]
     losing_groups = groups_of(losses)
     elsewhere = [row for row in possible_losses if groups_of([row])[0] not in losing_groups]
     loss_sentences += _name_all(elsewhere, "It may lose", words, n_examples=1)
@@ -150,7 +155,7 @@ def _headline(summary: Summary, overall: Row, changes: Sequence[Row], words: Wor
         rises += _with_trend(aucs, "may have risen")
     if rises and (outcome == "mixed" or trend(overall) != "rose"):
         sentences.append(sentence(_change_in_words(rises[0], words)))
-    if outcome == "unclear" and not summary["beats_chance"][_leader(overall)]:
+    if outcome == "unclear" and trend(overall) and not summary["beats_chance"][_leader(overall)]:
         sentences.append("The one with the higher AUC is not shown to beat chance.")
     sentences += _losses_in_brief(losses, possible_losses, outcome, overall, words)
 
@@ -169,7 +174,7 @@ def _headline(summary: Summary, overall: Row, changes: Sequence[Row], words: Wor
 
 def _leader(overall: Row) -> int:
     """Return 1 if the second model has the higher AUC, and else 0."""
-    return int((overall["difference"] or 0) > 0)
+    return int(overall["difference"] > 0)
 
 
 def _decision(outcome: str, losses: Sequence[Row], possible_losses: Sequence[Row]) -> str:
@@ -289,6 +294,11 @@ def _steps(summary: Summary, losses: Sequence[Row], words: Wording) -> list[str]
         steps.append(
             "Before the second model replaces the first, have a clinician judge whether its "
             f"results are acceptable {groups}."
+        )
+    if summary["ranking"][0]["after"] is None:
+        steps.append(
+            f"Compare again on {words.sample}s that have both diagnoses for one value of "
+            f"{words.cues(summary['balanced'])}."
         )
     if any(threshold["rule"] == "none" for threshold in summary["thresholds"]):
         steps.append("Compare again with the threshold that each model is used with.")

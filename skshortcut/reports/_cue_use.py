@@ -11,7 +11,8 @@ from skshortcut.reports._wording import Wording
 QUESTION = "Does the model use a cue other than the disease?"
 _N_REGIONS_NAMED = 3
 # The border and the corners may hold some of the subject. These two are known not to.
-_OUTSIDE_THE_SUBJECT = ("background (masked)", "outside the anatomy (masked)")
+BACKGROUND = "background (masked)"
+_OUTSIDE_THE_ANATOMY = "outside the anatomy (masked)"
 
 
 def reply_on_use(summary: Summary, words: Wording) -> Reply:
@@ -19,7 +20,8 @@ def reply_on_use(summary: Summary, words: Wording) -> Reply:
     used = used_cues(summary)
     describe = partial(_describe_association, summary, words)
     doubts = gather_doubts(summary, ["read"], [], describe)
-    doubts += _doubts_about_regions(summary, words)
+    if not any(row["kind"] == "masked" for row in used):  # the regions overlap
+        doubts += _doubts_about_regions(summary, words)
     return Reply(
         QUESTION,
         whether=partial(_whether, summary, words),
@@ -37,6 +39,8 @@ def used_cues(summary: Summary) -> list[Row]:
 
 def _whether(summary: Summary, words: Wording, rows: Sequence[Row]) -> str:
     cues = words.cues((row["cue"] for row in rows), "or")
+    if used_cues(summary):
+        return f"it also uses {cues}"
     if has_attributes(summary):
         return f"the model uses {cues}"
     return f"the model uses a shortcut, such as {cues}" if cues else "the model uses a shortcut"
@@ -97,15 +101,17 @@ def _pairs(effect: float) -> str:
 
 def _doubts_about_regions(summary: Summary, words: Wording) -> list[Doubt]:
     """These never keep a model from being cleared, since no attribute is about them."""
-    if summary["has_masks"]:
-        candidates = ["outside the anatomy (masked)"]
-    else:
-        candidates = list(_OUTSIDE_THE_SUBJECT)
+    outside_the_subject = _OUTSIDE_THE_ANATOMY if summary["has_masks"] else BACKGROUND
     unsettled = [row for row in summary["findings"] if row["verdict"] == "cannot_tell"]
     doubts = [
-        Doubt("uncertain_share", [row], [note(row["cue"], row["remarks"], words, "seen")], False)
+        Doubt(
+            "uncertain_share",
+            [row],
+            [note(row["cue"], row["remarks"], words, "seen")],
+            is_required=False,
+        )
         for row in unsettled
-        if row["cue"] in candidates
+        if row["cue"] == outside_the_subject
     ]
 
     largest = _largest_regions(summary)
@@ -117,14 +123,16 @@ def _doubts_about_regions(summary: Summary, words: Wording) -> list[Doubt]:
     if largest and not summary["has_masks"]:
         shares = joined(f"region {row['region']} ({row['share']:.0%})" for row in largest)
         details = [f"The largest shares of its decision are those of {shares}."]
-        doubts.append(Doubt("unknown_anatomy", [{"cue": _OUTSIDE_THE_SUBJECT[1]}], details, False))
+        doubts.append(
+            Doubt("unknown_anatomy", [{"cue": _OUTSIDE_THE_ANATOMY}], details, is_required=False)
+        )
     elif may_hold_subject:
         row = max(may_hold_subject, key=lambda row: row["effect"])
         details = [
             f"Of its decision, {row['effect']:.0%} comes from {words.cue(row['cue'])}. That is a "
             "shortcut if the disease cannot show there."
         ]
-        doubts.append(Doubt("unknown_anatomy", [row], details, False))
+        doubts.append(Doubt("unknown_anatomy", [row], details, is_required=False))
     return doubts
 
 

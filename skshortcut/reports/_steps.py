@@ -3,13 +3,19 @@
 from collections.abc import Sequence
 
 from skshortcut.reports._auc_loss import shown_losses
-from skshortcut.reports._cue_use import used_cues
+from skshortcut.reports._cue_use import BACKGROUND, used_cues
 from skshortcut.reports._english import Summary, distinct, joined
 from skshortcut.reports._group_gaps import shown_gaps
 from skshortcut.reports._headline import deciding_doubts, mostly_missed, undermining_problems
 from skshortcut.reports._notes import note
 from skshortcut.reports._problems import advice_for
-from skshortcut.reports._replies import MAX_GROUPS_IN_A_HEADLINE, Doubt, Reply, by_obstacle
+from skshortcut.reports._replies import (
+    MAX_GROUPS_IN_A_HEADLINE,
+    Doubt,
+    Reply,
+    by_obstacle,
+    has_attributes,
+)
 from skshortcut.reports._wording import Wording
 
 _MAX_CELLS_NAMED = 4  # those of two values and two labels. More are left to a table.
@@ -87,8 +93,12 @@ def next_steps(summary: Summary, replies: Sequence[Reply], words: Wording) -> li
         steps += against_harms
     else:
         doubts = [d for reply in replies for d in deciding_doubts(reply, is_required=True)]
-        steps += _against_doubts(summary, doubts, words)
-        steps += _for_regions(summary, replies[0].doubts)
+        against_doubts = _against_doubts(summary, doubts, words)
+        for_regions = _for_regions(summary, replies[0].doubts)
+        if has_attributes(summary):
+            steps += against_doubts + for_regions
+        else:  # whoever gave none may have none
+            steps += for_regions + against_doubts
         if mostly_missed(summary) and not summary["decision"]["problems"]:
             steps.append(_for_missed_classes(summary))
 
@@ -109,7 +119,7 @@ def _against_harms(summary: Summary, words: Wording) -> list[str]:
     steps = []
     if attributes:
         steps.append(words.fill(_FOR_AN_ATTRIBUTE[source], {"cues": attributes}))
-    if "background (masked)" in regions:
+    if BACKGROUND in regions:
         steps.append(_FOR_A_BACKGROUND[source])
     elif not attributes:  # the attribute's repair covers the region that shows it
         others = regions + others

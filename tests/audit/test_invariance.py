@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,11 @@ def audit_of(table, **params):
     )
 
 
+@cache
+def plain_audit(seed):
+    return audit_of(random_table(seed))
+
+
 def assert_same(first, second, *tables):
     assert first.decision_ == second.decision_
     for name in tables:
@@ -56,7 +62,7 @@ def test_the_order_of_the_rows(seed):
     table = random_table(seed)
     shuffled = table.sample(frac=1, random_state=seed)
     tables = ["findings_", "harm_", "gaps_", "group_performance_", "operating_points_"]
-    assert_same(audit_of(table), audit_of(shuffled), *tables)
+    assert_same(plain_audit(seed), audit_of(shuffled), *tables)
     first, second = (
         DatasetAudit().fit(None, t["y"], t[ATTRIBUTES], t["patient"]) for t in (table, shuffled)
     )
@@ -82,7 +88,7 @@ def test_the_names_of_values_patients_and_classes(seed):
         patient=[f"p{9999 - patient}" for patient in table["patient"]],
         y=np.where(table["y"], "ill", "well"),
     ).astype({"site": "category"})
-    first, second = audit_of(table), audit_of(renamed, pos_label="ill")
+    first, second = plain_audit(seed), audit_of(renamed, pos_label="ill")
     assert first.decision_ == second.decision_
     columns = ["verdict", "p_value", "explained_by"]
     pd.testing.assert_frame_equal(first.findings_[columns], second.findings_[columns])
@@ -95,7 +101,7 @@ def test_the_names_of_values_patients_and_classes(seed):
 @seeds
 def test_the_scale_of_the_scores(seed):
     table = random_table(seed)
-    expected = audit_of(table)
+    expected = plain_audit(seed)
     for scores, params in (
         (7 * table["score"], {}),
         (special.expit(table["score"]), {"scale": None}),

@@ -35,6 +35,8 @@ def test_a_background_that_coincides_with_the_label_gets_its_weight(share, segme
             r"Do not rely on this model yet. The background carries (29|3[01])% of its decision.",
             headline(audit),
         )
+        (answer,) = audit.summary()["first_page"]["answer"]  # and no doubt about the regions
+        assert answer.startswith("Yes. Edited images show that it uses the background.")
     else:
         assert (audit.decision_, verdicts(audit)["background (masked)"]) == ("open", "not_detected")
     assert clone(audit).encoder is segmenter

@@ -229,6 +229,9 @@ def test_a_cue_of_the_middle_class_is_planted_though_other_images_carry_it(rng):
 
     audit = ShortcutAudit(model, injectors={"mark": SquareInjector(size=3)}).fit(X, y)
     assert verdicts(audit)["mark (planted)"] == "evidence_of_use"
+    page = audit.summary()["first_page"]
+    assert "Adding the planted mark moves its score by" in page["answer"][0]
+    assert "Remove the planted mark" in " ".join(page["next"])
 
 
 def test_operating_points_are_counted_at_the_threshold(rng):
@@ -273,11 +276,17 @@ def test_the_review_list_starts_with_the_errors_that_the_cue_explains(rng):
     assert review["reason"].str.contains("in which site “[01]” pushes").all()
 
 
+@pytest.fixture(scope="module")
+def torch_audit():
+    X, y, attributes = scans(np.random.default_rng(0), 200)
+    X = X.astype("f4")
+    return ShortcutAudit(Reader(0.5).eval()).fit(X, y, attributes), X, y, attributes
+
+
 @pytest.mark.parametrize("kind", ["function", "scores", "onnx", "onnx, channels last"])
-def test_other_kinds_of_model_get_the_torch_models_verdicts(kind, rng, tmp_path):
-    X, y, attributes = scans(rng, 200)
-    model, X = Reader(0.5).eval(), X.astype("f4")
-    expected = ShortcutAudit(model).fit(X, y, attributes)
+def test_other_kinds_of_model_get_the_torch_models_verdicts(kind, torch_audit, tmp_path):
+    expected, X, y, attributes = torch_audit
+    model = expected.model
     if kind == "scores":
         found = audit_of(expected.images_["score"], y, attributes)
     elif kind == "function":

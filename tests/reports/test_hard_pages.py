@@ -155,6 +155,13 @@ def test_a_request_has_a_number_even_where_nothing_can_be_compared(column, step,
     assert "MRN" not in json.dumps(summary["decision"]["requests"])
 
 
+@pytest.mark.parametrize("column", [lambda site: np.where(site, "yes", None), np.ones_like])
+def test_an_attribute_with_one_value_is_never_said_to_cost_nothing(column, rng):
+    scores, y, site = two_sites(rng, 600, 2, 0.8)
+    page = first_page(audit_quietly(scores, y, {"drain": column(site)}))
+    assert page["questions"][1]["answer"] == "not known"
+
+
 def test_no_patients_are_asked_for_where_none_would_do(rng):
     scores, y, site = two_sites(rng, 300, 0)
     page = first_page(audit_quietly(scores, y, {"site": site}, max_gap=0))

@@ -89,8 +89,14 @@ def _answer(
 
     suspects: tuple[SuspectLabels, ...] = ()
     obstacle = Obstacle.UNCERTAIN_SIZE if lower_bound > 0 else Obstacle.FEW_PATIENTS
-    if np.isnan(loss.value):
+    # Where the images that have a value do not stand for all, no loss can be ruled out.
+    association = evidence.associations.get(grouping.cue)
+    if association is not None and association.blanks_differ:
+        obstacle = Obstacle.BLANKS
+        upper_bound = np.nan
+    elif np.isnan(loss.value) or len(grouping.attribute.values) < 2:
         obstacle = Obstacle.NOT_COMPARABLE
+        upper_bound = np.nan
     # A loss must be certain, and large by its estimate. That it is large need not be certain too:
     # a sound model loses nothing, whereas its groups do differ a little.
     if smaller_loss >= min_loss and lower_bound > 0:
