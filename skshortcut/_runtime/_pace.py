@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
+from skshortcut._runtime._borrowing import channels_last_kernels
 from skshortcut._runtime._outputs import tensors_in
 
 # A smaller model has too little to gain to be worth a trial.
@@ -30,11 +31,12 @@ def quickest_format(
         return torch.preserve_format
 
     try:
-        result = model(image.clone(memory_format=torch.channels_last))
+        with channels_last_kernels(model):
+            result = model(image.clone(memory_format=torch.channels_last))
         is_unchanged = all(
             (trial - usual[:1]).abs().max() <= RELATIVE_TOLERANCE * usual.abs().max()
             for trial, usual in zip(tensors_in(result), outputs, strict=True)
         )
-    except Exception:  # a model that calls view() on a map needs the usual format
+    except Exception:  # a model that calls view() on a map or a kernel needs the usual format
         return torch.preserve_format
     return torch.channels_last if is_unchanged else torch.preserve_format

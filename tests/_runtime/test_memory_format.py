@@ -55,6 +55,15 @@ def test_unusual_kernels(kind, images):
     assert_exact_features(model, images[0])
 
 
+def test_a_model_that_views_its_kernel_keeps_the_usual_format(images):
+    def view_kernel(layer, inputs):
+        layer.weight.view(-1)
+
+    model = wide_network()
+    model[1].register_forward_pre_hook(view_kernel)
+    assert_exact_features(model, images[0])
+
+
 @pytest.mark.usefixtures("few_penalties")
 @pytest.mark.filterwarnings("ignore::skshortcut.exceptions.ShortcutWarning")
 def test_a_reordered_head_is_still_repaired(images):

@@ -355,6 +355,7 @@ def test_what_cannot_be_known_is_refused(rng):
     assert runner.decisions(images)[:, 1].all()
 
 
+@pytest.mark.usefixtures("few_penalties")
 @pytest.mark.parametrize("kind", ["sampler", "sparse step", "linear svm", "nested pipeline"])
 def test_a_repair_replaces_the_last_step(kind, rng):
     model = clone(BINARY[kind]).fit(*embeddings(rng))

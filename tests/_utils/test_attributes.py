@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,15 @@ from sklearn.linear_model import LogisticRegression
 
 from skshortcut import DatasetAudit, ShortcutAudit, ShortcutRepair
 from skshortcut.datasets import untying_subsample, untying_weights
+
+
+@cache
+def effect_of_quantity(typed):
+    rng = np.random.default_rng(0)
+    y, numbers = np.arange(400) % 2, rng.integers(30, 230, 400)
+    scores = 2 * y + rng.normal(size=400) + numbers / 100 - 2
+    audit = ShortcutAudit.from_predictions(scores, y, {"a": typed(numbers)})
+    return audit.findings_.loc["a", "effect"]
 
 
 @pytest.mark.parametrize(
@@ -19,14 +30,8 @@ from skshortcut.datasets import untying_subsample, untying_weights
         lambda n: (pd.Timestamp("2020-01-01") + pd.to_timedelta(n, "D")).strftime("%d %b %Y"),
     ],
 )
-def test_quantities_as_they_are_typed(typed, rng):
-    y, numbers = np.arange(400) % 2, rng.integers(30, 230, 400)
-    scores = 2 * y + rng.normal(size=400) + numbers / 100 - 2
-    plain, found = (
-        ShortcutAudit.from_predictions(scores, y, {"a": v}).findings_
-        for v in (numbers, typed(numbers))
-    )
-    assert found.loc["a", "effect"] == pytest.approx(plain.loc["a", "effect"])
+def test_quantities_as_they_are_typed(typed):
+    assert effect_of_quantity(typed) == pytest.approx(effect_of_quantity(np.asarray))
 
 
 def test_one_value_in_several_spellings_is_one_and_unclear_dates_are_refused(rng):
@@ -54,20 +59,24 @@ def sites_that_predict_the_label(rng, n=1600):
     return site, (rng.random(n) < np.where(site % 2, 0.8, 0.2)).astype(int)
 
 
-@pytest.mark.parametrize("written", CODES.values(), ids=CODES)
-def test_codes_are_read_as_categories_by_the_audits_and_the_remedies(written, rng):
+@cache
+def figures_of_sites(written):
+    rng = np.random.default_rng(0)
     site, y = sites_that_predict_the_label(rng)
     scores = 2 * y + site % 2 + rng.normal(size=len(y)) - 1.5
-
-    def read(column):
-        harm = ShortcutAudit.from_predictions(scores, y, {"a": column}).harm_
-        risks = DatasetAudit().fit(None, y, {"a": column}).risks_
-        remedies = untying_weights(y, column), untying_subsample(y, column)
-        return np.r_[harm.to_numpy()[0], risks["auc_alone"], *remedies]
-
-    np.testing.assert_allclose(read(written(site)), read(pd.Categorical(site)))
+    column = written(site)
+    harm = ShortcutAudit.from_predictions(scores, y, {"a": column}).harm_
+    risks = DatasetAudit().fit(None, y, {"a": column}).risks_
+    remedies = untying_weights(y, column), untying_subsample(y, column)
+    return np.r_[harm.to_numpy()[0], risks["auc_alone"], *remedies]
 
 
+@pytest.mark.parametrize("written", CODES.values(), ids=CODES)
+def test_codes_are_read_as_categories_by_the_audits_and_the_remedies(written):
+    np.testing.assert_allclose(figures_of_sites(written), figures_of_sites(pd.Categorical))
+
+
+@pytest.mark.usefixtures("few_penalties")
 def test_the_repair_reads_numbered_sites_as_categories(rng):
     site, y = sites_that_predict_the_label(rng)
     X = np.c_[y + rng.normal(size=len(y)), site % 2]

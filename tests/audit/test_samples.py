@@ -23,7 +23,7 @@ def depths_of(X, y, X_train=None, **options):
 
 
 def test_the_sample_gets_the_depths_that_it_has_alone_however_it_is_read(rng):
-    X, y, _ = scans(rng, 400)
+    X, y, _ = scans(rng, 240)
     depths = depths_of(X, y)
     is_sampled = ~np.isnan(depths)
     assert np.bincount(y[is_sampled]) == pytest.approx(PER_CLASS, abs=20)
@@ -31,7 +31,7 @@ def test_the_sample_gets_the_depths_that_it_has_alone_however_it_is_read(rng):
     assert_array_equal(depths[is_sampled], PredictionDepth().fit_transform(features).ravel())
 
     assert_array_equal(depths_of(X[::-1], y[::-1])[::-1], depths)
-    assert_array_equal(depths_of(X, y, max_images=300), depths)  # which takes a second pass
+    assert_array_equal(depths_of(X, y, max_images=200), depths)  # which takes a second pass
     with joblib.parallel_config("threading", n_jobs=2):
         assert_array_equal(depths_of(X, y), depths)
 

@@ -154,7 +154,8 @@ def test_a_whole_job_in_one_command(model, in_passes, tmp_path, monkeypatch):
     line = "--model timm/resnet18 --model-args num_classes=1 --checkpoint w.pt --table t.csv "
     line += "--image file --label y --attributes site --preprocess realdata:AT_64_PIXELS"
     command = ["repair", "--method", "last_layer", *line.split()]
-    assert in_passes("a whole job in one command", X, lambda: main(command))[0] == 0
+    exit_code, _ = in_passes("a whole job in one command", X, lambda: main(command))
+    assert exit_code in (0, 5)  # the sites are random, so the repair need not be shown to help
     assert "cue 1" in (tmp_path / "repair/original.html").read_text().lower()
 
 
