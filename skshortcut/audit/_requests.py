@@ -89,6 +89,7 @@ def _request(evidence: Evidence, name: str, power: float) -> dict[str, Any] | No
     return {
         "attribute": name,
         "kind": "value" if attribute.numbers is None else "band",
+        "n_groups": len(attribute.values),
         "quota": quota,
         "needed": sum(cell["needed"] for cell in cells),
         "cells": cells,

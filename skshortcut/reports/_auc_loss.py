@@ -44,17 +44,19 @@ def _cues_of(rows: Sequence[Row], words: Wording) -> str:
     return words.cues((row["cue"] for row in rows), "or") or "one"
 
 
+def _if_balanced(cues: str) -> str:
+    return f"if every value of {cues} had the same mix of diagnoses"
+
+
 def _loss_in_words(row: Row, words: Wording) -> str:
-    return (
-        f"The AUC is {row['auc']:.2f}, and would be {row['auc_balanced']:.2f} if "
-        f"{words.cue(row['attribute'])} said nothing about the diagnosis."
-    )
+    condition = _if_balanced(words.cue(row["attribute"]))
+    return f"The AUC is {row['auc']:.2f}, and would be {row['auc_balanced']:.2f} {condition}."
 
 
 def _reason(losses: Sequence[Row], words: Wording) -> str:
     if not losses:
         return ""
-    return f"Its AUC rests on {words.cues(row['attribute'] for row in losses)}."
+    return f"Part of its AUC rests on {words.cues(row['attribute'] for row in losses)}."
 
 
 def _shown(summary: Summary, losses: Sequence[Row], words: Wording) -> list[str]:
@@ -63,6 +65,11 @@ def _shown(summary: Summary, losses: Sequence[Row], words: Wording) -> list[str]
         sentences.append(_reason(losses, words))
     sentences += [_loss_in_words(row, words) for row in losses[:MAX_EXAMPLES]]
     sentences += _gives_the_label(summary, [row["attribute"] for row in losses], words)
+
+    if losses and not used_cues(summary):
+        sentences.append(
+            "That holds whether the model reads the cue, or something that goes with it."
+        )
 
     regions = [
         row
@@ -97,7 +104,8 @@ def _describe(summary: Summary, words: Wording, obstacle: str, rows: Sequence[Ro
     if obstacle == "wrong_labels":
         sentences = [_loss_in_words(row, words) for row in rows[:MAX_EXAMPLES]]
     elif len(measured) == len(rows):
-        sentences = [f"Up to {largest_loss(rows)} of its AUC may rest on {words.cues(cues, 'or')}."]
+        condition = _if_balanced(words.cues(cues, "or"))
+        sentences = [f"Its AUC might fall by up to {largest_loss(rows)} {condition}."]
     else:
         sentences = [f"Any part of its AUC may rest on {words.cues(cues, 'or')}."]
     return sentences + _gives_the_label(summary, cues, words)
@@ -112,7 +120,7 @@ def _ruled_out(summary: Summary, in_doubt: set[str], words: Wording) -> list[str
     if not rows:
         return []
     cues = words.cues((row["attribute"] for row in rows), "or")
-    return [f"At most {largest_loss(rows)} of its AUC rests on {cues}."]
+    return [f"Its AUC would fall by at most {largest_loss(rows)} {_if_balanced(cues)}."]
 
 
 def largest_loss(rows: Sequence[Row]) -> str:

@@ -21,12 +21,17 @@ from skshortcut.reports._english import (
     sentence,
 )
 from skshortcut.reports._first_page import MAX_CAUTIONS, name_threshold
-from skshortcut.reports._grid import STATUS_NAMES
 from skshortcut.reports._replies import MAX_GROUPS_IN_A_HEADLINE, MAX_GROUPS_IN_AN_ANSWER
 from skshortcut.reports._wording import EVERYONE, Wording, groups_of
 
 _HANDFUL = 20  # patients, in the smallest group
 _MAX_EXAMPLES = 3  # one for the AUC, and one for each of two rates
+_OWN_AUDIT = {
+    "flagged": "says not to rely on it yet",
+    "open": "does not clear it",
+    "no_verdict": "gives no verdict",
+    "clear": "clears it",
+}
 _MEASURES_OF_ALL_CLASSES = ("auc", "accuracy", "balanced_accuracy")
 
 
@@ -47,6 +52,8 @@ def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
     losing_groups = groups_of(losses)
     elsewhere = [row for row in possible_losses if groups_of([row])[0] not in losing_groups]
     loss_sentences += _name_all(elsewhere, "It may lose", words, n_examples=1)
+    if set(groups_of(gains)) & set(losing_groups):
+        loss_sentences.append("A group can gain in one measure, and lose in another.")
     subject = _subject(summary, words)
     return {
         "headline": _headline(summary, overall, changes, words),
@@ -67,7 +74,11 @@ def comparison_page(summary: Summary) -> dict[str, Any]:
         {"question": "Who gains with the second model?", "sentences": summary["gains"]},
         {"question": "Who loses with the second model?", "sentences": summary["losses"]},
     ]
-    return page | {"status": summary["outcome"], "questions": questions}
+    status = summary["outcome"]
+    has_a_cost = any(trend(row) in ("fell", "may have fallen") for row in _changes(summary))
+    if status == "better" and (has_a_cost or summary["decisions"][1] == "flagged"):
+        status = "mixed"  # which colours the headline as a warning
+    return page | {"status": status, "questions": questions}
 
 
 def trend(row: Row) -> str:
@@ -159,8 +170,9 @@ def _headline(summary: Summary, overall: Row, changes: Sequence[Row], words: Wor
         sentences.append("The one with the higher AUC is not shown to beat chance.")
     sentences += _losses_in_brief(losses, possible_losses, outcome, overall, words)
 
-    if outcome == "better" and summary["decisions"][1] == "flagged":
-        sentences.append("Its own audit still flags it.")
+    preferred = _preferred(summary)
+    if summary["decisions"][preferred] == "flagged":
+        sentences.append(sentence(_own_audit(summary, preferred)))
     if outcome == "better" and summary["fewest_patients"] < _HANDFUL:
         few = counted(summary["fewest_patients"], "patient")
         sentences.append(f"The gain rests on a handful: the smallest group has {few}.")
@@ -170,6 +182,16 @@ def _headline(summary: Summary, overall: Row, changes: Sequence[Row], words: Wor
             "image's. No real image has shown it."
         )
     return " ".join(sentences)
+
+
+def _preferred(summary: Summary) -> int:
+    """Return 1 if the second model is to be preferred, and else 0."""
+    return int(summary["outcome"] == "better")
+
+
+def _own_audit(summary: Summary, position: int) -> str:
+    model = ("first", "second")[position]
+    return f"the {model} model's own audit {_OWN_AUDIT[summary['decisions'][position]]}"
 
 
 def _leader(overall: Row) -> int:
@@ -185,9 +207,9 @@ def _decision(outcome: str, losses: Sequence[Row], possible_losses: Sequence[Row
     if outcome == "unclear":
         return "Neither model is shown to be better."
     if losses:
-        return "The second model is better overall, but not for everyone."
+        return "The second model is better, but at a cost."
     if possible_losses:
-        return "The second model is better overall, but perhaps not for everyone."
+        return "The second model is better, but perhaps at a cost."
     return "The second model is better."
 
 
@@ -196,14 +218,28 @@ def _overall_auc(summary: Summary, overall: Row, words: Wording) -> str:
         return f"No group by {words.cues(summary['balanced'])} has both diagnoses."
     clause = f"the AUC {_movement(overall)}"
     if summary["balanced"]:
-        clause = f"without any help from {words.cues(summary['balanced'], 'or')}, {clause}"
+        clause = f"adjusted for {words.cues(summary['balanced'])}, {clause}"
     if summary["may_be_wrong_labels"]:
         return sentence(f"{clause}, but wrong labels could explain that")
-    if not trend(overall) and overall["difference_low"] is not None:
+    if not trend(overall):
+        if not overall["difference_high"]:  # the two rank all images alike
+            return sentence(clause)
         low = at_least(overall["difference_low"], "auc")
         high = at_most(overall["difference_high"], "auc")
-        return sentence(f"{clause}; the true change lies between {low} and {high}")
+        return sentence(f"{clause}; allowing for chance, the change lies between {low} and {high}")
+
+    plain = _plain_auc(summary)
+    if plain["difference"] * overall["difference"] < 0:
+        return (
+            f"{sentence(clause)} Unadjusted, it {_movement(plain)}, but that gives credit for "
+            f"guessing the diagnosis from {words.cues(summary['balanced'], 'or')}."
+        )
     return sentence(clause)
+
+
+def _plain_auc(summary: Summary) -> Row:
+    (row,) = [row for row in summary["overall"] if row["measure"] == "auc"]
+    return row
 
 
 def _losses_in_brief(
@@ -220,7 +256,7 @@ def _losses_in_brief(
     in_auc = [row for row in rows if row["measure"] == "auc"]
     examples = in_auc[:1]
     largest = max(rows, key=lambda row: -row["difference"])
-    if largest not in examples and (outcome == "better" or not examples):
+    if largest not in examples and (outcome in ("better", "mixed") or not examples):
         examples.append(largest)
     clauses = [_change_in_words(row, words) for row in examples]
     sentences = [sentence(clause) for clause in clauses]
@@ -250,7 +286,10 @@ def _rates_in_use(summary: Summary, words: Wording) -> str:
         at = f"{thresholds[0]} for the first model and {thresholds[1]} for the second"
     changes = [f"{words.measure(row['measure'])} {_movement(row)}" for row in rates]
     real = " on the real images" if summary["swapped"] else ""
-    return f"At {at}, {joined(changes)}{real}."
+    text = f"At {at}, {joined(changes)}{real}."
+    if len(thresholds) == 2:
+        text += " A threshold alone trades one rate for the other."
+    return text
 
 
 def _subject(summary: Summary, words: Wording) -> str:
@@ -264,13 +303,14 @@ def _subject(summary: Summary, words: Wording) -> str:
     if first == second:
         models = f"Both are {first}."
 
-    (auc,) = [row for row in summary["overall"] if row["measure"] == "auc"]
+    auc = _plain_auc(summary)
     samples = counted(summary["n_images"], words.sample)
-    state = "after swapping" if summary["swapped"] else "as they are, where a shortcut can help"
-    decisions = [STATUS_NAMES[status] for status in summary["decisions"]]
+    if summary["swapped"]:
+        samples += " after swapping"
     return (
-        f"{capitalised(models)} On the {samples} {state}, their AUCs are {_auc(auc['before'])} and "
-        f"{_auc(auc['after'])}. Their own audits say “{decisions[0]}” and “{decisions[1]}”."
+        f"{models} On {samples}, their unadjusted AUCs are {_auc(auc['before'])} and "
+        f"{_auc(auc['after'])}. {capitalised(_own_audit(summary, 0))}, and "
+        f"{_own_audit(summary, 1)}."
     )
 
 
@@ -281,12 +321,11 @@ def _auc(value: float | None) -> str:
 def _steps(summary: Summary, losses: Sequence[Row], words: Wording) -> list[str]:
     """No step moves some groups to the second model, since a loss in them may have been missed."""
     outcome = summary["outcome"]
-    if outcome == "worse":
-        return ["Keep the first model."]
-
     groups = words.groups(losses, MAX_GROUPS_IN_A_HEADLINE)
     steps = []
-    if outcome != "better":
+    if outcome == "worse":
+        steps.append("Keep the first model.")
+    elif outcome != "better":
         steps.append("Keep the first model for now.")
         if any(row["measure"] == "auc" for row in losses):
             steps.append(f"Have a clinician review the second model's errors {groups}.")
@@ -302,13 +341,10 @@ def _steps(summary: Summary, losses: Sequence[Row], words: Wording) -> list[str]
         )
     if any(threshold["rule"] == "none" for threshold in summary["thresholds"]):
         steps.append("Compare again with the threshold that each model is used with.")
-    if outcome == "better":
-        if summary["decisions"][1] != "clear":
-            decision = STATUS_NAMES[summary["decisions"][1]]
-            steps.append(
-                f"The second model is the better choice, but its own audit says “{decision}”. "
-                "Follow that audit's steps before relying on it."
-            )
-        elif not steps:
-            steps.append("Replace the first model with the second.")
+    if outcome == "better" and not losses:
+        steps.insert(0, "Prefer the second model to the first.")
+
+    preferred = _preferred(summary)
+    if summary["decisions"][preferred] != "clear":
+        steps.append(f"Note that {_own_audit(summary, preferred)}. Follow that audit's steps.")
     return steps

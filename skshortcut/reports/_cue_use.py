@@ -8,7 +8,7 @@ from skshortcut.reports._notes import note
 from skshortcut.reports._replies import MAX_EXAMPLES, Doubt, Reply, gather_doubts, has_attributes
 from skshortcut.reports._wording import Wording
 
-QUESTION = "Does the model use a cue other than the disease?"
+QUESTION = "Does the model use a shortcut: a cue other than the disease?"
 _N_REGIONS_NAMED = 3
 # The border and the corners may hold some of the subject. These two are known not to.
 BACKGROUND = "background (masked)"
@@ -84,19 +84,22 @@ def _describe_association(
         if obstacle == "explained":
             sentences.append(note(row["cue"], row["remarks"], words, "doubt"))
         elif row["effect"] is not None:
-            sentences.append(f"In effect, one group outscores another in {_pairs(row['effect'])}.")
+            sentences.append(
+                f"Of two such {words.sample}s, the one from the higher group scores higher "
+                f"{_how_often(row['effect'])}."
+            )
     if obstacle == "associated":
-        sentences.append("More severe cases in one group would look the same.")
+        sentences.append("More severe cases in one group would do the same.")
         if any(row["cue"] in summary["sample_sizes"]["edits"] for row in associated):
-            sentences.append("Editing the images did not show which it is.")
+            sentences.append("A test with edited images did not settle it.")
         else:
-            sentences.append("Only edited images could show which it is, and none were made.")
+            sentences.append("It takes a test with edited images to tell, and none was run.")
     return sentences
 
 
-def _pairs(effect: float) -> str:
+def _how_often(effect: float) -> str:
     """Give an association's effect as the AUC that it stands for."""
-    return f"{0.5 + abs(effect):.0%} of pairs, where 50% would be no difference"
+    return f"{0.5 + abs(effect):.0%} of the time, where 50% would be no difference"
 
 
 def _doubts_about_regions(summary: Summary, words: Wording) -> list[Doubt]:
@@ -129,8 +132,8 @@ def _doubts_about_regions(summary: Summary, words: Wording) -> list[Doubt]:
     elif may_hold_subject:
         row = max(may_hold_subject, key=lambda row: row["effect"])
         details = [
-            f"Of its decision, {row['effect']:.0%} comes from {words.cue(row['cue'])}. That is a "
-            "shortcut if the disease cannot show there."
+            f"Of the model's decision, {row['effect']:.0%} comes from {words.cue(row['cue'])}. "
+            "That is a shortcut if the disease cannot show there."
         ]
         doubts.append(Doubt("unknown_anatomy", [row], details, is_required=False))
     return doubts
@@ -155,8 +158,8 @@ def _ruled_out(summary: Summary, doubts: Sequence[Doubt], words: Wording) -> lis
     if attributes:
         sentences.append(
             f"Among {words.samples_of([])}, its scores hardly differ by "
-            f"{words.cues(attributes, 'or')}: no group outscores another in as many as "
-            f"{_pairs(summary['settings']['min_effect'])}."
+            f"{words.cues(attributes, 'or')}. Of two such {words.sample}s, the one from any "
+            f"given group scores higher less than {_how_often(summary['settings']['min_effect'])}."
         )
     if edited:
         sentences.append(f"Edits of {words.cues(edited, 'or')} hardly move its score.")

@@ -19,7 +19,7 @@ QUESTION_KEYS = ("answer", "harm", "hurt")
 _SCALES = {
     "probability": "probabilities",
     "logit": "log odds",
-    "score": "scores in units of their own",
+    "score": "scores that are not probabilities",
 }
 
 
@@ -31,10 +31,11 @@ def first_page(summary: Summary, cautions: Sequence[str], words: Wording) -> dic
         reply_on_performance(summary, words),
         reply_on_groups(summary, words),
     ]
+    decision = words.fill(DECISIONS[status], {"cues": summary["decision"]["required"]})
     reasons = headline_reasons(summary, replies, words)
     return assemble_page(
         status,
-        headline=f"{DECISIONS[status]} {reasons}",
+        headline=f"{decision} {reasons}",
         figures=_figures(summary, words),
         subject=_subject(summary, words),
         questions=[_question(reply, status, words) for reply in replies],
@@ -96,8 +97,8 @@ def assumptions(summary: Summary, words: Wording) -> str:
     label_noise = summary["settings"]["label_noise"]
     if label_noise:
         sentences.append(
-            f"A harm counts only if mistakes in {100 * label_noise:g}% of the recorded diagnoses "
-            "could not cause it."
+            f"The audit allows for mistakes in up to {100 * label_noise:g}% of the recorded "
+            "diagnoses."
         )
     else:
         sentences.append("The recorded diagnoses are taken to be right.")
@@ -113,9 +114,12 @@ def _question(reply: Reply, status: str, words: Wording) -> dict[str, Any]:
 
 def _subject(summary: Summary, words: Wording) -> str:
     checks = summary["checks"]
-    labels = joined(f"{n:,} {words.label(label)}" for label, n in checks["n_by_label"].items())
+    labels = joined(f"{words.label(label)} ({n:,})" for label, n in checks["n_by_label"].items())
     model = capitalised(summary["settings"]["model"])
-    sentences = [f"{model}, on {count_samples(checks, words)}: {labels}."]
+    sentences = [
+        f"{model}, on {count_samples(checks, words)}.",
+        f"The {words.sample}s are labelled {labels}.",
+    ]
     if summary["positive"] is not None:
         sentences.append(f"The positive class is {words.label(summary['positive'])}.")
     elif len(summary["classes"]) == 2:
@@ -132,7 +136,7 @@ def _figures(summary: Summary, words: Wording) -> str:
         f"{performance['high']:.2f}), where 0.5 is chance and 1 is perfect."
     )
     if not summary["has_threshold"]:
-        return f"{auc} No threshold was given, so no sensitivity is claimed."
+        return f"{auc} Its scores have no default threshold, so no sensitivity is claimed."
 
     if not summary["operating_points"]:  # there are more classes than two
         recalls = [row["recall"] for row in summary["recalls"]]

@@ -90,12 +90,16 @@ def _first_page(summary: Summary, largest: Summary, words: Wording) -> dict[str,
     }
     model = capitalised(summary["settings"]["model"])
     findings = counted(len(summary["statuses"]), "finding")
+    n_labelled = min(audit["checks"]["n_images"] for audit in summary["audits"].values())
+    fewest = ""
+    if n_labelled < largest["checks"]["n_images"]:
+        fewest = f", though one finding is labelled in only {n_labelled:,}"
     return assemble_page(
         summary["status"],
         headline=_headline(summary, pages, words),
         figures=_thresholds(summary),
         subject=(
-            f"{model}, for {findings}, on {count_samples(largest['checks'], words)}. "
+            f"{model}, for {findings}, on {count_samples(largest['checks'], words)}{fewest}. "
             f"{assumptions(largest, words)}"
         ),
         questions=[_question(pages, position, words) for position in range(3)],
@@ -112,16 +116,17 @@ def _findings(names: Sequence[str], words: Wording) -> str:
 
 
 def _headline(summary: Summary, pages: Summary, words: Wording) -> str:
-    """Give every finding's decision, and the reasons for the gravest one's."""
-    gravest, gravest_page = next(iter(pages.items()))
+    """Give every finding's decision, and the reasons for the gravest and for an open one."""
+    gravest = next(iter(pages))
     sentences = []
     for status, opening in _OPENINGS.items():
         names = [name for name in summary["statuses"] if summary["statuses"][name] == status]
         if names:
             sentences.append(opening.format(_findings(names, words)))
-        if gravest in names:
-            which = f"For {words.label(gravest)}: " if len(names) > 1 else ""
-            sentences.append(which + gravest_page["reasons"])
+        if gravest in names or (status == "open" and names):
+            example = next(name for name in names if name in pages)
+            which = f"For {words.label(example)}: " if len(names) > 1 else ""
+            sentences.append(which + pages[example]["reasons"])
 
     mostly_wrong = [
         name
@@ -142,7 +147,7 @@ def _thresholds(summary: Summary) -> str:
             "The grid has each finding's AUC. No threshold was given, so no sensitivity is claimed."
         )
     at = names[0] if len(names) == 1 else "its own threshold"
-    return f"The grid has each finding's reasons, and its sensitivity and specificity at {at}."
+    return f"The report's grid has each finding's reasons, and its rates at {at}."
 
 
 def _question(pages: Summary, position: int, words: Wording) -> dict[str, Any]:

@@ -75,7 +75,7 @@ def cleared_only_together(summary: Summary) -> list[str]:
 def gap_that_counts(summary: Summary) -> str:
     """Give ``max_gap`` in both units."""
     max_gap = summary["settings"]["max_gap"]
-    return f"{100 * max_gap:g} points ({max_gap:g} in the AUC)"
+    return f"{100 * max_gap:g} percentage points (or, for the AUC, {max_gap:g})"
 
 
 def gap_table(summary: Summary) -> list[dict[str, object]]:
@@ -125,7 +125,9 @@ def _shown(gaps: Sequence[Row], words: Wording) -> list[str]:
     sentences = []
     for row in gaps[:MAX_EXAMPLES]:
         bound = at_least(row["at_least"], row["measure"])
-        sentences.append(f"{_gap_in_words(row, words)}: a gap of at least {bound}.")
+        sentences.append(
+            f"{_gap_in_words(row, words)}. Allowing for chance, the gap is at least {bound}."
+        )
     if len(groups_of(gaps)) > len(groups_of(gaps[:MAX_EXAMPLES])):
         sentences.append(f"In all, it does worse {_all_groups(gaps, words)}.")
     elif len(gaps) > MAX_EXAMPLES:
@@ -174,7 +176,8 @@ def _describe(summary: Summary, words: Wording, obstacle: str, rows: Sequence[Ro
     if example is not None:
         size = counted(example["patients"], words.unit)
         sentences.append(
-            f"{_gap_in_words(example, words)}. That rests on {size}, and {_range(example)}."
+            f"{_gap_in_words(example, words)}. That is from {size}. Allowing for chance, "
+            f"{_range(example)}."
         )
     if obstacle == "uncertain_size":
         sentences.append(f"It counts from {gap_that_counts(summary)}.")

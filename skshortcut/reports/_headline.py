@@ -13,7 +13,7 @@ DECISIONS = {
     "flagged": "Do not rely on this model yet.",
     "open": "Not cleared.",
     "no_verdict": "No verdict.",
-    "clear": "Cleared.",
+    "clear": "Cleared for {cues}.",
 }
 
 
@@ -31,7 +31,7 @@ def headline_reasons(summary: Summary, replies: Sequence[Reply], words: Wording)
     if status == "clear":
         cues = words.cues(summary["decision"]["required"], "or")
         sentences.append(
-            f"No shortcut was found for {cues}, and no such group is shown to be served worse."
+            f"No shortcut was found, and no group by {cues} is shown to be served worse."
         )
         together = cleared_only_together(summary)
         if together:
@@ -43,7 +43,7 @@ def headline_reasons(summary: Summary, replies: Sequence[Reply], words: Wording)
     if "label_missed" not in summary["decision"]["problems"]:
         sentences += _mostly_wrong(summary, words)
     if status == "clear":
-        sentences.append("Other cues may be in use.")
+        sentences.append("Other cues may be in use, and this does not judge its accuracy.")
     return " ".join(sentences)
 
 

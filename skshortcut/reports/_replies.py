@@ -13,8 +13,8 @@ MAX_EXAMPLES = 2  # of the cues or groups whose figures an answer spells out
 # By the obstacle, as the JSON's ``unsettled`` names it. The last three are the page's own.
 _BECAUSE = {
     "may_be_disease": "{cues} came from the model's own layers, and may be the disease itself",
-    "wrong_labels": "wrong labels could explain the difference by {cues}",
-    "associated": "its scores differ by {cues}, which does not yet prove that it uses {cues}",
+    "wrong_labels": "a difference by {cues} was seen, but wrong labels could explain it",
+    "associated": "its scores differ by {cues}, but that can have other causes",
     "explained": "its scores differ by {cues}, though something else may account for that",
     "uncertain_size": "a difference by {cues} is shown, but not that it is large enough to count",
     "false_alarms": "a few more false alarms can matter where the disease is this rare",
@@ -96,14 +96,14 @@ class Reply:
                 paragraphs.append(f"It is not known {self.not_known(about_other_cues)}.")
             return paragraphs
         if not self.doubts:
-            return [" ".join(["No.", *self.ruled_out])]
+            return [" ".join(["No, as far as was examined.", *self.ruled_out])]
 
         paragraphs = []
         for doubt in self.doubts:
             opening = "Also," if paragraphs else "Not known, because"
             paragraphs.append(" ".join([f"{opening} {because([doubt], words)}.", *doubt.details]))
         if self.ruled_out:
-            paragraphs.append(" ".join(self.ruled_out))
+            paragraphs.append(" ".join(["For the rest, the answer is no.", *self.ruled_out]))
         return paragraphs
 
 

@@ -1,5 +1,6 @@
 """What the reader of an audit can do next. Every harm and every doubt has its step."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from skshortcut.reports._auc_loss import shown_losses
@@ -28,21 +29,21 @@ _RECORD_SEVERITY = (
     "Record how severe each case is, and audit again with that as a covariate, to learn whether it "
     "accounts for the difference by {cues}."
 )
-_COMPARE = "Then compare the two models on other {sample}s."
+_COMPARE = "Then compare the new model with this one, on other {sample}s."
 _CHECK_BACKGROUND = (
     "Check in the figure of the regions that the background cannot show the disease."
 )
 _RETRAIN = (
-    "Ask the model's maker to train it on data in which the diagnosis cannot be told from {cues}. "
-    f"{_COMPARE}"
+    "Ask the model's maker to train it on data in which every value of {cues} has the same mix of "
+    f"diagnoses. {_COMPARE}"
 )
 _JUDGE_SIZE = "Have a clinician judge whether the difference by {cues} is acceptable."
 
 # By what was audited. Only a torch module can be repaired here.
 _FOR_AN_ATTRIBUTE = {
     "module": (
-        "Repair the model for {cues}, on held-out {sample}s that have every value with every "
-        f"diagnosis. {_COMPARE}"
+        "Repair the model for {cues} (skshortcut repair), on held-out {sample}s in which every "
+        f"value of {{cues}} occurs with every diagnosis. {_COMPARE}"
     ),
     "opaque": _RETRAIN,
     "scores": _RETRAIN,
@@ -172,34 +173,49 @@ def _collect(summary: Summary, cues: Sequence[str], words: Wording) -> list[str]
 
 
 def _request_in_words(requests: Sequence[Summary], words: Wording) -> str:
-    quotas = joined(
-        f"every {request['kind']} of {words.cue(request['attribute'])} has {request['quota']:,}"
-        for request in requests
-    )
+    needed = _needed_by_class(requests, words)
+    total = f"{sum(needed.values()):,}"
+    if len(requests) > 1:
+        total = f"at least {total}"
     cells = [
         f"{cell['needed']:,} {words.label(cell['label'])} "
         + words.having(request["attribute"], [cell["value"]])
         for request in requests
         for cell in request["cells"]
     ]
-    # One new patient has a value of every attribute, and so counts towards each request.
-    total = max(request["needed"] for request in requests)
-    about = "at least " if len(requests) > 1 else ""
-    sentences = [
-        f"Collect {about}{total:,} more {words.unit}s, until {quotas} with each diagnosis."
-    ]
-    if len(cells) <= _MAX_CELLS_NAMED:
-        sentences.append(f"That is {joined(cells)}.")
+    quotas = joined(
+        f"{request['quota']:,} for each of the {request['n_groups']} {request['kind']}s of "
+        + words.cue(request["attribute"])
+        for request in requests
+    )
+    if len(requests) == 1 and len(cells) <= _MAX_CELLS_NAMED:
+        sentences = [f"Collect {total} more {words.unit}s: {joined(cells)}."]
     else:
-        sentences.append(f"The table “What to collect” has all {len(cells)} numbers.")
+        by_class = joined(f"{number:,} {name}" for name, number in needed.items())
+        sentences = [
+            f"Collect {total} more {words.unit}s: {by_class}.",
+            "The table “What to collect” says how many from each group.",
+        ]
+    sentences.append(f"The aim, for every diagnosis, is {quotas}.")
     for request in requests:
         if request["alike_in"]:
             sentences.append(
                 f"The groups by {words.cue(request['attribute'])} must be alike in "
                 f"{words.cues(request['alike_in'])}."
             )
-    sentences.append("If the model treats the groups alike, that settles it 8 or 9 times in 10.")
+    sentences.append("If the groups do not differ, that is enough to show it 8 or 9 times in 10.")
     return " ".join(sentences)
+
+
+def _needed_by_class(requests: Sequence[Summary], words: Wording) -> Counter[str]:
+    """Take the most that any request needs, since a new patient counts towards each of them."""
+    most: Counter[str] = Counter()
+    for request in requests:
+        needed: Counter[str] = Counter()
+        for cell in request["cells"]:
+            needed[words.label(cell["label"])] += cell["needed"]
+        most |= needed
+    return most
 
 
 def _read_again(summary: Summary, words: Wording) -> str:
@@ -211,10 +227,10 @@ def _read_again(summary: Summary, words: Wording) -> str:
         for cell in cells
     )
     if len(cells) > _MAX_CELLS_NAMED // 2:
-        which = f"all {len(cells)} groups in the table “Labels to check”"
+        which = "all that the table “Labels to check” lists"
     return (
         f"Have these {words.sample}s read again, without the model's scores: {which}. Then audit "
-        "again with the corrected labels, and with no allowance for wrong ones."
+        "again with the corrected labels, marked as confirmed (--label-noise 0)."
     )
 
 

@@ -166,7 +166,9 @@ class Wording:
         values_by_name: dict[str, list[str]] = {}
         for name, value in groups:
             values_by_name.setdefault(name, []).append(value)
-        return ", and ".join(self.where(name, *values) for name, values in values_by_name.items())
+        return ", and also ".join(
+            self.where(name, *values) for name, values in values_by_name.items()
+        )
 
     def samples_of(self, labels: Sequence[Any]) -> str:
         """Say "benign images", or how many classes; no labels stand for each in turn."""
@@ -212,7 +214,7 @@ class Wording:
     def _scores_of(self, label: Any) -> str:
         if label is None:
             return "the scores for their own class"
-        return f"the scores for {self.label(label)}"
+        return f"the scores for “{self.label(label)}”"
 
 
 def groups_of(rows: Iterable[Row]) -> list[tuple[str, str]]:

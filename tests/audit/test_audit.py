@@ -92,7 +92,8 @@ def test_a_small_group_gets_an_exact_interval_and_an_effect_its_direction(rng):
         assert_allclose([row["correct_low"], row["correct_high"]], exact)
     assert (audit.group_performance_["images"] == 12).sum() == 2
     assert (
-        "the scores for class 1 are higher where site is “B”" in audit.findings_.loc["site", "note"]
+        "the scores for “class 1” are higher where site is “B”"
+        in audit.findings_.loc["site", "note"]
     )
     with pytest.raises(ValueError, match="not column names"):
         audit.fit(X, y, ["site"])

@@ -59,7 +59,7 @@ def test_the_page_names_the_images_to_read_again(rng, tmp_path):
     first = summary["decision"]["read_again"][0]
     assert (first["value"], first["label"], first["images"]) == ("0", 1, is_suspect.sum())
     assert first["wrong_share"] == pytest.approx(0.9 * 0.05 / 0.14, abs=0.06)
-    assert "Wrong labels could explain" in summary["first_page"]["headline"]
+    assert "wrong labels could explain" in summary["first_page"]["headline"]
     assert (
         f"the {is_suspect.sum()} labelled ill where site is “0”" in summary["first_page"]["next"][0]
     )

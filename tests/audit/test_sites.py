@@ -82,7 +82,7 @@ def test_sites_that_each_have_one_label_are_not_cleared_together(rng):
 def test_small_sites_are_asked_for_few_patients_each_and_copies_do_not_lower_that(rng):
     scores, y, sites = study(rng, n_sites=20, size=30)
     (step,) = audit_of(scores, y, sites).summary()["first_page"]["next"]
-    (quota,) = map(int, re.findall(r"every value of hospital has (\d+) with each", step))
+    (quota,) = map(int, re.findall(r"(\d+) for each of the 20 values of hospital", step))
     assert quota < 150  # half of what one site would need on its own
     assert step.startswith(f"Collect {40 * (quota - 15):,} more images")
 

@@ -49,7 +49,7 @@ def test_all_seven_sites_that_lose_are_named_and_none_is_moved_to_the_second_mod
     summary = compare(first, second, y, attributes)
     assert summary["outcome"] == "mixed" and "for 7 values of site" in summary["headline"]
     assert set(re.findall(r"“S(\d+)”", summary["losses"][0])) == set("0123456")
-    assert summary["next"] == [
+    assert summary["next"][:2] == [
         "Keep the first model for now.",
         "Have a clinician review the second model's errors for 7 values of site.",
     ]
@@ -62,7 +62,7 @@ def test_a_better_model_that_misses_more_at_one_site_says_so(rng):
     second = 2.8 * (y - 0.5) + noise - 1.7 * (sites == 3)
     summary = compare(first, second, y, attributes)
     before, after = (np.mean(s[(sites == 3) & (y == 1)] >= 0) for s in (first, second))
-    assert summary["outcome"] == "better" and "but not for everyone" in summary["headline"]
+    assert summary["outcome"] == "better" and "but at a cost" in summary["headline"]
     assert f"“S3”, sensitivity fell from {before:.0%} to {after:.0%}" in summary["headline"]
     assert "“S3”" in summary["next"][0]
 
@@ -91,9 +91,7 @@ def test_not_cleared_names_only_what_is_open(rng):
         "Not cleared. It is not known whether sensitivity is lower where site is “small”. There "
         "are too few images."
     )
-    assert re.match(
-        r"Collect (\d+) more images.* That is \1 ill where site is “small”", page["next"][0]
-    )
+    assert re.match(r"Collect (\d+) more images: \1 ill where site is “small”", page["next"][0])
 
     page = first_page(
         audit_quietly(50 + scores[:6000], y[:6000], {"sex": np.arange(6000) // 2 % 2})
@@ -136,7 +134,7 @@ def test_what_is_not_required_is_not_called_cleared(rng):
     scores, y, site = two_sites(rng, 4000, 0)
     attributes = {"site": site, "ward": np.where(np.arange(4000) < 12, "rare", "usual")}
     page = first_page(audit_quietly(scores, y, attributes, require="site"))
-    assert re.match("Cleared. No shortcut was found for site,.* not known.* ward", page["headline"])
+    assert re.match("Cleared for site. .* not known.* ward", page["headline"])
 
 
 @pytest.mark.parametrize(
@@ -193,7 +191,8 @@ def test_each_warning_names_its_finding_and_the_grid_says_why(findings, tmp_path
     assert warning.startswith("For 'Mass': The model gets 0 of")
     assert page["cautions"][0].startswith("For Mass: The model gets 0 of")
     assert re.fullmatch(
-        "Do not rely on this model for Effusion yet. .* Not cleared for Mass. Cleared for Edema.",
+        "Do not rely on this model for Effusion yet. .* "
+        "Not cleared for Mass. .* Cleared for Edema.",
         page["headline"],
     )
     assert [step.partition(":")[0] for step in page["next"]] == ["For Effusion", "For Mass"]

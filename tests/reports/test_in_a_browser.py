@@ -72,7 +72,7 @@ def test_a_grid_of_many_cues_keeps_its_reasons_and_every_column_in_print(browser
     width, height = SHEETS["A4"]
     page = opened(browser, pages["findings"], width, height)
     page.emulate_media(media="print")
-    assert "Its AUC rests on source" in page.locator(".why").first.inner_text()
+    assert "its AUC rests on source" in page.locator(".why").first.inner_text()
     headings = page.locator(".verdicts thead th:not(:first-child)")
     assert headings.count() == 10 and "source" in headings.all_inner_texts()
     for cell in [*headings.all(), *page.locator(".grid td").all()]:

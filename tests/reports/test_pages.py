@@ -76,7 +76,9 @@ def test_scores_alone_do_not_show_use_and_cannot_be_repaired(rng):
     scores, y, site = two_sites(rng, 600, 3, 0.95)
     page = first_page(pd.Series(scores, name="risk"), y, {"site": site}, covariates={"age": y})
     said = json.dumps(page).lower()
-    assert "if site said nothing" in page["harm"][0] and not re.search("show that it|repair", said)
+    assert "if every value of site had the same mix" in page["harm"][0] and not re.search(
+        "show that it|repair", said
+    )
     assert re.search("“risk”.*positive class is class 1.*follow age", page["subject"])
     assert (
         "Site alone, with no image, gives an AUC of 0.9" in page["harm"][0]
@@ -87,9 +89,13 @@ def test_scores_alone_do_not_show_use_and_cannot_be_repaired(rng):
 def test_a_clear_headline_speaks_of_shortcuts_beside_the_rates(rng):
     scores, y, site = two_sites(rng, 4000, 0)
     page = first_page(scores, y, {"site": site})
-    assert page["status"] == "clear" and page["headline"].startswith("Cleared. No shortcut")
+    assert page["status"] == "clear" and page["headline"].startswith(
+        "Cleared for site. No shortcut"
+    )
     assert re.search(rf"sensitivity is {np.mean(scores[y == 1] >= 0):.0%} \(", page["figures"])
-    assert page["next"] and page["hurt"][0].startswith("No. No group by site")
+    assert page["next"] and page["hurt"][0].startswith(
+        "No, as far as was examined. No group by site"
+    )
 
 
 def test_few_images_of_a_sound_model_are_not_blamed_on_its_weights(rng):

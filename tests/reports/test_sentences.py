@@ -61,7 +61,7 @@ def covers(text, rows):
 def check_answers(summary):
     page, status = summary["first_page"], summary["decision"]["status"]
     answers = [question["answer"] for question in page["questions"]]
-    openings = {"yes": "Yes. ", "no": "No. ", "not known": "Not known, because "}
+    openings = {"yes": "Yes. ", "no": "No, ", "not known": "Not known, because "}
     for question in page["questions"]:
         assert question["sentences"][0].startswith(openings[question["answer"]])
     if status == "no_verdict":
@@ -80,7 +80,7 @@ def check_answers(summary):
 
 def check_quoted_gaps(summary):
     text = page_as_text(summary["first_page"])
-    pattern = rf"{GROUP}, {MEASURE} is {FIGURE}, against {FIGURE} elsewhere(.*?)(?:\. [A-SU-Z]|\n)"
+    pattern = rf"{GROUP}, {MEASURE} is {FIGURE}, against {FIGURE} elsewhere(.*?)(?:\. [B-SU-Z]|\n)"
     found = re.findall(pattern, text)
     for attribute, value, measure, own, rest, remainder in found:
         row = the_row(summary["gaps"], attribute, value, measure)
@@ -132,15 +132,15 @@ def check_what_is_open(summary):
         assert covers(page["headline"], open_groups)
     for request in decision["requests"]:
         (step,) = [step for step in page["next"] if step.startswith("Collect")]
-        assert f"of {request['attribute']} has {request['quota']:,}" in step
-        assert request["needed"] > 0
+        assert f"{request['quota']:,} for each of the {request['n_groups']} " in step
+        assert 0 < request["needed"] <= 2 * request["quota"] * request["n_groups"]
     assert not page["next"][0].startswith("Audit again when")
 
 
 def check_threshold(summary):
     page, threshold = summary["first_page"], summary["settings"]["threshold"]
     if not summary["has_threshold"]:
-        assert "No threshold was given" in page["figures"]
+        assert "no sensitivity is claimed" in page["figures"]
         return
     assert ("default" in page["figures"]) == (threshold is None)
     assert f"of {threshold or 0.5:.4g}" in page["figures"]
@@ -205,6 +205,10 @@ def check_losses(summary):
         assert covers(summary["next"][0], losses)
     if outcome != "better":
         assert summary["next"][0].startswith("Keep the first model")
+    is_flagged = summary["decisions"][outcome == "better"] == "flagged"
+    assert ("not to rely on it" in headline) == is_flagged
+    if outcome == "better" and summary["overall"][0]["difference"] < 0 < overall["difference_low"]:
+        assert "Unadjusted, it" in headline or summary["may_be_wrong_labels"]
     if outcome == "unclear" and overall["change"] != "unclear":
         contrary = "may have fallen" if overall["change"] == "rose" else "may have risen"
         assert re.search(f"the AUC {contrary}|beat chance", headline)
