@@ -48,7 +48,8 @@ def _if_balanced(cues: str) -> str:
     return f"if every value of {cues} had the same mix of diagnoses"
 
 
-def _loss_in_words(row: Row, words: Wording) -> str:
+def loss_in_words(row: Row, words: Wording) -> str:
+    """Give the AUC with and without an attribute's help."""
     condition = _if_balanced(words.cue(row["attribute"]))
     return f"The AUC is {row['auc']:.2f}, and would be {row['auc_balanced']:.2f} {condition}."
 
@@ -63,7 +64,7 @@ def _shown(summary: Summary, losses: Sequence[Row], words: Wording) -> list[str]
     sentences = []
     if len(losses) > MAX_EXAMPLES:
         sentences.append(_reason(losses, words))
-    sentences += [_loss_in_words(row, words) for row in losses[:MAX_EXAMPLES]]
+    sentences += [loss_in_words(row, words) for row in losses[:MAX_EXAMPLES]]
     sentences += _gives_the_label(summary, [row["attribute"] for row in losses], words)
 
     if losses and not used_cues(summary):
@@ -102,7 +103,7 @@ def _describe(summary: Summary, words: Wording, obstacle: str, rows: Sequence[Ro
     cues = [row["cue"] for row in rows]
     measured = [row for row in rows if row["at_most"] is not None]
     if obstacle == "wrong_labels":
-        sentences = [_loss_in_words(row, words) for row in rows[:MAX_EXAMPLES]]
+        sentences = [loss_in_words(row, words) for row in rows[:MAX_EXAMPLES]]
     elif len(measured) == len(rows):
         condition = _if_balanced(words.cues(cues, "or"))
         sentences = [f"Its AUC might fall by up to {largest_loss(rows)} {condition}."]

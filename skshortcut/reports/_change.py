@@ -175,7 +175,7 @@ def _headline(summary: Summary, overall: Row, changes: Sequence[Row], words: Wor
         sentences.append(sentence(_own_audit(summary, preferred)))
     if outcome == "better" and summary["fewest_patients"] < _HANDFUL:
         few = counted(summary["fewest_patients"], "patient")
-        sentences.append(f"The gain rests on a handful: the smallest group has {few}.")
+        sentences.append(f"The adjustment leans on a handful: the smallest group has {few}.")
     if summary["swapped"]:
         sentences.append(
             f"This rests on images whose {summary['swapped']['region']} was swapped with another "
@@ -256,7 +256,7 @@ def _losses_in_brief(
     in_auc = [row for row in rows if row["measure"] == "auc"]
     examples = in_auc[:1]
     largest = max(rows, key=lambda row: -row["difference"])
-    if largest not in examples and (outcome in ("better", "mixed") or not examples):
+    if largest not in examples:
         examples.append(largest)
     clauses = [_change_in_words(row, words) for row in examples]
     sentences = [sentence(clause) for clause in clauses]
@@ -288,7 +288,7 @@ def _rates_in_use(summary: Summary, words: Wording) -> str:
     real = " on the real images" if summary["swapped"] else ""
     text = f"At {at}, {joined(changes)}{real}."
     if len(thresholds) == 2:
-        text += " A threshold alone trades one rate for the other."
+        text += " The different thresholds may account for some of that."
     return text
 
 

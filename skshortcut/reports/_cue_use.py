@@ -85,7 +85,7 @@ def _describe_association(
             sentences.append(note(row["cue"], row["remarks"], words, "doubt"))
         elif row["effect"] is not None:
             sentences.append(
-                f"Of two such {words.sample}s, the one from the higher group scores higher "
+                f"Of two such {words.sample}s from different groups, one group's scores higher "
                 f"{_how_often(row['effect'])}."
             )
     if obstacle == "associated":
@@ -158,8 +158,9 @@ def _ruled_out(summary: Summary, doubts: Sequence[Doubt], words: Wording) -> lis
     if attributes:
         sentences.append(
             f"Among {words.samples_of([])}, its scores hardly differ by "
-            f"{words.cues(attributes, 'or')}. Of two such {words.sample}s, the one from any "
-            f"given group scores higher less than {_how_often(summary['settings']['min_effect'])}."
+            f"{words.cues(attributes, 'or')}. Of two such {words.sample}s from different "
+            f"groups, neither group's scores higher as much as "
+            f"{_how_often(summary['settings']['min_effect'])}."
         )
     if edited:
         sentences.append(f"Edits of {words.cues(edited, 'or')} hardly move its score.")

@@ -7,7 +7,7 @@ from skshortcut.reports._auc_loss import reply_on_performance
 from skshortcut.reports._cue_use import reply_on_use
 from skshortcut.reports._english import Row, Summary, capitalised, counted, first_few, joined
 from skshortcut.reports._group_gaps import reply_on_groups
-from skshortcut.reports._headline import DECISIONS, headline_reasons
+from skshortcut.reports._headline import decision_in_words, headline_reasons
 from skshortcut.reports._replies import Reply
 from skshortcut.reports._sites import at_a_new_site
 from skshortcut.reports._steps import next_steps
@@ -31,7 +31,7 @@ def first_page(summary: Summary, cautions: Sequence[str], words: Wording) -> dic
         reply_on_performance(summary, words),
         reply_on_groups(summary, words),
     ]
-    decision = words.fill(DECISIONS[status], {"cues": summary["decision"]["required"]})
+    decision = decision_in_words(summary, words)
     reasons = headline_reasons(summary, replies, words)
     return assemble_page(
         status,

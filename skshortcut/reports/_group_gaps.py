@@ -104,7 +104,7 @@ def _key(row: Row) -> tuple[str, str, str]:
     return row["attribute"], row["value"], row["measure"]
 
 
-def _gap_in_words(row: Row, words: Wording) -> str:
+def gap_in_words(row: Row, words: Wording) -> str:
     """Give a group's figure beside the other groups', with no full stop."""
     measure = row["measure"]
     return (
@@ -117,7 +117,7 @@ def _reason(gaps: Sequence[Row], words: Wording) -> str:
     if not gaps:
         return ""
     if len(groups_of(gaps)) == 1:
-        return f"It serves a group worse. {_gap_in_words(gaps[0], words)}."
+        return f"It serves a group worse. {gap_in_words(gaps[0], words)}."
     return f"It serves patients worse {words.groups(gaps, MAX_GROUPS_IN_A_HEADLINE)}."
 
 
@@ -126,7 +126,7 @@ def _shown(gaps: Sequence[Row], words: Wording) -> list[str]:
     for row in gaps[:MAX_EXAMPLES]:
         bound = at_least(row["at_least"], row["measure"])
         sentences.append(
-            f"{_gap_in_words(row, words)}. Allowing for chance, the gap is at least {bound}."
+            f"{gap_in_words(row, words)}. Allowing for chance, the gap is at least {bound}."
         )
     if len(groups_of(gaps)) > len(groups_of(gaps[:MAX_EXAMPLES])):
         sentences.append(f"In all, it does worse {_all_groups(gaps, words)}.")
@@ -176,8 +176,12 @@ def _describe(summary: Summary, words: Wording, obstacle: str, rows: Sequence[Ro
     if example is not None:
         size = counted(example["patients"], words.unit)
         sentences.append(
-            f"{_gap_in_words(example, words)}. That is from {size}. Allowing for chance, "
+            f"{gap_in_words(example, words)}. That is from {size}. Allowing for chance, "
             f"{_range(example)}."
+        )
+    if obstacle == "wrong_labels":
+        sentences.append(
+            "Where a diagnosis is rare, a few mistakes overall can be most of its recorded cases."
         )
     if obstacle == "uncertain_size":
         sentences.append(f"It counts from {gap_that_counts(summary)}.")

@@ -3,18 +3,28 @@
 from collections.abc import Sequence
 
 from skshortcut.exceptions import Problem
+from skshortcut.reports._auc_loss import loss_in_words
 from skshortcut.reports._english import Row, Summary
-from skshortcut.reports._group_gaps import cleared_only_together
+from skshortcut.reports._group_gaps import cleared_only_together, gap_in_words
 from skshortcut.reports._problems import state_problem
 from skshortcut.reports._replies import Doubt, Reply, either, reasons_for
 from skshortcut.reports._wording import Wording
 
-DECISIONS = {
+_DECISIONS = {
     "flagged": "Do not rely on this model yet.",
     "open": "Not cleared.",
     "no_verdict": "No verdict.",
-    "clear": "Cleared for {cues}.",
+    "clear": "Cleared as regards {cues}.",
 }
+
+
+def decision_in_words(summary: Summary, words: Wording) -> str:
+    """Give the headline's first sentence, which is all that some readers take in."""
+    decision = summary["decision"]
+    text = words.fill(_DECISIONS[decision["status"]], {"cues": decision["required"]})
+    if decision["status"] == "clear" and mostly_missed(summary):
+        return f"{text.removesuffix('.')}, but often wrong."
+    return text
 
 
 def headline_reasons(summary: Summary, replies: Sequence[Reply], words: Wording) -> str:
@@ -40,10 +50,14 @@ def headline_reasons(summary: Summary, replies: Sequence[Reply], words: Wording)
                 "could still be served worse."
             )
     sentences += _what_is_open(summary, replies, words, is_required=status == "open")
+    if status == "open":
+        sentences += _at_face_value(summary, words)
     if "label_missed" not in summary["decision"]["problems"]:
         sentences += _mostly_wrong(summary, words)
     if status == "clear":
-        sentences.append("Other cues may be in use, and this does not judge its accuracy.")
+        sentences.append(
+            "Other cues may be in use, and a cleared model may still be too inaccurate."
+        )
     return " ".join(sentences)
 
 
@@ -84,6 +98,20 @@ def _what_is_open(
     if not summary["decision"]["requests"]:  # then more patients are not what is needed
         doubts = [doubt for doubt in doubts if doubt.obstacle != "few_patients"] or doubts
     return [f"It is not known {either(clauses)}.", reasons_for(doubts, words)]
+
+
+def _at_face_value(summary: Summary, words: Wording) -> list[str]:
+    """Give the largest harm that only the allowance for wrong labels keeps from flagging."""
+    rows = [row for row in summary["decision"]["unsettled"] if row["obstacle"] == "wrong_labels"]
+    gaps = [row for row in rows if row["question"] == "served"]
+    losses = [row for row in rows if row["question"] == "rests"]
+    if gaps:
+        harm = f"{gap_in_words(max(gaps, key=lambda row: row['at_least']), words)}."
+    elif losses:
+        harm = loss_in_words(losses[0], words)
+    else:
+        return []
+    return [harm, "If the labels are right, that flags the model."]
 
 
 def _why_set_to_flag(summary: Summary, words: Wording) -> list[str]:

@@ -103,7 +103,7 @@ class Reply:
             opening = "Also," if paragraphs else "Not known, because"
             paragraphs.append(" ".join([f"{opening} {because([doubt], words)}.", *doubt.details]))
         if self.ruled_out:
-            paragraphs.append(" ".join(["For the rest, the answer is no.", *self.ruled_out]))
+            paragraphs.append(" ".join(["For the other cues, the answer is no.", *self.ruled_out]))
         return paragraphs
 
 

@@ -80,5 +80,5 @@ def _title(measure: str, words: Wording) -> str:
 
 def _range_in_words(row: dict[str, Any], words: Wording) -> str:
     if row["measure"] == "auc":
-        return f"an AUC of {row['low']:.2f} to {row['high']:.2f}"
+        return f"an AUC within it of {row['low']:.2f} to {row['high']:.2f}"
     return f"{words.measure(row['measure'])} at {row['low']:.0%} to {row['high']:.0%}"

@@ -1,5 +1,7 @@
 """How classes, columns and scores are written down changes no result, or else it is refused."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,17 +77,24 @@ def rewritten(rng, chances, y, site, *, seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_an_audit_and_a_comparison_do_not_depend_on_how_they_were_written(seed):
+@cache
+def plainly_written(seed):
     rng = np.random.default_rng(seed)
     chances, y, site = study(rng)
     sides = chances, special.expit(2 * y - 1 + rng.normal(size=len(y)))
     plain = [audit_of(side, y, {"site": site}, threshold=0.3) for side in sides]
+    return sides, y, site, plain, compare_audits(*plain)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_an_audit_and_a_comparison_do_not_depend_on_how_they_were_written(seed):
+    rng = np.random.default_rng(seed)
+    sides, y, site, plain, plain_change = plainly_written(seed % 5)
     found = [rewritten(rng, side, y, site, seed=seed) for side in sides]
     assert verdicts(found[0]) == verdicts(plain[0])
     assert_allclose(figures(found[0]), figures(plain[0]), atol=1e-9)
-    assert found[0].operating_points_["sensitivity"].iloc[0] == (chances[y == 1] >= 0.3).mean()
-    changes = compare_audits(*found), compare_audits(*plain)
+    assert found[0].operating_points_["sensitivity"].iloc[0] == (sides[0][y == 1] >= 0.3).mean()
+    changes = compare_audits(*found), plain_change
     assert changes[0].outcome_ == changes[1].outcome_
     assert_allclose(changes[0].harm_, changes[1].harm_, atol=1e-9)
 

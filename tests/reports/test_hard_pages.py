@@ -105,7 +105,8 @@ def test_a_model_that_finds_one_in_nine_is_not_cleared_without_a_word(rng):
     scores, y, site = two_sites(rng, 4000, 0)
     scores -= np.quantile(scores[y == 1], 0.89)
     page = first_page(audit_quietly(scores, y, {"site": site}))
-    assert page["status"] == "clear" and "sensitivity is only 11%" in page["headline"]
+    assert page["headline"].startswith("Cleared as regards site, but often wrong.")
+    assert "sensitivity is only 11%" in page["headline"]
     assert "default threshold" in page["figures"] and "Choose a threshold" in page["next"][0]
 
 
@@ -134,7 +135,7 @@ def test_what_is_not_required_is_not_called_cleared(rng):
     scores, y, site = two_sites(rng, 4000, 0)
     attributes = {"site": site, "ward": np.where(np.arange(4000) < 12, "rare", "usual")}
     page = first_page(audit_quietly(scores, y, attributes, require="site"))
-    assert re.match("Cleared for site. .* not known.* ward", page["headline"])
+    assert re.match("Cleared as regards site. .* not known.* ward", page["headline"])
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_a_clear_headline_speaks_of_shortcuts_beside_the_rates(rng):
     scores, y, site = two_sites(rng, 4000, 0)
     page = first_page(scores, y, {"site": site})
     assert page["status"] == "clear" and page["headline"].startswith(
-        "Cleared for site. No shortcut"
+        "Cleared as regards site. No shortcut"
     )
     assert re.search(rf"sensitivity is {np.mean(scores[y == 1] >= 0):.0%} \(", page["figures"])
     assert page["next"] and page["hurt"][0].startswith(
