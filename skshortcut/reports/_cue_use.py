@@ -156,11 +156,12 @@ def _ruled_out(summary: Summary, doubts: Sequence[Doubt], words: Wording) -> lis
     edited = [row["cue"] for row in rows if row["kind"] in ("masked", "planted")]
     sentences = []
     if attributes:
+        cues = words.cues(attributes, "or")
+        sentences.append(f"Among {words.samples_of([])}, its scores hardly differ by {cues}.")
+    if attributes and not doubts:  # the size of a "no"
         sentences.append(
-            f"Among {words.samples_of([])}, its scores hardly differ by "
-            f"{words.cues(attributes, 'or')}. Of two such {words.sample}s from different "
-            f"groups, neither group's scores higher as much as "
-            f"{_how_often(summary['settings']['min_effect'])}."
+            f"Of two such {words.sample}s from different groups, neither group's scores higher as "
+            f"much as {_how_often(summary['settings']['min_effect'])}."
         )
     if edited:
         sentences.append(f"Edits of {words.cues(edited, 'or')} hardly move its score.")
