@@ -24,6 +24,8 @@ FIRST_SEED = 3_000_000  # the test was developed on seeds below 1,000,000
 # The studies of each task. Networks with max pooling train fastest, so they get two.
 STUDIED_ARCHITECTURES = ("max pooling", "max pooling", "plain", "residual", "pretrained head")
 N_CUES = 5
+# To save time, only the ``paper`` preset studies the slower architectures on this task too.
+SECOND_GARMENT_TASK = "pullover or coat"
 
 # The targets in every family of architecture.
 MAX_FALSE_POSITIVE_RATE = 0.05
@@ -42,6 +44,8 @@ def _trials(scale: Scale, runs: list[Run], first_seed: int = FIRST_SEED) -> list
     trials = []
     studies = scale.grid(list(product(TASKS, STUDIED_ARCHITECTURES)))
     for number, (task, architecture) in enumerate(studies):
+        if scale.is_small and task == SECOND_GARMENT_TASK and architecture != "max pooling":
+            continue
         tags = {
             "part": "study",
             "seed": first_seed + number * SEEDS_IN_A_STUDY,
