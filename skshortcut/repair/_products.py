@@ -49,14 +49,15 @@ class _ProductRecorder(TorchFunctionMode):
         kwargs = kwargs or {}
         result = func(*args, **kwargs)
         if func in LAYER_FUNCTIONS and len(args) >= 2:
-            weight = torch.atleast_2d(args[1]).flatten(1)
+            weight = torch.atleast_2d(args[1])
         elif func in MATRIX_FUNCTIONS and len(args) >= 2 and args[1].ndim == 2:
             weight = args[1].T
         else:
             return result
 
         inputs = args[0]
-        n_outputs, n_inputs = weight.shape
+        n_outputs = len(weight)
+        n_inputs = weight[0].numel()
         takes_one_vector = inputs.numel() == self.n_images * n_inputs
         gives_one_vector = result.numel() == self.n_images * n_outputs
         if not (takes_one_vector and gives_one_vector):
@@ -64,7 +65,9 @@ class _ProductRecorder(TorchFunctionMode):
 
         replacement = self.replacements.get(len(self.products))
         bias = args[2] if len(args) > 2 else kwargs.get("bias")
-        self.products.append(Product(inputs.reshape(self.n_images, -1).clone(), weight, bias))
+        # Flattening may copy a kernel, so it waits until the product is known to be kept.
+        vectors = inputs.reshape(self.n_images, -1).clone()
+        self.products.append(Product(vectors, weight.flatten(1), bias))
         if replacement is None:
             return result
         return replacement.repeat(self.n_images, 1).to(result).view_as(result)

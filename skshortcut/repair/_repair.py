@@ -50,7 +50,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     patients' severity, could explain its reliance, and no edit shows it. Only weights change, so
     the copy loads into the same architecture, and is used at the same threshold.
 
-    Read more in the :doc:`user guide </repair>`.
+    Read more in the :doc:`user guide </guide/repair>`.
 
     Parameters
     ----------
@@ -110,7 +110,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
     candidates_ : dict of torch.nn.Module
         By method, the copies that were fitted on all images; ``refit_seconds_`` has their times.
     results_ : DataFrame
-        By method, on held-out patients and at the threshold; the :doc:`guide </repair>` explains
+        By method, on held-out patients and at the threshold; :doc:`/reference/repair` explains
         the columns. ``clearly_better`` says whether the method succeeds.
     skipped_ : dict of str
         By method, why it was not tried.
