@@ -1,4 +1,4 @@
-"""Run every snippet of the README and the guide, each page on its own, and compare what it prints.
+"""Run every snippet of the README and the manual, a page at a time, and compare what it prints.
 
 Training differs a little between processors, so numbers need only be near. With
 ``SKSHORTCUT_REDRAW=1``, the pages' outputs and figures are replaced by those of this run.
@@ -11,39 +11,169 @@ import shlex
 import shutil
 from pathlib import Path
 
-import numpy as np
+import guide_files
 import pandas as pd
 import pytest
-from files import write_image
-from realdata import data_file, pretrained
 
 from skshortcut.cli import main
-from skshortcut.datasets import load_npz
-from skshortcut.images import to_bytes
 
 ROOT = Path(__file__).parents[1]
-DOCS, REDRAW = ROOT / "docs", bool(os.environ.get("SKSHORTCUT_REDRAW"))
-ON_REAL_DATA = ("regions", "study", "embeddings", "slides")
-PAGES = [p.stem for p in sorted(DOCS.glob("*.md")) if "```py" in p.read_text("utf-8")]
-COMMAND = re.compile(r"^\$ skshortcut (?!reproduce)(.*)(?:\n\$ echo \$\?\n(\d))?", re.M)
+DOCS = ROOT / "docs"
+REDRAW = bool(os.environ.get("SKSHORTCUT_REDRAW"))
+
+# The pages whose examples read files, and the function that writes those files.
+FILES_OF_PAGE = {
+    "guide/folder": guide_files.xrays,
+    "guide/sites": guide_files.skin_with_a_model,
+    "guide/scores": guide_files.chexnet_scores,
+    "guide/before-training": guide_files.ultrasound,
+    "guide/teaching": guide_files.lesions_with_rulers,
+    "guide/repair": guide_files.birds,
+    "guide/embeddings": guide_files.skin_in_three_parts,
+    "guide/slides": guide_files.lung_slides_with_a_model,
+    "reference/regions": guide_files.xrays,
+    "reference/sites": guide_files.slides,
+}
+PAGES_THAT_SHOW_REAL_RESULTS = [page for page in FILES_OF_PAGE if page != "reference/regions"]
+
 BLOCK = re.compile(r"(?<=^```)(python|pycon|console)\n(.*?)(?=^```$)", re.S | re.M)
+# A command with its continuation lines, what it prints, and its exit code if that is not 0.
+# Experiments take hours, so test_experiments.py runs them at smoke size instead.
+COMMAND = re.compile(
+    r"^\$ skshortcut (?!reproduce)(?P<arguments>(?:.*\\\n)*.*)\n"
+    r"(?P<output>(?:(?!\$ ).*\n)*)"
+    r"(?:\$ echo \$\?\n(?P<exit_code>\d)\n)?",
+    re.M,
+)
 NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*%?")
-pytestmark = pytest.mark.slow
+ELLIPSIS = "...\n"
+BAD_INPUT = 2
+
+
+def all_pages():
+    paths = [*DOCS.glob("*.md"), *DOCS.glob("guide/*.md"), *DOCS.glob("reference/*.md")]
+    names = [path.relative_to(DOCS).with_suffix("").as_posix() for path in sorted(paths)]
+    return ["../README", *names]
+
+
+def read(page):
+    return (DOCS / f"{page}.md").read_text("utf-8")
+
+
+def has_snippets(page):
+    return "```py" in read(page) or bool(COMMAND.search(read(page)))
+
+
+def numbers_agree(shown, printed):
+    """Allow five points of a percentage; otherwise 0.05, a twentieth, or the last decimal."""
+    if shown.endswith("%"):
+        return abs(float(shown[:-1]) - float(printed.rstrip("%"))) <= 5
+    slack = 0.05 * max(1, abs(float(shown)))
+    decimals = shown.partition(".")[2]
+    if decimals:
+        slack = max(slack, 0.1 ** len(decimals))
+    return abs(float(shown) - float(printed.rstrip("%"))) <= slack + 1e-9
 
 
 def is_near(shown, printed):
-    """Allow 0.05, five points or a twentieth of a count, or else one step of the last digit."""
+    if NUMBER.sub("#", shown).split() != NUMBER.sub("#", printed).split():
+        return False
+    return all(map(numbers_agree, NUMBER.findall(shown), NUMBER.findall(printed)))
 
-    def agree(a, b):
-        value, digits = float(a.rstrip("%")), len(a.rstrip("%").partition(".")[2])
-        slack = 5 if "%" in a else max(0.05 * max(1, abs(value)), 0.1**digits * bool(digits))
-        return abs(value - float(b.rstrip("%"))) <= slack + 1e-9
 
-    words, numbers = (
-        [read(text) for text in (shown, printed)]
-        for read in (lambda text: NUMBER.sub("#", text).split(), NUMBER.findall)
-    )
-    return words[0] == words[1] and all(map(agree, *numbers))
+def abridged_like(shown, printed):
+    """If the page shows only the first paragraphs of an output, keep as many of the real one."""
+    if not shown.endswith(ELLIPSIS):
+        return printed
+    n_paragraphs = shown.count("\n\n") + 1
+    return "\n\n".join(printed.strip().split("\n\n")[:n_paragraphs]) + "\n" + ELLIPSIS
+
+
+class PageRunner:
+    """Runs one page's snippets in order. Each method returns its snippet with the new output."""
+
+    def __init__(self, capsys, compare_outputs):
+        self.capsys = capsys
+        self.compare_outputs = compare_outputs
+        self.variables = {}
+
+    def printed(self):
+        return re.sub(r" +$", "", self.capsys.readouterr().out, flags=re.M)
+
+    def check(self, source, shown, printed):
+        if self.compare_outputs and not REDRAW:
+            assert is_near(shown, printed), f"{source}\n{printed}"
+
+    def run_block(self, block):
+        language, text = block.groups()
+        if language == "python":
+            exec(text, self.variables)
+        elif language == "pycon":
+            examples = doctest.DocTestParser().get_examples(text)
+            text = "".join(self.run_example(example) for example in examples)
+        else:
+            text = COMMAND.sub(self.run_command, text)
+        return f"{language}\n{text}"
+
+    def run_example(self, example):
+        self.printed()
+        exec(compile(example.source, "<page>", "single"), self.variables)
+        printed = self.printed()
+        self.check(example.source, example.want, printed)
+        return ">>> " + "\n... ".join(example.source.splitlines()) + "\n" + printed
+
+    def run_command(self, command):
+        arguments = command["arguments"]
+        self.printed()
+        exit_code = main(shlex.split(arguments.replace("\\\n", "")))
+        assert exit_code != BAD_INPUT, self.capsys.readouterr().err
+        printed = abridged_like(command["output"], self.printed())
+        self.check(arguments, command["output"], printed)
+        if self.compare_outputs and not REDRAW:
+            assert exit_code == int(command["exit_code"] or 0)
+
+        text = f"$ skshortcut {arguments}\n{printed}"
+        if exit_code != 0:
+            text += f"$ echo $?\n{exit_code}\n"
+        return text
+
+
+@pytest.fixture
+def run_page(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("COLUMNS", "88")
+
+    def run(page, compare_outputs=True):
+        text = BLOCK.sub(PageRunner(capsys, compare_outputs).run_block, read(page))
+        if REDRAW and compare_outputs:
+            (DOCS / f"{page}.md").write_text(text, "utf-8")
+            for name in re.findall(r"_static/guide/([\w-]+\.png)", text):
+                shutil.copy(name, DOCS / "_static/guide")
+
+    return run
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page", [page for page in all_pages() if has_snippets(page) and page not in FILES_OF_PAGE]
+)
+def test_a_page_that_needs_no_files(page, run_page):
+    run_page(page)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", FILES_OF_PAGE)
+def test_a_page_runs_on_stand_in_files(page, run_page):
+    FILES_OF_PAGE[page](real=False)
+    run_page(page, compare_outputs=False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES_THAT_SHOW_REAL_RESULTS)
+def test_a_page_shows_what_the_real_data_give(page, run_page):
+    FILES_OF_PAGE[page](real=True)
+    run_page(page)
 
 
 @pytest.mark.parametrize(
@@ -62,101 +192,23 @@ def test_an_output_must_be_near_the_pages(shown, printed, agrees):
     assert is_near(shown, printed) == agrees
 
 
-def run_page(path, capsys):
-    names = {}
-
-    def run(block):
-        kind, text = block.groups()
-        if kind == "python":
-            exec(text, names)
-        elif kind == "console":
-            # Experiments take hours, and test_experiments.py runs each at smoke size.
-            for line, code in COMMAND.findall(text.replace("\\\n", "")):
-                assert main(shlex.split(line)) == int(code or 0), (line, capsys.readouterr())
-        else:
-            text = "".join(map(run_example, doctest.DocTestParser().get_examples(text)))
-        return f"{kind}\n{text}"
-
-    def run_example(example):
-        capsys.readouterr()
-        exec(compile(example.source, path.name, "single"), names)
-        printed = re.sub(r" +$", "", capsys.readouterr().out, flags=re.M)
-        assert REDRAW or is_near(example.want, printed), f"{path.name}: {example.source}{printed}"
-        return ">>> " + "\n... ".join(example.source.splitlines()) + "\n" + printed
-
-    text = BLOCK.sub(run, path.read_text("utf-8"))
-    if REDRAW:
-        path.write_text(text, "utf-8")
-        for name in re.findall(r"_static/guide/([\w-]+\.png)", text):
-            shutil.copy(name, DOCS / "_static/guide")
+def test_the_readme_shows_the_guides_folder_command():
+    arguments = COMMAND.search(read("guide/folder"))["arguments"]
+    assert f"skshortcut {arguments}" in read("../README")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in ON_REAL_DATA])
-def test_a_page(page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    run_page(DOCS / f"{page}.md", capsys)
+def test_every_flag_in_the_manual_exists(capsys):
+    for command in ("audit", "audit-data", "discover", "teach", "repair", "compare", "reproduce"):
+        with pytest.raises(SystemExit):
+            main([command, "--help"])
+    flags = set(re.findall(r"--[\w-]+", capsys.readouterr().out))
+    for page in all_pages():
+        mentioned = set(re.findall(r"`(--[a-z][\w-]+)", read(page)))
+        assert mentioned <= flags, page
 
 
-def test_the_page_on_embeddings(tmp_path, monkeypatch, capsys):
-    parts = [load_npz(data_file("ham10000_melanoma.npz"), split) for split in ("train", "test")]
-    pretrained()  # skips where weights cannot be had
-    table = pd.concat([part.frame for part in parts])[["dx", "lesion_id", "source"]]
-    table["file"] = [f"{row}.png" for row in range(len(table))]
-    for name, image in zip(table["file"], (*parts[0].X, *parts[1].X), strict=True):
-        write_image(tmp_path / "ham10000" / name, image)
-    table.to_csv(tmp_path / "ham10000/labels.csv", index=False)
-    monkeypatch.chdir(tmp_path)
-    run_page(DOCS / "embeddings.md", capsys)
-
-
-def test_the_page_on_regions(tmp_path, monkeypatch, capsys):
-    path = data_file("covid_vs_nih.npz")
-    pretrained()  # skips where weights cannot be had
-    for split in ("train", "test"):
-        data = load_npz(path, split)
-        for row, (image, label) in enumerate(zip(data.X, data.y, strict=True)):
-            write_image(
-                tmp_path / "xrays" / split / ("other", "covid")[label] / f"{row}.png", image
-            )
-    monkeypatch.chdir(tmp_path)
-    run_page(DOCS / "regions.md", capsys)
-
-
-def test_the_page_on_slides(tmp_path, monkeypatch, capsys):
-    h5py = pytest.importorskip("h5py")
-    with np.load(data_file("tcga_slides.npz")) as data:
-        columns = ["patient_id", "hospital", "cohort", "subtype", "race"]
-        table = pd.DataFrame({name: data[name] for name in columns})
-        bags = np.split(data["features"], data["offsets"][1:-1])
-    table["file"] = [f"{row}.h5" for row in table.index]
-    for name, bag in zip(table["file"], bags, strict=True):
-        with h5py.File(tmp_path / name, "w") as file:
-            file["features"] = bag
-    table.to_csv(tmp_path / "slides.csv", index=False)
-    monkeypatch.chdir(tmp_path)
-    run_page(DOCS / "slides.md", capsys)
-
-
-def test_the_readme(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    run_page(ROOT / "README.md", capsys)
-
-
-def test_the_study(tmp_path, monkeypatch, capsys):
-    data, folder = load_npz(data_file("waterbirds.npz"), "all"), tmp_path / "waterbirds"
-    pretrained()  # skips where the weights cannot be had
-    names = [f"{row}.bmp" for row in range(len(data.y))]
-    for name, image in zip(names, to_bytes(data.X), strict=True):
-        write_image(folder / name, image)
-    data.frame[["place", "split"]].assign(img_filename=names, y=data.y).to_csv(
-        folder / "metadata.csv"
-    )
-    monkeypatch.chdir(tmp_path)
-    run_page(DOCS / "study.md", capsys)
-
-
-def test_the_guide_counts_the_stored_claims():
-    page = (DOCS / "reproductions.md").read_text("utf-8")
+def test_the_manual_counts_the_stored_claims():
+    page = read("reference/reproductions")
     rows = re.findall(r"^\| `([\w-]+)` \|.*\| (\d+) of (\d+) \|$", page, re.M)
     shown = {name: (int(held), int(total)) for name, held, total in rows}
     stored = {}
