@@ -47,7 +47,7 @@ COMMAND = re.compile(
 )
 NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*%?")
 ELLIPSIS = "...\n"
-BAD_INPUT = 2
+EXIT_CODES_OF_A_FINISHED_RUN = (0, 3, 4, 5)
 
 
 def all_pages():
@@ -126,7 +126,7 @@ class PageRunner:
         arguments = command["arguments"]
         self.printed()
         exit_code = main(shlex.split(arguments.replace("\\\n", "")))
-        assert exit_code != BAD_INPUT, self.capsys.readouterr().err
+        assert exit_code in EXIT_CODES_OF_A_FINISHED_RUN, self.capsys.readouterr().err
         printed = abridged_like(command["output"], self.printed())
         self.check(arguments, command["output"], printed)
         if self.compare_outputs and not REDRAW:

@@ -91,7 +91,7 @@ def skin_lesions(split, real):
 def skin_with_a_model(real):
     """A table of test images from several sites, and a checkpoint."""
     images, train = skin_lesions("train", real)
-    write_checkpoint(images, train["diagnosis"] == "melanoma")
+    write_checkpoint(images, train["diagnosis"] == "melanoma", Preprocess(64, mean=0.45, std=0.22))
     _, test = skin_lesions("test", real)
     test.to_csv("skin/test.csv", index=False)
 
