@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import shutil
+import textwrap
 from pathlib import Path
 
 import guide_files
@@ -47,6 +48,7 @@ COMMAND = re.compile(
 )
 NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*%?")
 ELLIPSIS = "...\n"
+LINE_WIDTH = 88
 EXIT_CODES_OF_A_FINISHED_RUN = (0, 3, 4, 5)
 
 
@@ -132,7 +134,8 @@ class PageRunner:
         if self.compare_outputs and not REDRAW:
             assert exit_code == int(command["exit_code"] or 0)
 
-        text = f"$ skshortcut {arguments}\n{printed}"
+        lines = [textwrap.fill(line, width=LINE_WIDTH) + "\n" for line in printed.splitlines()]
+        text = f"$ skshortcut {arguments}\n" + "".join(lines)
         if exit_code != 0:
             text += f"$ echo $?\n{exit_code}\n"
         return text
@@ -142,7 +145,6 @@ class PageRunner:
 def run_page(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("COLUMNS", "88")
 
     def run(page, compare_outputs=True):
         text = BLOCK.sub(PageRunner(capsys, compare_outputs).run_block, read(page))
