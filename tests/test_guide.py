@@ -4,6 +4,7 @@ Training differs a little between processors, so numbers need only be near. With
 ``SKSHORTCUT_REDRAW=1``, the pages' outputs and figures are replaced by those of this run.
 """
 
+import base64
 import doctest
 import os
 import re
@@ -36,6 +37,13 @@ FILES_OF_PAGE = {
     "reference/sites": guide_files.slides,
 }
 PAGES_THAT_SHOW_REAL_RESULTS = [page for page in FILES_OF_PAGE if page != "reference/regions"]
+
+# Figures that the pages take from a report, by the start of their description there.
+FIGURES_OF_REPORTS = {
+    "regions.svg": "Each region&#39;s share of the decision",
+    "forest.svg": "Each hospital with its interval",
+}
+FIRST_PAGE_OF_A_REPORT = "report.png"
 
 BLOCK = re.compile(r"(?<=^```)(python|pycon|console)\n(.*?)(?=^```$)", re.S | re.M)
 # A command with its continuation lines, what it prints, and its exit code if that is not 0.
@@ -141,8 +149,23 @@ class PageRunner:
         return text
 
 
+def copy_figure(name, request):
+    """Copy a figure that a page's example has just drawn into the manual."""
+    target = DOCS / "_static/guide" / name
+    report = Path("audit/report.html").resolve()
+    if name in FIGURES_OF_REPORTS:
+        image = rf'<img alt="{FIGURES_OF_REPORTS[name]}[^"]*" src="[^,]*,([^"]*)"'
+        target.write_bytes(base64.b64decode(re.search(image, report.read_text("utf-8"))[1]))
+    elif name == FIRST_PAGE_OF_A_REPORT:
+        tab = request.getfixturevalue("browser").new_page(viewport={"width": 1000, "height": 900})
+        tab.goto(report.as_uri())
+        tab.locator(".first").screenshot(path=target)
+    else:
+        shutil.copy(name, target)
+
+
 @pytest.fixture
-def run_page(tmp_path, monkeypatch, capsys):
+def run_page(tmp_path, monkeypatch, capsys, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
 
@@ -150,8 +173,8 @@ def run_page(tmp_path, monkeypatch, capsys):
         text = BLOCK.sub(PageRunner(capsys, compare_outputs).run_block, read(page))
         if REDRAW and compare_outputs:
             (DOCS / f"{page}.md").write_text(text, "utf-8")
-            for name in re.findall(r"_static/guide/([\w-]+\.png)", text):
-                shutil.copy(name, DOCS / "_static/guide")
+            for name in re.findall(r"_static/guide/([\w.-]+)", text):
+                copy_figure(name, request)
 
     return run
 

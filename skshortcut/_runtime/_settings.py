@@ -14,7 +14,7 @@ MAX_SPREAD_RATIO = 2
 class ModelSettings(TypedDict):
     """The parameters that describe a model, which mean the same in every estimator that has them.
 
-    Read more in the :doc:`user guide </models>`.
+    Read more in the :doc:`manual </reference/models>`.
 
     Parameters
     ----------
@@ -55,7 +55,7 @@ class ModelSettings(TypedDict):
     bags : bool, default=False
         Whether each sample is a bag: a matrix of tiles by features, with any number of tiles, or an
         ``.h5``, ``.pt`` or ``.npy`` file of one. The model is given one bag at a time. See
-        :doc:`/slides`.
+        :doc:`/guide/slides`.
     batch_size : int, default=64
         The largest number of images in a forward pass. It changes results only by rounding.
     device : str or torch.device, default=None

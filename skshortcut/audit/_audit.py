@@ -34,7 +34,7 @@ class ShortcutAudit(ModelAudit):
     between images, such as the background; or planting your injectors' cues. It can find a
     shortcut, and can never show that there is none.
 
-    Read more in the :doc:`user guide </audit>`.
+    Read more in the :doc:`user guide </guide/sites>`.
 
     Parameters
     ----------
@@ -131,7 +131,7 @@ class ShortcutAudit(ModelAudit):
         What to expect at a site that was not audited, by attribute and measure (``auc``,
         ``sensitivity`` and ``specificity``): the ``typical`` figure, and the 90% prediction
         interval from ``low`` to ``high``. It has the attributes with eight categories or more. It
-        is optimistic if the model was trained on these sites. See :doc:`/slides`.
+        is optimistic if the model was trained on these sites. See :doc:`/guide/slides`.
     calibration_ : DataFrame
         By attribute and value: the positives ``observed`` and ``expected`` from the probabilities,
         and their ``ratio`` with its interval.

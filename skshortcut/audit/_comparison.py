@@ -46,7 +46,7 @@ class AuditComparison:
     Each table has ``before``, ``after``, and their ``difference`` with ``difference_low`` and
     ``difference_high``. The intervals are paired, and count patients.
 
-    Read more in the :doc:`user guide </repair>`.
+    Read more in the :doc:`user guide </guide/repair>`.
 
     Attributes
     ----------
@@ -193,7 +193,7 @@ class AuditComparison:
 def compare_audits(before: ShortcutAudit, after: ShortcutAudit) -> AuditComparison:
     """Say whether a model got better, and what that cost.
 
-    Read more in the :doc:`user guide </repair>`.
+    Read more in the :doc:`user guide </guide/repair>`.
 
     Parameters
     ----------

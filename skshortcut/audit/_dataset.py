@@ -41,7 +41,7 @@ def _table(name: str) -> Any:
 class DatasetAudit(BaseAudit):
     """Find what a model could cheat with, when a fix is cheapest: before it is trained.
 
-    Read more in the :doc:`user guide </before-training>`.
+    Read more in the :doc:`user guide </guide/before-training>`.
 
     Parameters
     ----------

@@ -28,7 +28,7 @@ class MultiLabelAudit(ModelAudit):
     The model sees each image once. The findings share ``alpha``, so it is the probability of any
     false flag in the whole grid. Depth and heat maps are left out.
 
-    Read more in the :doc:`user guide </reports>`.
+    Read more in the :doc:`manual </reference/audit>`.
 
     Parameters
     ----------

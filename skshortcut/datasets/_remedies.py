@@ -21,7 +21,7 @@ class LeaveSitesOut(BaseCrossValidator):
     a held-out site is dropped from training. To split by patient alone, use scikit-learn's
     ``StratifiedGroupKFold``.
 
-    Read more in the :doc:`user guide </before-training>`.
+    Read more in the :doc:`user guide </guide/before-training>`.
 
     Parameters
     ----------

@@ -52,7 +52,7 @@ class PredictionDepth(TransformerMixin, BaseEstimator):
     from which all probes agree with the last one (Baldock et al., 2021). A sample's copies, and
     samples from its group, are never its neighbours, so the training images can be scored too.
 
-    Read more in the :doc:`reference </reference/depth>`.
+    Read more in the :doc:`manual </reference/depth>`.
 
     Parameters
     ----------

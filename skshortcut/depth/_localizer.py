@@ -52,7 +52,7 @@ class ShortcutLocalizer(TransformerMixin, BaseEstimator):
     model does, raise an error that names the cause and the remedy. If you choose the layers,
     include early ones, since the test takes its allowance for retraining from their votes.
 
-    Read more in the :doc:`reference </reference/depth>`.
+    Read more in the :doc:`user guide </guide/layers>`.
 
     Parameters
     ----------

@@ -32,7 +32,7 @@ class DepthMonitor(SharingEstimator):
     loop; see also :meth:`skorch_callback`, :meth:`lightning_callback` and :meth:`replay`. It does
     not change the training's result.
 
-    Read more in the :doc:`reference </reference/depth>`.
+    Read more in the :doc:`user guide </guide/monitoring>`.
 
     Parameters
     ----------

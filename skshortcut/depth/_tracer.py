@@ -38,7 +38,7 @@ class ShortcutTracer(SharingEstimator):
     that it follows the label, as it would in training. The probes predict the other half's images
     with the cue and without it, and the predictions that flip are counted.
 
-    Read more in the :doc:`reference </reference/depth>`.
+    Read more in the :doc:`manual </reference/depth>`.
 
     Parameters
     ----------

@@ -61,7 +61,7 @@ class CueDetector(ClassifierMixin, SharingEstimator):
     again on the same images, with more answers, takes about a second. The audited model plays no
     part, so the detector's predictions cannot be that model's score in disguise.
 
-    Read more in the :doc:`user guide </teaching>`.
+    Read more in the :doc:`user guide </guide/teaching>`.
 
     Parameters
     ----------

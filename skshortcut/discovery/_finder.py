@@ -67,7 +67,7 @@ class ShortcutFinder(TransformerMixin, SharingEstimator):
     lead's images, with :meth:`gallery`, to say whether it is the disease or a shortcut. Leads are
     found on half of the patients, and measured on the other half.
 
-    Read more in the :doc:`user guide </discovery>`.
+    Read more in the :doc:`user guide </guide/finding>`.
 
     Parameters
     ----------

@@ -39,7 +39,7 @@ class RegionSegmenter(NativeOutputMixin, SharingEstimator):
     same number in every image. A small mark whose presence predicts the label, such as a stamp,
     can get a separate region.
 
-    Read more in the :doc:`user guide </regions>`.
+    Read more in the :doc:`manual </reference/regions>`.
 
     Parameters
     ----------

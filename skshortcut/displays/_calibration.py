@@ -27,7 +27,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P")
 class GroupCalibrationDisplay:
     """One calibration curve for each group, in bins of equally many images.
 
-    Read more in the :doc:`user guide </reports>`.
+    Read more in the :doc:`manual </reference/audit>`.
 
     Parameters
     ----------

@@ -15,7 +15,7 @@ MAX_CORRELATION_FOR_BLACK_TEXT = 0.6
 class CorrelationDisplay:
     """A correlation matrix, such as that of depth, divergence and AUC over trained models.
 
-    Read more in the :doc:`user guide </reproductions>`.
+    Read more in the :doc:`manual </reference/reproductions>`.
 
     Parameters
     ----------

@@ -29,7 +29,7 @@ class CueDisplay:
     Its three rows show the images in which the lead is strongest, heat maps of where it lies in
     them, and the images in which it is weakest. The columns are grouped by label.
 
-    Read more in the :doc:`user guide </discovery>`.
+    Read more in the :doc:`user guide </guide/finding>`.
 
     Parameters
     ----------

@@ -44,7 +44,7 @@ BARS_WIDTH = 0.85
 class DepthDisplay:
     """A histogram of prediction depth, with a dashed line at the mean and a bar for NaN depths.
 
-    Read more in the :doc:`user guide </depth>`.
+    Read more in the :doc:`manual </reference/depth>`.
 
     Parameters
     ----------
@@ -149,7 +149,7 @@ class DepthHistoryDisplay:
 
     A cell's colour is the share of images at that depth, and a line joins the mean depths.
 
-    Read more in the :doc:`user guide </monitoring>`.
+    Read more in the :doc:`user guide </guide/monitoring>`.
 
     Parameters
     ----------
@@ -248,7 +248,7 @@ class DepthEntropyDisplay:
 
     The entropy says how hard an image's label is to predict. Undefined depths are left out.
 
-    Read more in the :doc:`user guide </depth>`.
+    Read more in the :doc:`manual </reference/depth>`.
 
     Parameters
     ----------

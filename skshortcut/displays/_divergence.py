@@ -27,7 +27,7 @@ NOISE_COLOR = PALETTE[2]
 class DivergenceDisplay:
     """Both models' depth distributions, above the divergence of each layer.
 
-    Read more in the :doc:`user guide </depth>`.
+    Read more in the :doc:`manual </reference/depth>`.
 
     Parameters
     ----------

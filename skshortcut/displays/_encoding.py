@@ -13,7 +13,7 @@ from skshortcut.displays._text import name_labels
 class EncodingDisplay:
     """The AUROC of decoding each attribute from each layer, as colours.
 
-    Read more in the :doc:`user guide </audit>`.
+    Read more in the :doc:`user guide </guide/sites>`.
 
     Parameters
     ----------

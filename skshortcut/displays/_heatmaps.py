@@ -19,7 +19,7 @@ MAX_TITLE_LINE_WIDTH = 30
 class HeatMapDisplay:
     """Images, each above its heat map. Of a volume, the slice where the map peaks is shown.
 
-    Read more in the :doc:`user guide </heat-maps>`.
+    Read more in the :doc:`manual </reference/heat-maps>`.
 
     Parameters
     ----------

@@ -16,7 +16,7 @@ IMAGES_PER_ROW = 5
 class QuestionDisplay:
     """Images under their row numbers, for a person to say which have a cue.
 
-    Read more in the :doc:`user guide </teaching>`.
+    Read more in the :doc:`user guide </guide/teaching>`.
 
     Parameters
     ----------

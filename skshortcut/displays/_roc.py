@@ -31,7 +31,7 @@ LINE_STYLES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 4)))
 class SubgroupRocDisplay:
     """One ROC curve for each subgroup.
 
-    Read more in the :doc:`user guide </reports>`.
+    Read more in the :doc:`manual </reference/audit>`.
 
     Parameters
     ----------

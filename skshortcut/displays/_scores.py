@@ -22,7 +22,7 @@ class ScoreDisplay:
 
     Boxes span the quartiles, and whiskers the 5th to the 95th percentile.
 
-    Read more in the :doc:`user guide </audit>`.
+    Read more in the :doc:`user guide </guide/sites>`.
 
     Parameters
     ----------

@@ -13,7 +13,7 @@ from skshortcut.displays._text import escape_text
 class TraceDisplay:
     """For each layer, the share of its probe's predictions that a cue flips, with an interval.
 
-    Read more in the :doc:`user guide </depth>`.
+    Read more in the :doc:`manual </reference/depth>`.
 
     Parameters
     ----------

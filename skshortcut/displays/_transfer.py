@@ -20,7 +20,7 @@ class TransferDisplay:
 
     An aspect is a part of the images' appearance, such as their colour or their texture.
 
-    Read more in the :doc:`user guide </edits>`.
+    Read more in the :doc:`manual </reference/edits>`.
 
     Parameters
     ----------

@@ -33,7 +33,7 @@ MAX_BATCH_SIZE = 16
 class ProbeGradCAM(NativeOutputMixin, BaseEstimator):
     """Show where in an image a layer finds its evidence for a class.
 
-    Read more in the :doc:`user guide </heat-maps>`.
+    Read more in the :doc:`manual </reference/heat-maps>`.
 
     Parameters
     ----------

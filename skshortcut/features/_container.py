@@ -82,7 +82,7 @@ class LayerFeatures:
     ``len`` counts samples, ``feats["conv1"]`` is one layer, and ``feats[rows]`` selects samples.
     To scikit-learn it looks like a 2-D array of all layers side by side.
 
-    Read more in the :doc:`user guide </models>`.
+    Read more in the :doc:`manual </reference/models>`.
 
     Parameters
     ----------

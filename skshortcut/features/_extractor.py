@@ -32,7 +32,7 @@ class LayerFeatureExtractor(NativeOutputMixin, SharingEstimator):
     By default the layers are the model's convolutions or transformer blocks, and then the input of
     its head. The model runs in evaluation mode and is left as it was found. Clones share it.
 
-    Read more in the :doc:`user guide </models>`.
+    Read more in the :doc:`manual </reference/models>`.
 
     Parameters
     ----------

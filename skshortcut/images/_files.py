@@ -28,7 +28,7 @@ from skshortcut.images._scales import ScaleChecks
 class ImageFiles(Images):
     """A sequence of image files, decoded when they are needed. Every estimator accepts it as ``X``.
 
-    Read more in the :doc:`user guide </data>`.
+    Read more in the :doc:`manual </reference/data>`.
 
     Parameters
     ----------

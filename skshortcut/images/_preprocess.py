@@ -24,7 +24,7 @@ class Preprocess:
     Each step is done only if its parameter is given. Any function from one batch tensor to another
     can serve as an estimator's ``preprocess``. This one covers the usual case, and can be pickled.
 
-    Read more in the :doc:`user guide </models>`.
+    Read more in the :doc:`manual </reference/models>`.
 
     Parameters
     ----------

@@ -32,7 +32,7 @@ _RANGE_TOLERANCE = 1e-6
 class AcquisitionInjector(BaseInjector):
     """Change the whole image, as another scanner or another archive would.
 
-    Read more in the :doc:`user guide </data>`.
+    Read more in the :doc:`manual </reference/data>`.
 
     Parameters
     ----------

@@ -52,7 +52,7 @@ class BaseInjector(NativeOutputMixin, BaseEstimator):
     To write an injector, subclass this one and implement :meth:`draw`. By default a cue is present
     or absent. Set ``one_cue_per_class = True`` if each class has a different cue.
 
-    Read more in the :doc:`user guide </data>`.
+    Read more in the :doc:`manual </reference/data>`.
 
     Parameters
     ----------

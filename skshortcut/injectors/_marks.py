@@ -21,7 +21,7 @@ _FONT_SIZE = 64
 class SquareInjector(BaseInjector):
     """Plant a small square, the simple object of Boland et al. (2024).
 
-    Read more in the :doc:`user guide </data>`.
+    Read more in the :doc:`manual </reference/data>`.
 
     Parameters
     ----------
@@ -103,7 +103,7 @@ class SquareInjector(BaseInjector):
 class CurveInjector(BaseInjector):
     """Plant an upright, semi-opaque curve like a chest drain, Boland et al.'s complex object.
 
-    Read more in the :doc:`user guide </data>`.
+    Read more in the :doc:`manual </reference/data>`.
 
     Parameters
     ----------
@@ -220,7 +220,7 @@ class CurveInjector(BaseInjector):
 class TextInjector(BaseInjector):
     """Plant a short text, like the side marker or the "PORTABLE" of a radiograph.
 
-    Read more in the :doc:`user guide </data>`.
+    Read more in the :doc:`manual </reference/data>`.
 
     Parameters
     ----------

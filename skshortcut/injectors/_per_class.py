@@ -30,7 +30,7 @@ class ClassPatchInjector(BaseInjector):
     The first nine classes get the corners, the middles of the edges and the centre. Further classes
     get the positions halfway between those.
 
-    Read more in the :doc:`user guide </data>`.
+    Read more in the :doc:`manual </reference/data>`.
 
     Parameters
     ----------
@@ -142,7 +142,7 @@ class _Donors:
 class BackgroundInjector(BaseInjector, SharingEstimator):
     """Replace the background with one that reveals the class, as in Waterbirds.
 
-    Read more in the :doc:`user guide </data>`.
+    Read more in the :doc:`manual </reference/data>`.
 
     Parameters
     ----------
@@ -259,7 +259,7 @@ class DominoInjector(BaseInjector, SharingEstimator):
     The result is twice as tall. With no cue (``cue=-1`` in ``inject``), the top half is black,
     which is the paper's core-only test image.
 
-    Read more in the :doc:`user guide </data>`.
+    Read more in the :doc:`manual </reference/data>`.
 
     Parameters
     ----------

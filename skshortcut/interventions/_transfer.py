@@ -41,7 +41,7 @@ class CueTransfer(BaseEstimator):
     An appearance has four aspects: ``"colour"`` (tone curves), ``"texture"`` (sharpness and noise),
     ``"layout"`` (fixed marks and frames) and ``"patch"`` (a small mark that moves).
 
-    Read more in the :doc:`user guide </edits>`.
+    Read more in the :doc:`manual </reference/edits>`.
 
     Parameters
     ----------

@@ -7,7 +7,7 @@ from torch import nn
 class SmallResNet(nn.Module):
     """A ResNet of 13 main-path convolutions in three stages, for images of 8 to 64 pixels.
 
-    Read more in the :doc:`user guide </models>`.
+    Read more in the :doc:`manual </reference/models>`.
 
     Parameters
     ----------

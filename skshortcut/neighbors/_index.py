@@ -27,7 +27,7 @@ ALGORITHMS = ("auto", "brute", "nndescent")
 class NeighborIndex:
     """Find the nearest rows of a matrix of finite values, which is read as float32.
 
-    Read more in the :doc:`reference </reference/performance>`.
+    Read more in the :doc:`manual </reference/performance>`.
 
     Parameters
     ----------

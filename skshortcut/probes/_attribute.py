@@ -29,7 +29,7 @@ class AttributeProbe(BaseEstimator):
     comparisons, weighted by the size of the smaller side. A comparison is left out if one side has
     fewer than ten images, or ten patients.
 
-    Read more in the :doc:`user guide </audit>`.
+    Read more in the :doc:`user guide </guide/sites>`.
 
     Parameters
     ----------

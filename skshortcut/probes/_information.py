@@ -66,7 +66,7 @@ class UsableInformation(TransformerMixin, BaseEstimator):
     It is never clipped: a family that overfits gets a negative value. A sample that was given to
     ``fit`` is always scored by a classifier that did not see it, unless ``cv`` is ``None``.
 
-    Read more in the :doc:`user guide </depth>`.
+    Read more in the :doc:`manual </reference/depth>`.
 
     Parameters
     ----------

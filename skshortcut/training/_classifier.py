@@ -41,7 +41,7 @@ from skshortcut.training._sampling import GroupDro, TrainingSet, cells_of, check
 class TorchClassifier(ClassifierMixin, SharingEstimator):
     """Train a copy of a torch model with cross-entropy.
 
-    Read more in the :doc:`user guide </models>`.
+    Read more in the :doc:`manual </reference/models>`.
 
     Parameters
     ----------
