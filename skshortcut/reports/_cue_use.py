@@ -85,8 +85,8 @@ def _describe_association(
             sentences.append(note(row["cue"], row["remarks"], words, "doubt"))
         elif row["effect"] is not None:
             sentences.append(
-                f"Of two such {words.sample}s from different groups, one group's scores higher "
-                f"{_how_often(row['effect'])}."
+                f"Of two such {words.sample}s from different groups, one group gets the higher "
+                f"score {_how_often(row['effect'])}."
             )
     if obstacle == "associated":
         sentences.append("More severe cases in one group would do the same.")
@@ -160,8 +160,8 @@ def _ruled_out(summary: Summary, doubts: Sequence[Doubt], words: Wording) -> lis
         sentences.append(f"Among {words.samples_of([])}, its scores hardly differ by {cues}.")
     if attributes and not doubts:  # the size of a "no"
         sentences.append(
-            f"Of two such {words.sample}s from different groups, neither group's scores higher as "
-            f"much as {_how_often(summary['settings']['min_effect'])}."
+            f"Of two such {words.sample}s from different groups, neither group gets the higher "
+            f"score as much as {_how_often(summary['settings']['min_effect'])}."
         )
     if edited:
         sentences.append(f"Edits of {words.cues(edited, 'or')} hardly move its score.")
