@@ -65,6 +65,9 @@ MIN_VALIDATION_SHARE = 0.5
 # A repair that clearly loses more sensitivity than this on the test images is not ready for use.
 MAX_SENSITIVITY_LOSS = 0.05
 
+# A repair that is not shown to help exits as an audit with open questions does.
+EXIT_NOT_PROVEN = EXIT_CODES["open"]
+
 PRINTED_COLUMNS = (
     "sensitivity",
     "specificity",
@@ -174,13 +177,14 @@ def run(arguments: argparse.Namespace) -> int:
     if repair.method_ == UNCHANGED:
         _print_methods(repair)
         _write_unchanged(arguments, output, repair)
-        return EXIT_CODES["open"]
+        return EXIT_NOT_PROVEN
 
     # To ask for a lead to be removed is to say that it is not the disease.
     arguments.not_disease = [*arguments.not_disease, *attributes]
     before, _ = audit_with_source(arguments, model, test, segmenter=segmenter if regions else None)
     after = fitted_audit(arguments, repair, test)
     real = compare_audits(before, after)
+    # The comparison that decides. For a region, that is on images in which it is swapped.
     proof = real
     if regions:
         masks = _masks(segmenter, test, regions)
@@ -191,7 +195,7 @@ def run(arguments: argparse.Namespace) -> int:
         summary = proof.summary(**names)
         print(summary["headline"], summary["figures"], objection, sep="\n")
         print(f"Nothing was written: {arguments.out} still has an earlier run's model.")
-        return EXIT_CODES["open"]
+        return EXIT_NOT_PROVEN
 
     with _writing(output) as folder:
         checkpoint_name = _save_model(repair.model_, folder)
@@ -206,7 +210,7 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"Report: {arguments.out / 'comparison.html'}")
     if objection:
         print(objection)
-        return EXIT_CODES["open"]
+        return EXIT_NOT_PROVEN
     return 0
 
 
@@ -309,7 +313,8 @@ def _compare_with_swaps(
     """Audit both models again, on test images whose region says nothing of the label."""
     from skshortcut.repair._internal import swapped_images  # which imports torch
 
-    images, rows, origins = swapped_images(test.X, test.y, masks, after.model.sample_ids_)
+    repair = after.model
+    images, rows, origins = swapped_images(test.X, test.y, masks, repair.sample_ids_)
     patients = rows if test.groups is None else test.groups[rows]
     labels = np.asarray(test.y)[rows]
     first, second = (
@@ -325,6 +330,7 @@ def _objection(
     """Say why the repaired model must not replace the original, unless it is proven better."""
     rates = real.overall_
     has_fallen = (rates["difference_high"] < 0) & (rates["difference"] < -MAX_SENSITIVITY_LOSS)
+    # With a prevalence, the sensitivity is meant to change.
     fallen = rates.index[has_fallen] if arguments.prevalence is None else []
     if "sensitivity" in fallen:
         return "Do not use this model yet: it clearly finds fewer of the ill patients."

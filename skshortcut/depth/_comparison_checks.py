@@ -21,7 +21,10 @@ PROBE_THE_HEAD = (
 
 
 def reason_to_refuse(comparison: Comparison) -> str | None:
-    """Return the cause and the remedy, if the test's answer may not be true of the models."""
+    """Return the cause and the remedy, if the test's answer may not be true of the models.
+
+    The last sentence is left open, so that the caller can add a remedy of its own.
+    """
     if len(comparison.divergence) < 2:
         return "There is only one layer, so every image has the same depth. Extract several"
     if comparison.significance.significant:

@@ -95,6 +95,7 @@ def trace_flips(
     """
     reference_is_marked = is_marked[reference_rows]
     smaller_class_size = int(np.bincount(reference_is_marked).min())
+    # With more neighbours than this, the smaller class would be at a disadvantage in the vote.
     n_neighbors = min(MAX_NEIGHBORS, smaller_class_size // 2)
     if n_neighbors % 2 == 0:
         n_neighbors += 1  # an odd vote between two classes has no ties
@@ -125,7 +126,10 @@ def trace_flips(
 def _layers_and_outputs(
     reader: ModelReader, images: Images, sample_ids: np.ndarray
 ) -> LayerFeatures:
-    """Return the images' features at every layer, followed by the model's outputs."""
+    """Return the images' features at every layer, followed by the model's outputs.
+
+    The images' rows serve as their ``sample_ids``, which are then the same with and without a cue.
+    """
     pooled = PooledFeatures(reader.layers, len(sample_ids))
     outputs = reader.read(images, [pooled], label="Tracing")
     if outputs.shape[1] > 1:

@@ -132,6 +132,7 @@ class LayerProbes:
         # The winning class has at least an equal share of the votes.
         cannot_win = n_remaining < self.n_neighbors / len(self.classes)
         lost_many = n_remaining < MIN_REMAINING_SHARE * n_total
+        # A class that still has enough to fill the neighbourhood twice can afford that loss.
         has_few = n_remaining < 2 * self.n_neighbors
         is_too_small = cannot_win
         if self.n_neighbors > 1:  # a single neighbour cannot be outvoted

@@ -92,7 +92,8 @@ def _votes_and_answers(
     # neighbours do not prove that no retrained model could answer otherwise.
     smoothed_votes = np.mean(votes_by_layer, axis=0) + 1 / len(probes.classes_)
     vote_shares = smoothed_votes / (probes.n_neighbors + 1)
-    return vote_shares, majority_vote(neighbor_codes, votes_by_layer[-1])
+    answers = majority_vote(neighbor_codes, votes_by_layer[-1])  # the loop ended at the last layer
+    return vote_shares, answers
 
 
 def _output_answers(probes: PredictionDepth, features: LayerFeatures) -> np.ndarray | None:

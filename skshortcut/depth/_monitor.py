@@ -142,6 +142,7 @@ class DepthMonitor(SharingEstimator):
             )
 
         # A classifier brings its preprocessing along, and the bare module inside it does not.
+        # This holds even if all records are replaced, as by a replay of the same training.
         uses_preprocess = extractor._reader.description.preprocess is not None
         if getattr(self, "_used_preprocess", False) and not uses_preprocess:
             raise ValueError(

@@ -221,11 +221,12 @@ def _injected_cue(
     Where each class has a cue of its own, "with the cue" means the last class's, and "without"
     means the first class's.
     """
+    # The images are already open, and so have their channels first.
     injector = clone(injector).set_params(channel_axis=1).fit(images, labels)
     if injector.one_cue_per_class:
         marked_code = len(injector.classes_) - 1
     else:
-        marked_code = int(injector._target)
+        marked_code = int(injector._target)  # the code of its target_class
 
     def set_cue(rows: np.ndarray, has_cue: np.ndarray) -> Images:
         cue = has_cue

@@ -13,13 +13,13 @@ from skshortcut.features._trace import Call, TensorInfo, Trace
 def select_bag_layers(model: nn.Module, trace: Trace, layers: LayerSpec) -> list[Layer]:
     """Resolve the user's ``layers``, from the trace of one bag of several tiles."""
     if layers == "auto":
-        layers = _automatic(trace)
+        layers = _automatic_names(trace)
         if not layers:
             return []
     return select_layers(model, trace, layers, layout=None, pool=None, plan=_plan_bag_layer)
 
 
-def _automatic(trace: Trace) -> list[str]:
+def _automatic_names(trace: Trace) -> list[str]:
     """Name the linear layers, and the slide's embedding: the input of the first after pooling."""
     calls = [
         call
@@ -27,7 +27,7 @@ def _automatic(trace: Trace) -> list[str]:
         if isinstance(call.module, nn.Linear)
         and call.input is not None
         and trace.n_calls[call.path] == 1  # a loop over tiles would run it more often for some bags
-        and call.path != ""
+        and call.path != ""  # which is the model itself
     ]
     after_pooling = [call for call in calls if call.input and _is_one_vector(call.input)]
     names = [trace.name(call) for call in calls]

@@ -162,6 +162,7 @@ class LayerFeatures:
         if self._ids is None:
             ids = np.zeros(len(self), dtype=np.uint64)
             for values in self._layers.values():
+                # Scrambling first keeps two equal layers from cancelling out.
                 ids = random_keys(ids, 0) ^ hash_rows(values)
             self._ids = ids
         return self._ids
@@ -216,6 +217,7 @@ class LayerFeatures:
     def _cached(self, compute: Callable[[], T], *settings: Any) -> T:
         """Return ``compute()``, or its result for earlier features and settings just like these."""
         columns = [getattr(self, name) for name in _SIDE_DATA]
+        # As lists, since the repr of a long array leaves out its middle.
         side_data = [None if values is None else repr(values.tolist()) for values in columns]
         return cached_result(compute, self._layers.values(), self.layer_names, side_data, *settings)
 

@@ -42,6 +42,7 @@ def as_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> LayerFeatur
 
 
 def _check_fits_float32(name: str, values: np.ndarray) -> None:
+    # A block has a fixed number of values, so overstating the width gives it fewer rows.
     for rows in row_blocks(len(values), BLOCK_DIVISOR * values.shape[1]):
         block = values[rows]
         if float(block.min()) >= -FLOAT32_MAX and float(block.max()) <= FLOAT32_MAX:

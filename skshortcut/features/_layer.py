@@ -162,7 +162,7 @@ def plan_layer(
 def _infer_layout(tensor: TensorInfo, n_axes: int) -> str:
     """Choose the layout of a tensor that has ``n_axes`` besides the batch axis."""
     channel_axis = tensor.origin.channel_axis
-    if not 2 <= n_axes <= 4:
+    if not 2 <= n_axes <= 4:  # maps have channels, and one to three spatial axes
         return "flat"
     if n_axes == 2:
         is_signal = tensor.batch_axis == 0 and channel_axis == 1  # as from a Conv1d

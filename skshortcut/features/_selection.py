@@ -9,6 +9,7 @@ from torch import nn
 
 from skshortcut._runtime import CONVOLUTIONS
 from skshortcut._utils.validation import listing
+from skshortcut.features._container import MAX_NAMES_IN_MESSAGE
 from skshortcut.features._layer import Layer, plan_layer
 from skshortcut.features._trace import Call, Trace, module_name
 
@@ -16,7 +17,6 @@ LayerSpec = str | type[nn.Module] | Sequence[str | type[nn.Module]]
 LayoutSpec = str | Mapping[str, str] | None
 
 INPUT_SUFFIX = ":input"
-MAX_NAMES_IN_MESSAGE = 20
 
 
 class Choice(NamedTuple):

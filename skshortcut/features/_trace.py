@@ -125,6 +125,7 @@ def trace_model(model: nn.Module, image: torch.Tensor, limits: BatchLimits) -> T
     if limits.max_size <= 2 or not any(2 in shape[1:] for shape in shapes):
         return trace
 
+    # The batch axis is one of the first two.
     leading_lengths = {length for shape in shapes for length in shape[:2]}
     n_copies = 3
     while n_copies in leading_lengths:

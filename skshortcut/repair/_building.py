@@ -1,4 +1,8 @@
-"""The model that is handed over: a method fitted on all images, and set to its operating point."""
+"""The model that is handed over: a method fitted on all images, and set to its operating point.
+
+*Offsets* are added to the classes' logits, so that the model keeps its sensitivity at the threshold
+in use, or assumes a stated prevalence.
+"""
 
 import warnings
 from typing import cast
@@ -162,7 +166,8 @@ def _assemble(problem: RepairProblem, candidate: Candidate, offsets: np.ndarray)
             "layer",
         )
     # Where the model bends its head's logits, as to an operating point, the offsets were measured
-    # after the bend. Undo it at the logit that they bring to the threshold.
+    # after the bend. Undo it at the logit that they bring to the threshold; _with_head then allows
+    # for the bend at the threshold itself.
     bend = _bend(head, problem.operating_point.thresholds - offsets)
     linear = head.linear_of(network).shifted(offsets - bend)
     features = np.empty((0, linear.weights.shape[1]))

@@ -6,6 +6,8 @@ true difference in severity, a repair would have to read the cue, and so would p
 The last features can tell the two apart, if severity moves them as the disease does, and the cue
 varies independently of that. A discriminant of the label that is fitted within values gains nothing
 from the cue. So its gap between the values, relative to its gap between the labels, is case mix.
+
+The values are pooled into two *sides*: those that the model's score favours, and the others.
 """
 
 from dataclasses import dataclass
@@ -17,10 +19,11 @@ from skshortcut._stats import Estimate, interval
 from skshortcut.repair._linear import floored_spread, usable_folds
 from skshortcut.repair._reliance import ALPHA, favoured_side
 
-# Gaps are in standard deviations of the model's score within a cell. A smaller gap than the first
-# is not worth a repair. A larger one than the second (an AUC of 0.86) is not put down to case mix,
-# since a network that has merged the cue with the disease shows it in every discriminant.
+# A smaller gap, in standard deviations of the model's score within a cell, is not worth a repair.
 NEGLIGIBLE_GAP = 0.1
+
+# A larger gap (an AUC of 0.86) is not put down to case mix, since a network that has merged the cue
+# with the disease shows it in every discriminant.
 MAX_CASE_MIX_GAP = 1.5
 
 # The discriminants see so many principal components of the standardised features, for speed.
@@ -56,7 +59,7 @@ class _Gaps:
     """
 
     design: np.ndarray
-    inverse: np.ndarray
+    pseudo_inverse: np.ndarray
     of_side: np.ndarray
     of_label: np.ndarray
 
@@ -68,15 +71,15 @@ class _Gaps:
         value_columns = values[:, None] == np.unique(values)
         label_columns = labels[:, None] == np.unique(labels)
         design = np.hstack([value_columns, label_columns]).astype(float)
-        inverse = np.linalg.pinv(design, rcond=1e-10)
-        value_rows, label_rows = np.vsplit(inverse, [value_columns.shape[1]])
+        pseudo_inverse = np.linalg.pinv(design, rcond=1e-10)
+        value_rows, label_rows = np.vsplit(pseudo_inverse, [value_columns.shape[1]])
         of_side = _difference_of_means(is_favoured) @ value_columns @ value_rows
         of_label = _difference_of_means(is_class) @ label_columns @ label_rows
-        return cls(design, inverse, of_side, of_label)
+        return cls(design, pseudo_inverse, of_side, of_label)
 
     def residuals(self, measures: np.ndarray) -> np.ndarray:
         """Return what the value and the label leave unexplained."""
-        return measures - self.design @ (self.inverse @ measures)
+        return measures - self.design @ (self.pseudo_inverse @ measures)
 
 
 def estimate_case_mix(

@@ -153,10 +153,12 @@ def _injector_editor(
     injector: Any, images: Images, has_cue: np.ndarray, labels: np.ndarray, seed: int
 ) -> InjectorEditor:
     """Learn how to remove an injector's cue, by planting it on images that lack it."""
+    # The images are already open, and so have their channels first.
     injector = clone(injector).set_params(channel_axis=1).fit(images, labels)
     if injector.one_cue_per_class:
         raise InputError("An injector's cue must be present or absent, whatever the class.", "cue")
 
+    # Each image comes twice, without the cue and with it, so there is no label to adjust for.
     rows = np.flatnonzero(~has_cue)[:N_PLANTED_IMAGES].repeat(2)
     is_planted = np.arange(len(rows)) % 2
     pairs = injector.inject(images.take(rows), cue=is_planted == 1).images

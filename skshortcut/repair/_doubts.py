@@ -16,7 +16,7 @@ MAX_UNREMARKED_LOSS = 0.1
 
 def check_repairable(meaning: Meaning, classes: Classes, margins: np.ndarray, cells: Cells) -> None:
     """Refuse outputs that training would give another meaning than they have."""
-    if meaning.knots is not None:
+    if meaning.knots is not None:  # the score is in arbitrary units
         raise InputError(
             "The model's score is neither a probability nor a logit, so a repair would change its "
             "units. Repair it without its last step, or pass scale='logit' if it is one.",
@@ -77,12 +77,14 @@ def _why_unchanged(
 
 
 def _no_reliance(validation: CrossValidation) -> str:
+    """Say why the model is not held to rely on the cue: no gap, case mix, or wrong labels."""
     real = validation.judges[REAL]
-    if REAL not in validation.deciding or not real.shows_reliance(
-        real.images.logits, label_noise=0
-    ):
+    logits = real.images.logits
+    has_gap = REAL in validation.deciding and real.shows_reliance(logits, label_noise=0)
+    if not has_gap:
         return "These images do not show that the model relies on the cue."
-    if real.shows_reliance(real.images.logits):
+    exceeds_label_noise = real.shows_reliance(logits)
+    if exceeds_label_noise:
         return (
             "The score follows the cue no more than a difference in the patients' severity could "
             "explain, and no edit shows that the model reads it. To cancel such a difference would "

@@ -45,7 +45,8 @@ class EditedImages(Images):
 
     def _load(self, index: np.ndarray) -> tuple[Any, None]:
         originals = self.source.take(self.rows[index]).first(len(index)).pixels
-        return [self._edit(image, copy) for image, copy in zip(originals, index, strict=True)], None
+        edited = [self._edit(image, copy) for image, copy in zip(originals, index, strict=True)]
+        return edited, None  # they carry no labels
 
     def _edit(self, image: np.ndarray, copy: int) -> np.ndarray:
         rng = np.random.default_rng([self.seed, copy])

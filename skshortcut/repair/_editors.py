@@ -49,14 +49,17 @@ class AppearanceEditor:
         if source == value:
             if rng.random() < self._untouched_shares[value, self.labels[row]]:
                 return image
-            # Go there and back.
+            # Edit it to another value and back, so that it too bears the traces of editing.
             source = rng.choice(np.setdiff1d(np.arange(len(self._untouched_shares)), value))
             image = self.appearance.apply(image, value, source, _random_key(rng))
         return self.appearance.apply(image, source, value, _random_key(rng))
 
     @cached_property
     def _untouched_shares(self) -> np.ndarray:
-        """By value and label, the share to leave as they are, so that all labels have as many."""
+        """The share to leave unedited of the images that keep their value, by value and label.
+
+        Each label then has the same share of unedited images, so their look says nothing of it.
+        """
         is_known = self.values >= 0
         shares = np.zeros((self.values.max() + 1, self.labels.max() + 1))
         np.add.at(shares, (self.values[is_known], self.labels[is_known]), 1)
@@ -78,8 +81,10 @@ class InjectorEditor:
     def edit(self, image: np.ndarray, row: int, value: int, rng: np.random.Generator) -> np.ndarray:
         """Give the image at a row the cue, or take it away."""
         if not self.values[row]:
-            image = self.injector._plant(image.copy(), _random_key(rng), 0)[0]
-        return self.appearance.apply(image, 1, value, _random_key(rng))
+            # Cues are numbered from 0, and this injector has only one.
+            image, _ = self.injector._plant(image.copy(), image_id=_random_key(rng), cue=0)
+        # Every image now has the cue, so all are edited alike.
+        return self.appearance.apply(image, source=1, target=value, key=_random_key(rng))
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,7 @@ class MarkEditor:
     def edit(self, image: np.ndarray, row: int, value: int, rng: np.random.Generator) -> np.ndarray:
         """Give the image at a row the mark, or take it away."""
         donor, other_donor = rng.choice(self.donors, size=2)
+        # An image without the mark is covered too, where another image has it.
         hole = self.masks[row] if self.values[row] else self.masks[other_donor]
         hole = ndimage.binary_dilation(hole)  # a mark's edge is often blurred
         if not value:

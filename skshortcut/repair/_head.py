@@ -14,6 +14,9 @@ from skshortcut.images._internal import Batch
 from skshortcut.repair._linear import Linear
 from skshortcut.repair._products import Product, watching_products
 
+# Rows of a cosine head that are too far apart are shrunk by each of these in turn, until they fit.
+SHRINKING_FACTORS = 0.9 ** np.arange(100)
+
 
 class Head(Protocol):
     """Reads the last features of a model, and replaces the classifier that follows them."""
@@ -69,6 +72,7 @@ class TorchHead:
     outputs : list of int
         The layers' outputs that are used: one for each class, or a single one for two classes.
     gain : float
+        What the model multiplies the layers' outputs by, as with a temperature.
     constants : ndarray of shape (len(outputs),)
     curve : tuple of two ndarrays, or None
         For a single output: some rising logits, and the model's margin at each. They differ where
@@ -133,6 +137,7 @@ class TorchHead:
             bias[self.outputs] = torch.from_numpy(biases / len(bias_names)).to(bias)
         for layer in self.layers:
             stored = layer.weight_of(model)
+            # Take this layer's columns, and leave the rest for the next.
             weight, weights = np.hsplit(weights, [stored[0].numel()])
             if layer.row_lengths is not None:
                 weight = _with_row_lengths(weight, layer.row_lengths[self.outputs])
@@ -190,8 +195,10 @@ def _with_row_lengths(weights: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     if n_classes == 1 or n_features < n_classes:
         return weights
     centred = weights - weights.mean(axis=0)
-    perpendicular = np.linalg.svd(centred, full_matrices=n_features == n_classes)[2][-1]
-    for factor in 0.9 ** np.arange(100):
+    # Centred rows span one dimension fewer than their number, so the last axis is outside the span.
+    _, _, axes = np.linalg.svd(centred, full_matrices=n_features == n_classes)
+    perpendicular = axes[-1]
+    for factor in SHRINKING_FACTORS:
         # Within the rows' span, move them until each lacks the same squared length...
         rows = factor * centred
         lacking = lengths**2 - (rows**2).sum(axis=1)

@@ -36,6 +36,9 @@ MAX_PRECISE_MARGIN = 10
 N_VERIFIED_IMAGES = 16
 PROBABILITY_TOLERANCE = 0.02
 
+# Two rows of weights that are this similar differ only in their length, and by rounding.
+MIN_COSINE_SIMILARITY = 0.9999
+
 # From the result that some layers are made to give, to the margin of each class.
 Response = Callable[[np.ndarray], np.ndarray]
 
@@ -113,6 +116,7 @@ def _fit_single_output(
     margins = np.array([respond(draw)[1] for draw in draws])
     if not np.ptp(margins):
         return None
+    # These are the correlations up to a common factor.
     correlations = (margins - margins.mean()) @ draws / draws.std(axis=0)
     output = int(np.abs(correlations).argmax())
 
@@ -164,8 +168,9 @@ def _layer_of(model: nn.Module, product: Product, position: int) -> HeadLayer | 
 
     # The product has a copy of the weights, whose rows a cosine head has scaled.
     for (name, is_transposed), matrix in matrices.items():
-        if (F.cosine_similarity(matrix, used) > 0.9999).all():
+        if (F.cosine_similarity(matrix, used) > MIN_COSINE_SIMILARITY).all():
             lengths = as_float64(used.norm(dim=1))
+            # Stored rows of length 1 equal their scaled copy, but new ones would be scaled.
             is_scaled = not torch.equal(matrix, used) or np.allclose(lengths, 1)
             row_lengths = lengths if is_scaled else None
             return HeadLayer(position, name, bias_name, is_transposed, row_lengths)

@@ -69,6 +69,7 @@ class Judge:
         self.patients = images.rows if patients is None else patients
 
         # Each combination of the cues' values counts as one value.
+        # The column of zeros gives all images one value if there is no cue.
         columns = np.column_stack([np.zeros_like(self.labels), *images.values.values()])
         self.values = np.unique(columns, axis=0, return_inverse=True)[1].ravel()
         self.cells = cells_of(self.labels, self.values)

@@ -19,7 +19,7 @@ LOSS_RATIO_TO_STOP = 1.05
 MIN_RELATIVE_SPREAD = 0.1
 
 # Recalibration multiplies the logits by a factor within these bounds.
-TEMPERATURE_BOUNDS = (0.5, 2.0)
+LOGIT_FACTOR_BOUNDS = (0.5, 2.0)
 
 # The weight, beside the cross-entropy, of the squared change in log odds that a cue makes.
 INVARIANCE_WEIGHT = 1.0
@@ -90,6 +90,7 @@ class WeightedRegression:
         """Fit on some rows, and return a classifier of the features as they were given."""
         # To penalise an axis more than the others is to shrink the features along it.
         labels = self.labels[rows]
+        # These are relative to the usual penalty on the mean loss, which is 1 / (2 * C * n).
         extra_penalties = 2 * C * len(labels) * INVARIANCE_WEIGHT * self._nuisance_variances
         removed_shares = (1 - 1 / np.sqrt(1 + extra_penalties)).astype(np.float32)
 
@@ -106,7 +107,7 @@ class WeightedRegression:
     def fit_by_cross_validation(self, folds: np.ndarray) -> Linear:
         """Fit on all rows, with the penalty, temperature and biases that suit held-out folds."""
         usable = usable_folds(folds, self.labels)
-        if not usable:
+        if not usable:  # nothing can choose C, so more features simply get a stronger penalty
             return self.fit(C=1 / self.features.shape[1])
 
         held_out = np.isin(folds, usable)
@@ -164,12 +165,13 @@ def _recalibrate(
         factor = parameters[0]
         offsets = parameters[1:]
         calibrated = factor * logits + offsets
+        # The penalty on the offsets keeps them small where there are few images.
         loss = _cross_entropy(calibrated, labels, weights) + offsets @ offsets
         errors = weights[:, None] * (special.softmax(calibrated, axis=1) - one_hot)
         return loss, np.append((errors * logits).sum(), errors.sum(axis=0) + 2 * offsets)
 
     start = np.append(1.0, np.zeros(n_classes))
-    bounds = [TEMPERATURE_BOUNDS, *[(None, None)] * n_classes]
+    bounds = [LOGIT_FACTOR_BOUNDS, *[(None, None)] * n_classes]
     solution = optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds).x
     return solution[0], solution[1:]
 

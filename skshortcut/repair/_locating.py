@@ -102,8 +102,9 @@ class CueLocator:
                 return 0.0
             expected = expected_moves[has_direction].ravel()
             moves = (after - before)[has_direction].ravel()
-            share = moves @ expected / max(expected @ expected, 1e-12)
-            fidelities.append(min(share, 1 / share) if share > 0 else 0.0)
+            # The least-squares slope of the moves on the expected ones, which is ideally 1.
+            slope = moves @ expected / max(expected @ expected, 1e-12)
+            fidelities.append(min(slope, 1 / slope) if slope > 0 else 0.0)
         return min(fidelities)
 
     def _candidates(self, attribute: Attribute) -> Iterator[CueEditor]:
@@ -116,7 +117,7 @@ class CueLocator:
             yield AppearanceEditor(appearance, values, self.labels)
 
         sides = self._two_sides(attribute)
-        if sides.max() < 1:
+        if sides.max() < 1:  # no value is favoured
             return
         sample = self._sample(sides)
         n_channels = sample.pixels.shape[1]
@@ -155,7 +156,7 @@ class CueLocator:
         spots = strongest_spots(self.reader, self.meaning, marked_images, favoured_class)
         no_mark = np.zeros((1, 1), dtype=bool)
         masks = Masks(next(spots) if side == 1 else no_mark for side in sides)
-        spots.close()
+        spots.close()  # which ends its progress bar
         yield MarkEditor(self.images, masks, sides, donors)
 
     def _regions(self, segmenter: RegionSegmenter, sides: np.ndarray) -> Iterator[RegionEditor]:

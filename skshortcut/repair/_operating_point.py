@@ -78,7 +78,8 @@ def balancing_offsets(logits: np.ndarray, labels: np.ndarray, weights: np.ndarra
 def _cut_below(scores: np.ndarray, n_above: int) -> float:
     """Return a cut midway between the ``n_above`` highest scores and the others.
 
-    If all are to lie on one side, it is midway to 0, which treats the classes alike.
+    If all are to lie on one side, it is midway from the nearest score to 0, which treats the
+    classes alike; or just past that score, if 0 would not leave them all on that side.
     """
     descending = np.sort(scores)[::-1]
     rounding = 1e-3
@@ -107,5 +108,5 @@ def _sinkhorn(logits: np.ndarray, shares: np.ndarray, weights: np.ndarray | None
         errors = np.log(shares / means.clip(1e-12))
         if np.abs(errors).max() < SHARE_TOLERANCE:
             break
-        offsets += errors.clip(-1, 1)
+        offsets += errors.clip(-1, 1)  # a mean near 0 would give a huge step
     return offsets

@@ -41,6 +41,7 @@ class ScoredImages:
     values : dict of ndarray of shape (n_images,)
         By the name of the cue, the code of each image's value. It is -1 in an unedited copy.
     logits : ndarray of shape (n_images, n_classes)
+        Normalised, so that they are also the logarithms of the probabilities.
     features : ndarray of shape (n_images, n_features)
         What the model's head is given. Without a head, it has no columns.
     """
@@ -141,7 +142,7 @@ class RepairProblem:
         """Return a reader of the same layers, with other weights."""
         reader = copy.copy(self.reader)
         reader.description = replace(reader.description, module=model, wrapper=None)
-        reader.weights = None
+        reader.weights = None  # forget the original's hash, or these weights would be refused
         return reader
 
     @cached_property

@@ -28,6 +28,7 @@ def swapped_images(
 
     names = ["absent", "present"]
     if not is_mark(masks):
+        # Each value stands for one class of donors. A lone class was halved, and names both.
         donor_classes = classes[np.unique(labels[editor.values >= 0])]
         names = [
             f"from class {label}" for label in np.resize(donor_classes, editor.values.max() + 1)

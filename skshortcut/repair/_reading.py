@@ -63,7 +63,7 @@ def read_problem(
     # The hooks that read the head must be on the very module that runs, and not on its original.
     module: Any = on_device(reader.module, resolve_device(repair.device, home_device, dtype))
     reader.description = replace(reader.description, module=module)
-    reader.weights = None
+    reader.weights = None  # forget the hash of the module that it replaces
     head = _find_head(reader, images)
     outputs, features = read_with_features(reader, head, images)
     meaning = reader.meaning_of(outputs)
@@ -76,6 +76,7 @@ def read_problem(
 
     thresholds = np.zeros(len(classes.labels))
     predicted = logits.argmax(axis=1)
+    # A scikit-learn model may carry its own threshold, which only a stated one overrides.
     if isinstance(head, SklearnHead) and hasattr(module.steps[-1], "predict"):
         predicted = class_codes(own_predictions(module.steps[-1], features), classes.labels)
         head = replace(head, cut=own_cut(module.steps[-1], margins, predicted))

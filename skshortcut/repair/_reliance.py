@@ -23,6 +23,7 @@ from skshortcut._stats import (
 )
 from skshortcut.repair._linear import effects_within_labels
 
+# The level of a repair's tests. A one-sided test reads one bound of an interval at 2 * ALPHA.
 ALPHA = 0.05
 
 # A reliance, or a change in it, that is smaller than this does not count, however certain it is.

@@ -270,6 +270,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
 
     @property
     def _is_one_method(self) -> bool:
+        """Whether a method is applied even if it fails. One in a list, even alone, is not."""
         return isinstance(self.method, str) and self.method != "auto"
 
     @property
@@ -284,7 +285,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
         if self.lr is not None:
             check_number("lr, unless it is None,", self.lr, 0)
         listed = self._listed_methods
-        for name in listed or [None]:
+        for name in listed or [None]:  # an empty list is refused as None is
             check_choice("method", name, ("auto", *METHODS))
         if not (self.validate or self._is_one_method):
             raise ValueError("validate=False cannot choose among methods. Name one method.")
@@ -339,6 +340,7 @@ class ShortcutRepair(ClassifierMixin, SharingEstimator):
                 model = build_validated(method, validation, trials[method.name])
                 self._keep(problem, method.name, model, start)
         for message in doubts(validation, trials, self.method_, self.skipped_):
+            # These are all the parameters that such a message may mention.
             warning = ResultWarning(message, "label_noise", "pos_label", "layer")
             warnings.warn(warning, stacklevel=3)
 

@@ -24,6 +24,7 @@ def results_table(validation: CrossValidation, trials: dict[str, Trial]) -> pd.D
         records[name] = _record(validation, trial, predicted)
         if operating_point.positive is not None:
             positive = operating_point.positive
+            # The log odds that are added to a model of equally common classes.
             shifts = offsets - validation.even_offsets(trial)
             records[name]["offset"] = shifts[positive] - shifts[1 - positive]
     return pd.DataFrame.from_dict(records, orient="index").rename_axis("method")
@@ -38,7 +39,7 @@ def _record(validation: CrossValidation, trial: Trial, predicted: np.ndarray) ->
     cell_numbers, cells = np.unique(problem.cells.numbers[rows], return_inverse=True)
     patients = problem.cells.patients_of(rows)
     paired = paired_cells(was_correct, is_correct, cells, patients, problem.seed)
-    accuracies = paired.after[0]
+    accuracies = paired.after[0]  # the observed ones, which come before the resamples
     worst = change(*paired.worst(MIN_CELL_SIZE), ALPHA)
     is_judged = (paired.n_patients >= MIN_CELL_SIZE)[cells]
 
@@ -78,7 +79,8 @@ def _worst_cell_auc(
     lowest = np.nan
     for label in np.unique(judge.labels[is_judged]):
         has_label = judge.labels == label
-        (aucs,) = resampled_group_aucs(margins[:, label], has_label, cells, judge.weights[None])
+        one_sample = judge.weights[None]
+        (aucs,) = resampled_group_aucs(margins[:, label], has_label, cells, one_sample)
         is_large = np.isin(np.unique(cells[has_label]), cells[is_judged])
         lowest = np.fmin(lowest, aucs[is_large].min())
     return float(lowest)

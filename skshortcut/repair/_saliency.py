@@ -37,6 +37,7 @@ def strongest_spots(
         for batch in images.batches(batch_size):
             with reader.running() as (model, prepare), torch.enable_grad(), converter.recording():
                 inputs = limits.padded(prepare(batch)).requires_grad_()
+                # The model gets a copy, since it may change its input in place.
                 logits = converter.convert(model(inputs.clone()), len(inputs))
                 score = (logits[:, explained_class] - logits.mean(dim=1)).sum()
                 gradients = _gradient(score, inputs)

@@ -41,6 +41,7 @@ class CrossValidation:
     """Holds out each fold of patients in turn.
 
     With ``uses_edits``, edited copies of the held-out images are judged beside the real ones.
+    ``judges`` has one for each set of images, under the name ``REAL`` or ``EDITED``.
     """
 
     def __init__(self, problem: RepairProblem, *, uses_edits: bool) -> None:
@@ -102,8 +103,9 @@ class CrossValidation:
                 held_out = judge.images.of_rows(held_out_rows)
                 logits[name][is_held_out] = candidate.logits(held_out) - centre
 
-            name = self.deciding[0]
-            fold_auc = self.judges[name].balanced_auc(logits[name], self.is_in_fold(name, fold))
+            ranked = self.deciding[0]  # the real images, unless they cannot decide
+            is_counted = self.is_in_fold(ranked, fold)
+            fold_auc = self.judges[ranked].balanced_auc(logits[ranked], is_counted)
             if fold_auc.value > best_auc:
                 best_auc = fold_auc.value
                 best_fold = (fold, candidate)
@@ -123,9 +125,9 @@ class CrossValidation:
         logits = candidate.logits(self.problem.real.of_rows(rows))
         return np.average(logits, axis=0, weights=cells.weights(rows))
 
-    def is_in_fold(self, name: str, fold: int) -> np.ndarray:
+    def is_in_fold(self, image_set: str, fold: int) -> np.ndarray:
         """Mark the images of one set that belong to a fold."""
-        return self.problem.folds[self.judges[name].images.rows] == fold
+        return self.problem.folds[self.judges[image_set].images.rows] == fold
 
     def fault(self, trial: Trial) -> str | None:
         """Say why a method does not succeed, in words that can follow its name."""

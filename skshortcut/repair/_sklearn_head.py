@@ -125,6 +125,7 @@ def _linear_of(last_step: Any, features: np.ndarray) -> Linear | None:
     *_, innermost = _estimators_within(last_step)
     if not hasattr(innermost, "coef_") or not hasattr(last_step, "decision_function"):
         return None
+    # The coefficients may be sparse, or a single vector.
     weights = sparse.csr_array(innermost.coef_.reshape(-1, innermost.coef_.shape[-1])).toarray()
     biases = np.broadcast_to(innermost.intercept_, len(weights)).astype(float)
     n_classes = len(last_step.classes_)

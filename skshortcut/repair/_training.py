@@ -18,6 +18,8 @@ from skshortcut.training import TorchClassifier
 
 # A few images are passed over more than ``max_epochs`` times, until training has this many steps.
 MIN_STEPS = 100
+
+# The repair's batch_size also serves scoring. Training uses batches no larger than this.
 MAX_BATCH_SIZE = 32
 
 # Adam's default learning rate is this number over the root of the number of weights, within these

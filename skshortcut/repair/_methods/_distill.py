@@ -38,6 +38,7 @@ class Distill(FineTune):
     def fit(self, rows: np.ndarray, offsets: np.ndarray) -> NewNetwork:
         problem = self.problem
         teacher = problem.reader_of(super().fit(rows, offsets).trainer.model_)
+        # With three probes: a third of the way, two thirds, and the last layer.
         depths = np.linspace(0, len(teacher.layers) - 1, N_PROBES + 1)[1:].round().astype(int)
         layers = [teacher.layers[depth] for depth in np.unique(depths)]
         batches_by_layer: dict[str, list[torch.Tensor]] = {layer.name: [] for layer in layers}
@@ -76,7 +77,8 @@ class _Student(Trainer):
 
         def apply_probe(layer: Layer, tensor: torch.Tensor) -> None:
             features = _pooled(layer, tensor)
-            weights, biases = map(features.new_tensor, self.probes[len(probe_logits)])
+            probe = self.probes[len(probe_logits)]  # the layers run in the order of their probes
+            weights, biases = map(features.new_tensor, probe)
             with torch.autocast(inputs.device.type, enabled=False):
                 probe_logits.append(F.linear(features, weights, biases))
 

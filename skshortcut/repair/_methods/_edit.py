@@ -47,6 +47,7 @@ class Edit(RepairMethod):
 
     def __init__(self, problem: RepairProblem) -> None:
         super().__init__(problem)
+        # The network that trains_network tried, by the bytes of the rows that it was trained on.
         self._trial_networks: dict[bytes, NewNetwork] = {}
 
     @cached_property
@@ -96,14 +97,14 @@ class Edit(RepairMethod):
         pairs = problem.edited.of_rows(rows)
         labels = problem.cells.labels[pairs.rows]
         nuisance = [cue_effects(pairs.features, labels, values) for values in pairs.values.values()]
-        weights = cell_weights(labels, labels)
+        weights = _class_weights(labels)
         regression = WeightedRegression(pairs.features, labels, weights, np.vstack(nuisance))
         linear = regression.fit_by_cross_validation(np.tile(problem.inner_folds(rows), 2))
 
         # The traces of editing move all scores, so the biases are set on the real images.
         labels = problem.cells.labels[rows]
         logits = linear.logits(problem.real.features[rows])
-        offsets = balancing_offsets(logits, labels, cell_weights(labels, labels))
+        offsets = balancing_offsets(logits, labels, _class_weights(labels))
         return NewHead(linear.shifted(offsets))
 
     def _fit_network(self, rows: np.ndarray, offsets: np.ndarray) -> NewNetwork:
@@ -131,16 +132,24 @@ class Edit(RepairMethod):
         rng = np.random.default_rng(self.problem.seed)
         labels = self.problem.cells.labels[rows]
         classes = np.unique(labels)
-        shares = np.array_split(np.arange(n_draws), len(classes))
+        sizes = [len(part) for part in np.array_split(np.arange(n_draws), len(classes))]
         by_class = [
-            np.resize(rng.permutation(rows[labels == label]), len(share))
-            for label, share in zip(classes, shares, strict=True)
+            np.resize(rng.permutation(rows[labels == label]), size)
+            for label, size in zip(classes, sizes, strict=True)
         ]
         return np.concatenate(by_class)
 
 
+def _class_weights(labels: np.ndarray) -> np.ndarray:
+    """Weight images so that the classes count equally, as if each were a single cell."""
+    return cell_weights(labels, labels)
+
+
 class _PairTrainer(Trainer):
-    """Learns each image's label from it and from its ``second_copies``, and pairs their logits."""
+    """Learns each image's label from it and from its ``second_copies``, and pairs their logits.
+
+    Any ``augment`` changes the first copy only, so the pairing asks the network to ignore that too.
+    """
 
     second_copies: Images
     progress_bar: tqdm

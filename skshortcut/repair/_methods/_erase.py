@@ -53,5 +53,5 @@ def _projection(effects: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """Return the projection onto the rows of ``effects`` that is orthogonal after whitening."""
     n_features = len(covariance)
     ridge = SHRINKAGE * covariance.trace() / n_features + 1e-12
-    detectors = np.linalg.solve(covariance + ridge * np.eye(n_features), effects.T)
-    return effects.T @ np.linalg.pinv(effects @ detectors, rcond=1e-10) @ detectors.T
+    discriminants = np.linalg.solve(covariance + ridge * np.eye(n_features), effects.T)
+    return effects.T @ np.linalg.pinv(effects @ discriminants, rcond=1e-10) @ discriminants.T
