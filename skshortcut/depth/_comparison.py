@@ -93,7 +93,10 @@ def compare_sides(
     clean_counts = depth_counts(np.concatenate(clean_depths), n_layers)
     shortcut_counts = depth_counts(np.concatenate(shortcut_depths), n_layers)
     divergence = pd.Series(divergence_terms(clean_counts, shortcut_counts), layers)
-    divergence_interval, total_interval = _intervals(clean, shortcut, divergence, paired, alpha)
+    shared_patients = patients if paired else None
+    divergence_interval, total_interval = _intervals(
+        clean, shortcut, divergence, shared_patients, alpha
+    )
 
     clean_results = [model.results for model in clean]
     shortcut_results = [model.results for model in shortcut]
@@ -137,12 +140,19 @@ def _intervals(
     clean: list[ModelMeasurements],
     shortcut: list[ModelMeasurements],
     divergence: pd.Series,
-    paired: bool,
+    shared_patients: np.ndarray | None,
     alpha: float,
 ) -> tuple[pd.DataFrame, tuple[float, float]]:
-    """Bootstrap the divergence over seeds and patients: by layer, and then its total."""
+    """Bootstrap the divergence over seeds and patients: by layer, and then its total.
+
+    ``shared_patients`` are those of paired models' images. Without them, each model has its own.
+    """
+    paired = shared_patients is not None
     depths = [[model.results.depths for model in side] for side in (clean, shortcut)]
-    patients = [[model.patients for model in side] for side in (clean, shortcut)]
+    patients = [
+        [model.patients if shared_patients is None else shared_patients for model in side]
+        for side in (clean, shortcut)
+    ]
     resampled = resampled_terms(depths, len(divergence), patients, paired)
 
     below, above = _spread_about_median(resampled, alpha)

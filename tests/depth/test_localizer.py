@@ -51,6 +51,16 @@ def test_the_interval_is_the_spread_over_new_test_sets(rng):
     assert_allclose(found, np.quantile(stats.entropy(p, q, 2, axis=1), [0.025, 0.975]), atol=0.04)
 
 
+def test_the_interval_takes_the_groups_that_either_model_was_given():
+    clean, shortcut = decided_at([20, 40, 60, 80]), decided_at([80, 60, 40, 20])
+    groups = np.arange(200) // 10
+    grouped_clean, grouped_shortcut = clean.replace(groups=groups), shortcut.replace(groups=groups)
+    localizer = ShortcutLocalizer(alpha=None)
+    expected = localizer.fit(grouped_clean, grouped_shortcut).total_divergence_interval_
+    assert localizer.fit(grouped_clean, shortcut).total_divergence_interval_ == expected
+    assert localizer.fit(clean, grouped_shortcut).total_divergence_interval_ == expected
+
+
 def test_equal_models_have_no_divergent_layer():
     same = decided_at([5, 5, 5, 5])
     assert ShortcutLocalizer().fit(same, same).divergent_layers_ == []
