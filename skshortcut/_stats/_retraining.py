@@ -137,6 +137,8 @@ def _pvalue_of_positive_mean(values: np.ndarray, patients: np.ndarray | None) ->
 
 def _smallest_permutation_pvalue(n_clean: int, n_shortcut: int) -> float:
     n_splits = math.comb(n_clean + n_shortcut, n_clean)
+    if n_splits > MAX_SPLITS:
+        return 1 / (MAX_SPLITS + 1)  # the true split, among the sampled ones
     if n_clean == n_shortcut:
         return 2 / n_splits  # the true split ties with its reverse
     return 1 / n_splits

@@ -99,6 +99,14 @@ def test_seeds_are_permuted_only_if_they_can_reach_alpha(
         assert result.pvalue == pytest.approx(smallest_pvalue)
 
 
+def test_seeds_are_not_permuted_if_the_sample_of_splits_cannot_reach_alpha():
+    clean = [probed(np.zeros(200), 0.9)] * 9
+    shortcut = [probed(np.arange(200) < 100, 0.9)] * 8
+    result = compare(clean, shortcut, alpha=1e-4)
+    assert result.significant
+    assert result.method == "vote test"
+
+
 def test_unpaired_models_are_compared_by_their_depths_and_only_with_enough_seeds():
     clean = [probed(np.zeros(200))] * 4
     shortcut = [probed(np.zeros(90), depths=np.zeros(90))] * 3
