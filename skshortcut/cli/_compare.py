@@ -109,7 +109,9 @@ def _with_other_threshold(arguments: argparse.Namespace) -> argparse.Namespace:
 def _read_both_models(arguments: argparse.Namespace) -> tuple[Any, Any]:
     first = read_model(arguments)
     other_model = arguments.other_model or arguments.model
-    if first == other_model:  # an ONNX model is its path
+    # read_model returns an ONNX model as its path, and any other model as an object.
+    is_same_onnx_file = first == other_model
+    if is_same_onnx_file:
         raise ValueError("An ONNX file has no checkpoint. Pass another file as --other-model.")
     other_flags = vars(arguments) | {"model": other_model, "checkpoint": arguments.other_checkpoint}
     with prefix_errors("--other-model or --other-checkpoint"):

@@ -8,6 +8,7 @@ For query ``i`` and reference row ``j``, both classes guarantee that::
 Where the attribute ``squared`` is true, the distances are squared.
 """
 
+from collections.abc import Iterator
 from concurrent.futures import Executor
 
 import numpy as np
@@ -42,6 +43,11 @@ def read_only(rows: np.ndarray) -> np.ndarray:
     view = np.ascontiguousarray(rows, dtype=np.float32).view()
     view.flags.writeable = False
     return view
+
+
+def _blocks_for_threads(n_rows: int, n_features: int) -> Iterator[slice]:
+    """Cut the reference into blocks of a quarter of the usual size, for the threads to share."""
+    return row_blocks(n_rows, 4 * n_features)
 
 
 def _sampled_rows(reference: np.ndarray) -> np.ndarray:
@@ -90,7 +96,7 @@ class ByteCodes:
                 reference[block], self.codes[block], self.errors[block]
             )
 
-        list(pool.map(encode_block, row_blocks(n_rows, 4 * n_features)))
+        list(pool.map(encode_block, _blocks_for_threads(n_rows, n_features)))
 
     def _choose_grid(self, reference: np.ndarray) -> None:
         """Set the outlier columns, and the ``offset`` and ``scales`` that map values to 0..255."""
@@ -100,6 +106,7 @@ class ByteCodes:
         self.scales = np.full(len(centre), 1 / step, dtype=np.float32)
         self.unit = float(self.scales[0])
 
+        # A column's centre gets the middle code, 128.
         # With zero on the grid, the zeros of a ReLU are coded without error.
         offset = (np.round(centre / step) - 128) * step
         self.offset = offset.clip(-3e38, 3e38).astype(np.float32)  # finite in float32
@@ -117,7 +124,7 @@ class ByteCodes:
 
         # Allow for the float32 rounding of each error's sum,
         errors *= np.exp((n_features + 8) * _EPSILON)
-        # for that of each scaled value in the sum,
+        # for that of each scaled value in the sum, with a margin over the largest code,
         errors += n_features * 1024 * _EPSILON
         # and for the float64 rounding of the outliers' distances.
         errors += 1e-9 * self.unit * np.abs(outlier_values).sum(axis=1, dtype=np.float64)
@@ -143,7 +150,8 @@ class ByteCodes:
 def _outlier_columns(spread: np.ndarray) -> np.ndarray:
     """Return the indices of the few columns that vary far more than most.
 
-    They are chosen in groups of ``ALIGNMENT`` adjacent columns, the length of a pooled channel.
+    They are chosen in groups of ``ALIGNMENT`` adjacent columns. That is one channel of a feature
+    map that was pooled to 8 by 8.
     """
     n_groups = len(spread) // ALIGNMENT
     max_outliers = int(n_groups * _MAX_OUTLIER_SHARE)
@@ -216,7 +224,7 @@ class InnerProducts:
             rows = self._centre_and_scale(reference[block], out=self.rows[block])
             self.squared_norms[block], self.errors[block] = _squared_norms_and_errors(rows)
 
-        list(pool.map(prepare_block, row_blocks(n_rows, 4 * n_features)))
+        list(pool.map(prepare_block, _blocks_for_threads(n_rows, n_features)))
 
     def _centre_and_scale(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         if self.centre is None:

@@ -28,6 +28,8 @@ _BYTES_PER_PASS = 4096
 # The reference rows in one pass: few enough that they stay in the L2 cache.
 _ROWS_PER_PASS = 64
 
+_FLOAT64_BYTES = 8
+
 _INT8 = ir.IntType(8)
 _INT32 = ir.IntType(32)
 _INT64 = ir.IntType(64)
@@ -120,7 +122,7 @@ def _emit_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> An
                     builder.store(sums, accumulators[i, j])
 
         for (i, j), accumulator in accumulators.items():
-            cell = pointer(out, out_stride, i, _INT64(8 * j), _FLOAT64)  # 8 bytes to a float64
+            cell = pointer(out, out_stride, i, _INT64(j * _FLOAT64_BYTES), _FLOAT64)
             total = builder.call(sum_elements, [builder.load(accumulator)])
             distance = builder.sitofp(total, _FLOAT64)
             previous = builder.load(cell, typ=_FLOAT64)
@@ -165,7 +167,7 @@ def _scan(queries: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
                         np.int64(rows.ctypes.data) + j * stride + first_byte,
                         stride,
                         n_bytes,
-                        np.int64(out.ctypes.data) + i * out_stride + j * 8,
+                        np.int64(out.ctypes.data) + i * out_stride + j * _FLOAT64_BYTES,
                         out_stride,
                     )
 

@@ -10,7 +10,7 @@ from skshortcut.reports._wording import Wording
 
 QUESTION = "Does its performance rest on such a cue?"
 # An attribute that predicts the label with this AUC leaves little for the model to add.
-_GIVES_THE_LABEL = 0.9
+_MIN_AUC_THAT_GIVES_THE_LABEL = 0.9
 
 
 def reply_on_performance(summary: Summary, words: Wording) -> Reply:
@@ -37,7 +37,7 @@ def shown_losses(summary: Summary) -> list[Row]:
     losses = [row for row in summary["decision"]["rests"] if not row["explained_by"]]
     cues = {row["attribute"] for row in losses}
     losses = [row for row in losses if cues.isdisjoint(summary["pairs"].get(row["attribute"], ()))]
-    return sorted(losses, key=lambda row: row["auc_balanced"] - row["auc"])
+    return sorted(losses, key=lambda row: row["auc"] - row["auc_balanced"], reverse=True)
 
 
 def _cues_of(rows: Sequence[Row], words: Wording) -> str:
@@ -89,7 +89,7 @@ def _gives_the_label(summary: Summary, cues: Sequence[str], words: Wording) -> l
     """Speak of the attribute that predicts the label best, if it all but gives it."""
     rows = [row for row in summary["harm"] if row["attribute"] in cues]
     best = max(rows, key=lambda row: row["auc_attribute_alone"] or 0, default=None)
-    if best is None or (best["auc_attribute_alone"] or 0) < _GIVES_THE_LABEL:
+    if best is None or (best["auc_attribute_alone"] or 0) < _MIN_AUC_THAT_GIVES_THE_LABEL:
         return []
     return [
         sentence(
@@ -127,4 +127,4 @@ def _ruled_out(summary: Summary, in_doubt: set[str], words: Wording) -> list[str
 def largest_loss(rows: Sequence[Row]) -> str:
     """Give the largest of some upper bounds. No loss is more than the AUC, however few patients."""
     largest = max(min(row["at_most"], row["auc"]) for row in rows)
-    return at_most(max(largest, 0.01), "auc")
+    return at_most(max(largest, 0.01), "auc")  # never written as zero, or less

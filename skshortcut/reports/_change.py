@@ -2,6 +2,10 @@
 
 A figure *rose* or *fell* if that holds after correction for the number of rows in its table. It
 *may have* if only its own interval leaves out zero. The headline names every loss of either kind.
+
+In the summary, ``balanced`` names the attributes that the AUCs are adjusted for. ``swapped`` is
+``None`` unless the models were compared on edited images, and then has the real images' figures.
+A pair such as ``decisions`` has the first model at position 0, and the second at position 1.
 """
 
 from collections.abc import Sequence
@@ -24,7 +28,8 @@ from skshortcut.reports._first_page import MAX_CAUTIONS, name_threshold
 from skshortcut.reports._replies import MAX_GROUPS_IN_A_HEADLINE, MAX_GROUPS_IN_AN_ANSWER
 from skshortcut.reports._wording import EVERYONE, Wording, groups_of
 
-_HANDFUL = 20  # patients, in the smallest group
+# The headline warns if the smallest group of the adjustment has fewer patients than this.
+_MIN_PATIENTS_WITHOUT_WARNING = 20
 _MAX_EXAMPLES = 3  # one for the AUC, and one for each of two rates
 _OWN_AUDIT = {
     "flagged": "says not to rely on it yet",
@@ -37,7 +42,7 @@ _MEASURES_OF_ALL_CLASSES = ("auc", "accuracy", "balanced_accuracy")
 
 def describe_change(summary: Summary, words: Wording) -> dict[str, Any]:
     """Return the ``headline``, the models, who gains and who loses, and the ``next`` steps."""
-    overall, *changes = _changes(summary)
+    overall, *changes = _changes(summary)  # ``overall`` is the adjusted AUC of all images
     gains = _with_trend(changes, "rose")
     losses = _with_trend(changes, "fell")
     possible_losses = _with_trend(changes, "may have fallen")
@@ -82,13 +87,18 @@ def comparison_page(summary: Summary) -> dict[str, Any]:
 
 
 def trend(row: Row) -> str:
-    """Say what a row shows of its figure: that it rose or fell, that it may have, or nothing."""
+    """Say what a row shows of its figure: that it rose or fell, that it may have, or nothing.
+
+    A row's ``change`` is the result of the corrected test. A table without that column is not
+    corrected, so there the row's own interval decides.
+    """
     if row.get("change") in ("rose", "fell"):
         return row["change"]
+    is_corrected = "change" in row
     if row["difference_high"] is not None and row["difference_high"] < 0:
-        return "may have fallen" if "change" in row else "fell"
+        return "may have fallen" if is_corrected else "fell"
     if row["difference_low"] is not None and row["difference_low"] > 0:
-        return "may have risen" if "change" in row else "rose"
+        return "may have risen" if is_corrected else "rose"
     return ""
 
 
@@ -166,14 +176,16 @@ def _headline(summary: Summary, overall: Row, changes: Sequence[Row], words: Wor
         rises += _with_trend(aucs, "may have risen")
     if rises and (outcome == "mixed" or trend(overall) != "rose"):
         sentences.append(sentence(_change_in_words(rises[0], words)))
-    if outcome == "unclear" and trend(overall) and not summary["beats_chance"][_leader(overall)]:
-        sentences.append("The one with the higher AUC is not shown to beat chance.")
+    if outcome == "unclear" and trend(overall):
+        leader = _position_of_higher_auc(overall)
+        if not summary["beats_chance"][leader]:
+            sentences.append("The one with the higher AUC is not shown to beat chance.")
     sentences += _losses_in_brief(losses, possible_losses, outcome, overall, words)
 
-    preferred = _preferred(summary)
+    preferred = _position_of_preferred(summary)
     if summary["decisions"][preferred] == "flagged":
         sentences.append(sentence(_own_audit(summary, preferred)))
-    if outcome == "better" and summary["fewest_patients"] < _HANDFUL:
+    if outcome == "better" and summary["fewest_patients"] < _MIN_PATIENTS_WITHOUT_WARNING:
         few = counted(summary["fewest_patients"], "patient")
         sentences.append(f"The adjustment leans on a handful: the smallest group has {few}.")
     if summary["swapped"]:
@@ -184,7 +196,7 @@ def _headline(summary: Summary, overall: Row, changes: Sequence[Row], words: Wor
     return " ".join(sentences)
 
 
-def _preferred(summary: Summary) -> int:
+def _position_of_preferred(summary: Summary) -> int:
     """Return 1 if the second model is to be preferred, and else 0."""
     return int(summary["outcome"] == "better")
 
@@ -194,7 +206,7 @@ def _own_audit(summary: Summary, position: int) -> str:
     return f"the {model} model's own audit {_OWN_AUDIT[summary['decisions'][position]]}"
 
 
-def _leader(overall: Row) -> int:
+def _position_of_higher_auc(overall: Row) -> int:
     """Return 1 if the second model has the higher AUC, and else 0."""
     return int(overall["difference"] > 0)
 
@@ -228,16 +240,17 @@ def _overall_auc(summary: Summary, overall: Row, words: Wording) -> str:
         high = at_most(overall["difference_high"], "auc")
         return sentence(f"{clause}; allowing for chance, the change lies between {low} and {high}")
 
-    plain = _plain_auc(summary)
-    if plain["difference"] * overall["difference"] < 0:
+    unadjusted = _unadjusted_auc(summary)
+    move_in_opposite_directions = unadjusted["difference"] * overall["difference"] < 0
+    if move_in_opposite_directions:
         return (
-            f"{sentence(clause)} Unadjusted, it {_movement(plain)}, but that gives credit for "
-            f"guessing the diagnosis from {words.cues(summary['balanced'], 'or')}."
+            f"{sentence(clause)} Unadjusted, it {_movement(unadjusted)}, but that gives credit "
+            f"for guessing the diagnosis from {words.cues(summary['balanced'], 'or')}."
         )
     return sentence(clause)
 
 
-def _plain_auc(summary: Summary) -> Row:
+def _unadjusted_auc(summary: Summary) -> Row:
     (row,) = [row for row in summary["overall"] if row["measure"] == "auc"]
     return row
 
@@ -303,7 +316,7 @@ def _subject(summary: Summary, words: Wording) -> str:
     if first == second:
         models = f"Both are {first}."
 
-    auc = _plain_auc(summary)
+    auc = _unadjusted_auc(summary)
     samples = counted(summary["n_images"], words.sample)
     if summary["swapped"]:
         samples += " after swapping"
@@ -344,7 +357,7 @@ def _steps(summary: Summary, losses: Sequence[Row], words: Wording) -> list[str]
     if outcome == "better" and not losses:
         steps.insert(0, "Prefer the second model to the first.")
 
-    preferred = _preferred(summary)
+    preferred = _position_of_preferred(summary)
     if summary["decisions"][preferred] != "clear":
         steps.append(f"Note that {_own_audit(summary, preferred)}. Follow that audit's steps.")
     return steps

@@ -158,7 +158,7 @@ def _ruled_out(summary: Summary, doubts: Sequence[Doubt], words: Wording) -> lis
     if attributes:
         cues = words.cues(attributes, "or")
         sentences.append(f"Among {words.samples_of([])}, its scores hardly differ by {cues}.")
-    if attributes and not doubts:  # the size of a "no"
+    if attributes and not doubts:  # the answer is "no", so say how large an effect is ruled out
         sentences.append(
             f"Of two such {words.sample}s from different groups, neither group gets the higher "
             f"score as much as {_how_often(summary['settings']['min_effect'])}."

@@ -18,7 +18,7 @@ _BASELINES = {
     "border": "the border of the image",
     "properties": "the size and format of the files",
 }
-_NOT_SEEN = {
+_NOT_EXAMINED_BY_SOURCE = {
     "table": "Only the table was audited, so copies were not looked for, and every attribute is "
     "taken to show in the images.",
     "embeddings": "Only embeddings were audited, so borders, colours and files were not examined.",
@@ -46,9 +46,10 @@ def narrate_data(summary: Summary, words: Wording, title: str | None) -> Summary
         "answer": [
             *first_few(further_risks, _MAX_FINDINGS, "in the report's tables"),
             *_copies(summary, words, "in the report, under “Copies and leaks”"),
-            *_thin_cells(summary, words),
+            *_small_cells(summary, words),
         ],
         "questions": [],
+        # As on a model's first page, where they hold the second and third questions' sentences.
         "harm": [],
         "hurt": [],
         "next": _steps(summary, words),
@@ -56,10 +57,11 @@ def narrate_data(summary: Summary, words: Wording, title: str | None) -> Summary
     }
     if page["answer"]:
         page["questions"] = [{"question": "What else was found", "sentences": page["answer"]}]
+    found = risks + _copies(summary, words, "in copies.csv")
     return summary | {
         "title": title or "Audit of a dataset",
         "first_page": page,
-        "found": risks + _copies(summary, words, "in copies.csv") or [_nothing_found(checks)],
+        "found": found or [_nothing_found(checks)],
         "warnings": list(cautions),
         "limits": _limits(summary),
         "class_names": words.by_label,
@@ -93,8 +95,8 @@ def _cautions(summary: Summary, words: Wording) -> list[str]:
     """Say what was not checked."""
     checks = summary["checks"]
     cautions = []
-    if summary["source"] in _NOT_SEEN:
-        cautions.append(_NOT_SEEN[summary["source"]])
+    if summary["source"] in _NOT_EXAMINED_BY_SOURCE:
+        cautions.append(_NOT_EXAMINED_BY_SOURCE[summary["source"]])
     if summary["source"] != "table" and "copies" in checks["not_run"]:
         cautions.append("Copies were not looked for, since these features can be equal by chance.")
     if not checks["has_split"]:
@@ -126,7 +128,8 @@ def _risks(summary: Summary, risk: str) -> list[Row]:
     return sorted(rows, key=lambda row: -(row["score"] or 0))
 
 
-def _giving_label(summary: Summary, baseline: str) -> list[Row]:
+def _predictive_baselines(summary: Summary, baseline: str) -> list[Row]:
+    """List the rows in which a baseline, such as the border, predicts the label on its own."""
     rows = [row for row in summary["baselines"] if row["baseline"] == baseline]
     return [row for row in rows if row["gives_label"]]
 
@@ -164,7 +167,7 @@ def _harms(summary: Summary, words: Wording) -> list[str]:
         harms.append(f"{text}.")
     if summary["leaks"]:
         harms.append(_leak(summary, words))
-    return harms + [_baseline(row, words) for row in _giving_label(summary, "properties")]
+    return harms + [_baseline(row, words) for row in _predictive_baselines(summary, "properties")]
 
 
 def _leak(summary: Summary, words: Wording) -> str:
@@ -193,7 +196,7 @@ def _doubts(summary: Summary, words: Wording) -> list[str]:
             doubts.append(f"{_prediction(row, words)}. That may be a risk.")
         else:
             unsettled.append(row["attribute"])
-    for row in _giving_label(summary, "border"):
+    for row in _predictive_baselines(summary, "border"):
         doubts.append(
             f"{_baseline(row, words)} That is a risk if the border shows only background, and "
             "harmless if what is being classified fills the image."
@@ -241,21 +244,21 @@ def _copies(summary: Summary, words: Wording, where_listed: str) -> list[str]:
     return sentences
 
 
-def _thin_cells(summary: Summary, words: Wording) -> list[str]:
+def _small_cells(summary: Summary, words: Wording) -> list[str]:
     """Name the cells that are too small to test, those of a risky attribute first."""
-    thin = [row for row in summary["cells"] if row["needed"]]
-    if not thin:
+    too_small = [row for row in summary["cells"] if row["needed"]]
+    if not too_small:
         return []
-    if len(thin) > _MAX_CELLS_NAMED:
-        attributes = words.cues(row["attribute"] for row in thin)
-        total = sum(row["needed"] for row in thin)
+    if len(too_small) > _MAX_CELLS_NAMED:
+        attributes = words.cues(row["attribute"] for row in too_small)
+        total = sum(row["needed"] for row in too_small)
         return [
-            f"By {attributes}, {len(thin)} groups are too small to test at all. They need about "
-            f"{total:,} more patients in all; the table of groups lists them."
+            f"By {attributes}, {len(too_small)} groups are too small to test at all. They need "
+            f"about {total:,} more patients in all; the table of groups lists them."
         ]
     risky = {row["attribute"] for row in summary["risks"] if row["risk"] != "low"}
-    thin.sort(key=lambda row: (row["attribute"] not in risky, -row["needed"]))
-    return [f"Some groups are too small to test at all. They need {_wanted(thin, words)}."]
+    too_small.sort(key=lambda row: (row["attribute"] not in risky, -row["needed"]))
+    return [f"Some groups are too small to test at all. They need {_wanted(too_small, words)}."]
 
 
 def _wanted(cells: Sequence[Row], words: Wording) -> str:
@@ -292,9 +295,9 @@ def _steps(summary: Summary, words: Wording) -> list[str]:
     if summary["leaks"]:
         steps.append("Split by patient, and keep one of each set of copies.")
     steps += _against_risks(summary, words)
-    if _giving_label(summary, "properties"):
+    if _predictive_baselines(summary, "properties"):
         steps.append("Find where each label's files came from, and save them all alike.")
-    if _giving_label(summary, "border"):
+    if _predictive_baselines(summary, "border"):
         steps.append(
             "Look at the border of some images of each label. If it is background, find where "
             "they came from, and crop them all alike."

@@ -81,6 +81,7 @@ def picture(draw: Callable[[Any], Any], height: float, text: str) -> Picture:
 
     figure = Figure(figsize=(_WIDTH, height), layout="constrained")
     file = io.BytesIO()
+    # A fixed salt and no date make the file the same on every run.
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}),
         warnings.catch_warnings(),
@@ -91,6 +92,11 @@ def picture(draw: Callable[[Any], Any], height: float, text: str) -> Picture:
         draw(figure)
         figure.savefig(file, format="svg", metadata={"Date": None}, dpi=110)
     return Picture(base64.b64encode(file.getvalue()).decode(), text)
+
+
+def _height_at_page_width(display: TransferDisplay | CueDisplay) -> float:
+    width, height = display.size
+    return height * _WIDTH / width
 
 
 def by_group(summary: Summary, exhibits: Exhibits, words: Wording) -> list[Picture]:
@@ -118,7 +124,7 @@ def _values_to_show(summary: Summary, name: str, commonest_first: Sequence[str])
             for remark in row["remarks"]:
                 named += [remark[key] for key in ("value", "highest", "lowest") if key in remark]
     named = [value for value in distinct(named) if value in commonest_first]
-    n_drawn = max(len(named) + 1, _N_VALUES_DRAWN)
+    n_drawn = max(len(named) + 1, _N_VALUES_DRAWN)  # with at least one to compare them with
     return distinct([*named, *commonest_first])[:n_drawn]
 
 
@@ -205,7 +211,7 @@ def _of_transfer(display: TransferDisplay, name: str, n_edited: int) -> Picture:
         caption += " Below, images as they are and with all of the other value's look."
     return picture(
         lambda figure: display.plot(figure.subplots()),
-        display.size[1] * _WIDTH / display.size[0],
+        _height_at_page_width(display),
         caption,
     )
 
@@ -221,7 +227,7 @@ def of_leads(galleries: Mapping[str, Gallery], words: Wording) -> dict[str, Pict
 def _of_lead(name: str, display: CueDisplay) -> Picture:
     return picture(
         lambda figure: display.plot(figure.subplots()),
-        display.size[1] * _WIDTH / display.size[0],
+        _height_at_page_width(display),
         f"For each label, the images with the most of {name}, where in them it lies, and the "
         "images with the least.",
     )

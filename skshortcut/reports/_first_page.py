@@ -14,7 +14,7 @@ from skshortcut.reports._steps import next_steps
 from skshortcut.reports._wording import Wording
 
 MAX_CAUTIONS = 4  # the rest are left to the last page
-# The JSON has each question's sentences under one of these keys as well.
+# The JSON also has each question's sentences under a key: for cue use, AUC loss and group gaps.
 QUESTION_KEYS = ("answer", "harm", "hurt")
 _SCALES = {
     "probability": "probabilities",

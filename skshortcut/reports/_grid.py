@@ -12,7 +12,13 @@ from skshortcut.reports._english import (
     first_few,
     joined,
 )
-from skshortcut.reports._first_page import assemble_page, assumptions, count_samples, name_threshold
+from skshortcut.reports._first_page import (
+    QUESTION_KEYS,
+    assemble_page,
+    assumptions,
+    count_samples,
+    name_threshold,
+)
 from skshortcut.reports._headline import mostly_missed
 from skshortcut.reports._narration import cautions_of
 from skshortcut.reports._wording import Wording
@@ -40,14 +46,18 @@ def narrate_findings(summary: Summary, words: Wording, title: str | None) -> Sum
     ``words`` names the findings as its classes.
     """
     audits = summary["audits"]
-    largest = max(audits.values(), key=lambda audit: audit["checks"]["n_images"])
+    # The findings may be labelled in different numbers of images.
+    largest_audit = max(audits.values(), key=lambda audit: audit["checks"]["n_images"])
     statuses = {
         name: audits[name]["decision"]["status"] if name in audits else "no_verdict"
         for name in words.by_label
     }
     order = sorted(
         statuses,
-        key=lambda name: (list(STATUS_NAMES).index(statuses[name]), -_gravity(audits.get(name))),
+        key=lambda name: (
+            list(STATUS_NAMES).index(statuses[name]),
+            -_largest_harm(audits.get(name)),
+        ),
     )
     cue_names = {
         row["cue"]: audit["cue_names"][row["cue"]]
@@ -57,9 +67,9 @@ def narrate_findings(summary: Summary, words: Wording, title: str | None) -> Sum
     }
     cautions = {words.label(name): cautions_of(audit) for name, audit in audits.items()}
     summary = summary | {
-        "title": title or largest["title"],
+        "title": title or largest_audit["title"],
         "finding_names": words.by_label,
-        "attribute_names": largest["attribute_names"],
+        "attribute_names": largest_audit["attribute_names"],
         "cues": list(cue_names),
         "cue_names": cue_names,
         "statuses": {name: statuses[name] for name in order},
@@ -70,10 +80,10 @@ def narrate_findings(summary: Summary, words: Wording, title: str | None) -> Sum
         "warnings": attributed(cautions),
         "limits": distinct(limit for audit in audits.values() for limit in audit["limits"]),
     }
-    return summary | {"first_page": _first_page(summary, largest, words)}
+    return summary | {"first_page": _first_page(summary, largest_audit, words)}
 
 
-def _gravity(audit: Summary | None) -> float:
+def _largest_harm(audit: Summary | None) -> float:
     """Return a finding's largest harm: a loss of AUC, or the least by which a group is worse."""
     if audit is None:
         return -1
@@ -82,7 +92,7 @@ def _gravity(audit: Summary | None) -> float:
     return max([0, *losses, *gaps])
 
 
-def _first_page(summary: Summary, largest: Summary, words: Wording) -> dict[str, Any]:
+def _first_page(summary: Summary, largest_audit: Summary, words: Wording) -> dict[str, Any]:
     pages = {
         name: summary["audits"][name]["first_page"]
         for name in summary["statuses"]
@@ -92,17 +102,17 @@ def _first_page(summary: Summary, largest: Summary, words: Wording) -> dict[str,
     findings = counted(len(summary["statuses"]), "finding")
     n_labelled = min(audit["checks"]["n_images"] for audit in summary["audits"].values())
     fewest = ""
-    if n_labelled < largest["checks"]["n_images"]:
+    if n_labelled < largest_audit["checks"]["n_images"]:
         fewest = f", though one finding is labelled in only {n_labelled:,}"
     return assemble_page(
         summary["status"],
         headline=_headline(summary, pages, words),
         figures=_thresholds(summary),
         subject=(
-            f"{model}, for {findings}, on {count_samples(largest['checks'], words)}{fewest}. "
-            f"{assumptions(largest, words)}"
+            f"{model}, for {findings}, on {count_samples(largest_audit['checks'], words)}{fewest}. "
+            f"{assumptions(largest_audit, words)}"
         ),
-        questions=[_question(pages, position, words) for position in range(3)],
+        questions=[_question(pages, position, words) for position in range(len(QUESTION_KEYS))],
         steps=_steps(pages, words),
         cautions=summary["warnings"],
     )

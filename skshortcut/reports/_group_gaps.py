@@ -56,6 +56,7 @@ def shown_gaps(summary: Summary) -> list[Row]:
     def is_part_of_a_group(row: Row) -> bool:
         if row["attribute"] not in summary["pairs"]:
             return False
+        # A pair's value joins those of its two attributes, as in "site A / female".
         first, second = summary["pairs"][row["attribute"]]
         return any(
             (name == first and row["value"].startswith(f"{value} / "))
@@ -80,13 +81,13 @@ def gap_that_counts(summary: Summary) -> str:
 
 def gap_table(summary: Summary) -> list[dict[str, object]]:
     """Return the rows of ``gaps`` with the page's ``answer`` for each, the gravest first."""
-    doubts = {
+    answer_by_obstacle = {
         "wrong_labels": "yes, unless labels are wrong",
         "may_be_disease": "not known: it may be the disease",
         "false_alarms": "not known: the false alarms may matter",
     }
     answers = {
-        _key(row): doubts.get(row["obstacle"], "not known")
+        _key(row): answer_by_obstacle.get(row["obstacle"], "not known")
         for row in summary["decision"]["unsettled"]
         if "measure" in row
     }

@@ -68,7 +68,7 @@ def undermining_problems(summary: Summary) -> list[Problem]:
 
 
 def mostly_missed(summary: Summary) -> list[Row]:
-    """List the classes of which the model gets less than half right."""
+    """List the classes of which the model gets less than half right, in whole percent."""
     return [row for row in summary["recalls"] if round(100 * row["recall"]) < 50]
 
 

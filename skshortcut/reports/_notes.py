@@ -68,7 +68,7 @@ _REMARKS = {
     "borderline": (
         "The score differs a little by {cue}. It takes more {unit}s to say whether that matters."
     ),
-    # What came of giving images another value's look.
+    # What came of giving images another value's appearance.
     "look_read": "Of the difference in score by {cue}, edits reproduce {shares}.",
     "look_moves": "Another value's look moves an image's score more than a control edit does.",
     "background_moves": "Another value's background moves an image's score towards that value's.",

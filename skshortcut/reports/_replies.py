@@ -10,7 +10,8 @@ MAX_GROUPS_IN_A_HEADLINE = 3  # and in a step. More are counted.
 MAX_GROUPS_IN_AN_ANSWER = 8  # more are counted, and left to the table
 MAX_EXAMPLES = 2  # of the cues or groups whose figures an answer spells out
 
-# By the obstacle, as the JSON's ``unsettled`` names it. The last three are the page's own.
+# By the obstacle, as the JSON's ``unsettled`` names it, and the gravest first. The last three are
+# not in the JSON: only the page raises them.
 _BECAUSE = {
     "may_be_disease": "{cues} came from the model's own layers, and may be the disease itself",
     "wrong_labels": "a difference by {cues} was seen, but wrong labels could explain it",

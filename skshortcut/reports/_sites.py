@@ -19,7 +19,7 @@ _SITES_ON_A_SHEET = 50
 _MAX_NAME_WIDTH = 40  # a longer one would leave too little room for three panels
 
 
-def shown_samples(summary: Summary) -> list[dict[str, Any]]:
+def shown_attributes(summary: Summary) -> list[dict[str, Any]]:
     """List the attributes whose ranges the report shows, with those named like a place first.
 
     Repeated numbers may be hospitals or ages. Only the name tells, and nobody asks about a new age.
@@ -31,15 +31,16 @@ def shown_samples(summary: Summary) -> list[dict[str, Any]]:
 
 def at_a_new_site(summary: Summary, words: Wording) -> list[str]:
     """Give the ranges of each attribute that is named like a place, or else of the first."""
-    samples = shown_samples(summary)
-    if not samples or summary["decision"]["status"] == "no_verdict":
+    attributes = shown_attributes(summary)
+    if not attributes or summary["decision"]["status"] == "no_verdict":
         return []
-    places = [sample for sample in samples if _PLACE.search(sample["attribute"])]
+    places = [row for row in attributes if _PLACE.search(row["attribute"])]
     sentences = []
-    for sample in places or samples[:1]:
-        ranges = [_range_in_words(row, words) for row in _ranges(summary, sample["attribute"])]
+    for shown in places or attributes[:1]:
+        name = shown["attribute"]
+        ranges = [_range_in_words(row, words) for row in _ranges(summary, name)]
         sentences.append(
-            f"At a new {words.cue(sample['attribute'])} like these {sample['sites']}, expect "
+            f"At a new {words.cue(name)} like these {shown['sites']}, expect "
             f"{joined(ranges)}, each with {NEW_SITE_COVERAGE:.0%} probability."
         )
     return [f"{' '.join(sentences)} That is optimistic if the model was trained on these sites."]
@@ -47,7 +48,7 @@ def at_a_new_site(summary: Summary, words: Wording) -> list[str]:
 
 def forest_plots(summary: Summary, words: Wording) -> list[Picture]:
     """Draw the forest plots of every attribute that is shown."""
-    names = [sample["attribute"] for sample in shown_samples(summary)]
+    names = [row["attribute"] for row in shown_attributes(summary)]
     return [plot for name in names for plot in _forest_plots_of(summary, name, words)]
 
 

@@ -20,6 +20,7 @@ from skshortcut.reports._replies import (
 from skshortcut.reports._wording import Wording
 
 _MAX_CELLS_NAMED = 4  # those of two values and two labels. More are left to a table.
+_MAX_CELLS_NAMED_TO_READ_AGAIN = 2
 
 _ASK_THE_MAKER = (
     "Send this report to the model's maker, and ask for an audit of the model itself on the "
@@ -95,10 +96,11 @@ def next_steps(summary: Summary, replies: Sequence[Reply], words: Wording) -> li
     else:
         doubts = [d for reply in replies for d in deciding_doubts(reply, is_required=True)]
         against_doubts = _against_doubts(summary, doubts, words)
-        for_regions = _for_regions(summary, replies[0].doubts)
+        reply_on_use = replies[0]
+        for_regions = _for_regions(summary, reply_on_use.doubts)
         if has_attributes(summary):
             steps += against_doubts + for_regions
-        else:  # whoever gave none may have none
+        else:  # the user may have no attributes to give, and the regions need none
             steps += for_regions + against_doubts
         if mostly_missed(summary) and not summary["decision"]["problems"]:
             steps.append(_for_missed_classes(summary))
@@ -130,7 +132,7 @@ def _against_harms(summary: Summary, words: Wording) -> list[str]:
     gaps = shown_gaps(summary)
     if gaps:
         steps.append(
-            f"Have a clinician review the model's errors "
+            "Have a clinician review the model's errors "
             f"{words.groups(gaps, MAX_GROUPS_IN_A_HEADLINE)}."
         )
     return steps
@@ -214,7 +216,7 @@ def _needed_by_class(requests: Sequence[Summary], words: Wording) -> Counter[str
         needed: Counter[str] = Counter()
         for cell in request["cells"]:
             needed[words.label(cell["label"])] += cell["needed"]
-        most |= needed
+        most |= needed  # the larger count of each class
     return most
 
 
@@ -226,7 +228,7 @@ def _read_again(summary: Summary, words: Wording) -> str:
         + words.having(cell["attribute"], [cell["value"]])
         for cell in cells
     )
-    if len(cells) > _MAX_CELLS_NAMED // 2:
+    if len(cells) > _MAX_CELLS_NAMED_TO_READ_AGAIN:
         which = "all that the table “Labels to check” lists"
     return (
         f"Have these {words.sample}s read again, without the model's scores: {which}. Then audit "

@@ -25,13 +25,13 @@ REGIONS = {
 _ASPECTS = {
     "background": "what surrounds the subject",
     "colour": "colour",
-    "tone": "brightness and contrast",
+    "tone": "brightness and contrast",  # "colour", in grey images
     "texture": "sharpness or noise",
     "layout": "the layout (framing, tilt, or anything at a fixed place)",
     "patch": "a small mark that moves",
 }
 # Every image has one of these, so their 0 and 1 are codes, and no image is "without site".
-_ALWAYS_THERE = re.compile(
+_NEVER_ABSENT = re.compile(
     "site|source|scanner|hospital|cent(re|er)|place|sex|gender|race|view|ward|group|type", re.I
 )
 
@@ -42,7 +42,7 @@ def presences_among(attributes: Mapping[str, Attribute]) -> list[str]:
         name
         for name, attribute in attributes.items()
         if {value.lower() for value in attribute.values} in ABSENT_AND_PRESENT
-        and not _ALWAYS_THERE.search(name)
+        and not _NEVER_ABSENT.search(name)
     ]
 
 
@@ -171,7 +171,7 @@ class Wording:
         )
 
     def samples_of(self, labels: Sequence[Any]) -> str:
-        """Say "benign images", or how many classes; no labels stand for each in turn."""
+        """Say "benign images", or count the classes. With no labels, speak of any one class."""
         if not labels:
             return f"{self.sample}s with the same diagnosis"
         if len(labels) <= 2:

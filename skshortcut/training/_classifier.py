@@ -75,8 +75,8 @@ class TorchClassifier(ClassifierMixin, SharingEstimator):
         Stop once the validation loss has not fallen for ``patience`` epochs, and restore the
         weights at which it was lowest.
     validation_fraction : float, default=0.1
-        The approximate share of the images to hold out for early stopping. It is ignored if
-        ``fit`` is given ``X_val``.
+        The approximate share of the images to hold out for early stopping. At least about 1% are
+        held out, however small it is. It is ignored if ``fit`` is given ``X_val``.
     patience : int, default=5
         The number of epochs without improvement after which ``early_stopping`` stops.
     balance : bool or "groups", default=False

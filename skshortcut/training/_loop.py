@@ -204,7 +204,10 @@ class TrainingLoop:
         self.model.eval()
 
     def _validation_loss(self, validation: TrainingSet) -> float:
-        """Return the cross-entropy, with the classes and cells weighted as they are in training."""
+        """Return the cross-entropy, with the classes and cells weighted as they are in training.
+
+        With ``group_dro``, it is the unweighted mean of the worst cell.
+        """
         margins = self.compute_margins(validation.images)
         true_class_margins = margins[np.arange(len(margins)), validation.codes]
         losses = -special.log_expit(true_class_margins)

@@ -5,7 +5,8 @@ import pandas as pd
 
 from skshortcut.experiments._experiment import Claim
 
-# A model ignores a cue that moves its score by fewer standard deviations, within a label.
+# A model ignores a cue that moves its score by less than this many standard deviations, within a
+# label.
 MAX_IGNORED_RESPONSE = 0.35
 
 # A cue is harmful if the AUC falls by this much when it no longer correlates with the label.

@@ -17,7 +17,7 @@ from skshortcut.experiments.benchmarks._scenario_models import (
     ImagePool,
     draw_images,
     load_task,
-    model_outputs,
+    log_odds_of_illness,
     plant_cue,
     split_pool,
     train_model,
@@ -142,16 +142,15 @@ def audit_trained_model(scenario: Scenario, model: nn.Module, pool: ImagePool) -
     rng = np.random.default_rng([scenario.seed, 4])
 
     def score(images: np.ndarray) -> np.ndarray:
-        logits = model_outputs(model, images)
-        return logits[:, 1] - logits[:, 0]
+        return log_odds_of_illness(model, images)
 
     sample = pool.take(np.arange(min(N_IMAGES_FOR_TRUTH, len(pool.images))))
     cued = plant_cue(scenario, sample.images, np.ones(len(sample.images), dtype=bool), rng)
     truth = measure_truth(scenario, sample.is_ill, score(sample.images), score(cued))
 
     rows = []
-    sizes = {True: STANDARD_SIZE, False: min(scenario.n_images, MAX_AUDITED_IMAGES)}
-    for is_standard_size, n_images in sizes.items():
+    scenario_size = min(scenario.n_images, MAX_AUDITED_IMAGES)
+    for n_images, is_standard_size in ((STANDARD_SIZE, True), (scenario_size, False)):
         cohort, images = draw_images(scenario, pool, n_images, rng)
         images = plant_cue(scenario, images, cohort.has_cue, rng)
         audit = ShortcutAudit(score, scale="logit", channel_axis=1, verbose=False)

@@ -18,12 +18,14 @@ from skshortcut.experiments._experiment import Benchmark, Claim, Report, Scale
 from skshortcut.experiments._job import Result, Split
 from skshortcut.experiments._standins import load
 from skshortcut.experiments._trial import Run, Trial, columns_of
+from skshortcut.experiments.benchmarks._audit_trials import Row
 from skshortcut.experiments.benchmarks._scenario_models import (
     ImagePool,
     draw_images,
     fit_network,
     fit_pretrained_head,
     load_task,
+    log_odds_of_illness,
     model_outputs,
     split_pool,
 )
@@ -42,8 +44,6 @@ MIN_SHARE_OF_A_USED_CUE = 0.2
 # The images on which a mark's region is checked.
 N_MARKED_IMAGES = 12
 N_REAL_TRAINING_IMAGES = 1000
-
-Row = dict[str, Any]
 
 
 def region_trials(
@@ -75,6 +75,7 @@ def audit_scenario(tags: Mapping[str, Any], data: Split) -> Result:
 
     cohort, garments = draw_images(scenario, pool, scenario.n_images, _generator(setting, 7))
     sample = ImagePool(garments, cohort.is_ill, np.zeros(len(garments)))
+    # Both draws use the same stream, so that they differ only by the cue.
     images = draw_scenes(setting, sample, cohort.has_cue, _generator(setting, 8))
     without_cue = draw_scenes(
         setting, sample, np.zeros_like(cohort.has_cue), _generator(setting, 8)
@@ -116,20 +117,16 @@ def _train(setting: SceneScenario, pool: ImagePool, correlation: float) -> nn.Mo
     return fit_network(setting.scenario, images, pool.is_ill.astype(int))
 
 
-def _scores(model: nn.Module, images: np.ndarray) -> np.ndarray:
-    logits = model_outputs(model, images)
-    return logits[:, 1] - logits[:, 0]
-
-
 def _true_share(
     model: nn.Module, images: np.ndarray, without_cue: np.ndarray, is_ill: np.ndarray
 ) -> float:
     """Return the part of the gap between the classes that goes when no image has the cue."""
 
-    def gap(scores: np.ndarray) -> float:
+    def gap(scenes: np.ndarray) -> float:
+        scores = log_odds_of_illness(model, scenes)
         return scores[is_ill].mean() - scores[~is_ill].mean()
 
-    return 1 - gap(_scores(model, without_cue)) / gap(_scores(model, images))
+    return 1 - gap(without_cue) / gap(images)
 
 
 def _region_of_mark(
@@ -162,7 +159,7 @@ def _first_region(audit: ShortcutAudit) -> int:
 
 
 def _outcome(audit: ShortcutAudit) -> Row:
-    # Both tables are empty if the model does not perform.
+    # Both tables are empty if the model is not shown to beat chance.
     used = audit.findings_.query("verdict == 'evidence_of_use'").index
     background = audit.regions_.reindex(["background"]).iloc[0]
     return {
@@ -177,8 +174,8 @@ def real_cases(scale: Scale) -> dict[str, tuple[Split, Split]]:
     """Return, for each case, the images to fit a head on and those to audit it on."""
     rng = np.random.default_rng(0)
 
-    def split(data: Bunch, is_kept: Any = True, max_images: int = N_REAL_TRAINING_IMAGES) -> Split:
-        rows = np.flatnonzero(np.broadcast_to(is_kept, len(data.y)))
+    def split(data: Bunch, is_kept: Any = None, max_images: int = N_REAL_TRAINING_IMAGES) -> Split:
+        rows = np.arange(len(data.y)) if is_kept is None else np.flatnonzero(is_kept)
         part = select(data, rng.permutation(rows)[:max_images])
         return Split(part.X, part.y, groups=part.groups)
 

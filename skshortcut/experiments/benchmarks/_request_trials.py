@@ -129,7 +129,7 @@ def _report(runs: list[Run], rows: pd.DataFrame) -> Report:
         for name, subset in subsets.items()
     )
     claim = "A sound model is clear once the patients that were asked for are added"
-    cleared = table["clear"].iloc[:1]
+    cleared = table.loc[table["studies"] == "all", "clear"]
     claims = [
         Claim.at_least(claim, cleared, _MIN_CLEARED),
         Claim.at_most(claim, cleared, _MAX_CLEARED),

@@ -220,3 +220,9 @@ def model_outputs(model: nn.Module, images: np.ndarray) -> np.ndarray:
     """Run a model on channels-first images in 0..1."""
     batches = torch.as_tensor(images, dtype=torch.float32).split(64)
     return torch.cat([model(batch) for batch in batches]).numpy()
+
+
+def log_odds_of_illness(model: nn.Module, images: np.ndarray) -> np.ndarray:
+    """Return each image's score from a model that gives two logits."""
+    logits = model_outputs(model, images)
+    return logits[:, 1] - logits[:, 0]

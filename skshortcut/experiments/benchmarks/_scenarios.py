@@ -2,6 +2,9 @@
 
 One seed gives one scenario. Rules are developed on one range of seeds and reported on another, so
 that a reported rate is not a rate on the cases that shaped the rules.
+
+Each later step draws from ``default_rng([seed, stream])``, with a stream number of its own, so that
+its draws do not depend on those of the other steps.
 """
 
 from dataclasses import dataclass
@@ -158,5 +161,8 @@ def simulate_scores(
 
 
 def add_reliance(scenario: Scenario, logits: np.ndarray, has_cue: np.ndarray | bool) -> np.ndarray:
-    """Return the logits of the simulated model that reads the cue."""
+    """Return the logits of the simulated model that reads the cue.
+
+    They are centred, so that the threshold of zero still suits the model.
+    """
     return logits + scenario.reliance * (np.asarray(has_cue) - scenario.cue_frequency / 2)

@@ -21,7 +21,7 @@ SHAPES = ("normal", "two kinds", "heavy tails")
 
 @dataclass(frozen=True)
 class Network:
-    """How the sites of one study are drawn.
+    """A network of hospitals: how the sites of one study are drawn.
 
     Attributes
     ----------
@@ -40,6 +40,7 @@ class Network:
     def draw_sites(self, n_sites: int, rng: np.random.Generator) -> np.ndarray:
         """Return the mean scores of the healthy and of the ill, of shape ``(2, n_sites)``."""
         size = (2, n_sites)
+        # Every shape is scaled to a variance of one.
         if self.shape == "normal":
             deviations = rng.normal(size=size)
         elif self.shape == "two kinds":

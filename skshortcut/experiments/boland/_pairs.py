@@ -26,7 +26,7 @@ class ModelPair:
     cue : str
         The name of its cue.
     has_cue : ndarray of shape (n_images,)
-        Whether each test image has the cue. All have a background.
+        Whether each test image has the cue. If the cue is the background, they all do.
     clean_depths, shortcut_depths : ndarray of shape (n_images,)
         Each test image's depth in each model.
     divergence_terms : ndarray of shape (n_layers,)

@@ -90,7 +90,7 @@ def _nih_claims(table: pd.DataFrame) -> list[Claim]:
 
 def _figures(runs: list[Run]) -> dict[str, Any]:
     histories = {}
-    second_measures = {}
+    early_histograms = {}
     for run in runs:
         name = run.job.tags["dataset"]
         depths_by_epoch = _depths_by_epoch(run)
@@ -98,12 +98,12 @@ def _figures(runs: list[Run]) -> dict[str, Any]:
         alarm_epoch = None if np.isnan(alarm) else int(alarm)
         histories[name] = DepthHistoryDisplay(depths_by_epoch, run.layers, alarm_epoch).plot
 
-        epoch = list(depths_by_epoch)[1]
+        epoch = list(depths_by_epoch)[1]  # the second at which depth was measured
         display = DepthDisplay(depths_by_epoch[epoch], run.layers)
-        second_measures[f"{name}, epoch {epoch}"] = display.plot
+        early_histograms[f"{name}, epoch {epoch}"] = display.plot
     return {
         "07-epochs": panel_grid(histories, n_columns=2, panel_size=(7, 4.6)),
-        "08-epoch-2": panel_grid(second_measures, n_columns=2, panel_size=(7, 4.4)),
+        "08-epoch-2": panel_grid(early_histograms, n_columns=2, panel_size=(7, 4.4)),
     }
 
 
