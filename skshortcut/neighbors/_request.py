@@ -46,9 +46,10 @@ class Request:
     def values(self, batch: slice) -> np.ndarray:
         """Return a batch of queries as contiguous float32."""
         rows = self.rows[batch]
-        are_consecutive = len(rows) > 0 and rows[0] >= 0 and (np.diff(rows) == 1).all()
-        # A slice does not copy.
-        index = slice(rows[0], rows[-1] + 1) if are_consecutive else rows
+        are_consecutive = len(rows) > 0 and (np.diff(rows) == 1).all()
+        # A slice does not copy, but it would silently drop the rows that are out of bounds.
+        can_slice = are_consecutive and rows[0] >= 0 and rows[-1] < len(self.queries)
+        index = slice(rows[0], rows[-1] + 1) if can_slice else rows
         return np.asarray(self.queries[index], dtype=np.float32, order="C")
 
     def allowed(self, batch: slice, n_reference: int) -> np.ndarray:

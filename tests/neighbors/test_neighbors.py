@@ -126,6 +126,13 @@ def test_too_few_eligible_rows_are_refused():
         NeighborIndex(np.eye(3)).search(np.eye(3)[:1], 2, exclude=[keys])
 
 
+@pytest.mark.parametrize("algorithm", ["auto", "brute"])
+def test_consecutive_rows_beyond_the_queries_are_refused(algorithm):
+    index = NeighborIndex(np.eye(3), algorithm=algorithm, n_jobs=1)
+    with pytest.raises(IndexError, match="out of bounds"):
+        index.search(np.eye(3), 1, rows=np.array([2, 3]))
+
+
 ON_ANOTHER_TARGET = """
 import importlib.util, re, sys, numpy as np
 spec = importlib.util.spec_from_file_location("sad", sys.argv[1])
