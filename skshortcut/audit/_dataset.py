@@ -168,7 +168,7 @@ class DatasetAudit(BaseAudit):
         if y is None:
             raise InputError("DatasetAudit requires y to be passed, but the target y is None.", "y")
 
-        n_images = len(y) if images is None else len(images)
+        n_images = _count_rows(y) if images is None else len(images)
         cases = read_cases(n_images, groups, attributes)
         tasks = _read_tasks(cases, y, n_images)
         settings = DatasetSettings(
@@ -233,6 +233,11 @@ class DatasetAudit(BaseAudit):
     def _result(self) -> DatasetResult:
         check_is_fitted(self)
         return self._fit
+
+
+def _count_rows(y: Any) -> int:
+    """Count the labelled rows. The length of a dict is its number of findings."""
+    return len(pd.DataFrame(y) if isinstance(y, Mapping) else y)
 
 
 def _read_tasks(cases: Cases, y: Any, n_images: int) -> dict[str, Cases]:

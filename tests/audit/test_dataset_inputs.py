@@ -31,6 +31,13 @@ def test_an_attribute_that_identifies_images_is_not_printed():
     assert "ACC" not in json.dumps(audit.summary())
 
 
+def test_a_table_alone_takes_a_dict_of_findings():
+    site = np.arange(400) % 2
+    findings = {"tied": site, "free": np.arange(400) // 200}
+    risks = DatasetAudit().fit(None, findings, {"site": site}).risks_["risk"]
+    assert risks.to_dict() == {("tied", "site"): "high", ("free", "site"): "low"}
+
+
 def test_many_thin_groups_get_one_total():
     y = np.arange(240) % 2
     audit = DatasetAudit().fit(None, y, {"hospital": pd.Categorical(np.arange(240) // 12)})
