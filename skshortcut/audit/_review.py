@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from skshortcut._utils.attributes import Attribute
-from skshortcut.audit._groupings import for_tables
+from skshortcut.audit._groupings import BLANK, for_tables
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._pipeline import AuditResult
 from skshortcut.audit._result import WRONG_LABELS
@@ -71,7 +71,10 @@ def _has_suspect_label(result: AuditResult) -> np.ndarray:
     """Mark the images that the report asks to have read again."""
     cases = result.evidence.observations.cases
     labels = cases.labels
-    values_by_grouping = [(g.cue, for_tables(g.attribute).text) for g in result.evidence.groupings]
+    values_by_grouping = [
+        (g.cue, np.where(g.attribute.is_known, for_tables(g.attribute).text, BLANK))
+        for g in result.evidence.groupings
+    ]
     is_suspect = np.zeros(len(labels), dtype=bool)
     for cell in result.description.reasons["read_again"]:
         for cue, values in values_by_grouping:

@@ -69,6 +69,18 @@ def test_the_page_names_the_images_to_read_again(rng, tmp_path):
     assert "Labels to check" in (tmp_path / "a.html").read_text("utf-8")
 
 
+def test_the_review_list_has_the_blanks_that_are_to_be_read_again(rng):
+    scores, y, attributes = study(rng, (0.03, 0.9, 0.9), wrong=0.03, n=4000)
+    is_blank = attributes["site"] == 0
+    audit = audit_of(scores, y, {"site": np.where(is_blank, None, attributes["site"])})
+    cells = audit.summary()["decision"]["read_again"]
+    assert ("(blank)", 1) in [(cell["value"], cell["label"]) for cell in cells]
+
+    missed = np.flatnonzero(is_blank & (y == 1) & (scores < 0))
+    reasons = audit.review_list(len(y)).loc[missed, "reason"]
+    assert len(reasons) and reasons.str.contains("Read it again").all()
+
+
 def test_a_pair_does_not_repeat_the_doubt_about_one_of_its_attributes(rng):
     scores, y, attributes = study(rng, (0.1, 0.8), n=6000)
     attributes["sex"] = rng.integers(2, size=6000)
