@@ -22,7 +22,7 @@ from skshortcut._stats import (
 )
 from skshortcut._utils.attributes import Attribute
 from skshortcut.audit import _budget
-from skshortcut.audit._groupings import Pair, for_tables
+from skshortcut.audit._groupings import Pair, for_tables, names_in_tables
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._result import WRONG_LABELS, CueKind, SuspectLabels
 from skshortcut.audit._settings import Settings
@@ -293,7 +293,8 @@ class _Tester:
         n_attributes = len(self.observations.cases.attributes)
         noise = allow_for_wrong_labels(self.observations, attribute, self.settings, n_attributes)
         if accounts_for_it(self.test(attribute, level, min_effect, noise=noise)):
-            suspects = suspect_labels(name, attribute, self.observations.cases.classes, noise)
+            classes = self.observations.cases.classes
+            suspects = suspect_labels(name, names_in_tables(attribute), classes, noise)
             return replace(association, explained_by=WRONG_LABELS, suspect_labels=suspects)
         return association
 

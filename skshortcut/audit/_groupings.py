@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from skshortcut._utils.attributes import MISSING, Attribute
+from skshortcut._utils.attributes import MISSING, RARE, Attribute
 
 BLANK = "(blank)"
 # Of many values, tables merge those with fewer images, since no rate means anything there.
@@ -43,6 +43,12 @@ class Pair:
 def for_tables(attribute: Attribute) -> Attribute:
     """Merge the values that are too small for a row of their own."""
     return attribute.with_rare_merged(MIN_IMAGES_IN_A_ROW)
+
+
+def names_in_tables(attribute: Attribute) -> list[str]:
+    """Give each value the name of its row. The rare ones share one, as they may name a patient."""
+    shown_values = set(for_tables(attribute).values)
+    return [value if value in shown_values else RARE for value in attribute.values]
 
 
 def coarsened(attribute: Attribute) -> Attribute:

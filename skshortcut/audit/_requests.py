@@ -16,11 +16,11 @@ import pandas as pd
 from scipy import special
 
 from skshortcut._stats import POWER, RANK_VARIANCE, GroupMeans, ranks_within_labels
-from skshortcut._utils.attributes import RARE, Attribute
+from skshortcut._utils.attributes import Attribute
 from skshortcut.audit._associations import scored_classes
 from skshortcut.audit._decision import is_required
 from skshortcut.audit._evidence import Evidence
-from skshortcut.audit._groupings import for_tables
+from skshortcut.audit._groupings import names_in_tables
 from skshortcut.audit._observations import Observations
 from skshortcut.audit._result import Answer, Obstacle
 from skshortcut.audit._settings import Settings
@@ -104,8 +104,7 @@ def _cells(
 
     Rare values share their rows, as in every table, since they may identify a patient.
     """
-    shown_values = set(for_tables(attribute).values)
-    values = [value if value in shown_values else RARE for value in attribute.values]
+    values = names_in_tables(attribute)
     index = pd.MultiIndex.from_product([values, classes.tolist()], names=["value", "label"])
     cells = pd.DataFrame({"patients": n_patients.ravel()}, index)
     cells["needed"] = (quota - cells["patients"]).clip(lower=0)

@@ -1,8 +1,9 @@
 """The audit's allowance for wrong labels, and the images that would settle the doubt."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from skshortcut._stats import LabelNoise, auc, fit_label_noise
 from skshortcut._utils.attributes import Attribute
@@ -41,28 +42,31 @@ def aucs_by_class(observations: Observations, rows: np.ndarray) -> np.ndarray:
 
 
 def suspect_labels(
-    name: str,
-    attribute: Attribute,
-    classes: np.ndarray,
-    noise: LabelNoise,
-    values: Collection[int] | None = None,
+    name: str, value_names: Sequence[str], classes: np.ndarray, noise: LabelNoise
 ) -> tuple[SuspectLabels, ...]:
     """List the cells of value and label that would hold more than their share of wrong labels.
 
-    Those with the most come first. ``values`` limits the list to some values.
+    Those with the most come first. Values with the same entry in ``value_names`` share their cells.
     """
     wrong_shares = 1 - noise.true_if_labelled
     usual_shares = (wrong_shares * noise.counts).sum(axis=0) / noise.counts.sum(axis=0).clip(1)
-    n_extra = (wrong_shares - usual_shares) * noise.counts
-    cells = [(v, label) for v, label in np.argwhere(n_extra > 0) if values is None or v in values]
+    merged_codes, merged_names = pd.factorize(np.array(value_names, dtype=object))
+
+    def merged(by_value: np.ndarray) -> np.ndarray:
+        return pd.DataFrame(by_value).groupby(merged_codes).sum().to_numpy()
+
+    n_images = merged(noise.counts)
+    n_wrong = merged(wrong_shares * noise.counts)
+    n_extra = merged((wrong_shares - usual_shares) * noise.counts)
+    cells = [(value, label) for value, label in np.argwhere(n_extra > 0)]
     cells.sort(key=lambda cell: -n_extra[cell])
     return tuple(
         SuspectLabels(
             attribute=name,
-            value=attribute.values[value],
+            value=merged_names[value],
             label=classes[label].item(),
-            images=int(noise.counts[value, label]),
-            wrong_share=float(wrong_shares[value, label]),
+            images=int(n_images[value, label]),
+            wrong_share=float(n_wrong[value, label] / n_images[value, label]),
         )
         for value, label in cells
     )

@@ -1,5 +1,7 @@
 """What the audit makes of wrong labels."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -79,6 +81,18 @@ def test_the_review_list_has_the_blanks_that_are_to_be_read_again(rng):
     missed = np.flatnonzero(is_blank & (y == 1) & (scores < 0))
     reasons = audit.review_list(len(y)).loc[missed, "reason"]
     assert len(reasons) and reasons.str.contains("Read it again").all()
+
+
+def test_rare_values_are_not_named_among_the_images_to_read_again(rng):
+    scores, y, attributes = study(rng, (0.03, 0.9), n=4000)
+    site = attributes["site"].astype(str).astype(object)
+    site[:40] = [f"MRN{row // 2}" for row in range(40)]
+    y[:40] = np.arange(40) % 2
+    summary = audit_of(scores, y, {"site": site}).summary()
+    assert "MRN" not in json.dumps(summary)
+
+    rare = [cell for cell in summary["decision"]["read_again"] if cell["value"] == "(rare values)"]
+    assert rare and all(cell["images"] == 20 for cell in rare)
 
 
 def test_a_pair_does_not_repeat_the_doubt_about_one_of_its_attributes(rng):

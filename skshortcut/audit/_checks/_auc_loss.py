@@ -20,7 +20,7 @@ from skshortcut._stats import (
 )
 from skshortcut.audit import _budget
 from skshortcut.audit._evidence import Evidence
-from skshortcut.audit._groupings import Grouping
+from skshortcut.audit._groupings import Grouping, names_in_tables
 from skshortcut.audit._result import (
     WRONG_LABELS,
     Answer,
@@ -151,5 +151,6 @@ def _loss_from_wrong_labels(
     )
     aucs = aucs_by_class(observations, np.flatnonzero(attribute.is_known))
     mixes = _overlap_mix(noise.counts, noise.other_counts)
-    suspects = suspect_labels(grouping.cue, attribute, observations.cases.classes, noise)
+    classes = observations.cases.classes
+    suspects = suspect_labels(grouping.cue, names_in_tables(attribute), classes, noise)
     return blind_auc_loss(noise, aucs, mixes), suspects

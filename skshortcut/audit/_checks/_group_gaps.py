@@ -200,7 +200,8 @@ class _Judge:
 
     def _suspect_labels(self, code: int) -> tuple[SuspectLabels, ...]:
         classes = self.observations.cases.classes
-        return suspect_labels(self.grouping.cue, self.groups, classes, self._noise, [code])
+        cells = suspect_labels(self.grouping.cue, self.groups.values, classes, self._noise)
+        return tuple(cell for cell in cells if cell.value == self.groups.values[code])
 
     @cached_property
     def _noise(self) -> LabelNoise:
