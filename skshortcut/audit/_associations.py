@@ -162,13 +162,13 @@ class _Tester:
         self.settings = settings
         self.labels = observations.cases.codes
         # For each image and each tested score, the class whose margin that score is.
-        self.scored = np.column_stack(
+        self.scored_classes = np.column_stack(
             [
                 self.labels if code is None else np.full_like(self.labels, code)
                 for code in scored_classes(observations)
             ]
         )
-        self.scores = np.take_along_axis(observations.margins, self.scored, axis=1)
+        self.scores = np.take_along_axis(observations.margins, self.scored_classes, axis=1)
         weights = observations.weights_of(np.arange(observations.n_images))
         self.ranks_of_all = ranks_within_labels(self.scores, self.labels, weights)
 
@@ -236,7 +236,7 @@ class _Tester:
         """Return the grouping that shows the strongest association, or else the main one."""
         tests = [self.test(grouping, level / len(groupings), min_effect) for grouping in groupings]
         strengths = [test.strength if test and test.is_shown else -np.inf for test in tests]
-        best = int(np.argmax(strengths))
+        best = int(np.argmax(strengths))  # the first, if none shows one
         return groupings[best], tests[best]
 
     def test(
@@ -310,7 +310,7 @@ class _Tester:
             np.column_stack(
                 [
                     blind_rank_shifts(noise, aucs, codes, labels, scored)
-                    for scored in self.scored[rows].T
+                    for scored in self.scored_classes[rows].T
                 ]
             )
         )
@@ -320,6 +320,7 @@ class _Tester:
         return np.clip(slope, 0, 1) * shifts
 
     def _blanks_differ(self, attribute: Attribute, min_effect: float) -> bool:
+        """Test the blanks against the rest. This accuses nobody, so ``alpha`` is not shared."""
         if not attribute.n_missing:
             return False
         has_value = Attribute(attribute.is_known.astype(np.intp), ["blank", "known"])

@@ -20,6 +20,7 @@ def attribute_alone_auc(
     sort_keys = [value_sizes, value_positives, codes, is_positive]
     if patients is not None:
         sort_keys += [np.bincount(patients)[patients], patients]
-    places = np.lexsort(sort_keys[::-1]).argsort()
-    folds = assign_folds(places, is_positive.astype(np.intp), patients, N_FOLDS, seed)
+    # There are no pixels to hash, so each row's id is its place in the table, sorted by these keys.
+    ids = np.lexsort(sort_keys[::-1]).argsort()
+    folds = assign_folds(ids, is_positive.astype(np.intp), patients, N_FOLDS, seed)
     return attribute_auc(codes, is_positive, patients, folds)

@@ -73,7 +73,11 @@ class BaseAudit(BaseEstimator):
 
 @dataclass(frozen=True)
 class ModelFit:
-    """The result of each task that has labels, and the parameters as they were at ``fit``."""
+    """The result of each task that has labels, and the parameters as they were at ``fit``.
+
+    ``task_names`` also has the tasks without a result. ``identifiers`` has each image's patient and
+    file, where they are known.
+    """
 
     results: Mapping[str, AuditResult]
     task_names: tuple[str, ...]
@@ -85,7 +89,7 @@ class ModelAudit(BaseAudit, SharingEstimator):
     """The parameters of a model's audit; see :class:`ShortcutAudit`."""
 
     _shared_parameters = ("model", "encoder")
-    _has_classes: bool  # which exclude each other; else it has independent findings
+    _has_classes: bool  # True for classes that exclude each other, False for independent findings
     _notebook_template: str
     _fit: ModelFit
 

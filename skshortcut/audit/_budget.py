@@ -30,7 +30,8 @@ PROPERTY_ASSOCIATIONS = 0.25
 # The verdict "encoded_only" has a third.
 DECODING = 1
 
-# The three tests that can flag a dataset. A leak across its split is counted, and not tested.
+# The three tests that can flag a dataset share the alpha of its own audit. A leak across its split
+# is counted, and not tested.
 DATASET_RISKS = 0.5
 DATASET_PAIRS = 0.25
 DATASET_BASELINES = 0.25

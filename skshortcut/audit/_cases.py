@@ -75,7 +75,8 @@ def read_cases(
     # A copy, so that the result does not change with the user's array.
     patients = None if groups is None else np.array(as_groups(groups, n_images))
     codes = np.full(n_images, UNLABELLED)
-    return Cases(np.arange(2), codes, patients, attributes, covariates, leads)
+    classes = np.arange(2)  # a finding's, absent and present; a task of classes replaces them
+    return Cases(classes, codes, patients, attributes, covariates, leads)
 
 
 def read_findings(Y: Any, n_images: int) -> pd.DataFrame:
@@ -117,5 +118,5 @@ def sampling_strata(tasks: Sequence[Cases]) -> np.ndarray:
     They are the classes or, with several findings, each image's rarest finding, with 0 for none.
     """
     if len(tasks) == 1:
-        return tasks[0].codes.clip(0)
+        return tasks[0].codes.clip(min=0)  # images without a label join the first class
     return rarest_finding(np.column_stack([cases.codes == 1 for cases in tasks]))

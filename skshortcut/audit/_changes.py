@@ -46,7 +46,7 @@ class TwoModels:
 
 
 def overall_changes(models: TwoModels) -> pd.DataFrame:
-    """Compare the AUC, the accuracy, the balanced accuracy and any two rates of all images."""
+    """Compare the AUC, the accuracy, the balanced accuracy and, of two classes, each recall."""
     rows = np.arange(models.before.n_images)
     records = {
         "auc": models.auc_change(models.before.auc_of(rows), models.after.auc_of(rows), rows)
@@ -106,9 +106,9 @@ def group_changes(
 
     table = _table(cell_records, ["attribute", "value", "label"], ["images"])
     z_critical = -special.ndtri(models.alpha / 2 / max(len(table), 1))
-    margins = z_critical * np.array(errors)
-    rose = table["difference"] > margins
-    fell = table["difference"] < -margins
+    margins_of_error = z_critical * np.array(errors)
+    rose = table["difference"] > margins_of_error
+    fell = table["difference"] < -margins_of_error
     table["change"] = np.select([rose, fell], ["rose", "fell"], "unclear")
     return table, _table(worst_records, ["attribute"])
 
@@ -131,6 +131,7 @@ def _operating_point(model: Observations, first: Observations) -> pd.Series:
         rates["sensitivity"] = model.is_correct[is_ill].mean()
         rates["specificity"] = model.is_correct[~is_ill].mean()
         n_detected_by_first = first.is_correct[is_ill].sum()
+        # At ``cuts[k]``, the model detects the k highest-scoring of the ill.
         cuts = np.append(np.inf, np.sort(model.score[is_ill])[::-1])
         is_negative = model.score[~is_ill] < cuts[n_detected_by_first]
         rates["specificity at equal sensitivity"] = is_negative.mean()

@@ -143,7 +143,7 @@ class AuditComparison:
             "outcome": ranking.outcome,
             "may_be_wrong_labels": ranking.may_be_wrong_labels,
             "beats_chance": ranking.beats_chance,
-            "swapped": None,
+            "swapped": None,  # set by ``compare_on_swapped_images``
             "n_images": models.before.n_images,
             "fewest_patients": _fewest_patients(models.before, strata),
             "balanced": balanced,

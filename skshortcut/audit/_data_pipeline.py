@@ -41,6 +41,8 @@ class DatasetResult:
 
     Attributes
     ----------
+    leaks : bool
+        Whether patients or copies lie across the split.
     source : {"table", "embeddings", "bags", "images"}
     label_names : ndarray
         The classes, or the findings.
@@ -96,7 +98,7 @@ def run_dataset_audit(
     checked = merge_results([*by_task.values(), leaks, unaudited])
     status = decide(checked, cases.attributes, settings.require)
 
-    pairs = leaks.tables["copies"]
+    repeats = leaks.tables["copies"]
     has_run = {
         "copies": copies is not None,
         "copies_across_split": copies is not None and split is not None,
@@ -107,10 +109,10 @@ def run_dataset_audit(
         "n_groups": None if cases.patient_names is None else len(set(cases.patient_names)),
         "has_split": split is not None,
         "n_shared_patients": n_shared_patients or 0,
-        "n_copies": (pairs["kind"] == "copy").sum(),
-        "n_near_copies": (pairs["kind"] == "near-copy").sum(),
-        "n_across_split": pairs["across_split"].sum(),
-        "n_labels_differ": pairs["labels_differ"].sum(),
+        "n_copies": (repeats["kind"] == "copy").sum(),
+        "n_near_copies": (repeats["kind"] == "near-copy").sum(),
+        "n_across_split": repeats["across_split"].sum(),
+        "n_labels_differ": repeats["labels_differ"].sum(),
         "n_blank": 0 if copies is None else copies.n_blank,
         # The JSON's counts are whole numbers, so this says which zeros mean nothing.
         "not_run": [name for name in has_run if not has_run[name]],

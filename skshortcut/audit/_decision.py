@@ -27,7 +27,7 @@ def decide(
     if harms(checked, fail_on):
         return Status.FLAGGED
 
-    if not attribute_names:
+    if not attribute_names:  # no cue was named, so none was ruled out
         return Status.OPEN
     for answer in checked.answers:
         if answer.outcome is not Outcome.RULED_OUT and is_required(answer, require):

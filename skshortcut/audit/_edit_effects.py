@@ -35,7 +35,7 @@ class EditEffect:
     is_small : bool
         The interval of every comparison lies below ``min_shift``.
     is_large : bool
-        The interval of some comparison lies above ``min_shift``.
+        The interval of the strongest comparison lies above ``min_shift``.
     """
 
     effect: Effect | None = None
@@ -61,12 +61,12 @@ def measure_edit(
     level = edit.level / len(columns)
     # A cue may pull either way, so each comparison is turned to have a positive mean.
     signs = [-1 if column.mean() < 0 else 1 for column in columns]
-    sizes = [
+    unsigned = [
         paired_t_test(sign * column, alpha, level, min_shift)
         for sign, column in zip(signs, columns, strict=True)
     ]
     signed = [paired_t_test(column, alpha, level, min_shift) for column in columns]
-    return _summarise(sizes, edit.level, min_shift, reported=signed)
+    return _summarise(unsigned, edit.level, min_shift, reported=signed)
 
 
 def measure_transfer(
@@ -134,16 +134,19 @@ def _planted_differences(observations: Observations, edit: EditedScores) -> list
         with_other_cues = (margins.sum(axis=0)[:, cues] - with_own_cue) / (len(cues) - 1)
         differences = with_own_cue - with_other_cues
     else:
-        differences = margins[0] - margins[1]
+        with_cue, with_control = margins
+        differences = with_cue - with_control
 
     if not observations.cases.is_binary:
         return list(mean_by_patient(differences, observations.patients_of(edit.rows)).T)
     # One label's scores may be at their ceiling, which would halve the mean over both.
     labels = observations.cases.codes[edit.rows]
+    either_label = np.ones(len(labels), dtype=bool)
     columns = []
-    for is_included in (labels >= 0, labels == 0, labels == 1):
+    for is_included in (either_label, labels == 0, labels == 1):
         patients = observations.patients_of(edit.rows[is_included])
-        columns.append(mean_by_patient(differences[is_included], patients)[:, 1])
+        by_patient = mean_by_patient(differences[is_included], patients)
+        columns.append(by_patient[:, 1])  # the positive class's margin; the other is its negative
     return [column for column in columns if len(column) >= MIN_PATIENTS]
 
 

@@ -75,9 +75,10 @@ def estimate_elsewhere(evidence: Evidence, mix: Any, prevalence: Any) -> pd.Seri
 def _rate_interval(
     observations: Observations, images: _WeightedImages, rate: Rate | None, alpha: float
 ) -> Interval:
-    """Estimate a rate or, for ``None``, the accuracy. The interval covers two others.
+    """Estimate a rate or, for ``None``, the accuracy.
 
-    One of those allows for patients who are in several cells, and the other for small cells.
+    The interval spans two: one that allows for patients who are in several cells, and one that
+    allows for small cells.
     """
     if observations.predicted is None:
         return UNKNOWN

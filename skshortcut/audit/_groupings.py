@@ -11,7 +11,7 @@ from skshortcut._utils.attributes import MISSING, RARE, Attribute
 
 BLANK = "(blank)"
 # Of many values, tables merge those with fewer images, since no rate means anything there.
-MIN_IMAGES_IN_A_ROW = 3
+MIN_IMAGES_PER_TABLE_ROW = 3
 # A pair keeps so many of each attribute's values, or most combinations would be nearly empty.
 MAX_VALUES_IN_A_PAIR = 8
 
@@ -42,7 +42,7 @@ class Pair:
 
 def for_tables(attribute: Attribute) -> Attribute:
     """Merge the values that are too small for a row of their own."""
-    return attribute.with_rare_merged(MIN_IMAGES_IN_A_ROW)
+    return attribute.with_rare_merged(MIN_IMAGES_PER_TABLE_ROW)
 
 
 def names_in_tables(attribute: Attribute) -> list[str]:
@@ -53,7 +53,7 @@ def names_in_tables(attribute: Attribute) -> list[str]:
 
 def coarsened(attribute: Attribute) -> Attribute:
     """Keep few enough values to combine with another attribute's."""
-    return attribute.with_rare_merged(MIN_IMAGES_IN_A_ROW, MAX_VALUES_IN_A_PAIR)
+    return attribute.with_rare_merged(MIN_IMAGES_PER_TABLE_ROW, MAX_VALUES_IN_A_PAIR)
 
 
 def make_pairs(attributes: Mapping[str, Attribute]) -> dict[str, Pair]:

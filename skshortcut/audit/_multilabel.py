@@ -228,7 +228,8 @@ class MultiLabelAudit(ModelAudit):
         """Find each finding's output: by the outputs' names, by ``classes``, or by position."""
         are_named = findings != [str(position) for position in range(len(findings))]
         # ``classes`` overrides a model's names, but not the headings of saved scores.
-        trusts_output_names = self.classes is None or self.model is None
+        has_saved_scores = self.model is None
+        trusts_output_names = self.classes is None or has_saved_scores
         if are_named and trusts_output_names and source.output_names:
             columns = match_columns(source.output_names, findings)
             if columns:

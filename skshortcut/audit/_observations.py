@@ -93,7 +93,7 @@ class Observations:
     @property
     def reported_score(self) -> np.ndarray:
         """The score in its own units if it has any, and else as a margin."""
-        if self.meaning.knots is None:
+        if self.meaning.knots is None:  # only a single score in its own units has knots
             return self.score
         return self.outputs[:, self.task.columns][:, 0]
 
@@ -145,7 +145,10 @@ class Observations:
         )
 
     def locate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of positions among all images, mark the audited ones, and give their places here."""
+        """Find ``rows``, which are positions among all the images that were given.
+
+        Return a mask of those that are audited, and their positions in these observations.
+        """
         is_audited = np.isin(rows, self.rows)
         return is_audited, np.searchsorted(self.rows, rows[is_audited])
 

@@ -66,9 +66,8 @@ def balancing_strata(
     for name in others:
         combinations = np.column_stack([strata, coarsened(attributes[name]).codes])
         finer = np.unique(combinations, axis=0, return_inverse=True)[1].ravel()
-        keeps_enough = _n_comparable(finer, labels) >= MIN_SHARE_KEPT * _n_comparable(
-            strata, labels
-        )
+        n_needed = MIN_SHARE_KEPT * _n_comparable(strata, labels)
+        keeps_enough = _n_comparable(finer, labels) >= n_needed
         if p_values[name] < CORRELATION_P_VALUE and keeps_enough:
             strata = finer
             names.append(name)
@@ -101,13 +100,14 @@ def compare_rankings(
         if _has_enough_patients(before, rows)
     }
     # Half of alpha is for all images, and the groups share the other half.
-    records = [_change(before, after, everyone, strata, alpha, alpha / 2 if groups else alpha)]
+    overall = _change(before, after, everyone, strata, alpha, alpha / 2 if groups else alpha)
+    records = [overall]
     for rows in groups.values():
         records.append(_change(before, after, rows, strata, alpha, alpha / 2 / len(groups)))
 
     # Wrong labels gather in the rare cells, to which balancing gives most weight. So a model gains
     # on a blind one by reading the attribute backwards, which changes no rank within a value.
-    change = records[0]["change"]
+    change = overall["change"]
     loser_may_be_blind = may_be_blind[0] if change == "rose" else may_be_blind[1]
     is_in_doubt = (
         change != "unclear"
@@ -115,7 +115,7 @@ def compare_rankings(
         and _change_within_strata(before, after, strata, alpha) != change
     )
     if is_in_doubt:
-        records[0]["change"] = "unclear"
+        overall["change"] = "unclear"
 
     index = pd.MultiIndex.from_tuples([(EVERYONE, EVERYONE), *groups], names=["attribute", "value"])
     table = pd.DataFrame(records, index)
@@ -169,9 +169,9 @@ def _change_within_strata(
     before: Observations, after: Observations, strata: np.ndarray, alpha: float
 ) -> str:
     """Say how the AUC among images of one stratum changed."""
-    area = partial(auc, patients=before.patients, within=strata)
-    first = mean_over_classes(area, before.margins, before.cases.codes)
-    second = mean_over_classes(area, after.margins, after.cases.codes)
+    auc_within = partial(auc, patients=before.patients, within=strata)
+    first = mean_over_classes(auc_within, before.margins, before.cases.codes)
+    second = mean_over_classes(auc_within, after.margins, after.cases.codes)
     return _direction(second - first, before.patients, alpha)
 
 

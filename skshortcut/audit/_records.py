@@ -98,7 +98,8 @@ class SwappedScores:
     """What swapping one region did to the scores, in their standard deviations.
 
     Each image got the region from two donors, the first of its own class or side and the second of
-    another. The arrays have the shape ``(n_blocks, 4)``; see ``interventions._blocks``.
+    another. The arrays have a row for each block, and a column for each of its four images; see
+    ``interventions._blocks``.
 
     Attributes
     ----------

@@ -19,7 +19,7 @@ MIN_BLOCKS = 5  # of four patients each: the 20 that a planted cue or a look nee
 
 # Any model varies a little with its background, so variation alone counts only if it is most of it.
 MIN_VARIATION_SHARE = 0.5
-N_TESTS_OF_A_REGION = 2
+N_TESTS_OF_A_REGION = 2  # one for each share
 
 
 @dataclass(frozen=True)

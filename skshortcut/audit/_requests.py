@@ -57,6 +57,7 @@ def request_patients(evidence: Evidence, unsettled: Sequence[Answer]) -> list[di
         and evidence.associations[answer.cue].showing_test is None
     }
     n_required = sum(is_required(answer, evidence.settings.require) for answer in answers.values())
+    # Each attribute needs this much, if all are to be ruled out with the probability ``POWER``.
     power = POWER ** (1 / max(n_required, 1))
     requests = [_request(evidence, name, power) for name in answers]
     return [request for request in requests if request is not None]
@@ -69,8 +70,9 @@ def _request(evidence: Evidence, name: str, power: float) -> dict[str, Any] | No
     if len(attribute.values) < 2:
         attribute = Attribute(attribute.codes, [*attribute.values, ANOTHER_VALUE])
     labels = np.unique(observations.cases.codes).tolist()
-    of_ranks = [_test_of_ranks(observations, attribute, y, evidence.settings) for y in labels]
-    of_rates = [_test_of_a_rate(observations, attribute, y, evidence.settings) for y in labels]
+    settings = evidence.settings
+    of_ranks = [_test_of_ranks(observations, attribute, label, settings) for label in labels]
+    of_rates = [_test_of_a_rate(observations, attribute, label, settings) for label in labels]
     n_patients = np.hstack([test.means.n_patients for test in of_rates])
     are_sites = is_sample_of_sites(attribute)
 
@@ -78,7 +80,7 @@ def _request(evidence: Evidence, name: str, power: float) -> dict[str, Any] | No
         # What is open may be a test that is left out here, so the smallest cell at least doubles.
         if quota < 2 * n_patients.min():
             return False
-        return _chance_to_pass(of_ranks + of_rates, quota, evidence.settings, are_sites) >= power
+        return _chance_to_pass(of_ranks + of_rates, quota, settings, are_sites) >= power
 
     position = bisect_left(QUOTAS, True, key=is_enough)
     if position == len(QUOTAS):
@@ -155,13 +157,14 @@ def _test_of_ranks(
     ranks = ranks_within_labels(scores, observations.cases.codes[rows], weights)
     means = _group_means(observations, attribute, rows, ranks)
 
-    resolution = np.ones(len(columns))
+    tie_correction = np.ones(len(columns))
     n_patients = means.n_patients.sum()
     if n_patients > 1:
         variance_without_ties = RANK_VARIANCE * (n_patients - 1) / (n_patients + 1)
-        resolution = np.minimum(1, ranks.var(axis=0) / variance_without_ties)
-    min_effects = settings.min_effect * resolution
-    return _Test(means, RANK_VARIANCE * resolution, min_effects, max_spreads=min_effects / 2)
+        tie_correction = np.minimum(1, ranks.var(axis=0) / variance_without_ties)
+    min_effects = settings.min_effect * tie_correction
+    max_spreads = min_effects / 2  # an association's effect is twice the spread
+    return _Test(means, RANK_VARIANCE * tie_correction, min_effects, max_spreads)
 
 
 def _test_of_a_rate(

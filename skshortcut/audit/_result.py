@@ -54,6 +54,11 @@ class Outcome(StrEnum):
     OPEN = auto()
     RULED_OUT = auto()
 
+    @property
+    def rank(self) -> int:
+        """Its place in this order, from 0 for the gravest."""
+        return list(Outcome).index(self)
+
 
 class Obstacle(StrEnum):
     """Why a question is not settled. The report explains each, and has a step for each."""
@@ -168,14 +173,13 @@ def without_repeated_doubts(answers: Sequence[Answer]) -> list[Answer]:
 
     The pair's groups are parts of that attribute's, so they would only repeat the doubt.
     """
-    gravity = list(Outcome).index
-    gravest: dict[str, int] = {}
+    gravest: dict[str, int] = {}  # each cue's lowest rank
     for answer in answers:
-        gravest[answer.cue] = min(gravity(answer.outcome), gravest.get(answer.cue, len(Outcome)))
+        gravest[answer.cue] = min(answer.outcome.rank, gravest.get(answer.cue, len(Outcome)))
 
     def is_repeat(answer: Answer) -> bool:
         parts = [name for name in answer.concerns if name != answer.cue and name in gravest]
-        is_as_grave = any(gravest[name] <= gravity(answer.outcome) for name in parts)
+        is_as_grave = any(gravest[name] <= answer.outcome.rank for name in parts)
         return is_as_grave and answer.outcome is not Outcome.HARM
 
     return [answer for answer in answers if not is_repeat(answer)]

@@ -28,6 +28,7 @@ def review_list(result: AuditResult, n: int) -> pd.DataFrame:
     }
     codes = list(REVIEW_REASONS)
     reasons = np.argmax([applies[code] for code in codes], axis=0)
+    # Within a reason, the surest errors come first, and the closest calls among the right answers.
     strength = np.where(is_right, -confidence, push + confidence)
     strength += np.where(applies["helped"], push, 0)
     rows = np.lexsort((-strength, reasons))

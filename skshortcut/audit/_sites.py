@@ -28,7 +28,7 @@ MIN_SITES = 8  # fewer say too little about their spread
 # ``max_gap`` below the mean.
 MAX_SHARE_SERVED_WORSE = 0.05
 
-# Is true among the figures of an answer that only the sites' spread rules out.
+# A key of ``Answer.figures``. It is set where only the sites' spread rules the question out.
 TOGETHER = "together"
 
 

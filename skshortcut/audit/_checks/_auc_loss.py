@@ -33,8 +33,9 @@ from skshortcut.audit._result import (
 )
 from skshortcut.audit._wrong_labels import allow_for_wrong_labels, aucs_by_class, suspect_labels
 
-# A cue that costs two equal groups ``max_gap`` between them costs the whole half as much.
-MIN_LOSS_IN_GAPS = 0.5
+# The loss of AUC that counts, as a share of ``max_gap``. A cue that puts ``max_gap`` between two
+# equal groups costs the whole half as much.
+MIN_LOSS_PER_MAX_GAP = 0.5
 
 _OUTCOME_NAMES = {
     Outcome.HARM: "rests",
@@ -65,7 +66,7 @@ def _answer(
     """Say whether balancing costs enough to count, and whether it clearly costs anything."""
     observations = evidence.observations
     settings = evidence.settings
-    min_loss = MIN_LOSS_IN_GAPS * settings.max_gap
+    min_loss = MIN_LOSS_PER_MAX_GAP * settings.max_gap
     rows = np.flatnonzero(grouping.attribute.is_known)
     codes = grouping.attribute.codes[rows]
     patients = observations.patients_of(rows)
@@ -136,7 +137,7 @@ def _overlap_auc(score: np.ndarray, is_positive: np.ndarray, codes: np.ndarray) 
     n_negative = np.bincount(codes, ~is_positive)
     cell_sizes = np.where(is_positive, n_positive[codes], n_negative[codes])
     weights = _overlap_mix(n_positive, n_negative)[codes] / cell_sizes
-    cells = np.unique(2 * codes + is_positive, return_inverse=True)[1]
+    cells = np.unique(2 * codes + is_positive, return_inverse=True)[1]  # by value and label
     return weighted_auc(score, is_positive, cells, weights)
 
 

@@ -118,7 +118,8 @@ def _confirming_edits(evidence: Evidence, cue: str) -> list[str]:
 
 def _is_decodable(decoding: pd.DataFrame, level: float) -> bool:
     """Say whether some layer tells a cue's values apart well, and clearly better than chance."""
-    lower_bounds = decoding["auroc"] + special.ndtri(level) * decoding["error"]
+    z_critical = -special.ndtri(level)
+    lower_bounds = decoding["auroc"] - z_critical * decoding["error"]
     return bool(((decoding["auroc"] >= MIN_DECODING_AUROC) & (lower_bounds > 0.5)).any())
 
 

@@ -20,19 +20,22 @@ def check_edits(evidence: Evidence) -> CheckResult:
     cue_results = []
     answers = []
     for cue, edit in evidence.examination.edits.items():
-        outcome = measure_edit(evidence.observations, edit, settings.alpha, settings.min_shift)
-        verdict = _verdict(outcome)
-        effect = outcome.effect and settings.budget.corrected(outcome.effect, edit.level)
-        remarks = remarks_on_edit(evidence.observations, edit, outcome, verdict)
-        cue_results.append(CueResult(cue, CueKind.PLANTED, verdict, effect, remarks, 0))
-        answer = Outcome.RULED_OUT if verdict is Verdict.NOT_DETECTED else Outcome.OPEN
-        answers.append(Answer(Question.ASSOCIATION, cue, answer))
+        measured = measure_edit(evidence.observations, edit, settings.alpha, settings.min_shift)
+        verdict = _verdict(measured)
+        effect = measured.effect
+        if effect is not None:
+            effect = settings.budget.corrected(effect, edit.level)
+        remarks = remarks_on_edit(evidence.observations, edit, measured, verdict)
+        result = CueResult(cue, CueKind.PLANTED, verdict, effect, remarks, images_left_out=0)
+        cue_results.append(result)
+        outcome = Outcome.RULED_OUT if verdict is Verdict.NOT_DETECTED else Outcome.OPEN
+        answers.append(Answer(Question.ASSOCIATION, cue, outcome))
     return CheckResult(tuple(cue_results), tuple(answers))
 
 
-def _verdict(outcome: EditEffect) -> Verdict:
-    if outcome.is_shown:
+def _verdict(measured: EditEffect) -> Verdict:
+    if measured.is_shown:
         return Verdict.EVIDENCE_OF_USE
-    if outcome.is_small:
+    if measured.is_small:
         return Verdict.NOT_DETECTED
     return Verdict.CANNOT_TELL

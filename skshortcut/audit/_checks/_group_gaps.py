@@ -103,7 +103,10 @@ class _Judge:
             yield from self._answers_on(comparison, level)
 
     def has_numbered_sites_that_differ(self) -> bool:
-        """Say whether a quantity's exact values differ together, though none may on its own."""
+        """Say whether a quantity's exact values are served differently, as numbered sites may be.
+
+        Their spread can show that even where no single value clearly falls short.
+        """
         grouping = self.grouping
         is_exact_values = not grouping.is_main and grouping.cue in self.evidence.attributes
         if not is_exact_values or not is_sample_of_sites(grouping.attribute):
@@ -115,15 +118,17 @@ class _Judge:
     def _answers_on(
         self, comparison: GroupComparison, level: float
     ) -> Iterator[tuple[Answer, bool]]:
+        """Yield each group's answer on one measure, and whether its gap is significant."""
         settings = self.evidence.settings
         grouping = self.grouping
         gaps = comparison.gaps
-        lower_bounds = np.where(comparison.is_testable, gaps.bounds(level)[0], np.nan)
+        lower_bounds, _ = gaps.bounds(level)
+        lower_bounds = np.where(comparison.is_testable, lower_bounds, np.nan)
         is_significant = lower_bounds > 0
         if not (grouping.is_main or is_significant.any()):
             return
         # Every group must be ruled out to clear an attribute, so these bounds need no correction.
-        upper_bounds = gaps.bounds(settings.alpha)[1]
+        _, upper_bounds = gaps.bounds(settings.alpha)
         reported_low, reported_high = gaps.bounds(settings.alpha / 2)
         is_like_other_sites = self._is_like_other_sites(comparison) & ~is_significant
 
@@ -188,7 +193,8 @@ class _Judge:
             return np.zeros(n_groups, dtype=bool)
         # This can only keep the decision open, so it has an ``alpha`` of its own.
         level = settings.alpha / n_groups / len(self.comparisons)
-        stands_out = comparison.gaps.bounds(level)[0] > 0
+        lower_bounds, _ = comparison.gaps.bounds(level)
+        stands_out = lower_bounds > 0
         return ~stands_out
 
     def _gap_from_wrong_labels(self, comparison: GroupComparison, code: int) -> Allowance:

@@ -34,6 +34,7 @@ def tabulate_new_site(evidence: Evidence) -> CheckResult:
             {
                 "attribute": name,
                 "sites": int(is_site(comparisons[0].groups).sum()),
+                # Exact numbers are the main grouping only where they behave as codes.
                 "is_quantity": not grouping.is_main,
             }
         )

@@ -22,7 +22,11 @@ MAX_MISSED_LABELS_NAMED = 3
 def check_problems(evidence: Evidence) -> CheckResult:
     """List what was noticed. A problem that undermines the audit is an open question."""
     observations = evidence.observations
-    problems = [*observations.problems, *_of_outputs(observations), *_of_images(observations)]
+    problems = [
+        *observations.problems,
+        *_problems_of_outputs(observations),
+        *_problems_of_images(observations),
+    ]
     answers = [
         Answer(Question.PROBLEM, problem.code, Outcome.OPEN)
         for problem in problems
@@ -53,13 +57,14 @@ def _is_undermining(problem: Problem, n_images: int) -> bool:
 
 
 def _misplaced_classes(observations: Observations) -> dict[int, int]:
+    """Map each class that another output clearly fits better to that output."""
     cases = observations.cases
     if cases.is_binary and not observations.task.classes.is_assumed:
         return {}  # the positive class is known, so such a model is simply worse than chance
     return better_order(observations.margins, cases.codes, observations.patients)
 
 
-def _of_outputs(observations: Observations) -> list[Problem]:
+def _problems_of_outputs(observations: Observations) -> list[Problem]:
     cases = observations.cases
     problems = []
     moved = _misplaced_classes(observations)
@@ -78,7 +83,7 @@ def _of_outputs(observations: Observations) -> list[Problem]:
     return problems
 
 
-def _of_images(observations: Observations) -> list[Problem]:
+def _problems_of_images(observations: Observations) -> list[Problem]:
     n_copies, n_conflicting = count_copies(observations)
     problems = []
     if n_copies:

@@ -30,18 +30,18 @@ def check_regions(evidence: Evidence) -> CheckResult:
 def _cue_result(evidence: Evidence, cue: str, swaps: SwappedScores) -> CueResult:
     """The effect is the decision share, unless it is the variation share that shows use."""
     settings = evidence.settings
-    outcome = measure_region(swaps, settings.alpha, settings.min_effect)
-    effect = outcome.shown_share or outcome.decision
+    measured = measure_region(swaps, settings.alpha, settings.min_effect)
+    effect = measured.shown_share or measured.decision
     if effect is not None:
         effect = settings.budget.corrected(effect, swaps.level / N_TESTS_OF_A_REGION)
-    remarks = remarks_on_region(evidence, swaps, outcome)
-    return CueResult(cue, CueKind.MASKED, _verdict(outcome), effect, remarks, swaps.n_unusable)
+    remarks = remarks_on_region(evidence, swaps, measured)
+    return CueResult(cue, CueKind.MASKED, _verdict(measured), effect, remarks, swaps.n_unusable)
 
 
-def _verdict(outcome: RegionEffect) -> Verdict:
-    if outcome.shown_share is not None:
+def _verdict(measured: RegionEffect) -> Verdict:
+    if measured.shown_share is not None:
         return Verdict.EVIDENCE_OF_USE
-    if outcome.is_ruled_out:
+    if measured.is_ruled_out:
         return Verdict.NOT_DETECTED
     return Verdict.CANNOT_TELL
 

@@ -5,7 +5,7 @@ No verdict depends on anything here. Each remark belongs to a *part* of the cue'
 ``left_out``.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,31 +42,30 @@ def remarks_on_association(
 
 
 def remarks_on_edit(
-    observations: Observations, edit: EditedScores, outcome: EditEffect, verdict: Verdict
+    observations: Observations, edit: EditedScores, measured: EditEffect, verdict: Verdict
 ) -> tuple[Remark, ...]:
     """Remark on a planted cue."""
-    parts = {"seen": _what_the_edit_showed(outcome)}
+    parts = {"seen": _what_the_edit_showed(measured)}
     if verdict is Verdict.CANNOT_TELL:
         n_patients = count_patients(observations.patients, edit.rows)
-        parts["collect"] = _what_to_edit(outcome, n_patients)
+        parts["collect"] = _what_to_edit(measured, n_patients)
     return _labelled(parts, observations)
 
 
 def remarks_on_region(
-    evidence: Evidence, swaps: SwappedScores, outcome: RegionEffect
+    evidence: Evidence, swaps: SwappedScores, measured: RegionEffect
 ) -> tuple[Remark, ...]:
     """Remark on a swapped region."""
-    if outcome.shown_share is None:
-        parts = {"seen": _what_the_swaps_left_open(swaps, outcome, evidence.settings.min_effect)}
+    parts: dict[str, Iterable[Remark]] = {}
+    if measured.shown_share is None:
+        parts["seen"] = _what_the_swaps_left_open(swaps, measured, evidence.settings.min_effect)
     else:
-        share = outcome.shown_share
-        code = "carries_decision" if outcome.carries_decision else "carries_variation"
-        parts = {
-            "edit": iter([_remark(code, fraction=share.value)]),
-            "doubt": iter([_remark("share_interval", low=share.low, high=share.high)]),
-        }
+        share = measured.shown_share
+        code = "carries_decision" if measured.carries_decision else "carries_variation"
+        parts["edit"] = [_remark(code, fraction=share.value)]
+        parts["doubt"] = [_remark("share_interval", low=share.low, high=share.high)]
     if swaps.n_unusable:
-        parts["left_out"] = iter([_remark("unusable_masks", n_images=swaps.n_unusable)])
+        parts["left_out"] = [_remark("unusable_masks", n_images=swaps.n_unusable)]
     return _labelled(parts, evidence.observations)
 
 
@@ -75,7 +74,7 @@ def _remark(code: str, **details: Any) -> Remark:
 
 
 def _labelled(
-    parts: Mapping[str, Iterator[Remark]], observations: Observations
+    parts: Mapping[str, Iterable[Remark]], observations: Observations
 ) -> tuple[Remark, ...]:
     """Add to each remark its part, and the word for what is counted."""
     unit = "image" if observations.cases.patient_names is None else "patient"
@@ -195,30 +194,30 @@ def _what_was_left_out(observations: Observations, association: Association) -> 
 
 
 def _what_the_swaps_left_open(
-    swaps: SwappedScores, outcome: RegionEffect, min_share: float
+    swaps: SwappedScores, measured: RegionEffect, min_share: float
 ) -> Iterator[Remark]:
-    decision = outcome.decision
+    decision = measured.decision
     if decision is None:
         yield _remark("share_unknown")
     else:
         yield _remark("region_share", fraction=decision.value, low=decision.low, high=decision.high)
-        if max(-decision.low, decision.high) < min_share and not outcome.is_ruled_out:
+        if max(-decision.low, decision.high) < min_share and not measured.is_ruled_out:
             yield _remark("may_vary_with_region")
         elif decision.value >= min_share and not swaps.is_outside_subject:
             yield _remark("may_hold_subject")
 
 
-def _what_the_edit_showed(outcome: EditEffect) -> Iterator[Remark]:
-    if outcome.effect is None:
+def _what_the_edit_showed(measured: EditEffect) -> Iterator[Remark]:
+    if measured.effect is None:
         yield _remark("few_edited", fewest=MIN_EDITED_PATIENTS)
-    elif outcome.is_shown:
+    elif measured.is_shown:
         yield _remark("planting_moves")
-    elif outcome.is_significant and outcome.is_small:
+    elif measured.is_significant and measured.is_small:
         yield _remark("small")
 
 
-def _what_to_edit(outcome: EditEffect, n_patients: int) -> Iterator[Remark]:
-    if outcome.effect is None:
+def _what_to_edit(measured: EditEffect, n_patients: int) -> Iterator[Remark]:
+    if measured.effect is None:
         yield _remark("collect", number=max(1, MIN_EDITED_PATIENTS - n_patients))
     else:  # four times the patients halve the interval
         yield _remark("collect", number=3 * n_patients)

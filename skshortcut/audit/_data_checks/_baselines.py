@@ -13,13 +13,14 @@ from skshortcut.audit._result import Answer, CheckResult, Outcome, Question, int
 MIN_AUC = 0.7  # the conventional mark of a fair classifier
 # What follows if a baseline gives the label away. The subject may reach the border, which only a
 # person can judge. The colour is left out, since it may well be the disease.
-OUTCOMES = {"properties": Outcome.HARM, "border": Outcome.OPEN}
+OUTCOME_IF_LABEL_IS_GIVEN = {"properties": Outcome.HARM, "border": Outcome.OPEN}
 
 
 def check_baselines(evidence: DataEvidence) -> CheckResult:
     """Fit a small forest on each kind of feature."""
     baselines = evidence.views.baselines if evidence.views else {}
     patients = evidence.sampled_patients
+    # Only one of the baselines can flag the dataset, so they need not share the level.
     level = evidence.budget.level(_budget.DATASET_BASELINES)
     rows = []
     answers = []
@@ -27,12 +28,13 @@ def check_baselines(evidence: DataEvidence) -> CheckResult:
         estimate = _held_out_auc(evidence, features)
         # The bound is one side of an interval, so that interval takes twice the probability.
         lower_bound = bounded_interval(estimate, patients, 2 * level).low
-        gives_label = name in OUTCOMES and lower_bound > MIN_AUC
+        gives_label = name in OUTCOME_IF_LABEL_IS_GIVEN and lower_bound > MIN_AUC
         interval = bounded_interval(estimate, patients, evidence.budget.alpha)
         rows.append(interval_columns("auc", interval) | {"gives_label": gives_label})
         if gives_label:
             # It concerns itself, so that it keeps nothing open where ``require`` leaves it out.
-            answers.append(Answer(Question.RISK, name, OUTCOMES[name], concerns=(name,)))
+            outcome = OUTCOME_IF_LABEL_IS_GIVEN[name]
+            answers.append(Answer(Question.RISK, name, outcome, concerns=(name,)))
 
     index = pd.Index(list(baselines), name="baseline", dtype=object)
     table = pd.DataFrame(rows, index, ["auc", "auc_low", "auc_high", "gives_label"])
@@ -52,7 +54,9 @@ def _held_out_auc(evidence: DataEvidence, features: np.ndarray) -> Estimate:
     for fold in np.unique(folds):
         training = order[folds[order] != fold]
         held_out = np.flatnonzero(folds == fold)
-        forest = ExtraTreesClassifier(60, min_samples_leaf=3, random_state=evidence.seed)
+        forest = ExtraTreesClassifier(
+            n_estimators=60, min_samples_leaf=3, random_state=evidence.seed
+        )
         forest.fit(features[training], labels[training])
         probabilities[np.ix_(held_out, forest.classes_)] = forest.predict_proba(features[held_out])
 

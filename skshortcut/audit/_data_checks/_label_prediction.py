@@ -18,7 +18,7 @@ MIN_ODDS_RATIO = 5
 
 @dataclass(frozen=True)
 class AucTest:
-    """An AUC, and whether it clearly beats chance."""
+    """An AUC, and whether it clearly beats chance. It ``is_met`` if it is also large enough."""
 
     auc: Interval
     is_significant: bool
@@ -44,11 +44,16 @@ class TellingValue:
     is_met: bool
 
 
+def _codes_with_blanks(attribute: Attribute) -> np.ndarray:
+    """Shift the codes up, so that a blank is the value 0. Adding ``MISSING`` undoes that."""
+    return attribute.codes - MISSING
+
+
 def auc_alone(evidence: DataEvidence, attribute: Attribute, level: float) -> AucTest:
     """Of many classes, the one that is given away most counts. A blank is a value of its own."""
     labels = evidence.cases.codes
     patients = evidence.patients
-    codes = attribute.codes - MISSING
+    codes = _codes_with_blanks(attribute)
     classes = np.unique(labels)
     if len(classes) == 2:
         classes = classes[1:]
@@ -68,16 +73,17 @@ def most_telling_value(
     labels clearly differ is returned, unless its odds ratio is shown to be small.
     """
     classes, labels = np.unique(evidence.cases.codes, return_inverse=True)
-    codes = attribute.codes - MISSING
+    codes = _codes_with_blanks(attribute)
     alpha = evidence.budget.alpha
     odds = odds_ratios(codes, labels, evidence.patients, alpha)
 
-    # The commonest value is what the others are set against.
+    # A value that most images have is what the others are set against, so it is not tested.
     sizes = np.bincount(codes)
     is_minority = (sizes > 0) & (2 * sizes <= len(codes))
     is_tested = np.repeat(is_minority[:, None], len(classes), axis=1)
     if len(classes) == 2:
         is_tested &= odds.log_ratio > 0  # The other label says the same.
+    # The p-values are one-sided. Double them, and apply Bonferroni's correction.
     corrected_p = 2 * is_tested.sum() * odds.p_value
 
     size = np.abs(odds.log_ratio)

@@ -77,16 +77,16 @@ def _assess_attributes(evidence: DataEvidence) -> dict[str, _Assessment]:
     """Of a quantity's two groupings, the graver counts."""
     n_groupings = sum(len(groupings) for groupings in evidence.groupings.values())
     level = evidence.budget.level(_budget.DATASET_RISKS, n_groupings)
-    gravity = list(Outcome).index
     gravest = {}
     for name, groupings in evidence.groupings.items():
         assessments = []
         for grouping in groupings:
             assessment = _assess(evidence, grouping, level)
-            if grouping is groupings[0] or assessment.outcome is not Outcome.RULED_OUT:
+            is_main = grouping is groupings[0]
+            if is_main or assessment.outcome is not Outcome.RULED_OUT:
                 visible = auc_visible(evidence, _what_must_show(assessment), level)
                 assessments.append(replace(assessment, visible=visible))
-        gravest[name] = min(assessments, key=lambda a: (gravity(a.outcome), not a.predicts_label))
+        gravest[name] = min(assessments, key=lambda a: (a.outcome.rank, not a.predicts_label))
     return gravest
 
 

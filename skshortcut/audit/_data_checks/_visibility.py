@@ -35,7 +35,7 @@ def auc_visible(evidence: DataEvidence, attribute: Attribute, level: float) -> A
         labels=labels[rows],
         groups=evidence.sampled_patients,
     )
-    tables = decode(features, targets, evidence.seed, False)
+    tables = decode(features, targets, evidence.seed, verbose=False)
     if not tables:
         return None
 
@@ -43,4 +43,5 @@ def auc_visible(evidence: DataEvidence, attribute: Attribute, level: float) -> A
     auc, error = table.loc[table["auroc"].idxmax(), ["auroc", "error"]]
     margin = special.ndtri(1 - evidence.budget.alpha / 2) * error
     interval = Interval(*np.clip([auc, auc - margin, auc + margin], 0, 1))
-    return AucTest(interval, auc + special.ndtri(level) * error > 0.5)
+    z_critical = -special.ndtri(level)
+    return AucTest(interval, is_significant=auc - z_critical * error > 0.5)

@@ -13,6 +13,8 @@ DETAIL_SIGMA = 2
 WINDOW_SIZE = 7
 # A window counts half if its detail has this share of the image's mean energy, and less below that.
 FAINT_DETAIL = 0.1
+# Contrasts level off beyond this multiple of their mean size in the image.
+CAP_OVER_MEAN = 2
 
 # Alignment stops after 20 steps, or when a step adds less than 0.001 to the correlation.
 ALIGNMENT_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3)
@@ -22,7 +24,7 @@ _TINY = 1e-12
 
 def capped(contrast: np.ndarray) -> np.ndarray:
     """Cap each image's strong contrasts, so that a burnt-in label counts only by its area."""
-    cap = 2 * np.abs(contrast).mean(axis=(-2, -1), keepdims=True)
+    cap = CAP_OVER_MEAN * np.abs(contrast).mean(axis=(-2, -1), keepdims=True)
     return np.tanh(contrast / (cap + _TINY))
 
 

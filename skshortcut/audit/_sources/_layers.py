@@ -89,6 +89,7 @@ def _is_correct(observations: Observations) -> np.ndarray:
     """Mark the correct predictions. Without a threshold, a score above the median is positive."""
     if observations.predicted is not None:
         return observations.is_correct
+    # Such a score's margin is the normal quantile of its rank, which is 0 at the median.
     return (observations.score >= 0) == observations.cases.codes
 
 

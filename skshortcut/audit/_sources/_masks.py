@@ -44,7 +44,7 @@ class RegionFinder:
     def __init__(self, audit: "ModelAudit", images: Images, masks: Any) -> None:
         first_image = images.first().pixels[0]
         self._images = images
-        self._sides = thumbnail_size(first_image.shape[1:])
+        self._mask_shape = thumbnail_size(first_image.shape[1:])
         self._has_borders = has_borders(first_image)
         self._anatomy_masks = None if masks is None else _open_masks(masks, images, first_image)
         self.n_unusable_masks = _count_unusable(self._anatomy_masks)
@@ -78,7 +78,8 @@ class RegionFinder:
         """Mark the images whose anatomy is known, which is all of them if no masks were given."""
         if self._anatomy_masks is None:
             return np.ones(len(rows), dtype=bool)
-        return np.array([_is_usable(mask) for mask in self._anatomy_of(rows).values()], dtype=bool)
+        masks = self._anatomy_of(rows).values()
+        return np.array([is_usable_mask(mask) for mask in masks], dtype=bool)
 
     def tested(self, rows: np.ndarray) -> dict[str, Region]:
         """Return the regions that get a verdict. None of them holds any of the user's anatomy."""
@@ -88,8 +89,8 @@ class RegionFinder:
         if self._segmenter is not None and self._segmenter.has_background_:
             masks[BACKGROUND_CUE] = {row: s.background for row, s in self._segmented(rows).items()}
         if self._has_borders:
-            masks[CORNERS] = self._in_every_image(corners(*self._sides[-2:]), rows)
-            masks[BORDER] = self._in_every_image(border(*self._sides[-2:]), rows)
+            masks[CORNERS] = self._in_every_image(corners(*self._mask_shape[-2:]), rows)
+            masks[BORDER] = self._in_every_image(border(*self._mask_shape[-2:]), rows)
 
         if self._anatomy_masks is not None:
             for row, anatomy in self._anatomy_of(rows).items():
@@ -125,7 +126,7 @@ class RegionFinder:
         return {row: ~anatomy for row, anatomy in self._anatomy_of(rows).items()}
 
     def _in_every_image(self, mask: np.ndarray, rows: np.ndarray) -> dict[int, np.ndarray]:
-        return dict.fromkeys(rows.tolist(), np.broadcast_to(mask, self._sides))
+        return dict.fromkeys(rows.tolist(), np.broadcast_to(mask, self._mask_shape))
 
     def _anatomy_of(self, rows: np.ndarray) -> dict[int, np.ndarray]:
         new_rows = [row for row in rows.tolist() if row not in self._anatomy]
@@ -133,7 +134,7 @@ class RegionFinder:
             for row, mask in zip(
                 new_rows, boolean_masks(self._anatomy_masks.take(new_rows)), strict=True
             ):
-                self._anatomy[row] = covering_mask(mask, self._sides)
+                self._anatomy[row] = covering_mask(mask, self._mask_shape)
         return {row: self._anatomy[row] for row in rows.tolist()}
 
     def _segmented(self, rows: np.ndarray) -> dict[int, Segmentation]:
@@ -141,7 +142,7 @@ class RegionFinder:
         if new_rows and self._segmenter is not None:
             results = segment(self._segmenter, self._images.take(new_rows), as_thumbnails=True)
             for row, result in zip(new_rows, results, strict=True):
-                resampled = [resample_mask(array, self._sides) for array in result]
+                resampled = [resample_mask(array, self._mask_shape) for array in result]
                 self._segmentations[row] = Segmentation(*resampled)
         return {row: self._segmentations[row] for row in rows.tolist()}
 
@@ -155,7 +156,7 @@ def _open_masks(masks: Any, images: Images, first_image: np.ndarray) -> Images:
         raise ValueError(f"There are {len(masks)} masks for {len(images)} images.")
     if masks.first().pixels[0].ndim != first_image.ndim:
         raise ValueError("Each mask needs as many axes as its image: a volume's must be a volume.")
-    if not any(_is_usable(mask) for mask in boolean_masks(masks)):
+    if not any(is_usable_mask(mask) for mask in boolean_masks(masks)):
         raise ValueError(
             "Every mask is all inside or all outside. A mask must be non-zero on the anatomy, and "
             "zero elsewhere."
@@ -167,11 +168,12 @@ def _count_unusable(masks: Images | None) -> int:
     """Count the masks that are empty or full, unless an encoder would have to make them all."""
     if masks is None or isinstance(masks, RegionMasks):
         return 0
-    return sum(not _is_usable(mask) for mask in boolean_masks(masks))
+    return sum(not is_usable_mask(mask) for mask in boolean_masks(masks))
 
 
-def _is_usable(anatomy: np.ndarray) -> bool:
-    return bool(anatomy.any() and not anatomy.all())
+def is_usable_mask(mask: np.ndarray) -> bool:
+    """Say whether a mask is neither empty nor full."""
+    return bool(mask.any() and not mask.all())
 
 
 def _open_segmenter(audit: "ModelAudit", first_image: np.ndarray) -> RegionSegmenter | None:

@@ -80,7 +80,8 @@ class ModelSource:
         self._strata = sampling_strata([task.cases for task in tasks])
 
         # Bad masks, encoders, injectors or training images are refused before the long work.
-        labels = cases.labels if audit._has_classes else self._strata.clip(max=1)
+        has_any_finding = self._strata.clip(max=1)
+        labels = cases.labels if audit._has_classes else has_any_finding
         self._edits = plan_edits(self._images, labels, audit.injectors)
         self._region_finder = RegionFinder(audit, self._images, self._masks)
         training_ids = self._training_ids()
@@ -95,7 +96,7 @@ class ModelSource:
             self._reading = read_images(self._reader, self._images, summarise=False)
         outputs = self._reading.outputs
         names = [f"{name} (measured)" if name in cases.attributes else name for name in PROPERTIES]
-        n_properties = self._reading.properties.shape[1]
+        n_properties = self._reading.properties.shape[1]  # all of them or, for vectors, none
         properties = pd.DataFrame(self._reading.properties, columns=names[:n_properties])
         problems = problems_of_input(self._reading.properties, cases, self._reader.input_spread)
         audited = audited_outputs(outputs, tasks)
@@ -158,7 +159,7 @@ class ModelSource:
         return {
             name: Examination(
                 layers=layers.get(name),
-                edits={cue: by_task[name] for cue, by_task in edits.items() if by_task},
+                edits={cue: by_task[name] for cue, by_task in edits.items()},
                 regions=regions[name],
                 transfers=transfers[name],
                 background_swaps=swapper.between_values(observations[name], transfers[name]),
@@ -173,12 +174,12 @@ class ModelSource:
         """Examine the layers of the first ``max_images`` of the audited images in ``order``."""
         if not self._reader.layers:
             return {}
-        positions = np.argsort(order[: self._settings.max_images])
-        sample = order[positions]
+        by_row = np.argsort(order[: self._settings.max_images])
+        sample = order[by_row]  # in the order in which the images were given
         if len(sample) == self.n_images:
             reading = self._reading
         else:
-            depth_sample = self._depth_sample(order).take(positions)
+            depth_sample = self._depth_sample(order).take(by_row)
             reading = read_images(
                 self._reader, self._images.take(sample), summarise=True, depth_sample=depth_sample
             )

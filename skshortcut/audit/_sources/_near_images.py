@@ -63,6 +63,7 @@ def near_images(
     @cache
     def compare(position: int, other_position: int) -> float:
         row, other = rows[[position, other_position]]
+        # A batch of one row, with one neighbour.
         by_orientation = _oriented_correlations(signatures[[row]], signatures[None, [other]])[0, 0]
         orientation = int(np.abs(by_orientation).argmax())
         sign = np.sign(by_orientation[orientation])  # negative if black and white are swapped

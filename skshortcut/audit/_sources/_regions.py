@@ -15,7 +15,7 @@ from skshortcut.audit._records import (
     SwappedScores,
     TransferredScores,
 )
-from skshortcut.audit._sources._masks import RegionFinder
+from skshortcut.audit._sources._masks import RegionFinder, is_usable_mask
 from skshortcut.discovery._internal import N_SAMPLED_IMAGES
 from skshortcut.displays._internal import RegionPicture
 from skshortcut.features._internal import ModelReader
@@ -81,12 +81,12 @@ class RegionSwapper:
         }
 
         # The table and the figure have the numbered regions, and then the background.
-        listed: dict[str | int, str | int] = {number: number for number in numbered}
+        keys_by_table_row: dict[str | int, str | int] = {number: number for number in numbered}
         if BACKGROUND_CUE in regions:
-            listed[BACKGROUND] = BACKGROUND_CUE
+            keys_by_table_row[BACKGROUND] = BACKGROUND_CUE
         pictures = {
             name: self._picture(regions[key], blocks)
-            for name, key in listed.items()
+            for name, key in keys_by_table_row.items()
             if areas[key] > 0
         }
 
@@ -103,7 +103,7 @@ class RegionSwapper:
                     level=self._level,
                     n_unusable=n_unusable,
                 )
-            segmented = {name: swaps[key] for name, key in listed.items()}
+            segmented = {name: swaps[key] for name, key in keys_by_table_row.items()}
             if numbered:
                 segmented.setdefault(BACKGROUND, SwappedScores.of_no_region())
             records[task] = RegionRecord({cue: swaps[cue] for cue in tested}, segmented, pictures)
@@ -205,7 +205,9 @@ class RegionSwapper:
         """
         edited_margins = observations.margins_of(edited)
         margins = observations.margins_of(self._outputs[blocks])
-        moves = edited_margins[:, :, 1] - edited_margins[:, :, 0]
+        with_first_donor = edited_margins[:, :, 0]
+        with_second_donor = edited_margins[:, :, 1]
+        moves = with_second_donor - with_first_donor
         donor_gaps = margins[:, DONOR_OF_OTHER_CLASS] - margins[:, DONOR_OF_SAME_CLASS]
         weights = contrasts / observations.score_spread
         return (weights * moves).sum(axis=2), (weights * donor_gaps).sum(axis=2)
@@ -224,7 +226,7 @@ class RegionSwapper:
 
 def _usable_blocks(region: Region, blocks: np.ndarray) -> np.ndarray:
     """Mark the blocks in which every image has both the region and something else."""
-    is_usable = {row: mask.any() and not mask.all() for row, mask in region.masks.items()}
+    is_usable = {row: is_usable_mask(mask) for row, mask in region.masks.items()}
     return np.array([all(is_usable[row] for row in block) for block in blocks], dtype=bool)
 
 

@@ -3,8 +3,8 @@
 The values are divided into two sides, those that score high and those that score low. How the
 sides' images differ is learned on each half of the patients, and applied to the other half.
 
-A side's *appearance* is all that sets its images apart. An *aspect* is one part of that, such as
-its colour, or a mark at a fixed place.
+A side's *appearance*, which the report calls its look, is all that sets its images apart. An
+*aspect* is one part of that, such as its colour, or a mark at a fixed place.
 """
 
 from collections.abc import Mapping
@@ -48,7 +48,12 @@ MAX_LEARNING_IMAGES = 800
 INITIAL_SAMPLE_SIZE = 64
 MAX_TRACED_IMAGES = 150
 MAX_PASSES = 2  # over ``max_images``, for the edits and the trace together
+
 N_EXAMPLES_A_SIDE = 3
+# A trace scores a reference, and as many queries both with the cue and without it.
+N_PASSES_OF_A_TRACE = 3
+# The sample is taken to be grey if its first images are. That only changes a word in the report.
+N_CHECKED_FOR_GREY = 16
 
 
 @dataclass(frozen=True)
@@ -107,11 +112,12 @@ def record_transfers(
             continue
 
         settings = associated[strongest].settings
-        # A trace scores three times its number of images, which is at most half of max_images.
         can_trace = bool(reader.layers) and findings is None
-        n_traced = min(MAX_TRACED_IMAGES, settings.max_images // 6) if can_trace else 0
-        max_scored = MAX_PASSES * settings.max_images - 3 * n_traced
-        records = _score_swaps(reader, images, learned, associated, name, max_scored)
+        n_traced = 0
+        if can_trace:  # its passes together score at most half of ``max_images``
+            n_traced = min(MAX_TRACED_IMAGES, settings.max_images // 2 // N_PASSES_OF_A_TRACE)
+        max_scored = MAX_PASSES * settings.max_images - N_PASSES_OF_A_TRACE * n_traced
+        records = _score_transfers(reader, images, learned, associated, name, max_scored)
         for task, record in records.items():
             transfers[task][name] = record
 
@@ -227,7 +233,7 @@ def _has_both_sides(labels: np.ndarray, sides: np.ndarray) -> np.ndarray:
     return (np.minimum(n_low, n_high)[labels] >= MIN_CELL_SIZE) & (sides != MISSING)
 
 
-def _score_swaps(
+def _score_transfers(
     reader: ModelReader,
     images: Images,
     learned: _LearnedAppearances,
@@ -239,10 +245,12 @@ def _score_swaps(
     aspects = learned.aspects
     usable = np.flatnonzero(_has_both_sides(learned.sample.classes, learned.sample.codes))
     examples = _examples(learned, usable)
-    n_versions = 2 * len(aspects)
-    usable = usable[: max_scored // n_versions] if aspects else usable[:0]
+    n_versions = 2 * len(aspects)  # an edit and its control for each
+    max_edited = max_scored // n_versions if aspects else 0
+    usable = usable[:max_edited]
     steps = list(doubling_steps(INITIAL_SAMPLE_SIZE, len(usable)))
-    is_grey = bool(np.allclose(learned.sample.pixels[:16], learned.sample.pixels[:16, :1]))
+    first_images = learned.sample.pixels[:N_CHECKED_FOR_GREY]
+    is_grey = bool(np.allclose(first_images, first_images[:, :1]))
 
     def versions(pictures: Pictures, indices: np.ndarray) -> list[Pictures]:
         return [
