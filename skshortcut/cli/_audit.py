@@ -74,7 +74,7 @@ def add_arguments(parser: CommandParser) -> None:
     add_bags_flag(parser.group(FILES_GROUP))
     add_model_flags(parser)
 
-    add = parser.group("regions, which are examined by default if there are no --attributes")
+    add = parser.group("numbered regions, which are found by default if there are no --attributes")
     add_encoder_flag(add)
     add(
         "--anatomy",
@@ -141,7 +141,8 @@ def _add_gate_flags(add: AddFlag) -> None:
         nargs="+",
         default=[],
         metavar="ATTRIBUTE",
-        help="The attributes that must be ruled out for the model to be clear. Default: all.",
+        help="Clear the model if no shortcut or harm is possible for these attributes, even if "
+        "others remain open. Default: all attributes.",
     )
     add(
         "--fail-on",
@@ -214,9 +215,10 @@ def run(arguments: argparse.Namespace) -> int:
         audit.to_csv(folder / "images.csv", identifiers=arguments.identifiers)
         for name, table in table_by_file.items():
             write_csv(table, folder / name)
-    if found_in_data:
-        print(*found_in_data, sep="\n", end="\n\n")
     print(page_as_text(audit.summary(**names)["first_page"]), end="\n\n")
+    if found_in_data:
+        print("What was found in the data, apart from the model", *found_in_data, sep="\n  ")
+        print()
     print(f"Report: {arguments.out / 'report.html'}")
     return EXIT_CODES[audit.decision_]
 

@@ -32,8 +32,9 @@ def add_decision_flags(add: AddFlag) -> None:
         "--threshold",
         nargs="+",
         metavar="P",
-        help="The probability, or the score, from which the model's prediction is positive. With "
-        "several findings, it may also be FINDING=P for each. Default: the model's own rule.",
+        help="A prediction is positive at this probability or score, and above it. With several "
+        "findings, it may also be FINDING=P for each. Default: a probability of 0.5, or what a "
+        "scikit-learn model predicts.",
     )
     add(
         "--label-noise",
@@ -48,8 +49,8 @@ def add_decision_flags(add: AddFlag) -> None:
         nargs="+",
         default=[],
         metavar="ATTRIBUTE",
-        help="Columns of cues.csv, such as 'cue 1 present', whose images you have checked and "
-        "found to show something other than the disease. Only then can they flag the model.",
+        help="Say that a pattern from skshortcut discover, such as 'cue 1 present', is not the "
+        "disease. Until you do, that pattern cannot flag the model.",
     )
 
 

@@ -107,13 +107,14 @@ def add_model_flags(parser: CommandParser) -> None:
     add(
         "--positive",
         metavar="LABEL",
-        help="The positive class, such as the disease. Default: 1, or the second of --classes.",
+        help="The label of the positive class, such as the disease. A single output is read as "
+        "its score. For two outputs, check --classes too. Default: the label 1 or True.",
     )
     add(
         "--output",
         metavar="KEY",
-        help="The key or position of the scores, if the model returns several things; or the "
-        "column of the one finding to examine.",
+        help="The part of the model's output to use. For a dict or a tuple, give a key or a "
+        "position. For a tensor with several findings, give the number of one column.",
     )
     add(
         "--scale",
@@ -197,7 +198,7 @@ def add_covariates_flag(add: AddFlag) -> None:
         nargs="+",
         default=[],
         metavar="COLUMN",
-        help="Columns that the score may rightly follow, such as the stage or the lesion's size.",
+        help="Columns with legitimate causes of the score, such as the stage or lesion size.",
     )
 
 
@@ -251,8 +252,7 @@ def _add_column_flags(add: AddFlag) -> None:
         nargs="+",
         default=[],
         metavar="COLUMN",
-        help="Attributes to read as categories even if they look like numbers, such as site "
-        "codes. Skipped files are counted by the first of them.",
+        help="Attributes to read as categories even if they look like numbers, such as site codes.",
     )
     add(
         "--embeddings",
@@ -272,14 +272,12 @@ def _add_label_flags(add: AddFlag) -> None:
     add(
         "--blank",
         metavar="RULE",
-        help="What to do with an empty label: drop leaves the image out, and any other value is "
-        "its class.",
+        help="Give a class for the images whose label is empty, or 'drop' to leave them out.",
     )
     add(
         "--uncertain",
         metavar="RULE",
-        help="What to do with a label of -1: drop leaves the image out, and any other value is its "
-        "class.",
+        help="Give a class for the images whose label is -1, or 'drop' to leave them out.",
     )
     add(
         "--label-map",
@@ -319,8 +317,8 @@ def _add_file_flags(add: AddFlag) -> None:
     add(
         "--silhouettes",
         action="store_true",
-        help="Keep the files in FOLDER that are flat shapes on black. By default, they are taken "
-        "for segmentation masks if they lie among other images.",
+        help="Treat flat shapes on black as images. By default, such files are taken for "
+        "segmentation masks if FOLDER also holds other images.",
     )
     add(
         "--skip-unreadable",

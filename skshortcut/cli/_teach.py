@@ -1,4 +1,4 @@
-"""Teach a cue from a few examples: write a page of questions, and a column for --join."""
+"""Learn from a few examples which images have a cue, such as a ruler."""
 
 from __future__ import annotations
 

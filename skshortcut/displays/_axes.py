@@ -102,7 +102,7 @@ def label_layers(ax: Any, layer_names: Sequence[str], *, show_undefined: bool = 
     n_layers = len(layer_names)
     labels: dict[float, str] = {}
     for position, label in enumerate(layer_labels(layer_names)):
-        labels[position] = f"{label}  {position}"
+        labels[position] = f"{label} ({position})"
     max_name_width = max(map(text_width, labels.values()))
 
     undefined_tick = None

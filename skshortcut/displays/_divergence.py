@@ -116,7 +116,7 @@ class DivergenceDisplay:
         if self.verdict:
             title += f"\n{self.verdict}"
         bottom.set_title(title, fontsize="small")
-        bottom.set(xlabel="Prediction depth (layer)", ylabel="Bits")
+        bottom.set(xlabel="Layer (prediction depth)", ylabel="Bits")
         add_legend(bottom)
 
         fit_text(bottom)
@@ -133,7 +133,7 @@ class DivergenceDisplay:
             # One entry in the legend stands for all highlighted bars.
             first_layer, *other_layers = self.divergent_layers
             position = layer_names.index(first_layer)
-            label = f"{position}: {layer_labels(layer_names)[position]}"
+            label = f"layer {layer_labels(layer_names)[position]} (depth {position})"
             if other_layers:
                 label += f", and {len(other_layers)} more"
             bars[position].set_label(label)

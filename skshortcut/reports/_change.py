@@ -279,7 +279,8 @@ def _losses_in_brief(
         verb = "loses"
         if possible_losses:
             verb = "loses or may lose" if losses else "may lose"
-        sentences.append(f"In all, it {verb} {words.groups(rows, MAX_GROUPS_IN_A_HEADLINE)}.")
+        groups = words.groups(rows, MAX_GROUPS_IN_A_HEADLINE)
+        sentences.append(f"In at least one measure, it {verb} {groups}.")
     return sentences
 
 

@@ -40,7 +40,7 @@ def used_cues(summary: Summary) -> list[Row]:
 def _whether(summary: Summary, words: Wording, rows: Sequence[Row]) -> str:
     cues = words.cues((row["cue"] for row in rows), "or")
     if used_cues(summary):
-        return f"it also uses {cues}"
+        return f"it has a further shortcut in {cues}"
     if has_attributes(summary):
         return f"the model uses {cues}"
     return f"the model uses a shortcut, such as {cues}" if cues else "the model uses a shortcut"

@@ -163,7 +163,7 @@ def _harms(summary: Summary, words: Wording) -> list[str]:
     for row in _risks(summary, "high"):
         text = _prediction(row, words)
         if row["auc_visible"] is not None:
-            text += f", and can be told from the {words.sample}s (AUC {row['auc_visible']:.2f})"
+            text += f", and is visible in the {words.sample}s (AUC {row['auc_visible']:.2f})"
         harms.append(f"{text}.")
     if summary["leaks"]:
         harms.append(_leak(summary, words))
@@ -198,8 +198,8 @@ def _doubts(summary: Summary, words: Wording) -> list[str]:
             unsettled.append(row["attribute"])
     for row in _predictive_baselines(summary, "border"):
         doubts.append(
-            f"{_baseline(row, words)} That is a risk if the border shows only background, and "
-            "harmless if what is being classified fills the image."
+            f"{_baseline(row, words)} That is a risk if the border shows only background. "
+            "It is harmless if the anatomy reaches the border."
         )
     if unsettled:
         doubts.append(

@@ -197,8 +197,8 @@ def _of_trace(trace: dict[str, Any], name: str) -> Picture:
     return picture(
         lambda figure: TraceDisplay(table, trace["deciding_layer"]).plot(figure.subplots()),
         3.6,
-        f"Where {name} takes over: at each layer, the share of images whose nearest neighbours "
-        "change their answer when only the look is changed.",
+        f"The layers at which {name} decides the answer. Each image was edited to resemble another "
+        "group. The curve is the share of images for which that changes the layer's answer.",
     )
 
 
@@ -208,7 +208,7 @@ def _of_transfer(display: TransferDisplay, name: str, n_edited: int) -> Picture:
         f"its interval. It rests on {counted(n_edited, 'edited image')}."
     )
     if display.examples:
-        caption += " Below, images as they are and with all of the other value's look."
+        caption += " Below are some images before and after all of the edits."
     return picture(
         lambda figure: display.plot(figure.subplots()),
         _height_at_page_width(display),
@@ -263,8 +263,8 @@ def _of_depths(summary: Summary, words: Wording) -> Picture:
         lambda figure: DepthDisplay(depths, names).plot(figure.subplots()),
         4,
         f"The layer at which each of {counted(len(depths), words.sample)} is decided, by the votes "
-        "of other patients. They were drawn at random, with up to equally many of each diagnosis. "
-        f"The commonest layer is {names[np.argmax(summary['depth_counts'])]}.",
+        "of other patients. A large audit uses a random sample of each diagnosis for this. "
+        f"The commonest layer is the one named “{names[np.argmax(summary['depth_counts'])]}”.",
     )
 
 
@@ -276,9 +276,9 @@ def _of_heat_maps(summary: Summary, layers: Any, words: Wording, *, thumbnails: 
     display = HeatMapDisplay(images, layers.maps, titles, show_images=thumbnails)
     n_rows = 2 if thumbnails else 1
     caption = (
-        "Heat maps of the shallowest images of each label, among those "
-        f"{sum(summary['depth_counts']):,}: the last layer's evidence for and against the class "
-        "that it sees."
+        "Heat maps of the images that are decided at the earliest layers, among those "
+        f"{sum(summary['depth_counts']):,}. Bright areas are the last layer's evidence for or "
+        "against the class that it sees."
     )
     if not thumbnails:
         caption += " The images themselves are withheld."

@@ -107,7 +107,7 @@ def assumptions(summary: Summary, words: Wording) -> str:
 
 def _question(reply: Reply, status: str, words: Wording) -> dict[str, Any]:
     if status == "no_verdict":
-        sentences = ["Not known, because the model is not shown to beat chance."]
+        sentences = ["Not known, because that can be tested only for a model that beats chance."]
         return {"question": reply.question, "answer": "not known", "sentences": sentences}
     return {"question": reply.question, "answer": reply.answer, "sentences": reply.sentences(words)}
 

@@ -119,7 +119,8 @@ def _reason(gaps: Sequence[Row], words: Wording) -> str:
         return ""
     if len(groups_of(gaps)) == 1:
         return f"It serves a group worse. {gap_in_words(gaps[0], words)}."
-    return f"It serves patients worse {words.groups(gaps, MAX_GROUPS_IN_A_HEADLINE)}."
+    groups = words.groups(gaps, MAX_GROUPS_IN_A_HEADLINE)
+    return f"In at least one measure, it serves patients worse {groups}."
 
 
 def _shown(gaps: Sequence[Row], words: Wording) -> list[str]:
@@ -130,7 +131,7 @@ def _shown(gaps: Sequence[Row], words: Wording) -> list[str]:
             f"{gap_in_words(row, words)}. Allowing for chance, the gap is at least {bound}."
         )
     if len(groups_of(gaps)) > len(groups_of(gaps[:MAX_EXAMPLES])):
-        sentences.append(f"In all, it does worse {_all_groups(gaps, words)}.")
+        sentences.append(f"It falls behind in at least one measure {_all_groups(gaps, words)}.")
     elif len(gaps) > MAX_EXAMPLES:
         sentences.append(f"The table of gaps lists all {len(gaps)} such gaps.")
     return sentences

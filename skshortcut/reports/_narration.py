@@ -67,8 +67,8 @@ def _limits(summary: Summary, words: Wording) -> list[str]:
         "the score rightly follows it, and that looks the same. Only an edit can show use, and an "
         "edit that shows nothing does not rule it out.",
         f"The results hold for {words.sample}s like these. Intervals cover the choice of patients. "
-        "The decision allows for wrong labels that are as common in every group, and not for "
-        "errors in the attributes.",
+        "The audit assumes that wrong labels are equally common in all groups, and that the "
+        "attributes are recorded correctly.",
     ]
     if summary["has_pixels"]:
         swapped = counted(summary["sample_sizes"]["swaps"], "image")
@@ -76,7 +76,7 @@ def _limits(summary: Summary, words: Wording) -> list[str]:
             "An edit shows what the score responds to. Edited images can be unlike any that the "
             "model will meet.",
             f"Regions were swapped between {swapped}, so a cue that is in very few images can be "
-            "missed. A region keeps its outline, so what the model reads of shapes is in no share.",
+            "missed. A swap keeps the region's outline, so it cannot show that shapes are read.",
         ]
     if summary["layers"]:
         limits.append(

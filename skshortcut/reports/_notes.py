@@ -12,15 +12,17 @@ MEANINGS = {
     "evidence_of_use": "An edit of this cue moves the score more than a control edit does.",
     "associated": (
         "Among patients with the same diagnosis, the score differs by it, and no edit has shown "
-        "why. The model may read it. More or less severe cases, another attribute or wrong labels "
-        "can do the same."
+        "why. The model may read it. A difference in severity, another attribute or wrong labels "
+        "would also explain it."
     ),
     "encoded_only": (
-        "The model's layers hold it, but an effect on the score of the size that counts is ruled "
-        "out."
+        "It can be recognised from the model's layers, but the score hardly differs by it."
     ),
-    "not_detected": "An effect of the size that counts is ruled out. A smaller one may exist.",
-    "cannot_tell": "These data neither show an effect nor rule one out.",
+    "not_detected": "The score hardly differs by it. A small effect may still exist.",
+    "cannot_tell": (
+        "These data neither show a shortcut nor rule one out. The effect is uncertain, or it may "
+        "be due to the disease."
+    ),
 }
 REVIEW_REASONS = {
     "conflict": "An exact copy of it has another label.",
@@ -54,7 +56,7 @@ _REMARKS = {
         "hardly differ by class."
     ),
     "may_vary_with_region": "The score may still vary with it, in ways unrelated to the label.",
-    "may_hold_subject": "It may hold some of the subject, which masks of the anatomy would settle.",
+    "may_hold_subject": "The disease may show there. Masks of the anatomy can settle that.",
     # What else may explain it.
     "may_be_disease": "That may be the disease itself.",
     "not_in_every_label": "It is ruled out overall, but not for each diagnosis on its own.",
@@ -64,13 +66,13 @@ _REMARKS = {
     "inseparable": "It cannot be told apart from {confounders} in these {sample}s.",
     "explained": "Allowing for {confounders}, that is no longer shown.",
     "wrong_labels": "Wrong labels could cause that, even if the model ignores {cue}.",
-    "small": "The score does move with it, but by less than the size that counts.",
+    "small": "The score does move with it, but too little to count.",
     "borderline": (
         "The score differs a little by {cue}. It takes more {unit}s to say whether that matters."
     ),
     # What came of giving images another value's appearance.
-    "look_read": "Of the difference in score by {cue}, edits reproduce {shares}.",
-    "look_moves": "Another value's look moves an image's score more than a control edit does.",
+    "look_read": "The scores differ by {cue}. Of that difference, edits reproduce {shares}.",
+    "look_moves": "An image's score moves when it is edited to resemble another group's images.",
     "background_moves": "Another value's background moves an image's score towards that value's.",
     "look_unconfirmed": (
         "Editing the images did not confirm that the model reads it. That does not rule it out, "

@@ -24,8 +24,10 @@ _TEXTS = {
     ),
     Code.WORSE_THAN_CHANCE: _Text(
         f"The model is worse than chance {_AUC}.",
-        "Check its preprocessing, and the order of its classes. If those are right, a shortcut may "
-        "be reversed in these {sample}s.",
+        "Check the order of its classes. Outputs without names are matched to the labels in sorted "
+        "order, unless --classes gives another, and a single output is read as the score of the "
+        "positive class. Then check its preprocessing. If both are right, the model may rely on a "
+        "cue that points to the opposite diagnosis in these {sample}s.",
     ),
     Code.TOO_FEW_IMAGES: _Text(
         f"There are too few cases to tell the model from chance {_AUC}.", _COLLECT

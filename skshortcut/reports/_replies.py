@@ -17,7 +17,7 @@ _BECAUSE = {
     "wrong_labels": "a difference by {cues} was seen, but wrong labels could explain it",
     "associated": "its scores differ by {cues}, but that can have other causes",
     "explained": "its scores differ by {cues}, though something else may account for that",
-    "uncertain_size": "a difference by {cues} is shown, but not that it is large enough to count",
+    "uncertain_size": "there is a difference by {cues}, but it may be too small to count",
     "false_alarms": "a few more false alarms can matter where the disease is this rare",
     "exact_values": "the exact values of {cues} differ from each other",
     "no_threshold": "no threshold was given",

@@ -32,7 +32,8 @@ _RECORD_SEVERITY = (
 )
 _COMPARE = "Then compare the new model with this one, on other {sample}s."
 _CHECK_BACKGROUND = (
-    "Check in the figure of the regions that the background cannot show the disease."
+    "Make sure that the disease cannot show in the background. With --thumbnails, the figure of "
+    "the regions outlines it on some images."
 )
 _RETRAIN = (
     "Ask the model's maker to train it on data in which every value of {cues} has the same mix of "
@@ -50,7 +51,10 @@ _FOR_AN_ATTRIBUTE = {
     "scores": _RETRAIN,
 }
 _FOR_A_BACKGROUND = {
-    "module": f"{_CHECK_BACKGROUND} Then run skshortcut repair with --remove background.",
+    "module": (
+        f"{_CHECK_BACKGROUND} Then run skshortcut repair with --remove background, and this "
+        "audit's flags or its --config."
+    ),
     "opaque": f"{_CHECK_BACKGROUND} Then ask the model's maker to train it on mixed backgrounds.",
 }
 _FOR_ANOTHER_CUE = (

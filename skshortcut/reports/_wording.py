@@ -27,7 +27,7 @@ _ASPECTS = {
     "colour": "colour",
     "tone": "brightness and contrast",  # "colour", in grey images
     "texture": "sharpness or noise",
-    "layout": "the layout (framing, tilt, or anything at a fixed place)",
+    "layout": "the layout (a stamp, a frame, a tilt, or anything else at a fixed place)",
     "patch": "a small mark that moves",
 }
 # Every image has one of these, so their 0 and 1 are codes, and no image is "without site".

@@ -192,7 +192,7 @@ def test_the_check_finds_each_kind_of_fault():
 
 def test_layers_are_named_where_there_is_room_and_else_numbered(rng):
     figure = depth(CASES["plain"], rng).plot().figure_
-    assert "layer4.1.conv2  16" in drawn_labels(figure)
+    assert "layer4.1.conv2 (16)" in drawn_labels(figure)
     figure.set_size_inches(COLUMN_INCHES, 2.5)
     labels = drawn_labels(figure)
     assert {"0", "5", "10", "undefined"} <= set(labels) and "conv1  0" not in labels
