@@ -21,6 +21,7 @@ from skshortcut.cli import main
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
+README = "../README"
 REDRAW = bool(os.environ.get("SKSHORTCUT_REDRAW"))
 
 # The pages whose examples read files, and the function that writes those files.
@@ -63,15 +64,16 @@ EXIT_CODES_OF_A_FINISHED_RUN = (0, 3, 4, 5)
 def all_pages():
     paths = [*DOCS.glob("*.md"), *DOCS.glob("guide/*.md"), *DOCS.glob("reference/*.md")]
     names = [path.relative_to(DOCS).with_suffix("").as_posix() for path in sorted(paths)]
-    return ["../README", *names]
+    return [README, *names]
 
 
 def read(page):
     return (DOCS / f"{page}.md").read_text("utf-8")
 
 
-def has_snippets(page):
-    return "```py" in read(page) or bool(COMMAND.search(read(page)))
+def pages_that_need_no_files():
+    pages = [page for page in all_pages() if page not in (README, *FILES_OF_PAGE)]
+    return [page for page in pages if "```py" in read(page) or COMMAND.search(read(page))]
 
 
 def numbers_agree(shown, printed):
@@ -102,10 +104,10 @@ def abridged_like(shown, printed):
 class PageRunner:
     """Runs one page's snippets in order. Each method returns its snippet with the new output."""
 
-    def __init__(self, capsys, compare_outputs):
+    def __init__(self, capsys, compare_outputs, variables):
         self.capsys = capsys
         self.compare_outputs = compare_outputs
-        self.variables = {}
+        self.variables = variables
 
     def printed(self):
         return re.sub(r" +$", "", self.capsys.readouterr().out, flags=re.M)
@@ -168,23 +170,24 @@ def copy_figure(name, request):
 def run_page(tmp_path, monkeypatch, capsys, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    variables = {}
 
     def run(page, compare_outputs=True):
-        text = BLOCK.sub(PageRunner(capsys, compare_outputs).run_block, read(page))
+        text = BLOCK.sub(PageRunner(capsys, compare_outputs, variables).run_block, read(page))
         if REDRAW and compare_outputs:
             (DOCS / f"{page}.md").write_text(text, "utf-8")
-            for name in re.findall(r"_static/guide/([\w.-]+)", text):
+            for name in re.findall(r"\.\./_static/guide/([\w.-]+)", text):
                 copy_figure(name, request)
 
     return run
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page", [page for page in all_pages() if has_snippets(page) and page not in FILES_OF_PAGE]
-)
+@pytest.mark.parametrize("page", pages_that_need_no_files())
 def test_a_page_that_needs_no_files(page, run_page):
     run_page(page)
+    if page == "guide/layers":
+        run_page(README)  # its one line of Python uses this page's features
 
 
 @pytest.mark.slow
@@ -219,7 +222,7 @@ def test_an_output_must_be_near_the_pages(shown, printed, agrees):
 
 def test_the_readme_shows_the_guides_folder_command():
     arguments = COMMAND.search(read("guide/folder"))["arguments"]
-    assert f"skshortcut {arguments}" in read("../README")
+    assert f"skshortcut {arguments}" in read(README)
 
 
 def test_every_flag_in_the_manual_exists(capsys):
