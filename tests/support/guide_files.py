@@ -72,7 +72,7 @@ def xrays(real):
         write_images(f"xrays/{split}/covid", images[has_covid])
         write_images(f"xrays/{split}/other", images[~has_covid])
         if split == "train":
-            write_checkpoint(images, ~has_covid)  # "other" is the second class in sorted order
+            write_checkpoint(images, has_covid)
 
 
 def skin_lesions(split, real):
