@@ -195,7 +195,7 @@ def test_layers_are_named_where_there_is_room_and_else_numbered(rng):
     assert "layer4.1.conv2 (16)" in drawn_labels(figure)
     figure.set_size_inches(COLUMN_INCHES, 2.5)
     labels = drawn_labels(figure)
-    assert {"0", "5", "10", "undefined"} <= set(labels) and "conv1  0" not in labels
+    assert {"0", "5", "10", "undefined"} <= set(labels) and "conv1 (0)" not in labels
 
 
 def test_a_legend_fits_a_figure_without_an_automatic_layout(rng):
