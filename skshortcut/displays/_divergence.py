@@ -133,7 +133,7 @@ class DivergenceDisplay:
             # One entry in the legend stands for all highlighted bars.
             first_layer, *other_layers = self.divergent_layers
             position = layer_names.index(first_layer)
-            label = f"layer {layer_labels(layer_names)[position]} (depth {position})"
+            label = f"{layer_labels(layer_names)[position]} ({position})"
             if other_layers:
                 label += f", and {len(other_layers)} more"
             bars[position].set_label(label)

@@ -46,7 +46,7 @@ def test_two_cues_and_case_mix_each_have_their_share(rng, tmp_path):
     for thumbnails in (False, True):
         audit.to_html(tmp_path / "a.html", thumbnails=thumbnails)
         pages.append((tmp_path / "a.html").read_text("utf-8"))
-    assert ["images as they are" in page for page in pages] == [False, True]
+    assert ["images before and after" in page for page in pages] == [False, True]
     assert "What the model reads" in pages[0]
 
 

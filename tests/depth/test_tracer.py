@@ -63,7 +63,7 @@ def test_a_site_is_traced_from_learned_edits_here_and_in_the_audit(rng, tmp_path
     audit = ShortcutAudit(Entering(1), layers=LAYERS).fit(X, y, {"site": site})
     assert audit.summary()["traces"]["site"]["deciding_layer"] == LAYERS[1]
     audit.to_html(tmp_path / "a.html")
-    assert "Where site takes over" in (tmp_path / "a.html").read_text("utf-8")
+    assert "The layers at which site decides" in (tmp_path / "a.html").read_text("utf-8")
 
 
 @pytest.mark.slow

@@ -99,7 +99,7 @@ def test_subgroup_auc_and_a_subgroup_with_one_class(rng):
 def test_the_legend_names_the_most_divergent_layer():
     divergence = pd.Series([0.5, 1.0, 2.0], ["a", "b", "c"])
     display = displays.DivergenceDisplay([0], [1], divergence, ["c", "b"]).plot()
-    assert display.axes_[1].get_legend().texts[0].get_text() == "layer c (depth 2), and 1 more"
+    assert display.axes_[1].get_legend().texts[0].get_text() == "c (2), and 1 more"
 
 
 def test_layers_whose_abbreviations_coincide_stay_distinct():

@@ -133,7 +133,7 @@ def test_the_demo_shows_harm_and_saves_its_figure(tmp_path, capsys, rng):
     assert clean > shortcut + 10 and "risk is high" in lines[0]
     assert "flagged" in lines[4] and "layout" in lines[5] and "conv" in lines[7]
     assert Image.open(tmp_path / "demo.png").width > 500
-    assert "reads square" in (tmp_path / "demo-report.html").read_text("utf-8")
+    assert "uses square" in (tmp_path / "demo-report.html").read_text("utf-8")
 
 
 def test_a_key_follows_the_code(images, monkeypatch):
