@@ -13,6 +13,7 @@ from sklearn.utils import Bunch
 from skshortcut._stats._divergence import depth_counts, divergence_terms
 from skshortcut._stats._resampling import bootstrap_weights
 
+# The number of bootstrap samples. More would make the bounds steadier, and take longer.
 N_RESAMPLES = 500
 
 

@@ -57,11 +57,11 @@ def narrate_data(summary: Summary, words: Wording, title: str | None) -> Summary
     }
     if page["answer"]:
         page["questions"] = [{"question": "What else was found", "sentences": page["answer"]}]
-    found = risks + _copies(summary, words, "in copies.csv")
+    risks_and_copies = risks + _copies(summary, words, "in copies.csv")
     return summary | {
         "title": title or "Audit of a dataset",
         "first_page": page,
-        "found": found or [_nothing_found(checks)],
+        "found": risks_and_copies or [_nothing_found(checks)],
         "warnings": list(cautions),
         "limits": _limits(summary),
         "class_names": words.by_label,

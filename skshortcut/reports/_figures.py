@@ -271,7 +271,10 @@ def _of_depths(summary: Summary, words: Wording) -> Picture:
 def _of_heat_maps(summary: Summary, layers: Any, words: Wording, *, thumbnails: bool) -> Picture:
     from skshortcut.images import open_images
 
-    titles = [f"{y}, depth {depth:.0f}\nseen as {seen}" for y, depth, seen in layers.captions]
+    titles = [
+        f"{label}, depth {depth:.0f}\nseen as {predicted}"
+        for label, depth, predicted in layers.captions
+    ]
     images = open_images(layers.pictures, 1)
     display = HeatMapDisplay(images, layers.maps, titles, show_images=thumbnails)
     n_rows = 2 if thumbnails else 1
